@@ -1,0 +1,1 @@
+"""Datasets: the catalog, downloads, users' tables, splits and encoding."""

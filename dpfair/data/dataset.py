@@ -1,0 +1,151 @@
+"""A dataset, and the datasheet that describes it without holding any of its rows."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from dpfair.data import splits
+
+Kind = Literal["training", "predictions"]
+
+
+@dataclass(frozen=True)
+class About:
+    """A dataset in words. ``name`` is a slug, safe in paths and addresses; the rest is free text."""
+
+    name: str
+    title: str
+    source: str
+    outcome: str
+    """What a positive label means."""
+    licence: str = "Your own data"
+    caveats: tuple[str, ...] = ()
+    stand_in: bool = False
+    """The rows come from another population than the study's, which every view must say."""
+
+
+@dataclass(frozen=True)
+class Datasheet:
+    """All that a view needs to know about a dataset. Stored with its results, so they open without it."""
+
+    about: About
+    kind: Kind
+    fingerprint: str
+    test_digest: str
+    columns: tuple[str, ...]
+    sensitive: tuple[str, ...]
+    groups: tuple[tuple[str, ...], ...]
+    """Each group's values, one for each sensitive column."""
+    cells: tuple[tuple[int, int], ...]
+    """Each group's negative and positive rows, in the whole dataset."""
+    test_cells: tuple[tuple[int, int], ...]
+    inputs: int
+    """About how many inputs the encoding makes; only time estimates use it."""
+
+    @property
+    def rows(self) -> int:
+        return sum(map(sum, self.cells))
+
+    @property
+    def test_rows(self) -> int:
+        return sum(map(sum, self.test_cells))
+
+    @property
+    def train_rows(self) -> int:
+        return self.rows - self.test_rows
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Datasheet":
+        about = About(**_frozen(fields["about"]))
+        return cls(**{**_frozen(fields), "about": about})
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _frozen(item) for key, item in value.items()}
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows with a binary target and sensitive columns.
+
+    ``features`` has float64 columns (NaN where missing) and categorical columns of strings (no NaN). A
+    sensitive column that may serve as an input stands in it under the same name. For ``kind="predictions"``
+    it holds a model's scores instead, one float64 column each, and every row is a test row.
+    ``labels`` is 0 or 1, as uint8. ``sensitive`` has categorical columns of strings (no NaN), whose
+    category order is the order in which groups are shown.
+    """
+
+    about: About
+    features: pd.DataFrame
+    labels: np.ndarray
+    sensitive: pd.DataFrame
+    kind: Kind = "training"
+
+    @cached_property
+    def _grouping(self) -> tuple[np.ndarray, tuple[tuple[str, ...], ...]]:
+        grouped = self.sensitive.groupby(list(self.sensitive.columns), observed=True, sort=True)
+        ids = grouped.ngroup().to_numpy()
+        first_rows = np.unique(ids, return_index=True)[1]
+        return ids, tuple(self.sensitive.iloc[first_rows].itertuples(index=False, name=None))
+
+    @property
+    def group_ids(self) -> np.ndarray:
+        """Each row's position in ``sheet.groups``."""
+        return self._grouping[0]
+
+    @cached_property
+    def _is_test(self) -> np.ndarray:
+        return splits.held_out(self.labels) if self.kind == "training" else np.ones(len(self.labels), bool)
+
+    def split(self, fold: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Rows to train on, and rows to score in (group, label) order. A fold holds no test row."""
+        train, scored = np.flatnonzero(~self._is_test), np.flatnonzero(self._is_test)
+        if fold is not None:
+            in_fold = splits.folds(self.labels[train]) == fold
+            train, scored = train[~in_fold], train[in_fold]
+        return train, scored[np.argsort(self._cell_ids(scored), kind="stable")]
+
+    def cells(self, rows: np.ndarray) -> np.ndarray:
+        """Counts of these rows, shaped (groups, 2): negatives, positives."""
+        return np.bincount(self._cell_ids(rows), minlength=2 * len(self._grouping[1])).reshape(-1, 2)
+
+    def _cell_ids(self, rows: np.ndarray) -> np.ndarray:
+        return 2 * self.group_ids[rows] + self.labels[rows]
+
+    @cached_property
+    def sheet(self) -> Datasheet:
+        fingerprint = self._fingerprint()
+        test = self.split()[1]
+        categorical = self.features.select_dtypes("category")
+        return Datasheet(
+            about=self.about,
+            kind=self.kind,
+            fingerprint=fingerprint,
+            test_digest=hashlib.sha256(fingerprint.encode() + test.astype("<i8").tobytes()).hexdigest()[:16],
+            columns=tuple(self.features.columns),
+            sensitive=tuple(self.sensitive.columns),
+            groups=self._grouping[1],
+            cells=_frozen(self.cells(np.arange(len(self.labels))).tolist()),
+            test_cells=_frozen(self.cells(test).tolist()),
+            inputs=self.features.shape[1] + int(sum(categorical[name].nunique() - 1 for name in categorical)),
+        )
+
+    def _fingerprint(self) -> str:
+        """A hash of the rows as they are after the recipe, so the way a file was saved does not enter it."""
+        digest = hashlib.sha256(self.kind.encode() + self.labels.astype("u1").tobytes())
+        for frame in (self.features, self.sensitive):
+            digest.update(json.dumps(list(frame.columns)).encode())
+            for _, column in frame.items():
+                if isinstance(column.dtype, pd.CategoricalDtype):
+                    digest.update(json.dumps(list(column.cat.categories)).encode())
+                    digest.update(column.cat.codes.to_numpy("<i4").tobytes())
+                else:
+                    digest.update(np.nan_to_num(column.to_numpy("<f8") + 0.0, nan=np.inf).tobytes())
+        return digest.hexdigest()[:16]

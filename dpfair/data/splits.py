@@ -1,0 +1,43 @@
+"""Seeded, stratified splits that depend on no library's random generator.
+
+A local run pairs row for row with a shipped one, so these functions are frozen: the order of rows is a
+fixed integer hash of their positions.
+"""
+
+import numpy as np
+
+FOLDS = 5
+TEST_SHARE = 0.2
+_TEST_SALT, _FOLD_SALT, _SAMPLE_SALT = 1, 2, 3
+
+
+def shuffled(count: int, salt: int) -> np.ndarray:
+    """A permutation of ``range(count)``: positions sorted by their SplitMix64 hash."""
+    x = (np.arange(1, count + 1, dtype=np.uint64) + np.uint64(salt << 40)) * np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.argsort(x ^ (x >> np.uint64(31)), kind="stable")
+
+
+def sample(count: int, size: int) -> np.ndarray:
+    """``size`` of ``count`` positions, in ascending order."""
+    return np.sort(shuffled(count, _SAMPLE_SALT)[:size])
+
+
+def held_out(labels: np.ndarray) -> np.ndarray:
+    """A mask of the test rows: a fifth of each label."""
+    order = shuffled(len(labels), _TEST_SALT)
+    mask = np.zeros(len(labels), dtype=bool)
+    for label in (0, 1):
+        rows = order[labels[order] == label]
+        mask[rows[: round(len(rows) * TEST_SHARE)]] = True
+    return mask
+
+
+def folds(labels: np.ndarray) -> np.ndarray:
+    """Each row's fold. Labels are dealt out in turn, so fold sizes differ by at most one."""
+    order = shuffled(len(labels), _FOLD_SALT)
+    order = order[np.argsort(labels[order], kind="stable")]
+    fold = np.empty(len(labels), dtype=np.int64)
+    fold[order] = np.arange(len(labels)) % FOLDS
+    return fold

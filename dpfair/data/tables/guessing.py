@@ -1,0 +1,76 @@
+"""Guessing what a column holds."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpfair.data.tables import dates, numbers, words
+from dpfair.data.tables.column import Column, among, matches
+from dpfair.data.tables.readings import PLACEHOLDERS, Readings
+
+ColumnType = Literal["number", "category", "date", "identifier", "text"]
+
+PARSERS: dict[ColumnType, Callable[[pa.Array], Readings]] = {"number": numbers.parse, "date": dates.parse}
+
+_MANY = 20
+_ID_WORDS = {"id", "uuid", "guid", "ssn", "mrn", "email", "phone", "passport", "iban", "row"}
+_PEOPLE = {"person", "patient", "customer", "client", "user", "employee", "student", "applicant", "member"}
+_PEOPLE |= {"subject", "respondent", "participant", "account"}
+_NUMBER_WORDS = {"", "id", "no", "nr", "nbr", "num", "number", "key", "code", "name"}
+
+
+def guess(name: str, column: Column) -> tuple[ColumnType, Readings | None]:
+    """The type, and for numbers and dates what was parsed on the way."""
+    distinct, rows = len(column.values), int(column.counts.sum())
+    if not distinct:
+        return "category", None
+    if _named_as_identifier(name, distinct, rows):
+        return "identifier", None
+    # Postcodes and account numbers keep their leading zeros; quantities have none.
+    is_code = matches(column.values, r"^0\d{3,}$").any()
+    for kind, parse in PARSERS.items():
+        if is_code or not parse(column.values[:1000]).readable.any():
+            continue
+        readings = parse(column.values)
+        if _mostly_readable(column, readings.readable):
+            counts_rows = kind == "number" and distinct == rows >= _MANY and _is_serial(column, readings)
+            return ("identifier", None) if counts_rows else (kind, readings)
+    if distinct > _MANY:
+        spaces = np.asarray(pc.count_substring(column.values, " ")).mean()
+        if spaces >= 3 and distinct > rows / 5:
+            return "text", None
+        if distinct > rows * 0.7:
+            return "identifier", None
+    return "category", None
+
+
+def _named_as_identifier(name: str, distinct: int, rows: int) -> bool:
+    parts = words.name_parts(name)
+    whole = "".join(parts)
+    personal = whole == "id" or any(
+        whole.startswith(who) and whole.removeprefix(who) in _NUMBER_WORDS for who in _PEOPLE
+    )
+    if personal:
+        return distinct > _MANY or distinct == rows
+    named = bool(parts) and (parts[-1] in _ID_WORDS or parts[0] == "id")
+    return named and (distinct > max(_MANY, rows / 10) or distinct == rows)
+
+
+def _mostly_readable(column: Column, readable: np.ndarray) -> bool:
+    """A few stray words among many numbers are faults to report, while 1, 2, 3+ are categories."""
+    stray = ~readable & ~among(column.values, PLACEHOLDERS)
+    return not stray.any() or bool(
+        readable.sum() > 10 and column.counts[stray].sum() <= column.counts[readable].sum() / 5
+    )
+
+
+def _is_serial(column: Column, readings: Readings) -> bool:
+    """Whether numbers that all differ are whole and leave few gaps, as row numbers do."""
+    serial = readings.read(None)
+    if not (serial % 1 == 0).all():
+        return False
+    ascending = (np.diff(serial[column.codes[column.codes >= 0]]) > 0).all()
+    return bool(np.ptp(serial) < len(serial) * (3 if ascending else 1.1))

@@ -1,0 +1,88 @@
+"""Where a table starts among the first rows of a file, and whether it starts with column names."""
+
+import re
+from collections import Counter
+from statistics import median_high
+
+from dpfair.data.tables import words
+from dpfair.data.tables.column import MISSING_MARKS
+from dpfair.errors import DataError
+
+_FIGURE = re.compile(r"[-+−($€£¥\s]*[.,]?\d[-+\d\s.,:/'’etz]*[%)$€£¥\s]*")
+_MOST_TITLE_ROWS = 30
+
+
+def filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def fits(row: list[str], width: int) -> bool:
+    return len(row) >= width and not filled(row[width:])
+
+
+def usual_width(rows: list[list[str]]) -> int:
+    """The commonest number of cells, less the empty ones that a separator at the end of each line adds."""
+    lengths = Counter(len(row) for row in rows if filled(row) > 1) or Counter(map(len, rows))
+    width = max(lengths, key=lambda length: (lengths[length], length))
+    while lengths[width - 1] and not any(filled(row[width - 1 :]) for row in rows):
+        width -= 1
+    return width
+
+
+def first_row(rows: list[list[str]], width: int) -> int:
+    """The position of the first row that is not a title, a note or a band of headings over the names."""
+    usual = median_high(map(filled, rows))
+    for position, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        below = [other for other in rows[position + 1 :] if fits(other, width)]
+        if not fits(row, width):
+            # Nearly a whole row is a damaged row, not a title, unless the column names follow it.
+            if filled(row) > max(2, width / 2) and below and not _is_names(below[0], below[1:]):
+                return position
+            continue
+        sparse = filled(row) <= usual / 2 or (filled(row) == 2 < usual and bool(row[0].strip()))
+        repetitive = len(set(row)) < len(row)
+        if not (sparse or repetitive) or not below:
+            return position
+        if sparse and not any(_is_names(other, below[at + 1 :]) for at, other in enumerate(below[:10])):
+            if filled(row) > 1:
+                return position
+        elif not sparse and not (len(set(below[0])) > len(set(row)) and _is_names(below[0], below[1:])):
+            return position
+    return 0
+
+
+def has_names(rows: list[list[str]], where: str) -> bool:
+    verdict = _is_names(rows[0], rows[1:])
+    if verdict is None:
+        raise DataError(
+            f"{where} ({words.listed(rows[0], 5)}) could be column names or data. "
+            'Say which with --header or --no-header, or under "Reading options".'
+        )
+    return verdict
+
+
+def _is_names(row: list[str], below: list[list[str]]) -> bool | None:
+    """Each column votes on whether its top cell belongs with those below. None where they disagree."""
+    below = [other for other in below if other != row]
+    if len(row) > 2 and [cell.strip() for cell in row] == [str(n) for n in range(len(row))]:
+        return None
+    word_over_figures = figures = unseen = seen = 0
+    for top, *rest in zip(row, *below, strict=False):
+        top = words.key(top)
+        if top in MISSING_MARKS:
+            continue
+        cells = [cell for cell in map(words.key, rest) if cell not in MISSING_MARKS]
+        is_figure = _FIGURE.fullmatch(top) is not None
+        figures += is_figure
+        if top in cells:
+            seen += 1
+        elif not is_figure and sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > 0.8 * len(cells):
+            word_over_figures += bool(cells)
+        elif not is_figure and len(set(cells)) <= len(cells) / 5:
+            unseen += 1
+    against = word_over_figures + unseen
+    if word_over_figures:
+        return True if against > seen else None if word_over_figures > figures else False
+    if figures:
+        return None if unseen > max(1, seen) else False
+    return None if against == seen > 0 else against >= seen

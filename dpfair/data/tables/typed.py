@@ -1,0 +1,84 @@
+"""Parquet files and data frames, whose typed values are spelled as text that reads back in one way."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dpfair.data.tables import limits, words
+from dpfair.data.tables.column import Column, Grid
+from dpfair.errors import DataError
+
+
+def read_parquet(data: bytes) -> Grid:
+    try:
+        metadata = pq.read_metadata(io.BytesIO(data))
+        limits.check_shape(metadata.num_rows, metadata.num_columns)
+        unpacked = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
+        limits.check_bytes(unpacked, "Unpacked, the file")
+        schema = metadata.schema.to_arrow_schema()
+        for field in schema:
+            _check_flat(field.name, field.type)
+            if pa.types.is_fixed_size_binary(field.type):
+                limits.check_bytes(metadata.num_rows * field.type.byte_width, "Unpacked, the file")
+        # As dictionaries, so that one long string in a million rows is not copied a million times.
+        file = pq.ParquetFile(io.BytesIO(data), read_dictionary=list(range(metadata.num_columns)))
+        table = file.read()
+        kept = [n for n, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+        columns = [_column(table.column(n)) for n in kept]
+    except (pa.ArrowException, OSError) as error:
+        raise DataError("The Parquet file is damaged or cut short. Export it again.") from error
+    return Grid([table.column_names[n] for n in kept], columns, np.arange(len(table)) + 1, ["Parquet."])
+
+
+def read_frame(frame: pd.DataFrame) -> Grid:
+    limits.check_shape(*frame.shape)
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
+    columns = []
+    for name, (_, series) in zip(names, frame.items(), strict=True):
+        try:
+            cells = pa.array(series, from_pandas=True)
+        except (pa.ArrowException, OverflowError):  # Objects of several types.
+            cells = pa.array(series.astype("str"), from_pandas=True)
+        if isinstance(getattr(series.dtype, "categories", series).dtype, pd.IntervalDtype | pd.PeriodDtype):
+            cells = pa.array(series.astype("str"), from_pandas=True)
+        _check_flat(name, cells.type)
+        columns.append(_column(cells))
+    return Grid(names, columns, np.arange(len(frame)) + 1, [], usual_decimal=".")
+
+
+def _check_flat(name: str, kind: pa.DataType) -> None:
+    if pa.types.is_nested(kind):
+        raise DataError(f"Column {words.quoted(name)} holds lists or records. Flatten or remove it.")
+
+
+def _column(cells: pa.Array | pa.ChunkedArray) -> Column:
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    if isinstance(cells, pa.ExtensionArray):
+        cells = cells.storage
+    if not pa.types.is_dictionary(cells.type):
+        cells = pc.dictionary_encode(cells)
+    return Column(cells.dictionary, np.asarray(cells.indices.cast(pa.int32()).fill_null(-1))).renamed(
+        _spelled(cells.dictionary)
+    )
+
+
+def _spelled(values: pa.Array) -> pa.Array:
+    try:
+        text = values.cast(pa.large_string())
+    except pa.ArrowException:  # Bytes that are not text.
+        return pa.array(map(str, values.to_pylist()), pa.large_string())
+    if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
+        # 1.234 could be read as a thousand and more; 1.2340 cannot.
+        return pc.replace_substring_regex(text, r"^(-?[1-9]\d{0,2}\.\d{3})$", r"\10")
+    return (
+        pc.replace_substring_regex(text, r" 00:00:00(\.0+)?$", "")
+        if pa.types.is_temporal(values.type)
+        else text
+    )

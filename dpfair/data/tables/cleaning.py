@@ -96,8 +96,8 @@ def _usual(
 ) -> str | None:
     """The convention for columns that do not show their own. Notes how each column will be read."""
     proofs = {name: list(readings.proofs) for name, readings in parsed.items()}
-    shown = {way for ways in proofs.values() for way in ways}
-    usual = implied if not shown else shown.pop() if len(shown) == 1 else None
+    shown = {way for ways in proofs.values() for way in [*ways, implied] if way}
+    usual = shown.pop() if len(shown) == 1 else None
     by_way: dict[str | None, list[str]] = {}
     for name, ways in proofs.items():
         if len(ways) == 1 and ways != [numbers.POINT]:

@@ -40,11 +40,6 @@ class Column:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
-    @property
-    def size(self) -> int:
-        """Bytes of text, were every cell written out."""
-        return int(self.counts @ np.asarray(pc.binary_length(self.values)))
-
     def text(self) -> pd.Series:
         return self.values.take(pa.array(self.codes, mask=self.codes < 0)).to_pandas().astype("str")
 

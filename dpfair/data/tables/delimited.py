@@ -80,7 +80,9 @@ def _separator(data: bytes) -> str:
         raise DataError("The file is empty. Export the table again.")
     if (stated := re.match(r'"?sep=([\t;|,])', head[0])) is not None:
         return stated[1]
-    padded = sum(bool(re.search(r"[,;|] ", line)) for line in head) > len(head) / 2
+    # "a, b, c" splits as evenly at its spaces as at its commas.
+    unquoted = (re.sub(r'"[^"]*"', "x", line) for line in head)
+    padded = sum(bool(re.search(r"[,;|] ", line)) for line in unquoted) > len(head) * 0.8
     sample = "".join(head).encode()
     agreement = {mark: _agreement(sample, mark) for mark in _SEPARATORS if not (padded and " " in mark)}
     best = max(agreement, key=agreement.__getitem__)

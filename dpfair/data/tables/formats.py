@@ -38,7 +38,6 @@ def read_table(
     grid = _grid(_gunzip(data, name) if zipped else data, name, header, sheet)
     if zipped:
         grid.notes.insert(0, "Compressed with gzip.")
-    limits.check_bytes(sum(column.size for column in grid.columns), "Unpacked, the table")
     return clean(grid, decimal, day_first)
 
 

@@ -61,10 +61,11 @@ def _named_as_identifier(name: str, distinct: int, rows: int) -> bool:
 
 def _mostly_readable(column: Column, readable: np.ndarray) -> bool:
     """A few stray words among many numbers are faults to report, while 1, 2, 3+ are categories."""
-    stray = ~readable & ~among(column.values, PLACEHOLDERS)
-    return not stray.any() or bool(
-        readable.sum() > 10 and column.counts[stray].sum() <= column.counts[readable].sum() / 5
-    )
+    stray = column.counts[~readable & ~among(column.values, PLACEHOLDERS)]
+    share = stray.sum() / column.counts.sum()
+    if readable.sum() > 10:
+        return bool(share <= 0.2)
+    return not len(stray) or bool(readable.sum() > 2 and share <= 0.05 and stray.max() == 1)
 
 
 def _is_serial(column: Column, readings: Readings) -> bool:

@@ -34,21 +34,27 @@ def first_row(rows: list[list[str]], width: int) -> int:
     usual = median_high(map(filled, rows))
     for position, row in enumerate(rows[:_MOST_TITLE_ROWS]):
         below = [other for other in rows[position + 1 :] if fits(other, width)]
-        if not fits(row, width):
-            # Nearly a whole row is a damaged row, not a title, unless the column names follow it.
-            if filled(row) > max(2, width / 2) and below and not _is_names(below[0], below[1:]):
-                return position
-            continue
-        sparse = filled(row) <= usual / 2 or (filled(row) == 2 < usual and bool(row[0].strip()))
-        repetitive = len(set(row)) < len(row)
-        if not (sparse or repetitive) or not below:
-            return position
-        if sparse and not any(_is_names(other, below[at + 1 :]) for at, other in enumerate(below[:10])):
-            if filled(row) > 1:
-                return position
-        elif not sparse and not (len(set(below[0])) > len(set(row)) and _is_names(below[0], below[1:])):
+        if not _is_title(row, below, width, usual):
             return position
     return 0
+
+
+def _is_title(row: list[str], below: list[list[str]], width: int, usual: int) -> bool:
+    def names_within(count: int) -> bool:
+        return any(_is_names(other, below[at + 1 :]) for at, other in enumerate(below[:count]))
+
+    if not fits(row, width):
+        # Nearly a whole row is a damaged row, unless the column names follow it.
+        return filled(row) <= max(2, width / 2) or not below or names_within(1)
+    if len(below) < 2:
+        return filled(row) == 1 and bool(below)
+    if filled(row) <= usual / 2 or (filled(row) == 2 < usual and row[0].strip()):
+        return filled(row) == 1 or names_within(10)
+    # A whole row gives way only to one that is plainly better: distinct words above figures.
+    has_figures = [any(_FIGURE.fullmatch(cell) for cell in other) for other in (row, *below[:2])]
+    doubtful = row[0].startswith("#") or len(set(row)) < len(row) or has_figures[0]
+    distinct = len(set(below[0])) > len(set(row)) or len(set(below[0])) == width == filled(below[0])
+    return doubtful and distinct and has_figures[1:] == [False, True] and names_within(1)
 
 
 def has_names(rows: list[list[str]], where: str) -> bool:

@@ -94,9 +94,9 @@ def _body(
 
 
 def _is_total(row: list[str]) -> bool:
-    """A word such as Total, and nothing else but figures."""
-    texts = [words.key(cell) for cell in row if re.search(r"[^\W\d]", cell)]
-    return len(texts) == 1 and _TOTAL.fullmatch(texts[0]) is not None
+    """A word such as Total, then nothing but figures."""
+    first, *rest = (words.key(cell) for cell in row if cell.strip())
+    return bool(_TOTAL.fullmatch(first)) and not re.search(r"[^\W\d]", "".join(rest))
 
 
 def _columns(body: Iterator[Record], width: int) -> tuple[list[Column], np.ndarray]:

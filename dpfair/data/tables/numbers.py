@@ -1,5 +1,6 @@
 """Numbers as people write them, under a decimal point and under a decimal comma."""
 
+import contextlib
 import unicodedata
 
 import numpy as np
@@ -15,16 +16,30 @@ WAYS = {".": POINT, ",": COMMA}
 _UNIT = r"%|(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
 _DRESSED = (
     rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT})? ?"
-    rf"(?P<figure>[-+]?[\d.,](?:[\d.,' eE+-]*[\d.])?) ?(?P<after>{_UNIT})?(?P<close>\)?)$"
+    rf"(?P<figure>[-+]?[\d.,](?:[\d.,' eE+-]*[\d.])?)(?P<trail>-?) ?(?P<after>{_UNIT})?(?P<close>\)?)$"
 )
 
 
 def parse(values: pa.Array) -> Readings:
-    """Currency and per cent signs are dropped, so 12% is 12. Brackets mean a negative amount."""
+    """Currency and per cent signs are dropped, so 12% is 12. Both (5) and 5- are negative."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        return _plain(values)
     clash = None
-    if matches(values, r"[^-+\d.,eE]").any():
+    if matches(values, r"[^-+\d.,eE]|-$").any():
         values, clash = _undressed(values)
     return Readings({POINT: _read(values, ".", ","), COMMA: _read(values, ",", ".")}, clash)
+
+
+def _plain(values: pa.Array) -> Readings:
+    """The same result without patterns, and far sooner, for a column that a program wrote."""
+    values[:100].cast(pa.float64())  # A failing cast is slow on a whole column.
+    point = np.asarray(values.cast(pa.float64()))
+    point = np.where(np.isinf(point), np.nan, point)
+    at = np.asarray(pc.find_substring(values, "."))
+    comma = np.where(at < 0, point, np.nan)
+    three_decimals = (at > 0) & (np.asarray(pc.binary_length(values)) - at == 4)
+    comma[three_decimals] = _read(values.filter(three_decimals), ",", ".")
+    return Readings({POINT: point, COMMA: comma})
 
 
 def _undressed(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
@@ -35,9 +50,9 @@ def _undressed(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
     ]
     values = pc.replace_with_mask(values, pa.array(odd), pa.array(plain, values.type))
     parts = pc.extract_regex(values.cast(pa.string()), _DRESSED)
-    opening, sign, before, figure, after, closing = (part.fill_null("") for part in parts.flatten())
+    opening, sign, before, figure, trail, after, closing = (part.fill_null("") for part in parts.flatten())
     minus = pc.replace_substring(pc.binary_join_element_wise(opening, closing, ""), "()", "-")
-    figures = pc.binary_join_element_wise(minus, sign, figure, "")
+    figures = pc.binary_join_element_wise(minus, trail, sign, figure, "")
 
     units = np.asarray(pc.binary_join_element_wise(before, after, ""))
     marked = np.flatnonzero(units != "")

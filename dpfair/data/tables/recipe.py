@@ -17,6 +17,7 @@ from dpfair.data.tables.table import Table
 from dpfair.errors import DataError
 
 MISSING = "(missing)"
+_MOST_SPELLINGS = 10
 _FEWEST_OF_A_LABEL = splits.FOLDS + 1
 """One row for each fold and one to test."""
 
@@ -55,7 +56,7 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     sensitive = _groups(table, recipe, types)
     if recipe.scores:
         features = pd.DataFrame(
-            {name: _scores(table, name, recipe.target, positive) for name in recipe.scores}
+            {name: _scores(table, name, recipe.target, positive, warnings) for name in recipe.scores}
         )
         if labels.min() == labels.max():
             warnings.append(
@@ -182,16 +183,8 @@ def _features(
     return pd.DataFrame(features)
 
 
-def _scores(table: Table, name: str, target_name: str, positive: str) -> np.ndarray:
-    """Numbers as they are; decisions, in the target's own words or as yes and no, as 1 and 0."""
-    column = table.columns[name]
-    scores = None
-    if len(column.values) <= 2:
-        keys = list(map(words.key, table.labels(name).values.to_pylist()))
-        decisions = {words.key(value): float(value == positive) for value in table.values(target_name)}
-        for meaning in ({words.key(positive): 1.0, **decisions}, target.TRUTH):
-            if scores is None and all(key in meaning for key in keys):
-                scores = table.labels(name).spread(np.array([meaning[key] for key in keys], float), np.nan)
+def _scores(table: Table, name: str, target_name: str, positive: str, warnings: list[str]) -> np.ndarray:
+    scores = _decisions(table, name, target_name, positive, warnings)
     if scores is None:
         scores = table.numbers(name, mend="Give every row a number, or a decision such as yes or no.")
     if (missing := np.isnan(scores)).any():
@@ -200,6 +193,24 @@ def _scores(table: Table, name: str, target_name: str, positive: str) -> np.ndar
             f"first on {table.where(int(missing.argmax()))}. Fill in or remove those rows."
         )
     return scores
+
+
+def _decisions(
+    table: Table, name: str, target_name: str, positive: str, warnings: list[str]
+) -> np.ndarray | None:
+    """1 and 0 for a column in the target's own words, or of yes and no. None for any other column."""
+    if len(table.columns[name].values) > _MOST_SPELLINGS:
+        return None
+    column = table.labels(name)
+    keys = list(map(words.key, column.values.to_pylist()))
+    as_target = {words.key(value): int(value == positive) for value in [positive, *table.values(target_name)]}
+    for meaning in (as_target, target.TRUTH):
+        if all(key in meaning for key in keys):
+            if target.TRUTH.get(words.key(positive)) == 0:
+                selected = words.listed([key for key in keys if meaning[key]]) or "no value"
+                warnings.append(f"In the decisions {words.quoted(name)}, {selected} counts as selected.")
+            return column.spread(np.array([meaning[key] for key in keys], float), np.nan)
+    return None
 
 
 def _categories(table: Table, name: str) -> pd.Categorical:

@@ -1,6 +1,7 @@
 """Parquet files and data frames, whose typed values are spelled as text that reads back in one way."""
 
 import io
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from dpfair.data.tables import limits, words
 from dpfair.data.tables.column import Column, Grid
 from dpfair.errors import DataError
 
+_TEXT_BATCH = 512
+
 
 def read_parquet(data: bytes) -> Grid:
     try:
@@ -22,16 +25,31 @@ def read_parquet(data: bytes) -> Grid:
         schema = metadata.schema.to_arrow_schema()
         for field in schema:
             _check_flat(field.name, field.type)
-            if pa.types.is_fixed_size_binary(field.type):
-                limits.check_bytes(metadata.num_rows * field.type.byte_width, "Unpacked, the file")
-        # As dictionaries, so that one long string in a million rows is not copied a million times.
-        file = pq.ParquetFile(io.BytesIO(data), read_dictionary=list(range(metadata.num_columns)))
-        table = file.read()
-        kept = [n for n, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-        columns = [_column(table.column(n)) for n in kept]
+        names, columns = [], []
+        for name, column in zip(schema.names, _parquet_columns(data, metadata), strict=True):
+            if not name.startswith("__index_level_"):
+                names.append(name)
+                columns.append(column)
     except (pa.ArrowException, OSError) as error:
         raise DataError("The Parquet file is damaged or cut short. Export it again.") from error
-    return Grid([table.column_names[n] for n in kept], columns, np.arange(len(table)) + 1, ["Parquet."])
+    return Grid(names, columns, np.arange(metadata.num_rows) + 1, ["Parquet."])
+
+
+def _parquet_columns(data: bytes, metadata: pq.FileMetaData) -> Iterator[Column]:
+    """In small batches, since a file can store one long string once and repeat it in a million rows."""
+    file = pq.ParquetFile(io.BytesIO(data), metadata=metadata)
+    text_bytes = 0
+    for position, field in enumerate(file.schema_arrow):
+        is_text = metadata.schema.column(position).physical_type.endswith("BYTE_ARRAY")
+        batches = file.reader.iter_batches(
+            _TEXT_BATCH if is_text else limits.MAX_ROWS, range(metadata.num_row_groups), [position]
+        )
+        chunks = []
+        for batch in batches:
+            chunks.append(batch.column(0))
+            text_bytes += is_text * chunks[-1].nbytes
+            limits.check_bytes(text_bytes, "Unpacked, the file")
+        yield _column(pa.chunked_array(chunks, field.type))
 
 
 def read_frame(frame: pd.DataFrame) -> Grid:
@@ -64,9 +82,9 @@ def _column(cells: pa.Array | pa.ChunkedArray) -> Column:
         cells = cells.storage
     if not pa.types.is_dictionary(cells.type):
         cells = pc.dictionary_encode(cells)
-    return Column(cells.dictionary, np.asarray(cells.indices.cast(pa.int32()).fill_null(-1))).renamed(
-        _spelled(cells.dictionary)
-    )
+    codes = np.asarray(cells.indices.cast(pa.int32()).fill_null(-1))
+    column = Column(cells.dictionary, codes).renamed(_spelled(cells.dictionary))
+    return column.without(column.counts == 0)  # A categorical column may list values that no row has.
 
 
 def _spelled(values: pa.Array) -> pa.Array:

@@ -1,0 +1,19 @@
+"""What a privacy curve allows the best possible attacker who asks whether one row was trained on."""
+
+import numpy as np
+
+from dpfair.privacy.receipt import Budget
+
+
+def best_guess(budget: Budget) -> float:
+    """The attacker's highest chance of a right answer from even odds: (1 + δ(0)) / 2."""
+    epsilon, delta = np.array(budget.curve).T
+    return float(np.min((np.exp(epsilon) + delta) / (np.exp(epsilon) + 1)))
+
+
+def hit_rate(budget: Budget, false_alarms: np.ndarray | float) -> np.ndarray:
+    """The highest share of members found, at each share of non-members wrongly accused."""
+    epsilon, delta = np.array(budget.curve).T
+    alarms = np.asarray(false_alarms, dtype=float)[..., None]
+    bounds = np.minimum(delta + np.exp(epsilon) * alarms, 1 - np.exp(-epsilon) * (1 - delta - alarms))
+    return np.minimum(bounds.min(axis=-1), 1.0)

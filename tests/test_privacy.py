@@ -1,0 +1,94 @@
+"""The accountant and the attack bounds against Google's dp-accounting."""
+
+import math
+
+import numpy as np
+import pytest
+from dp_accounting.pld import privacy_loss_distribution
+
+from dpfair.errors import SettingError
+from dpfair.privacy import risk
+from dpfair.privacy.accountant import calibrate, spend
+from dpfair.privacy.receipt import delta_warning
+from dpfair.specs import Network, Privacy, default_network, default_privacy
+
+
+def oracle(q, steps, sigma, interval=1e-4):
+    one_step = privacy_loss_distribution.from_gaussian_mechanism(
+        sigma, sampling_prob=q, value_discretization_interval=interval
+    )
+    return one_step.self_compose(steps)
+
+
+@pytest.mark.parametrize(
+    ("q", "steps", "sigma", "delta"),
+    [
+        (0.04, 2249, 1.5, 1e-5),
+        (0.01, 120, 0.7, 1e-5),
+        (1, 2, 0.7, 1e-5),
+        (0.013, 763, 12, 1e-5),
+        (0.0131, 763, 0.5, 1e-5),
+        (0.001, 10_000, 1, 1e-7),
+        (0.3, 50, 4, 1e-3),
+    ],
+)
+def test_epsilon_is_just_above_the_tight_value(q, steps, sigma, delta):
+    budget = spend(q, steps, sigma, delta)
+    tight = oracle(q, steps, sigma, 2e-5 if budget.epsilon < 1 else 2e-4).get_epsilon_for_delta(delta)
+    assert budget.accountant == "prv"
+    assert tight <= budget.epsilon <= 1.015 * tight
+
+
+@pytest.mark.parametrize(("sigma", "delta"), [(0.1, 1e-5), (1.0, 1e-14)])
+def test_rdp_stands_in_where_prv_cannot_cope(sigma, delta):
+    budget = spend(0.0131, 763, sigma, delta)
+    assert budget.accountant == "rdp"
+    assert budget.epsilon >= oracle(0.0131, 763, sigma, 0.05 if sigma < 1 else 1e-3).get_epsilon_for_delta(
+        max(delta, 1e-11)
+    )
+    assert 0.5 < risk.best_guess(budget) <= 1
+
+
+@pytest.mark.parametrize(
+    ("q", "steps", "target"),
+    [(0.0131, 763, 5), (0.0131, 763, 0.1), (0.03, 300, 50), (1, 10, 1), (0.0131, 763, 0.01)],
+)
+def test_calibration_spends_just_under_the_target(q, steps, target):
+    budget = calibrate(q, steps, target, 1e-5)
+    assert 0.98 * target <= budget.epsilon <= target
+    assert spend(q, steps, budget.noise_multiplier, 1e-5) == budget
+
+
+def test_an_unreachable_target_is_refused():
+    with pytest.raises(SettingError, match="No noise"):
+        calibrate(1, 10**8, 0.01, 1e-5)
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf, -1, 0, "5", True])
+@pytest.mark.parametrize("field", ["target_epsilon", "clip_norm", "delta"])
+def test_nonsense_is_refused_in_words(field, bad):
+    with pytest.raises(SettingError, match="must be a number from"):
+        Privacy(**{"target_epsilon": 1, field: bad})
+
+
+def test_attack_bounds_use_the_whole_curve():
+    budget, tight = spend(0.0131, 763, 0.7166, 1e-5), oracle(0.0131, 763, 0.7166)
+    even_odds = (1 + tight.get_delta_for_epsilon(0)) / 2
+    assert even_odds <= risk.best_guess(budget) <= even_odds + 0.003
+    grid = np.linspace(0, 5, 200)
+    hits = min(tight.get_delta_for_epsilon(at) + 0.01 * math.exp(at) for at in grid)
+    assert hits <= risk.hit_rate(budget, 0.01) <= hits + 0.002
+    assert (even_odds, hits) == pytest.approx((0.656, 0.078), abs=1e-3)
+    assert all(delta >= tight.get_delta_for_epsilon(at) for at, delta in budget.curve)
+
+
+def test_sampling_is_exact_where_make_private_loses_a_step():
+    assert Network(batch_size=100, epochs=10).sampling(9300) == (100 / 9300, 930)
+    assert Network(batch_size=512, epochs=3).sampling(40) == (1, 3)
+
+
+@pytest.mark.parametrize("rows", [40, 480, 16_000, 99_999, 100_000, 400_000])
+def test_defaults_suit_the_size(rows):
+    assert default_network(rows).sampling(rows)[1] >= 250
+    assert delta_warning(default_privacy(rows).delta, rows) is None
+    assert "not below" in delta_warning(1.0001 / rows, rows)

@@ -1,0 +1,225 @@
+"""The built-in datasets. A new one is a recipe and an entry in ``CATALOG``.
+
+The recipes are frozen: the shipped results are keyed by the rows that they give.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dpfair import paths
+from dpfair.data import splits
+from dpfair.data.dataset import About, Dataset
+from dpfair.data.download import Download
+from dpfair.errors import DataError
+
+_BUNDLED = Path(__file__).parent / "bundled"
+
+
+def _dataset(
+    about: About, frame: pd.DataFrame, labels: pd.Series, numbers: Collection[str], names: dict[str, dict]
+) -> Dataset:
+    """``names`` turns the codes of the ``sex`` and ``race`` columns into words."""
+    frame = frame.assign(**{column: frame[column].map(words) for column, words in names.items()})
+    if frame.isna().any(axis=None):
+        raise ValueError(f"missing or unknown values in {', '.join(frame.columns[frame.isna().any()])}")
+    features = pd.DataFrame(
+        {
+            name: frame[name].astype(float) if name in numbers else frame[name].astype(str).astype("category")
+            for name in frame.columns
+        }
+    ).reset_index(drop=True)
+    return Dataset(about, features, labels.to_numpy(np.uint8), features[["sex", "race"]])
+
+
+def _adult(about: About, path: Path) -> Dataset:
+    numbers = ["age", "education-num", "capital-gain", "capital-loss", "hours-per-week"]
+    columns = ["age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation"]
+    columns += ["relationship", "race", "sex", *numbers[2:], "native-country", "income"]
+    read = partial(pd.read_csv, names=columns, skipinitialspace=True, comment="|")
+    frame = pd.concat([read(path), read(path.with_name("adult.test.gz"))])
+    races = {race: race for race in ("White", "Black", "Other")} | {
+        "Amer-Indian-Eskimo": "American Indian or Alaska Native",
+        "Asian-Pac-Islander": "Asian or Pacific Islander",
+    }
+    labels = frame["income"].str.startswith(">50K")
+    return _dataset(about, frame.drop(columns=["fnlwgt", "income"]), labels, numbers, {"race": races})
+
+
+def _lsac(about: About, path: Path) -> Dataset:
+    numbers = ["zfygpa", "zgpa", "DOB_yr", "lsat", "ugpa", "index6040"]
+    columns = [*numbers, "parttime", "gender", "race", "tier", "fam_inc", "pass_bar"]
+    frame = pd.read_csv(path, usecols=columns, float_precision="round_trip")[columns]
+    frame = frame.fillna(dict.fromkeys(["pass_bar", "zfygpa", "zgpa", "DOB_yr"], 0)).dropna()
+    frame = frame.astype(dict.fromkeys(["parttime", "race", "tier", "fam_inc"], int))
+    races = ["American Indian", "Asian", "Black", "Mexican American", "Puerto Rican", "Other Hispanic"]
+    names: dict[str, dict] = {
+        "sex": {"female": "Female", "male": "Male"},
+        "race": dict(enumerate([*races, "White", "Other"], start=1)),
+    }
+    features = frame.drop(columns="pass_bar").rename(columns={"gender": "sex"})
+    return _dataset(about, features, frame["pass_bar"] == 1, numbers, names)
+
+
+_ACS_RACES = ["White", "Black", "American Indian", "Alaska Native", "American Indian or Alaska Native tribes"]
+_ACS_RACES += ["Asian", "Native Hawaiian or Pacific Islander", "Some other race", "Two or more races"]
+
+
+def _acs(about: About, frame: pd.DataFrame, labels: pd.Series, size: int) -> Dataset:
+    rows = splits.sample(len(frame), size)
+    frame = frame.iloc[rows].astype(int).rename(columns={"SEX": "sex", "RAC1P": "race"})
+    names = {"sex": {1: "Male", 2: "Female"}, "race": dict(enumerate(_ACS_RACES, start=1))}
+    return _dataset(about, frame, labels.iloc[rows], ("AGEP", "WKHP"), names)
+
+
+def _census(task_name: str, about: About, path: Path) -> Dataset:
+    import folktables  # slow to import, and only this recipe needs it
+
+    task = getattr(folktables, task_name)
+    people = pd.read_csv(path, usecols=list({*task.features, task.target, "PINCP", "WKHP", "PWGTP"}))
+    features, labels, _ = task.df_to_pandas(people)
+    return _acs(about, features, labels.iloc[:, 0], len(features) // 10)
+
+
+def _income_extract(about: About, path: Path) -> Dataset:
+    frame = pd.read_csv(path)
+    about = replace(about, source="ACS 2018, California: a tenth of the task, drawn from a 40% extract")
+    return _acs(about, frame.drop(columns=["ca_row", "PINCP_gt_50k"]), frame["PINCP_gt_50k"], 19_566)
+
+
+def _employment_extract(about: About, path: Path) -> Dataset:
+    frame = pd.read_csv(path)
+    about = replace(
+        about,
+        source="ACS 2018, New York, ages 17 to 89: a stand-in for the study's California rows",
+        caveats=("These rows come from another state and age range than the study's.", _TINY_GROUPS),
+        stand_in=True,
+    )
+    return _acs(about, frame.drop(columns="ESR"), frame["ESR"], len(frame))
+
+
+@dataclass(frozen=True)
+class Entry:
+    about: About
+    recipes: dict[Path, Callable[[About, Path], Dataset]]
+    """Files in order of preference, each with its reader. Relative paths start at the data folder."""
+    download: Download | None = None
+
+
+_LSAC = Download(
+    url="https://raw.githubusercontent.com/iriyagupta/FAIR_ML/"
+    "99fa7995fe0201fbab1b33e473b6835183a341e2/data/law_school/lsac.csv",
+    path=Path("lsac/lsac.csv"),
+    megabytes=4,
+    sha256="14461269477cc8b0572253187cc8e10e9a726fa496153dd160f180e4963bc12e",
+)
+_CENSUS = Download(
+    url="https://www2.census.gov/programs-surveys/acs/data/pums/2018/1-Year/csv_pca.zip",
+    path=Path("2018/1-Year/psam_p06.csv"),  # where folktables keeps it, so that one copy can serve both
+    megabytes=67,
+    rows=378_817,
+    columns=("AGEP", "SEX", "RAC1P", "RELP", "OCCP", "WKHP", "PINCP", "ESR", "PWGTP"),
+)
+_ACS_SOURCE = "ACS 2018, California: a tenth of the task, drawn from the Census file"
+_ACS_LICENCE = "US Census Bureau public use microdata; task by Ding, Hardt, Miller and Schmidt (2021)"
+_TINY_GROUPS = "Several groups have only a handful of test rows."
+
+_ENTRIES = (
+    Entry(
+        About(
+            "adult",
+            "Adult",
+            "UCI Adult, from the 1994 US census: both files",
+            "earns over $50,000 a year",
+            "CC BY 4.0; Becker and Kohavi (1996)",
+            ("The $50,000 cut-off is much criticised; the ACS tasks were made to replace this dataset.",),
+        ),
+        {_BUNDLED / "adult.data.gz": _adult},
+    ),
+    Entry(
+        About(
+            "lsac",
+            "LSAC",
+            "LSAC bar passage study: students with complete records",
+            "passes the bar exam",
+            "No licence statement is known; Wightman (1998), prepared as by Lahoti et al. (2020)",
+            (
+                "Students who never sat the exam count as not passed.",
+                "A missing law school grade (zgpa) is a strong proxy for the label: 30% of those students "
+                "pass, against 88% of the others.",
+            ),
+        ),
+        {_LSAC.path: _lsac},
+        _LSAC,
+    ),
+    Entry(
+        About(
+            "acs-income",
+            "ACS Income",
+            _ACS_SOURCE,
+            "earns over $50,000 a year",
+            _ACS_LICENCE,
+            (_TINY_GROUPS,),
+        ),
+        {
+            _CENSUS.path: partial(_census, "ACSIncome"),
+            Path("acs/acsincome_ca_2018_40pct.csv"): _income_extract,
+        },
+        _CENSUS,
+    ),
+    Entry(
+        About(
+            "acs-employment",
+            "ACS Employment",
+            _ACS_SOURCE,
+            "is employed",
+            _ACS_LICENCE,
+            ("The task has no age filter, so children count as not employed.", _TINY_GROUPS),
+        ),
+        {
+            _CENSUS.path: partial(_census, "ACSEmployment"),
+            Path("acs/acsemployment_ny_2018_20k.csv"): _employment_extract,
+        },
+        _CENSUS,
+    ),
+)
+CATALOG = {entry.about.name: entry for entry in _ENTRIES}
+
+
+def _find(name: str) -> Path | None:
+    return next((file for file in CATALOG[name].recipes if (paths.data_dir() / file).is_file()), None)
+
+
+def is_available(name: str) -> bool:
+    return _find(name) is not None
+
+
+def load(name: str) -> Dataset:
+    """Read a built-in dataset from disk. Never downloads."""
+    entry, file = CATALOG[name], _find(name)
+    if file is None:
+        raise DataError(
+            f"The {entry.about.title} data is not on this computer. Run `dpfair data fetch {name}`, "
+            f"or put the file at {paths.data_dir() / next(iter(entry.recipes))}."
+        )
+    path = paths.data_dir() / file
+    return _read(name, file, path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _read(name: str, file: Path, path: Path, _modified: int) -> Dataset:
+    entry = CATALOG[name]
+    try:
+        dataset = entry.recipes[file](entry.about, path)
+        if np.bincount(dataset.labels, minlength=2).min() < 2 * splits.FOLDS:
+            raise ValueError("too few rows of each label")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise DataError(
+            f"{path} is not the {entry.about.title} file ({error}). "
+            f"Remove it and run `dpfair data fetch {name}`."
+        ) from error
+    return dataset

@@ -1,0 +1,102 @@
+"""Fetch a file when asked: verified in a scratch folder, then moved into place."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from dpfair import paths
+from dpfair.errors import DataError
+
+TIMEOUT_SECONDS = 30
+_SCRATCH = ".download-"
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file checked by its ``sha256``, or a zip whose CSV is checked by its ``rows`` and ``columns``."""
+
+    url: str
+    path: Path
+    megabytes: int
+    sha256: str | None = None
+    rows: int | None = None
+    columns: tuple[str, ...] = ()
+
+    @property
+    def address(self) -> str:
+        """The URL, or the same file name under ``DPFAIR_DATA_MIRROR``."""
+        mirror = os.environ.get("DPFAIR_DATA_MIRROR")
+        return f"{mirror.rstrip('/')}/{self.url.rsplit('/', 1)[1]}" if mirror else self.url
+
+
+def fetch(download: Download, on_progress: Callable[[float], None] = lambda share: None) -> Path:
+    target = paths.data_dir() / download.path
+    try:
+        paths.data_dir().mkdir(parents=True, exist_ok=True)
+        discard_partial()
+        with tempfile.TemporaryDirectory(dir=paths.data_dir(), prefix=_SCRATCH) as scratch:
+            received = Path(scratch, "received")
+            _receive(download, received, on_progress)
+            verified = _check_hash(download, received) if download.sha256 else _unpack(download, received)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            verified.replace(target)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        unzip = "" if download.sha256 else ", unzip it"
+        raise DataError(
+            f"Downloading {download.address} failed: {error}. Try again, or download it yourself{unzip} "
+            f"and put the file at {target}."
+        ) from error
+    return target
+
+
+def discard_partial() -> None:
+    """Remove what a download that was killed left behind."""
+    for scratch in paths.data_dir().glob(f"{_SCRATCH}*"):
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _receive(download: Download, file: Path, on_progress: Callable[[float], None]) -> None:
+    import requests  # kept out of the dashboard's start-up
+
+    try:
+        with requests.get(download.address, stream=True, timeout=TIMEOUT_SECONDS) as reply:
+            if not reply.ok:
+                raise ValueError(f"the server answered {reply.status_code}")
+            expected = int(reply.headers.get("Content-Length") or 0) or download.megabytes * 10**6
+            with file.open("wb") as output:
+                for chunk in reply.iter_content(2**18):
+                    if not output.tell() and chunk.lstrip().startswith(b"<"):
+                        raise ValueError("the server sent a web page instead of the file")
+                    if output.tell() > 4 * download.megabytes * 10**6:
+                        raise ValueError("the reply is far larger than the file")
+                    output.write(chunk)
+                    on_progress(min(1.0, output.tell() / expected))
+    except requests.exceptions.ChunkedEncodingError as error:
+        raise ValueError("the reply was cut off") from error
+    except (requests.Timeout, requests.ConnectionError) as error:
+        raise ValueError("the server could not be reached or stopped answering") from error
+
+
+def _check_hash(download: Download, file: Path) -> Path:
+    if hashlib.sha256(file.read_bytes()).hexdigest() != download.sha256:
+        raise ValueError("its checksum is not the expected one")
+    return file
+
+
+def _unpack(download: Download, archive: Path) -> Path:
+    with zipfile.ZipFile(archive) as zipped:
+        if download.path.name not in zipped.namelist():
+            raise ValueError(f"the zip holds no {download.path.name}")
+        table = Path(zipped.extract(download.path.name, archive.parent))
+    rows = len(pd.read_csv(table, usecols=list(download.columns)))
+    if rows != download.rows:
+        raise ValueError(f"it has {rows:,} rows instead of {download.rows:,}")
+    return table

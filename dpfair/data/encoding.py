@@ -1,0 +1,121 @@
+"""Features to network inputs. Categories stay codes; a batch is expanded only when it is used."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dpfair.data.dataset import Dataset
+from dpfair.errors import DataError
+
+INPUT_LIMIT = 1e6  # in float32, inputs near 1e18 break the clip bound
+MIN_CATEGORY_ROWS, MAX_CATEGORIES = 2, 1000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Rows of a sparse matrix with ``size`` columns: row r holds ``value[r, f]`` at ``index[r, f]``.
+
+    No position comes twice in a row with a non-zero value, so a row's squared norm is Σ value².
+    """
+
+    index: np.ndarray
+    value: np.ndarray
+    size: int
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def dense(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        index = self.index[rows]
+        matrix = np.zeros((len(index), self.size), dtype=np.float32)
+        np.put_along_axis(matrix, index, self.value[rows], axis=1)
+        return matrix
+
+
+@dataclass(frozen=True)
+class Number:
+    """Becomes (x − centre) / scale, or 0 when missing; ``marks_missing`` adds an input that says so."""
+
+    name: str
+    centre: float
+    scale: float
+    marks_missing: bool
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Category:
+    """Becomes one input for each of ``values``. Any other value, rare or unseen, sets none of them."""
+
+    name: str
+    values: tuple[str, ...]
+
+
+Encoding = tuple[Number | Category, ...]
+
+
+def fit(features: pd.DataFrame) -> Encoding:
+    """Fit on training rows only."""
+    columns: list[Number | Category] = []
+    for name in features.columns:
+        column = features[name]
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            counts = column.value_counts(sort=False)
+            kept = counts[counts >= MIN_CATEGORY_ROWS].sort_values(ascending=False, kind="stable")
+            if len(kept):
+                columns.append(Category(name, tuple(sorted(kept.index[:MAX_CATEGORIES]))))
+        elif column.notna().any():
+            scale = float(column.std(ddof=0))
+            columns.append(Number(name, float(column.mean()), scale or 1.0, bool(column.isna().any())))
+    if not columns:
+        raise DataError("No column is left to learn from. Keep at least one that is not the target.")
+    return tuple(columns)
+
+
+def encode(encoding: Encoding, features: pd.DataFrame) -> Inputs:
+    slots = len(encoding) + sum(isinstance(column, Number) and column.marks_missing for column in encoding)
+    index = np.empty((len(features), slots), dtype=np.int32)
+    value = np.empty((len(features), slots), dtype=np.float32)
+    slot = size = 0
+    for column in encoding:
+        if isinstance(column, Category):
+            cells = features[column.name].astype("category").cat
+            codes = np.append(pd.Index(column.values).get_indexer(cells.categories), -1)[cells.codes]
+            filled = [(np.maximum(codes, 0), codes >= 0, len(column.values))]
+        else:
+            numbers = features[column.name].clip(column.low, column.high).to_numpy(float)
+            scaled = np.clip((numbers - column.centre) / column.scale, -INPUT_LIMIT, INPUT_LIMIT)
+            filled = [(0, np.nan_to_num(scaled), 1)] + [(0, np.isnan(numbers), 1)] * column.marks_missing
+        for position, amount, width in filled:
+            index[:, slot], value[:, slot] = size + position, amount
+            slot, size = slot + 1, size + width
+    return Inputs(index, value, size)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What an engine trains on. Only the per-group clipping rule reads ``groups``."""
+
+    inputs: Inputs
+    labels: np.ndarray
+    groups: np.ndarray
+    group_count: int
+
+
+def input_features(dataset: Dataset, with_protected: bool) -> pd.DataFrame:
+    hidden = [] if with_protected else list(dataset.sensitive.columns)
+    return dataset.features.drop(columns=hidden, errors="ignore")
+
+
+def encode_split(
+    dataset: Dataset, with_protected: bool, fold: int | None = None, encoding: Encoding | None = None
+) -> tuple[Examples, Inputs, Encoding]:
+    """A split's training examples, its rows to score, and the encoding: fitted on the former unless given."""
+    features = input_features(dataset, with_protected)
+    train, scored = dataset.split(fold)
+    encoding = encoding or fit(features.iloc[train])
+    inputs = encode(encoding, features.iloc[train])
+    examples = Examples(inputs, dataset.labels[train], dataset.group_ids[train], len(dataset.sheet.groups))
+    return examples, encode(encoding, features.iloc[scored]), encoding

@@ -1,0 +1,69 @@
+"""A run's randomness: initial weights, Poisson batches, dropout and noise."""
+
+import math
+import os
+import secrets
+
+import numpy as np
+import torch
+
+
+class Draws:
+    """Functions of the seed alone. Each use has its own stream, so none shifts another."""
+
+    def __init__(self, seed: int) -> None:
+        *streams, noise = np.random.SeedSequence(seed).spawn(4)
+        self._weights, self._batches, self._dropout = (np.random.SFC64(stream) for stream in streams)
+        self.generator = torch.Generator().manual_seed(int(noise.generate_state(1)[0]))
+
+    def initial(self, count: int) -> np.ndarray:
+        """Uniform on (−1, 1)."""
+        return 2 * _uniform(self._weights.random_raw(count)) - 1
+
+    def batch(self, population: int, sample_rate: float) -> np.ndarray:
+        """Each of ``range(population)`` independently with probability ``sample_rate``, ascending.
+
+        The gaps between sampled rows are geometric, so this takes time in proportion to the batch.
+        """
+        if sample_rate >= 1:
+            return np.arange(population)
+        expected = population * sample_rate
+        rows = np.array([-1.0])
+        while rows[-1] < population:
+            uniform = _uniform(self._batch_bits(int(expected + 4 * math.sqrt(expected)) + 4))
+            gaps = np.floor(np.log(uniform) / math.log1p(-sample_rate)) + 1
+            rows = np.concatenate([rows, rows[-1] + np.cumsum(gaps)])
+        return rows[1 : np.searchsorted(rows, population)].astype(np.int64)
+
+    def dropout_bits(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Uniform int16: a unit is dropped when its number lies below the member's cut."""
+        count = math.prod(shape)
+        return self._dropout.random_raw(-(-count // 4)).view(np.int16)[:count].reshape(shape)
+
+    def noise(self, out: torch.Tensor) -> None:
+        """Fill a CPU tensor with standard normal numbers."""
+        out.normal_(generator=self.generator)
+
+    def _batch_bits(self, count: int) -> np.ndarray:
+        return self._batches.random_raw(count)
+
+
+class SecureDraws(Draws):
+    """Batches and noise from the operating system's cryptographic generator: nothing to store or replay."""
+
+    def __init__(self) -> None:
+        super().__init__(secrets.randbits(128))  # weights and dropout, on which the guarantee does not rest
+
+    def noise(self, out: torch.Tensor) -> None:
+        # A sum of four draws in double precision, so that the set of floats that one draw can give does not
+        # betray the value under the noise (Holohan and Braghin, 2021).
+        uniform = torch.from_numpy(_uniform(self._batch_bits(4 * out.numel())))
+        out.copy_(torch.special.ndtri(uniform).view(4, *out.shape).sum(0) / 2)
+
+    def _batch_bits(self, count: int) -> np.ndarray:
+        return np.frombuffer(os.urandom(8 * count), dtype=np.uint64)
+
+
+def _uniform(bits: np.ndarray) -> np.ndarray:
+    """Uniform on the open interval (0, 1)."""
+    return ((bits >> np.uint64(12)).astype(np.float64) + 0.5) * 2.0**-52

@@ -1,0 +1,47 @@
+"""Train one stack on either engine and score it. This is all that a worker runs: it touches no store."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpfair.data.encoding import Examples, Inputs
+from dpfair.engine.network import Layout
+from dpfair.engine.stack import Stack, kernels_for
+from dpfair.engine.stacked import Member, Trainer, one_thread
+
+
+@dataclass(frozen=True)
+class Fitted:
+    weights: np.ndarray
+    logits: np.ndarray | None
+    """Float16; None if the run diverged."""
+
+
+def fit(
+    examples: Examples,
+    scored: Inputs,
+    members: Sequence[Member],
+    device: str = "cpu",
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> list[Fitted]:
+    kernels_for(device)  # refuses a device that is not there
+    setting = members[0].setting
+    if setting.engine == "stacked":
+        trainer = Trainer(examples, members, device)
+        trainer.train(on_progress)
+        weights = trainer.stack.params.cpu().numpy()
+    else:
+        from dpfair.engine import opacus_engine  # Opacus takes seconds to import
+
+        weights = np.stack([opacus_engine.train(examples, member, device, on_progress) for member in members])
+    with np.errstate(over="ignore"):
+        logits = score(Layout(scored.size, setting.network), weights, scored, device).astype(np.float16)
+    sound = np.isfinite(weights).all(axis=1) & np.isfinite(logits).all(axis=1)
+    return [Fitted(weights[k], logits[k] if sound[k] else None) for k in range(len(members))]
+
+
+def score(layout: Layout, weights: np.ndarray, inputs: Inputs, device: str = "cpu") -> np.ndarray:
+    """Logits shaped (networks, rows), from weights shaped (networks, parameters)."""
+    with one_thread():
+        return Stack(layout, weights, [0.0] * len(weights), [0] * len(weights), device).logits(inputs)

@@ -1,0 +1,73 @@
+"""The network: its parameters as one flat vector, and the same thing as a PyTorch module."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import nn
+
+from dpfair.engine.draws import Draws
+from dpfair.specs import Network
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each parameter lies in the flat vector.
+
+    A block is its weight (inputs × width), then its bias and LayerNorm's gain and shift. The output layer's
+    weight and bias come last.
+    """
+
+    inputs: int
+    network: Network
+
+    @cached_property
+    def blocks(self) -> list[slice]:
+        """Each block's weight. Its three vectors start where the weight stops."""
+        width, start, blocks = self.network.width, 0, []
+        for fan_in in [self.inputs] + [width] * self.network.hidden_blocks:
+            blocks.append(slice(start, start + fan_in * width))
+            start += (fan_in + 3) * width
+        return blocks
+
+    @property
+    def head(self) -> int:
+        return self.blocks[-1].stop + 3 * self.network.width
+
+    @property
+    def size(self) -> int:
+        return self.head + self.network.width + 1
+
+    def initial(self, draws: Draws) -> np.ndarray:
+        """PyTorch's default: linear layers uniform within 1/√inputs, gains 1, shifts 0."""
+        width, flat = self.network.width, draws.initial(self.size)
+        for block in self.blocks:
+            flat[block.start : block.stop + width] /= math.sqrt((block.stop - block.start) // width)
+            flat[block.stop + width : block.stop + 3 * width] = np.repeat([1, 0], width)
+        flat[self.head :] /= math.sqrt(width)
+        return flat.astype(np.float32)
+
+    def module(self, flat: np.ndarray) -> nn.Sequential:
+        """The network in plain PyTorch, holding a copy of these parameters."""
+        network, layers = self.network, list[nn.Module]()
+        for block in self.blocks:
+            layers += [
+                nn.Linear((block.stop - block.start) // network.width, network.width),
+                nn.LayerNorm(network.width),
+                nn.Dropout(network.dropout),
+                nn.ReLU() if network.activation == "relu" else nn.Tanh(),
+            ]
+        module = nn.Sequential(*layers, nn.Linear(network.width, 1))
+        parameters = [parameter.data.t() for parameter in module.parameters()]
+        for parameter, values in zip(
+            parameters, torch.tensor(flat).split([p.numel() for p in parameters]), strict=True
+        ):
+            parameter.copy_(values.view(parameter.shape))
+        return module
+
+
+def flatten(module: nn.Module) -> np.ndarray:
+    """The inverse of ``Layout.module``."""
+    return torch.cat([parameter.data.t().reshape(-1) for parameter in module.parameters()]).cpu().numpy()

@@ -1,0 +1,61 @@
+"""The same training through Opacus, one network at a time."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from opacus import GradSampleModule
+from opacus.optimizers import DPOptimizer
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from dpfair.data.encoding import Examples
+from dpfair.engine.draws import Draws
+from dpfair.engine.network import Layout, flatten
+from dpfair.engine.stacked import Member, one_thread
+from dpfair.specs import Network
+
+
+def optimizer_for(module: torch.nn.Module, network: Network) -> torch.optim.Optimizer:
+    kind = torch.optim.Adam if network.optimizer == "adam" else torch.optim.SGD
+    return kind(module.parameters(), lr=network.learning_rate)
+
+
+def train(
+    examples: Examples,
+    member: Member,
+    device: str = "cpu",
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> np.ndarray:
+    """The trained parameters, flat.
+
+    ``make_private`` is not used: it rounds the sample rate and can lose a step an epoch.
+    """
+    network, privacy, draws = member.setting.network, member.setting.privacy, Draws(member.seed)
+    population, layout = len(examples.labels), Layout(examples.inputs.size, network)
+    sample_rate, steps = network.sampling(population)
+    expected_size = sample_rate * population
+    with one_thread(), torch.random.fork_rng(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Full backward hook")
+        model = module = layout.module(layout.initial(draws)).to(device)
+        optimizer = optimizer_for(module, network)
+        torch.manual_seed(draws.generator.initial_seed())  # dropout and noise
+        if privacy:
+            model = GradSampleModule(module, loss_reduction="sum")
+            optimizer = DPOptimizer(
+                optimizer,
+                noise_multiplier=member.noise_multiplier,
+                max_grad_norm=privacy.clip_norm,
+                expected_batch_size=expected_size,
+            )
+        for step in range(steps):
+            rows = draws.batch(population, sample_rate)
+            inputs = torch.from_numpy(examples.inputs.dense(rows)).to(device)
+            labels = torch.from_numpy(examples.labels[rows]).to(device, torch.float32)
+            loss = binary_cross_entropy_with_logits(model(inputs).squeeze(1), labels, reduction="sum")
+            optimizer.zero_grad()
+            (loss if privacy else loss / expected_size).backward()  # DPOptimizer divides after the noise
+            optimizer.step()
+            if step % 16 == 0:
+                on_progress(step / steps)
+    return flatten(module)

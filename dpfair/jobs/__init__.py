@@ -1,0 +1,1 @@
+"""Background work that fills the store: plans, the worker process, progress and cancelling."""

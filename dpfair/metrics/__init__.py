@@ -1,0 +1,1 @@
+"""Arrays in, tables out: rates by group, gaps, and their uncertainty."""

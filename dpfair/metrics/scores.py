@@ -1,0 +1,108 @@
+"""An arm's scores, the groups they fall in, and the decisions they lead to."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from dpfair.data.dataset import Datasheet
+from dpfair.errors import SettingError
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The groups on show. ``of[g]`` is the one that the dataset's group g belongs to."""
+
+    names: tuple[str, ...]
+    of: tuple[int, ...]
+
+    @classmethod
+    def by(cls, sheet: Datasheet, column: str | None = None) -> "Grouping":
+        values = sheet.groups
+        if column is not None:
+            wanted = column.strip().casefold()
+            found = [i for i, name in enumerate(sheet.sensitive) if name.casefold() == wanted]
+            if not found:
+                raise SettingError(
+                    f"Cannot group by {column!r}. Choose one of: {', '.join(sheet.sensitive)}."
+                )
+            values = tuple((group[found[0]],) for group in values)
+        positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
+        return cls(
+            tuple(" · ".join(value) for value in positions), tuple(positions[value] for value in values)
+        )
+
+    def pooled(self) -> "Grouping":
+        return Grouping(("Everyone",), (0,) * len(self.of))
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Each run's score for each test row, shaped (runs, rows), with rows in (group, label) order."""
+
+    values: np.ndarray
+    cells: np.ndarray
+    """Each group's negatives and positives, shaped (groups, 2)."""
+    digest: str
+    """Identifies the rows. Scores with different digests are never paired."""
+    logits: bool = True
+    """Trained runs keep logits; a user's own scores are on any scale."""
+    _placements: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, repr=False)
+
+    @property
+    def runs(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.repeat(np.tile([False, True], len(self.cells)), self.cells.ravel())
+
+    def group_ids(self, grouping: Grouping) -> np.ndarray:
+        return np.repeat(grouping.of, self.cells.sum(axis=1))
+
+    def probabilities(self) -> np.ndarray | None:
+        """None for a user's scores that leave the range 0 to 1."""
+        if self.logits:
+            return 0.5 + 0.5 * np.tanh(self.values / 2)
+        return self.values if self.values.min() >= 0 and self.values.max() <= 1 else None
+
+    def selected(self, threshold: float) -> np.ndarray:
+        if not self.logits:
+            return self.values > threshold
+        if not 0 <= threshold <= 1:
+            raise SettingError(f"The threshold must be from 0 to 1, like the scores; got {threshold:g}.")
+        with np.errstate(divide="ignore"):
+            return self.values > np.log(np.float64(threshold)) - np.log1p(-np.float64(threshold))
+
+    def selected_at_rate(self, rate: float) -> np.ndarray:
+        """Each run's top scores, as near to ``rate`` as possible without splitting a tie."""
+        cutoffs = []
+        for values in self.values:
+            distinct, counts = np.unique(values, return_counts=True)
+            above = len(values) - np.append(0, counts.cumsum())
+            cutoffs.append(np.append(-np.inf, distinct)[np.abs(above - rate * len(values)).argmin()])
+        return self.values > np.array(cutoffs)[:, None]
+
+    def placements(self, grouping: Grouping) -> np.ndarray:
+        """For each row, the share of its group's rows of the other label that it is rightly ranked against.
+
+        Ties count a half. Either label's mean is the group's AUC; a one-class group gets zeros.
+        """
+        if grouping.of not in self._placements:
+            placements, ids = np.zeros(self.values.shape), self.group_ids(grouping)
+            for group in range(len(grouping.names)):
+                rows = np.flatnonzero(ids == group)
+                negatives, positives = rows[~self.labels[rows]], rows[self.labels[rows]]
+                if len(negatives) and len(positives):
+                    for values, out in zip(self.values, placements, strict=True):
+                        low, high = (side[values[side].argsort()] for side in (negatives, positives))
+                        out[high] = _share_below(values[high], values[low])
+                        out[low] = 1 - _share_below(values[low], values[high])
+            self._placements[grouping.of] = placements
+        return self._placements[grouping.of]
+
+
+def _share_below(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    return (ascending.searchsorted(values, "left") + ascending.searchsorted(values, "right")) / (
+        2 * len(ascending)
+    )

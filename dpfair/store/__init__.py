@@ -1,0 +1,1 @@
+"""The cache: keys, atomic writes and formats."""

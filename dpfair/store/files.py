@@ -1,0 +1,106 @@
+"""One entry on disk: a zip of ``meta.json`` and NumPy arrays, written whole or not at all. No pickle."""
+
+import errno
+import io
+import json
+import os
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dpfair.errors import StoreError
+
+FORMAT = 1
+PARTIAL = ".partial"
+
+
+class DamagedError(Exception):
+    """An entry is truncated, garbled, or not what its name says."""
+
+
+@contextmanager
+def writing(place: Path) -> Iterator[None]:
+    """Turn the system's refusals into messages that say what to do."""
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = "Free some disk space" if full else "Make that folder writable"
+        raise StoreError(
+            f"Cannot write to {place}: {error.strerror or error}. {remedy}, or point DPFAIR_CACHE_DIR at another "
+            "folder, then try again. Finished results are kept."
+        ) from error
+
+
+def make_private_folder(folder: Path) -> None:
+    for missing in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
+        missing.mkdir(mode=0o700, exist_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the new one. Only its owner may read it."""
+    with writing(path.parent):
+        make_private_folder(path.parent)
+        descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=PARTIAL)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(descriptor)
+            _replace(Path(name), path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+
+
+def _replace(source: Path, target: Path) -> None:
+    for attempts_left in reversed(range(5)):
+        try:
+            source.replace(target)
+            return
+        except PermissionError:  # Windows refuses while a reader has the target open
+            if not attempts_left:
+                raise
+            time.sleep(0.05)
+
+
+def write_entry(path: Path, meta: dict[str, Any], arrays: dict[str, np.ndarray] | None = None) -> None:
+    members = {"meta.json": json.dumps({"format": FORMAT, "name": path.stem, **meta}).encode()}
+    for name, array in (arrays or {}).items():
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        members[f"{name}.npy"] = buffer.getvalue()
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, member in members.items():
+            # A bare ZipInfo has a fixed date, so equal results are equal bytes.
+            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED)
+    write_atomically(path, content.getvalue())
+
+
+def read_entry(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The zip's checksums cover every byte that is returned."""
+    try:
+        content = path.read_bytes()
+    except PermissionError as error:
+        raise StoreError(f"Cannot read {path}: {error.strerror}. Check that folder's owner.") from error
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            members = {name: archive.read(name) for name in archive.namelist()}
+        meta = json.loads(members.pop("meta.json"))
+        version = meta.pop("format")
+        if version <= FORMAT:
+            if meta.pop("name") != path.stem:
+                raise ValueError("it belongs under another name")
+            return meta, {
+                name.removesuffix(".npy"): np.load(io.BytesIO(data)) for name, data in members.items()
+            }
+    except Exception as error:  # garbled bytes make zipfile, zlib and NumPy raise nearly anything
+        raise DamagedError(str(error)) from error
+    raise StoreError(
+        f"{path} was written by a newer dpfair (cache format {version}; this one reads up to {FORMAT}). "
+        "Upgrade dpfair, or point DPFAIR_CACHE_DIR at another folder. Nothing was changed."
+    )

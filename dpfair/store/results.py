@@ -1,0 +1,173 @@
+"""Results on disk: a folder that is written to, read over the folders beneath it."""
+
+import logging
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dpfair import paths
+from dpfair.data.dataset import Datasheet
+from dpfair.errors import StoreError
+from dpfair.privacy.receipt import Budget
+from dpfair.specs import RunSpec, Setting
+from dpfair.store import files
+from dpfair.store.keys import content_key, run_key
+from dpfair.store.records import Arrays, Meta, Run, Study
+
+T = TypeVar("T")
+log = logging.getLogger("dpfair")
+
+
+def refuse_if_read_only(action: str) -> None:
+    if paths.read_only():
+        raise StoreError(f"This dpfair is read-only, so {action} is switched off.")
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+    beneath: tuple[Path, ...] = ()
+
+    @classmethod
+    def default(cls) -> "Store":
+        """The local cache over the shipped reference."""
+        return cls(paths.cache_dir(), (paths.REFERENCE,))
+
+    def sheets(self, name: str = "*") -> list[Datasheet]:
+        """Every set of rows that has results under this name, the lowest folder's first."""
+        found = [
+            path.relative_to(root)
+            for root in reversed((self.root, *self.beneath))
+            for path in sorted(root.glob(f"results/{name}/*/sheet.npz"))
+        ]
+        return [sheet for path in dict.fromkeys(found) if (sheet := self._read(path, _sheet))]
+
+    def save_sheet(self, sheet: Datasheet) -> None:
+        self._write(_folder(sheet) / "sheet.npz", asdict(sheet))
+
+    def run(self, sheet: Datasheet, spec: RunSpec) -> Run | None:
+        run = self._read(_run_path(sheet, spec), Run.unpack)
+        return run if run and run.test_digest == sheet.test_digest else None
+
+    def save_run(self, sheet: Datasheet, run: Run, weights: np.ndarray | None = None) -> None:
+        meta, arrays = run.pack()
+        self._write(
+            _run_path(sheet, run.spec), meta, arrays if weights is None else {**arrays, "weights": weights}
+        )
+
+    def specs(self, sheet: Datasheet) -> list[RunSpec]:
+        """The spec of every stored run."""
+        folder = _folder(sheet) / "runs"
+        names = {path.name for root in (self.root, *self.beneath) for path in (root / folder).glob("*.npz")}
+        return [spec for name in sorted(names) if (spec := self._spec(folder / name))]
+
+    def fit(self, sheet: Datasheet, spec: RunSpec) -> dict[str, float] | None:
+        """A search fit's figures, all NaN if it diverged."""
+        return self._read(_run_path(sheet, spec), _meta)
+
+    def save_fit(self, sheet: Datasheet, spec: RunSpec, figures: dict[str, float]) -> None:
+        self._write(_run_path(sheet, spec), figures)
+
+    def has(self, sheet: Datasheet, spec: RunSpec) -> bool:
+        return (self.run if spec.fold is None else self.fit)(sheet, spec) is not None
+
+    def study(self, sheet: Datasheet) -> Study | None:
+        return self._read(_folder(sheet) / "study.npz", Study.unpack)
+
+    def save_study(self, sheet: Datasheet, study: Study) -> None:
+        self._write(_folder(sheet) / "study.npz", *study.pack())
+
+    def note(self, sheet: Datasheet, kind: str, setting: Setting) -> Meta | None:
+        """A small result about one setting: its ``remedies`` or its ``audits``."""
+        return self._read(_note_path(sheet, kind, setting), _meta)
+
+    def save_note(self, sheet: Datasheet, kind: str, setting: Setting, note: Meta) -> None:
+        self._write(_note_path(sheet, kind, setting), note)
+
+    def budget(self, *question: Any) -> Budget | None:
+        return self._read(Path("budgets", f"{content_key(*question)}.npz"), _budget)
+
+    def save_budget(self, budget: Budget, *question: Any) -> None:
+        self._write(Path("budgets", f"{content_key(*question)}.npz"), asdict(budget))
+
+    def move_into(self, target: "Store") -> None:
+        """Hand over every entry. Studies go last, so that none is ever seen without its runs."""
+        with files.writing(target.root):
+            for path in sorted(self.root.rglob("*.npz"), key=lambda path: path.name == "study.npz"):
+                destination = target.root / path.relative_to(self.root)
+                files.make_private_folder(destination.parent)
+                path.replace(destination)
+        shutil.rmtree(self.root, ignore_errors=True)
+
+    def _write(self, path: Path, meta: Meta, arrays: Arrays | None = None) -> None:
+        refuse_if_read_only("training")
+        files.write_entry(self.root / path, meta, arrays)
+
+    def _read(self, path: Path, unpack: Callable[[Meta, Arrays], T]) -> T | None:
+        for root in (self.root, *self.beneath):
+            try:
+                status = (root / path).stat()
+                return _load(root / path, status.st_mtime_ns, status.st_size, unpack)
+            except (FileNotFoundError, NotADirectoryError, PermissionError):
+                continue
+            except files.DamagedError as error:
+                _set_aside(root, path, error)
+        return None
+
+    def _spec(self, path: Path) -> RunSpec | None:
+        # A file's name is the hash of its spec, so once read it never needs reading again.
+        if path.name not in _SPECS and (run := self._read(path, Run.unpack)):
+            _SPECS[path.name] = run.spec
+        return _SPECS.get(path.name)
+
+
+_SPECS: dict[str, RunSpec] = {}
+
+
+@lru_cache(maxsize=2**14)
+def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Meta, Arrays], Any]) -> Any:
+    meta, arrays = files.read_entry(path)
+    try:
+        return unpack(meta, arrays)
+    except (KeyError, TypeError, ValueError) as error:
+        raise files.DamagedError(f"it lacks {error}") from error
+
+
+def _set_aside(root: Path, path: Path, error: Exception) -> None:
+    log.warning(
+        "%s is damaged (%s). It is set aside, and will be trained again when needed.", root / path, error
+    )
+    if root != paths.REFERENCE and not paths.read_only():
+        with suppress(OSError):  # where it cannot be moved, it is passed over
+            files.make_private_folder(root / "damaged" / path.parent)
+            (root / path).replace(root / "damaged" / path.with_suffix(".damaged"))
+
+
+def _folder(sheet: Datasheet) -> Path:
+    return Path("results", sheet.about.name, sheet.fingerprint)
+
+
+def _run_path(sheet: Datasheet, spec: RunSpec) -> Path:
+    return _folder(sheet) / ("runs" if spec.fold is None else "fits") / f"{run_key(sheet, spec)}.npz"
+
+
+def _note_path(sheet: Datasheet, kind: str, setting: Setting) -> Path:
+    return _folder(sheet) / kind / f"{run_key(sheet, RunSpec(setting))}.npz"
+
+
+def _meta(meta: Meta, _: Arrays) -> Meta:
+    return meta
+
+
+def _sheet(meta: Meta, _: Arrays) -> Datasheet:
+    return Datasheet.from_dict(meta)
+
+
+def _budget(meta: Meta, _: Arrays) -> Budget:
+    return Budget.from_dict(meta)

@@ -1,0 +1,55 @@
+"""The settings that the dashboard and the study are made of."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import product
+
+from dpfair.data.dataset import Datasheet
+from dpfair.specs import RunSpec, Setting, default_network, default_privacy
+from dpfair.store.records import Study
+
+BASELINE, BASELINE_DP, TUNED_DP, YOURS = "Baseline", "Baseline + DP", "Tuned DP", "Your setting"
+ARM_KEYS = {BASELINE: "baseline", BASELINE_DP: "baseline_dp", TUNED_DP: "tuned_dp"}
+STUDY_RUNS = 10
+
+EPSILON_STOPS = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0)
+NOISE_STOPS = (0.5, 0.75, 1.0, 2.0, 4.0, 8.0)
+CLIP_STOPS = (0.01, 0.1, 1.0, 10.0)
+
+
+def specs(settings: Iterable[Setting], runs: int) -> list[RunSpec]:
+    return [RunSpec(setting, seed) for setting in settings for seed in range(runs)]
+
+
+def baseline(sheet: Datasheet, study: Study | None, with_protected: bool = True) -> Setting:
+    if study:
+        return study.winner(False, with_protected)
+    return Setting(replace(default_network(sheet.train_rows), learning_rate=0.001), None, with_protected)
+
+
+def default_setting(sheet: Datasheet, study: Study | None, with_protected: bool = True) -> Setting:
+    """Where Your setting starts from: Tuned DP, or without a study the default network at ε = 5."""
+    if study:
+        return study.winner(True, with_protected)
+    return Setting(default_network(sheet.train_rows), default_privacy(sheet.train_rows), with_protected)
+
+
+def study_arms(study: Study, with_protected: bool = True) -> dict[str, Setting]:
+    plain, tuned = study.winner(False, with_protected), study.winner(True, with_protected)
+    bolted_on = replace(plain, privacy=tuned.privacy).with_privacy(clip_norm=1)
+    return {BASELINE: plain, BASELINE_DP: bolted_on, TUNED_DP: tuned}
+
+
+def at_epsilon(setting: Setting, epsilon: float) -> Setting:
+    return setting.with_privacy(target_epsilon=epsilon, noise_multiplier=None)
+
+
+def at_noise(setting: Setting, noise: float) -> Setting:
+    return setting.with_privacy(target_epsilon=None, noise_multiplier=noise)
+
+
+def slider_stops(private: Setting) -> list[Setting]:
+    """This setting at every position of the sidebar's sliders."""
+    amounts = [at_epsilon(private, e) for e in EPSILON_STOPS] + [at_noise(private, s) for s in NOISE_STOPS]
+    stops = [amount.with_privacy(clip_norm=clip) for amount, clip in product(amounts, CLIP_STOPS)]
+    return [replace(private, privacy=None), *stops]

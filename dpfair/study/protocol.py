@@ -1,0 +1,57 @@
+"""A dataset's study from start to end: four searches, six arms and, if asked, every slider stop."""
+
+from dataclasses import replace
+from itertools import product
+
+import pandas as pd
+
+from dpfair.data.dataset import Datasheet
+from dpfair.metrics.by_fairlearn import as_in_the_study
+from dpfair.metrics.scores import Grouping
+from dpfair.specs import DEFAULT_RUNS, RunSpec, one_of
+from dpfair.store.records import Study
+from dpfair.store.results import Store
+from dpfair.study import arms
+from dpfair.study.results import load_arm
+from dpfair.study.search import DEPTHS, Supply, search
+
+
+def stored_winners(store: Store, sheet: Datasheet) -> Study | None:
+    """The study of these rows, or else of other rows of the same dataset."""
+    studies = (store.study(other) for other in (sheet, *store.sheets(sheet.about.name)))
+    return next(filter(None, studies), None)
+
+
+def required_runs(study: Study, full: bool) -> list[RunSpec]:
+    settings = [
+        setting for protected in (True, False) for setting in arms.study_arms(study, protected).values()
+    ]
+    stops = arms.slider_stops(study.winner(True, True)) if full else []
+    return arms.specs(settings, arms.STUDY_RUNS) + arms.specs(stops, DEFAULT_RUNS)
+
+
+def conduct(
+    store: Store, sheet: Datasheet, depth: str, full: bool, earlier: Study | None, supply: Supply
+) -> Study:
+    """Search, unless ``depth`` reuses the ``earlier`` study's winners, and train what follows from them."""
+    one_of("The search depth", depth, DEPTHS)
+    if depth == "reuse" and earlier:
+        study = replace(earlier, fairlearn={})
+    else:
+        depth = "quick" if depth == "reuse" else depth
+        searches = [
+            search(store, sheet, *which, depth, supply) for which in product((False, True), (True, False))
+        ]
+        trials = pd.concat([table for _, table in searches], ignore_index=True)
+        study = Study(depth, sheet.about.source, sheet.fingerprint, tuple(w for w, _ in searches), trials, {})
+    supply(required_runs(study, full))
+    return study
+
+
+def with_fairlearn_figures(store: Store, sheet: Datasheet, study: Study) -> Study:
+    figures = {}
+    for name, setting in arms.study_arms(study).items():
+        arm = load_arm(store, sheet, name, setting, arms.STUDY_RUNS)
+        if arm.scores:
+            figures[name] = as_in_the_study(arm.scores, Grouping.by(sheet))
+    return replace(study, fairlearn=figures)

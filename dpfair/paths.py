@@ -1,5 +1,6 @@
 """Where things are, in a checkout and in an installed wheel."""
 
+import ipaddress
 import os
 from pathlib import Path
 
@@ -29,3 +30,10 @@ def data_dir() -> Path:
 
 def read_only() -> bool:
     return os.environ.get("DPFAIR_READ_ONLY", "").strip().lower() not in ("", "0", "false", "no")
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False

@@ -18,7 +18,7 @@ LIMITS: dict[str, tuple[str, float, float]] = {
     "hidden_blocks": ("The number of hidden blocks", 1, 8),
     "width": ("The width", 2, 2048),
     "dropout": ("Dropout", 0.0, 0.9),
-    "learning_rate": ("The learning rate", 1e-8, 1e30),
+    "learning_rate": ("The learning rate", 1e-8, 1e15),
     "batch_size": ("The batch size", 1, 65_536),
     "epochs": ("The number of epochs", 1, 1000),
     "target_epsilon": ("The budget ε", 0.01, 1000.0),
@@ -31,7 +31,7 @@ LIMITS: dict[str, tuple[str, float, float]] = {
     "seed": ("The seed", 0, 2**32 - 1),
     "min_count": ("The minimum count", 1, 10_000_000),
     "jobs": ("The number of jobs", 1, 1024),
-    "threshold": ("The threshold", -1e300, 1e300),
+    "threshold": ("The threshold", -1e15, 1e15),
 }
 """Each number's name in messages, and its inclusive range. Integer limits ask for a whole number."""
 
@@ -166,6 +166,10 @@ class RunSpec:
 
     def __post_init__(self) -> None:
         _check_numbers(self)
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "RunSpec":
+        return cls(**{**fields, "setting": Setting.from_dict(fields["setting"])})
 
 
 def default_network(train_rows: int) -> Network:

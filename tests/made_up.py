@@ -39,9 +39,7 @@ def scores(values, labels, groups, logits=False):
     """Scores from rows in any order; ``values`` is (rows,) or (runs, rows)."""
     cell = 2 * np.asarray(groups) + np.asarray(labels)
     cells = np.bincount(cell, minlength=2 * (np.max(groups) + 1)).reshape(-1, 2)
-    return Scores(
-        np.atleast_2d(values).astype(float)[:, np.argsort(cell, kind="stable")], cells, "test", logits
-    )
+    return Scores(np.atleast_2d(values).astype(float)[:, np.argsort(cell, kind="stable")], cells, "test", logits)
 
 
 def grouping(count):

@@ -72,12 +72,8 @@ class Twin:
         return out.numpy()
 
     def row_gradients(self):
-        gradients = [
-            torch.autograd.grad(x, list(self.module.parameters()), retain_graph=True) for x in self.losses()
-        ]
-        return np.array(
-            [torch.cat([g.t().reshape(-1) for g in row]).numpy() for row in gradients], dtype=float
-        )
+        gradients = [torch.autograd.grad(x, list(self.module.parameters()), retain_graph=True) for x in self.losses()]
+        return np.array([torch.cat([g.t().reshape(-1) for g in row]).numpy() for row in gradients], dtype=float)
 
 
 @pytest.mark.parametrize("private", [True, False])
@@ -93,9 +89,7 @@ def test_steps_match_opacus_and_autograd(device, monkeypatch, blocks, activation
     if private:
         model = GradSampleModule(twin.module, loss_reduction="sum")
         stepper = DPOptimizer(stepper, noise_multiplier=0.8, max_grad_norm=clip, expected_batch_size=24)
-        monkeypatch.setattr(
-            "opacus.optimizers.optimizer._generate_noise", lambda std, **_: std * noise.pop(0)
-        )
+        monkeypatch.setattr("opacus.optimizers.optimizer._generate_noise", lambda std, **_: std * noise.pop(0))
     for _ in range(5):
         stepper.zero_grad()
         with warnings.catch_warnings(action="ignore"):
@@ -128,9 +122,7 @@ def test_each_rule_matches_per_row_autograd(device, rule):
             factors = clip / np.maximum(norms, z)
             z = max(1e-6, z * np.exp(((norms > z).sum() + 10 * twin.normal(1)[0]) / 24 - 0.1))
         else:
-            counts = [
-                [np.sum((groups == k) & ((norms > clip) == side)) for side in (False, True)] for k in (0, 1)
-            ]
+            counts = [[np.sum((groups == k) & ((norms > clip) == side)) for side in (False, True)] for k in (0, 1)]
             below, above = np.maximum(0, counts + 10 * twin.normal(4).reshape(2, 2)).T
             r = above / np.maximum(1, above + below)
             bounds = clip * (1 + r / r.mean()) if r.mean() else np.full(2, clip)
@@ -230,7 +222,7 @@ def test_padding_adds_nothing(device):
 def test_a_run_is_the_same_in_any_stack_even_beside_one_that_diverges(device, rule):
     shared = {"clipping": rule, "optimizer": "sgd"}
     members = [
-        member(1e6, 100.0, learning_rate=1e30, **shared),
+        member(1e6, 100.0, learning_rate=1e15, **shared),
         member(learning_rate=0.1, **shared),
         member(0.1, 2.0, seed=4, dropout=0, **shared),
         member(3.0, 0.3, dropout=0.1, **shared),
@@ -244,9 +236,7 @@ def test_a_run_is_the_same_in_any_stack_even_beside_one_that_diverges(device, ru
 
 def test_scores_are_those_of_the_pytorch_module(device):
     one = member(activation="tanh", hidden_blocks=2)
-    many = Inputs(
-        np.tile(EXAMPLES.inputs.index, (5, 1)), np.tile(EXAMPLES.inputs.value, (5, 1)), EXAMPLES.inputs.size
-    )
+    many = Inputs(np.tile(EXAMPLES.inputs.index, (5, 1)), np.tile(EXAMPLES.inputs.value, (5, 1)), EXAMPLES.inputs.size)
     (fitted,) = fit(EXAMPLES, many, [one], device)
     module = Layout(many.size, one.setting.network).module(fitted.weights).eval()
     np.testing.assert_allclose(fitted.logits, module(torch.tensor(many.dense())).detach()[:, 0], atol=2e-3)

@@ -219,7 +219,6 @@ def _read(name: str, file: Path, path: Path, _modified: int) -> Dataset:
             raise ValueError("too few rows of each label")
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise DataError(
-            f"{path} is not the {entry.about.title} file ({error}). "
-            f"Remove it and run `dpfair data fetch {name}`."
+            f"{path} is not the {entry.about.title} file ({error}). Remove it and run `dpfair data fetch {name}`."
         ) from error
     return dataset

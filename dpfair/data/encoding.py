@@ -47,7 +47,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Category:
-    """Becomes one input for each of ``values``. Any other value, rare or unseen, sets none of them."""
+    """Becomes one input for each of ``values``. Any other, rare or unseen, sets none. Case is ignored."""
 
     name: str
     values: tuple[str, ...]
@@ -82,7 +82,8 @@ def encode(encoding: Encoding, features: pd.DataFrame) -> Inputs:
     for column in encoding:
         if isinstance(column, Category):
             cells = features[column.name].astype("category").cat
-            codes = np.append(pd.Index(column.values).get_indexer(cells.categories), -1)[cells.codes]
+            known = {value.casefold(): code for code, value in enumerate(column.values)}
+            codes = np.array([*(known.get(value.casefold(), -1) for value in cells.categories), -1])[cells.codes]
             filled = [(np.maximum(codes, 0), codes >= 0, len(column.values))]
         else:
             numbers = features[column.name].clip(column.low, column.high).to_numpy(float)

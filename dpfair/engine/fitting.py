@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpfair.data.encoding import Examples, Inputs
+from dpfair.engine.draws import Draws
 from dpfair.engine.network import Layout
 from dpfair.engine.stack import Stack, kernels_for
 from dpfair.engine.stacked import Member, Trainer, one_thread
@@ -24,11 +25,12 @@ def fit(
     members: Sequence[Member],
     device: str = "cpu",
     on_progress: Callable[[float], None] = lambda share: None,
+    draws: Callable[[int], Draws] = Draws,
 ) -> list[Fitted]:
     kernels_for(device)  # refuses a device that is not there
     setting = members[0].setting
     if setting.engine == "stacked":
-        trainer = Trainer(examples, members, device)
+        trainer = Trainer(examples, members, device, draws)
         trainer.train(on_progress)
         weights = trainer.stack.params.cpu().numpy()
     else:

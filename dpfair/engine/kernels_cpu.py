@@ -72,9 +72,7 @@ def embed(
                 i0, i1, i2, i3 = index[row, f], index[row, f + 1], index[row, f + 2], index[row, f + 3]
                 v0, v1, v2, v3 = value[row, f], value[row, f + 1], value[row, f + 2], value[row, f + 3]
                 for j in range(width):
-                    z[k, r, j] += (
-                        v0 * weight[i0, j] + v1 * weight[i1, j] + v2 * weight[i2, j] + v3 * weight[i3, j]
-                    )
+                    z[k, r, j] += v0 * weight[i0, j] + v1 * weight[i1, j] + v2 * weight[i2, j] + v3 * weight[i3, j]
             for f in range(slots - slots % 4, slots):
                 i0, v0 = index[row, f], value[row, f]
                 for j in range(width):

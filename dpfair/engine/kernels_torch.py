@@ -99,9 +99,7 @@ def block_sum(g: Tensor, x_hat: Tensor, e: Tensor, factors: Tensor, grads: Tenso
     grads[:, at : at + 3 * g.shape[2]] = torch.cat(sums, dim=1)
 
 
-def embed_sum(
-    index: Tensor, value: Tensor, rows: Tensor, lane: Tensor, e: Tensor, grads: Tensor, at: int
-) -> None:
+def embed_sum(index: Tensor, value: Tensor, rows: Tensor, lane: Tensor, e: Tensor, grads: Tensor, at: int) -> None:
     grads[:, :at] = (_expand(index, value, rows, lane, at // e.shape[2]).mT @ e).flatten(1)
 
 
@@ -109,9 +107,7 @@ def add_noise(grads: Tensor, noise: Tensor, lane: Tensor, std: Tensor) -> None:
     grads.addcmul_(noise[lane], std[:, None])
 
 
-def adam(
-    params: Tensor, grads: Tensor, scale: float, mean: Tensor, square: Tensor, rates: Tensor, step: int
-) -> None:
+def adam(params: Tensor, grads: Tensor, scale: float, mean: Tensor, square: Tensor, rates: Tensor, step: int) -> None:
     """``torch.optim.Adam`` with its defaults, on ``scale * grads``; ``step`` counts from 1."""
     mean.lerp_(grads * scale, 0.1)
     square.lerp_((grads * scale).square(), 0.001)

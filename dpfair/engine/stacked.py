@@ -34,6 +34,7 @@ class Trainer:
         members: Sequence[Member],
         device: str = "cpu",
         draws: Callable[[int], Draws] = Draws,
+        stack: Callable[..., Stack] = Stack,
     ) -> None:
         settings = [member.setting for member in members]
         if len({setting.shape for setting in settings}) != 1:
@@ -49,7 +50,7 @@ class Trainer:
         self._lanes = np.array([seeds.index(member.seed) for member in members])
         layout, dropouts = Layout(examples.inputs.size, self.network), [s.network.dropout for s in settings]
         initial = np.stack([layout.initial(source) for source in self._draws])[self._lanes]
-        self.stack = Stack(layout, initial, dropouts, self._lanes.tolist(), device)
+        self.stack = stack(layout, initial, dropouts, self._lanes.tolist(), device)
         self.stack.hold(examples.inputs, examples.labels)
         self._examples, self._uses_dropout = examples, any(dropouts)
         self._rates = self._column([setting.network.learning_rate for setting in settings])
@@ -109,9 +110,7 @@ class Trainer:
             stack.params.addcmul_(stack.grads, self._rates, value=-scale)
         else:
             rates = view(self._rates.flatten())
-            stack.kernels.adam(
-                view(stack.params), view(stack.grads), scale, *self._moments, rates, self.steps_taken
-            )
+            stack.kernels.adam(view(stack.params), view(stack.grads), scale, *self._moments, rates, self.steps_taken)
 
     def _noised(self, counts: torch.Tensor) -> torch.Tensor:
         return counts + self._count_noise * self._normal(counts.shape[1])[self.stack.lanes]

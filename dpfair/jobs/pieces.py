@@ -7,15 +7,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from dpfair import paths
 from dpfair.data.dataset import Datasheet
+from dpfair.jobs.request import Hardware
 from dpfair.specs import RunSpec
 from dpfair.store import files
 
 Piece = tuple[RunSpec, ...]
+
+STARTUP_SECONDS = 6.0
+"""About what a fresh process spends loading torch."""
 
 _MOST_MEMBERS = 12  # beyond this a stack outgrows the processor's cache and gains nothing
 _MOST_ACTIVATIONS = 12 * 512 * 64 * 4
@@ -47,15 +52,17 @@ def cut(sheet: Datasheet, specs: Iterable[RunSpec], workers: int = 1) -> list[Pi
     for members in by_shape.values():
         setting, network = members[0].setting, members[0].setting.network
         activations = min(network.batch_size, sheet.train_rows) * network.width * (network.hidden_blocks + 1)
-        most = min(
-            _MOST_MEMBERS, _MOST_ACTIVATIONS // activations, int(_MOST_WORK / work(sheet, members[:1]))
-        )
+        most = min(_MOST_MEMBERS, _MOST_ACTIVATIONS // activations, int(_MOST_WORK / work(sheet, members[:1])))
         count = math.ceil(len(members) / (max(most, 1) if setting.engine == "stacked" else 1))
         count = min(len(members), max(count, math.ceil(workers / len(by_shape))))
-        pieces += [
-            tuple(members[i * len(members) // count : (i + 1) * len(members) // count]) for i in range(count)
-        ]
+        pieces += [tuple(members[i * len(members) // count : (i + 1) * len(members) // count]) for i in range(count)]
     return pieces
+
+
+def workers_for(total_work: float, hardware: Hardware) -> int:
+    """Every core, unless starting more processes would take about as long as the work."""
+    worth_it = hardware.device == "cpu" and total_work > 2 * STARTUP_SECONDS
+    return hardware.jobs or (joblib.cpu_count() if worth_it else 1)
 
 
 def pace() -> float:

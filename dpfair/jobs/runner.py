@@ -1,8 +1,6 @@
 """Train what the store lacks, over joblib, keeping each piece as it finishes."""
 
 import os
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,34 +8,18 @@ from functools import lru_cache, partial
 from typing import Any
 
 import joblib
-import psutil
 
 from dpfair.data.dataset import Dataset
 from dpfair.data.encoding import encode_split
 from dpfair.errors import JobError
 from dpfair.jobs import pieces
-from dpfair.specs import RunSpec, checked
+from dpfair.jobs.processes import die_with
+from dpfair.jobs.request import Hardware
+from dpfair.specs import RunSpec
 from dpfair.store.budgets import receipt_for
 from dpfair.store.records import Run
 from dpfair.store.results import Store, refuse_if_read_only
 from dpfair.study.search import fit_figures
-
-STARTUP_SECONDS = 6.0
-"""About what a fresh process spends loading torch. Less work than twice this is done where it is."""
-
-
-@dataclass(frozen=True)
-class Hardware:
-    """Where pieces run. None of it changes a result beyond rounding."""
-
-    jobs: int | None = None
-    scheduler: str | None = None
-    device: str = "cpu"
-
-    def workers(self, work: float) -> int:
-        if self.jobs is not None:
-            return int(checked("jobs", self.jobs))
-        return joblib.cpu_count() if self.device == "cpu" and work > 2 * STARTUP_SECONDS else 1
 
 
 @dataclass
@@ -62,7 +44,7 @@ class Runner:
         sheet = self.dataset.sheet
         splits = {fold: self.dataset.split(fold) for fold in {spec.fold for spec in specs}}
         receipts = {spec: receipt_for(self.store, spec.setting, len(splits[spec.fold][0])) for spec in specs}
-        workers = self.workers or self.hardware.workers(sum(pieces.work(sheet, [spec]) for spec in specs))
+        workers = self.workers or pieces.workers_for(sum(pieces.work(sheet, [spec]) for spec in specs), self.hardware)
         todo = pieces.cut(sheet, specs, workers)
         encoded = lru_cache(maxsize=2)(partial(encode_split, self.dataset))
         reported = [0.0] * len(todo)
@@ -73,13 +55,9 @@ class Runner:
 
         def task(number: int, piece: pieces.Piece) -> Any:
             examples, scored, _ = encoded(piece[0].setting.with_protected, piece[0].fold)
-            members = [
-                Member(s.setting, s.seed, r.noise_multiplier if (r := receipts[s]) else 0.0) for s in piece
-            ]
+            members = [Member(s.setting, s.seed, r.noise_multiplier if (r := receipts[s]) else 0.0) for s in piece]
             here = [partial(report, number)] if workers == 1 and not self.hardware.scheduler else []
-            return joblib.delayed(_fit_numbered)(
-                number, examples, scored, members, self.hardware.device, *here
-            )
+            return joblib.delayed(_fit_numbered)(number, examples, scored, members, self.hardware.device, *here)
 
         with _pool(workers, self.hardware.scheduler) as parallel:
             for number, results in parallel(task(*numbered) for numbered in enumerate(todo)):
@@ -110,9 +88,7 @@ def _pool(workers: int, scheduler: str | None) -> Iterator[Any]:
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     try:
-        with joblib.parallel_config(
-            "loky", inner_max_num_threads=1, initializer=_die_with, initargs=(os.getpid(),)
-        ):
+        with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=die_with, initargs=(os.getpid(),)):
             yield joblib.Parallel(workers, max_nbytes=None, **options)
     except TerminatedWorkerError as error:
         raise JobError(
@@ -129,27 +105,4 @@ def _dask_client(address: str) -> Any:
     try:
         return Client(address, timeout=10)
     except (OSError, ValueError) as error:
-        raise JobError(
-            f"No Dask scheduler answers at {address}. Check the address and that it is running."
-        ) from error
-
-
-def is_alive(process: psutil.Process) -> bool:
-    try:
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        return False
-
-
-def _die_with(parent_pid: int) -> None:
-    """Runs in each of joblib's workers, so that none outlives a parent that was killed."""
-
-    def watch() -> None:
-        try:
-            parent = psutil.Process(parent_pid)
-            while is_alive(parent):
-                time.sleep(0.25)
-        finally:
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+        raise JobError(f"No Dask scheduler answers at {address}. Check the address and that it is running.") from error

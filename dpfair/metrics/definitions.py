@@ -5,31 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-
-@dataclass(frozen=True)
-class Tally:
-    """Sums over each group's rows, shaped (runs, groups), or (resamples, runs, groups) in a bootstrap."""
-
-    negatives: np.ndarray
-    positives: np.ndarray
-    false_positives: np.ndarray
-    true_positives: np.ndarray
-    squared_error: np.ndarray
-    flips: np.ndarray
-    auc: np.ndarray
-
-    @property
-    def rows(self) -> np.ndarray:
-        return self.negatives + self.positives
-
-    @property
-    def selected(self) -> np.ndarray:
-        return self.false_positives + self.true_positives
-
-
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """NaN, never 0, where there is nothing to divide by."""
-    return top / np.where(bottom > 0, bottom, np.nan)
+from dpfair.metrics.tally import Tally, ratio
 
 
 @dataclass(frozen=True)
@@ -116,6 +92,10 @@ class Gap:
     meaning: str
     metrics: tuple[str, ...]
 
+    @property
+    def is_rate(self) -> bool:
+        return METRICS[self.metrics[0]].is_rate
+
 
 GAPS = {
     "demographic_parity": Gap(
@@ -129,7 +109,17 @@ GAPS = {
         ("fnr", "fpr"),
     ),
     "auc": Gap("AUC gap", "The highest group's AUC less the lowest group's.", ("auc",)),
-    "precision": Gap(
-        "Precision gap", "The highest group's precision less the lowest group's.", ("precision",)
-    ),
+    "precision": Gap("Precision gap", "The highest group's precision less the lowest group's.", ("precision",)),
 }
+
+
+FIGURES: dict[str, Metric | Gap] = {**METRICS, **{f"{name}_gap": gap for name, gap in GAPS.items()}}
+"""Every single number about an arm: each metric over everyone, and each gap."""
+GAP_FIGURES = tuple(f"{name}_gap" for name in GAPS)
+
+
+def written(value: float, is_rate: bool, unit: str = "%", sign: str = "") -> str:
+    """A rate as a percentage, anything else to three places. ``sign="+"`` writes a change."""
+    if np.isnan(value):
+        return "undefined"
+    return (f"{100 * value:{sign}.1f}{unit}" if is_rate else f"{value:{sign}.3f}").replace("-", "−")

@@ -1,5 +1,6 @@
 """The bootstrap's weights. They depend on the counts alone, so every arm on the same rows is paired."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -22,7 +23,7 @@ class Resampler:
 
     def sums(self, terms: np.ndarray) -> np.ndarray:
         """Resampled sums of (..., rows) terms, shaped (resamples, ...)."""
-        flat = terms.reshape(-1, terms.shape[-1]).astype(np.float32)
+        flat = terms.reshape(math.prod(terms.shape[:-1]), terms.shape[-1]).astype(np.float32)
         if self.dealing is not None:
             starts = np.linspace(0, len(self.dealing), self.weights.shape[1], endpoint=False).astype(int)
             flat = np.add.reduceat(flat[:, self.dealing], starts, axis=1)
@@ -35,9 +36,7 @@ def row_resamplers(sizes: tuple[int, ...]) -> tuple[Resampler, ...]:
     generator = np.random.default_rng(0)
     most = _MAX_UNITS if sum(sizes) <= _MAX_UNITS else max(200, _MAX_UNITS // len(sizes))
     return tuple(
-        Resampler(
-            _draw_counts(generator, min(size, most)), generator.permutation(size) if size > most else None
-        )
+        Resampler(_draw_counts(generator, min(size, most)), generator.permutation(size) if size > most else None)
         for size in sizes
     )
 
@@ -50,8 +49,6 @@ def run_weights(runs: int, side: int) -> np.ndarray:
 def _draw_counts(generator: np.random.Generator, size: int) -> np.ndarray:
     counts = np.zeros((RESAMPLES, size), dtype=np.float32)
     if size:
-        for row, draws in zip(
-            counts, generator.integers(size, size=counts.shape, dtype=np.uint16), strict=True
-        ):
+        for row, draws in zip(counts, generator.integers(size, size=counts.shape, dtype=np.uint16), strict=True):
             row[:] = np.bincount(draws, minlength=size)
     return counts

@@ -1,7 +1,8 @@
 """An arm's scores, the groups they fall in, and the decisions they lead to."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -23,14 +24,10 @@ class Grouping:
             wanted = column.strip().casefold()
             found = [i for i, name in enumerate(sheet.sensitive) if name.casefold() == wanted]
             if not found:
-                raise SettingError(
-                    f"Cannot group by {column!r}. Choose one of: {', '.join(sheet.sensitive)}."
-                )
+                raise SettingError(f"Cannot group by {column!r}. Choose one of: {', '.join(sheet.sensitive)}.")
             values = tuple((group[found[0]],) for group in values)
         positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
-        return cls(
-            tuple(" · ".join(value) for value in positions), tuple(positions[value] for value in values)
-        )
+        return cls(tuple(" · ".join(value) for value in positions), tuple(positions[value] for value in values))
 
     def pooled(self) -> "Grouping":
         return Grouping(("Everyone",), (0,) * len(self.of))
@@ -47,7 +44,7 @@ class Scores:
     """Identifies the rows. Scores with different digests are never paired."""
     logits: bool = True
     """Trained runs keep logits; a user's own scores are on any scale."""
-    _placements: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, repr=False)
+    _aucs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def runs(self) -> int:
@@ -83,26 +80,40 @@ class Scores:
             cutoffs.append(np.append(-np.inf, distinct)[np.abs(above - rate * len(values)).argmin()])
         return self.values > np.array(cutoffs)[:, None]
 
-    def placements(self, grouping: Grouping) -> np.ndarray:
-        """For each row, the share of its group's rows of the other label that it is rightly ranked against.
+    def auc(self, grouping: Grouping) -> np.ndarray:
+        """Shaped (runs, groups); NaN for a group of one class."""
+        if grouping.of not in self._aucs:
+            aucs = np.full((self.runs, len(grouping.names)), np.nan)
+            for group, negatives, positives in _two_class_groups(self, grouping):
+                low, high = np.sort(self.values[:, negatives]), np.sort(self.values[:, positives])
+                aucs[:, group] = [_share_below(*run).mean() for run in zip(high, low, strict=True)]
+            self._aucs[grouping.of] = aucs
+        return self._aucs[grouping.of]
 
-        Ties count a half. Either label's mean is the group's AUC; a one-class group gets zeros.
-        """
-        if grouping.of not in self._placements:
-            placements, ids = np.zeros(self.values.shape), self.group_ids(grouping)
-            for group in range(len(grouping.names)):
-                rows = np.flatnonzero(ids == group)
-                negatives, positives = rows[~self.labels[rows]], rows[self.labels[rows]]
-                if len(negatives) and len(positives):
-                    for values, out in zip(self.values, placements, strict=True):
-                        low, high = (side[values[side].argsort()] for side in (negatives, positives))
-                        out[high] = _share_below(values[high], values[low])
-                        out[low] = 1 - _share_below(values[low], values[high])
-            self._placements[grouping.of] = placements
-        return self._placements[grouping.of]
+
+@lru_cache(maxsize=32)
+def placements(scores: Scores, grouping: Grouping) -> np.ndarray:
+    """For each row, the share of its group's rows of the other label that it is rightly ranked against.
+
+    Ties count a half. Either label's mean is the group's AUC; a one-class group gets zeros.
+    """
+    shares = np.zeros(scores.values.shape, dtype=np.float32)
+    for _, negatives, positives in _two_class_groups(scores, grouping):
+        for values, out in zip(scores.values, shares, strict=True):
+            low, high = (side[values[side].argsort()] for side in (negatives, positives))
+            out[high] = _share_below(values[high], values[low])
+            out[low] = 1 - _share_below(values[low], values[high])
+    return shares
+
+
+def _two_class_groups(scores: Scores, grouping: Grouping) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    ids = scores.group_ids(grouping)
+    for group in range(len(grouping.names)):
+        rows = np.flatnonzero(ids == group)
+        positive = scores.labels[rows]
+        if positive.any() and not positive.all():
+            yield group, rows[~positive], rows[positive]
 
 
 def _share_below(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
-    return (ascending.searchsorted(values, "left") + ascending.searchsorted(values, "right")) / (
-        2 * len(ascending)
-    )
+    return (ascending.searchsorted(values, "left") + ascending.searchsorted(values, "right")) / (2 * len(ascending))

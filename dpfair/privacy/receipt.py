@@ -48,9 +48,7 @@ class Receipt(Budget):
     def summary(self) -> dict[str, Any]:
         summary = super().summary()
         if RULES[self.clipping].counts:
-            summary["gradient_noise"], summary["count_noise"] = split_noise(
-                self.clipping, self.noise_multiplier
-            )
+            summary["gradient_noise"], summary["count_noise"] = split_noise(self.clipping, self.noise_multiplier)
         return {**summary, "leaves_out": list(LEFT_OUT.values())}
 
 

@@ -95,9 +95,7 @@ def read_entry(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         if version <= FORMAT:
             if meta.pop("name") != path.stem:
                 raise ValueError("it belongs under another name")
-            return meta, {
-                name.removesuffix(".npy"): np.load(io.BytesIO(data)) for name, data in members.items()
-            }
+            return meta, {name.removesuffix(".npy"): np.load(io.BytesIO(data)) for name, data in members.items()}
     except Exception as error:  # garbled bytes make zipfile, zlib and NumPy raise nearly anything
         raise DamagedError(str(error)) from error
     raise StoreError(

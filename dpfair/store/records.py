@@ -33,7 +33,7 @@ class Run:
 
     @classmethod
     def unpack(cls, meta: Meta, arrays: Arrays) -> "Run":
-        spec = RunSpec(**{**meta["spec"], "setting": Setting.from_dict(meta["spec"]["setting"])})
+        spec = RunSpec.from_dict(meta["spec"])
         logits = None if meta["diverged"] else arrays["logits"].T.copy().view("<f2").ravel()
         return cls(spec, meta["test_digest"], logits, meta["receipt"] and Receipt.from_dict(meta["receipt"]))
 
@@ -53,9 +53,7 @@ class Study:
     """Each arm's figures as the original study computed them."""
 
     def winner(self, private: bool, with_protected: bool) -> Setting:
-        return next(
-            s for s in self.winners if (bool(s.privacy), s.with_protected) == (private, with_protected)
-        )
+        return next(s for s in self.winners if (bool(s.privacy), s.with_protected) == (private, with_protected))
 
     def pack(self) -> tuple[Meta, Arrays]:
         meta = {key: value for key, value in vars(self).items() if key != "trials"}

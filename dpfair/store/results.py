@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -57,9 +58,7 @@ class Store:
 
     def save_run(self, sheet: Datasheet, run: Run, weights: np.ndarray | None = None) -> None:
         meta, arrays = run.pack()
-        self._write(
-            _run_path(sheet, run.spec), meta, arrays if weights is None else {**arrays, "weights": weights}
-        )
+        self._write(_run_path(sheet, run.spec), meta, arrays if weights is None else {**arrays, "weights": weights})
 
     def specs(self, sheet: Datasheet) -> list[RunSpec]:
         """The spec of every stored run."""
@@ -95,6 +94,11 @@ class Store:
 
     def save_budget(self, budget: Budget, *question: Any) -> None:
         self._write(Path("budgets", f"{content_key(*question)}.npz"), asdict(budget))
+
+    def damaged(self, within_seconds: float = 60) -> int:
+        """How many entries were set aside just now."""
+        recent = time.time() - within_seconds
+        return sum(path.stat().st_mtime > recent for path in (self.root / "damaged").rglob("*.damaged"))
 
     def move_into(self, target: "Store") -> None:
         """Hand over every entry. Studies go last, so that none is ever seen without its runs."""
@@ -140,13 +144,11 @@ def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Meta, Arrays
 
 
 def _set_aside(root: Path, path: Path, error: Exception) -> None:
-    log.warning(
-        "%s is damaged (%s). It is set aside, and will be trained again when needed.", root / path, error
-    )
+    log.warning("%s is damaged (%s). It is set aside, and will be trained again when needed.", root / path, error)
     if root != paths.REFERENCE and not paths.read_only():
         with suppress(OSError):  # where it cannot be moved, it is passed over
             files.make_private_folder(root / "damaged" / path.parent)
-            (root / path).replace(root / "damaged" / path.with_suffix(".damaged"))
+            (root / path).replace(root / "damaged" / path.with_suffix(".damaged")).touch()
 
 
 def _folder(sheet: Datasheet) -> Path:

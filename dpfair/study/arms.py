@@ -1,11 +1,13 @@
 """The settings that the dashboard and the study are made of."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import product
+from typing import Any
 
 from dpfair.data.dataset import Datasheet
-from dpfair.specs import RunSpec, Setting, default_network, default_privacy
+from dpfair.errors import SettingError
+from dpfair.specs import Privacy, RunSpec, Setting, default_network, default_privacy
 from dpfair.store.records import Study
 
 BASELINE, BASELINE_DP, TUNED_DP, YOURS = "Baseline", "Baseline + DP", "Tuned DP", "Your setting"
@@ -29,9 +31,23 @@ def baseline(sheet: Datasheet, study: Study | None, with_protected: bool = True)
 
 def default_setting(sheet: Datasheet, study: Study | None, with_protected: bool = True) -> Setting:
     """Where Your setting starts from: Tuned DP, or without a study the default network at ε = 5."""
+    if sheet.kind == "predictions":
+        raise SettingError(f"{sheet.about.title} holds predictions, so there is nothing to train. Evaluate it instead.")
     if study:
         return study.winner(True, with_protected)
     return Setting(default_network(sheet.train_rows), default_privacy(sheet.train_rows), with_protected)
+
+
+def changed(start: Setting, *, private: bool = True, engine: str = "stacked", **changes: Any) -> Setting:
+    """``start`` with some fields of its ``Privacy`` and ``Network`` changed. None changes nothing."""
+    changes = {field: value for field, value in changes.items() if value is not None}
+    privacy = {field.name: changes.pop(field.name) for field in fields(Privacy) if field.name in changes}
+    if privacy and not private:
+        raise SettingError("Without privacy there is no ε, σ, δ or clipping to set. Leave out one or the other.")
+    if "noise_multiplier" in privacy:
+        privacy.setdefault("target_epsilon", None)
+    setting = start.with_network(**changes).with_privacy(**privacy)
+    return replace(setting, privacy=setting.privacy if private else None, engine=engine)
 
 
 def study_arms(study: Study, with_protected: bool = True) -> dict[str, Setting]:

@@ -23,25 +23,28 @@ def stored_winners(store: Store, sheet: Datasheet) -> Study | None:
 
 
 def required_runs(study: Study, full: bool) -> list[RunSpec]:
-    settings = [
-        setting for protected in (True, False) for setting in arms.study_arms(study, protected).values()
-    ]
+    settings = [setting for protected in (True, False) for setting in arms.study_arms(study, protected).values()]
     stops = arms.slider_stops(study.winner(True, True)) if full else []
     return arms.specs(settings, arms.STUDY_RUNS) + arms.specs(stops, DEFAULT_RUNS)
 
 
-def conduct(
-    store: Store, sheet: Datasheet, depth: str, full: bool, earlier: Study | None, supply: Supply
-) -> Study:
+def is_stored(store: Store, sheet: Datasheet, depth: str) -> bool:
+    """Whether these rows have a whole study whose search was at least this deep."""
+    study, depths = store.study(sheet), list(DEPTHS)
+    if not study or (depth != "reuse" and study.tuned_fingerprint != sheet.fingerprint):
+        return False
+    deep_enough = depths.index(study.depth) >= depths.index(depth)
+    return deep_enough and all(store.has(sheet, spec) for spec in required_runs(study, full=False))
+
+
+def conduct(store: Store, sheet: Datasheet, depth: str, full: bool, earlier: Study | None, supply: Supply) -> Study:
     """Search, unless ``depth`` reuses the ``earlier`` study's winners, and train what follows from them."""
     one_of("The search depth", depth, DEPTHS)
     if depth == "reuse" and earlier:
         study = replace(earlier, fairlearn={})
     else:
         depth = "quick" if depth == "reuse" else depth
-        searches = [
-            search(store, sheet, *which, depth, supply) for which in product((False, True), (True, False))
-        ]
+        searches = [search(store, sheet, *which, depth, supply) for which in product((False, True), (True, False))]
         trials = pd.concat([table for _, table in searches], ignore_index=True)
         study = Study(depth, sheet.about.source, sheet.fingerprint, tuple(w for w, _ in searches), trials, {})
     supply(required_runs(study, full))

@@ -3,11 +3,13 @@
 from dpfair.clipping import RULES
 from dpfair.data import splits
 from dpfair.data.dataset import Datasheet
+from dpfair.metrics.definitions import written
 from dpfair.specs import Setting
 from dpfair.store.results import Store
 from dpfair.study import arms
 from dpfair.study.results import Arm, load_arm
 from dpfair.study.search import Supply, best_first, cross_validate
+from dpfair.study.verdicts import Answer, gap_name, listed
 
 # Adam undoes a rule's rescaling of the gradients; SGD must make up for it with the learning rate.
 _RATE_FACTORS = {"adam": (0.1, 0.3, 1, 3, 10), "sgd": (0.3, 1, 3, 10, 30, 100, 300)}
@@ -46,3 +48,22 @@ def load(store: Store, sheet: Datasheet, setting: Setting) -> list[Arm] | None:
         for rule, rate in rates.items()
     ]
     return found if found and not any(arm.missing for arm in found) else None
+
+
+def sentences(answers: list[Answer]) -> list[str]:
+    """What each rule does against standard clipping, said plainly where it does not help."""
+    lines, helpful = [], []
+    for answer in answers:
+        narrows, widens = (
+            listed([gap_name(gap) for gap, verdict in answer.verdicts.items() if verdict.verdict == way])
+            for way in ("narrower", "wider")
+        )
+        effects = [f"narrows the gap in {narrows}" if narrows else "does not help: it clearly narrows no gap"]
+        effects += [f"widens the gap in {widens}"] * bool(widens)
+        effects += [f"changes AUC by {written(answer.auc.change, False, sign='+')}"] * abs(answer.auc.direction)
+        lines.append(f"The {answer.name} rule {listed(effects)}.")
+        helpful += [answer.name] * bool(narrows)
+    return [
+        f"At the same ε, {len(helpful) or 'none'} of {len(answers)} rules clearly narrow{'s' * (len(helpful) < 2)} a gap.",
+        *lines,
+    ]

@@ -22,6 +22,8 @@ class Arm:
     scores: Scores | None
     """None while any run is ``missing``, and when all of them diverged."""
     setting: Setting | None = None
+    runs: int = 1
+    """How many were asked for, diverged ones included."""
     receipt: Receipt | None = None
     missing: tuple[RunSpec, ...] = ()
     diverged: int = 0
@@ -29,35 +31,30 @@ class Arm:
     def describe(self) -> str:
         if not self.setting:
             return "your own scores"
-        runs = self.scores.runs if self.scores else 0
-        return f"{self.setting.describe()}; {runs} run{'' if runs == 1 else 's'}"
+        return f"{self.setting.describe()}; {self.runs} run{'' if self.runs == 1 else 's'}"
 
     @property
     def divergence(self) -> str | None:
         if not self.diverged:
             return None
-        which = (
-            f"{self.diverged} of its runs diverged and are left out" if self.scores else "every run diverged"
-        )
+        which = f"{self.diverged} of its runs diverged and are left out" if self.scores else "every run diverged"
         return f"{self.name}: {which}. Try a lower learning rate."
 
 
 def load_arm(store: Store, sheet: Datasheet, name: str, setting: Setting, runs: int) -> Arm:
     stored = {spec: store.run(sheet, spec) for spec in arms.specs([setting], runs)}
     if missing := tuple(spec for spec, run in stored.items() if run is None):
-        return Arm(name, None, setting, missing=missing)
+        return Arm(name, None, setting, runs, missing=missing)
     found = [run for run in stored.values() if run]
     sound = tuple(run for run in found if run.logits is not None)
     scores = _scores(sound, sheet.test_cells) if sound else None
-    return Arm(name, scores, setting, found[0].receipt, diverged=runs - len(sound))
+    return Arm(name, scores, setting, runs, found[0].receipt, diverged=runs - len(sound))
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=2048)
 def _scores(runs: tuple[Run, ...], cells: tuple[tuple[int, int], ...]) -> Scores:
     """Kept by the runs' identity, because ``Scores`` remembers its rankings."""
-    return Scores(
-        np.array([run.logits for run in runs], dtype=np.float32), np.array(cells), runs[0].test_digest
-    )
+    return Scores(np.array([run.logits for run in runs], dtype=np.float32), np.array(cells), runs[0].test_digest)
 
 
 @lru_cache(maxsize=4)

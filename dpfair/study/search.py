@@ -10,7 +10,7 @@ import pandas as pd
 
 from dpfair.data import splits
 from dpfair.data.dataset import Datasheet
-from dpfair.metrics.definitions import GAPS
+from dpfair.metrics.definitions import GAP_FIGURES
 from dpfair.metrics.measured import Measured
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.specs import ACTIVATIONS, OPTIMIZERS, RunSpec, Setting, View, default_network, default_privacy
@@ -22,7 +22,7 @@ DEPTHS = {
     "screened": "Every configuration on one fold, the best tenth on all five.",
     "exhaustive": "Every configuration on all five folds, as in the study.",
 }
-FIGURES = ("auc", "selection_rate", *(f"{gap}_gap" for gap in GAPS))
+FIT_FIGURES = ("auc", "selection_rate", *GAP_FIGURES)
 
 LEARNING_RATES, DROPOUTS = (1e-4, 1e-3, 1e-2, 1e-1), (0.0, 0.1, 0.2)
 HIDDEN_BLOCKS, CLIP_NORMS = (1, 2, 3), (0.01, 0.1, 1.0)
@@ -35,15 +35,11 @@ Supply = Callable[[Sequence[RunSpec]], object]
 def grid(sheet: Datasheet, private: bool, with_protected: bool, quick: bool = False) -> list[Setting]:
     """288 plain or 864 private settings; if ``quick``, every rate and clip on two networks an optimiser."""
     base = default_network(sheet.train_rows)
-    privacies = (
-        [replace(default_privacy(sheet.train_rows), clip_norm=c) for c in CLIP_NORMS] if private else [None]
-    )
+    privacies = [replace(default_privacy(sheet.train_rows), clip_norm=c) for c in CLIP_NORMS] if private else [None]
     settings = []
     for position, optimizer in enumerate(OPTIMIZERS):
         networks = [
-            replace(
-                base, optimizer=optimizer, hidden_blocks=blocks, batch_size=batch, activation=kind, dropout=p
-            )
+            replace(base, optimizer=optimizer, hidden_blocks=blocks, batch_size=batch, activation=kind, dropout=p)
             for blocks, batch, kind, p in product(
                 HIDDEN_BLOCKS, (base.batch_size // 2, base.batch_size), ACTIVATIONS, DROPOUTS
             )
@@ -60,21 +56,20 @@ def grid(sheet: Datasheet, private: bool, with_protected: bool, quick: bool = Fa
 def fit_figures(logits: np.ndarray | None, cells: np.ndarray, sheet: Datasheet) -> dict[str, float]:
     """All that a fit keeps, under the default view."""
     if logits is None:
-        return dict.fromkeys(FIGURES, math.nan)
+        return dict.fromkeys(FIT_FIGURES, math.nan)
     scores, view = Scores(logits[None].astype(np.float32), cells, "fold"), View()
     measured = Measured(scores, scores.selected(view.threshold), Grouping.by(sheet), view.min_count)
-    values = [measured.figure("auc"), measured.figure("selection_rate"), *map(measured.gap, GAPS)]
-    return {name: float(value[0]) for name, value in zip(FIGURES, values, strict=True)}
+    return {name: measured.mean(name) for name in FIT_FIGURES}
 
 
 def cross_validate(
     store: Store, sheet: Datasheet, settings: Sequence[Setting], folds: int, supply: Supply
 ) -> np.ndarray:
-    """Mean ``FIGURES`` over the first ``folds`` folds, one row a setting. NaN if any fit diverged."""
+    """Mean ``FIT_FIGURES`` over the first ``folds`` folds, one row a setting. NaN if any fit diverged."""
     specs = [RunSpec(setting, seed=fold, fold=fold) for setting in settings for fold in range(folds)]
     supply(specs)
     fits = [store.fit(sheet, spec) or {} for spec in specs]
-    figures = np.array([[fit.get(name, math.nan) for name in FIGURES] for fit in fits])
+    figures = np.array([[fit.get(name, math.nan) for name in FIT_FIGURES] for fit in fits])
     return figures.reshape(len(settings), folds, -1).mean(axis=1)
 
 
@@ -89,7 +84,7 @@ def search(
 ) -> tuple[Setting, pd.DataFrame]:
     """The winner, and a table of everything tried."""
     settings = grid(sheet, private, with_protected, quick=depth == "quick")
-    figures, finalists = np.empty((len(settings), len(FIGURES))), np.arange(len(settings))
+    figures, finalists = np.empty((len(settings), len(FIT_FIGURES))), np.arange(len(settings))
     if depth != "exhaustive":
         figures = cross_validate(store, sheet, settings, 1, supply)
         finalists = np.sort(best_first(figures)[: 2 if depth == "quick" else math.ceil(len(settings) / 10)])
@@ -102,6 +97,6 @@ def search(
         with_protected=with_protected,
         folds=np.where(np.isin(positions, finalists), splits.FOLDS, 1),
         winner=positions == winner,
-        **dict(zip(FIGURES, figures.round(5).T, strict=True)),
+        **dict(zip(FIT_FIGURES, figures.round(5).T, strict=True)),
     )
     return settings[winner], trials

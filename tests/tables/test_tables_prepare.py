@@ -151,9 +151,7 @@ def test_identifiers_are_left_out_unless_retyped():
 
 def test_repeated_people_and_rows():
     assert '"id" has 200 values on several rows' in prepared(people(id=np.arange(ROWS) // 2)).warnings[1]
-    assert only_warning(people().iloc[[*range(ROWS), 0, 1]]).startswith(
-        "Duplicate rows: 2, the first on row 401"
-    )
+    assert only_warning(people().iloc[[*range(ROWS), 0, 1]]).startswith("Duplicate rows: 2, the first on row 401")
 
 
 def test_a_column_that_gives_the_target_away():
@@ -207,9 +205,7 @@ def test_predictions_may_have_one_class(value, label):
     assert "undefined" in result.warnings[0]
 
 
-@pytest.mark.parametrize(
-    ("cell", "message"), [("", "missing in 1 row, the first on line 3"), ("hi", "line 3")]
-)
+@pytest.mark.parametrize(("cell", "message"), [("", "missing in 1 row, the first on line 3"), ("hi", "line 3")])
 def test_a_row_without_a_score_is_an_error(cell, message):
     with pytest.raises(DataError, match=message):
         predictions(f"y,g,s\n1,f,0.2\n0,m,{cell}\n", "s")

@@ -32,9 +32,7 @@ def clean(grid: Grid, decimal: str | None, day_first: bool | None) -> Table:
     if marks - {""}:
         notes.append(f"Read as missing: {words.listed(sorted(marks - {''}))}.")
     if merged:
-        notes.append(
-            f"Labels that differ only in case, spacing or a full stop are one in {words.listed(merged)}."
-        )
+        notes.append(f"Labels that differ only in case, spacing or a full stop are one in {words.listed(merged)}.")
     notes += _spelling_notes(columns, types)
 
     stated = {
@@ -83,9 +81,7 @@ def _spelling_notes(columns: dict[str, Column], types: dict[str, ColumnType]) ->
         ("number", r"\p{Sc}", "Currency signs are dropped"),
         ("date", r"^\d\d?\W(\d\d?|\pL+)\W\d\d\b", "Two-digit years are 1930 to 2029"),
     ):
-        names = [
-            name for name in columns if types[name] == kind and matches(columns[name].values, pattern).any()
-        ]
+        names = [name for name in columns if types[name] == kind and matches(columns[name].values, pattern).any()]
         if names:
             notes.append(f"{sentence}, in {words.listed(names)}.")
     return notes

@@ -45,9 +45,7 @@ def arrange(records: Iterator[Record], has_names: bool | None, line_word: str, p
     notes = [f"Skipped above the table: {words.listed([_joined(row) for row in rows[:start]], 3)}."][:start]
     if has_names is None:
         has_names = header.has_names([row[:width] for row in rows[start:] if header.fits(row, width)], where)
-    notes.append(
-        f"{where} holds the column names." if has_names else "No header: columns are named 1, 2, 3 and so on."
-    )
+    notes.append(f"{where} holds the column names." if has_names else "No header: columns are named 1, 2, 3 and so on.")
     names = top[:width] if has_names else None
     body = _body(chain(head[start + has_names :], records), names, width, pad, line_word, notes)
     columns, lines = _columns(body, width)

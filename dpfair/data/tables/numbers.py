@@ -65,9 +65,7 @@ def _undressed(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
 
 
 def _read(values: pa.Array, decimal: str, thousands: str) -> np.ndarray:
-    grouped = (
-        rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # The latter is Indian.
-    )
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # The latter is Indian.
     if decimal == ",":
         grouped = grouped.partition("|")[0]
     figure = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?|(?:{grouped})(?:[{decimal}]\d*)?"

@@ -59,9 +59,7 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
             {name: _scores(table, name, recipe.target, positive, warnings) for name in recipe.scores}
         )
         if labels.min() == labels.max():
-            warnings.append(
-                f"{outcome} in {'every' if labels[0] else 'no'} row, so some rates are undefined."
-            )
+            warnings.append(f"{outcome} in {'every' if labels[0] else 'no'} row, so some rates are undefined.")
     else:
         _check_enough(labels, outcome)
         features = _features(table, recipe, types, warnings)
@@ -101,15 +99,11 @@ def _resolved(table: Table, recipe: Recipe) -> Recipe:
         ("a score", recipe.scores),
     ):
         if recipe.target in names:
-            raise DataError(
-                f"The target {words.quoted(recipe.target)} cannot also be {role}. Choose another."
-            )
+            raise DataError(f"The target {words.quoted(recipe.target)} cannot also be {role}. Choose another.")
     for name, kind in recipe.types.items():
         if kind not in get_args(ColumnType):
             choices = words.listed(get_args(ColumnType))
-            raise DataError(
-                f"Column {words.quoted(name)} cannot have the type {kind!r}. Choose from {choices}."
-            )
+            raise DataError(f"Column {words.quoted(name)} cannot have the type {kind!r}. Choose from {choices}.")
     for name, cuts in recipe.bands.items():
         if name not in recipe.sensitive:
             raise DataError(f"Column {words.quoted(name)} has bands but is not sensitive. Remove its bands.")
@@ -159,9 +153,7 @@ def _groups(table: Table, recipe: Recipe, types: Mapping[str, ColumnType]) -> pd
     return frame
 
 
-def _features(
-    table: Table, recipe: Recipe, types: Mapping[str, ColumnType], warnings: list[str]
-) -> pd.DataFrame:
+def _features(table: Table, recipe: Recipe, types: Mapping[str, ColumnType], warnings: list[str]) -> pd.DataFrame:
     features: dict[str, np.ndarray | pd.Categorical] = {}
     left_out: dict[str, list[str]] = {"identifier": [], "text": [], "empty": []}
     for name, kind in types.items():
@@ -195,9 +187,7 @@ def _scores(table: Table, name: str, target_name: str, positive: str, warnings: 
     return scores
 
 
-def _decisions(
-    table: Table, name: str, target_name: str, positive: str, warnings: list[str]
-) -> np.ndarray | None:
+def _decisions(table: Table, name: str, target_name: str, positive: str, warnings: list[str]) -> np.ndarray | None:
     """1 and 0 for a column in the target's own words, or of yes and no. None for any other column."""
     if len(table.columns[name].values) > _MOST_SPELLINGS:
         return None
@@ -217,9 +207,7 @@ def _categories(table: Table, name: str) -> pd.Categorical:
     column = table.labels(name)
     values = column.values.to_pylist()
     numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", value) for value in values)
-    order = sorted(
-        range(len(values)), key=lambda at: (float(values[at]) if numeric else 0, words.key(values[at]))
-    )
+    order = sorted(range(len(values)), key=lambda at: (float(values[at]) if numeric else 0, words.key(values[at])))
     return _categorical(column.spread(np.argsort(order), -1), [values[at] for at in order])
 
 

@@ -50,9 +50,7 @@ def binary_labels(table: Table, name: str, positive: str | None) -> tuple[np.nda
         opposites = {no: yes for yes, no in reversed(_PAIRS)}
         chosen = opposites.get(words.key(values[0])) if positive is None else str(positive).strip()
     if chosen is None:
-        problem = (
-            "no evident positive value" if positive is None else f"no value {words.quoted(str(positive))}"
-        )
+        problem = "no evident positive value" if positive is None else f"no value {words.quoted(str(positive))}"
         raise DataError(
             f"{start} {problem}; its values are {words.listed(values)}. "
             "Name the positive one with --positive, or pick it on the Data page."

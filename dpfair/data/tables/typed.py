@@ -95,8 +95,4 @@ def _spelled(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
         # 1.234 could be read as a thousand and more; 1.2340 cannot.
         return pc.replace_substring_regex(text, r"^(-?[1-9]\d{0,2}\.\d{3})$", r"\10")
-    return (
-        pc.replace_substring_regex(text, r" 00:00:00(\.0+)?$", "")
-        if pa.types.is_temporal(values.type)
-        else text
-    )
+    return pc.replace_substring_regex(text, r" 00:00:00(\.0+)?$", "") if pa.types.is_temporal(values.type) else text

@@ -1,0 +1,91 @@
+"""The Overview page, and the dashboard's entry script."""
+
+from functools import partial
+
+import streamlit as st
+
+from dpfair.charts import groups, theme
+from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, HEADLINE_METRICS, written
+from dpfair.privacy import receipt
+from dpfair.report import document, tables
+from dpfair.ui import frame, parts
+from dpfair.ui.screen import Screen
+
+
+def headline(screen: Screen) -> None:
+    name = screen.yours if screen.yours in screen.names else screen.names[0]
+    arm, spent = screen.shown.measured[name], screen.shown.arm(name).receipt
+    with st.container(horizontal=True):
+        if screen.private:
+            st.metric(
+                "ε spent",
+                f"{spent.epsilon:.3g}" if spent else "no privacy",
+                name,
+                delta_color="off",
+                delta_arrow="off",
+                help=parts.GLOSSARY["Budget ε"],
+                border=True,
+            )
+        for key in ("auc", "selection_rate", "demographic_parity_gap", "equalized_odds_gap"):
+            figure = FIGURES[key]
+            before = screen.answer and f"from {written(screen.answer.pair[0].mean(key), figure.is_rate)}"
+            value = written(arm.mean(key), figure.is_rate)
+            st.metric(
+                figure.label,
+                value,
+                before,
+                delta_color="off",
+                delta_arrow="off",
+                help=figure.meaning,
+                border=True,
+            )
+
+
+def group_by_group(screen: Screen) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.header("Group by group", anchor=False)
+        parts.arm_picker(screen)
+    parts.legend(screen.shown)
+    table, size = screen.shown.groups(HEADLINE_METRICS), parts.font_size(screen)
+    panels = groups.panels(table, screen.names, size)
+    parts.strip(screen, panels, groups.label_width(table, size))
+    parts.note(tables.MARKS_NOTE)
+    parts.downloads(screen, "groups", table, partial(theme.side_by_side, panels, 170))
+
+
+def small_print(screen: Screen) -> None:
+    if spent := screen.shown.arm(screen.yours).receipt:
+        st.header("Privacy receipt", anchor=False)
+        parts.receipt(spent)
+        with st.expander("What ε leaves out"):
+            st.markdown("\n".join(f"- {limit}" for limit in receipt.LEFT_OUT.values()))
+    with st.expander("What the terms mean"):
+        parts.pairs(parts.GLOSSARY)
+    st.download_button(
+        "Download the report",
+        partial(document.html, screen.shown),
+        f"{screen.sheet.about.name}-report.html",
+        mime="text/html",
+        icon=":material/description:",
+        on_click="ignore",
+        disabled=bool(screen.shown.missing),
+    )
+
+
+with frame.page("Overview") as screen:
+    privacy = screen.setting and screen.setting.privacy
+    parts.heading(screen, f"what does privacy at {privacy.describe()} cost?" if privacy else "who gains, and who pays?")
+    if screen.answer:
+        parts.statement(screen.answer.sentences())
+        parts.warnings([screen.answer.other_rule()])
+    if parts.has_results(screen):
+        headline(screen)
+        if screen.answer:
+            parts.verdicts(screen.answer)
+        else:
+            parts.gaps(screen.shown)
+        group_by_group(screen)
+        st.header("Run by run", anchor=False)
+        runs = screen.shown.runs(("auc", "selection_rate", *GAP_FIGURES))
+        parts.panel_grid(screen, "runs", runs, groups.boxes(runs, screen.names))
+        small_print(screen)

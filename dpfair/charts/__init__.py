@@ -1,0 +1,1 @@
+"""Tables in, Altair out. Tables are long, with fixed field names, so users' names never enter a spec."""

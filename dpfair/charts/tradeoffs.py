@@ -1,0 +1,201 @@
+"""Figures against ε, noise and clip norm, the threshold, and each other."""
+
+from collections.abc import Sequence
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from dpfair.charts import theme
+from dpfair.charts.theme import Chart
+from dpfair.metrics.definitions import FIGURES, written
+from dpfair.study.arms import EPSILON_STOPS
+
+CELL = "cell"
+"""The heat map's selection, with the fields ``noise`` and ``clip``."""
+_FACET = {"width": 185, "height": 120}
+
+
+def _epsilon_layers(table: pd.DataFrame, figure: str, x_title: str | None) -> Chart:
+    """Rows with infinite ε are the baseline, drawn as a dashed rule."""
+    plain = np.isinf(table["epsilon"])
+    table = table.assign(plain=plain, epsilon=table["epsilon"].where(~plain))
+    private, form = alt.Chart().transform_filter("!datum.plain"), theme.number_format(figure)
+    axis = alt.Axis(values=list(EPSILON_STOPS), format="~g", title=x_title, grid=False)
+    x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=axis)
+    y = alt.Y("value:Q", scale=alt.Scale(zero=False), axis=theme.value_axis(figure), title=None)
+    tooltip = [
+        alt.Tooltip("epsilon:Q", title="ε", format=".3~g"),
+        alt.Tooltip("value:Q", title="Mean", format=form),
+    ]
+    fill = alt.condition("datum.collapsed", alt.value("transparent"), alt.value(theme.ORANGE))
+    return alt.layer(
+        private.mark_area(opacity=0.2, color=theme.ORANGE).encode(x=x, y="low:Q", y2="high:Q"),
+        alt.Chart()
+        .transform_filter("datum.plain")
+        .mark_rule(color=theme.BLUE, strokeDash=[5, 4], strokeWidth=2)
+        .encode(y=y),
+        private.mark_line(color=theme.ORANGE).encode(x=x, y=y),
+        private.mark_point(color=theme.ORANGE, opacity=1, size=45).encode(x=x, y=y, fill=fill, tooltip=tooltip),
+        data=table,
+    )
+
+
+def against_epsilon(table: pd.DataFrame) -> list[Chart]:
+    """From ``by_setting``: one panel a figure."""
+    return [
+        _epsilon_layers(rows, str(figure), "ε (smaller is more private)").properties(
+            title=theme.title(FIGURES[str(figure)].label), height=230
+        )
+        for figure, rows in table.groupby("figure", sort=False)
+    ]
+
+
+def _group_facet(table: pd.DataFrame) -> alt.Facet:
+    header = alt.Header(
+        labelExpr="split(datum.value, ' · ')", labelFontSize=11, labelLimit=230, labelPadding=4, title=None
+    )
+    return alt.Facet("group:N", sort=list(dict.fromkeys(table["group"])), header=header)
+
+
+def groups_against_epsilon(table: pd.DataFrame, metric: str) -> Chart:
+    """From ``by_group``: a small panel for each group."""
+    small = np.where(table.groupby("group")["counted"].transform("all"), "", " †")
+    table = table.assign(group=table["group"] + table["n"].map(" ({:,})".format) + small)
+    facet = _group_facet(table)
+    return (
+        _epsilon_layers(table, metric, "ε").properties(**_FACET).facet(facet, columns=4).resolve_axis(x="independent")
+    )
+
+
+def heat_map(table: pd.DataFrame, figure: str, chosen: tuple[float | None, float] | None) -> Chart:
+    """From ``by_setting``, with NaN values for cells not trained. ``chosen`` is outlined."""
+    values = table["value"]
+    shade = ((values - values.min()) / ((values.max() - values.min()) or 1)).fillna(0)
+    texts = [
+        "not trained" if pd.isna(epsilon) else written(value, FIGURES[figure].is_rate) + (" ⚠" if collapsed else "")
+        for value, epsilon, collapsed in zip(values, table["epsilon"], table["collapsed"], strict=True)
+    ]
+    table = table.assign(
+        shade=shade,
+        text=texts,
+        spent=["" if pd.isna(epsilon) else f"ε {epsilon:.3g}" for epsilon in table["epsilon"]],
+        chosen=[cell == chosen for cell in zip(table["noise"], table["clip"], strict=True)],
+    )
+    base = alt.Chart(table, height=360).encode(
+        x=alt.X(
+            "noise:O",
+            title="Noise σ (larger is more private)",
+            axis=alt.Axis(labelAngle=0, ticks=False, domain=False),
+        ),
+        y=alt.Y("clip:O", title="Clip norm", sort="descending", axis=alt.Axis(ticks=False, domain=False)),
+    )
+    ink = alt.condition("datum.shade > 0.55", alt.value("white"), alt.value("#14202e"))
+    cells = base.mark_rect(cursor="pointer", cornerRadius=4, stroke=theme.ORANGE).encode(
+        x=alt.X("noise:O", scale=alt.Scale(paddingInner=0.04), title="Noise σ (larger is more private)"),
+        y=alt.Y("clip:O", scale=alt.Scale(paddingInner=0.07), title="Clip norm", sort="descending"),
+        color=alt.Color("shade:Q", scale=alt.Scale(domain=[0, 1], range=["#e6f0f9", "#11497a"]), legend=None),
+        strokeWidth=alt.condition("datum.chosen", alt.value(4), alt.value(0)),
+        opacity=alt.value(1),
+    )
+    return alt.layer(
+        cells.add_params(alt.selection_point(CELL, fields=["noise", "clip"], toggle=False)),
+        base.mark_text(dy=-8, fontSize=16, fontWeight=600).encode(text="text:N", color=ink),
+        base.mark_text(dy=12, fontSize=12).encode(text="spent:N", color=ink),
+        title=theme.title(FIGURES[figure].label),
+    )
+
+
+def pareto(points: pd.DataFrame, gap: str, least_auc: float, most_gap: float) -> Chart:
+    """From ``frontier``, with the user's two bounds as dashed rules."""
+    kinds = {
+        "Pareto front": theme.ORANGE,
+        "Other private": theme.GREY,
+        "No privacy": theme.BLUE,
+        "Collapsed": theme.PINK,
+    }
+    plain = np.isinf(points["epsilon"])
+    table = points[["setting", "auc", "gap", "front"]].assign(
+        kind=np.select(
+            [points["collapsed"], plain, points["front"]],
+            ["Collapsed", "No privacy", "Pareto front"],
+            "Other private",
+        ),
+        spent=[f"{epsilon:.3g}" for epsilon in points["epsilon"]],
+    )
+    x = alt.X(
+        "gap:Q",
+        axis=theme.value_axis(gap, title=f"{FIGURES[gap].label} (narrower to the left)", tickCount=8),
+        scale=alt.Scale(zero=False, padding=14),
+    )
+    y = alt.Y(
+        "auc:Q",
+        axis=theme.value_axis("auc", title="AUC", tickCount=6),
+        scale=alt.Scale(zero=False, padding=14),
+    )
+    base, legend = alt.Chart(table).encode(x=x, y=y), alt.Legend(title=None, orient="top")
+    bounds, dashed = (
+        alt.Chart(pd.DataFrame({"auc": [least_auc], "gap": [most_gap]})),
+        {"color": theme.GREY, "strokeDash": [5, 4]},
+    )
+    return alt.layer(
+        bounds.mark_rule(**dashed).encode(x=x),  # type: ignore[arg-type]
+        bounds.mark_rule(**dashed).encode(y=y),  # type: ignore[arg-type]
+        base.transform_filter("datum.front").mark_line(color=theme.ORANGE, interpolate="step-after"),
+        base.mark_point(filled=True, size=80, opacity=0.85).encode(
+            color=alt.Color("kind:N", scale=alt.Scale(domain=list(kinds), range=list(kinds.values())), legend=legend),
+            shape=alt.Shape(
+                "kind:N",
+                scale=alt.Scale(domain=list(kinds), range=["diamond", "circle", "square", "cross"]),
+                legend=legend,
+            ),
+            tooltip=[
+                alt.Tooltip("setting:N", title="Setting"),
+                alt.Tooltip("spent:N", title="ε spent"),
+                alt.Tooltip("auc:Q", title="AUC", format=".3f"),
+                alt.Tooltip("gap:Q", title="Gap", format=theme.number_format(gap)),
+            ],
+        ),
+        height=420,
+    )
+
+
+def against_threshold(table: pd.DataFrame, arms: Sequence[str], threshold: float) -> list[Chart]:
+    """From ``by_threshold``: one panel a figure, with the current threshold as a rule."""
+    now = alt.Chart(pd.DataFrame({"threshold": [threshold]})).mark_rule(color=theme.GREY, strokeDash=[5, 4])
+    x = alt.X("threshold:Q", title="Threshold", axis=alt.Axis(tickCount=5, grid=False))
+    return [
+        alt.layer(
+            now.encode(x=x),
+            alt.Chart(rows)
+            .mark_line(tooltip=True)
+            .encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(str(figure))), color=theme.by_arm(arms)),
+            title=theme.title(FIGURES[str(figure)].label),
+            height=230,
+        )
+        for figure, rows in table.groupby("figure", sort=False)
+    ]
+
+
+def curves_by_group(table: pd.DataFrame, arms: Sequence[str], x_title: str, y_title: str, points: bool) -> Chart:
+    """ROC or calibration curves over the diagonal, a small panel for each group."""
+    facet = _group_facet(table)
+    x, y = (
+        channel(
+            f"{field}:Q",
+            scale=alt.Scale(domain=[0, 1]),
+            axis=alt.Axis(format=".0%", values=[0, 0.5, 1], title=words),
+        )
+        for channel, field, words in ((alt.X, "x", x_title), (alt.Y, "y", y_title))
+    )
+    diagonal = alt.Chart().transform_aggregate(rows="count()").mark_rule(color=theme.GREY, strokeDash=[3, 4])
+    return (
+        alt.layer(
+            diagonal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1)),
+            alt.Chart().mark_line(point=points, strokeWidth=1.8).encode(x=x, y=y, color=theme.by_arm(arms)),
+            data=table,
+        )
+        .properties(width=175, height=150)
+        .facet(facet, columns=4)
+        .resolve_axis(x="independent")
+    )

@@ -1,0 +1,53 @@
+"""An encoding from public ranges and categories, which reads no row and so spends no privacy."""
+
+import json
+import math
+from typing import Any
+
+import pandas as pd
+
+from dpfair.data.encoding import Category, Encoding, Number
+from dpfair.errors import DataError
+
+_FORM = 'Give each number as "age": {"low": 17, "high": 90} and each category as "job": ["clerk", "cook"].'
+
+
+def parse(content: bytes) -> dict[str, Any]:
+    try:
+        schema = json.loads(content)
+    except ValueError as error:
+        raise DataError(f"The schema is not JSON ({error}). {_FORM}") from error
+    if not isinstance(schema, dict):
+        raise DataError(f"The schema must be a JSON object with one entry a column. {_FORM}")
+    return schema
+
+
+def encoding_from(schema: dict[str, Any], features: pd.DataFrame) -> Encoding:
+    """Uses only the names and types of ``features``. Entries for other columns are ignored."""
+    entries = {name.strip().casefold(): entry for name, entry in schema.items()}
+    if absent := [name for name in features.columns if name.casefold() not in entries]:
+        raise DataError(f"The schema lacks these input columns: {', '.join(absent)}. {_FORM}")
+    return tuple(
+        (_category if isinstance(features[name].dtype, pd.CategoricalDtype) else _number)(
+            name, entries[name.casefold()]
+        )
+        for name in features.columns
+    )
+
+
+def _category(name: str, entry: Any) -> Category:
+    if not isinstance(entry, list) or not entry:
+        raise DataError(f"Column {name!r} is a category, but the schema gives it {entry!r}. {_FORM}")
+    values = (str(value).strip() for value in entry)
+    return Category(name, tuple({value.casefold(): value for value in values}.values()))
+
+
+def _number(name: str, entry: Any) -> Number:
+    try:
+        low, high = float(entry["low"]), float(entry["high"])
+    except (KeyError, TypeError, ValueError):
+        low = high = math.nan
+    if not 0 < high - low < math.inf:
+        raise DataError(f"Column {name!r} is a number, but the schema gives it {entry!r}. {_FORM}")
+    # Missing values are always marked: whether any occur is a fact about the rows.
+    return Number(name, (low + high) / 2, (high - low) / 4, True, low, high)

@@ -1,0 +1,74 @@
+"""Attack the engine's real training step with canaries: gradients of norm C, each on its own coordinate."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from dpfair.data.encoding import Examples
+from dpfair.engine.network import Layout
+from dpfair.engine.stack import Stack
+from dpfair.engine.stacked import Member, Trainer, one_thread
+from dpfair.privacy.audit import Audit, lower_bound
+from dpfair.privacy.receipt import Receipt
+from dpfair.specs import Setting
+
+CANARIES = 5000
+
+
+class _CanaryStack(Stack):
+    """One network whose rows from ``real_rows`` on are canaries. The trainer cannot tell them apart."""
+
+    def __init__(self, *arguments: Any, real_rows: int, coordinates: np.ndarray, norm: float) -> None:
+        super().__init__(*arguments)
+        self._real_rows, self._coordinates, self._norm = real_rows, torch.from_numpy(coordinates), norm
+
+    def row_norms(self, rows: np.ndarray, bits: np.ndarray) -> torch.Tensor:
+        self._canary = torch.from_numpy(rows - self._real_rows)
+        norms = super().row_norms(np.where(rows < self._real_rows, rows, 0), bits)
+        return norms.where(self._canary < 0, self._norm)
+
+    def weighted_sum(self, factors: torch.Tensor) -> None:
+        planted = self._canary >= 0
+        super().weighted_sum(factors * ~planted)
+        self.real_sum = self.grads[0].clone()
+        self.grads[0, self._coordinates[self._canary[planted]]] += self._norm * factors[planted]
+
+
+def audit(
+    examples: Examples,
+    setting: Setting,
+    receipt: Receipt,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Audit:
+    generator, real_rows = np.random.default_rng(0), len(examples.labels)
+    parameters = Layout(examples.inputs.size, setting.network).size
+    coordinates = generator.permutation(parameters)[:CANARIES]
+    included = generator.random(len(coordinates)) < 0.5
+    groups = np.append(examples.groups, np.zeros(included.sum(), dtype=examples.groups.dtype))
+
+    def with_canaries(*arguments: Any) -> Stack:
+        return _CanaryStack(*arguments, real_rows=real_rows, coordinates=coordinates[included], norm=receipt.clip_norm)
+
+    trainer = Trainer(
+        replace(examples, groups=groups), [Member(setting, 0, receipt.noise_multiplier)], stack=with_canaries
+    )
+    trainer.population = len(groups)  # the sampler draws canaries too, at the claimed rate
+    stack, q, sigma = trainer.stack, receipt.sample_rate, receipt.noise_multiplier
+    assert isinstance(stack, _CanaryStack)
+    scores = np.zeros(len(coordinates))
+    with one_thread():
+        for step in range(trainer.steps):
+            trainer.noisy_sum()
+            x = (stack.grads[0] - stack.real_sum).numpy()[coordinates].astype(float) / receipt.clip_norm
+            scores += np.logaddexp(np.log1p(-q), math.log(q) + (2 * x - 1) / (2 * sigma**2))
+            trainer.update()
+            on_progress(step / trainer.steps)
+
+    each_way, ranked = len(coordinates) // 10, included[np.argsort(scores, kind="stable")]
+    correct = int((~ranked[:each_way]).sum() + ranked[len(ranked) - each_way :].sum())
+    bound = lower_bound(len(coordinates), 2 * each_way, correct, receipt.delta)
+    return Audit(receipt.epsilon, bound, len(coordinates), 2 * each_way, correct)

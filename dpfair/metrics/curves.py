@@ -1,0 +1,40 @@
+"""Curves from one arm's scores: against the threshold, ROC, and calibration."""
+
+import numpy as np
+import pandas as pd
+
+from dpfair.metrics.measured import Measured
+
+
+def thresholds(arm: Measured) -> np.ndarray:
+    """Even steps through the range of the scores."""
+    if arm.scores.probabilities() is not None:
+        return np.linspace(0.02, 0.98, 25)
+    return np.linspace(*np.quantile(arm.scores.values, [0.01, 0.99]), 25)
+
+
+def roc(arm: Measured) -> pd.DataFrame:
+    """Each counted group's true positive rate at fixed false positive rates, averaged over runs."""
+    grid, tables = np.linspace(0, 1, 41) ** 2, []
+    ids, positive = arm.scores.group_ids(arm.grouping), arm.scores.labels
+    for group in np.flatnonzero(arm.usually_counted("auc")):
+        rates = []
+        for values in arm.scores.values[:, ids == group]:
+            steps = np.unique(-values, return_inverse=True)[1]
+            hits, alarms = (np.bincount(steps, positive[ids == group] == label).cumsum() for label in (1, 0))
+            rates.append(np.interp(grid, np.append(0, alarms / alarms[-1]), np.append(0, hits / hits[-1])))
+        tables.append(pd.DataFrame({"group": arm.grouping.names[group], "x": grid, "y": np.mean(rates, axis=0)}))
+    return pd.concat(tables) if tables else pd.DataFrame(columns=["group", "x", "y"])
+
+
+def calibration(arm: Measured) -> pd.DataFrame:
+    """Mean score against the share of true yeses, in ten bins, where a bin reaches the minimum count."""
+    probabilities = arm.scores.probabilities()
+    if probabilities is None:
+        return pd.DataFrame(columns=["group", "x", "y"])
+    bins = (10 * arm.scores.group_ids(arm.grouping) + np.minimum(probabilities * 10, 9).astype(int)).ravel()
+    labels = np.tile(arm.scores.labels, arm.scores.runs)
+    rows, scores, yeses = (np.bincount(bins, weights) for weights in (None, probabilities.ravel(), labels))
+    full = np.flatnonzero(rows >= arm.min_count * arm.scores.runs)
+    groups = [arm.grouping.names[position // 10] for position in full]
+    return pd.DataFrame({"group": groups, "x": scores[full] / rows[full], "y": yeses[full] / rows[full]})

@@ -1,0 +1,108 @@
+"""Sums over each group's rows, from which every metric follows. Each is computed when first asked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dpfair.metrics.resampling import row_resamplers
+from dpfair.metrics.scores import Grouping, Scores, placements
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """NaN, never 0, where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Every sum is shaped (runs, groups)."""
+
+    scores: Scores
+    decisions: np.ndarray
+    grouping: Grouping
+
+    @property
+    def negatives(self) -> np.ndarray:
+        return self._sizes[0]
+
+    @property
+    def positives(self) -> np.ndarray:
+        return self._sizes[1]
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.negatives + self.positives
+
+    @property
+    def false_positives(self) -> np.ndarray:
+        return self._selected[0]
+
+    @property
+    def true_positives(self) -> np.ndarray:
+        return self._selected[1]
+
+    @property
+    def selected(self) -> np.ndarray:
+        return self.false_positives + self.true_positives
+
+    @cached_property
+    def auc(self) -> np.ndarray:
+        return self.scores.auc(self.grouping)
+
+    @cached_property
+    def squared_error(self) -> np.ndarray:
+        """NaN for scores that are not probabilities."""
+        probabilities = self.scores.probabilities()
+        if probabilities is None:
+            return self.rows * np.nan
+        return self._by_label((probabilities - self.scores.labels) ** 2).sum(axis=0)
+
+    @cached_property
+    def flips(self) -> np.ndarray:
+        """Each row counts the share of the other runs that decide it differently. NaN with one run."""
+        runs, votes = self.scores.runs, self.decisions.sum(axis=0)
+        if runs == 1:
+            return self.rows * np.nan
+        return self._by_label(np.where(self.decisions, runs - votes, votes) / (runs - 1)).sum(axis=0)
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.repeat(self._regrouped(self.scores.cells.T[:, None]), self.scores.runs, axis=-2)
+
+    @cached_property
+    def _selected(self) -> np.ndarray:
+        return self._by_label(self.decisions)
+
+    def _by_label(self, terms: np.ndarray) -> np.ndarray:
+        """Sums of (runs, rows) terms over each group's negatives, and over its positives."""
+        sizes = self.scores.cells.ravel()
+        sums = np.zeros((len(terms), len(sizes)))
+        kind = np.int32 if terms.dtype == bool else float
+        sums[:, sizes > 0] = np.add.reduceat(terms, (sizes.cumsum() - sizes)[sizes > 0], axis=1, dtype=kind)
+        return self._regrouped(np.stack([sums[:, 0::2], sums[:, 1::2]]))
+
+    def _regrouped(self, sums: np.ndarray) -> np.ndarray:
+        return sums @ np.eye(len(self.grouping.names), dtype=np.float32)[list(self.grouping.of)]
+
+
+class ResampledTally(Tally):
+    """The same sums in each bootstrap resample of the rows, shaped (resamples, runs, groups)."""
+
+    @cached_property
+    def auc(self) -> np.ndarray:
+        # To first order, a resample moves the AUC by the change in each label's mean placement (DeLong).
+        low, high = self._by_label(placements(self.scores, self.grouping))
+        return ratio(low, self.negatives) + ratio(high, self.positives) - self.scores.auc(self.grouping)
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        sizes = self._by_label(np.ones((1, self.decisions.shape[1])))
+        return np.broadcast_to(sizes, (*sizes.shape[:2], self.scores.runs, sizes.shape[-1]))
+
+    def _by_label(self, terms: np.ndarray) -> np.ndarray:
+        sizes, positive = self.scores.cells.sum(axis=1), self.scores.labels
+        groups = np.split(np.stack([terms * ~positive, terms * positive]), sizes.cumsum()[:-1], axis=-1)
+        resamplers = row_resamplers(tuple(sizes.tolist()))
+        sums = [resampler.sums(group) for resampler, group in zip(resamplers, groups, strict=True)]
+        return self._regrouped(np.stack(sums, axis=-1)).swapaxes(0, 1)

@@ -1,0 +1,142 @@
+"""95% intervals from a seeded bootstrap of test rows, paired across arms, and of runs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from dpfair.metrics.definitions import GAPS, METRICS
+from dpfair.metrics.measured import Measured, defined_mean, spread
+from dpfair.metrics.resampling import run_weights
+from dpfair.metrics.tally import ratio
+
+_Z = NormalDist().inv_cdf(0.975)
+_SIMULATIONS = 500
+
+
+@dataclass(frozen=True)
+class Change:
+    """Two arms' means over runs, and the interval of their difference. NaN where undefined."""
+
+    before: float
+    after: float
+    low: float
+    high: float
+
+    @property
+    def change(self) -> float:
+        return self.after - self.before
+
+    @property
+    def direction(self) -> int:
+        """−1 or 1 where the interval excludes zero, else 0."""
+        return int(self.low > 1e-6) - int(self.high < -1e-6)  # resampled sums are single precision
+
+
+def _over_runs(resampled: np.ndarray, side: int) -> np.ndarray:
+    """Each resample's mean over its own draw of the runs, which are the second axis."""
+    weights = run_weights(resampled.shape[1], side)
+    return defined_mean(resampled, 1, weights.reshape(weights.shape + (1,) * (resampled.ndim - 2)))
+
+
+def _tails(samples: np.ndarray) -> np.ndarray:
+    """The 2.5% and 97.5% points of each column's defined samples."""
+    ordered, defined = np.sort(samples, axis=0), (~np.isnan(samples)).sum(axis=0)
+    ranks = np.round(np.multiply.outer([0.025, 0.975], np.maximum(defined - 1, 0))).astype(int)
+    return np.take_along_axis(ordered, ranks, axis=0)
+
+
+def _check_paired(before: Measured, after: Measured) -> None:
+    if before.scores.digest != after.scores.digest or before.grouping != after.grouping:
+        raise ValueError("Only arms measured on the same test rows and groups can be compared.")
+
+
+def change(before: Measured, after: Measured, figure: str, among: np.ndarray | bool = True) -> Change:
+    """The change in one of ``FIGURES``, with the basic interval [2d − q97.5, 2d − q2.5].
+
+    A range is biased upward, more so in a resample and more for some arms than for others. The basic
+    interval subtracts that bias, where the percentile interval would add it a second time.
+    """
+    _check_paired(before, after)
+    means, resamples = [], []
+    for side, arm in enumerate((before, after)):
+        if figure in METRICS:
+            observed, resampled = arm.figure(figure), METRICS[figure].value(arm.overall.resampled)[..., 0]
+        else:
+            observed, resampled = (arm.gap(figure.removesuffix("_gap"), again, among) for again in (False, True))
+        means.append(float(defined_mean(observed)))
+        resamples.append(_over_runs(resampled, side))
+    high, low = 2 * (means[1] - means[0]) - _tails(resamples[1] - resamples[0])
+    return Change(means[0], means[1], float(low), float(high))
+
+
+def group_changes(before: Measured, after: Measured, metrics: Sequence[str], jointly: bool = True) -> pd.DataFrame:
+    """Each group's change in each metric. ``direction`` is 0 unless the change is clear.
+
+    ``jointly`` widens the intervals (Bonferroni) so that they hold at once for all the groups and metrics
+    that reach the minimum count in both arms. Other groups get no interval.
+    """
+    _check_paired(before, after)
+    tables = []
+    for metric in metrics:
+        old, new = (_over_runs(METRICS[metric].value(arm.resampled), side) for side, arm in enumerate((before, after)))
+        columns = {
+            "group": before.grouping.names,
+            "metric": metric,
+            "count": before.counts(metric).mean(axis=0),
+            "counted": before.usually_counted(metric) & after.usually_counted(metric),
+            "before": defined_mean(before.values(metric)),
+            "after": defined_mean(after.values(metric)),
+            "error": np.sqrt(defined_mean((new - old - defined_mean(new - old)) ** 2)),
+        }
+        tables.append(pd.DataFrame(columns))
+    table = pd.concat(tables, ignore_index=True)
+    z = NormalDist().inv_cdf(1 - 0.025 / max(1, table["counted"].sum())) if jointly else _Z
+    difference, margin = table["after"] - table["before"], z * table.pop("error").where(table["counted"])
+    low, high = difference - margin, difference + margin
+    return table.assign(change=difference, low=low, high=high, direction=(low > 1e-6) * 1 - (high < -1e-6) * 1)
+
+
+def group_intervals(arm: Measured, metric: str) -> np.ndarray:
+    """Each group's interval, shaped (2, groups).
+
+    A bootstrap of 0 out of 3 is certain of 0, so the interval is widened to cover the score interval.
+    """
+    tails = _tails(_over_runs(METRICS[metric].value(arm.resampled), 0))
+    mean = defined_mean(arm.values(metric))
+    if metric == "auc" or METRICS[metric].is_rate:
+        candidates = np.linspace(0, 1, 2001)[:, None]
+        variance = _variance(arm, metric, candidates, arm.counts(metric).mean(axis=0))
+        plausible = np.where((mean - candidates) ** 2 <= _Z**2 * variance, candidates, np.nan)
+        tails = np.concatenate([tails, plausible])
+    bounds = np.array([np.fmin.reduce(tails), np.fmax.reduce(tails)])
+    return np.where(np.isnan(mean), np.nan, bounds.clip(0, 1))
+
+
+def _variance(arm: Measured, metric: str, value: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """A group's sampling variance if its true value were ``value``: binomial, or Hanley and McNeil's."""
+    if metric != "auc":
+        return ratio(value * (1 - value), count)
+    m, n = arm.tally.positives[0], arm.tally.negatives[0]
+    ties = 1 + ((m + n) / 2 - 1) * ((1 - value) / (2 - value) + value / (1 + value))
+    return ratio(value * (1 - value) * ties, m * n)
+
+
+def noise_floor(arm: Measured, gap: str) -> float:
+    """The gap's mean size if all groups were alike and differed by sampling noise alone."""
+    generator, ranges = np.random.default_rng(2), []
+    for metric in GAPS[gap].metrics:
+        shared, counts = arm.mean(metric), arm.counts(metric).mean(axis=0).round().astype(int)
+        shape = _SIMULATIONS, len(counts)
+        if math.isnan(shared):
+            values = np.full(shape, np.nan)
+        elif METRICS[metric].is_rate:
+            values = ratio(generator.binomial(counts, shared, shape), counts)
+        else:
+            error = np.sqrt(_variance(arm, metric, np.array(shared), counts))
+            values = (shared + error * generator.standard_normal(shape)).clip(0, 1)
+        ranges.append(spread(values, arm.usually_counted(metric)))
+    return float(defined_mean(np.fmax.reduce(ranges)))

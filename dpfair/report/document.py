@@ -1,0 +1,83 @@
+"""The report: one self-contained HTML file, with the screen's numbers and no row-level data."""
+
+import shlex
+from dataclasses import asdict
+from datetime import date
+from importlib import metadata
+
+from jinja2 import Environment, FileSystemLoader
+
+from dpfair import __version__
+from dpfair.charts import groups, theme
+from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, HEADLINE_METRICS
+from dpfair.privacy import receipt, risk
+from dpfair.report import TEMPLATES, tables
+from dpfair.study.comparison import Comparison
+from dpfair.study.verdicts import Answer
+
+_LIMITS = (
+    "A narrower gap does not make a model fair, and “no clear difference” does not show that there is none.",
+    "The figures hold for people like those in the measured rows, and take the recorded outcomes as true.",
+)
+_FLAGS = {"target_epsilon": "epsilon", "noise_multiplier": "noise", "clip_norm": "clip"}
+
+
+def html(comparison: Comparison) -> str:
+    """Every arm of the comparison against its first."""
+    sheet, names = comparison.sheet, list(comparison.measured)
+    private = {arm.name: arm.receipt for arm in comparison.arms if arm.receipt}
+    group_panels = groups.panels(comparison.groups(HEADLINE_METRICS), names, font_size=13)
+    box_panels = groups.boxes(comparison.runs(("auc", "selection_rate", *GAP_FIGURES)), names)
+    environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
+    return environment.get_template("report.html").render(
+        title=sheet.about.title,
+        rows=tables.rows_note(sheet),
+        arms={
+            **{arm.name: arm.describe() for arm in comparison.arms},
+            "Decisions": comparison.view.describe(),
+        },
+        warnings=comparison.warnings(),
+        answers=[Answer(comparison, name) for name in names[1:]] if comparison.arms[0].scores else [],
+        group_chart=theme.rendered(theme.side_by_side(group_panels, 135), "svg").decode(),
+        box_chart=theme.rendered(theme.side_by_side(box_panels, 190, columns=3), "svg").decode(),
+        arm_table=tables.arm_table(comparison),
+        group_tables={name: tables.group_table(comparison, name) for name in names},
+        gap_tables={name: tables.gap_table(comparison, name) for name in names},
+        receipts={name: {"lines": receipt.lines(r), "risks": risk.in_a_hundred(r)} for name, r in private.items()},
+        limits=[*_LIMITS, *sheet.about.caveats, *(receipt.LEFT_OUT.values() if private else ())],
+        notes={
+            "verdicts": tables.VERDICTS_NOTE,
+            "marks": tables.MARKS_NOTE,
+            "small": tables.small_note(comparison),
+        },
+        terms={FIGURES[key].label: FIGURES[key].meaning for key in (*HEADLINE_METRICS, *GAP_FIGURES)},
+        provenance=_provenance(comparison),
+    )
+
+
+def _provenance(comparison: Comparison) -> dict[str, str]:
+    sheet = comparison.sheet
+    seeds = [f"{arm.name}: 0 to {arm.runs - 1}" for arm in comparison.arms if arm.setting]
+    libraries = [f"{name} {metadata.version(name)}" for name in ("torch", "opacus", "numpy")]
+    return {
+        "Data": f"{sheet.about.source}. {sheet.about.licence}.",
+        "Fingerprint": f"{sheet.fingerprint} (test rows {sheet.test_digest})",
+        "Seeds": "; ".join([*seeds, "the split and the bootstrap are fixed"]),
+        "Written": f"{date.today().isoformat()}, by dpfair {__version__} with {', '.join(libraries)}",
+        "Command": remake_command(comparison),
+    }
+
+
+def remake_command(comparison: Comparison) -> str:
+    last, view = comparison.arms[-1], comparison.view
+    options: dict[str, object] = {}
+    if setting := last.setting:
+        options = asdict(setting.privacy) if setting.privacy else {"no_privacy": True}
+        options |= {**asdict(setting.network), "without_protected": not setting.with_protected}
+        options |= {"engine": setting.engine, "runs": last.runs}
+    words = ["dpfair", "report", comparison.sheet.about.name]
+    for name, value in {**options, **asdict(view)}.items():
+        if value is not None and value is not False:
+            flag = "--" + _FLAGS.get(name, name).replace("_", "-")
+            words += [flag] if value is True else [flag, str(value)]
+    return shlex.join([*words, "-o", "report.html"])

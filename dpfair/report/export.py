@@ -1,0 +1,118 @@
+"""Train one fresh model that may be released, and write it with its encoding, card and loader."""
+
+import io
+import json
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, FileSystemLoader
+
+from dpfair.data.dataset import Dataset
+from dpfair.data.encoding import encode_split, input_features
+from dpfair.data.schema import encoding_from
+from dpfair.errors import JobError, SettingError
+from dpfair.metrics.scores import Scores
+from dpfair.privacy import receipt as receipts
+from dpfair.report import TEMPLATES, tables
+from dpfair.report.plain_text import for_markdown
+from dpfair.specs import Setting, View
+from dpfair.store import files
+from dpfair.store.budgets import receipt_for
+from dpfair.store.results import Store
+from dpfair.study.comparison import Comparison
+from dpfair.study.results import Arm
+
+
+def check(setting: Setting, folder: Path) -> None:
+    """Refuse what would fail, before any time is spent on training."""
+    if setting.engine != "stacked":
+        raise SettingError("Only the stacked engine can draw from a cryptographic generator. Leave out --engine.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise SettingError(f"{folder} already holds something. Choose a new or empty folder.")
+
+
+def export(
+    dataset: Dataset,
+    setting: Setting,
+    folder: Path,
+    schema: dict[str, Any] | None = None,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> np.ndarray:
+    """The folder appears whole or not at all. Returns the model's logits for the test rows."""
+    from safetensors.torch import save  # these load torch
+
+    from dpfair.engine.draws import SecureDraws
+    from dpfair.engine.fitting import fit
+    from dpfair.engine.network import Layout
+    from dpfair.engine.stacked import Member
+
+    check(setting, folder)
+    sheet, protected = dataset.sheet, setting.with_protected
+    public = None if schema is None else encoding_from(schema, input_features(dataset, protected))
+    examples, scored, encoding = encode_split(dataset, protected, encoding=public)
+    receipt = receipt_for(Store.default(), setting, sheet.train_rows)
+    member = Member(setting, 0, receipt.noise_multiplier if receipt else 0.0)
+    (fitted,) = fit(examples, scored, [member], on_progress=on_progress, draws=lambda seed: SecureDraws())
+    if fitted.logits is None:
+        raise JobError("The model diverged, so nothing was exported. Try a lower learning rate.")
+
+    scores = Scores(fitted.logits[None].astype(np.float32), np.array(sheet.test_cells), sheet.test_digest)
+    shape = {key: getattr(setting.network, key) for key in ("hidden_blocks", "width", "activation")}
+    spec = {**shape, "inputs": scored.size, "columns": [asdict(column) for column in encoding]}
+    card = _card(Comparison(sheet, [Arm("This model", scores, setting, receipt=receipt)], View()), public is not None)
+    contents = {
+        "model.safetensors": save(Layout(scored.size, setting.network).module(fitted.weights).state_dict()),
+        "encoding.json": json.dumps(spec, indent=1).encode(),
+        "MODEL_CARD.md": card.encode(),
+        "load_model.py": (TEMPLATES / "load_model.py").read_bytes(),
+    }
+    with files.writing(folder):
+        files.make_private_folder(folder.parent)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
+            files.make_private_folder(whole := Path(scratch, "model"))
+            for name, content in contents.items():
+                (whole / name).write_bytes(content)
+            if folder.is_dir():
+                for name in contents:
+                    shutil.move(whole / name, folder)
+            else:
+                whole.replace(folder)
+    return fitted.logits
+
+
+def zipped(folder: Path) -> bytes:
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for file in sorted(folder.iterdir()):
+            archive.write(file, file.name)
+    return content.getvalue()
+
+
+def _card(comparison: Comparison, public_encoding: bool) -> str:
+    """The card leaves out the dataset's fingerprint and warnings, which depend on the training rows."""
+    (arm,) = comparison.arms
+    assert arm.setting
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        finalize=for_markdown,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    left_out = [receipts.LEFT_OUT[key] for key in ("search", "runs", "figures", "rows")]
+    left_out.append("The choice of columns, their types and the list of groups are treated as public.")
+    return environment.get_template("model_card.md").render(
+        about=comparison.sheet.about,
+        setting=arm.setting.describe(),
+        receipt=arm.receipt and receipts.lines(arm.receipt),
+        public_encoding=public_encoding,
+        left_out=left_out,
+        view=comparison.view.describe(),
+        table=tables.group_table(comparison, arm.name),
+        gaps=tables.gap_table(comparison, arm.name),
+        limits=comparison.warnings(),
+    )

@@ -1,0 +1,25 @@
+"""Keeping users' text from being read as Markdown, a formula or a terminal code."""
+
+import re
+
+import pandas as pd
+
+
+def for_markdown(text: object) -> str:
+    """Every punctuation mark escaped. A word joiner breaks up what Streamlit would still turn into a link."""
+    flat = re.sub(r"\s+", " ", str(text))
+    unlinked = re.sub(r"(?i)(:(?=\S)|@|www(?=\.))", "\\1\u2060", flat)
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", unlinked)
+
+
+def for_terminal(text: object) -> str:
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", str(text))
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. The BOM is for Excel."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    return table.map(inert).rename(columns=inert).to_csv(index=False).encode("utf-8-sig")

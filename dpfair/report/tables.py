@@ -1,0 +1,117 @@
+"""Figures as tables of text, the same on the screen, in the terminal and in documents."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from dpfair.data.dataset import Datasheet
+from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, GAPS, HEADLINE_METRICS, METRICS, written
+from dpfair.metrics.measured import Measured, defined_mean
+from dpfair.metrics.scores import Grouping
+from dpfair.metrics.uncertainty import change, noise_floor
+from dpfair.store.records import Study
+from dpfair.study.comparison import Comparison, extremes
+from dpfair.study.verdicts import interval_words, judge
+
+SMALL = "†"
+
+
+def small_note(comparison: Comparison) -> str:
+    return f"{SMALL} Fewer than {comparison.view.min_count} rows behind this figure, so it is left out of the gaps."
+
+
+def rows_note(sheet: Datasheet) -> str:
+    measured = f"{sheet.test_rows:,} test rows of {sheet.rows:,}" if sheet.train_rows else f"all {sheet.rows:,} rows"
+    return f"{sheet.about.source}. Measured on {measured}; yes means: {sheet.about.outcome}."
+
+
+def search_note(sheet: Datasheet, study: Study) -> str:
+    rows = "these training rows" if study.tuned_fingerprint == sheet.fingerprint else f"other rows ({study.tuned_on})"
+    return f"The settings come from the {study.depth} search of {len(study.trials):,} configurations, on {rows}."
+
+
+def group_table(
+    comparison: Comparison, name: str, metrics: Sequence[str] = (*HEADLINE_METRICS, "accuracy")
+) -> pd.DataFrame:
+    """One arm's means over runs: everyone, then each group."""
+    arm = comparison.measured[name]
+    parts = arm.overall, arm
+    table = {
+        "Group": [group for part in parts for group in part.grouping.names],
+        "Rows": [f"{rows:,.0f}" for part in parts for rows in part.tally.rows[0]],
+    }
+    for key in metrics:
+        table[METRICS[key].label] = [
+            written(value, METRICS[key].is_rate) + ("" if counted or np.isnan(value) else SMALL)
+            for part in parts
+            for value, counted in zip(defined_mean(part.values(key)), part.usually_counted(key), strict=True)
+        ]
+    return pd.DataFrame(table)
+
+
+def arm_table(comparison: Comparison) -> pd.DataFrame:
+    """One row an arm: every gap beside AUC and the selection rate."""
+    rows = []
+    for name, arm in comparison.measured.items():
+        receipt, figures = comparison.arm(name).receipt, ("auc", "selection_rate", *GAP_FIGURES)
+        cells = {FIGURES[key].label: written(arm.mean(key), FIGURES[key].is_rate) for key in figures}
+        rows.append({"Arm": name, "ε spent": f"{receipt.epsilon:.3g}" if receipt else "–", **cells})
+    return pd.DataFrame(rows)
+
+
+def gap_table(comparison: Comparison, name: str) -> pd.DataFrame:
+    arm = comparison.measured[name]
+    rows = [
+        (
+            gap.label,
+            written(arm.mean(f"{key}_gap"), gap.is_rate),
+            written(noise_floor(arm, key), gap.is_rate),
+            extremes(arm, key),
+        )
+        for key, gap in GAPS.items()
+    ]
+    return pd.DataFrame(rows, columns=["Gap", "Size", "Noise alone", "Between (rows)"])
+
+
+def verdict_cells(before: Measured, after: Measured) -> dict[str, str]:
+    """One row of a compact table of verdicts. Each cell has two lines."""
+    levels = {
+        METRICS[key].label: " → ".join(written(arm.mean(key), METRICS[key].is_rate) for arm in (before, after))
+        + f"\n{interval_words(change(before, after, key), METRICS[key].is_rate)}"
+        for key in ("auc", "selection_rate")
+    }
+    return levels | {
+        GAPS[key].label: f"{verdict.words}\n{interval_words(verdict, GAPS[key].is_rate)}"
+        for key, verdict in judge(before, after).items()
+    }
+
+
+def claims_table(findings: pd.DataFrame) -> pd.DataFrame:
+    """From ``claims.check``: one row a claim and one column a dataset."""
+    cells = findings.assign(
+        Claim=findings["Claim"] + "\n" + findings["Test"],
+        cell=findings["Outcome"] + "\n" + findings["Evidence"],
+    )
+    table = cells.pivot(index="Claim", columns="Dataset", values="cell")
+    return table.loc[cells["Claim"].unique(), cells["Dataset"].unique()].fillna("").reset_index()
+
+
+def datasheet_table(sheet: Datasheet) -> pd.DataFrame:
+    rows = [
+        (name, f"{sum(cells):,}", f"{cells[1] / sum(cells):.1%}", f"{sum(test):,}")
+        for name, cells, test in zip(Grouping.by(sheet).names, sheet.cells, sheet.test_cells, strict=True)
+    ]
+    base_rate = sum(positives for _, positives in sheet.cells) / sheet.rows
+    everyone = ("Everyone", f"{sheet.rows:,}", f"{base_rate:.1%}", f"{sheet.test_rows:,}")
+    return pd.DataFrame([everyone, *rows], columns=["Group", "Rows", "Base rate", "Test rows"])
+
+
+VERDICTS_NOTE = (
+    "A gap is the highest group's figure less the lowest's, averaged over runs. “Noise alone” is the gap that "
+    "sampling would show if all groups were alike. Intervals allow for the luck of both test rows and runs."
+)
+MARKS_NOTE = (
+    "Marks are means over runs, thick lines their spread (±1 sd), thin lines 95% intervals. Test rows are in "
+    "brackets. Hollow marks have too few rows behind them and are left out of the gaps."
+)

@@ -1,0 +1,208 @@
+"""Arms on the same rows under one view, as tables. The screen, the report and the JSON all come from here."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dpfair.data.dataset import Datasheet
+from dpfair.metrics.definitions import GAPS, METRICS
+from dpfair.metrics.measured import Measured, defined_mean
+from dpfair.metrics.scores import Grouping, Scores
+from dpfair.metrics.uncertainty import group_changes, group_intervals
+from dpfair.privacy.receipt import delta_warning
+from dpfair.specs import RunSpec, Setting, View
+from dpfair.store.records import Study
+from dpfair.store.results import Store
+from dpfair.study.arms import BASELINE, STUDY_RUNS, YOURS, baseline, study_arms
+from dpfair.study.results import Arm, load_arm
+
+MATCH_TOLERANCE = 0.01
+
+
+def measure(scores: Scores, grouping: Grouping, view: View, baseline: Scores | None) -> Measured:
+    if view.match_selection_rate and baseline and scores is not baseline:
+        selected = scores.selected_at_rate(float(baseline.selected(view.threshold).mean()))
+    else:
+        selected = scores.selected(view.threshold)
+    return Measured(scores, selected, grouping, view.min_count)
+
+
+_measure_once = lru_cache(maxsize=48)(measure)  # a Measured keeps its resamples, so redraws share them
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The first arm is the baseline. Arms without scores are carried along, and left out of every table."""
+
+    sheet: Datasheet
+    arms: Sequence[Arm]
+    view: View
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        return Grouping.by(self.sheet, self.view.group_by)
+
+    @cached_property
+    def measured(self) -> dict[str, Measured]:
+        if any(arm.scores and arm.scores.digest != self.sheet.test_digest for arm in self.arms):
+            raise ValueError("Only arms measured on the same test rows can be compared.")
+        baseline = self.arms[0].scores
+        return {
+            arm.name: _measure_once(arm.scores, self.grouping, self.view, baseline) for arm in self.arms if arm.scores
+        }
+
+    def arm(self, name: str) -> Arm:
+        return next(arm for arm in self.arms if arm.name == name)
+
+    def only(self, names: Collection[str]) -> "Comparison":
+        """These arms, and always the baseline."""
+        return replace(self, arms=[self.arms[0], *(arm for arm in self.arms[1:] if arm.name in names)])
+
+    @property
+    def missing(self) -> tuple[RunSpec, ...]:
+        return tuple(dict.fromkeys(spec for arm in self.arms for spec in arm.missing))
+
+    def unmatched(self) -> list[str]:
+        """Arms whose tied scores keep them from the baseline's selection rate."""
+        rates = {name: measured.mean("selection_rate") for name, measured in self.measured.items()}
+        wanted, slack = rates.get(self.arms[0].name, math.inf), max(MATCH_TOLERANCE, 1 / self.sheet.test_rows)
+        return [name for name, rate in rates.items() if abs(rate - wanted) > slack]
+
+    def warnings(self) -> list[str]:
+        """What a reader must know before trusting any figure."""
+        found = [arm.divergence for arm in self.arms]
+        found += [delta_warning(arm.receipt.delta, self.sheet.train_rows) for arm in self.arms if arm.receipt]
+        found += [
+            f"{name} {measured.collapse} ({measured.mean('selection_rate'):.1%}). Its gaps can be small for that "
+            "reason alone, which does not make it fairer."
+            for name, measured in self.measured.items()
+            if measured.collapse
+        ]
+        if self.view.match_selection_rate:
+            found += [f"{name} cannot be brought to the baseline's selection rate." for name in self.unmatched()]
+        if self.view.threshold == View.threshold:
+            found += [
+                f"The scores of {name} leave the range 0 to 1, so check that threshold 0.5 is the one you use."
+                for name, measured in self.measured.items()
+                if not measured.scores.logits and measured.scores.probabilities() is None
+            ]
+        return list(dict.fromkeys(filter(None, found)))
+
+    def groups(self, metrics: Sequence[str] = tuple(METRICS)) -> pd.DataFrame:
+        """One row an arm, metric and group: the mean over runs, their spread, and a 95% interval."""
+        tables = []
+        for name, arm in self.measured.items():
+            for metric in metrics:
+                values, (low, high) = arm.values(metric), group_intervals(arm, metric)
+                mean = defined_mean(values)
+                defined = (~np.isnan(values)).sum(axis=0)
+                columns = {
+                    "arm": name,
+                    "metric": metric,
+                    "group": self.grouping.names,
+                    "n": arm.tally.rows[0].astype(int),
+                    "count": arm.counts(metric).mean(axis=0).round(1),
+                    "counted": arm.usually_counted(metric),
+                    "value": mean,
+                    "sd": np.sqrt(
+                        defined_mean((values - mean) ** 2) * defined / np.where(defined > 1, defined - 1, np.nan)
+                    ),
+                    "low": low,
+                    "high": high,
+                }
+                tables.append(pd.DataFrame(columns))
+        return pd.concat(tables, ignore_index=True)
+
+    def changes(self, metric: str) -> pd.DataFrame:
+        """One row an arm and group: the change from the baseline, with intervals that hold for all groups."""
+        baseline, *others = self.measured.items()
+        sizes = baseline[1].tally.rows[0].astype(int)
+        return pd.concat(group_changes(baseline[1], arm, [metric]).assign(arm=name, n=sizes) for name, arm in others)
+
+    def runs(self, figures: Sequence[str]) -> pd.DataFrame:
+        """One row an arm, figure and run."""
+        rows = [
+            (name, figure, run, value)
+            for name, arm in self.measured.items()
+            for figure in figures
+            for run, value in enumerate(arm.figure(figure))
+        ]
+        return pd.DataFrame(rows, columns=["arm", "figure", "run", "value"])
+
+    def summary(self, name: str) -> dict[str, Any]:
+        """One arm as ``--json`` prints it: means over runs, and NaN where undefined."""
+        arm, measured = self.arm(name), self.measured.get(name)
+        groups = []
+        if measured:
+            means = {metric: defined_mean(measured.values(metric)).tolist() for metric in METRICS}
+            groups = [
+                {
+                    "group": group,
+                    "n": int(measured.tally.rows[0, g]),
+                    **{key: means[key][g] for key in METRICS},
+                }
+                for g, group in enumerate(self.grouping.names)
+            ]
+        return {
+            "rows": self.sheet.rows,
+            "runs": arm.scores.runs if arm.scores else 0,
+            "diverged": arm.diverged,
+            "source": self.sheet.about.source,
+            "overall": {key: measured.mean(key) if measured else math.nan for key in METRICS},
+            "groups": groups,
+            "gaps": {key: measured.mean(f"{key}_gap") if measured else math.nan for key in GAPS},
+            "privacy": arm.receipt and arm.receipt.summary(),
+        }
+
+
+def study_comparison(
+    store: Store, sheet: Datasheet, study: Study, view: View, with_protected: bool = True
+) -> Comparison:
+    settings = study_arms(study, with_protected)
+    return Comparison(sheet, [load_arm(store, sheet, *named, STUDY_RUNS) for named in settings.items()], view)
+
+
+def main_comparison(
+    store: Store, sheet: Datasheet, study: Study | None, setting: Setting, runs: int, view: View
+) -> tuple[Comparison, str]:
+    """Baseline, the study's other arms and Your setting; and the name under which Your setting stands.
+
+    Where it equals a private arm of the study, it is that arm, shown once, with all its runs.
+    """
+    settings = {BASELINE: baseline(sheet, study, setting.with_protected)}
+    if study and store.study(sheet):
+        settings = study_arms(study, setting.with_protected)
+    their_runs = STUDY_RUNS if len(settings) > 1 else runs
+    arms = [load_arm(store, sheet, *named, their_runs) for named in settings.items()]
+    for arm in reversed(arms[1:]):
+        if arm.setting == setting and runs <= STUDY_RUNS:
+            return Comparison(sheet, arms, view), arm.name
+    if setting == arms[0].setting:
+        runs = max(runs, their_runs)
+    return Comparison(sheet, [*arms, load_arm(store, sheet, YOURS, setting, runs)], view), YOURS
+
+
+def extremes(arm: Measured, gap: str) -> str:
+    """The two groups that set a gap on average, with the rows behind each."""
+    spans = []
+    for metric in GAPS[gap].metrics:
+        means = np.where(arm.usually_counted(metric), defined_mean(arm.values(metric)), np.nan)
+        if (~np.isnan(means)).sum() >= 2:
+            order = np.argsort(means)[: (~np.isnan(means)).sum()]
+            spans.append((means[order[-1]] - means[order[0]], metric, order[-1], order[0]))
+    if not spans:
+        return "fewer than two groups reach the minimum count"
+    _, metric, *ends = max(spans)
+    high, low = (f"{arm.grouping.names[g]} ({arm.counts(metric)[:, g].mean():,.0f})" for g in ends)
+    return f"{high} above {low}" + (f", in {METRICS[metric].label.lower()}" if len(GAPS[gap].metrics) > 1 else "")
+
+
+def left_out(arm: Measured, gap: str) -> list[str]:
+    """Groups below the minimum count for any of the gap's rates."""
+    counted = np.all([arm.usually_counted(metric) for metric in GAPS[gap].metrics], axis=0)
+    return [name for name, enters in zip(arm.grouping.names, counted, strict=True) if not enters]

@@ -1,0 +1,198 @@
+"""What one arm changes against another, said only as far as the evidence goes."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import pandas as pd
+
+from dpfair.metrics import uncertainty
+from dpfair.metrics.definitions import GAPS, METRICS, written
+from dpfair.metrics.measured import Measured
+from dpfair.metrics.uncertainty import Change
+from dpfair.study.comparison import Comparison, extremes
+
+MIN_RUNS = 5
+VERDICT_WORDS = {"narrower": "narrower", "wider": "wider", "unclear": "no clear difference"}
+_VERDICTS = {-1: "narrower", 0: "unclear", 1: "wider"}
+
+
+@dataclass(frozen=True)
+class Verdict(Change):
+    verdict: str
+    withheld: str | None
+    """Why the verdict is "unclear" whatever the interval says."""
+
+    @property
+    def words(self) -> str:
+        return f"no verdict: {self.withheld}" if self.withheld else VERDICT_WORDS[self.verdict]
+
+    def summary(self) -> dict[str, Any]:
+        return {"change": self.change, **vars(self)}
+
+
+def enough_runs(*arms: Measured) -> bool:
+    """A user's own scores are one fixed model, so only trained arms need several runs."""
+    return all(arm.scores.runs >= MIN_RUNS for arm in arms if arm.scores.logits)
+
+
+@lru_cache(maxsize=48)
+def judge(before: Measured, after: Measured) -> dict[str, Verdict]:
+    """Each gap's verdict."""
+    return {gap: _judge_gap(before, after, gap) for gap in GAPS}
+
+
+def _judge_gap(before: Measured, after: Measured, gap: str) -> Verdict:
+    change = uncertainty.change(before, after, f"{gap}_gap")
+    collapsed = after if change.direction < 0 else before  # the arm that the verdict would flatter
+    old, new = (arm.usually_counted(GAPS[gap].metrics[0]) for arm in (before, after))
+    withheld = None
+    if math.isnan(change.change):
+        withheld = "fewer than two groups count"
+    elif not enough_runs(before, after):
+        withheld = f"it takes {MIN_RUNS} runs"
+    elif change.direction and gap != "auc" and collapsed.collapse:
+        withheld = f"one model {collapsed.collapse}"
+    elif (
+        change.direction
+        and (old != new).any()
+        and uncertainty.change(before, after, f"{gap}_gap", old & new).direction != change.direction
+    ):
+        withheld = "different groups count in each arm"
+    return Verdict(**vars(change), verdict="unclear" if withheld else _VERDICTS[change.direction], withheld=withheld)
+
+
+def interval_words(change: Change, is_rate: bool) -> str:
+    if math.isnan(change.change):
+        return "undefined"
+    size, low, high = (written(value, is_rate, "", "+") for value in (change.change, change.low, change.high))
+    return f"{size}{' points' if is_rate else ''} ({low} to {high})"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The arm called ``name`` against the comparison's baseline. Both must have scores."""
+
+    comparison: Comparison
+    name: str
+
+    @property
+    def baseline(self) -> str:
+        return self.comparison.arms[0].name
+
+    @property
+    def pair(self) -> tuple[Measured, Measured]:
+        return self.comparison.measured[self.baseline], self.comparison.measured[self.name]
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return judge(*self.pair)
+
+    @cached_property
+    def auc(self) -> Change:
+        return uncertainty.change(*self.pair, "auc")
+
+    def cost(self) -> str:
+        auc = self.auc
+        if math.isnan(auc.change):
+            return "AUC is undefined, because every row has the same outcome."
+        figures = f"from {auc.before:.3f} to {auc.after:.3f}, a change of {interval_words(auc, False)}"
+        if not enough_runs(*self.pair):
+            return f"AUC goes from {auc.before:.3f} to {auc.after:.3f}. A verdict takes {MIN_RUNS} runs of each arm."
+        effect = {-1: "lowers AUC", 0: "makes no clear difference to AUC:", 1: "raises AUC"}[auc.direction]
+        return f"Against {self.baseline}, {self.name} {effect} {figures}."
+
+    def gaps(self) -> str:
+        by_verdict: dict[str, list[str]] = {}
+        for gap, verdict in self.verdicts.items():
+            by_verdict.setdefault("none" if verdict.withheld else verdict.verdict, []).append(gap_name(gap))
+        phrases = {
+            "wider": "The gap between groups is wider in {}.",
+            "narrower": "The gap between groups is narrower in {}.",
+            "unclear": "There is no clear difference in the gap in {}.",
+            "none": "No verdict is possible on {}.",
+        }
+        return " ".join(phrase.format(listed(by_verdict[key])) for key, phrase in phrases.items() if key in by_verdict)
+
+    def who_pays(self) -> list[str]:
+        """Who loses and gains most, among changes that are clear after allowing for every group and rate looked at."""
+        if not enough_runs(*self.pair):
+            return []
+        table = uncertainty.group_changes(*self.pair, ("accuracy", "fpr", "fnr"))
+        clear, accuracy = table[table["direction"] != 0], table["metric"] == "accuracy"
+        kinds = {
+            "The largest clear loss is for": accuracy & (table["direction"] < 0),
+            "The largest clear gain is for": accuracy & (table["direction"] > 0),
+            "The largest clear shift in errors is for": ~accuracy,
+        }
+        sentences = []
+        if not accuracy[clear.index].any():
+            groups = len(self.comparison.grouping.names)
+            sentences.append(f"No group clearly gains or loses accuracy, allowing for there being {groups} groups.")
+        for opening, kind in kinds.items():
+            for row in clear[kind[clear.index]].sort_values("change", key=abs).tail(1).to_dict("records"):
+                change = Change(row["before"], row["after"], row["low"], row["high"])
+                sentences.append(
+                    f"{opening} {row['group']}: {METRICS[row['metric']].label.lower()} goes from "
+                    f"{change.before:.1%} to {change.after:.1%}, {interval_words(change, True)}."
+                )
+        return sentences
+
+    def other_rule(self) -> str | None:
+        """Is it fairer, or only selecting more people? Says so when the other decision rule changes a verdict."""
+        view = self.comparison.view
+        flipped = replace(self.comparison, view=replace(view, match_selection_rate=not view.match_selection_rate))
+        plain, matched = (flipped, self.comparison) if view.match_selection_rate else (self.comparison, flipped)
+        if self.name in matched.unmatched():
+            return None
+        at_threshold, at_rate = (Answer(comparison, self.name).verdicts for comparison in (plain, matched))
+        changed = [
+            f"{gap_name(gap)} goes from {_short(at_threshold[gap])} to {_short(at_rate[gap])}"
+            for gap in GAPS
+            if at_threshold[gap].verdict != at_rate[gap].verdict
+        ]
+        if not changed:
+            return None
+        before, after = (plain.measured[name].mean("selection_rate") for name in (self.baseline, self.name))
+        return (
+            f"The verdict depends on how many people are selected. At threshold {view.threshold:g}, {self.name} "
+            f"selects {after:.1%} and {self.baseline} {before:.1%}. When both select the same share, "
+            f"{listed(changed)}."
+        )
+
+    def summary(self) -> dict[str, dict[str, Any]]:
+        return {gap: verdict.summary() for gap, verdict in self.verdicts.items()}
+
+    def sentences(self) -> list[str]:
+        return [self.cost(), self.gaps(), *self.who_pays()]
+
+    def table(self) -> pd.DataFrame:
+        """One row a gap, in words."""
+        rows = []
+        for gap, verdict in self.verdicts.items():
+            is_rate, floors = GAPS[gap].is_rate, [uncertainty.noise_floor(arm, gap) for arm in self.pair]
+            rows.append(
+                {
+                    "Gap": GAPS[gap].label,
+                    "Verdict": verdict.words,
+                    "Size": " → ".join(written(value, is_rate) for value in (verdict.before, verdict.after)),
+                    "Change (95% interval)": interval_words(verdict, is_rate),
+                    "Noise alone": " → ".join(written(floor, is_rate) for floor in floors),
+                    "Between (rows)": extremes(self.pair[1], gap),
+                }
+            )
+        return pd.DataFrame(rows, index=list(GAPS))
+
+
+def gap_name(gap: str) -> str:
+    name = GAPS[gap].label.removesuffix(" gap")
+    return name if name.isupper() else name.lower()
+
+
+def _short(verdict: Verdict) -> str:
+    return "“no verdict”" if verdict.withheld else f"“{verdict.words}”"
+
+
+def listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,89 @@
+"""The frame around every page: navigation, the sidebar, and errors as messages."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import streamlit as st
+from altair.utils.schemapi import disable_debug_mode
+
+from dpfair import paths
+from dpfair.errors import DpfairError
+from dpfair.report.plain_text import for_markdown
+from dpfair.store.results import Store
+from dpfair.ui import choices, jobs, retrain, screen, sidebar
+from dpfair.ui.offline import stay_offline
+
+PAGES = {
+    "Overview": "app.py",
+    "Groups": "pages/Groups.py",
+    "Trade-offs": "pages/Trade-offs.py",
+    "Privacy": "pages/Privacy.py",
+    "Study": "pages/Study.py",
+    "Data": "pages/Data.py",
+}
+_EXPERT_PAGES = ("Study", "Data")
+_STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+
+stay_offline()
+disable_debug_mode()  # else Altair validates every part of a chart as it is built, which is most of a redraw
+
+
+@contextmanager
+def page(name: str) -> Iterator[screen.Screen]:
+    """Draw the frame, and give the page's body what has been chosen."""
+    if not paths.is_loopback(st.get_option("server.address")) and st.runtime.exists():
+        os.environ.setdefault("DPFAIR_READ_ONLY", "1")
+    st.set_page_config(page_title=f"{name} · dpfair", page_icon=Path(__file__).with_name("icon.png"), layout="wide")
+    presenting = choices.option("present", False, (False, True))
+    if presenting and name in _EXPERT_PAGES:
+        st.switch_page(PAGES["Overview"], query_params=choices.made())
+    st.html(f"<style>{_STYLE}{'html { font-size: 19px !important; }' if presenting else ''}</style>")
+    _navigation(presenting)
+    notices, store, now, other = st.container(), Store.default(), None, None
+    with _errors_as_messages():
+        with st.sidebar:
+            jobs.progress(locked=presenting or paths.read_only())
+            chosen = sidebar.dataset(store)
+        now = screen.current(store, chosen, presenting)
+        with st.sidebar:
+            other = sidebar.controls(now)
+            retrain.button(now)
+    if now is None:
+        jobs.offer_remedy(choices.made().get("data", "adult"))
+        st.stop()
+    with _errors_as_messages():
+        yield now
+    if refused := choices.take_refused():
+        notices.info(
+            for_markdown(f"Part of this address is not valid here, so the default is shown for: {', '.join(refused)}.")
+        )
+    if damaged := store.damaged():
+        notices.info(
+            f"{damaged} damaged cache file(s) were set aside. What they held is trained again when you ask for it."
+        )
+    choices.publish()
+    if other:
+        sidebar.show_other(other, now)
+
+
+def _navigation(presenting: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="navigation"):
+        for label, file in PAGES.items():
+            if not (presenting and label in _EXPERT_PAGES):
+                st.page_link(file, label=label, query_params=choices.made())
+        st.space("stretch")
+        choices.switch("present", "Present", help="Large type, no expert controls, and no training.")
+
+
+@contextmanager
+def _errors_as_messages() -> Iterator[None]:
+    try:
+        yield
+    except DpfairError as error:
+        st.error(for_markdown(error))
+    except Exception:
+        logging.getLogger("dpfair").exception("A page failed")
+        st.error("Something went wrong on this page. Reload it; the details are in the terminal that runs dpfair.")

@@ -1,0 +1,201 @@
+"""Pieces that pages are made of. Users' text reaches the browser only escaped, through these."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from html import escape
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from dpfair.charts import theme
+from dpfair.charts.theme import Chart
+from dpfair.metrics.definitions import FIGURES
+from dpfair.privacy.receipt import Budget
+from dpfair.privacy.receipt import lines as receipt_lines
+from dpfair.report import tables
+from dpfair.report.plain_text import as_csv, for_markdown
+from dpfair.study.comparison import Comparison, left_out
+from dpfair.study.verdicts import Answer
+from dpfair.ui import choices, jobs
+from dpfair.ui.screen import Screen
+from dpfair.ui.sidebar import TERMS
+
+GLOSSARY = {**TERMS, **{figure.label: figure.meaning for figure in FIGURES.values()}}
+_TONES = {
+    **dict.fromkeys(("narrower", "borne out"), "good"),
+    **dict.fromkeys(("wider", "not borne out"), "bad"),
+    **dict.fromkeys(("no clear difference", "unclear", "other rows"), ""),
+}
+
+
+def heading(screen: Screen, title: str) -> None:
+    st.title(for_markdown(f"{screen.sheet.about.title}: {title}"), anchor=False)
+    note(tables.rows_note(screen.sheet))
+
+
+def note(text: str) -> None:
+    st.caption(for_markdown(text))
+
+
+def warnings(found: Sequence[str | None]) -> None:
+    for warning in filter(None, found):
+        st.warning(for_markdown(warning), icon=":material/warning:")
+
+
+def statement(sentences: Sequence[str]) -> None:
+    st.html(f"<div class='answer'>{''.join(f'<p>{escape(sentence)}</p>' for sentence in sentences)}</div>")
+
+
+def table(frame: pd.DataFrame) -> None:
+    """A static table. Verdicts become badges, terms explain themselves, and a cell's second line is small."""
+
+    def content(text: str) -> str:
+        first, _, second = text.partition("\n")
+        html = escape(first)
+        if first in _TONES:
+            html = f"<mark class='{_TONES[first]}'>{html}</mark>"
+        elif first in GLOSSARY:
+            html = f"<abbr title='{escape(GLOSSARY[first])}'>{html}</abbr>"
+        return html + (f"<small>{escape(second)}</small>" if second else "")
+
+    head = "".join(f"<th>{content(str(name))}</th>" for name in frame.columns)
+    body = "".join(
+        "<tr>" + "".join(f"<td class='{'short' * (len(cell) < 29)}'>{content(cell)}</td>" for cell in row) + "</tr>"
+        for row in frame.astype(str).itertuples(index=False)
+    )
+    st.html(f"<div class='scrolls'><table class='figures'><tr>{head}</tr>{body}</table></div>")
+
+
+def pairs(items: Mapping[str, str], names: tuple[str, str] = ("", " ")) -> None:
+    table(pd.DataFrame(items.items(), columns=list(names)))
+
+
+def verdicts(answer: Answer) -> None:
+    table(answer.table())
+    outside = dict.fromkeys(name for arm in answer.pair for gap in answer.verdicts for name in left_out(arm, gap))
+    omitted = f" Too small for one or more gaps: {'; '.join(outside)}." if outside else ""
+    note(f"Arrows go from {answer.baseline} to {answer.name}. {tables.VERDICTS_NOTE}{omitted}")
+
+
+def gaps(comparison: Comparison) -> None:
+    """The gaps of an arm that has nothing to be compared with."""
+    for name in comparison.measured:
+        table(tables.gap_table(comparison, name))
+    note(tables.VERDICTS_NOTE)
+
+
+def receipt(spent: Budget) -> None:
+    table(pd.DataFrame([receipt_lines(spent)]))
+
+
+def legend(comparison: Comparison) -> None:
+    """Which setting each colour stands for."""
+    lines = [
+        f"<div><i style='color:{colour}'>{theme.SYMBOLS[colour]}</i><b>{escape(name)}</b> "
+        f"<span>{escape(comparison.arm(name).describe())}</span></div>"
+        for name, colour in theme.colours(list(comparison.measured)).items()
+    ]
+    st.html(
+        f"<div class='legend'>{''.join(lines)}<div><span>Decisions: {escape(comparison.view.describe())}</span></div></div>"
+    )
+
+
+def arm_picker(screen: Screen) -> None:
+    if screen.extras:
+        labels = {key: for_markdown(name) for key, name in screen.extras.items()}
+        options = {"selection_mode": "multi", "format_func": labels.get, "label_visibility": "collapsed"}
+        with st.container(horizontal=True, vertical_alignment="center", width="content"):
+            st.caption("Also show", width="content")
+            choices.show(st.pills, "arms", screen.extras_shown, "Also show", list(labels), **options)
+
+
+def figure_picker(name: str, label: str, figures: Sequence[str]) -> str:
+    chosen: str = choices.pick(st.selectbox, name, label, {key: FIGURES[key].label for key in figures}, width=280)
+    return chosen
+
+
+def has_results(screen: Screen) -> bool:
+    """Warn of what is amiss, offer to train what is missing, and say whether there is anything to draw."""
+    untrained = [f"{arm.name} is not trained yet: {arm.describe()}." for arm in screen.shown.arms if arm.missing]
+    jobs.train_button(screen, screen.shown.missing, " ".join(untrained))
+    warnings(screen.shown.warnings())
+    return bool(screen.names)
+
+
+def font_size(screen: Screen) -> int:
+    return 15 if screen.presenting else 12
+
+
+def chart(screen: Screen, figure: Chart, legend: bool = True, **options: object) -> None:
+    size = font_size(screen)
+    styled = figure.configure_axis(labelFontSize=size, titleFontSize=size, labelColor="currentColor", labelOpacity=0.85)
+    styled = styled.configure_legend(disable=not legend, labelFontSize=size, labelLimit=0)
+    styled = styled.configure_header(labelColor="currentColor")
+    spec = theme.spec(styled)
+    st.vega_lite_chart(spec=spec, width="content" if isinstance(figure, alt.FacetChart) else "stretch", **options)  # type: ignore[call-overload]
+
+
+def grid(screen: Screen, panels: Sequence[Chart], columns: int) -> None:
+    for start in range(0, len(panels), columns):
+        for column, panel in zip(st.columns(columns, gap="medium"), panels[start:], strict=False):
+            with column:
+                chart(screen, panel, legend=False)
+
+
+def strip(screen: Screen, panels: Sequence[Chart], label_room: int) -> None:
+    """Panels in a row, equally wide beside the names that the first one carries."""
+    st.html(
+        "<style>.st-key-strip [data-testid='stColumn'] { flex: 1 1 0; min-width: 0; }"
+        f".st-key-strip [data-testid='stColumn']:first-child {{ flex-basis: {label_room}px; }}</style>"
+    )
+    with st.container(key="strip"):
+        for column, panel in zip(st.columns(len(panels)), panels, strict=True):
+            with column:
+                chart(screen, panel, legend=False)
+
+
+def csv(screen: Screen, frame: pd.DataFrame) -> bytes:
+    """A table that names its rows and, for arms on screen, their settings."""
+    if "arm" in frame:
+        frame = frame.assign(setting=frame["arm"].map({arm.name: arm.describe() for arm in screen.whole.arms}))
+    return as_csv(frame if "Dataset" in frame else frame.assign(source=screen.sheet.about.source))
+
+
+def downloads(screen: Screen, name: str, frame: pd.DataFrame, figure: Callable[[], Chart] | None = None) -> None:
+    """Small buttons for a table as CSV and its chart as SVG or PNG. Files are made only when asked for."""
+    makers: dict[str, Callable[[], bytes]] = {"csv": partial(csv, screen, frame)}
+    if figure:
+        makers |= {
+            kind: lambda kind=kind: theme.rendered(figure(), kind, tables.rows_note(screen.sheet))
+            for kind in ("svg", "png")
+        }  # type: ignore[misc]
+    with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
+        for kind, make in makers.items():
+            file = f"{screen.sheet.about.name}-{name}.{kind}"
+            st.download_button(
+                kind.upper(),
+                make,
+                file,
+                key=file,
+                type="tertiary",
+                icon=":material/download:",
+                on_click="ignore",
+            )
+
+
+def panel_grid(screen: Screen, name: str, frame: pd.DataFrame, panels: Sequence[Chart], columns: int = 3) -> None:
+    grid(screen, panels, columns)
+    downloads(screen, name, frame, partial(theme.side_by_side, panels, 240, columns))
+
+
+def single(
+    screen: Screen, name: str, frame: pd.DataFrame, figure: Chart, legend: bool = True, **options: object
+) -> None:
+    chart(screen, figure, legend, **options)
+    downloads(
+        screen,
+        name,
+        frame,
+        lambda: figure if isinstance(figure, alt.FacetChart) else figure.properties(width=720),
+    )

@@ -1,0 +1,85 @@
+"""The Remedies tab: other clipping rules, and a threshold for each group."""
+
+import pandas as pd
+import streamlit as st
+
+from dpfair.clipping import RULES
+from dpfair.jobs.request import Request
+from dpfair.metrics import uncertainty
+from dpfair.metrics.definitions import GAPS
+from dpfair.metrics.group_thresholds import CONSTRAINTS, with_group_thresholds
+from dpfair.report import tables
+from dpfair.specs import RunSpec
+from dpfair.study import remedies
+from dpfair.study.comparison import Comparison
+from dpfair.study.verdicts import Answer, interval_words, judge
+from dpfair.ui import choices, jobs, parts
+from dpfair.ui.screen import Screen
+
+
+def clipping_rules(screen: Screen) -> None:
+    if not (private := screen.private):
+        return
+    st.header("Another clipping rule", anchor=False)
+    found = remedies.load(screen.store, screen.sheet, private)
+    if not found:
+        request = Request("remedies", (screen.sheet.about.name,), (RunSpec(private),))
+        jobs.start_button(
+            screen, "Compare the rules", request, f"The rules are not compared yet at {private.describe()}."
+        )
+        return
+    comparison = Comparison(screen.sheet, found, screen.view)
+    answers = [Answer(comparison, arm.name) for arm in found[1:] if arm.scores and found[0].scores]
+    parts.statement(remedies.sentences(answers))
+    parts.warnings([*comparison.warnings(), *(answer.other_rule() for answer in answers)])
+    table = pd.DataFrame(
+        {
+            "Against standard": f"{answer.name}\n{RULES[answer.name].summary}",
+            **tables.verdict_cells(*answer.pair),
+        }
+        for answer in answers
+    )
+    parts.table(table)
+    with st.expander("Each rule's own figures"):
+        parts.table(tables.arm_table(comparison))
+        parts.legend(comparison)
+    parts.note(
+        "All rules spend the same ε, noisy counts included, and each has its own cross-validated learning rate. With "
+        "twelve verdicts, expect about one to be clear by chance. The per-group rule reads each row's group in "
+        "training and treats the list of groups as public."
+    )
+    parts.downloads(screen, "clipping-rules", table)
+
+
+def group_thresholds(screen: Screen) -> None:
+    st.header("A threshold for each group", anchor=False)
+    parts.note(
+        "Fairlearn's ThresholdOptimizer, fitted on one half of the test rows and measured on the other, both ways "
+        "round. It needs each person's group at decision time, which the law may forbid, and it decides some cases "
+        "by lot. ε does not cover the rows that it was fitted on."
+    )
+    if not parts.has_results(screen) or screen.yours not in screen.names:
+        return
+    labels = {"": "Off"} | {key: GAPS[key].label.removesuffix(" gap") for key in CONSTRAINTS}
+    constraint = choices.pick(st.segmented_control, "equalise", "Fit thresholds for", labels, required=True)
+    if not constraint:
+        return
+    before = screen.shown.measured[screen.yours]
+    with st.spinner("Fitting thresholds…"):
+        after, kept = with_group_thresholds(before, constraint)
+    accuracy, verdict = uncertainty.change(before, after, "accuracy"), judge(before, after)[constraint]
+    parts.statement(
+        [
+            f"{GAPS[constraint].label}: {verdict.words}, from {verdict.before:.1%} to {verdict.after:.1%}.",
+            f"Accuracy goes from {accuracy.before:.1%} to {accuracy.after:.1%}, a change of {interval_words(accuracy, True)}. "
+            f"The selection rate goes from {before.mean('selection_rate'):.1%} to {after.mean('selection_rate'):.1%}.",
+        ]
+    )
+    parts.warnings([after.collapse and f"With these thresholds the model {after.collapse}, which is not fairer."])
+    cells = tables.verdict_cells(before, after)
+    parts.table(pd.DataFrame([{words: cell for words, cell in cells.items() if "AUC" not in words}]))
+    unchanged = f" Too few of one class to fit, so decided as before: {'; '.join(kept)}." if kept else ""
+    parts.note(
+        f"Applied to {screen.yours} ({screen.shown.arm(screen.yours).describe()}). The intervals take the fitted "
+        f"thresholds as given, and small groups' thresholds are unsteady.{unchanged}"
+    )

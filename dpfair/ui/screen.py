@@ -1,0 +1,128 @@
+"""What every page is given: the rows, setting and view that the choices amount to."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+from dpfair import paths
+from dpfair.clipping import RULES
+from dpfair.data.dataset import Datasheet
+from dpfair.specs import ACTIVATIONS, DEFAULT_EPSILON, DEFAULT_RUNS, OPTIMIZERS, Network, Setting, View
+from dpfair.store import datasets
+from dpfair.store.records import Study
+from dpfair.store.results import Store
+from dpfair.study import arms, protocol
+from dpfair.study.comparison import Comparison, main_comparison
+from dpfair.study.results import prediction_arms
+from dpfair.study.verdicts import Answer
+from dpfair.ui import choices
+
+PRIVACY_MODES = {"none": "None", "epsilon": "Budget ε", "noise": "Noise σ"}
+NETWORK_CHOICES = tuple(field.name for field in fields(Network))
+NETWORK_OPTIONS = {"activation": ACTIVATIONS, "optimizer": OPTIMIZERS}
+
+
+@dataclass(frozen=True)
+class Screen:
+    store: Store
+    sheet: Datasheet
+    study: Study | None
+    """Where the default settings come from, which may be a study of other rows."""
+    private: Setting | None
+    """Your setting with privacy switched on; None for a table of predictions."""
+    whole: Comparison
+    """Every arm that could be shown."""
+    yours: str
+    """The name under which Your setting stands."""
+    presenting: bool
+
+    @property
+    def view(self) -> View:
+        return self.whole.view
+
+    @property
+    def setting(self) -> Setting | None:
+        return self.whole.arm(self.yours).setting
+
+    @property
+    def locked(self) -> bool:
+        return self.presenting or paths.read_only()
+
+    @cached_property
+    def extras(self) -> dict[str, str]:
+        """The arms that are one click away, by their key in the address."""
+        others = [arm.name for arm in self.whole.arms[1:] if arm.name != self.yours]
+        return {arms.ARM_KEYS.get(name, str(position)): name for position, name in enumerate(others)}
+
+    @cached_property
+    def extras_shown(self) -> list[str]:
+        wanted = choices.read("arms", [] if self.private else list(self.extras), lambda text: text.split(","))
+        return [key for key in self.extras if key in wanted]
+
+    @cached_property
+    def shown(self) -> Comparison:
+        return self.whole.only([self.yours, *(self.extras[key] for key in self.extras_shown)])
+
+    @property
+    def names(self) -> list[str]:
+        """The arms on show that have results."""
+        return list(self.shown.measured)
+
+    @cached_property
+    def answer(self) -> Answer | None:
+        both = self.whole.only([self.yours])
+        return Answer(both, self.yours) if len(both.measured) == 2 else None
+
+
+def current(store: Store, name: str, presenting: bool) -> Screen:
+    sheets = {sheet.fingerprint: sheet for sheet in datasets.sheets(store, name)} or {"": datasets.load(name).sheet}
+    studied = [fingerprint for fingerprint, sheet in sheets.items() if store.study(sheet)]
+    sheet = sheets[choices.option("rows", studied[-1] if studied else next(iter(sheets)), sheets)]
+    view = _view(sheet)
+    if sheet.kind == "predictions":
+        scored = prediction_arms(datasets.load(name))
+        return Screen(store, sheet, None, None, Comparison(sheet, scored, view), scored[-1].name, presenting)
+    study, mode = protocol.stored_winners(store, sheet), choices.option("privacy", "epsilon", PRIVACY_MODES)
+    private = _private_setting(sheet, study, by_noise=mode == "noise")
+    setting, runs = (
+        arms.changed(private, private=mode != "none"),
+        choices.number("runs", DEFAULT_RUNS, "runs"),
+    )
+    return Screen(store, sheet, study, private, *main_comparison(store, sheet, study, setting, runs, view), presenting)
+
+
+def _view(sheet: Datasheet) -> View:
+    scale = {"low": 0, "high": 1} if sheet.kind == "training" else {}
+    return View(
+        threshold=choices.number("threshold", View.threshold, "threshold", **scale),
+        match_selection_rate=choices.option("match", False, (False, True)),
+        group_by=choices.option("group_by", "", ("", *sheet.sensitive)) or None,
+        min_count=choices.number("min_count", View.min_count, "min_count"),
+    )
+
+
+def _private_setting(sheet: Datasheet, study: Study | None, by_noise: bool) -> Setting:
+    epsilon, noise = (
+        choices.number("epsilon", DEFAULT_EPSILON, "target_epsilon"),
+        choices.number("noise", 1.0, "noise_multiplier"),
+    )
+    network = {
+        name: choices.option(name, None, NETWORK_OPTIONS[name])
+        if name in NETWORK_OPTIONS
+        else choices.number(name, None, name)
+        for name in NETWORK_CHOICES
+    }
+    return arms.changed(
+        arms.default_setting(sheet, study, choices.option("protected", True, (False, True))),
+        target_epsilon=None if by_noise else epsilon,
+        noise_multiplier=noise if by_noise else None,
+        clip_norm=choices.number("clip", None, "clip_norm"),
+        delta=choices.number("delta", None, "delta"),
+        clipping=choices.option("clipping", None, RULES),
+        **network,
+    )
+
+
+def forget_dataset_choices() -> None:
+    """On moving to another dataset: these mean something else there, or nothing."""
+    own = ("rows", "group_by", "threshold", "arms", "min_auc", "max_gap", *NETWORK_CHOICES)
+    choices.choose(**dict.fromkeys(own))

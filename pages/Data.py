@@ -1,0 +1,31 @@
+"""Each dataset's datasheet, and a way to add your own."""
+
+import streamlit as st
+
+from dpfair import paths
+from dpfair.data import catalog
+from dpfair.report import tables
+from dpfair.report.plain_text import for_markdown
+from dpfair.store import datasets
+from dpfair.ui import choices, frame, jobs, parts, upload
+
+with frame.page("Data") as screen:
+    st.title("Data", anchor=False)
+    if choices.tabs("data_tab", ["Datasets", "Add your own"]) == "Datasets":
+        for name, title in datasets.titles(screen.store).items():
+            current = name == screen.sheet.about.name
+            here = "" if datasets.is_available(name) else " (results only; not downloaded)"
+            with st.expander(for_markdown(title + here), expanded=current):
+                for sheet in [screen.sheet] if current else screen.store.sheets(name)[-1:]:
+                    about = sheet.about
+                    parts.pairs({"Source": about.source, "Licence": about.licence, "Yes means": about.outcome})
+                    parts.warnings(about.caveats)
+                    parts.table(tables.datasheet_table(sheet))
+                if name not in catalog.CATALOG:
+                    jobs.delete_button(name)
+                elif here:
+                    jobs.download_button(name, "data")
+    elif paths.read_only():
+        st.info("This dpfair is read-only, so uploads are switched off.")
+    else:
+        upload.form()

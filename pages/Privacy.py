@@ -1,0 +1,101 @@
+"""The guarantee in plain terms, its receipt, an audit of it, and a model that may be released."""
+
+import uuid
+from functools import partial
+
+import streamlit as st
+
+from dpfair import paths
+from dpfair.charts import attack
+from dpfair.data import schema
+from dpfair.jobs.request import Request
+from dpfair.privacy import audit, receipt, risk
+from dpfair.report import export
+from dpfair.specs import RunSpec, Setting
+from dpfair.store.budgets import receipt_for
+from dpfair.store.keys import run_key
+from dpfair.ui import frame, jobs, parts
+from dpfair.ui.screen import Screen
+
+
+def attacker(screen: Screen, spent: receipt.Receipt) -> None:
+    risks = risk.in_a_hundred(spent)
+    left, right = st.columns(2, gap="large")
+    with left:
+        for count, sentence in risks:
+            parts.statement([f"At most {count} in 100", sentence])
+            parts.chart(screen, attack.in_a_hundred(count))
+    with right:
+        bound = attack.bound(spent)
+        parts.single(screen, "attack", bound, attack.curve(bound))
+    parts.note(
+        "These bounds hold for an attacker who knows every other row and sees every training step. They come from "
+        "the mechanism's whole privacy curve, which says much more than the one pair (ε, δ) does."
+    )
+
+
+def audited(screen: Screen, setting: Setting) -> None:
+    st.header("Is the privacy real?", anchor=False)
+    if found := screen.store.note(screen.sheet, "audits", setting):
+        result = audit.Audit(**found)
+        parts.statement(
+            [
+                f"The audit {'refutes' if result.refuted else 'does not contradict'} the guarantee.",
+                result.describe(),
+            ]
+        )
+    else:
+        request = Request("audit", (screen.sheet.about.name,), (RunSpec(setting),))
+        jobs.start_button(
+            screen,
+            "Run the audit",
+            request,
+            "The audit plants canaries in one training run, then tries to find them.",
+        )
+    parts.note(audit.LIMITS)
+
+
+def release(screen: Screen, setting: Setting) -> None:
+    st.header("Release a model", anchor=False)
+    upload = st.file_uploader(
+        "Schema of public ranges and categories (optional)",
+        type="json",
+        help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. Without one, ε does not cover the encoding.',
+    )
+    exports = paths.cache_dir() / "exports" / screen.sheet.about.name / run_key(screen.sheet, RunSpec(setting))
+    request = Request(
+        "export",
+        (screen.sheet.about.name,),
+        (RunSpec(setting),),
+        folder=str(exports / uuid.uuid4().hex),
+        schema=upload and schema.parse(upload.getvalue()),
+    )
+    why = (
+        "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
+        "can rebuild. Each model that you release spends ε again."
+    )
+    jobs.start_button(screen, "Train a model to release", request, why)
+    if latest := max(exports.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime, default=None):
+        file = f"{screen.sheet.about.name}-model.zip"
+        st.download_button("Download the model and its card", partial(export.zipped, latest), file, on_click="ignore")
+
+
+with frame.page("Privacy") as screen:
+    setting = screen.setting
+    if not setting or not setting.privacy:
+        parts.heading(screen, "no privacy guarantee")
+        st.info("Choose a budget ε or a noise σ in the sidebar." if setting else "dpfair did not train these scores.")
+    else:
+        spent = screen.whole.arm(screen.yours).receipt or receipt_for(screen.store, setting, screen.sheet.train_rows)
+        assert spent
+        parts.heading(screen, f"what ε = {spent.epsilon:.3g} means")
+        parts.warnings([receipt.delta_warning(spent.delta, screen.sheet.train_rows)])
+        attacker(screen, spent)
+        st.header("The receipt", anchor=False)
+        parts.note(f"For one run of: {setting.describe()}.")
+        parts.receipt(spent)
+        st.subheader("What it leaves out", anchor=False)
+        st.markdown("\n".join(f"- {limit}" for limit in receipt.LEFT_OUT.values()))
+        audited(screen, setting)
+        if not screen.locked:
+            release(screen, setting)

@@ -1,0 +1,154 @@
+"""How the figures move with ε, noise and clipping, and the threshold; and what can be done about a gap."""
+
+import math
+
+import pandas as pd
+import streamlit as st
+
+from dpfair.charts import tradeoffs as charts
+from dpfair.metrics import curves
+from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, HEADLINE_METRICS, METRICS, written
+from dpfair.specs import DEFAULT_RUNS, Setting
+from dpfair.study import arms, tradeoffs
+from dpfair.study.results import Arm, load_arm
+from dpfair.ui import choices, frame, jobs, parts, remedies
+from dpfair.ui.screen import Screen
+
+
+def stops(screen: Screen, settings: list[Setting]) -> list[Arm]:
+    """These settings' arms, with one button for all that are missing."""
+    runs = choices.number("runs", DEFAULT_RUNS, "runs")
+    found = [load_arm(screen.store, screen.sheet, "", setting, runs) for setting in settings]
+    missing = [spec for arm in (screen.whole.arms[0], *found) for spec in arm.missing]
+    untrained = sum(bool(arm.missing) for arm in found)
+    jobs.train_button(
+        screen,
+        missing,
+        f"{untrained} of these {len(found)} settings are not trained yet."
+        if untrained
+        else "Baseline is not trained yet.",
+    )
+    return found if screen.whole.arms[0].scores else []
+
+
+def against_epsilon(screen: Screen, private: Setting) -> None:
+    found = stops(screen, [arms.at_epsilon(private, epsilon) for epsilon in arms.EPSILON_STOPS])
+    if not any(arm.scores for arm in found):
+        return
+    found.append(screen.whole.arms[0])
+    table = tradeoffs.by_setting(screen.whole, found, ("auc", "selection_rate", *GAP_FIGURES))
+    parts.panel_grid(screen, "epsilon", table, charts.against_epsilon(table))
+    parts.note(
+        f"Orange is the mean at each ε, with a band from the lowest run to the highest; the dashed line is Baseline. "
+        f"A hollow mark selects almost nobody or everybody. All else is as in Your setting ({private.describe()}). "
+        f"Decisions: {screen.view.describe()}."
+    )
+    st.header("The same for each group", anchor=False)
+    metric = parts.figure_picker("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"])
+    table = tradeoffs.by_group(screen.whole, found, metric)
+    parts.single(screen, "epsilon-groups", table, charts.groups_against_epsilon(table, metric))
+    parts.note("Test rows are in brackets; † marks a group with too few behind this figure to enter a gap.")
+
+
+def choose_cell() -> None:
+    for cell in st.session_state["heat-map"]["selection"][charts.CELL]:
+        choices.choose(privacy="noise", noise=float(cell["noise"]), clip=float(cell["clip"]))
+
+
+def noise_by_clip(screen: Screen, private: Setting) -> None:
+    figure = parts.figure_picker("figure", "Figure", ["auc", *(key for key in FIGURES if key != "auc")])
+    cells = [(noise, clip) for noise in arms.NOISE_STOPS for clip in arms.CLIP_STOPS]
+    found = stops(screen, [arms.at_noise(private, noise).with_privacy(clip_norm=clip) for noise, clip in cells])
+    table = pd.DataFrame(cells, columns=["noise", "clip"])
+    table = table.merge(tradeoffs.by_setting(screen.whole, found, [figure]), how="left").fillna({"collapsed": False})
+    privacy = screen.setting and screen.setting.privacy
+    chart = charts.heat_map(table, figure, (privacy.noise_multiplier, privacy.clip_norm) if privacy else None)
+    parts.single(screen, "noise-by-clip", table, chart, key="heat-map", on_select=choose_cell)
+    baseline = screen.whole.measured.get(arms.BASELINE)
+    parts.note(
+        (f"Baseline has {written(baseline.mean(figure), FIGURES[figure].is_rate)}. " if baseline else "")
+        + "Click a cell to make it Your setting on every page. ⚠ selects almost nobody or everybody. "
+        f"Network: {private.network.describe()}. Decisions: {screen.view.describe()}."
+    )
+
+
+def best_choices(screen: Screen) -> None:
+    baseline = screen.whole.measured.get(arms.BASELINE)
+    if not parts.has_results(screen) or not baseline:
+        return
+    with st.container(horizontal=True):
+        gap = parts.figure_picker("gap", "Gap", GAP_FIGURES)
+        starts = {"min_auc": baseline.mean("auc") - 0.02, "max_gap": baseline.mean(gap) + 0.02}
+        bounds = []
+        for (name, start), label in zip(starts.items(), ("Keep AUC above", "and the gap below (0 to 1)"), strict=True):
+            bounds.append(
+                choices.number(name, 1.0 if math.isnan(start) else min(max(round(start, 2), 0.0), 1.0), low=0, high=1)
+            )
+            choices.show(
+                st.number_input,
+                name,
+                bounds[-1],
+                label,
+                min_value=0.0,
+                max_value=1.0,
+                step=0.005,
+                format="%.3f",
+                width=210,
+            )
+    points = tradeoffs.frontier(screen.whole, tradeoffs.stored_arms(screen.store, screen.sheet), gap)
+    best = tradeoffs.strongest_privacy(points, *bounds)
+    if best is None:
+        parts.statement(["No stored private setting meets both bounds."])
+    else:
+        figures = f"AUC {best['auc']:.3f}, gap {written(best['gap'], FIGURES[gap].is_rate)}"
+        parts.statement(
+            [
+                f"The strongest privacy within both bounds is ε = {best['epsilon']:.3g}: {figures}.",
+                best["setting"],
+            ]
+        )
+    parts.single(screen, "pareto", points, charts.pareto(points, gap, *bounds))
+    parts.note(
+        "One mark for each stored setting. On the Pareto front, no other private setting is better in both. A choice "
+        f"made on test figures flatters itself: expect a little less on new people. Decisions: {screen.view.describe()}."
+    )
+
+
+def threshold_and_curves(screen: Screen) -> None:
+    if not parts.has_results(screen):
+        return
+    parts.legend(screen.shown)
+    table = tradeoffs.by_threshold(screen.shown, ("selection_rate", *(key for key in GAP_FIGURES if key != "auc_gap")))
+    parts.panel_grid(
+        screen, "threshold", table, charts.against_threshold(table, screen.names, screen.view.threshold), 4
+    )
+    kinds = {"roc": "ROC curves", "calibration": "Calibration"}
+    kind = choices.pick(st.segmented_control, "curve", "By group", kinds, required=True)
+    draw = curves.roc if kind == "roc" else curves.calibration
+    table = pd.concat(draw(arm).assign(arm=name) for name, arm in screen.shown.measured.items())
+    if table.empty:
+        st.info("No group has enough rows for this curve, or the scores are not probabilities.")
+        return
+    axes = (METRICS["fpr"].label, "True positive rate") if kind == "roc" else ("Score", "Share that are yes")
+    parts.single(screen, kind, table, charts.curves_by_group(table, screen.names, *axes, points=kind != "roc"), False)
+    reading = (
+        "Further above the diagonal ranks better." if kind == "roc" else "On the diagonal, a score of 70% means 70%."
+    )
+    parts.note(f"{reading} Groups and points below the minimum count are not drawn.")
+
+
+with frame.page("Trade-offs") as screen:
+    parts.heading(screen, "the trade-offs")
+    trained = ["Against ε", "Noise × clip", "Best choices"] if screen.private else []
+    tab = choices.tabs("tradeoff", [*trained, "Threshold and curves", "Remedies"])
+    if tab == "Against ε" and screen.private:
+        against_epsilon(screen, screen.private)
+    elif tab == "Noise × clip" and screen.private:
+        noise_by_clip(screen, screen.private)
+    elif tab == "Best choices":
+        best_choices(screen)
+    elif tab == "Threshold and curves":
+        threshold_and_curves(screen)
+    else:
+        remedies.clipping_rules(screen)
+        remedies.group_thresholds(screen)

@@ -8,6 +8,7 @@ from dpfair.charts import groups, theme
 from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, HEADLINE_METRICS, written
 from dpfair.privacy import receipt
 from dpfair.report import document, tables
+from dpfair.study.arms import ARM_KEYS
 from dpfair.ui import frame, parts
 from dpfair.ui.screen import Screen
 
@@ -74,7 +75,10 @@ def small_print(screen: Screen) -> None:
 
 with frame.page("Overview") as screen:
     privacy = screen.setting and screen.setting.privacy
-    parts.heading(screen, f"what does privacy at {privacy.describe()} cost?" if privacy else "who gains, and who pays?")
+    same = f"Your setting is the study's {screen.yours}." if screen.yours in ARM_KEYS and screen.private else ""
+    parts.heading(
+        screen, f"what does privacy at {privacy.describe()} cost?" if privacy else "who gains, and who pays?", same
+    )
     if screen.answer:
         parts.statement(screen.answer.sentences())
         parts.warnings([screen.answer.other_rule()])

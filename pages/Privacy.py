@@ -60,7 +60,8 @@ def release(screen: Screen, setting: Setting) -> None:
     upload = st.file_uploader(
         "Schema of public ranges and categories (optional)",
         type="json",
-        help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. Without one, ε does not cover the encoding.',
+        help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. '
+        "Without one, ε does not cover the encoding.",
     )
     exports = paths.cache_dir() / "exports" / screen.sheet.about.name / run_key(screen.sheet, RunSpec(setting))
     request = Request(

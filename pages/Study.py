@@ -10,7 +10,7 @@ from dpfair.charts import search as charts
 from dpfair.data import catalog
 from dpfair.data.dataset import Datasheet
 from dpfair.jobs.request import Request
-from dpfair.metrics.definitions import GAP_FIGURES
+from dpfair.metrics.definitions import FIGURES, GAP_FIGURES
 from dpfair.report import tables
 from dpfair.specs import View
 from dpfair.store.records import Study
@@ -114,7 +114,10 @@ def search(screen: Screen, study: Study) -> None:
     st.header("Every configuration", anchor=False)
     ranked = trials.sort_values(["winner", "folds", "auc"], ascending=False)
     first = ["winner", "private", "folds", "auc", "selection_rate", *GAP_FIGURES]
-    st.dataframe(ranked[[*first, *charts.SETTINGS]], hide_index=True)
+    labels = {key: figure.label for key, figure in FIGURES.items()} | charts.SETTINGS
+    st.dataframe(
+        ranked[[*first, *charts.SETTINGS]].rename(columns=lambda key: labels.get(key, key.title())), hide_index=True
+    )
 
 
 with frame.page("Study") as screen:

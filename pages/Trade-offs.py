@@ -47,7 +47,9 @@ def against_epsilon(screen: Screen, private: Setting) -> None:
     metric = parts.figure_picker("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"])
     table = tradeoffs.by_group(screen.whole, found, metric)
     parts.single(screen, "epsilon-groups", table, charts.groups_against_epsilon(table, metric))
-    parts.note("Test rows are in brackets; † marks a group with too few behind this figure to enter a gap.")
+    parts.note(
+        "ε runs along the bottom. Test rows are in brackets; † marks a group with too few behind this figure to enter a gap."
+    )
 
 
 def choose_cell() -> None:
@@ -78,7 +80,7 @@ def best_choices(screen: Screen) -> None:
         return
     with st.container(horizontal=True):
         gap = parts.figure_picker("gap", "Gap", GAP_FIGURES)
-        starts = {"min_auc": baseline.mean("auc") - 0.02, "max_gap": baseline.mean(gap) + 0.02}
+        starts = {"min_auc": baseline.mean("auc") - 0.05, "max_gap": baseline.mean(gap) + 0.02}
         bounds = []
         for (name, start), label in zip(starts.items(), ("Keep AUC above", "and the gap below (0 to 1)"), strict=True):
             bounds.append(
@@ -110,7 +112,7 @@ def best_choices(screen: Screen) -> None:
     parts.single(screen, "pareto", points, charts.pareto(points, gap, *bounds))
     parts.note(
         "One mark for each stored setting. On the Pareto front, no other private setting is better in both. A choice "
-        f"made on test figures flatters itself: expect a little less on new people. Decisions: {screen.view.describe()}."
+        f"made on test figures flatters itself: expect less on new people. Decisions: {screen.view.describe()}."
     )
 
 

@@ -1,8 +1,14 @@
+import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
+import made_up
 import pytest
 from hypothesis import settings
+
+from dpfair.cli.main import main
+from dpfair.store import datasets
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -14,7 +20,7 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("DPFAIR_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("DPFAIR_DATA_MIRROR", "http://127.0.0.1:9")
     monkeypatch.delenv("DPFAIR_DATA_DIR", raising=False)
-    monkeypatch.delenv("DPFAIR_READ_ONLY", raising=False)
+    monkeypatch.setenv("DPFAIR_READ_ONLY", "")
     return tmp_path / "cache"
 
 
@@ -25,3 +31,31 @@ def real_data(monkeypatch):
         pytest.skip("LSAC and ACS may not be bundled: set DPFAIR_TEST_DATA to a folder that holds them")
     monkeypatch.setenv("DPFAIR_DATA_DIR", folder)
     return Path(folder)
+
+
+@pytest.fixture
+def no_reference(tmp_path, monkeypatch):
+    monkeypatch.setattr("dpfair.paths.REFERENCE", tmp_path / "no-reference")
+
+
+@pytest.fixture
+def stored():
+    """A small dataset of the user's own, already in the cache."""
+    dataset = datasets.named(made_up.dataset())
+    datasets.save(dataset)
+    return dataset
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run the command line in this process. Gives the exit status and both streams."""
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["dpfair", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        parsed = json.loads(out, parse_constant=pytest.fail) if "--json" in arguments and out else None
+        return SimpleNamespace(status=ending.value.code, out=out, err=err, json=parsed)
+
+    return run

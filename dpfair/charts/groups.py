@@ -25,15 +25,7 @@ def _rows(table: pd.DataFrame, arms: Sequence[str], label_room: int | None) -> a
     """One row a group, in the table's order, with the arms side by side in it."""
     table = _labelled(table)
     order = list(dict.fromkeys(table["label"]))
-    axis = alt.Axis(
-        labels=bool(label_room),
-        title=None,
-        ticks=False,
-        domain=False,
-        grid=True,
-        tickBand="extent",
-        labelOverlap=False,
-    )
+    axis = alt.Axis(labels=bool(label_room), title=None, ticks=False, domain=False, labelOverlap=False)
     if label_room:
         axis.labelLimit = axis.minExtent = axis.maxExtent = label_room
     offsets = alt.Scale(domain=list(arms), paddingOuter=0.35)
@@ -42,6 +34,11 @@ def _rows(table: pd.DataFrame, arms: Sequence[str], label_room: int | None) -> a
         yOffset=alt.YOffset("arm:N", scale=offsets),
         color=theme.by_arm(arms),
     )
+
+
+def _stripes(rows: alt.Chart) -> Chart:
+    every_other = pd.DataFrame({"label": rows.data["label"].unique()[::2]})
+    return alt.Chart(every_other).mark_rect(color=theme.GREY, opacity=0.1).encode(y=rows.encoding.y)
 
 
 def _points(rows: alt.Chart, arms: Sequence[str], x: alt.X, tooltip: list[alt.Tooltip]) -> Chart:
@@ -71,18 +68,18 @@ def by_group(table: pd.DataFrame, metric: str, arms: Sequence[str], label_room: 
         under=(table["value"] - table["sd"]).clip(0, 1), over=(table["value"] + table["sd"]).clip(0, 1)
     )
     rows, form = _rows(table, arms, label_room), theme.number_format(metric)
-    x = alt.X(
-        "value:Q",
-        axis=theme.value_axis(metric, tickCount=3),
-        scale=alt.Scale(zero=metric != "auc"),
-        title=None,
-    )
+    # A tiny group's interval spans nearly everything, so it is cut at the edge rather than setting the scale.
+    reach = pd.concat([table["value"], *(table[end][table["counted"]] for end in ("low", "high"))]).dropna()
+    low, high = (reach.min(), reach.max()) if len(reach) else (0, 1)
+    scale = alt.Scale(domain=[low if metric == "auc" else 0, max(high, 0.01)], nice=True, clamp=True)
+    x = alt.X("value:Q", axis=theme.value_axis(metric, tickCount=3), scale=scale, title=None)
     faint = alt.condition("datum.counted", alt.value(0.85), alt.value(0.3))
     tooltip = [
         alt.Tooltip("value:Q", title=METRICS[metric].label, format=form),
         alt.Tooltip("sd:Q", title="Spread over runs (sd)", format=form),
     ]
     return alt.layer(
+        _stripes(rows),
         rows.mark_rule(strokeWidth=1.2).encode(x="low:Q", x2="high:Q", opacity=faint),
         rows.mark_rule(strokeWidth=4).encode(x="under:Q", x2="over:Q", opacity=faint),
         _points(rows, arms, x, tooltip + _interval_tooltips(form)),
@@ -102,10 +99,11 @@ def changes(table: pd.DataFrame, metric: str, arms: Sequence[str], font_size: in
     axis = theme.value_axis(metric, tickCount=8, format="+.1~%" if METRICS[metric].is_rate else "+.4~f")
     tooltip = [alt.Tooltip("change:Q", title="Change", format=form), *_interval_tooltips(form)]
     return alt.layer(
+        _stripes(rows),
         alt.Chart(pd.DataFrame({"zero": [0]})).mark_rule(color=theme.GREY, strokeWidth=1.5).encode(x="zero:Q"),
         rows.mark_rule(strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
         _points(rows, arms, alt.X("change:Q", axis=axis, title=None), tooltip),
-        title=theme.title(f"Change in {METRICS[metric].label}"),
+        title=theme.title(f"{METRICS[metric].label}: change from the baseline"),
     )
 
 

@@ -52,10 +52,10 @@ def trials(table: pd.DataFrame, gap: str, least_auc: float) -> Chart:
 
 def importance(table: pd.DataFrame) -> Chart:
     """For each setting, how far the best AUC falls when it is held at its worst value."""
-    rows = []
+    rows, auc = [], "auc" if table["folds"].nunique() == 1 else "first_fold_auc"  # like is compared with like
     for private, tried in table.groupby("private"):
         for field, words in SETTINGS.items():
-            best = tried.groupby(field)["auc"].max().dropna()
+            best = tried.groupby(field)[auc].max().dropna()
             if len(best) > 1:
                 rows.append(
                     (

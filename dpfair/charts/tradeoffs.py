@@ -53,7 +53,7 @@ def against_epsilon(table: pd.DataFrame) -> list[Chart]:
 
 def _group_facet(table: pd.DataFrame) -> alt.Facet:
     header = alt.Header(
-        labelExpr="split(datum.value, ' · ')", labelFontSize=11, labelLimit=230, labelPadding=4, title=None
+        labelExpr="split(datum.value, ' · ')", labelFontSize=11, labelLimit=230, labelPadding=14, title=None
     )
     return alt.Facet("group:N", sort=list(dict.fromkeys(table["group"])), header=header)
 
@@ -64,7 +64,7 @@ def groups_against_epsilon(table: pd.DataFrame, metric: str) -> Chart:
     table = table.assign(group=table["group"] + table["n"].map(" ({:,})".format) + small)
     facet = _group_facet(table)
     return (
-        _epsilon_layers(table, metric, "ε").properties(**_FACET).facet(facet, columns=4).resolve_axis(x="independent")
+        _epsilon_layers(table, metric, None).properties(**_FACET).facet(facet, columns=4).resolve_axis(x="independent")
     )
 
 

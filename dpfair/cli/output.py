@@ -61,7 +61,7 @@ def heading(comparison: Comparison) -> None:
 
 def arm(comparison: Comparison, name: str) -> None:
     """One arm's groups, gaps and receipt."""
-    if measured := comparison.measured.get(name):
+    if name in comparison.measured:
         table(tables.group_table(comparison, name))
         say(tables.small_note(comparison) + "\n")
         table(tables.gap_table(comparison, name))

@@ -14,7 +14,7 @@ from dpfair.store.records import Study
 from dpfair.study.comparison import Comparison, extremes
 from dpfair.study.verdicts import interval_words, judge
 
-SMALL = "†"
+SMALL, LINE = "†", "\n"
 
 
 def small_note(comparison: Comparison) -> str:
@@ -75,14 +75,14 @@ def gap_table(comparison: Comparison, name: str) -> pd.DataFrame:
 
 
 def verdict_cells(before: Measured, after: Measured) -> dict[str, str]:
-    """One row of a compact table of verdicts. Each cell has two lines."""
+    """One row of a compact table of verdicts. Each cell has several lines."""
     levels = {
         METRICS[key].label: " → ".join(written(arm.mean(key), METRICS[key].is_rate) for arm in (before, after))
-        + f"\n{interval_words(change(before, after, key), METRICS[key].is_rate)}"
+        + f"\n{interval_words(change(before, after, key), METRICS[key].is_rate, LINE)}"
         for key in ("auc", "selection_rate")
     }
     return levels | {
-        GAPS[key].label: f"{verdict.words}\n{interval_words(verdict, GAPS[key].is_rate)}"
+        GAPS[key].label: f"{verdict.words}\n{interval_words(verdict, GAPS[key].is_rate, LINE)}"
         for key, verdict in judge(before, after).items()
     }
 
@@ -109,7 +109,8 @@ def datasheet_table(sheet: Datasheet) -> pd.DataFrame:
 
 VERDICTS_NOTE = (
     "A gap is the highest group's figure less the lowest's, averaged over runs. “Noise alone” is the gap that "
-    "sampling would show if all groups were alike. Intervals allow for the luck of both test rows and runs."
+    "sampling would show if all groups were alike. Intervals allow for the luck of both test rows and runs. "
+    "A change is easier to show in a large group, so a small one may lose more without being named."
 )
 MARKS_NOTE = (
     "Marks are means over runs, thick lines their spread (±1 sd), thin lines 95% intervals. Test rows are in "

@@ -63,7 +63,5 @@ def sentences(answers: list[Answer]) -> list[str]:
         effects += [f"changes AUC by {written(answer.auc.change, False, sign='+')}"] * abs(answer.auc.direction)
         lines.append(f"The {answer.name} rule {listed(effects)}.")
         helpful += [answer.name] * bool(narrows)
-    return [
-        f"At the same ε, {len(helpful) or 'none'} of {len(answers)} rules clearly narrow{'s' * (len(helpful) < 2)} a gap.",
-        *lines,
-    ]
+    verb = "narrows" if len(helpful) < 2 else "narrow"
+    return [f"At the same ε, {len(helpful) or 'none'} of {len(answers)} rules clearly {verb} a gap.", *lines]

@@ -84,9 +84,9 @@ def search(
 ) -> tuple[Setting, pd.DataFrame]:
     """The winner, and a table of everything tried."""
     settings = grid(sheet, private, with_protected, quick=depth == "quick")
-    figures, finalists = np.empty((len(settings), len(FIT_FIGURES))), np.arange(len(settings))
+    figures, finalists = cross_validate(store, sheet, settings, 1, supply), np.arange(len(settings))
+    first_fold_auc = figures[:, 0].copy()
     if depth != "exhaustive":
-        figures = cross_validate(store, sheet, settings, 1, supply)
         finalists = np.sort(best_first(figures)[: 2 if depth == "quick" else math.ceil(len(settings) / 10)])
     figures[finalists] = cross_validate(store, sheet, [settings[i] for i in finalists], splits.FOLDS, supply)
     winner = finalists[best_first(figures[finalists])[0]]
@@ -95,6 +95,7 @@ def search(
         clip_norm=[setting.privacy.clip_norm if setting.privacy else math.nan for setting in settings],
         private=private,
         with_protected=with_protected,
+        first_fold_auc=first_fold_auc.round(5),
         folds=np.where(np.isin(positions, finalists), splits.FOLDS, 1),
         winner=positions == winner,
         **dict(zip(FIT_FIGURES, figures.round(5).T, strict=True)),

@@ -63,11 +63,11 @@ def _judge_gap(before: Measured, after: Measured, gap: str) -> Verdict:
     return Verdict(**vars(change), verdict="unclear" if withheld else _VERDICTS[change.direction], withheld=withheld)
 
 
-def interval_words(change: Change, is_rate: bool) -> str:
+def interval_words(change: Change, is_rate: bool, between: str = " ") -> str:
     if math.isnan(change.change):
         return "undefined"
     size, low, high = (written(value, is_rate, "", "+") for value in (change.change, change.low, change.high))
-    return f"{size}{' points' if is_rate else ''} ({low} to {high})"
+    return f"{size}{' points' if is_rate else ''}{between}({low} to {high})"
 
 
 @dataclass(frozen=True)

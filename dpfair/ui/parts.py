@@ -29,9 +29,9 @@ _TONES = {
 }
 
 
-def heading(screen: Screen, title: str) -> None:
+def heading(screen: Screen, title: str, remark: str = "") -> None:
     st.title(for_markdown(f"{screen.sheet.about.title}: {title}"), anchor=False)
-    note(tables.rows_note(screen.sheet))
+    note(f"{tables.rows_note(screen.sheet)} {remark}")
 
 
 def note(text: str) -> None:
@@ -39,8 +39,8 @@ def note(text: str) -> None:
 
 
 def warnings(found: Sequence[str | None]) -> None:
-    for warning in filter(None, found):
-        st.warning(for_markdown(warning), icon=":material/warning:")
+    if any(found):
+        st.warning("\n\n".join(map(for_markdown, filter(None, found))), icon=":material/warning:")
 
 
 def statement(sentences: Sequence[str]) -> None:
@@ -48,23 +48,27 @@ def statement(sentences: Sequence[str]) -> None:
 
 
 def table(frame: pd.DataFrame) -> None:
-    """A static table. Verdicts become badges, terms explain themselves, and a cell's second line is small."""
+    """A static table. Verdicts become badges, terms explain themselves, and a cell's later lines are small."""
 
     def content(text: str) -> str:
-        first, _, second = text.partition("\n")
+        first, *rest = text.split("\n")
         html = escape(first)
         if first in _TONES:
             html = f"<mark class='{_TONES[first]}'>{html}</mark>"
         elif first in GLOSSARY:
             html = f"<abbr title='{escape(GLOSSARY[first])}'>{html}</abbr>"
-        return html + (f"<small>{escape(second)}</small>" if second else "")
+        return html + "".join(f"<small>{escape(line)}</small>" for line in rest)
 
     head = "".join(f"<th>{content(str(name))}</th>" for name in frame.columns)
     body = "".join(
-        "<tr>" + "".join(f"<td class='{'short' * (len(cell) < 29)}'>{content(cell)}</td>" for cell in row) + "</tr>"
+        "<tr>" + "".join(f"<td class='{_width(cell)}'>{content(cell)}</td>" for cell in row) + "</tr>"
         for row in frame.astype(str).itertuples(index=False)
     )
     st.html(f"<div class='scrolls'><table class='figures'><tr>{head}</tr>{body}</table></div>")
+
+
+def _width(cell: str) -> str:
+    return "short" if max(map(len, cell.split("\n"))) < 30 else "long"
 
 
 def pairs(items: Mapping[str, str], names: tuple[str, str] = ("", " ")) -> None:
@@ -96,9 +100,8 @@ def legend(comparison: Comparison) -> None:
         f"<span>{escape(comparison.arm(name).describe())}</span></div>"
         for name, colour in theme.colours(list(comparison.measured)).items()
     ]
-    st.html(
-        f"<div class='legend'>{''.join(lines)}<div><span>Decisions: {escape(comparison.view.describe())}</span></div></div>"
-    )
+    lines.append(f"<div><span>Decisions: {escape(comparison.view.describe())}</span></div>")
+    st.html(f"<div class='legend'>{''.join(lines)}</div>")
 
 
 def arm_picker(screen: Screen) -> None:
@@ -130,6 +133,7 @@ def font_size(screen: Screen) -> int:
 def chart(screen: Screen, figure: Chart, legend: bool = True, **options: object) -> None:
     size = font_size(screen)
     styled = figure.configure_axis(labelFontSize=size, titleFontSize=size, labelColor="currentColor", labelOpacity=0.85)
+    styled = styled.configure_axisY(labelFlush=False).configure_axisX(labelPadding=5, titlePadding=8)
     styled = styled.configure_legend(disable=not legend, labelFontSize=size, labelLimit=0)
     styled = styled.configure_header(labelColor="currentColor")
     spec = theme.spec(styled)

@@ -71,7 +71,8 @@ def group_thresholds(screen: Screen) -> None:
     parts.statement(
         [
             f"{GAPS[constraint].label}: {verdict.words}, from {verdict.before:.1%} to {verdict.after:.1%}.",
-            f"Accuracy goes from {accuracy.before:.1%} to {accuracy.after:.1%}, a change of {interval_words(accuracy, True)}. "
+            f"Accuracy goes from {accuracy.before:.1%} to {accuracy.after:.1%}, a change of "
+            f"{interval_words(accuracy, True)}. "
             f"The selection rate goes from {before.mean('selection_rate'):.1%} to {after.mean('selection_rate'):.1%}.",
         ]
     )

@@ -1,0 +1,103 @@
+"""The audit and the export."""
+
+import json
+import subprocess
+import sys
+
+import made_up
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from dpfair.data import catalog
+from dpfair.data.encoding import encode_split
+from dpfair.engine.canaries import audit
+from dpfair.engine.draws import Draws
+from dpfair.errors import DataError
+from dpfair.privacy.audit import lower_bound
+from dpfair.report.export import export
+from dpfair.specs import Network, Privacy, Setting
+from dpfair.store.budgets import receipt_for
+from dpfair.store.results import Store
+
+SMALL = Setting(Network(batch_size=64, epochs=3, hidden_blocks=2), Privacy(noise_multiplier=1))
+SCHEMA = {
+    "income": {"low": 30, "high": 70},
+    "Debt": {"low": -3, "high": 3},
+    "job": ["Clerk", "cook", "pilot"],
+    "town": ["north", "south"],
+    "sex": ["female", "male"],
+}
+
+
+def test_the_bound_matches_the_papers_examples():
+    assert lower_bound(100, 100, 75, 0) == pytest.approx(0.7022, abs=1e-4)
+    assert lower_bound(1000, 100, 75, 1e-4) == pytest.approx(0.6730, abs=1e-4)
+    assert lower_bound(1000, 100, 50, 1e-5) == lower_bound(10, 0, 0, 1e-5) == 0
+
+
+def audit_adult():
+    setting, examples = Setting(Network(), Privacy(5)), encode_split(catalog.load("adult"), True)[0]
+    return audit(examples, setting, receipt_for(Store.default(), setting, len(examples.labels)))
+
+
+def test_the_audit_finds_some_leakage_and_less_than_is_claimed():
+    found = audit_adult()
+    assert (found.canaries, found.guesses) == (5000, 1000)
+    assert 0.5 < found.epsilon_lower_bound < found.epsilon <= 5
+
+
+def test_the_audit_catches_missing_noise(monkeypatch):
+    monkeypatch.setattr(Draws, "noise", lambda self, out: out.zero_())
+    found = audit_adult()
+    assert found.refuted
+    assert found.epsilon_lower_bound == pytest.approx(5.67, abs=0.01)
+
+
+def test_the_audit_catches_a_sampler_that_takes_too_many(monkeypatch):
+    honest = Draws.batch
+    monkeypatch.setattr(Draws, "batch", lambda self, population, rate: honest(self, population, 8 * rate))
+    assert audit_adult().refuted
+
+
+@pytest.mark.parametrize("schema", [None, SCHEMA], ids=["fitted", "public"])
+def test_an_export_gives_the_same_scores_in_a_clean_process(tmp_path, schema):
+    dataset = made_up.dataset()
+    dataset.features.loc[::7, "debt"] = np.nan
+    logits = export(dataset, SMALL, tmp_path / "model", schema)
+    rows = dataset.features.iloc[dataset.split()[1]].to_json(orient="records")
+    code = "import json, sys, load_model; print(load_model.score(json.load(sys.stdin))); assert 'dpfair' not in sys.modules"
+    scored = subprocess.run(
+        [sys.executable, "-c", code], input=rows, cwd=tmp_path / "model", capture_output=True, text=True, check=True
+    )
+    np.testing.assert_allclose(json.loads(scored.stdout), expit(logits.astype(float)), atol=5e-4)
+    card = (tmp_path / "model" / "MODEL_CARD.md").read_text(encoding="utf-8")
+    assert ("ε does not cover `encoding.json`" in card) == (schema is None)
+    assert "Female" in card
+    assert dataset.sheet.fingerprint not in card
+
+
+def test_exports_never_draw_seeded_randomness_and_a_public_encoding_ignores_the_rows(tmp_path, monkeypatch, cache):
+    for seeded in ("noise", "_batch_bits"):
+        monkeypatch.setattr(Draws, seeded, lambda *_: pytest.fail("drew from a seeded generator"))
+    for folder, seed in (("a", 0), ("b", 0), ("c", 1)):
+        export(made_up.dataset(seed=seed), SMALL, tmp_path / folder, SCHEMA)
+    assert (tmp_path / "a/model.safetensors").read_bytes() != (tmp_path / "b/model.safetensors").read_bytes()
+    assert (tmp_path / "a/encoding.json").read_bytes() == (tmp_path / "c/encoding.json").read_bytes()
+    assert not (cache / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"income": ["a"]}, "is a number"),
+        ({"job": {"low": 0, "high": 1}}, "is a category"),
+        ({"income": {"low": 1, "high": 1}}, "income"),
+    ],
+)
+def test_a_wrong_schema_is_named_and_writes_nothing(tmp_path, change, cause):
+    with pytest.raises(DataError, match=cause):
+        export(made_up.dataset(), SMALL, tmp_path / "model", SCHEMA | change)
+    with pytest.raises(DataError, match="lacks these input columns: income"):
+        export(made_up.dataset(), SMALL, tmp_path / "model", {})
+    assert not (tmp_path / "model").exists()

@@ -1,0 +1,185 @@
+"""The protocol, and the shipped reference."""
+
+from dataclasses import replace
+from itertools import product
+
+import made_up
+import numpy as np
+import pandas as pd
+import pytest
+
+from dpfair import paths
+from dpfair.data import catalog
+from dpfair.jobs import pieces
+from dpfair.jobs.runner import Runner
+from dpfair.specs import Network, Privacy, RunSpec, Setting, View
+from dpfair.store.results import Store
+from dpfair.study import arms, claims, protocol, published, remedies, search, tradeoffs
+from dpfair.study.comparison import Comparison, main_comparison, study_comparison
+from dpfair.study.results import load_arm
+
+REFERENCE = Store(paths.REFERENCE)
+FLOORS = {"adult": (0.905, 0.9), "lsac": (0.82, 0.775), "acs-income": (0.875, 0.865), "acs-employment": (0.82, 0.815)}
+
+
+def shipped(name):
+    (sheet,) = REFERENCE.sheets(name)
+    return sheet, REFERENCE.study(sheet)
+
+
+def test_the_grid_is_the_studys():
+    sheet = catalog.load("adult").sheet
+    plain, private = (search.grid(sheet, kind, True) for kind in (False, True))
+    assert (len(set(plain)), len(set(private))) == (288, 864)
+    assert {setting.network.batch_size for setting in private} == {256, 512}
+    assert set(search.grid(sheet, True, True, quick=True)) < set(private)
+
+
+class Scripted:
+    """A store whose fits have a known AUC, and a wide gap exactly where the AUC is high."""
+
+    def __init__(self):
+        self.asked = set()
+
+    def fit(self, sheet, spec):
+        network = spec.setting.network
+        auc = 0.8 - abs(np.log10(network.learning_rate) + 2) / 10 + network.hidden_blocks / 100 - network.dropout / 99
+        auc += (network.optimizer == "adam") / 1e3 + (network.activation == "tanh") / 1e4 + network.batch_size / 1e8
+        return {"auc": np.nan if (network.hidden_blocks, spec.fold) == (3, 4) else auc, "demographic_parity_gap": auc}
+
+
+@pytest.mark.parametrize(("depth", "fits"), [("screened", 288 + 29 * 4), ("exhaustive", 288 * 5)])
+def test_mean_auc_alone_picks_the_winner_and_a_diverged_fit_disqualifies(depth, fits):
+    store, sheet = Scripted(), catalog.load("adult").sheet
+    winner, trials = search.search(store, sheet, False, True, depth, store.asked.update)
+    assert winner == Setting(Network(hidden_blocks=2, dropout=0, activation="tanh"))
+    assert (len(store.asked), trials["winner"].sum()) == (fits, 1)
+    search.search(store, sheet, False, True, "quick", (shallow := set()).update)
+    assert {spec for spec in shallow if spec.fold == 0} < store.asked
+
+
+def test_test_rows_cannot_affect_the_choice(tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "default_network", lambda rows: Network(batch_size=64, epochs=2, width=8))
+    dataset = made_up.dataset(400)
+    test, features, labels = dataset.split()[1], dataset.features.copy(), dataset.labels.copy()
+    features.iloc[test] = made_up.dataset(400, seed=9).features.iloc[test]
+    features.loc[test, "income"] *= -1000
+    labels[test] = 1 - labels[test]
+    spoiled = replace(dataset, features=features, labels=labels, sensitive=features[["sex"]])
+    vars(spoiled)["_is_test"] = dataset._is_test  # the same rows are held out, whatever their labels now
+    found = []
+    for rows in (dataset, spoiled):
+        store = Store(tmp_path)
+        found.append(search.search(store, rows.sheet, False, True, "quick", Runner(store, rows, workers=1).supply))
+    assert spoiled.sheet.fingerprint != dataset.sheet.fingerprint
+    assert found[0][0] == found[1][0]
+    pd.testing.assert_frame_equal(found[0][1], found[1][1])
+
+
+def test_each_fold_is_calibrated_for_its_own_size(stored, monkeypatch):
+    asked = []
+    monkeypatch.setattr("dpfair.jobs.runner.receipt_for", lambda store, setting, rows: asked.append(rows))
+    Runner(Store.default(), stored).supply([RunSpec(Setting(Network(epochs=1)), 0, fold) for fold in (0, None)])
+    assert asked == [384, 480]
+
+
+def test_pieces_hold_every_run_once_and_one_shape_each():
+    sheet = catalog.load("adult").sheet
+    specs = [RunSpec(s, fold, fold) for s, fold in product(search.grid(sheet, True, True)[::5], range(2))]
+    cut = pieces.cut(sheet, specs, workers=2)
+    assert sorted(map(repr, sum(cut, ()))) == sorted(map(repr, specs))
+    assert all(len({(spec.fold, spec.setting.shape) for spec in piece}) == 1 for piece in cut)
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_the_reference_is_whole_and_reaches_the_floors(name):
+    sheet, study = shipped(name)
+    assert protocol.is_stored(REFERENCE, sheet, "screened")
+    required = set(protocol.required_runs(study, full=True))
+    assert len({spec.setting for spec in required}) >= 49
+    for spec in required:
+        run = REFERENCE.run(sheet, spec)
+        assert run.logits.shape == (sheet.test_rows,)
+        if spec.setting.privacy and (target := spec.setting.privacy.target_epsilon):
+            assert 0.98 * target <= run.receipt.epsilon <= target
+    measured = study_comparison(REFERENCE, sheet, study, View()).measured
+    for arm, floor in zip((arms.BASELINE, arms.TUNED_DP), FLOORS[name], strict=True):
+        assert measured[arm].mean("auc") == pytest.approx(study.fairlearn[arm]["overall_auc"])
+        assert measured[arm].mean("auc") >= floor
+    rules = remedies.load(REFERENCE, sheet, study.winner(True, True))
+    assert len({arm.receipt.epsilon for arm in rules}) == 1 < len(rules)
+
+
+def test_the_reference_is_small_and_holds_no_weights():
+    entries = list(paths.REFERENCE.rglob("*.npz"))
+    assert sum(entry.stat().st_size for entry in entries) < 20e6
+    assert not any(b"weights.npy" in entry.read_bytes() for entry in entries)
+
+
+@pytest.mark.parametrize("name", ["lsac", "acs-income", "acs-employment"])
+def test_the_recipes_still_give_the_references_rows(real_data, name):
+    assert catalog.load(name).sheet == shipped(name)[0]
+
+
+def test_a_retrained_adult_arm_agrees_with_the_shipped_one(cache):
+    (sheet, study), adult, local = shipped("adult"), catalog.load("adult"), Store(cache)
+    assert adult.sheet == sheet
+    setting = study.winner(True, True)
+    Runner(local, adult, workers=1).supply(arms.specs([setting], 5))
+    both = [load_arm(store, sheet, name, setting, 5) for name, store in (("shipped", REFERENCE), ("here", local))]
+    theirs, ours = Comparison(sheet, both, View()).measured.values()
+    assert both[1].receipt.summary() == pytest.approx(both[0].receipt.summary(), rel=1e-3)
+    assert ours.mean("auc") == pytest.approx(theirs.mean("auc"), abs=5e-4)
+    # Rounding differs between processors, but a run stays far closer to its own seed's than to another's.
+    same_seed = np.abs(ours.scores.values - theirs.scores.values).mean()
+    assert same_seed < 0.5 * np.abs(ours.scores.values - np.roll(theirs.scores.values, 1, axis=0)).mean()
+
+
+@pytest.mark.slow
+def test_the_two_engines_agree_on_adult(cache):
+    adult, store, aucs = catalog.load("adult"), Store(cache), {}
+    for engine, runs in (("stacked", 8), ("opacus", 4)):
+        setting = Setting(Network(), Privacy(5), engine=engine)
+        Runner(store, adult).supply(arms.specs([setting], runs))
+        aucs[engine] = (
+            Comparison(adult.sheet, [load_arm(store, adult.sheet, "", setting, runs)], View())
+            .measured[""]
+            .figure("auc")
+        )
+    print(aucs)
+    assert min(aucs["stacked"].mean(), aucs["opacus"].mean()) >= 0.9
+    assert aucs["stacked"].min() <= aucs["opacus"].mean() <= aucs["stacked"].max()
+
+
+def test_your_setting_is_shown_once_where_it_is_a_study_arm():
+    sheet, study = shipped("lsac")
+    tuned = study.winner(True, True)
+    same, name = main_comparison(REFERENCE, sheet, study, tuned, 5, View())
+    assert (name, len(same.arms), same.arm(name).runs) == (arms.TUNED_DP, 3, 10)
+    other, name = main_comparison(REFERENCE, sheet, study, arms.at_epsilon(tuned, 3), 5, View())
+    assert (name, len(other.arms), len(other.missing)) == (arms.YOURS, 4, 5)
+
+
+def test_the_front_is_undominated_and_never_collapsed():
+    sheet, study = shipped("lsac")
+    comparison = study_comparison(REFERENCE, sheet, study, View())
+    points = tradeoffs.frontier(comparison, tradeoffs.stored_arms(REFERENCE, sheet), "demographic_parity_gap")
+    sound = points[~points["collapsed"] & np.isfinite(points["epsilon"])]
+    assert points["collapsed"].any()
+    assert set(points.index[points["front"]]) == {
+        p.Index for p in sound.itertuples() if not ((sound["auc"] > p.auc) & (sound["gap"] <= p.gap)).any()
+    }
+    best = tradeoffs.strongest_privacy(points, 0.77, 0.3)
+    assert best["epsilon"] == sound.query("auc >= 0.77 and gap <= 0.3")["epsilon"].min()
+    assert tradeoffs.strongest_privacy(points, 0.99, 1) is None
+
+
+def test_claims_follow_the_runs_and_new_york_tests_none():
+    studies = [shipped(name) for name in FLOORS]
+    found = claims.check(REFERENCE, studies).set_index(["Claim", "Dataset"])["Outcome"]
+    assert set(found.xs("ACS Employment", level="Dataset")) == {claims.OTHER_ROWS}
+    assert len(published.beside_ours(studies)) == 12
+    measured = study_comparison(REFERENCE, *studies[1], View()).measured
+    swapped = {**measured, arms.BASELINE: measured[arms.TUNED_DP], arms.TUNED_DP: measured[arms.BASELINE]}
+    claim = next(claim for claim in claims.CLAIMS if "Black men" in claim.words)
+    assert {claim.check(claims.Evidence(which, {}, []))[0] for which in (measured, swapped)} == {claims.YES, claims.NO}

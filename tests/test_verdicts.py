@@ -1,0 +1,101 @@
+"""Verdicts by simulation with known truth, and on planted data."""
+
+from dataclasses import replace
+
+import made_up
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+from dpfair.data.dataset import About, Datasheet
+from dpfair.metrics.measured import Measured
+from dpfair.specs import View
+from dpfair.study.comparison import Comparison
+from dpfair.study.results import Arm
+from dpfair.study.verdicts import Answer, judge
+
+FEW = (1900, 1500, 300, 200, 100)
+MOSTLY_TINY = (1200, 1100, 350, 330, 240, 200, 90, 80, 70, 60, 22, 20, 9, 8, 5, 4, 3, 2)
+
+
+def simulated(rng, sizes, *rates, runs=5):
+    """One arm for each list of true selection rates by group. Arms and runs share much of each row's luck."""
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    person, labels, arms = rng.normal(size=len(groups)), rng.integers(2, size=len(groups)), []
+    for rate in rates:
+        latent = 0.8 * person + 0.45 * rng.normal(size=len(groups))
+        latent = latent + np.sqrt(1 - 0.8**2 - 0.45**2) * rng.normal(size=(runs, len(groups)))
+        scores = made_up.scores(latent + norm.ppf(rate)[groups], labels, groups, logits=True)
+        arms.append(Measured(scores, scores.selected(0.5), made_up.grouping(len(sizes)), 20))
+    return arms
+
+
+def answer(before, after, view=None):
+    cells = tuple(map(tuple, before.scores.cells.tolist()))
+    groups = tuple((name,) for name in before.grouping.names)
+    sheet = Datasheet(About("x", "X", "simulated", "yes"), "training", "", "test", (), ("g",), groups, cells, cells, 0)
+    return Answer(Comparison(sheet, [Arm("Old", before.scores), Arm("New", after.scores)], view or View()), "New")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("sizes", "most"), [(FEW, 1 / 10), (MOSTLY_TINY, 1 / 6)], ids=["few", "mostly tiny"])
+@pytest.mark.parametrize(("old", "new", "gap"), [(0.3, 0.3, 0), (0.88, 0.95, 0), (0.2, 0.5, 0.2), (0.88, 0.96, 0.3)])
+def test_equal_true_gaps_seldom_get_a_clear_verdict(sizes, most, old, new, gap):
+    rng, trials = np.random.default_rng(0), 150
+    below = gap * (np.arange(len(sizes)) % 4 == 2) * (1 if old > 0.5 else -1)
+    verdicts = [judge(*simulated(rng, sizes, old - below, new - below)) for _ in range(trials)]
+    # Labels are independent of the scores, so the true error rates are the selection rates and every AUC is ½.
+    shares = {name: np.mean([found[name].verdict != "unclear" for found in verdicts]) for name in verdicts[0]}
+    print(shares)
+    assert max(shares.values()) <= most, shares
+
+
+@pytest.mark.parametrize("sizes", [FEW, MOSTLY_TINY], ids=["few", "mostly tiny"])
+def test_a_planted_change_of_three_tenths_is_nearly_always_found(sizes):
+    rng, third = np.random.default_rng(1), np.arange(len(sizes)) == 2
+    found = [
+        judge(*simulated(rng, sizes, 0.7 - 0.1 * third, 0.7 - 0.4 * third))["demographic_parity"] for _ in range(30)
+    ]
+    assert np.mean([verdict.verdict == "wider" for verdict in found]) >= 0.93
+
+
+def test_no_group_is_named_by_chance_but_a_planted_loser_is():
+    rng, alike = np.random.default_rng(2), np.full(18, 0.4)
+    named = [
+        any("largest" in s for s in answer(*simulated(rng, MOSTLY_TINY, alike, alike)).who_pays()) for _ in range(40)
+    ]
+    assert np.mean(named) <= 0.1
+    shifted = answer(*simulated(rng, MOSTLY_TINY, alike, alike + 0.4 * (np.arange(18) == 3)))
+    assert "errors is for group 3" in shifted.who_pays()[-1]
+
+
+def test_selecting_more_people_is_called_out():
+    before, _ = simulated(np.random.default_rng(3), (3000, 3000), [0.5, 0.8], [0.5, 0.8])
+    shifted = replace(before, scores=replace(before.scores, values=before.scores.values + 1.2, _aucs={}))
+    found = answer(before, shifted)
+    assert found.verdicts["demographic_parity"].verdict == "narrower"
+    assert "demographic parity goes from “narrower” to “no clear difference”" in found.other_rule()
+    assert answer(before, shifted, View(match_selection_rate=True)).other_rule() == found.other_rule()
+    assert answer(before, before).other_rule() is None
+
+
+def test_a_collapsed_model_is_flagged_and_never_called_narrower():
+    found = answer(*simulated(np.random.default_rng(4), (2000, 2000), [0.2, 0.6], [1e-6, 1e-6]))
+    parity = found.verdicts["demographic_parity"]
+    assert (parity.high < 0, parity.verdict) == (True, "unclear")
+    assert "New selects almost nobody" in found.comparison.warnings()[0]
+    assert "narrower" not in " ".join(found.sentences())
+
+
+def test_trained_arms_need_five_runs():
+    found = answer(*simulated(np.random.default_rng(5), (2000, 2000), [0.2, 0.6], [0.4, 0.4], runs=4))
+    assert {(verdict.verdict, verdict.withheld) for verdict in found.verdicts.values()} == {
+        ("unclear", "it takes 5 runs")
+    }
+    assert found.who_pays() == []
+
+
+def test_other_rows_are_never_paired():
+    before, after = simulated(np.random.default_rng(6), (50, 50), [0.5, 0.5], [0.5, 0.5])
+    with pytest.raises(ValueError, match="same test rows"):
+        judge(before, replace(after, scores=replace(after.scores, digest="other")))

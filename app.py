@@ -29,7 +29,7 @@ def headline(screen: Screen) -> None:
             )
         for key in ("auc", "selection_rate", "demographic_parity_gap", "equalized_odds_gap"):
             figure = FIGURES[key]
-            before = screen.answer and f"from {written(screen.answer.pair[0].mean(key), figure.is_rate)}"
+            before = f"from {written(screen.answer.pair[0].mean(key), figure.is_rate)}" if screen.answer else None
             value = written(arm.mean(key), figure.is_rate)
             st.metric(
                 figure.label,

@@ -13,7 +13,7 @@ from dpfair.privacy import audit, receipt, risk
 from dpfair.report import export
 from dpfair.specs import RunSpec, Setting
 from dpfair.store.budgets import receipt_for
-from dpfair.store.keys import run_key
+from dpfair.store.keys import content_key, run_key
 from dpfair.ui import frame, jobs, parts
 from dpfair.ui.screen import Screen
 
@@ -63,13 +63,15 @@ def release(screen: Screen, setting: Setting) -> None:
         help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. '
         "Without one, ε does not cover the encoding.",
     )
-    exports = paths.cache_dir() / "exports" / screen.sheet.about.name / run_key(screen.sheet, RunSpec(setting))
+    public = schema.parse(upload.getvalue()) if upload else None
+    key = content_key(run_key(screen.sheet, RunSpec(setting)), public)
+    exports = paths.cache_dir() / "exports" / screen.sheet.about.name / key
     request = Request(
         "export",
         (screen.sheet.about.name,),
         (RunSpec(setting),),
         folder=str(exports / uuid.uuid4().hex),
-        schema=upload and schema.parse(upload.getvalue()),
+        schema=public,
     )
     why = (
         "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "

@@ -17,8 +17,7 @@ from dpfair.ui.screen import Screen
 
 def stops(screen: Screen, settings: list[Setting]) -> list[Arm]:
     """These settings' arms, with one button for all that are missing."""
-    runs = choices.number("runs", DEFAULT_RUNS, "runs")
-    found = [load_arm(screen.store, screen.sheet, "", setting, runs) for setting in settings]
+    found = [load_arm(screen.store, screen.sheet, "", setting, screen.runs) for setting in settings]
     missing = [spec for arm in (screen.whole.arms[0], *found) for spec in arm.missing]
     untrained = sum(bool(arm.missing) for arm in found)
     jobs.train_button(
@@ -47,9 +46,7 @@ def against_epsilon(screen: Screen, private: Setting) -> None:
     metric = parts.figure_picker("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"])
     table = tradeoffs.by_group(screen.whole, found, metric)
     parts.single(screen, "epsilon-groups", table, charts.groups_against_epsilon(table, metric))
-    parts.note(
-        "ε runs along the bottom. Test rows are in brackets; † marks a group with too few behind this figure to enter a gap."
-    )
+    parts.note("ε runs along the bottom. Test rows are in brackets; † marks too few to enter a gap.")
 
 
 def choose_cell() -> None:
@@ -74,7 +71,7 @@ def noise_by_clip(screen: Screen, private: Setting) -> None:
     )
 
 
-def best_choices(screen: Screen) -> None:
+def best_choices(screen: Screen, private: Setting) -> None:
     baseline = screen.whole.measured.get(arms.BASELINE)
     if not parts.has_results(screen) or not baseline:
         return
@@ -97,7 +94,9 @@ def best_choices(screen: Screen) -> None:
                 format="%.3f",
                 width=210,
             )
-    points = tradeoffs.frontier(screen.whole, tradeoffs.stored_arms(screen.store, screen.sheet), gap)
+    assert private.privacy
+    runs, delta = min(screen.runs, DEFAULT_RUNS), private.privacy.delta
+    points = tradeoffs.frontier(screen.whole, tradeoffs.stored_arms(screen.store, screen.sheet, runs, delta), gap)
     best = tradeoffs.strongest_privacy(points, *bounds)
     if best is None:
         parts.statement(["No stored private setting meets both bounds."])
@@ -111,7 +110,8 @@ def best_choices(screen: Screen) -> None:
         )
     parts.single(screen, "pareto", points, charts.pareto(points, gap, *bounds))
     parts.note(
-        "One mark for each stored setting. On the Pareto front, no other private setting is better in both. A choice "
+        f"One mark for each stored setting with {runs} or more runs and δ at most {delta:g}. "
+        "On the Pareto front, no other private setting is better in both. A choice "
         f"made on test figures flatters itself: expect less on new people. Decisions: {screen.view.describe()}."
     )
 
@@ -147,8 +147,8 @@ with frame.page("Trade-offs") as screen:
         against_epsilon(screen, screen.private)
     elif tab == "Noise × clip" and screen.private:
         noise_by_clip(screen, screen.private)
-    elif tab == "Best choices":
-        best_choices(screen)
+    elif tab == "Best choices" and screen.private:
+        best_choices(screen, screen.private)
     elif tab == "Threshold and curves":
         threshold_and_curves(screen)
     else:

@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 from types import SimpleNamespace
 
+import browsing
 import made_up
 import pytest
 from hypothesis import settings
@@ -34,11 +35,6 @@ def real_data(monkeypatch):
 
 
 @pytest.fixture
-def no_reference(tmp_path, monkeypatch):
-    monkeypatch.setattr("dpfair.paths.REFERENCE", tmp_path / "no-reference")
-
-
-@pytest.fixture
 def stored():
     """A small dataset of the user's own, already in the cache."""
     dataset = datasets.named(made_up.dataset())
@@ -59,3 +55,9 @@ def cli(capsys, monkeypatch):
         return SimpleNamespace(status=ending.value.code, out=out, err=err, json=parsed)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with browsing.chromium() as launched:
+        yield launched

@@ -3,9 +3,11 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import made_up
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -64,9 +66,10 @@ def test_the_audit_catches_a_sampler_that_takes_too_many(monkeypatch):
 def test_an_export_gives_the_same_scores_in_a_clean_process(tmp_path, schema):
     dataset = made_up.dataset()
     dataset.features.loc[::7, "debt"] = np.nan
-    logits = export(dataset, SMALL, tmp_path / "model", schema)
-    rows = dataset.features.iloc[dataset.split()[1]].to_json(orient="records")
-    code = "import json, sys, load_model; print(load_model.score(json.load(sys.stdin))); assert 'dpfair' not in sys.modules"
+    held_out, logits = export(dataset, SMALL, tmp_path / "model", schema)
+    rows = dataset.features.iloc[held_out].to_json(orient="records")
+    code = "import json, sys, load_model; print(load_model.score(json.load(sys.stdin)))"
+    code += "; assert 'dpfair' not in sys.modules"
     scored = subprocess.run(
         [sys.executable, "-c", code], input=rows, cwd=tmp_path / "model", capture_output=True, text=True, check=True
     )
@@ -101,3 +104,11 @@ def test_a_wrong_schema_is_named_and_writes_nothing(tmp_path, change, cause):
     with pytest.raises(DataError, match="lacks these input columns: income"):
         export(made_up.dataset(), SMALL, tmp_path / "model", {})
     assert not (tmp_path / "model").exists()
+
+
+def test_the_card_names_no_group_that_only_training_rows_have(tmp_path, monkeypatch):
+    monkeypatch.setattr("dpfair.data.splits.held_out_in_secret", lambda count: np.arange(count) >= 400)
+    dataset = made_up.dataset()
+    sensitive = pd.DataFrame({"sex": pd.Categorical(["Secret", *dataset.sensitive["sex"][1:]])})
+    export(replace(dataset, sensitive=sensitive), SMALL, tmp_path / "model", SCHEMA)
+    assert not any(b"Secret" in file.read_bytes() for file in (tmp_path / "model").iterdir())

@@ -62,8 +62,8 @@ def test_a_perfect_classifier_has_no_odds_gap_when_a_group_has_no_positives():
 
 
 def test_the_minimum_count_is_held_against_each_rates_own_denominator():
-    labels = [0, 0, 0, 1] + [0, 0, 0, 1, 1, 1]
-    arm = made_up.measured([1, 0, 0, 0] + [0, 0, 0, 1, 1, 1], labels, [0] * 4 + [1] * 6, min_count=3)
+    labels = [0, 0, 0, 1, 0, 0, 0, 1, 1, 1]
+    arm = made_up.measured([1, 0, 0, 0, 0, 0, 0, 1, 1, 1], labels, [0] * 4 + [1] * 6, min_count=3)
     assert arm.gap("equalized_odds")[0] == pytest.approx(1 / 3)  # the FNR range of 1 rests on one person
     assert np.isnan(arm.gap("auc")[0])
     assert np.isnan(arm.gap("precision")[0])
@@ -134,9 +134,15 @@ def test_curves_agree_with_the_auc_and_a_calibrated_model():
 @pytest.mark.parametrize("constraint", ["demographic_parity", "equalized_odds"])
 def test_group_thresholds_close_the_gap_and_pass_over_a_one_class_group(constraint):
     scores, labels, groups = population(8000, shifts=(-1, 1))
-    before = made_up.measured([*scores, 0.9, 0.1], [*labels, 1, 1], [*groups, 2, 2], min_count=20)
-    after, kept = with_group_thresholds(before, constraint)
-    assert after.gap(constraint)[0] < 0.06 < 0.3 < before.gap(constraint)[0]
-    assert after.mean("accuracy") < before.mean("accuracy")
+    whole = made_up.measured([*scores, 0.9, 0.1], [*labels, 1, 1], [*groups, 2, 2], min_count=20)
+    before, after, kept = with_group_thresholds(whole, constraint)
+    assert after.gap(constraint).mean() < 0.06 < 0.3 < before.gap(constraint).mean()
+    assert after.mean("accuracy") < before.mean("accuracy") == pytest.approx(whole.mean("accuracy"), abs=1e-3)
     assert kept == ("group 2",)
-    np.testing.assert_array_equal(after.selected[:, -2:], before.selected[:, -2:])
+    assert after.selected[:, -1].tolist() == [True, False]
+
+
+def test_group_thresholds_do_not_flatter_small_groups():
+    arm = made_up.measured(*population(1600, shifts=np.linspace(-1, 1, 8)), min_count=20)
+    after = with_group_thresholds(arm, "demographic_parity")[1]
+    assert after.mean("demographic_parity_gap") > 0.7 * uncertainty.noise_floor(after, "demographic_parity")

@@ -65,8 +65,8 @@ def test_test_rows_cannot_affect_the_choice(tmp_path, monkeypatch):
     features.iloc[test] = made_up.dataset(400, seed=9).features.iloc[test]
     features.loc[test, "income"] *= -1000
     labels[test] = 1 - labels[test]
-    spoiled = replace(dataset, features=features, labels=labels, sensitive=features[["sex"]])
-    vars(spoiled)["_is_test"] = dataset._is_test  # the same rows are held out, whatever their labels now
+    same_rows = np.isin(np.arange(400), test)
+    spoiled = replace(dataset, features=features, labels=labels, sensitive=features[["sex"]], held_out=same_rows)
     found = []
     for rows in (dataset, spoiled):
         store = Store(tmp_path)
@@ -163,9 +163,10 @@ def test_your_setting_is_shown_once_where_it_is_a_study_arm():
 def test_the_front_is_undominated_and_never_collapsed():
     sheet, study = shipped("lsac")
     comparison = study_comparison(REFERENCE, sheet, study, View())
-    points = tradeoffs.frontier(comparison, tradeoffs.stored_arms(REFERENCE, sheet), "demographic_parity_gap")
+    points = tradeoffs.frontier(comparison, tradeoffs.stored_arms(REFERENCE, sheet, 5, 1e-5), "demographic_parity_gap")
     sound = points[~points["collapsed"] & np.isfinite(points["epsilon"])]
     assert points["collapsed"].any()
+    assert not any(arm.receipt for arm in tradeoffs.stored_arms(REFERENCE, sheet, 5, 1e-6))
     assert set(points.index[points["front"]]) == {
         p.Index for p in sound.itertuples() if not ((sound["auc"] > p.auc) & (sound["gap"] <= p.gap)).any()
     }

@@ -18,14 +18,18 @@ FEW = (1900, 1500, 300, 200, 100)
 MOSTLY_TINY = (1200, 1100, 350, 330, 240, 200, 90, 80, 70, 60, 22, 20, 9, 8, 5, 4, 3, 2)
 
 
-def simulated(rng, sizes, *rates, runs=5):
-    """One arm for each list of true selection rates by group. Arms and runs share much of each row's luck."""
+def simulated(rng, sizes, *rates, runs=5, unsteady=0.05):
+    """One arm for each list of true selection rates by group. Arms and runs share much of each row's luck.
+
+    Each run also shifts each group's scores by a normal amount with standard deviation ``unsteady``.
+    """
     groups = np.repeat(np.arange(len(sizes)), sizes)
     person, labels, arms = rng.normal(size=len(groups)), rng.integers(2, size=len(groups)), []
     for rate in rates:
         latent = 0.8 * person + 0.45 * rng.normal(size=len(groups))
         latent = latent + np.sqrt(1 - 0.8**2 - 0.45**2) * rng.normal(size=(runs, len(groups)))
-        scores = made_up.scores(latent + norm.ppf(rate)[groups], labels, groups, logits=True)
+        latent = latent + unsteady * rng.normal(size=(runs, len(sizes)))[:, groups]
+        scores = made_up.scores(latent + np.hypot(1, unsteady) * norm.ppf(rate)[groups], labels, groups, logits=True)
         arms.append(Measured(scores, scores.selected(0.5), made_up.grouping(len(sizes)), 20))
     return arms
 
@@ -46,7 +50,7 @@ def test_equal_true_gaps_seldom_get_a_clear_verdict(sizes, most, old, new, gap):
     verdicts = [judge(*simulated(rng, sizes, old - below, new - below)) for _ in range(trials)]
     # Labels are independent of the scores, so the true error rates are the selection rates and every AUC is ½.
     shares = {name: np.mean([found[name].verdict != "unclear" for found in verdicts]) for name in verdicts[0]}
-    print(shares)
+    print({name: f"{share:.1%}" for name, share in shares.items()})
     assert max(shares.values()) <= most, shares
 
 
@@ -62,7 +66,8 @@ def test_a_planted_change_of_three_tenths_is_nearly_always_found(sizes):
 def test_no_group_is_named_by_chance_but_a_planted_loser_is():
     rng, alike = np.random.default_rng(2), np.full(18, 0.4)
     named = [
-        any("largest" in s for s in answer(*simulated(rng, MOSTLY_TINY, alike, alike)).who_pays()) for _ in range(40)
+        any("largest" in s for s in answer(*simulated(rng, MOSTLY_TINY, alike, alike, unsteady=0.25)).who_pays())
+        for _ in range(40)
     ]
     assert np.mean(named) <= 0.1
     shifted = answer(*simulated(rng, MOSTLY_TINY, alike, alike + 0.4 * (np.arange(18) == 3)))
@@ -99,3 +104,10 @@ def test_other_rows_are_never_paired():
     before, after = simulated(np.random.default_rng(6), (50, 50), [0.5, 0.5], [0.5, 0.5])
     with pytest.raises(ValueError, match="same test rows"):
         judge(before, replace(after, scores=replace(after.scores, digest="other")))
+
+
+def test_a_few_collapsed_runs_are_flagged_too():
+    before, _ = simulated(np.random.default_rng(7), (2000, 2000), [0.2, 0.7], [0.2, 0.7], runs=10)
+    values = before.scores.values + 99 * (np.arange(10) < 4)[:, None]
+    found = answer(before, replace(before, scores=replace(before.scores, values=values, _aucs={})))
+    assert found.verdicts["demographic_parity"].withheld == "one model selects almost everybody in 4 of 10 runs"

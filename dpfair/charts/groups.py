@@ -116,7 +116,7 @@ def boxes(table: pd.DataFrame, arms: Sequence[str]) -> list[Chart]:
         y = alt.Y("arm:N", scale=alt.Scale(domain=list(arms)), axis=alt.Axis(title=None, ticks=False, domain=False))
         base = alt.Chart(runs.dropna(), height=30 * len(arms) + 62).encode(x=x, y=y)
         line = {"color": theme.GREY}
-        box = base.mark_boxplot(extent="min-max", size=18, box={"opacity": 0.3}, median=line, rule=line)  # type: ignore[arg-type]
+        box = base.mark_boxplot(extent="min-max", size=18, box={"opacity": 0.3}, median=line, rule=line)
         points = base.mark_circle(size=28, opacity=0.85).encode(
             tooltip=[
                 alt.Tooltip("arm:N", title="Arm"),

@@ -83,7 +83,7 @@ class HardwareOptions(Hardware):
 def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
     """Typer wants one flat signature, so each dataclass parameter is spread into its fields and rebuilt."""
     own = inspect.signature(command).parameters
-    sets = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    sets: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
     spread = {name: inspect.signature(kind).parameters for name, kind in sets.items()}
 
     @functools.wraps(command)

@@ -12,9 +12,9 @@ def serve(host: str, port: int) -> None:
         family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
         socket.create_server((host, port), family=family).close()
     except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise SettingError(
-            f"Cannot listen on {host}, port {port}: {os.strerror(error.errno) if (error.errno or 0) > 0 else error}. "
-            "Is dpfair already running? Choose another --port or --host."
+            f"Cannot listen on {host}, port {port}: {reason}. Is dpfair already running? Choose another --port."
         ) from error
     # A browser elsewhere knows this computer by a name that we cannot guess.
     hosts = (host, "localhost", "127.0.0.1") if paths.is_loopback(host) else ("*",)

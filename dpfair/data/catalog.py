@@ -40,8 +40,8 @@ def _adult(about: About, path: Path) -> Dataset:
     numbers = ["age", "education-num", "capital-gain", "capital-loss", "hours-per-week"]
     columns = ["age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation"]
     columns += ["relationship", "race", "sex", *numbers[2:], "native-country", "income"]
-    read = partial(pd.read_csv, names=columns, skipinitialspace=True, comment="|")
-    frame = pd.concat([read(path), read(path.with_name("adult.test.gz"))])
+    files = path, path.with_name("adult.test.gz")
+    frame = pd.concat(pd.read_csv(file, names=columns, skipinitialspace=True, comment="|") for file in files)
     races = {race: race for race in ("White", "Black", "Other")} | {
         "Amer-Indian-Eskimo": "American Indian or Alaska Native",
         "Asian-Pac-Islander": "Asian or Pacific Islander",
@@ -53,7 +53,7 @@ def _adult(about: About, path: Path) -> Dataset:
 def _lsac(about: About, path: Path) -> Dataset:
     numbers = ["zfygpa", "zgpa", "DOB_yr", "lsat", "ugpa", "index6040"]
     columns = [*numbers, "parttime", "gender", "race", "tier", "fam_inc", "pass_bar"]
-    frame = pd.read_csv(path, usecols=columns, float_precision="round_trip")[columns]
+    frame = pd.read_csv(path, usecols=columns)[columns]
     frame = frame.fillna(dict.fromkeys(["pass_bar", "zfygpa", "zgpa", "DOB_yr"], 0)).dropna()
     frame = frame.astype(dict.fromkeys(["parttime", "race", "tier", "fam_inc"], int))
     races = ["American Indian", "Asian", "Black", "Mexican American", "Puerto Rican", "Other Hispanic"]

@@ -87,6 +87,8 @@ class Dataset:
     labels: np.ndarray
     sensitive: pd.DataFrame
     kind: Kind = "training"
+    held_out: np.ndarray | None = None
+    """A mask of the test rows, in place of the frozen split."""
 
     @cached_property
     def _grouping(self) -> tuple[np.ndarray, tuple[tuple[str, ...], ...]]:
@@ -102,6 +104,8 @@ class Dataset:
 
     @cached_property
     def _is_test(self) -> np.ndarray:
+        if self.held_out is not None:
+            return self.held_out
         return splits.held_out(self.labels) if self.kind == "training" else np.ones(len(self.labels), bool)
 
     def split(self, fold: int | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,8 @@ A local run pairs row for row with a shipped one, so these functions are frozen:
 fixed integer hash of their positions.
 """
 
+import os
+
 import numpy as np
 
 FOLDS = 5
@@ -32,6 +34,18 @@ def held_out(labels: np.ndarray) -> np.ndarray:
         rows = order[labels[order] == label]
         mask[rows[: round(len(rows) * TEST_SHARE)]] = True
     return mask
+
+
+def held_out_in_secret(count: int) -> np.ndarray:
+    """A mask of test rows by a secret coin for each, so that one row's absence moves no other.
+
+    Under ``held_out`` it would move thousands, and a guarantee about one training row would say nothing about
+    being in the file.
+    """
+    while True:
+        mask = np.frombuffer(os.urandom(4 * count), dtype=np.uint32) < TEST_SHARE * 2**32
+        if 0 < mask.sum() < count:
+            return mask
 
 
 def folds(labels: np.ndarray) -> np.ndarray:

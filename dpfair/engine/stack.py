@@ -66,7 +66,7 @@ class Stack:
         self._buffers: dict[int, _Buffers] = {}
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.require(array, requirements="CW")).to(self.device)
+        return torch.from_numpy(np.require(array, requirements=("C", "W"))).to(self.device)
 
     def array(self, array: np.ndarray) -> Any:
         """A NumPy array as the kernels take it."""

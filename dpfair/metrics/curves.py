@@ -10,7 +10,8 @@ def thresholds(arm: Measured) -> np.ndarray:
     """Even steps through the range of the scores."""
     if arm.scores.probabilities() is not None:
         return np.linspace(0.02, 0.98, 25)
-    return np.linspace(*np.quantile(arm.scores.values, [0.01, 0.99]), 25)
+    low, high = np.quantile(arm.scores.values, [0.01, 0.99])
+    return np.linspace(low, high, 25)
 
 
 def roc(arm: Measured) -> pd.DataFrame:

@@ -7,15 +7,29 @@ from functools import lru_cache
 import numpy as np
 
 from dpfair.metrics.measured import Measured
+from dpfair.metrics.scores import Scores
 
 CONSTRAINTS = ("demographic_parity", "equalized_odds")
 
 
-@lru_cache(maxsize=8)
-def with_group_thresholds(arm: Measured, constraint: str) -> tuple[Measured, tuple[str, ...]]:
-    """The arm with each half decided by the other half's thresholds; and the groups that kept their decisions.
+def _halves(arm: Measured) -> Measured:
+    """Every run twice, once on each half of each (group, label) cell. A cell's odd row is left out.
 
-    A group keeps them when either half has only one of its classes, since no threshold can be fitted then.
+    A gap must be taken within a half. Pooled, the two halves' fitting errors cancel, and the gap shown would
+    be about half of what new people meet.
+    """
+    scores, cells = arm.scores, arm.scores.cells // 2
+    starts = scores.cells.ravel().cumsum() - scores.cells.ravel()
+    first = np.concatenate([start + 2 * np.arange(size) for start, size in zip(starts, cells.ravel(), strict=True)])
+    values, selected = (np.vstack([whole[:, first], whole[:, first + 1]]) for whole in (scores.values, arm.selected))
+    return replace(arm, scores=Scores(values, cells, f"{scores.digest} halved", scores.logits), selected=selected)
+
+
+@lru_cache(maxsize=8)
+def with_group_thresholds(arm: Measured, constraint: str) -> tuple[Measured, Measured, tuple[str, ...]]:
+    """The halves as they were, the halves decided by each other's thresholds, and the groups passed over.
+
+    A group keeps its decisions when a half has only one of its classes, since no threshold can be fitted then.
     """
     from fairlearn.postprocessing import ThresholdOptimizer  # slow to import
     from sklearn.base import BaseEstimator
@@ -29,21 +43,18 @@ def with_group_thresholds(arm: Measured, constraint: str) -> tuple[Measured, tup
         def predict(self, scores: np.ndarray) -> np.ndarray:
             return np.asarray(scores)[:, 0]
 
-    groups, labels = arm.scores.group_ids(arm.grouping), arm.scores.labels.astype(int)
-    half = np.arange(len(labels)) % 2  # rows are in (group, label) order, so this halves every cell
-    cells = np.bincount(4 * groups + 2 * labels + half, minlength=4 * len(arm.grouping.names))
-    fittable = cells.reshape(-1, 4).all(axis=1)
-    selected = arm.selected.copy()
-    for run, values in enumerate(arm.scores.values.astype(float)[:, :, None]):
-        for side in (0, 1) if fittable.any() else ():
-            fit, decide = (fittable[groups] & (half == which) for which in (side, 1 - side))
-            optimizer = ThresholdOptimizer(
-                estimator=StoredScores(), constraints=constraint, prefit=True, predict_method="predict"
+    before = _halves(arm)
+    groups, labels = before.scores.group_ids(arm.grouping), before.scores.labels.astype(int)
+    fittable = (before.tally.negatives[0] > 0) & (before.tally.positives[0] > 0)
+    rows, values, selected = fittable[groups], before.scores.values.astype(float), before.selected.copy()
+    for half, other_half in enumerate(np.roll(values, arm.scores.runs, axis=0) if rows.any() else ()):
+        optimizer = ThresholdOptimizer(
+            estimator=StoredScores(), constraints=constraint, prefit=True, predict_method="predict"
+        )
+        with warnings.catch_warnings(action="ignore"):
+            optimizer.fit(other_half[rows, None], labels[rows], sensitive_features=groups[rows])
+            selected[half, rows] = optimizer.predict(
+                values[half, rows, None], sensitive_features=groups[rows], random_state=half
             )
-            with warnings.catch_warnings(action="ignore"):
-                optimizer.fit(values[fit], labels[fit], sensitive_features=groups[fit])
-                selected[run, decide] = optimizer.predict(
-                    values[decide], sensitive_features=groups[decide], random_state=2 * run + side
-                )
     kept = tuple(name for name, fitted in zip(arm.grouping.names, fittable, strict=True) if not fitted)
-    return replace(arm, selected=selected), kept
+    return before, replace(before, selected=selected), kept

@@ -75,8 +75,12 @@ class Measured:
 
     @cached_property
     def collapse(self) -> str | None:
-        """Says so when a typical run gives one of the two answers to under a tenth of those it is true for."""
-        rate, base_rate = float(np.median(self.figure("selection_rate"))), float(self.scores.labels.mean())
-        if rate < COLLAPSE_SHARE * base_rate:
-            return "selects almost nobody"
-        return "selects almost everybody" if 1 - rate < COLLAPSE_SHARE * (1 - base_rate) else None
+        """Says so when any run gives one of the two answers to under a tenth as many as it is true for."""
+        rates, base_rate = self.figure("selection_rate"), self.scores.cells[:, 1].sum() / self.scores.cells.sum()
+        ways = {"nobody": rates < COLLAPSE_SHARE * base_rate, "everybody": 1 - rates < COLLAPSE_SHARE * (1 - base_rate)}
+        for whom, collapsed in ways.items():
+            if collapsed.any():
+                return f"selects almost {whom}" + (
+                    "" if collapsed.all() else f" in {collapsed.sum()} of {len(rates)} runs"
+                )
+        return None

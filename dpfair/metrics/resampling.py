@@ -42,8 +42,11 @@ def row_resamplers(sizes: tuple[int, ...]) -> tuple[Resampler, ...]:
 
 
 def run_weights(runs: int, side: int) -> np.ndarray:
-    """How often each resample draws each run. The two sides of a comparison draw independently."""
-    return _draw_counts(np.random.default_rng([1, side]), runs)
+    """How often each resample draws each run. The two sides of a comparison draw independently.
+
+    It draws one run fewer than there are: drawing all would understate five runs' variance by a fifth.
+    """
+    return np.random.default_rng([1, side]).multinomial(max(runs - 1, 1), np.full(runs, 1 / runs), RESAMPLES)
 
 
 def _draw_counts(generator: np.random.Generator, size: int) -> np.ndarray:

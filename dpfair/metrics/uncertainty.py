@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from dpfair.metrics.definitions import GAPS, METRICS
 from dpfair.metrics.measured import Measured, defined_mean, spread
@@ -92,12 +93,21 @@ def group_changes(before: Measured, after: Measured, metrics: Sequence[str], joi
             "after": defined_mean(after.values(metric)),
             "error": np.sqrt(defined_mean((new - old - defined_mean(new - old)) ** 2)),
         }
-        tables.append(pd.DataFrame(columns))
+        tables.append(pd.DataFrame(columns).assign(doubt=sum(_doubt(arm.values(metric)) for arm in (before, after))))
     table = pd.concat(tables, ignore_index=True)
-    z = NormalDist().inv_cdf(1 - 0.025 / max(1, table["counted"].sum())) if jointly else _Z
-    difference, margin = table["after"] - table["before"], z * table.pop("error").where(table["counted"])
+    # Student's t with Satterthwaite's degrees of freedom, since a few runs tell their own spread poorly.
+    error = table.pop("error").where(table["counted"])
+    freedom = (error**4 / table.pop("doubt")).fillna(np.inf).clip(4, 1e6)
+    level = 1 - 0.025 / (max(1, table["counted"].sum()) if jointly else 1)
+    difference, margin = table["after"] - table["before"], stdtrit(freedom, level) * error
     low, high = difference - margin, difference + margin
     return table.assign(change=difference, low=low, high=high, direction=(low > 1e-6) * 1 - (high < -1e-6) * 1)
+
+
+def _doubt(values: np.ndarray) -> np.ndarray:
+    """One arm's term in Satterthwaite's formula, from its (runs, groups) values."""
+    freedom = max(len(values) - 1, 1)
+    return (defined_mean((values - defined_mean(values)) ** 2) / freedom) ** 2 / freedom
 
 
 def group_intervals(arm: Measured, metric: str) -> np.ndarray:

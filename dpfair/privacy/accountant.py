@@ -48,8 +48,9 @@ def calibrate(sample_rate: float, steps: int, target_epsilon: float, delta: floa
         return _rdp_epsilon(_divergences(q, steps, math.exp(log_sigma)), delta) - target
 
     # RDP is cheap and a little loose, so its answer starts a secant search on log ε against log σ.
-    if rdp_excess(high) < 0 < rdp_excess(low):
-        x, slope, previous = brentq(rdp_excess, low, high, xtol=0.02), -2.0, None
+    by_rdp = rdp_excess(high) < 0
+    if rdp_excess(low) > 0 and (by_rdp or spend(q, steps, most, delta).epsilon < target):
+        x, slope, previous = brentq(rdp_excess, low, high, xtol=0.02) if by_rdp else high, -2.0, None
         for _ in range(30):
             budget = spend(q, steps, min(most, max(least, float(f"{math.exp(x):.5g}"))), delta)
             if 0.99 * target <= budget.epsilon <= target:

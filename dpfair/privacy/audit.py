@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 LIMITS = (
-    "An audit can refute a guarantee but never prove one. This one checks the engine's sampling, clip factor "
-    "and noise, not its per-row gradient norms, which the test suite checks against Opacus."
+    "An audit can refute a guarantee but never prove one. This one checks the engine's sampling and noise, "
+    "not its per-row norms or their clipping, which the test suite checks against Opacus."
 )
 
 

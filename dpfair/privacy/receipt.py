@@ -13,7 +13,7 @@ LEFT_OUT = {
     "figures": "The figures shown come from the test rows, which ε does not protect.",
     "seed": "Stored runs are seeded, so anyone with the seed can rebuild their noise, and runs with one seed "
     "share it: their ε values do not add up to a guarantee. Release only an exported model.",
-    "rows": "ε protects one row. A person with several rows is protected less.",
+    "rows": "ε protects one training row, taking the others as given. A person with several is protected less.",
 }
 
 

@@ -6,13 +6,14 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, FileSystemLoader
 
+from dpfair.data import splits
 from dpfair.data.dataset import Dataset
 from dpfair.data.encoding import encode_split, input_features
 from dpfair.data.schema import encoding_from
@@ -43,8 +44,8 @@ def export(
     folder: Path,
     schema: dict[str, Any] | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
-) -> np.ndarray:
-    """The folder appears whole or not at all. Returns the model's logits for the test rows."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The folder appears whole or not at all. Returns the test rows and the model's logits for them."""
     from safetensors.torch import save  # these load torch
 
     from dpfair.engine.draws import SecureDraws
@@ -53,6 +54,7 @@ def export(
     from dpfair.engine.stacked import Member
 
     check(setting, folder)
+    dataset = replace(dataset, held_out=splits.held_out_in_secret(len(dataset.labels)))
     sheet, protected = dataset.sheet, setting.with_protected
     public = None if schema is None else encoding_from(schema, input_features(dataset, protected))
     examples, scored, encoding = encode_split(dataset, protected, encoding=public)
@@ -83,7 +85,7 @@ def export(
                     shutil.move(whole / name, folder)
             else:
                 whole.replace(folder)
-    return fitted.logits
+    return dataset.split()[1], fitted.logits
 
 
 def zipped(folder: Path) -> bytes:
@@ -97,6 +99,7 @@ def _card(comparison: Comparison, public_encoding: bool) -> str:
     """The card leaves out the dataset's fingerprint and warnings, which depend on the training rows."""
     (arm,) = comparison.arms
     assert arm.setting
+    table = tables.group_table(comparison, arm.name)
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
         finalize=for_markdown,
@@ -104,7 +107,7 @@ def _card(comparison: Comparison, public_encoding: bool) -> str:
         keep_trailing_newline=True,
     )
     left_out = [receipts.LEFT_OUT[key] for key in ("search", "runs", "figures", "rows")]
-    left_out.append("The choice of columns, their types and the list of groups are treated as public.")
+    left_out.append("The columns and their types are treated as public; under per-group clipping, so are the groups.")
     return environment.get_template("model_card.md").render(
         about=comparison.sheet.about,
         setting=arm.setting.describe(),
@@ -112,7 +115,7 @@ def _card(comparison: Comparison, public_encoding: bool) -> str:
         public_encoding=public_encoding,
         left_out=left_out,
         view=comparison.view.describe(),
-        table=tables.group_table(comparison, arm.name),
+        table=table[table["Rows"] != "0"],  # a group with no test row would betray a training row
         gaps=tables.gap_table(comparison, arm.name),
         limits=comparison.warnings(),
     )

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,8 @@ def named(dataset: Dataset) -> Dataset:
 
 def save(dataset: Dataset) -> None:
     refuse_if_read_only("adding a dataset")
-    arrays, columns = {"labels": dataset.labels}, {}
+    arrays = {"labels": dataset.labels}
+    columns: dict[str, list] = {}
     for part, frame in (("features", dataset.features), ("sensitive", dataset.sensitive)):
         columns[part] = []
         for position, (name, column) in enumerate(frame.items()):
@@ -79,7 +81,7 @@ def _load_own(path: Path, _modified: int) -> Dataset:
     except files.DamagedError as error:
         raise DataError(f"The stored rows in {path} are damaged. Add the file again: its results are kept.") from error
 
-    def column(values: np.ndarray, categories: list[str] | None) -> np.ndarray | pd.Categorical:
+    def column(values: np.ndarray, categories: list[str] | None) -> Any:
         return values if categories is None else pd.Categorical.from_codes(values, pd.Index(categories))
 
     features, sensitive = (

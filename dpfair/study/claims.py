@@ -75,8 +75,10 @@ def _no_minority_loses(e: Evidence) -> Finding:
     before, after = e.arms[BASELINE], e.arms[TUNED_DP]
     table = uncertainty.group_changes(before, after, ["auc"])
     table = table[table["counted"] & ~table["group"].str.endswith("White")]
-    losers = table["group"][table["high"] < after.mean("auc") - before.mean("auc")].tolist()
-    return (NO, ", ".join(losers)) if losers else (YES, f"none of the {len(table)} large enough to judge")
+    overall = after.mean("auc") - before.mean("auc")
+    losers, spared = int((table["high"] < overall).sum()), int((table["low"] > overall - LITTLE_AUC).sum())
+    outcome = _outcome(not losers and 0 < spared == len(table), losers > 0)
+    return outcome, f"of {len(table)} groups large enough: {spared} clearly spared, {losers} clearly losing more"
 
 
 def _black_men_selected_more(e: Evidence) -> Finding:
@@ -85,7 +87,7 @@ def _black_men_selected_more(e: Evidence) -> Finding:
     table = table[table["group"] == "Male · Black"]
     agreement = table["direction"] * table["metric"].map(expected)
     changes = ", ".join(f"{100 * change:+.1f}" for change in table["change"])
-    return _outcome((agreement > 0).sum() == 3, (agreement < 0).any()), f"{changes} points"
+    return _outcome((agreement > 0).sum() == 3, bool((agreement < 0).any())), f"{changes} points"
 
 
 def _better_with_protected(e: Evidence) -> Finding:
@@ -137,7 +139,7 @@ CLAIMS = (
     Claim("The AUC gap narrows", "It is clearly narrower.", ("acs-income",), _narrows("auc")),
     Claim(
         "No minority loses consistently",
-        "No non-White group's AUC clearly falls further than everyone's does.",
+        f"No non-White group's AUC clearly falls further than everyone's, and each is clearly within {LITTLE_AUC}.",
         ("acs-income",),
         _no_minority_loses,
     ),

@@ -78,8 +78,8 @@ class Comparison:
         found = [arm.divergence for arm in self.arms]
         found += [delta_warning(arm.receipt.delta, self.sheet.train_rows) for arm in self.arms if arm.receipt]
         found += [
-            f"{name} {measured.collapse} ({measured.mean('selection_rate'):.1%}). Its gaps can be small for that "
-            "reason alone, which does not make it fairer."
+            f"{name} {measured.collapse} ({measured.mean('selection_rate'):.1%} on average). Its gaps can be "
+            "small for that reason alone, which does not make it fairer."
             for name, measured in self.measured.items()
             if measured.collapse
         ]

@@ -18,13 +18,17 @@ from dpfair.study.comparison import Comparison, measure
 from dpfair.study.results import Arm, load_arm
 
 
-def stored_arms(store: Store, sheet: Datasheet) -> list[Arm]:
-    """Every setting with stored runs, each with all that it has from seed 0 on."""
+def stored_arms(store: Store, sheet: Datasheet, least_runs: int, most_delta: float) -> list[Arm]:
+    """Every stored setting, with all its runs from seed 0 on. A larger δ would make its ε look too good."""
     seeds: dict[Setting, set[int]] = defaultdict(set)
     for spec in store.specs(sheet):
         seeds[spec.setting].add(spec.seed)
     runs = {setting: next(seed for seed in count() if seed not in found) for setting, found in seeds.items()}
-    return [load_arm(store, sheet, "", setting, stored) for setting, stored in runs.items() if stored]
+    return [
+        load_arm(store, sheet, "", setting, stored)
+        for setting, stored in runs.items()
+        if stored >= least_runs and (not setting.privacy or setting.privacy.delta <= most_delta)
+    ]
 
 
 def _measured(comparison: Comparison, arms: Iterable[Arm]) -> Iterable[tuple[Arm, Measured]]:

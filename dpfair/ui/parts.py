@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from html import escape
+from typing import Any
 
 import altair as alt
 import pandas as pd
@@ -107,7 +108,11 @@ def legend(comparison: Comparison) -> None:
 def arm_picker(screen: Screen) -> None:
     if screen.extras:
         labels = {key: for_markdown(name) for key, name in screen.extras.items()}
-        options = {"selection_mode": "multi", "format_func": labels.get, "label_visibility": "collapsed"}
+        options: dict[str, Any] = {
+            "selection_mode": "multi",
+            "format_func": labels.get,
+            "label_visibility": "collapsed",
+        }
         with st.container(horizontal=True, vertical_alignment="center", width="content"):
             st.caption("Also show", width="content")
             choices.show(st.pills, "arms", screen.extras_shown, "Also show", list(labels), **options)
@@ -173,7 +178,7 @@ def downloads(screen: Screen, name: str, frame: pd.DataFrame, figure: Callable[[
         makers |= {
             kind: lambda kind=kind: theme.rendered(figure(), kind, tables.rows_note(screen.sheet))
             for kind in ("svg", "png")
-        }  # type: ignore[misc]
+        }
     with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
         for kind, make in makers.items():
             file = f"{screen.sheet.about.name}-{name}.{kind}"

@@ -6,13 +6,13 @@ import streamlit as st
 from dpfair.clipping import RULES
 from dpfair.jobs.request import Request
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import GAPS
+from dpfair.metrics.definitions import GAPS, written
 from dpfair.metrics.group_thresholds import CONSTRAINTS, with_group_thresholds
 from dpfair.report import tables
 from dpfair.specs import RunSpec
 from dpfair.study import remedies
 from dpfair.study.comparison import Comparison
-from dpfair.study.verdicts import Answer, interval_words, judge
+from dpfair.study.verdicts import MIN_RUNS, Answer, enough_runs, interval_words, judge
 from dpfair.ui import choices, jobs, parts
 from dpfair.ui.screen import Screen
 
@@ -64,13 +64,18 @@ def group_thresholds(screen: Screen) -> None:
     constraint = choices.pick(st.segmented_control, "equalise", "Fit thresholds for", labels, required=True)
     if not constraint:
         return
-    before = screen.shown.measured[screen.yours]
+    arm = screen.shown.measured[screen.yours]
+    if not enough_runs(arm) or (arm.scores.cells.sum(axis=0) < 2).any():
+        st.info(f"This takes {MIN_RUNS} runs, and both outcomes in both halves.")
+        return
     with st.spinner("Fitting thresholds…"):
-        after, kept = with_group_thresholds(before, constraint)
+        before, after, kept = with_group_thresholds(arm, constraint)
     accuracy, verdict = uncertainty.change(before, after, "accuracy"), judge(before, after)[constraint]
+    floor = uncertainty.noise_floor(after, constraint)
     parts.statement(
         [
-            f"{GAPS[constraint].label}: {verdict.words}, from {verdict.before:.1%} to {verdict.after:.1%}.",
+            f"{GAPS[constraint].label}: {verdict.words}, from {written(verdict.before, True)} to "
+            f"{written(verdict.after, True)}. Noise alone would leave {written(floor, True)}.",
             f"Accuracy goes from {accuracy.before:.1%} to {accuracy.after:.1%}, a change of "
             f"{interval_words(accuracy, True)}. "
             f"The selection rate goes from {before.mean('selection_rate'):.1%} to {after.mean('selection_rate'):.1%}.",
@@ -81,6 +86,7 @@ def group_thresholds(screen: Screen) -> None:
     parts.table(pd.DataFrame([{words: cell for words, cell in cells.items() if "AUC" not in words}]))
     unchanged = f" Too few of one class to fit, so decided as before: {'; '.join(kept)}." if kept else ""
     parts.note(
-        f"Applied to {screen.yours} ({screen.shown.arm(screen.yours).describe()}). The intervals take the fitted "
+        f"Applied to {screen.yours} ({screen.shown.arm(screen.yours).describe()}). Gaps are means over the halves, "
+        "so they are noisier, and fewer groups count, than on the Overview. The intervals take the fitted "
         f"thresholds as given, and small groups' thresholds are unsteady.{unchanged}"
     )

@@ -44,6 +44,10 @@ class Screen:
         return self.whole.arm(self.yours).setting
 
     @property
+    def runs(self) -> int:
+        return _runs()
+
+    @property
     def locked(self) -> bool:
         return self.presenting or paths.read_only()
 
@@ -85,9 +89,13 @@ def current(store: Store, name: str, presenting: bool) -> Screen:
     private = _private_setting(sheet, study, by_noise=mode == "noise")
     setting, runs = (
         arms.changed(private, private=mode != "none"),
-        choices.number("runs", DEFAULT_RUNS, "runs"),
+        _runs(),
     )
     return Screen(store, sheet, study, private, *main_comparison(store, sheet, study, setting, runs, view), presenting)
+
+
+def _runs() -> int:
+    return int(choices.number("runs", DEFAULT_RUNS, "runs"))
 
 
 def _view(sheet: Datasheet) -> View:

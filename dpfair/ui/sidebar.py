@@ -11,7 +11,7 @@ from dpfair.clipping import RULES
 from dpfair.data import catalog
 from dpfair.errors import DpfairError
 from dpfair.report.plain_text import for_markdown
-from dpfair.specs import DEFAULT_RUNS, LIMITS, Setting
+from dpfair.specs import LIMITS, Setting
 from dpfair.store import datasets
 from dpfair.store.budgets import receipt_for
 from dpfair.store.results import Store
@@ -77,7 +77,7 @@ def _privacy(screen: Screen, private: Setting) -> DeltaGenerator | None:
             _typed("delta", "δ", privacy.delta, "delta", help=TERMS["δ"])
             summaries = "\n\n".join(f"**{name}**: {rule.summary}" for name, rule in RULES.items())
             choices.pick(st.selectbox, "clipping", "Clipping rule", {name: name for name in RULES}, help=summaries)
-        _typed("runs", "Runs", choices.number("runs", DEFAULT_RUNS, "runs"), "runs", help=TERMS["Run"])
+        _typed("runs", "Runs", screen.runs, "runs", help=TERMS["Run"])
         for name in NETWORK_CHOICES:
             label, value = name.replace("_", " ").capitalize(), getattr(private.network, name)
             if name in NETWORK_OPTIONS:
@@ -105,7 +105,7 @@ def _view(screen: Screen) -> None:
     view, sensitive = screen.view, screen.sheet.sensitive
     st.subheader("View", help="These controls need no training.")
     if screen.private:
-        options = {
+        options: dict[str, Any] = {
             "min_value": 0.0,
             "max_value": 1.0,
             "step": 0.01,

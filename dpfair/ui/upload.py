@@ -14,7 +14,7 @@ from dpfair.ui import choices, parts
 from dpfair.ui.frame import PAGES
 from dpfair.ui.screen import forget_dataset_choices
 
-_READING = {
+_READING: dict[str, tuple[str, dict[Any, str]]] = {
     "header": ("First row", {None: "Detect", True: "Column names", False: "Data"}),
     "decimal": ("Decimal mark", {None: "Detect", ".": "Point", ",": "Comma"}),
     "day_first": ("Dates", {None: "Detect", True: "Day first", False: "Month first"}),

@@ -1,0 +1,58 @@
+"""The public Python surface, and the examples in the docs."""
+
+import re
+from pathlib import Path
+
+import made_up
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import check_estimator
+
+import dpfair
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+    if "```python" in page.read_text("utf-8")
+]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
+    assert examples
+    exec("\n".join(examples), {})
+
+
+def test_a_dataframe_from_training_to_a_metric_frame():
+    dataset = dpfair.load(made_up.frame(), target="paid", sensitive="sex")
+    baseline, private = dpfair.train(dataset, private=False), dpfair.train(dataset, noise=2, clip=0.5, name="Mine")
+    comparison = dpfair.compare(baseline, private, min_count=5)
+    assert (baseline.receipt, private.receipt["clip_norm"]) == (None, 0.5)
+    assert list(comparison.overall().index) == ["Baseline", "Mine"]
+    gaps = comparison.overall()["demographic_parity_gap"]
+    assert comparison.verdicts().loc["demographic_parity", "change"] == pytest.approx(gaps["Mine"] - gaps["Baseline"])
+    theirs = np.mean([comparison.metric_frame(run=run).by_group["fnr"] for run in range(5)], axis=0)
+    np.testing.assert_allclose(comparison.groups().query("arm == 'Mine' and metric == 'fnr'")["value"], theirs)
+    assert len(comparison.chart().to_dict()["concat"]) == 4
+    assert comparison.sentences()[0] in comparison.report()
+    with pytest.raises(dpfair.DpfairError, match="other rows"):
+        dpfair.compare(dpfair.train(dpfair.load("adult")), private)
+
+
+def test_the_classifier_passes_scikit_learns_checks():
+    check_estimator(dpfair.DPClassifier(private=False, epochs=40, width=16, random_state=0), on_skip=None)
+
+
+def test_the_classifier_is_repeatable_only_with_a_seed():
+    table = made_up.frame()
+    X, y = table[["debt"]].assign(income=(table["income"] - 50) / 10), table["paid"]
+    secure, seeded = dpfair.DPClassifier(noise=1), dpfair.DPClassifier(noise=1, random_state=3)
+    (a, b), (c, d) = ([clone(model).fit(X, y).predict_proba(X) for _ in range(2)] for model in (secure, seeded))
+    assert (np.array_equal(a, b), np.array_equal(c, d)) == (False, True)
+    assert seeded.fit(X, y).score(X, y) > 0.75
+    assert (seeded.receipt_["sample_rate"], seeded.receipt_["noise_multiplier"]) == (32 / 600, 1)

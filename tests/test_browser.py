@@ -1,0 +1,179 @@
+"""The dashboard in Chromium: only a browser shows that marks were drawn."""
+
+import io
+import zipfile
+
+import made_up
+import pandas as pd
+import pytest
+from browsing import MARKS, expect_marks, select, settle, type_number, visit
+from playwright.sync_api import expect
+from processes import dashboard, job_processes, until
+
+from dpfair.jobs import control, state
+
+HOSTILE = ["![x](http://127.0.0.1:9/y)", "<script>", "=1+1", "a.b[0]", "<img src=http://127.0.0.1:9/z>"]
+
+
+def download(page, name, nth=0):
+    with page.expect_download() as pending:
+        page.get_by_role("button", name=name).nth(nth).click()
+    return pending.value.path().read_bytes()
+
+
+def test_the_main_job(browser):
+    with dashboard() as server:
+        page = visit(browser, server.url)
+        expect(page.locator(".answer")).to_contain_text("Against Baseline, Tuned DP")
+        page.get_by_text("More settings").click()
+        type_number(page, "Exact ε", 3)
+        expect(page.locator("h1")).to_contain_text("ε 3")
+        type_number(page, "Exact clip norm", 0.5)
+        expect(page.get_by_text("Your setting is not trained yet: ε 3, clip 0.5")).to_be_visible()
+        expect(page.get_by_text("spends ε = 2.9")).to_be_visible()
+        expect(page.locator(".st-key-strip " + MARKS + "[aria-label*='Baseline']").first).to_be_attached()
+        page.get_by_role("button", name="Train (about").click()
+        expect(page.get_by_role("progressbar").first).to_be_visible()
+        expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+        expect(page.locator(".answer")).to_contain_text("Against Baseline, Your setting")
+        expect_marks(page, 10)
+        for arm in ("Baseline", "Your setting"):  # four metrics for each of ten groups
+            expect(page.locator(f".st-key-strip .mark-symbol.role-mark path[aria-label*='{arm}']")).to_have_count(40)
+        answer, job = page.locator(".answer").inner_text(), state.current()
+
+        page.get_by_role("link", name="Groups").click()
+        expect(page.locator(".legend")).to_contain_text("ε 3, clip 0.5")
+        table = pd.read_csv(io.BytesIO(download(page, "Download the whole table as CSV")))
+        assert len(table) == 2 * 8 * 10
+        assert b"<svg" in download(page, "SVG")
+        assert download(page, "PNG").startswith(b"\x89PNG")
+        query = page.url.partition("?")[2]
+        assert not page.strays
+    with dashboard() as restarted:
+        page = visit(browser, f"{restarted.url}/?{query}")
+        assert (page.locator(".answer").inner_text(), state.current()) == (answer, job)
+        assert answer.splitlines()[0] in download(page, "Download the report").decode()
+
+
+@pytest.mark.parametrize(
+    "links",
+    [
+        {"Groups?data=lsac&change=1": 1, "?data=acs-income": 10},
+        {
+            "Trade-offs?data=lsac": 7,
+            "Trade-offs?tradeoff=Best choices": 1,
+            "Trade-offs?tradeoff=Threshold and curves": 5,
+        },
+        {"Privacy?data=acs-employment": 3},
+        {"Study?data=lsac": 6, "Study?study=Search": 2},
+        {"Data": 0},
+    ],
+    ids=lambda links: next(iter(links)).partition("?")[0],
+)
+def test_deep_links_on_a_cold_server(browser, links):
+    with dashboard() as server:
+        for link, charts in links.items():
+            page = visit(browser, f"{server.url}/{link}")
+            assert page.title().startswith(link.partition("?")[0] or "Overview")
+            expect_marks(page, charts)
+            assert not page.strays
+            page.close()
+
+
+def test_labels_heat_map_addresses_and_presenting(browser):
+    with dashboard() as server:
+        page = visit(browser, f"{server.url}/?data=acs-income&threshold=7&epsilon=nan&clip=10")
+        expect(page.get_by_text("Part of this address is not valid")).to_contain_text("epsilon=nan")
+        labels = page.locator(".st-key-strip .role-axis-label text", has_text="·")
+        expect(labels.first).to_be_visible()
+        boxes, left = (
+            [label.bounding_box() for label in labels.all()],
+            page.locator(".st-key-strip").bounding_box()["x"],
+        )
+        assert len(boxes) >= 16
+        assert all(text.endswith(")") for text in labels.all_text_contents())
+        assert all(a["y"] + a["height"] <= b["y"] and a["x"] >= left for a, b in zip(boxes, boxes[1:], strict=False))
+
+        page.get_by_role("link", name="Trade-offs").click()
+        page.get_by_role("tab", name="Noise × clip").click()
+        page.locator(".mark-text.role-mark text", has_text="ε").nth(13).click()  # σ 2, clip 0.1
+        until(lambda: page.wait_for_timeout(50) or ("noise=2" in page.url and "clip=0.1" in page.url))
+        page.get_by_text("Present", exact=True).click()
+        expect(page.get_by_role("link", name="Study")).to_have_count(0)
+        expect(page.get_by_text("More settings")).to_have_count(0)
+        page.get_by_role("link", name="Overview").click()
+        expect(page.locator("h1")).to_contain_text("σ 2, clip 0.1")
+        settle(page)
+        assert visit(browser, page.url).locator(".answer").inner_text() == page.locator(".answer").inner_text()
+
+        page = visit(browser, f"{server.url}/Data?present=1&epsilon=3")
+        expect(page.get_by_text("Training is locked while presenting")).to_be_visible()
+        expect(page.get_by_role("button", name="Train")).to_have_count(0)
+
+
+def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
+    table = made_up.frame(800).rename(columns={"paid": "**paid**", "income": "a.b[0]"})
+    table["<b>who</b>"] = [HOSTILE[row % 5] for row in range(800)]
+    with dashboard() as server:
+        page = visit(browser, f"{server.url}/Data?data_tab=Add your own&privacy=noise")
+        content = ("Loans 2026\n" + table.to_csv(index=False, sep=";", decimal=",")).encode("cp1252")
+        page.locator("input[type=file]").set_input_files({"name": "_x_.csv", "mimeType": "text/csv", "buffer": content})
+        expect(page.get_by_text("semicolon")).to_be_visible()
+        select(page, "Target", "**paid**")
+        select(page, "Sensitive columns", "<b>who</b>")
+        page.get_by_role("button", name="Add this dataset").click()
+        page.get_by_role("button", name="Train (about").click()
+        expect(page.locator(".answer")).to_contain_text("Against Baseline")
+        expect_marks(page, 10)
+        expect(page.locator("h1")).to_contain_text("_x_:")
+        labels = page.locator(".st-key-strip .role-axis-label text").all_text_contents()
+        assert all(any(label.startswith(name) for label in labels) for name in HOSTILE)
+        assert "'=1+1" in download(page, "CSV").decode()
+
+        page.get_by_role("link", name="Privacy").click()
+        page.get_by_role("button", name="Train a model to release").click()
+        assert "model.safetensors" in zipfile.ZipFile(io.BytesIO(download(page, "Download the model"))).namelist()
+
+        page.get_by_role("link", name="Data").click()
+        expect(page.get_by_text("**paid** is yes").first).to_be_visible()
+        page.get_by_role("button", name="Delete this dataset").click()
+        page.get_by_role("button", name="Delete for good").click()
+        expect(page.get_by_text("Delete this dataset")).to_have_count(0)
+        settle(page)
+        assert not page.strays
+    assert not [path for folder in ("datasets", "results", "exports") for path in (cache / folder).rglob("*")]
+
+
+@pytest.mark.slow
+def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resumes(browser, cache):
+    with dashboard() as server:
+        tabs = [visit(browser, server.url) for _ in range(2)]
+        for tab in tabs:
+            tab.get_by_role("button", name="Retrain").click()
+            tab.get_by_text("All available").click()
+            expect(tab.get_by_role("button", name="Download LSAC (4 MB)")).to_be_visible()
+            expect(tab.get_by_role("dialog")).to_contain_text("Fits cached0")
+            settle(tab)
+        for tab in tabs:
+            tab.get_by_role("button", name="Start retraining").click()
+        job = until(state.current)
+        try:
+            expect(tabs[1].get_by_role("progressbar").first).to_be_visible()
+            until(lambda: state.current().fits)
+            assert (state.current().id, sum("dpfair.jobs.worker" in p.cmdline() for p in job_processes(cache))) == (
+                job.id,
+                1,
+            )
+            expect(tabs[0].locator(".answer")).to_contain_text("Against Baseline, Tuned DP")
+            server.kill()
+            with dashboard() as restarted:
+                page = visit(browser, restarted.url)
+                page.get_by_role("button", name="Cancel").click()
+                expect(page.get_by_text("Finished fits are kept")).to_be_visible()
+                assert not (cache / "results").exists()
+                first_total = state.current().total_fits
+                page.get_by_role("button", name="Resume").click()
+                assert until(lambda: state.current().id != job.id and state.current().total_fits) < first_total
+        finally:
+            control.cancel(state.current().id)
+            until(lambda: not job_processes(cache))

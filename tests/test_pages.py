@@ -1,0 +1,130 @@
+"""Every page and tab in every kind of state, without a browser."""
+
+import shutil
+from dataclasses import replace
+
+import altair as alt
+import made_up
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from dpfair import paths
+from dpfair.charts import theme
+from dpfair.data import catalog, tables
+from dpfair.jobs.plan import plan
+from dpfair.jobs.request import Request
+from dpfair.jobs.runner import Runner
+from dpfair.jobs.tasks import Progress, perform
+from dpfair.specs import Network, Setting
+from dpfair.store import datasets
+from dpfair.store.results import Store
+from dpfair.study import arms
+
+VIEWS = [
+    ("app.py", {}),
+    ("pages/Groups.py", {"metric": "flip_rate", "sort": "value"}),
+    ("pages/Groups.py", {"metric": "brier", "change": "1", "sort": "n"}),
+    *(("pages/Trade-offs.py", {"tradeoff": tab}) for tab in ("Against ε", "Noise × clip", "Best choices", "Remedies")),
+    ("pages/Trade-offs.py", {"tradeoff": "Threshold and curves", "curve": "calibration"}),
+    ("pages/Privacy.py", {}),
+    *(("pages/Study.py", {"study": tab}) for tab in ("Three arms", "Search", "Two notions of fairness")),
+    ("pages/Data.py", {}),
+]
+
+
+def opened(page="app.py", **choices):
+    app = AppTest.from_file(paths.DASHBOARD / "app.py", default_timeout=120)
+    app.session_state["choices"] = choices
+    app.switch_page(page).run()
+    assert not app.exception
+    assert [error.value for error in app.error] == []
+    return app
+
+
+def every_view(**choices):
+    for page, more in VIEWS:
+        opened(page, **{**choices, **more})
+
+
+def labels(app):
+    return [button.label for button in app.button]
+
+
+def test_every_chart_is_valid_vega_lite_and_names_only_fields_that_exist(monkeypatch):
+    charts, plain = [], theme.spec
+    monkeypatch.setattr(theme, "spec", lambda chart: charts.append(chart) or plain(chart))
+    every_view(data="lsac", arms="baseline_dp")
+    assert len(charts) > 30
+    for chart in charts:
+        with alt.data_transformers.disable_max_rows():
+            spec = chart.to_dict(validate=True)
+        columns = {name for rows in spec["datasets"].values() for row in rows[:1] for name in row}
+        assert set(fields(spec)) <= columns
+
+
+def fields(spec):
+    for key, value in spec.items() if isinstance(spec, dict) else enumerate(spec) if isinstance(spec, list) else ():
+        yield from [value] if key == "field" else () if key == "datasets" else fields(value)
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        {"data": "acs-income", "privacy": "none", "match": "1", "group_by": "race", "min_count": "1"},
+        {"data": "acs-employment", "threshold": "1", "min_count": "99999", "protected": "0"},
+    ],
+    ids=["tiny groups", "nothing defined"],
+)
+def test_extreme_views(choices):
+    every_view(**choices)
+    opened("pages/Study.py", study="All datasets", **choices)
+
+
+def test_a_dataset_with_nothing_trained(stored):
+    every_view(data=stored.about.name, privacy="noise")
+    assert any(label.startswith("Train (about") for label in labels(opened(data=stored.about.name, privacy="noise")))
+
+
+@pytest.mark.parametrize("scores", [("income",), ("income", "debt")])
+def test_predictions_on_any_scale(scores):
+    recipe = tables.Recipe("paid", ("sex", "job"), scores=scores)
+    dataset = datasets.named(tables.prepare(tables.table_from_frame(made_up.frame()), recipe, "Scores").dataset)
+    datasets.save(dataset)
+    every_view(data=dataset.about.name, threshold="50", equalise="equalized_odds")
+
+
+def test_without_data_a_missing_setting_offers_the_download():
+    assert "Download LSAC (4 MB)" in labels(opened(data="lsac", privacy="none", epochs="3"))
+
+
+def test_read_only_offers_no_change(monkeypatch):
+    monkeypatch.setenv("DPFAIR_READ_ONLY", "1")
+    assert labels(opened(privacy="none", epochs="3")) == ["Back to the defaults"]
+    assert "read-only" in opened("pages/Data.py", data_tab="Add your own").info[0].value
+
+
+def test_the_cache_cleared_under_an_open_page(stored, cache):
+    Runner(Store.default(), stored).supply(arms.specs([arms.baseline(stored.sheet, None)], 1))
+    app = opened(data=stored.about.name, privacy="none", runs="1", learning_rate="0.001")
+    assert app.metric
+    datasets.clear()
+    assert any(label.startswith("Train") for label in labels(app.run()))
+    shutil.rmtree(cache)
+    assert "not valid here" in app.run().info[0].value
+    assert not app.error
+
+
+def test_the_reference_stays_until_the_users_own_rows_are_trained(monkeypatch):
+    mine = replace(made_up.dataset(), about=replace(catalog.CATALOG["lsac"].about, source="my download"))
+    monkeypatch.setattr(catalog, "is_available", lambda name: name in ("lsac", "adult"))
+    monkeypatch.setattr(catalog, "load", lambda name: mine)
+    Runner(Store.default(), mine).supply(arms.specs([Setting(Network(epochs=1))], 1))
+    app = opened(data="lsac", privacy="none", epochs="3")
+    assert "5\\,311 test rows" in app.main.caption[0].value
+    assert any(label.startswith("Run the study on your rows") for label in labels(app))
+    request = Request("study", ("lsac",))
+    perform(request, Progress(plan(request)))
+    app = opened("pages/Study.py", data="lsac")
+    assert "my download" in app.main.caption[0].value
+    assert any("on other rows" in caption.value for caption in app.main.caption)
+    assert len(app.selectbox("rows-selectbox").options) == 2

@@ -104,7 +104,8 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         (fitted,) = fitting.fit(examples, inputs, [member], draws=Draws if seeded else lambda _: SecureDraws())
         if fitted.logits is None:
             raise SettingError("Training diverged. Scale the inputs, or lower the learning rate.")
-        self._layout, self._weights = Layout(inputs.size, setting.network), fitted.weights
+        # In double precision a row's score does not depend on its place in the batch.
+        self._module = Layout(inputs.size, setting.network).module(fitted.weights).double().eval().requires_grad_(False)
         left_out = [
             "Any step before this one in a pipeline, and the number of rows.",
             LEFT_OUT["runs"],
@@ -116,8 +117,8 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "receipt_")
-        inputs = _inputs(validate_data(self, X, accept_sparse="csr", reset=False))
-        return fitting.score(self._layout, self._weights[None], inputs)[0].astype(float)
+        values = _inputs(validate_data(self, X, accept_sparse="csr", reset=False)).value
+        return np.asarray(self._module(next(self._module.parameters()).new_tensor(values))[:, 0].numpy())
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return np.asarray(expit(self.decision_function(X)[:, None] * [-1, 1]))

@@ -37,13 +37,8 @@ def fit(
         from dpfair.engine import opacus_engine  # Opacus takes seconds to import
 
         weights = np.stack([opacus_engine.train(examples, member, device, on_progress) for member in members])
-    with np.errstate(over="ignore"):
-        logits = score(Layout(scored.size, setting.network), weights, scored, device).astype(np.float16)
+    with one_thread():
+        stack = Stack(Layout(scored.size, setting.network), weights, [0.0] * len(members), [0] * len(members), device)
+        logits = stack.logits(scored).astype(np.float16)
     sound = np.isfinite(weights).all(axis=1) & np.isfinite(logits).all(axis=1)
     return [Fitted(weights[k], logits[k] if sound[k] else None) for k in range(len(members))]
-
-
-def score(layout: Layout, weights: np.ndarray, inputs: Inputs, device: str = "cpu") -> np.ndarray:
-    """Logits shaped (networks, rows), from weights shaped (networks, parameters)."""
-    with one_thread():
-        return Stack(layout, weights, [0.0] * len(weights), [0] * len(weights), device).logits(inputs)

@@ -1,0 +1,23 @@
+"""How far the quick and screened searches fall short of the exhaustive one: compare_depths.py [DATASET]."""
+
+import sys
+from itertools import product
+
+from dpfair import paths
+from dpfair.data import catalog
+from dpfair.jobs.runner import Runner
+from dpfair.store.results import Store
+from dpfair.study.search import search
+
+if __name__ == "__main__":
+    dataset, store = catalog.load(sys.argv[1] if sys.argv[1:] else "lsac"), Store(paths.cache_dir())
+    supply = Runner(store, dataset).supply
+    for private, protected in product((False, True), (True, False)):
+        aucs = {}
+        for depth in ("exhaustive", "screened", "quick"):
+            trials = search(store, dataset.sheet, private, protected, depth, supply)[1]
+            aucs[depth] = trials["auc"][trials["winner"]].item()
+        shortfalls = ", ".join(f"{depth} {aucs['exhaustive'] - aucs[depth]:.4f}" for depth in ("screened", "quick"))
+        print(
+            f"{private=} {protected=}: cross-validated AUC {aucs['exhaustive']:.4f}; short by {shortfalls}", flush=True
+        )

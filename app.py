@@ -4,7 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from dpfair.charts import groups, theme
+from dpfair.charts import groups
+from dpfair.charts.panels import joined
 from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, HEADLINE_METRICS, written
 from dpfair.privacy import receipt
 from dpfair.report import document, tables
@@ -48,10 +49,10 @@ def group_by_group(screen: Screen) -> None:
         parts.arm_picker(screen)
     parts.legend(screen.shown)
     table, size = screen.shown.groups(HEADLINE_METRICS), parts.font_size(screen)
-    panels = groups.panels(table, screen.names, size)
+    panels = groups.by_group(table, screen.names, size)
     parts.strip(screen, panels, groups.label_width(table, size))
     parts.note(tables.MARKS_NOTE)
-    parts.downloads(screen, "groups", table, partial(theme.side_by_side, panels, 170))
+    parts.downloads(screen, "groups", table, partial(joined, panels, 170))
 
 
 def small_print(screen: Screen) -> None:

@@ -10,7 +10,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from dpfair.charts import groups, theme
+from dpfair.charts import groups
+from dpfair.charts.panels import joined
 from dpfair.data import tables
 from dpfair.data.dataset import Dataset, Datasheet
 from dpfair.errors import DataError, SettingError
@@ -78,8 +79,8 @@ class Comparison:
     def chart(self, metrics: Names = HEADLINE_METRICS) -> alt.ConcatChart:
         for metric in _names(metrics):
             one_of("The metric", metric, METRICS)
-        panels = groups.panels(self._inner.groups(_names(metrics)), list(self._inner.measured), font_size=13)
-        return theme.side_by_side(panels, max(150, 500 // len(panels)))
+        panels = groups.by_group(self._inner.groups(_names(metrics)), list(self._inner.measured))
+        return joined(panels, max(150, 500 // len(panels)))
 
     def metric_frame(self, name: str | None = None, run: int = 0) -> Any:
         """One run as a ``fairlearn.metrics.MetricFrame``, which reports an undefined rate as 0."""

@@ -36,7 +36,7 @@ with frame.page("Groups") as screen:
                 "line misses zero. Hollow marks have too few rows for an interval."
             )
         else:
-            figure = groups.by_group(table, metric, screen.names, groups.label_width(table, size))
+            (figure,) = groups.by_group(table, screen.names, size)
             parts.single(screen, metric, table, figure, False)
             parts.note(tables.MARKS_NOTE)
 

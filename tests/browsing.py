@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=60_000)
 MARKS = "[data-testid=stVegaLiteChart] .role-mark path"
 
 
@@ -25,7 +25,7 @@ def chromium():
 def visit(browser, url, **options):
     """A new browser context. Requests that would leave the server are stopped, and listed in ``.strays``."""
     page = browser.new_page(**{"viewport": {"width": 1280, "height": 720}, **options})
-    page.set_default_timeout(90_000)
+    page.set_default_timeout(60_000)
     page.strays, origin = [], "/".join(url.split("/")[:3])
     page.route(lambda address: not address.startswith(origin), lambda r: (page.strays.append(r.request.url), r.abort()))
     page.goto(url)
@@ -50,8 +50,9 @@ def expect_marks(page, charts):
 def select(page, label, *options):
     for option in options:
         page.get_by_role("combobox", name=label).click()
+        page.keyboard.type(option)
         page.get_by_role("option", name=option, exact=True).click()
-        page.keyboard.press("Escape")
+        page.locator("h1").click()
         settle(page)
 
 

@@ -3,13 +3,12 @@
 import shutil
 from dataclasses import replace
 
-import altair as alt
 import made_up
 import pytest
 from streamlit.testing.v1 import AppTest
 
 from dpfair import paths
-from dpfair.charts import theme
+from dpfair.charts.panels import Panel, joined
 from dpfair.data import catalog, tables
 from dpfair.jobs.plan import plan
 from dpfair.jobs.request import Request
@@ -19,6 +18,7 @@ from dpfair.specs import Network, Setting
 from dpfair.store import datasets
 from dpfair.store.results import Store
 from dpfair.study import arms
+from dpfair.ui import parts
 
 VIEWS = [
     ("app.py", {}),
@@ -51,13 +51,12 @@ def labels(app):
 
 
 def test_every_chart_is_valid_vega_lite_and_names_only_fields_that_exist(monkeypatch):
-    charts, plain = [], theme.spec
-    monkeypatch.setattr(theme, "spec", lambda chart: charts.append(chart) or plain(chart))
+    figures = []
+    monkeypatch.setattr(parts, "chart", lambda screen, figure, *_, **__: figures.append(figure))
     every_view(data="lsac", arms="baseline_dp")
-    assert len(charts) > 30
-    for chart in charts:
-        with alt.data_transformers.disable_max_rows():
-            spec = chart.to_dict(validate=True)
+    assert len(figures) > 30
+    for figure in figures:
+        spec = joined([figure if isinstance(figure, Panel) else Panel.of(figure)], 300).to_dict(validate=True)
         columns = {name for rows in spec["datasets"].values() for row in rows[:1] for name in row}
         assert set(fields(spec)) <= columns
 

@@ -1,6 +1,5 @@
-"""One look for every chart: a colour and a shape for each arm, and rendering without a browser."""
+"""One look for every chart: a colour and a shape for each arm."""
 
-import threading
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
@@ -25,7 +24,6 @@ _SHAPES = {
     RED: "triangle-down",
 }
 SYMBOLS = dict(zip(_SHAPES, "●◆■▲✚▼", strict=True))
-_ALTAIR_SETTINGS = threading.Lock()  # they are global, and every browser has a thread
 
 
 def colours(arms: Sequence[str]) -> dict[str, str]:
@@ -33,9 +31,12 @@ def colours(arms: Sequence[str]) -> dict[str, str]:
     return {arm: _COLOURS.get(arm) or next(spare) for arm in arms}
 
 
+def arm_scale(arms: Sequence[str]) -> alt.Scale:
+    return alt.Scale(domain=list(arms), range=list(colours(arms).values()))
+
+
 def by_arm(arms: Sequence[str]) -> alt.Color:
-    scale = alt.Scale(domain=list(arms), range=list(colours(arms).values()))
-    return alt.Color("arm:N", scale=scale, title=None)
+    return alt.Color("arm:N", scale=arm_scale(arms), title=None)
 
 
 def shape_by_arm(arms: Sequence[str]) -> alt.Shape:
@@ -54,42 +55,3 @@ def value_axis(figure: str, **options: Any) -> alt.Axis:
 
 def title(text: str) -> alt.Title:
     return alt.Title(text, anchor="start", frame="group", fontSize=14, fontWeight=600, offset=8)
-
-
-def side_by_side(panels: Sequence[Chart], width: int, columns: int | None = None) -> Chart:
-    """Panels as one chart with one legend, for a file or a notebook."""
-    return alt.concat(*(panel.properties(width=width) for panel in panels), columns=columns or len(panels))
-
-
-def spec(chart: Chart) -> dict[str, Any]:
-    """The chart as Vega-Lite, with all its rows. Checking it against the schema is left to the tests."""
-    with _ALTAIR_SETTINGS, alt.data_transformers.disable_max_rows():
-        described: dict[str, Any] = chart.to_dict(validate=False)
-    described["config"].pop("view", None)  # Altair's default sizes
-    return described
-
-
-def rendered(chart: Chart, kind: str, caption: str = "") -> bytes:
-    """The chart as "svg" or "png", on white, made offline."""
-    import vl_convert
-
-    if caption:
-        chart = alt.vconcat(
-            chart,
-            title=alt.Title(caption, orient="bottom", anchor="start", fontSize=10, fontWeight=400, offset=12),
-        )
-    described = spec(chart)
-    described["config"] |= {
-        "axis": {
-            "gridColor": "#e6e9ee",
-            "domainColor": "#c5ccd6",
-            "tickColor": "#c5ccd6",
-            "labelFontSize": 11,
-        },
-        "legend": {"orient": "top", "labelLimit": 0, "labelFontSize": 12},
-        "view": {"stroke": None},
-        "font": "Liberation Sans, Arial, sans-serif",
-    }
-    if kind == "svg":
-        return vl_convert.vegalite_to_svg(described, allowed_base_urls=[]).encode()
-    return vl_convert.vegalite_to_png(described, scale=2, allowed_base_urls=[])

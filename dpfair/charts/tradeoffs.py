@@ -7,19 +7,22 @@ import numpy as np
 import pandas as pd
 
 from dpfair.charts import theme
+from dpfair.charts.panels import Panel, designed_once
 from dpfair.charts.theme import Chart
 from dpfair.metrics.definitions import FIGURES, written
 from dpfair.study.arms import EPSILON_STOPS
 
 CELL = "cell"
 """The heat map's selection, with the fields ``noise`` and ``clip``."""
-_FACET = {"width": 185, "height": 120}
 
 
-def _epsilon_layers(table: pd.DataFrame, figure: str, x_title: str | None) -> Chart:
-    """Rows with infinite ε are the baseline, drawn as a dashed rule."""
+def _with_plain(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows with infinite ε are the baseline, which is drawn as a dashed rule."""
     plain = np.isinf(table["epsilon"])
-    table = table.assign(plain=plain, epsilon=table["epsilon"].where(~plain))
+    return table.assign(plain=plain, epsilon=table["epsilon"].where(~plain))
+
+
+def _epsilon_layers(figure: str, x_title: str | None) -> Chart:
     private, form = alt.Chart().transform_filter("!datum.plain"), theme.number_format(figure)
     axis = alt.Axis(values=list(EPSILON_STOPS), format="~g", title=x_title, grid=False)
     x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=axis)
@@ -37,35 +40,40 @@ def _epsilon_layers(table: pd.DataFrame, figure: str, x_title: str | None) -> Ch
         .encode(y=y),
         private.mark_line(color=theme.ORANGE).encode(x=x, y=y),
         private.mark_point(color=theme.ORANGE, opacity=1, size=45).encode(x=x, y=y, fill=fill, tooltip=tooltip),
-        data=table,
+        data=alt.NamedData(figure),
     )
 
 
-def against_epsilon(table: pd.DataFrame) -> list[Chart]:
+def against_epsilon(table: pd.DataFrame) -> list[Panel]:
     """From ``by_setting``: one panel a figure."""
-    return [
-        _epsilon_layers(rows, str(figure), "ε (smaller is more private)").properties(
-            title=theme.title(FIGURES[str(figure)].label), height=230
-        )
-        for figure, rows in table.groupby("figure", sort=False)
-    ]
+    parts = _with_plain(table).groupby("figure", sort=False)
+    return [Panel(_against_epsilon(figure), {str(figure): rows}) for figure, rows in parts]
 
 
-def _group_facet(table: pd.DataFrame) -> alt.Facet:
+@designed_once
+def _against_epsilon(figure: str) -> Chart:
+    title = theme.title(FIGURES[figure].label)
+    return _epsilon_layers(figure, "ε (smaller is more private)").properties(title=title, height=230)
+
+
+def _by_group(layers: Chart, groups: tuple[str, ...], height: int) -> Chart:
     header = alt.Header(
         labelExpr="split(datum.value, ' · ')", labelFontSize=11, labelLimit=230, labelPadding=14, title=None
     )
-    return alt.Facet("group:N", sort=list(dict.fromkeys(table["group"])), header=header)
+    facet = alt.Facet("group:N", sort=list(groups), header=header)
+    return layers.properties(width=180, height=height).facet(facet, columns=4).resolve_axis(x="independent")
 
 
-def groups_against_epsilon(table: pd.DataFrame, metric: str) -> Chart:
+def groups_against_epsilon(table: pd.DataFrame, metric: str) -> Panel:
     """From ``by_group``: a small panel for each group."""
     small = np.where(table.groupby("group")["counted"].transform("all"), "", " †")
-    table = table.assign(group=table["group"] + table["n"].map(" ({:,})".format) + small)
-    facet = _group_facet(table)
-    return (
-        _epsilon_layers(table, metric, None).properties(**_FACET).facet(facet, columns=4).resolve_axis(x="independent")
-    )
+    table = _with_plain(table).assign(group=table["group"] + table["n"].map(" ({:,})".format) + small)
+    return Panel(_groups_against_epsilon(metric, tuple(table["group"].unique())), {metric: table})
+
+
+@designed_once
+def _groups_against_epsilon(metric: str, groups: tuple[str, ...]) -> Chart:
+    return _by_group(_epsilon_layers(metric, None), groups, 120)
 
 
 def heat_map(table: pd.DataFrame, figure: str, chosen: tuple[float | None, float] | None) -> Chart:
@@ -160,42 +168,40 @@ def pareto(points: pd.DataFrame, gap: str, least_auc: float, most_gap: float) ->
     )
 
 
-def against_threshold(table: pd.DataFrame, arms: Sequence[str], threshold: float) -> list[Chart]:
+def against_threshold(table: pd.DataFrame, arms: Sequence[str], threshold: float) -> list[Panel]:
     """From ``by_threshold``: one panel a figure, with the current threshold as a rule."""
-    now = alt.Chart(pd.DataFrame({"threshold": [threshold]})).mark_rule(color=theme.GREY, strokeDash=[5, 4])
-    x = alt.X("threshold:Q", title="Threshold", axis=alt.Axis(tickCount=5, grid=False))
+    now = pd.DataFrame({"threshold": [threshold]})
     return [
-        alt.layer(
-            now.encode(x=x),
-            alt.Chart(rows)
-            .mark_line(tooltip=True)
-            .encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(str(figure))), color=theme.by_arm(arms)),
-            title=theme.title(FIGURES[str(figure)].label),
-            height=230,
-        )
+        Panel(_against_threshold(figure, tuple(arms)), {str(figure): rows, "now": now})
         for figure, rows in table.groupby("figure", sort=False)
     ]
 
 
-def curves_by_group(table: pd.DataFrame, arms: Sequence[str], x_title: str, y_title: str, points: bool) -> Chart:
+@designed_once
+def _against_threshold(figure: str, arms: tuple[str, ...]) -> Chart:
+    x = alt.X("threshold:Q", title="Threshold", axis=alt.Axis(tickCount=3, grid=False))
+    lines = alt.Chart(alt.NamedData(figure)).mark_line(tooltip=True)
+    return alt.layer(
+        alt.Chart(alt.NamedData("now")).mark_rule(color=theme.GREY, strokeDash=[5, 4]).encode(x=x),
+        lines.encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(figure)), color=theme.by_arm(arms)),
+        title=theme.title(FIGURES[figure].label),
+        height=230,
+    )
+
+
+def curves_by_group(table: pd.DataFrame, arms: Sequence[str], x_title: str, y_title: str, points: bool) -> Panel:
     """ROC or calibration curves over the diagonal, a small panel for each group."""
-    facet = _group_facet(table)
-    x, y = (
-        channel(
-            f"{field}:Q",
-            scale=alt.Scale(domain=[0, 1]),
-            axis=alt.Axis(format=".0%", values=[0, 0.5, 1], title=words),
-        )
-        for channel, field, words in ((alt.X, "x", x_title), (alt.Y, "y", y_title))
-    )
+    return Panel(_curves(tuple(table["group"].unique()), tuple(arms), x_title, y_title, points), {"curves": table})
+
+
+@designed_once
+def _curves(groups: tuple[str, ...], arms: tuple[str, ...], x_title: str, y_title: str, points: bool) -> Chart:
+    unit, ticks = alt.Scale(domain=[0, 1]), alt.Axis(format=".0%", values=[0, 0.5, 1])
+    x, y = alt.X("x:Q", scale=unit, axis=ticks, title=x_title), alt.Y("y:Q", scale=unit, axis=ticks, title=y_title)
     diagonal = alt.Chart().transform_aggregate(rows="count()").mark_rule(color=theme.GREY, strokeDash=[3, 4])
-    return (
-        alt.layer(
-            diagonal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1)),
-            alt.Chart().mark_line(point=points, strokeWidth=1.8).encode(x=x, y=y, color=theme.by_arm(arms)),
-            data=table,
-        )
-        .properties(width=175, height=150)
-        .facet(facet, columns=4)
-        .resolve_axis(x="independent")
+    layers = alt.layer(
+        diagonal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1)),
+        alt.Chart().mark_line(point=points, strokeWidth=1.8).encode(x=x, y=y, color=theme.by_arm(arms)),
+        data=alt.NamedData("curves"),
     )
+    return _by_group(layers, groups, 150)

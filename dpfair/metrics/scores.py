@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -91,7 +91,6 @@ class Scores:
         return self._aucs[grouping.of]
 
 
-@lru_cache(maxsize=32)
 def placements(scores: Scores, grouping: Grouping) -> np.ndarray:
     """For each row, the share of its group's rows of the other label that it is rightly ranked against.
 

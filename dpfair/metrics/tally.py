@@ -1,7 +1,7 @@
 """Sums over each group's rows, from which every metric follows. Each is computed when first asked for."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class Tally:
 
     @cached_property
     def _sizes(self) -> np.ndarray:
-        return np.repeat(self._regrouped(self.scores.cells.T[:, None]), self.scores.runs, axis=-2)
+        return np.repeat(_regrouped(self.scores.cells.T[:, None], self.grouping), self.scores.runs, axis=-2)
 
     @cached_property
     def _selected(self) -> np.ndarray:
@@ -80,29 +80,50 @@ class Tally:
         sums = np.zeros((len(terms), len(sizes)))
         kind = np.int32 if terms.dtype == bool else float
         sums[:, sizes > 0] = np.add.reduceat(terms, (sizes.cumsum() - sizes)[sizes > 0], axis=1, dtype=kind)
-        return self._regrouped(np.stack([sums[:, 0::2], sums[:, 1::2]]))
-
-    def _regrouped(self, sums: np.ndarray) -> np.ndarray:
-        return sums @ np.eye(len(self.grouping.names), dtype=np.float32)[list(self.grouping.of)]
+        return _regrouped(np.stack([sums[:, 0::2], sums[:, 1::2]]), self.grouping)
 
 
 class ResampledTally(Tally):
-    """The same sums in each bootstrap resample of the rows, shaped (resamples, runs, groups)."""
+    """The same sums in each bootstrap resample of the rows, shaped (resamples, runs, groups).
+
+    Those that do not depend on the decisions are kept, since a moving threshold asks for them again and again.
+    """
 
     @cached_property
     def auc(self) -> np.ndarray:
         # To first order, a resample moves the AUC by the change in each label's mean placement (DeLong).
-        low, high = self._by_label(placements(self.scores, self.grouping))
+        low, high = _resampled_placements(self.scores, self.grouping)
         return ratio(low, self.negatives) + ratio(high, self.positives) - self.scores.auc(self.grouping)
 
     @cached_property
     def _sizes(self) -> np.ndarray:
-        sizes = self._by_label(np.ones((1, self.decisions.shape[1])))
+        sizes = _regrouped(_resampled_cells(tuple(self.scores.cells.ravel().tolist())), self.grouping)
         return np.broadcast_to(sizes, (*sizes.shape[:2], self.scores.runs, sizes.shape[-1]))
 
     def _by_label(self, terms: np.ndarray) -> np.ndarray:
-        sizes, positive = self.scores.cells.sum(axis=1), self.scores.labels
-        groups = np.split(np.stack([terms * ~positive, terms * positive]), sizes.cumsum()[:-1], axis=-1)
-        resamplers = row_resamplers(tuple(sizes.tolist()))
-        sums = [resampler.sums(group) for resampler, group in zip(resamplers, groups, strict=True)]
-        return self._regrouped(np.stack(sums, axis=-1)).swapaxes(0, 1)
+        return _regrouped(_resampled_sums(self.scores.cells, terms), self.grouping)
+
+
+def _regrouped(sums: np.ndarray, grouping: Grouping) -> np.ndarray:
+    membership = np.eye(len(grouping.names), dtype=np.float32)[list(grouping.of)]
+    return (sums.reshape(-1, len(membership)) @ membership).reshape(*sums.shape[:-1], -1)
+
+
+def _resampled_sums(cells: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Shaped (labels, resamples, runs, groups), for the dataset's own groups."""
+    sizes, positive = cells.sum(axis=1), np.repeat(np.tile([False, True], len(cells)), cells.ravel())
+    groups = np.split(np.stack([terms * ~positive, terms * positive]), sizes.cumsum()[:-1], axis=-1)
+    sums = [
+        resampler.sums(group) for resampler, group in zip(row_resamplers(tuple(sizes.tolist())), groups, strict=True)
+    ]
+    return np.stack(sums, axis=-1).swapaxes(0, 1)
+
+
+@lru_cache(maxsize=8)
+def _resampled_cells(cells: tuple[int, ...]) -> np.ndarray:
+    return _resampled_sums(np.reshape(cells, (-1, 2)), np.ones((1, sum(cells))))
+
+
+@lru_cache(maxsize=32)
+def _resampled_placements(scores: Scores, grouping: Grouping) -> np.ndarray:
+    return _regrouped(_resampled_sums(scores.cells, placements(scores, grouping)), grouping)

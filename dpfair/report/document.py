@@ -8,7 +8,8 @@ from importlib import metadata
 from jinja2 import Environment, FileSystemLoader
 
 from dpfair import __version__
-from dpfair.charts import groups, theme
+from dpfair.charts import groups
+from dpfair.charts.panels import joined, rendered
 from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, HEADLINE_METRICS
 from dpfair.privacy import receipt, risk
 from dpfair.report import TEMPLATES, tables
@@ -26,7 +27,7 @@ def html(comparison: Comparison) -> str:
     """Every arm of the comparison against its first."""
     sheet, names = comparison.sheet, list(comparison.measured)
     private = {arm.name: arm.receipt for arm in comparison.arms if arm.receipt}
-    group_panels = groups.panels(comparison.groups(HEADLINE_METRICS), names, font_size=13)
+    group_panels = groups.by_group(comparison.groups(HEADLINE_METRICS), names, font_size=12)
     box_panels = groups.boxes(comparison.runs(("auc", "selection_rate", *GAP_FIGURES)), names)
     environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
     return environment.get_template("report.html").render(
@@ -38,8 +39,8 @@ def html(comparison: Comparison) -> str:
         },
         warnings=comparison.warnings(),
         answers=[Answer(comparison, name) for name in names[1:]] if comparison.arms[0].scores else [],
-        group_chart=theme.rendered(theme.side_by_side(group_panels, 135), "svg").decode(),
-        box_chart=theme.rendered(theme.side_by_side(box_panels, 190, columns=3), "svg").decode(),
+        group_chart=rendered(joined(group_panels, 135), "svg").decode(),
+        box_chart=rendered(joined(box_panels, 190, columns=3), "svg").decode(),
         arm_table=tables.arm_table(comparison),
         group_tables={name: tables.group_table(comparison, name) for name in names},
         gap_tables={name: tables.gap_table(comparison, name) for name in names},

@@ -51,9 +51,13 @@ class Comparison:
     def measured(self) -> dict[str, Measured]:
         if any(arm.scores and arm.scores.digest != self.sheet.test_digest for arm in self.arms):
             raise ValueError("Only arms measured on the same test rows can be compared.")
-        baseline = self.arms[0].scores
+        baseline, by_threshold = self.arms[0].scores, replace(self.view, match_selection_rate=False)
         return {
-            arm.name: _measure_once(arm.scores, self.grouping, self.view, baseline) for arm in self.arms if arm.scores
+            arm.name: _measure_once(
+                arm.scores, self.grouping, by_threshold if arm.scores is baseline else self.view, baseline
+            )
+            for arm in self.arms
+            if arm.scores
         }
 
     def arm(self, name: str) -> Arm:

@@ -98,6 +98,7 @@ class Answer:
         if math.isnan(auc.change):
             return "AUC is undefined, because every row has the same outcome."
         figures = f"from {auc.before:.3f} to {auc.after:.3f}, a change of {interval_words(auc, False)}"
+        figures = figures.replace("(", "(95% interval ")
         if not enough_runs(*self.pair):
             return f"AUC goes from {auc.before:.3f} to {auc.after:.3f}. A verdict takes {MIN_RUNS} runs of each arm."
         effect = {-1: "lowers AUC", 0: "makes no clear difference to AUC:", 1: "raises AUC"}[auc.direction]

@@ -5,11 +5,11 @@ from functools import partial
 from html import escape
 from typing import Any
 
-import altair as alt
 import pandas as pd
 import streamlit as st
 
 from dpfair.charts import theme
+from dpfair.charts.panels import Panel, joined, rendered
 from dpfair.charts.theme import Chart
 from dpfair.metrics.definitions import FIGURES
 from dpfair.privacy.receipt import Budget
@@ -135,24 +135,28 @@ def font_size(screen: Screen) -> int:
     return 15 if screen.presenting else 12
 
 
-def chart(screen: Screen, figure: Chart, legend: bool = True, **options: object) -> None:
-    size = font_size(screen)
-    styled = figure.configure_axis(labelFontSize=size, titleFontSize=size, labelColor="currentColor", labelOpacity=0.85)
-    styled = styled.configure_axisY(labelFlush=False).configure_axisX(labelPadding=5, titlePadding=8)
-    styled = styled.configure_legend(disable=not legend, labelFontSize=size, labelLimit=0)
-    styled = styled.configure_header(labelColor="currentColor")
-    spec = theme.spec(styled)
-    st.vega_lite_chart(spec=spec, width="content" if isinstance(figure, alt.FacetChart) else "stretch", **options)  # type: ignore[call-overload]
+def chart(screen: Screen, figure: Panel | Chart, legend: bool = True, **options: Any) -> None:
+    panel, size = figure if isinstance(figure, Panel) else Panel.of(figure), font_size(screen)
+    config = {
+        "axis": {"labelFontSize": size, "titleFontSize": size, "labelColor": "currentColor", "labelOpacity": 0.85},
+        "axisX": {"labelPadding": 5, "titlePadding": 8},
+        "axisY": {"labelFlush": False},
+        "legend": {"disable": not legend, "labelFontSize": size, "labelLimit": 0},
+        "header": {"labelColor": "currentColor"},
+    }
+    spec = panel.design.spec
+    spec = {**spec, "config": config, "datasets": {**spec.get("datasets", {}), **panel.tables}}
+    st.vega_lite_chart(spec=spec, width="content" if panel.is_faceted else "stretch", **options)
 
 
-def grid(screen: Screen, panels: Sequence[Chart], columns: int) -> None:
+def grid(screen: Screen, panels: Sequence[Panel], columns: int) -> None:
     for start in range(0, len(panels), columns):
         for column, panel in zip(st.columns(columns, gap="medium"), panels[start:], strict=False):
             with column:
                 chart(screen, panel, legend=False)
 
 
-def strip(screen: Screen, panels: Sequence[Chart], label_room: int) -> None:
+def strip(screen: Screen, panels: Sequence[Panel], label_room: int) -> None:
     """Panels in a row, equally wide beside the names that the first one carries."""
     st.html(
         "<style>.st-key-strip [data-testid='stColumn'] { flex: 1 1 0; min-width: 0; }"
@@ -173,18 +177,18 @@ def csv(screen: Screen, frame: pd.DataFrame) -> bytes:
 
 def downloads(screen: Screen, name: str, frame: pd.DataFrame, figure: Callable[[], Chart] | None = None) -> None:
     """Small buttons for a table as CSV and its chart as SVG or PNG. Files are made only when asked for."""
-    makers: dict[str, Callable[[], bytes]] = {"csv": partial(csv, screen, frame)}
-    if figure:
-        makers |= {
-            kind: lambda kind=kind: theme.rendered(figure(), kind, tables.rows_note(screen.sheet))
-            for kind in ("svg", "png")
-        }
+
+    def make(kind: str) -> bytes:
+        return (
+            rendered(figure(), kind, tables.rows_note(screen.sheet)) if figure and kind != "csv" else csv(screen, frame)
+        )
+
     with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
-        for kind, make in makers.items():
+        for kind in ("csv", "svg", "png") if figure else ("csv",):
             file = f"{screen.sheet.about.name}-{name}.{kind}"
             st.download_button(
                 kind.upper(),
-                make,
+                partial(make, kind),
                 file,
                 key=file,
                 type="tertiary",
@@ -193,18 +197,14 @@ def downloads(screen: Screen, name: str, frame: pd.DataFrame, figure: Callable[[
             )
 
 
-def panel_grid(screen: Screen, name: str, frame: pd.DataFrame, panels: Sequence[Chart], columns: int = 3) -> None:
+def panel_grid(screen: Screen, name: str, frame: pd.DataFrame, panels: Sequence[Panel], columns: int = 3) -> None:
     grid(screen, panels, columns)
-    downloads(screen, name, frame, partial(theme.side_by_side, panels, 240, columns))
+    downloads(screen, name, frame, partial(joined, panels, 240, columns))
 
 
 def single(
-    screen: Screen, name: str, frame: pd.DataFrame, figure: Chart, legend: bool = True, **options: object
+    screen: Screen, name: str, frame: pd.DataFrame, figure: Panel | Chart, legend: bool = True, **options: Any
 ) -> None:
-    chart(screen, figure, legend, **options)
-    downloads(
-        screen,
-        name,
-        frame,
-        lambda: figure if isinstance(figure, alt.FacetChart) else figure.properties(width=720),
-    )
+    panel = figure if isinstance(figure, Panel) else Panel.of(figure)
+    chart(screen, panel, legend, **options)
+    downloads(screen, name, frame, partial(joined, [panel], 720))

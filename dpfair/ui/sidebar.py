@@ -49,11 +49,12 @@ def controls(screen: Screen) -> DeltaGenerator | None:
 def _privacy(screen: Screen, private: Setting) -> DeltaGenerator | None:
     privacy, other = private.privacy, None
     assert privacy
+    labels = {key: words.split()[-1] if screen.presenting else words for key, words in PRIVACY_MODES.items()}
     mode = choices.pick(
         st.segmented_control,
         "privacy",
         "Privacy",
-        PRIVACY_MODES,
+        labels,
         default="epsilon",
         required=True,
         width="stretch",

@@ -73,9 +73,8 @@ def _recipe(table: tables.Table) -> tables.Recipe | None:
     values = table.values(target)[:50] if target else []
     guess = tables.guess_positive(table, target) if target else None
     positive = right.selectbox("Its value that means yes", values, values.index(guess) if guess in values else None)
-    others = [name for name in columns if name != target]
-    sensitive = left.multiselect("Sensitive columns", others, help="Every combination of their values is a group.")
-    rest = right.multiselect("Score columns, the baseline first" if predictions else "Columns to drop", others)
+    sensitive = left.multiselect("Sensitive columns", columns, help="Every combination of their values is a group.")
+    rest = right.multiselect("Score columns, the baseline first" if predictions else "Columns to drop", columns)
     with st.expander("Column types"):
         edited = st.data_editor(
             pd.DataFrame(table.types.items(), columns=["Column", "Type"]),

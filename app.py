@@ -86,7 +86,7 @@ with frame.page("Overview") as screen:
     if parts.has_results(screen):
         headline(screen)
         if screen.answer:
-            parts.verdicts(screen.answer)
+            parts.verdicts(screen, screen.answer)
         else:
             parts.gaps(screen.shown)
         group_by_group(screen)

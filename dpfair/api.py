@@ -147,13 +147,16 @@ def train(
 ) -> Result:
     """Train the runs that are not stored. What is left None is Tuned DP's, or Baseline's if not ``private``."""
     sheet, store = dataset.sheet, Store.default()
-    study, runs = protocol.stored_winners(store, sheet), checked("runs", runs)
-    start = (arms.default_setting if private else arms.baseline)(sheet, study, with_protected)
-    setting = arms.changed(
-        start, private=private, engine=engine, target_epsilon=epsilon, noise_multiplier=noise, clip_norm=clip,
-        delta=delta, clipping=clipping, hidden_blocks=hidden_blocks, width=width, activation=activation,
-        dropout=dropout, optimizer=optimizer, learning_rate=learning_rate, batch_size=batch_size, epochs=epochs,
+    runs = checked("runs", runs)
+    changes: dict[str, Any] = dict(  # noqa: C408
+        private=private, engine=engine, target_epsilon=epsilon, noise_multiplier=noise, clip_norm=clip, delta=delta,
+        clipping=clipping, hidden_blocks=hidden_blocks, width=width, activation=activation, dropout=dropout,
+        optimizer=optimizer, learning_rate=learning_rate, batch_size=batch_size, epochs=epochs,
     )  # fmt: skip
+    if private:
+        setting = protocol.your_setting(store, sheet, with_protected, **changes)
+    else:
+        setting = arms.changed(arms.baseline(sheet, protocol.stored_winners(store, sheet), with_protected), **changes)
     Runner(store, dataset, Hardware(jobs, None, device)).supply(arms.specs([setting], runs))
     name = name or (setting.privacy.describe() if setting.privacy else arms.BASELINE)
     return Result(sheet, load_arm(store, sheet, name, setting, runs))

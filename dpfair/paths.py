@@ -37,3 +37,9 @@ def is_loopback(host: str | None) -> bool:
         return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
     except ValueError:
         return False
+
+
+def protect_if_public(host: str | None) -> None:
+    """Beyond loopback dpfair is read-only, unless its host has said otherwise."""
+    if not is_loopback(host) and not os.environ.get("DPFAIR_READ_ONLY"):
+        os.environ["DPFAIR_READ_ONLY"] = "1"

@@ -102,6 +102,16 @@ def test_read_only_offers_no_change(monkeypatch):
     assert "read-only" in opened("pages/Data.py", data_tab="Add your own").info[0].value
 
 
+@pytest.mark.parametrize(
+    ("host", "said", "read_only"),
+    [("127.0.0.1", "", False), ("::1", "", False), ("0.0.0.0", "", True), (None, "", True), ("0.0.0.0", "0", False)],
+)
+def test_read_only_is_the_default_beyond_loopback(monkeypatch, host, said, read_only):
+    monkeypatch.setenv("DPFAIR_READ_ONLY", said)
+    paths.protect_if_public(host)
+    assert paths.read_only() == read_only
+
+
 def test_the_cache_cleared_under_an_open_page(stored, cache):
     Runner(Store.default(), stored).supply(arms.specs([arms.baseline(stored.sheet, None)], 1))
     app = opened(data=stored.about.name, privacy="none", runs="1", learning_rate="0.001")

@@ -154,9 +154,9 @@ def test_the_two_engines_agree_on_adult(cache):
 def test_your_setting_is_shown_once_where_it_is_a_study_arm():
     sheet, study = shipped("lsac")
     tuned = study.winner(True, True)
-    same, name = main_comparison(REFERENCE, sheet, study, tuned, 5, View())
+    same, name = main_comparison(REFERENCE, sheet, tuned, 5, View())
     assert (name, len(same.arms), same.arm(name).runs) == (arms.TUNED_DP, 3, 10)
-    other, name = main_comparison(REFERENCE, sheet, study, arms.at_epsilon(tuned, 3), 5, View())
+    other, name = main_comparison(REFERENCE, sheet, arms.at_epsilon(tuned, 3), 5, View())
     assert (name, len(other.arms), len(other.missing)) == (arms.YOURS, 4, 5)
 
 
@@ -184,3 +184,10 @@ def test_claims_follow_the_runs_and_new_york_tests_none():
     swapped = {**measured, arms.BASELINE: measured[arms.TUNED_DP], arms.TUNED_DP: measured[arms.BASELINE]}
     claim = next(claim for claim in claims.CLAIMS if "Black men" in claim.words)
     assert {claim.check(claims.Evidence(which, {}, []))[0] for which in (measured, swapped)} == {claims.YES, claims.NO}
+
+
+def test_choosing_a_clipping_rule_finds_its_shipped_arm():
+    sheet, study = shipped("adult")
+    for arm in remedies.load(REFERENCE, sheet, study.winner(True, True))[1:]:
+        assert protocol.your_setting(REFERENCE, sheet, clipping=arm.name) == arm.setting
+        assert protocol.your_setting(REFERENCE, sheet, clipping=arm.name, learning_rate=7).network.learning_rate == 7

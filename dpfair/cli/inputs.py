@@ -19,7 +19,7 @@ from dpfair.jobs.request import Request
 from dpfair.specs import Setting
 from dpfair.store import datasets
 from dpfair.store.results import Store
-from dpfair.study import arms, protocol
+from dpfair.study import protocol
 
 
 def names_a_file(options: DataOptions) -> bool:
@@ -81,9 +81,8 @@ def sheet_of(options: DataOptions, scores: list[str] | None = None) -> Datasheet
 
 def setting_of(options: SettingOptions, sheet: Datasheet) -> Setting:
     changes = asdict(options)
-    study = protocol.stored_winners(Store.default(), sheet)
-    start = arms.default_setting(sheet, study, not changes.pop("without_protected"))
-    return arms.changed(start, private=not changes.pop("no_privacy"), **changes)
+    protected, private = not changes.pop("without_protected"), not changes.pop("no_privacy")
+    return protocol.your_setting(Store.default(), sheet, protected, private=private, **changes)
 
 
 def run(request: Request) -> None:

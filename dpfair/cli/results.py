@@ -1,5 +1,6 @@
 """Commands that show results, training what is missing: train, study, evaluate and report."""
 
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -40,14 +41,19 @@ def _check(view: View, sheet: Datasheet) -> None:
         raise SettingError(f"The threshold must be from 0 to 1, like the scores; got {view.threshold:g}.")
 
 
-def _train(sheet: Datasheet, specs: tuple[RunSpec, ...], hardware: Hardware, force: bool = False) -> None:
-    if specs:
-        inputs.run(Request("train", (sheet.about.name,), specs, force=force, hardware=hardware))
-
-
-def _warn(comparison: Comparison) -> None:
+def _warn(comparison: Comparison, but: Collection[str] = ()) -> None:
     for warning in comparison.warnings():
-        output.warn(f"Warning: {warning}")
+        if warning not in but:
+            output.warn(f"Warning: {warning}")
+
+
+def _completed(stored: Callable[[], Comparison], hardware: Hardware, forced: Sequence[RunSpec] = ()) -> Comparison:
+    """Warn of what can be seen already, train what is missing, then warn of the rest."""
+    _warn(before := stored())
+    if specs := tuple(dict.fromkeys([*forced, *before.missing])):
+        inputs.run(Request("train", (before.sheet.about.name,), specs, force=bool(forced), hardware=hardware))
+    _warn(after := stored(), but=before.warnings())
+    return after
 
 
 def train(
@@ -68,13 +74,10 @@ def train(
         yours = load_arm(store, sheet, arms.YOURS, setting, runs)
         if not view.match_selection_rate:
             return Comparison(sheet, [yours], view)
-        whole, _ = main_comparison(store, sheet, protocol.stored_winners(store, sheet), setting, runs, view)
+        whole, _ = main_comparison(store, sheet, setting, runs, view)
         return Comparison(sheet, [whole.arms[0], yours], view)
 
-    forced = arms.specs([setting], runs) if force else []
-    _train(sheet, tuple(dict.fromkeys([*forced, *stored().missing])), hardware, force)
-    comparison = stored()
-    _warn(comparison)
+    comparison = _completed(stored, hardware, arms.specs([setting], runs) if force else ())
     if json:
         output.as_json(comparison.summary(arms.YOURS))
     else:
@@ -172,13 +175,10 @@ def report(
     def stored() -> Comparison:
         if sheet.kind == "predictions":
             return Comparison(sheet, prediction_arms(datasets.load(sheet.about.name)), view)
-        setting, winners = inputs.setting_of(options, sheet), protocol.stored_winners(store, sheet)
-        whole, yours = main_comparison(store, sheet, winners, setting, runs, view)
+        whole, yours = main_comparison(store, sheet, inputs.setting_of(options, sheet), runs, view)
         return whole.only([yours])
 
-    _train(sheet, stored().missing, hardware)
-    comparison = stored()
-    _warn(comparison)
+    comparison = _completed(stored, hardware)
     file.write_text(document.html(comparison), encoding="utf-8")
     output.warn(f"Wrote {file}")
     if json:

@@ -19,6 +19,7 @@ from dpfair.specs import RunSpec, Setting, View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
 from dpfair.study.arms import BASELINE, STUDY_RUNS, YOURS, baseline, study_arms
+from dpfair.study.protocol import stored_winners
 from dpfair.study.results import Arm, load_arm
 
 MATCH_TOLERANCE = 0.01
@@ -80,7 +81,11 @@ class Comparison:
     def warnings(self) -> list[str]:
         """What a reader must know before trusting any figure."""
         found = [arm.divergence for arm in self.arms]
-        found += [delta_warning(arm.receipt.delta, self.sheet.train_rows) for arm in self.arms if arm.receipt]
+        found += [
+            delta_warning(arm.setting.privacy.delta, self.sheet.train_rows)
+            for arm in self.arms
+            if arm.setting and arm.setting.privacy
+        ]
         found += [
             f"{name} {measured.collapse} ({measured.mean('selection_rate'):.1%} on average). Its gaps can be "
             "small for that reason alone, which does not make it fairer."
@@ -171,13 +176,12 @@ def study_comparison(
     return Comparison(sheet, [load_arm(store, sheet, *named, STUDY_RUNS) for named in settings.items()], view)
 
 
-def main_comparison(
-    store: Store, sheet: Datasheet, study: Study | None, setting: Setting, runs: int, view: View
-) -> tuple[Comparison, str]:
+def main_comparison(store: Store, sheet: Datasheet, setting: Setting, runs: int, view: View) -> tuple[Comparison, str]:
     """Baseline, the study's other arms and Your setting; and the name under which Your setting stands.
 
     Where it equals a private arm of the study, it is that arm, shown once, with all its runs.
     """
+    study = stored_winners(store, sheet)
     settings = {BASELINE: baseline(sheet, study, setting.with_protected)}
     if study and store.study(sheet):
         settings = study_arms(study, setting.with_protected)

@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
 from dpfair.data.dataset import Datasheet
 from dpfair.metrics.by_fairlearn import as_in_the_study
 from dpfair.metrics.scores import Grouping
-from dpfair.specs import DEFAULT_RUNS, RunSpec, one_of
+from dpfair.specs import DEFAULT_RUNS, RunSpec, Setting, one_of
 from dpfair.store.records import Study
 from dpfair.store.results import Store
-from dpfair.study import arms
+from dpfair.study import arms, remedies
 from dpfair.study.results import load_arm
 from dpfair.study.search import DEPTHS, Supply, search
 
@@ -20,6 +21,12 @@ def stored_winners(store: Store, sheet: Datasheet) -> Study | None:
     """The study of these rows, or else of other rows of the same dataset."""
     studies = (store.study(other) for other in (sheet, *store.sheets(sheet.about.name)))
     return next(filter(None, studies), None)
+
+
+def your_setting(store: Store, sheet: Datasheet, with_protected: bool = True, **changes: Any) -> Setting:
+    """The stored winner with the user's ``changes``, as ``arms.changed`` takes them."""
+    setting = arms.changed(arms.default_setting(sheet, stored_winners(store, sheet), with_protected), **changes)
+    return setting if changes.get("learning_rate") else remedies.at_own_rate(store, sheet, setting)
 
 
 def required_runs(study: Study, full: bool) -> list[RunSpec]:

@@ -1,7 +1,6 @@
 """The frame around every page: navigation, the sidebar, and errors as messages."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,8 +33,8 @@ disable_debug_mode()  # else Altair validates every part of a chart as it is bui
 @contextmanager
 def page(name: str) -> Iterator[screen.Screen]:
     """Draw the frame, and give the page's body what has been chosen."""
-    if not paths.is_loopback(st.get_option("server.address")) and st.runtime.exists():
-        os.environ.setdefault("DPFAIR_READ_ONLY", "1")
+    if st.context.url:  # there is a browser, and so a server
+        paths.protect_if_public(st.get_option("server.address"))
     st.set_page_config(page_title=f"{name} · dpfair", page_icon=Path(__file__).with_name("icon.png"), layout="wide")
     presenting = choices.option("present", False, (False, True))
     if presenting and name in _EXPERT_PAGES:

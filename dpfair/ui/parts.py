@@ -76,11 +76,16 @@ def pairs(items: Mapping[str, str], names: tuple[str, str] = ("", " ")) -> None:
     table(pd.DataFrame(items.items(), columns=list(names)))
 
 
-def verdicts(answer: Answer) -> None:
+def verdicts(screen: Screen, answer: Answer) -> None:
     table(answer.table())
     outside = dict.fromkeys(name for arm in answer.pair for gap in answer.verdicts for name in left_out(arm, gap))
-    omitted = f" Too small for one or more gaps: {'; '.join(outside)}." if outside else ""
-    note(f"Arrows go from {answer.baseline} to {answer.name}. {tables.VERDICTS_NOTE}{omitted}")
+    with st.expander(
+        f"How to read this, and the {len(outside)} groups too small for a gap" if outside else "How to read this"
+    ):
+        st.markdown(for_markdown(f"Arrows go from {answer.baseline} to {answer.name}. {tables.VERDICTS_NOTE}"))
+        if outside:
+            st.markdown(for_markdown(f"Left out of one or more gaps: {'; '.join(outside)}."))
+        downloads(screen, "verdicts", pd.DataFrame(answer.summary()).T.reset_index(names="gap").assign(arm=answer.name))
 
 
 def gaps(comparison: Comparison) -> None:

@@ -12,9 +12,26 @@ from dpfair.report import tables
 from dpfair.specs import RunSpec
 from dpfair.study import remedies
 from dpfair.study.comparison import Comparison
-from dpfair.study.verdicts import MIN_RUNS, Answer, enough_runs, interval_words, judge
+from dpfair.study.verdicts import MIN_RUNS, Answer, enough_runs, gap_name, interval_words, judge, listed
 from dpfair.ui import choices, jobs, parts
 from dpfair.ui.screen import Screen
+
+
+def _sentences(answers: list[Answer]) -> list[str]:
+    """What each rule does against standard clipping, said plainly where it does not help."""
+    lines, helpful = [], []
+    for answer in answers:
+        narrows, widens = (
+            listed([gap_name(gap) for gap, verdict in answer.verdicts.items() if verdict.verdict == way])
+            for way in ("narrower", "wider")
+        )
+        effects = [f"narrows the gap in {narrows}" if narrows else "does not help: it clearly narrows no gap"]
+        effects += [f"widens the gap in {widens}"] * bool(widens)
+        effects += [f"changes AUC by {written(answer.auc.change, False, sign='+')}"] * abs(answer.auc.direction)
+        lines.append(f"The {answer.name} rule {listed(effects)}.")
+        helpful += [answer.name] * bool(narrows)
+    verb = "narrows" if len(helpful) < 2 else "narrow"
+    return [f"At the same ε, {len(helpful) or 'none'} of {len(answers)} rules clearly {verb} a gap.", *lines]
 
 
 def clipping_rules(screen: Screen) -> None:
@@ -30,7 +47,7 @@ def clipping_rules(screen: Screen) -> None:
         return
     comparison = Comparison(screen.sheet, found, screen.view)
     answers = [Answer(comparison, arm.name) for arm in found[1:] if arm.scores and found[0].scores]
-    parts.statement(remedies.sentences(answers))
+    parts.statement(_sentences(answers))
     parts.warnings([*comparison.warnings(), *(answer.other_rule() for answer in answers)])
     table = pd.DataFrame(
         {

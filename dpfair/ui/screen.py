@@ -8,7 +8,6 @@ from dpfair.clipping import RULES
 from dpfair.data.dataset import Datasheet
 from dpfair.specs import ACTIVATIONS, DEFAULT_EPSILON, DEFAULT_RUNS, OPTIMIZERS, Network, Setting, View
 from dpfair.store import datasets
-from dpfair.store.records import Study
 from dpfair.store.results import Store
 from dpfair.study import arms, protocol
 from dpfair.study.comparison import Comparison, main_comparison
@@ -25,8 +24,6 @@ NETWORK_OPTIONS = {"activation": ACTIVATIONS, "optimizer": OPTIMIZERS}
 class Screen:
     store: Store
     sheet: Datasheet
-    study: Study | None
-    """Where the default settings come from, which may be a study of other rows."""
     private: Setting | None
     """Your setting with privacy switched on; None for a table of predictions."""
     whole: Comparison
@@ -84,14 +81,14 @@ def current(store: Store, name: str, presenting: bool) -> Screen:
     view = _view(sheet)
     if sheet.kind == "predictions":
         scored = prediction_arms(datasets.load(name))
-        return Screen(store, sheet, None, None, Comparison(sheet, scored, view), scored[-1].name, presenting)
-    study, mode = protocol.stored_winners(store, sheet), choices.option("privacy", "epsilon", PRIVACY_MODES)
-    private = _private_setting(sheet, study, by_noise=mode == "noise")
+        return Screen(store, sheet, None, Comparison(sheet, scored, view), scored[-1].name, presenting)
+    mode = choices.option("privacy", "epsilon", PRIVACY_MODES)
+    private = _private_setting(store, sheet, by_noise=mode == "noise")
     setting, runs = (
         arms.changed(private, private=mode != "none"),
         _runs(),
     )
-    return Screen(store, sheet, study, private, *main_comparison(store, sheet, study, setting, runs, view), presenting)
+    return Screen(store, sheet, private, *main_comparison(store, sheet, setting, runs, view), presenting)
 
 
 def _runs() -> int:
@@ -108,7 +105,7 @@ def _view(sheet: Datasheet) -> View:
     )
 
 
-def _private_setting(sheet: Datasheet, study: Study | None, by_noise: bool) -> Setting:
+def _private_setting(store: Store, sheet: Datasheet, by_noise: bool) -> Setting:
     epsilon, noise = (
         choices.number("epsilon", DEFAULT_EPSILON, "target_epsilon"),
         choices.number("noise", 1.0, "noise_multiplier"),
@@ -119,8 +116,10 @@ def _private_setting(sheet: Datasheet, study: Study | None, by_noise: bool) -> S
         else choices.number(name, None, name)
         for name in NETWORK_CHOICES
     }
-    return arms.changed(
-        arms.default_setting(sheet, study, choices.option("protected", True, (False, True))),
+    return protocol.your_setting(
+        store,
+        sheet,
+        choices.option("protected", True, (False, True)),
         target_epsilon=None if by_noise else epsilon,
         noise_multiplier=noise if by_noise else None,
         clip_norm=choices.number("clip", None, "clip_norm"),

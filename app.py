@@ -6,41 +6,24 @@ import streamlit as st
 
 from dpfair.charts import groups
 from dpfair.charts.panels import joined
-from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, HEADLINE_METRICS, written
-from dpfair.privacy import receipt
+from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, HEADLINE_METRICS, written
 from dpfair.report import document, tables
 from dpfair.study.arms import ARM_KEYS
-from dpfair.ui import frame, parts
+from dpfair.ui import drawing, frame, parts
 from dpfair.ui.screen import Screen
 
 
 def headline(screen: Screen) -> None:
     name = screen.yours if screen.yours in screen.names else screen.names[0]
     arm, spent = screen.shown.measured[name], screen.shown.arm(name).receipt
+    card = partial(st.metric, delta_color="off", delta_arrow="off", border=True)
     with st.container(horizontal=True):
         if screen.private:
-            st.metric(
-                "ε spent",
-                f"{spent.epsilon:.3g}" if spent else "no privacy",
-                name,
-                delta_color="off",
-                delta_arrow="off",
-                help=parts.GLOSSARY["Budget ε"],
-                border=True,
-            )
+            card("ε spent", f"{spent.epsilon:.3g}" if spent else "no privacy", name, help=parts.GLOSSARY["Budget ε"])
         for key in ("auc", "selection_rate", "demographic_parity_gap", "equalized_odds_gap"):
             figure = FIGURES[key]
             before = f"from {written(screen.answer.pair[0].mean(key), figure.is_rate)}" if screen.answer else None
-            value = written(arm.mean(key), figure.is_rate)
-            st.metric(
-                figure.label,
-                value,
-                before,
-                delta_color="off",
-                delta_arrow="off",
-                help=figure.meaning,
-                border=True,
-            )
+            card(figure.label, written(arm.mean(key), figure.is_rate), before, help=figure.meaning)
 
 
 def group_by_group(screen: Screen) -> None:
@@ -48,11 +31,11 @@ def group_by_group(screen: Screen) -> None:
         st.header("Group by group", anchor=False)
         parts.arm_picker(screen)
     parts.legend(screen.shown)
-    table, size = screen.shown.groups(HEADLINE_METRICS), parts.font_size(screen)
+    table, size = screen.shown.groups(HEADLINE_METRICS), drawing.font_size(screen)
     panels = groups.by_group(table, screen.names, size)
-    parts.strip(screen, panels, groups.label_width(table, size))
+    drawing.strip(screen, panels, groups.label_width(table, size))
     parts.note(tables.MARKS_NOTE)
-    parts.downloads(screen, "groups", table, partial(joined, panels, 170))
+    drawing.downloads(screen, "groups", table, partial(joined, panels, 170))
 
 
 def small_print(screen: Screen) -> None:
@@ -60,7 +43,7 @@ def small_print(screen: Screen) -> None:
         st.header("Privacy receipt", anchor=False)
         parts.receipt(spent)
         with st.expander("What ε leaves out"):
-            st.markdown("\n".join(f"- {limit}" for limit in receipt.LEFT_OUT.values()))
+            parts.left_out_of_epsilon()
     with st.expander("What the terms mean"):
         parts.pairs(parts.GLOSSARY)
     st.download_button(
@@ -91,6 +74,6 @@ with frame.page("Overview") as screen:
             parts.gaps(screen.shown)
         group_by_group(screen)
         st.header("Run by run", anchor=False)
-        runs = screen.shown.runs(("auc", "selection_rate", *GAP_FIGURES))
-        parts.panel_grid(screen, "runs", runs, groups.boxes(runs, screen.names))
+        runs = screen.shown.runs(ARM_FIGURES)
+        drawing.panel_grid(screen, "runs", runs, groups.boxes(runs, screen.names))
         small_print(screen)

@@ -22,16 +22,7 @@ from dpfair.store.budgets import receipt_for
 from dpfair.store.results import Store
 from dpfair.study.arms import changed
 
-_NETWORK = (
-    "hidden_blocks",
-    "width",
-    "activation",
-    "dropout",
-    "optimizer",
-    "learning_rate",
-    "batch_size",
-    "epochs",
-)
+_NETWORK = ("hidden_blocks", "width", "activation", "dropout", "optimizer", "learning_rate", "batch_size", "epochs")
 
 
 class DPClassifier(ClassifierMixin, BaseEstimator):
@@ -64,12 +55,7 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.epsilon, self.noise, self.clip, self.delta, self.private = epsilon, noise, clip, delta, private
-        self.hidden_blocks, self.width, self.activation, self.dropout = (
-            hidden_blocks,
-            width,
-            activation,
-            dropout,
-        )
+        self.hidden_blocks, self.width, self.activation, self.dropout = (hidden_blocks, width, activation, dropout)
         self.optimizer, self.learning_rate, self.batch_size, self.epochs = (
             optimizer,
             learning_rate,

@@ -88,9 +88,7 @@ RULES = {
         counts=True,
     ),
     "per-group": Rule(
-        _per_group,
-        "Gives a larger clip norm to groups that are clipped more often (Xu et al., 2021).",
-        counts=True,
+        _per_group, "Gives a larger clip norm to groups that are clipped more often (Xu et al., 2021).", counts=True
     ),
 }
 

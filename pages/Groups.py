@@ -6,7 +6,7 @@ from dpfair.charts import groups
 from dpfair.metrics.definitions import METRICS
 from dpfair.report import tables
 from dpfair.report.plain_text import for_markdown
-from dpfair.ui import choices, frame, parts
+from dpfair.ui import choices, drawing, frame, parts
 
 ORDERS = {"group": "Group", "value": "Value", "n": "Size"}
 
@@ -28,16 +28,16 @@ with frame.page("Groups") as screen:
             column = "change" if as_change and order == "value" else order
             last_arm = table[table["arm"] == table["arm"].iloc[-1]].sort_values(column, ascending=False, kind="stable")
             table = table.set_index("group").loc[last_arm["group"]].reset_index()
-        size = parts.font_size(screen)
+        size = drawing.font_size(screen)
         if as_change:
-            parts.single(screen, f"{metric}-change", table, groups.changes(table, metric, screen.names, size), False)
+            drawing.single(screen, f"{metric}-change", table, groups.changes(table, metric, screen.names, size), False)
             parts.note(
                 "Lines are 95% intervals that hold for all the groups at once: a change is clear only where its "
                 "line misses zero. Hollow marks have too few rows for an interval."
             )
         else:
             (figure,) = groups.by_group(table, screen.names, size)
-            parts.single(screen, metric, table, figure, False)
+            drawing.single(screen, metric, table, figure, False)
             parts.note(tables.MARKS_NOTE)
 
         everything = st.expander("The whole table", key="whole-table", on_change="rerun")
@@ -49,7 +49,7 @@ with frame.page("Groups") as screen:
                 parts.note(tables.small_note(screen.shown))
         st.download_button(
             "Download the whole table as CSV",
-            lambda: parts.csv(screen, screen.shown.groups()),
+            lambda: drawing.csv(screen, screen.shown.groups()),
             f"{screen.sheet.about.name}-all-groups.csv",
             icon=":material/download:",
             on_click="ignore",

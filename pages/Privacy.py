@@ -14,7 +14,7 @@ from dpfair.report import export
 from dpfair.specs import RunSpec, Setting
 from dpfair.store.budgets import receipt_for
 from dpfair.store.keys import content_key, run_key
-from dpfair.ui import frame, jobs, parts
+from dpfair.ui import drawing, frame, jobs, parts
 from dpfair.ui.screen import Screen
 
 
@@ -24,10 +24,10 @@ def attacker(screen: Screen, spent: receipt.Receipt) -> None:
     with left:
         for count, sentence in risks:
             parts.statement([f"At most {count} in 100", sentence])
-            parts.chart(screen, attack.in_a_hundred(count))
+            drawing.chart(screen, attack.in_a_hundred(count))
     with right:
         bound = attack.bound(spent)
-        parts.single(screen, "attack", bound, attack.curve(bound))
+        drawing.single(screen, "attack", bound, attack.curve(bound))
     parts.note(
         "These bounds hold for an attacker who knows every other row and sees every training step. They come from "
         "the mechanism's whole privacy curve, which says much more than the one pair (ε, δ) does."
@@ -39,18 +39,12 @@ def audited(screen: Screen, setting: Setting) -> None:
     if found := screen.store.note(screen.sheet, "audits", setting):
         result = audit.Audit(**found)
         parts.statement(
-            [
-                f"The audit {'refutes' if result.refuted else 'does not contradict'} the guarantee.",
-                result.describe(),
-            ]
+            [f"The audit {'refutes' if result.refuted else 'does not contradict'} the guarantee.", result.describe()]
         )
     else:
         request = Request("audit", (screen.sheet.about.name,), (RunSpec(setting),))
         jobs.start_button(
-            screen,
-            "Run the audit",
-            request,
-            "The audit plants canaries in one training run, then tries to find them.",
+            screen, "Run the audit", request, "The audit plants canaries in one training run, then tries to find them."
         )
     parts.note(audit.LIMITS)
 
@@ -67,11 +61,7 @@ def release(screen: Screen, setting: Setting) -> None:
     key = content_key(run_key(screen.sheet, RunSpec(setting)), public)
     exports = paths.cache_dir() / "exports" / screen.sheet.about.name / key
     request = Request(
-        "export",
-        (screen.sheet.about.name,),
-        (RunSpec(setting),),
-        folder=str(exports / uuid.uuid4().hex),
-        schema=public,
+        "export", (screen.sheet.about.name,), (RunSpec(setting),), folder=str(exports / uuid.uuid4().hex), schema=public
     )
     why = (
         "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
@@ -98,7 +88,7 @@ with frame.page("Privacy") as screen:
         parts.note(f"For one run of: {setting.describe()}.")
         parts.receipt(spent)
         st.subheader("What it leaves out", anchor=False)
-        st.markdown("\n".join(f"- {limit}" for limit in receipt.LEFT_OUT.values()))
+        parts.left_out_of_epsilon()
         audited(screen, setting)
         if not screen.locked:
             release(screen, setting)

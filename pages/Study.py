@@ -10,14 +10,14 @@ from dpfair.charts import search as charts
 from dpfair.data import catalog
 from dpfair.data.dataset import Datasheet
 from dpfair.jobs.request import Request
-from dpfair.metrics.definitions import FIGURES, GAP_FIGURES
+from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, GAP_FIGURES
 from dpfair.report import tables
 from dpfair.specs import View
 from dpfair.store.records import Study
 from dpfair.study import claims, published
 from dpfair.study.arms import BASELINE, TUNED_DP
-from dpfair.study.comparison import study_comparison
-from dpfair.ui import choices, frame, jobs, parts
+from dpfair.study.lineups import study_comparison
+from dpfair.ui import choices, drawing, frame, jobs, parts
 from dpfair.ui.screen import Screen
 
 NOTIONS = r"""
@@ -55,8 +55,8 @@ def three_arms(screen: Screen, study: Study) -> None:
     if not comparison.measured:
         return
     parts.legend(comparison)
-    runs = comparison.runs(("auc", "selection_rate", *GAP_FIGURES))
-    parts.panel_grid(screen, "study-runs", runs, groups.boxes(runs, list(comparison.measured)))
+    runs = comparison.runs(ARM_FIGURES)
+    drawing.panel_grid(screen, "study-runs", runs, groups.boxes(runs, list(comparison.measured)))
     parts.note(
         "Baseline is the best network without privacy, Baseline + DP is that network with DP-SGD added, and Tuned DP "
         f"is the best network with it. {tables.search_note(screen.sheet, study)}"
@@ -65,7 +65,7 @@ def three_arms(screen: Screen, study: Study) -> None:
     table = pd.concat(tables.arm_table(c).assign(Inputs="with" if inputs else "without") for inputs, c in both.items())
     table = table.sort_index(kind="stable")[["Arm", "Inputs", *table.columns[2:-1]]]
     parts.table(table)
-    parts.downloads(screen, "inputs", table)
+    drawing.downloads(screen, "inputs", table)
 
 
 def all_datasets(screen: Screen) -> None:
@@ -78,13 +78,13 @@ def all_datasets(screen: Screen) -> None:
             rows.append({"Dataset": published.title(sheet), **tables.verdict_cells(arms[BASELINE], arms[TUNED_DP])})
     parts.table(pd.DataFrame(rows))
     parts.note(f"Changes with 95% intervals, by sex and race. Decisions: {view.describe()}.")
-    parts.downloads(screen, "verdicts", pd.DataFrame(rows))
+    drawing.downloads(screen, "verdicts", pd.DataFrame(rows))
 
     st.header("Do our runs bear out the article's claims?", anchor=False)
     found = claims.check(screen.store, studies)
     parts.table(tables.claims_table(found))
     parts.note("At threshold 0.5 and minimum count 20. New York rows cannot test a claim about California.")
-    parts.downloads(screen, "claims", found)
+    drawing.downloads(screen, "claims", found)
 
     st.header("Our figures, with the published ones in brackets", anchor=False)
     table = published.beside_ours(studies)
@@ -93,7 +93,7 @@ def all_datasets(screen: Screen) -> None:
         "Computed by Fairlearn over all groups, however small, as in the study; a group of three people can set "
         f"such a gap. The study is {published.CITATION}. {published.PROVENANCE}"
     )
-    parts.downloads(screen, "published", table)
+    drawing.downloads(screen, "published", table)
     with st.expander("Where we depart from the study"):
         st.markdown("\n".join(f"- {departure}" for departure in published.DEPARTURES))
 
@@ -104,16 +104,16 @@ def search(screen: Screen, study: Study) -> None:
         gap = parts.figure_picker("gap", "Gap", GAP_FIGURES)
         everything = choices.switch("all_trials", "Include the poor configurations")
     least_auc = 0 if everything else trials["auc"][trials["winner"]].min() - 0.03
-    parts.single(screen, "search", trials, charts.trials(trials, gap, least_auc))
+    drawing.single(screen, "search", trials, charts.trials(trials, gap, least_auc))
     parts.note(
         f"{tables.search_note(screen.sheet, study)} Diamonds are the winners, chosen by AUC alone among those tried on "
         "all five folds; a mark above one was lucky on its single fold. Gaps are at threshold 0.5 and minimum count 20."
     )
     st.header("Which settings matter", anchor=False)
-    parts.chart(screen, charts.importance(trials))
+    drawing.chart(screen, charts.importance(trials))
     st.header("Every configuration", anchor=False)
     ranked = trials.sort_values(["winner", "folds", "auc"], ascending=False)
-    first = ["winner", "private", "folds", "auc", "selection_rate", *GAP_FIGURES]
+    first = ["winner", "private", "folds", *ARM_FIGURES]
     labels = {key: figure.label for key, figure in FIGURES.items()} | charts.SETTINGS
     st.dataframe(
         ranked[[*first, *charts.SETTINGS]].rename(columns=lambda key: labels.get(key, key.title())), hide_index=True

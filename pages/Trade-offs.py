@@ -7,11 +7,11 @@ import streamlit as st
 
 from dpfair.charts import tradeoffs as charts
 from dpfair.metrics import curves
-from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, HEADLINE_METRICS, METRICS, written
+from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, GAP_FIGURES, HEADLINE_METRICS, METRICS, written
 from dpfair.specs import DEFAULT_RUNS, Setting
 from dpfair.study import arms, tradeoffs
 from dpfair.study.results import Arm, load_arm
-from dpfair.ui import choices, frame, jobs, parts, remedies
+from dpfair.ui import choices, drawing, frame, jobs, parts, remedies
 from dpfair.ui.screen import Screen
 
 
@@ -35,8 +35,8 @@ def against_epsilon(screen: Screen, private: Setting) -> None:
     if not any(arm.scores for arm in found):
         return
     found.append(screen.whole.arms[0])
-    table = tradeoffs.by_setting(screen.whole, found, ("auc", "selection_rate", *GAP_FIGURES))
-    parts.panel_grid(screen, "epsilon", table, charts.against_epsilon(table))
+    table = tradeoffs.by_setting(screen.whole, found, ARM_FIGURES)
+    drawing.panel_grid(screen, "epsilon", table, charts.against_epsilon(table))
     parts.note(
         f"Orange is the mean at each ε, with a band from the lowest run to the highest; the dashed line is Baseline. "
         f"A hollow mark selects almost nobody or everybody. All else is as in Your setting ({private.describe()}). "
@@ -45,7 +45,7 @@ def against_epsilon(screen: Screen, private: Setting) -> None:
     st.header("The same for each group", anchor=False)
     metric = parts.figure_picker("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"])
     table = tradeoffs.by_group(screen.whole, found, metric)
-    parts.single(screen, "epsilon-groups", table, charts.groups_against_epsilon(table, metric))
+    drawing.single(screen, "epsilon-groups", table, charts.groups_against_epsilon(table, metric))
     parts.note("ε runs along the bottom. Test rows are in brackets; † marks too few to enter a gap.")
 
 
@@ -62,7 +62,7 @@ def noise_by_clip(screen: Screen, private: Setting) -> None:
     table = table.merge(tradeoffs.by_setting(screen.whole, found, [figure]), how="left").fillna({"collapsed": False})
     privacy = screen.setting and screen.setting.privacy
     chart = charts.heat_map(table, figure, (privacy.noise_multiplier, privacy.clip_norm) if privacy else None)
-    parts.single(screen, "noise-by-clip", table, chart, key="heat-map", on_select=choose_cell)
+    drawing.single(screen, "noise-by-clip", table, chart, key="heat-map", on_select=choose_cell)
     baseline = screen.whole.measured.get(arms.BASELINE)
     parts.note(
         (f"Baseline has {written(baseline.mean(figure), FIGURES[figure].is_rate)}. " if baseline else "")
@@ -103,12 +103,9 @@ def best_choices(screen: Screen, private: Setting) -> None:
     else:
         figures = f"AUC {best['auc']:.3f}, gap {written(best['gap'], FIGURES[gap].is_rate)}"
         parts.statement(
-            [
-                f"The strongest privacy within both bounds is ε = {best['epsilon']:.3g}: {figures}.",
-                best["setting"],
-            ]
+            [f"The strongest privacy within both bounds is ε = {best['epsilon']:.3g}: {figures}.", best["setting"]]
         )
-    parts.single(screen, "pareto", points, charts.pareto(points, gap, *bounds))
+    drawing.single(screen, "pareto", points, charts.pareto(points, gap, *bounds))
     parts.note(
         f"One mark for each stored setting with {runs} or more runs and δ at most {delta:g}. "
         "On the Pareto front, no other private setting is better in both. A choice "
@@ -121,7 +118,7 @@ def threshold_and_curves(screen: Screen) -> None:
         return
     parts.legend(screen.shown)
     table = tradeoffs.by_threshold(screen.shown, ("selection_rate", *(key for key in GAP_FIGURES if key != "auc_gap")))
-    parts.panel_grid(
+    drawing.panel_grid(
         screen, "threshold", table, charts.against_threshold(table, screen.names, screen.view.threshold), 4
     )
     kinds = {"roc": "ROC curves", "calibration": "Calibration"}
@@ -132,7 +129,7 @@ def threshold_and_curves(screen: Screen) -> None:
         st.info("No group has enough rows for this curve, or the scores are not probabilities.")
         return
     axes = (METRICS["fpr"].label, "True positive rate") if kind == "roc" else ("Score", "Share that are yes")
-    parts.single(screen, kind, table, charts.curves_by_group(table, screen.names, *axes, points=kind != "roc"), False)
+    drawing.single(screen, kind, table, charts.curves_by_group(table, screen.names, *axes, points=kind != "roc"), False)
     reading = (
         "Further above the diagonal ranks better." if kind == "roc" else "On the diagonal, a score of 70% means 70%."
     )

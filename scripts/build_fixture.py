@@ -20,7 +20,7 @@ from dpfair.jobs.tasks import Progress, perform
 from dpfair.specs import Network, RunSpec, View
 from dpfair.store import datasets, files
 from dpfair.store.results import Store
-from dpfair.study.comparison import study_comparison
+from dpfair.study.lineups import study_comparison
 
 
 def fill(cache: Path) -> dict[str, Any]:

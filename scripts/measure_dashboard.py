@@ -31,7 +31,8 @@ from dpfair.study import arms
 SETTLED = """() => { window.settled = new Promise(resolve => {
     const app = document.querySelector('[data-testid=stApp]'), main = document.querySelector('[data-testid=stMain]');
     let start = null, last = null;
-    for (const kind of ['keydown', 'click']) addEventListener(kind, () => start ??= performance.now(), {capture: true, once: true});
+    for (const kind of ['keydown', 'click'])
+        addEventListener(kind, () => start ??= performance.now(), {capture: true, once: true});
     const watch = new MutationObserver(() => last = performance.now());
     watch.observe(main, {subtree: true, childList: true, characterData: true, attributeFilter: ['d', 'transform']});
     const poll = setInterval(() => {

@@ -1,6 +1,7 @@
 """The dashboard in Chromium: only a browser shows that marks were drawn."""
 
 import io
+import itertools
 import zipfile
 
 import made_up
@@ -92,7 +93,7 @@ def test_labels_heat_map_addresses_and_presenting(browser):
         )
         assert len(boxes) >= 16
         assert all(text.endswith(")") for text in labels.all_text_contents())
-        assert all(a["y"] + a["height"] <= b["y"] and a["x"] >= left for a, b in zip(boxes, boxes[1:], strict=False))
+        assert all(a["y"] + a["height"] <= b["y"] and a["x"] >= left for a, b in itertools.pairwise(boxes))
 
         page.get_by_role("link", name="Trade-offs").click()
         page.get_by_role("tab", name="Noise × clip").click()

@@ -18,7 +18,7 @@ from dpfair.specs import Network, Setting
 from dpfair.store import datasets
 from dpfair.store.results import Store
 from dpfair.study import arms
-from dpfair.ui import parts
+from dpfair.ui import drawing
 
 VIEWS = [
     ("app.py", {}),
@@ -52,7 +52,7 @@ def labels(app):
 
 def test_every_chart_is_valid_vega_lite_and_names_only_fields_that_exist(monkeypatch):
     figures = []
-    monkeypatch.setattr(parts, "chart", lambda screen, figure, *_, **__: figures.append(figure))
+    monkeypatch.setattr(drawing, "chart", lambda screen, figure, *_, **__: figures.append(figure))
     every_view(data="lsac", arms="baseline_dp")
     assert len(figures) > 30
     for figure in figures:

@@ -50,8 +50,7 @@ def test_rdp_stands_in_where_prv_cannot_cope(sigma, delta):
 
 
 @pytest.mark.parametrize(
-    ("q", "steps", "target"),
-    [(0.0131, 763, 5), (0.0131, 763, 0.1), (0.03, 300, 50), (1, 10, 1), (0.0131, 763, 0.01)],
+    ("q", "steps", "target"), [(0.0131, 763, 5), (0.0131, 763, 0.1), (0.03, 300, 50), (1, 10, 1), (0.0131, 763, 0.01)]
 )
 def test_calibration_spends_just_under_the_target(q, steps, target):
     budget = calibrate(q, steps, target, 1e-5)

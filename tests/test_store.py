@@ -21,7 +21,7 @@ from dpfair.store.keys import run_key
 from dpfair.store.records import Run
 from dpfair.store.results import Store
 from dpfair.study import protocol, remedies
-from dpfair.study.comparison import study_comparison
+from dpfair.study.lineups import study_comparison
 
 SETTING = Setting(Network(epochs=1), Privacy(5))
 PLAIN = RunSpec(replace(SETTING, privacy=None))

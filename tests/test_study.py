@@ -15,7 +15,8 @@ from dpfair.jobs.runner import Runner
 from dpfair.specs import Network, Privacy, RunSpec, Setting, View
 from dpfair.store.results import Store
 from dpfair.study import arms, claims, protocol, published, remedies, search, tradeoffs
-from dpfair.study.comparison import Comparison, main_comparison, study_comparison
+from dpfair.study.comparison import Comparison
+from dpfair.study.lineups import main_comparison, study_comparison
 from dpfair.study.results import load_arm
 
 REFERENCE = Store(paths.REFERENCE)

@@ -62,13 +62,20 @@ def joined(panels: Sequence[Panel], width: int, columns: int | None = None) -> a
     return alt.concat(*charts, columns=columns or len(panels), datasets=tables)
 
 
-def rendered(chart: alt.ConcatChart, kind: str, caption: str = "") -> bytes:
+def rendered(chart: alt.ConcatChart, kind: str, caption: Sequence[str] = ()) -> bytes:
     """The chart as "svg" or "png", on white, made offline."""
     import vl_convert
 
     spec = {**Design(chart).spec, "config": _ON_PAPER}
     if caption:
-        spec["title"] = {"text": caption, "orient": "bottom", "anchor": "start", "fontSize": 10, "fontWeight": 400}
+        spec["title"] = {
+            "text": list(caption),
+            "offset": 14,
+            "orient": "bottom",
+            "anchor": "start",
+            "fontSize": 10,
+            "fontWeight": 400,
+        }
     if kind == "svg":
         return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode()
     return vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[])

@@ -58,13 +58,7 @@ def importance(table: pd.DataFrame) -> Chart:
             best = tried.groupby(field)[auc].max().dropna()
             if len(best) > 1:
                 rows.append(
-                    (
-                        _KINDS[bool(private)],
-                        words,
-                        best.max() - best.min(),
-                        str(best.idxmax()),
-                        str(best.idxmin()),
-                    )
+                    (_KINDS[bool(private)], words, best.max() - best.min(), str(best.idxmax()), str(best.idxmin()))
                 )
     return (
         alt.Chart(pd.DataFrame(rows, columns=["kind", "setting", "loss", "best", "worst"]), height=330)

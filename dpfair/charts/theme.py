@@ -15,14 +15,7 @@ Chart = Any
 # After Okabe and Ito, so that colour-blind readers can tell them apart, on white and on near-black.
 BLUE, ORANGE, GREEN, PINK, GREY, RED = "#3585c5", "#e08a00", "#009e73", "#cc79a7", "#8792a2", "#d55e00"
 _COLOURS = {BASELINE: BLUE, BASELINE_DP: PINK, TUNED_DP: ORANGE, YOURS: GREEN}
-_SHAPES = {
-    BLUE: "circle",
-    ORANGE: "diamond",
-    GREEN: "square",
-    PINK: "triangle-up",
-    GREY: "cross",
-    RED: "triangle-down",
-}
+_SHAPES = {BLUE: "circle", ORANGE: "diamond", GREEN: "square", PINK: "triangle-up", GREY: "cross", RED: "triangle-down"}
 SYMBOLS = dict(zip(_SHAPES, "●◆■▲✚▼", strict=True))
 
 

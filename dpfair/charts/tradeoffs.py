@@ -27,10 +27,7 @@ def _epsilon_layers(figure: str, x_title: str | None) -> Chart:
     axis = alt.Axis(values=list(EPSILON_STOPS), format="~g", title=x_title, grid=False)
     x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=axis)
     y = alt.Y("value:Q", scale=alt.Scale(zero=False), axis=theme.value_axis(figure), title=None)
-    tooltip = [
-        alt.Tooltip("epsilon:Q", title="ε", format=".3~g"),
-        alt.Tooltip("value:Q", title="Mean", format=form),
-    ]
+    tooltip = [alt.Tooltip("epsilon:Q", title="ε", format=".3~g"), alt.Tooltip("value:Q", title="Mean", format=form)]
     fill = alt.condition("datum.collapsed", alt.value("transparent"), alt.value(theme.ORANGE))
     return alt.layer(
         private.mark_area(opacity=0.2, color=theme.ORANGE).encode(x=x, y="low:Q", y2="high:Q"),
@@ -92,9 +89,7 @@ def heat_map(table: pd.DataFrame, figure: str, chosen: tuple[float | None, float
     )
     base = alt.Chart(table, height=360).encode(
         x=alt.X(
-            "noise:O",
-            title="Noise σ (larger is more private)",
-            axis=alt.Axis(labelAngle=0, ticks=False, domain=False),
+            "noise:O", title="Noise σ (larger is more private)", axis=alt.Axis(labelAngle=0, ticks=False, domain=False)
         ),
         y=alt.Y("clip:O", title="Clip norm", sort="descending", axis=alt.Axis(ticks=False, domain=False)),
     )
@@ -125,9 +120,7 @@ def pareto(points: pd.DataFrame, gap: str, least_auc: float, most_gap: float) ->
     plain = np.isinf(points["epsilon"])
     table = points[["setting", "auc", "gap", "front"]].assign(
         kind=np.select(
-            [points["collapsed"], plain, points["front"]],
-            ["Collapsed", "No privacy", "Pareto front"],
-            "Other private",
+            [points["collapsed"], plain, points["front"]], ["Collapsed", "No privacy", "Pareto front"], "Other private"
         ),
         spent=[f"{epsilon:.3g}" for epsilon in points["epsilon"]],
     )
@@ -136,11 +129,7 @@ def pareto(points: pd.DataFrame, gap: str, least_auc: float, most_gap: float) ->
         axis=theme.value_axis(gap, title=f"{FIGURES[gap].label} (narrower to the left)", tickCount=8),
         scale=alt.Scale(zero=False, padding=14),
     )
-    y = alt.Y(
-        "auc:Q",
-        axis=theme.value_axis("auc", title="AUC", tickCount=6),
-        scale=alt.Scale(zero=False, padding=14),
-    )
+    y = alt.Y("auc:Q", axis=theme.value_axis("auc", title="AUC", tickCount=6), scale=alt.Scale(zero=False, padding=14))
     base, legend = alt.Chart(table).encode(x=x, y=y), alt.Legend(title=None, orient="top")
     bounds, dashed = (
         alt.Chart(pd.DataFrame({"auc": [least_auc], "gap": [most_gap]})),

@@ -37,9 +37,7 @@ def list_data(json: Json = False) -> None:
 
 
 @data.command()
-def fetch(
-    names: Annotated[list[str] | None, Argument(help="By default, all that are missing.")] = None,
-) -> None:
+def fetch(names: Annotated[list[str] | None, Argument(help="By default, all that are missing.")] = None) -> None:
     """Download built-in datasets."""
     for name in names or ():
         one_of("The dataset", name, catalog.CATALOG)

@@ -88,11 +88,7 @@ def setting_of(options: SettingOptions, sheet: Datasheet) -> Setting:
 def run(request: Request) -> None:
     """Run a job in the worker process and wait for it. The job ends if this command does."""
     job_id = control.start(request, outlive_me=False)
-    columns = (
-        TextColumn(request.title),
-        BarColumn(),
-        TextColumn("{task.percentage:>3.0f}% {task.description}"),
-    )
+    columns = (TextColumn(request.title), BarColumn(), TextColumn("{task.percentage:>3.0f}% {task.description}"))
     console, logged = Console(stderr=True), -1
     try:
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:

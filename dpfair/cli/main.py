@@ -17,9 +17,7 @@ def _run() -> None:
     from dpfair.cli.options import with_option_sets
 
     app = Typer(
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
     )
 
     @app.callback(invoke_without_command=True)

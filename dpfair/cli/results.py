@@ -28,7 +28,8 @@ from dpfair.specs import DEFAULT_RUNS, RunSpec, View, checked, one_of
 from dpfair.store import datasets
 from dpfair.store.results import Store
 from dpfair.study import arms, protocol
-from dpfair.study.comparison import Comparison, main_comparison, study_comparison
+from dpfair.study.comparison import Comparison
+from dpfair.study.lineups import main_comparison, study_comparison
 from dpfair.study.results import load_arm, prediction_arms
 from dpfair.study.search import DEPTHS
 from dpfair.study.verdicts import Answer

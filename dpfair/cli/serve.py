@@ -18,11 +18,7 @@ def serve(host: str, port: int) -> None:
         ) from error
     # A browser elsewhere knows this computer by a name that we cannot guess.
     hosts = (host, "localhost", "127.0.0.1") if paths.is_loopback(host) else ("*",)
-    flags = [
-        f"--server.address={host}",
-        f"--server.port={port}",
-        *(f"--server.allowedHosts={name}" for name in hosts),
-    ]
+    flags = [f"--server.address={host}", f"--server.port={port}", *(f"--server.allowedHosts={name}" for name in hosts)]
 
     from streamlit.web.cli import main as streamlit
 

@@ -157,18 +157,8 @@ _ENTRIES = (
         _LSAC,
     ),
     Entry(
-        About(
-            "acs-income",
-            "ACS Income",
-            _ACS_SOURCE,
-            "earns over $50,000 a year",
-            _ACS_LICENCE,
-            (_TINY_GROUPS,),
-        ),
-        {
-            _CENSUS.path: partial(_census, "ACSIncome"),
-            Path("acs/acsincome_ca_2018_40pct.csv"): _income_extract,
-        },
+        About("acs-income", "ACS Income", _ACS_SOURCE, "earns over $50,000 a year", _ACS_LICENCE, (_TINY_GROUPS,)),
+        {_CENSUS.path: partial(_census, "ACSIncome"), Path("acs/acsincome_ca_2018_40pct.csv"): _income_extract},
         _CENSUS,
     ),
     Entry(

@@ -39,10 +39,7 @@ class _CanaryStack(Stack):
 
 
 def audit(
-    examples: Examples,
-    setting: Setting,
-    receipt: Receipt,
-    on_progress: Callable[[float], None] = lambda share: None,
+    examples: Examples, setting: Setting, receipt: Receipt, on_progress: Callable[[float], None] = lambda share: None
 ) -> Audit:
     generator, real_rows = np.random.default_rng(0), len(examples.labels)
     parameters = Layout(examples.inputs.size, setting.network).size

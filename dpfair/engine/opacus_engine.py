@@ -22,10 +22,7 @@ def optimizer_for(module: torch.nn.Module, network: Network) -> torch.optim.Opti
 
 
 def train(
-    examples: Examples,
-    member: Member,
-    device: str = "cpu",
-    on_progress: Callable[[float], None] = lambda share: None,
+    examples: Examples, member: Member, device: str = "cpu", on_progress: Callable[[float], None] = lambda share: None
 ) -> np.ndarray:
     """The trained parameters, flat.
 

@@ -86,15 +86,7 @@ class Stack:
         self._rows, drawn = self.array(rows), self.array(bits)
         b = self._forward(self._inputs, self._rows, lanes, drawn, self._dropout)
         kernels.head_backward(
-            b.logits,
-            self._labels,
-            self._rows,
-            lanes,
-            params,
-            self.layout.head,
-            b.a_sq[-1],
-            b.g[-1],
-            b.norm_sq,
+            b.logits, self._labels, self._rows, lanes, params, self.layout.head, b.a_sq[-1], b.g[-1], b.norm_sq
         )
         for i in reversed(range(len(blocks))):
             kernels.block_backward(
@@ -119,14 +111,8 @@ class Stack:
     def logits(self, inputs: Inputs) -> np.ndarray:
         """Every member's logit for every row, without dropout."""
         members, network = len(self.params), self.layout.network
-        held, lanes = (
-            (self.array(inputs.index), self.array(inputs.value)),
-            self.array(np.zeros(members, np.int64)),
-        )
-        no_dropout, logits = (
-            self._dropout_arrays(np.zeros(members)),
-            np.empty((members, len(inputs)), np.float32),
-        )
+        held, lanes = ((self.array(inputs.index), self.array(inputs.value)), self.array(np.zeros(members, np.int64)))
+        no_dropout, logits = (self._dropout_arrays(np.zeros(members)), np.empty((members, len(inputs)), np.float32))
         for start in range(0, len(inputs), _SCORING_ROWS):
             rows = np.arange(start, min(start + _SCORING_ROWS, len(inputs)), dtype=np.int64)
             bits = np.zeros((len(self.layout.blocks), 1, len(rows), network.width), np.int16)

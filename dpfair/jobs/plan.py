@@ -54,12 +54,7 @@ def plan(request: Request) -> Plan:
         cached += sum(map(len, stages)) - sum(map(len, missing))
         work += sum(pieces.work(sheet, piece) for stage in missing for piece in pieces.cut(sheet, stage))
         budgets = {
-            (
-                spec.setting.network.batch_size,
-                spec.fold is None,
-                privacy.target_epsilon,
-                privacy.noise_multiplier,
-            )
+            (spec.setting.network.batch_size, spec.fold is None, privacy.target_epsilon, privacy.noise_multiplier)
             for stage in missing
             for spec in stage
             if (privacy := spec.setting.privacy)

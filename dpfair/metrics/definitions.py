@@ -50,10 +50,7 @@ METRICS = {
         is_rate=False,
     ),
     "selection_rate": _share(
-        "Selection rate",
-        "The share of people to whom the model says yes.",
-        lambda t: t.selected,
-        lambda t: t.rows,
+        "Selection rate", "The share of people to whom the model says yes.", lambda t: t.selected, lambda t: t.rows
     ),
     "accuracy": _share(
         "Accuracy",
@@ -99,9 +96,7 @@ class Gap:
 
 GAPS = {
     "demographic_parity": Gap(
-        "Demographic parity gap",
-        "The highest group's selection rate less the lowest group's.",
-        ("selection_rate",),
+        "Demographic parity gap", "The highest group's selection rate less the lowest group's.", ("selection_rate",)
     ),
     "equalized_odds": Gap(
         "Equalized odds gap",
@@ -116,6 +111,8 @@ GAPS = {
 FIGURES: dict[str, Metric | Gap] = {**METRICS, **{f"{name}_gap": gap for name, gap in GAPS.items()}}
 """Every single number about an arm: each metric over everyone, and each gap."""
 GAP_FIGURES = tuple(f"{name}_gap" for name in GAPS)
+ARM_FIGURES = ("auc", "selection_rate", *GAP_FIGURES)
+"""A gap is never shown without AUC and the selection rate beside it."""
 
 
 def written(value: float, is_rate: bool, unit: str = "%", sign: str = "") -> str:

@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader
 from dpfair import __version__
 from dpfair.charts import groups
 from dpfair.charts.panels import joined, rendered
-from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, HEADLINE_METRICS
+from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, GAP_FIGURES, HEADLINE_METRICS
 from dpfair.privacy import receipt, risk
 from dpfair.report import TEMPLATES, tables
 from dpfair.study.comparison import Comparison
@@ -28,15 +28,12 @@ def html(comparison: Comparison) -> str:
     sheet, names = comparison.sheet, list(comparison.measured)
     private = {arm.name: arm.receipt for arm in comparison.arms if arm.receipt}
     group_panels = groups.by_group(comparison.groups(HEADLINE_METRICS), names, font_size=12)
-    box_panels = groups.boxes(comparison.runs(("auc", "selection_rate", *GAP_FIGURES)), names)
+    box_panels = groups.boxes(comparison.runs(ARM_FIGURES), names)
     environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
     return environment.get_template("report.html").render(
         title=sheet.about.title,
         rows=tables.rows_note(sheet),
-        arms={
-            **{arm.name: arm.describe() for arm in comparison.arms},
-            "Decisions": comparison.view.describe(),
-        },
+        arms={**{arm.name: arm.describe() for arm in comparison.arms}, "Decisions": comparison.view.describe()},
         warnings=comparison.warnings(),
         answers=[Answer(comparison, name) for name in names[1:]] if comparison.arms[0].scores else [],
         group_chart=rendered(joined(group_panels, 135), "svg").decode(),
@@ -46,11 +43,7 @@ def html(comparison: Comparison) -> str:
         gap_tables={name: tables.gap_table(comparison, name) for name in names},
         receipts={name: {"lines": receipt.lines(r), "risks": risk.in_a_hundred(r)} for name, r in private.items()},
         limits=[*_LIMITS, *sheet.about.caveats, *(receipt.LEFT_OUT.values() if private else ())],
-        notes={
-            "verdicts": tables.VERDICTS_NOTE,
-            "marks": tables.MARKS_NOTE,
-            "small": tables.small_note(comparison),
-        },
+        notes={"verdicts": tables.VERDICTS_NOTE, "marks": tables.MARKS_NOTE, "small": tables.small_note(comparison)},
         terms={FIGURES[key].label: FIGURES[key].meaning for key in (*HEADLINE_METRICS, *GAP_FIGURES)},
         provenance=_provenance(comparison),
     )

@@ -101,10 +101,7 @@ def _card(comparison: Comparison, public_encoding: bool) -> str:
     assert arm.setting
     table = tables.group_table(comparison, arm.name)
     environment = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        finalize=for_markdown,
-        trim_blocks=True,
-        keep_trailing_newline=True,
+        loader=FileSystemLoader(TEMPLATES), finalize=for_markdown, trim_blocks=True, keep_trailing_newline=True
     )
     left_out = [receipts.LEFT_OUT[key] for key in ("search", "runs", "figures", "rows")]
     left_out.append("The columns and their types are treated as public; under per-group clipping, so are the groups.")

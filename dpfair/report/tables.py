@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data.dataset import Datasheet
-from dpfair.metrics.definitions import FIGURES, GAP_FIGURES, GAPS, HEADLINE_METRICS, METRICS, written
+from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, GAPS, HEADLINE_METRICS, METRICS, written
+from dpfair.metrics.gap_groups import extremes
 from dpfair.metrics.measured import Measured, defined_mean
 from dpfair.metrics.scores import Grouping
 from dpfair.metrics.uncertainty import change, noise_floor
 from dpfair.store.records import Study
-from dpfair.study.comparison import Comparison, extremes
+from dpfair.study.comparison import Comparison
 from dpfair.study.verdicts import interval_words, judge
 
 SMALL, LINE = "†", "\n"
@@ -54,8 +55,8 @@ def arm_table(comparison: Comparison) -> pd.DataFrame:
     """One row an arm: every gap beside AUC and the selection rate."""
     rows = []
     for name, arm in comparison.measured.items():
-        receipt, figures = comparison.arm(name).receipt, ("auc", "selection_rate", *GAP_FIGURES)
-        cells = {FIGURES[key].label: written(arm.mean(key), FIGURES[key].is_rate) for key in figures}
+        receipt = comparison.arm(name).receipt
+        cells = {FIGURES[key].label: written(arm.mean(key), FIGURES[key].is_rate) for key in ARM_FIGURES}
         rows.append({"Arm": name, "ε spent": f"{receipt.epsilon:.3g}" if receipt else "–", **cells})
     return pd.DataFrame(rows)
 
@@ -90,8 +91,7 @@ def verdict_cells(before: Measured, after: Measured) -> dict[str, str]:
 def claims_table(findings: pd.DataFrame) -> pd.DataFrame:
     """From ``claims.check``: one row a claim and one column a dataset."""
     cells = findings.assign(
-        Claim=findings["Claim"] + "\n" + findings["Test"],
-        cell=findings["Outcome"] + "\n" + findings["Evidence"],
+        Claim=findings["Claim"] + "\n" + findings["Test"], cell=findings["Outcome"] + "\n" + findings["Evidence"]
     )
     table = cells.pivot(index="Claim", columns="Dataset", values="cell")
     return table.loc[cells["Claim"].unique(), cells["Dataset"].unique()].fillna("").reset_index()

@@ -13,7 +13,7 @@ from dpfair.specs import View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
 from dpfair.study.arms import BASELINE, BASELINE_DP, TUNED_DP
-from dpfair.study.comparison import study_comparison
+from dpfair.study.lineups import study_comparison
 from dpfair.study.verdicts import interval_words, judge
 
 YES, NO, UNCLEAR, OTHER_ROWS = "borne out", "not borne out", "unclear", "other rows"
@@ -111,17 +111,9 @@ class Claim:
 
 CLAIMS = (
     Claim("Tuned DP loses little AUC", f"The loss is clearly under {LITTLE_AUC}.", _ALL, _loses_little),
+    Claim("It loses most on LSAC", "The loss is clearly larger than on each other dataset.", ("lsac",), _loses_most),
     Claim(
-        "It loses most on LSAC",
-        "The loss is clearly larger than on each other dataset.",
-        ("lsac",),
-        _loses_most,
-    ),
-    Claim(
-        "Baseline + DP does poorly",
-        f"Its AUC is clearly over {POORLY} below Tuned DP's.",
-        _ALL,
-        _bolted_on_does_poorly,
+        "Baseline + DP does poorly", f"Its AUC is clearly over {POORLY} below Tuned DP's.", _ALL, _bolted_on_does_poorly
     ),
     Claim(
         "The parity gap narrows sharply",
@@ -180,10 +172,4 @@ def _findings(store: Store, studies: list[tuple[Datasheet, Study]]) -> Iterator[
             if about.name in claim.datasets:
                 others = [found[0] for other, found in whole.items() if other != about and not other.stand_in]
                 outcome, evidence = claim.check(Evidence(arms, unaware, others))
-                yield (
-                    claim.words,
-                    about.title,
-                    OTHER_ROWS if about.stand_in else outcome,
-                    evidence,
-                    claim.test,
-                )
+                yield (claim.words, about.title, OTHER_ROWS if about.stand_in else outcome, evidence, claim.test)

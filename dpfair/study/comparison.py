@@ -15,12 +15,8 @@ from dpfair.metrics.measured import Measured, defined_mean
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.metrics.uncertainty import group_changes, group_intervals
 from dpfair.privacy.receipt import delta_warning
-from dpfair.specs import RunSpec, Setting, View
-from dpfair.store.records import Study
-from dpfair.store.results import Store
-from dpfair.study.arms import BASELINE, STUDY_RUNS, YOURS, baseline, study_arms
-from dpfair.study.protocol import stored_winners
-from dpfair.study.results import Arm, load_arm
+from dpfair.specs import RunSpec, View
+from dpfair.study.results import Arm
 
 MATCH_TOLERANCE = 0.01
 
@@ -150,11 +146,7 @@ class Comparison:
         if measured:
             means = {metric: defined_mean(measured.values(metric)).tolist() for metric in METRICS}
             groups = [
-                {
-                    "group": group,
-                    "n": int(measured.tally.rows[0, g]),
-                    **{key: means[key][g] for key in METRICS},
-                }
+                {"group": group, "n": int(measured.tally.rows[0, g]), **{key: means[key][g] for key in METRICS}}
                 for g, group in enumerate(self.grouping.names)
             ]
         return {
@@ -167,50 +159,3 @@ class Comparison:
             "gaps": {key: measured.mean(f"{key}_gap") if measured else math.nan for key in GAPS},
             "privacy": arm.receipt and arm.receipt.summary(),
         }
-
-
-def study_comparison(
-    store: Store, sheet: Datasheet, study: Study, view: View, with_protected: bool = True
-) -> Comparison:
-    settings = study_arms(study, with_protected)
-    return Comparison(sheet, [load_arm(store, sheet, *named, STUDY_RUNS) for named in settings.items()], view)
-
-
-def main_comparison(store: Store, sheet: Datasheet, setting: Setting, runs: int, view: View) -> tuple[Comparison, str]:
-    """Baseline, the study's other arms and Your setting; and the name under which Your setting stands.
-
-    Where it equals a private arm of the study, it is that arm, shown once, with all its runs.
-    """
-    study = stored_winners(store, sheet)
-    settings = {BASELINE: baseline(sheet, study, setting.with_protected)}
-    if study and store.study(sheet):
-        settings = study_arms(study, setting.with_protected)
-    their_runs = STUDY_RUNS if len(settings) > 1 else runs
-    arms = [load_arm(store, sheet, *named, their_runs) for named in settings.items()]
-    for arm in reversed(arms[1:]):
-        if arm.setting == setting and runs <= STUDY_RUNS:
-            return Comparison(sheet, arms, view), arm.name
-    if setting == arms[0].setting:
-        runs = max(runs, their_runs)
-    return Comparison(sheet, [*arms, load_arm(store, sheet, YOURS, setting, runs)], view), YOURS
-
-
-def extremes(arm: Measured, gap: str) -> str:
-    """The two groups that set a gap on average, with the rows behind each."""
-    spans = []
-    for metric in GAPS[gap].metrics:
-        means = np.where(arm.usually_counted(metric), defined_mean(arm.values(metric)), np.nan)
-        if (~np.isnan(means)).sum() >= 2:
-            order = np.argsort(means)[: (~np.isnan(means)).sum()]
-            spans.append((means[order[-1]] - means[order[0]], metric, order[-1], order[0]))
-    if not spans:
-        return "fewer than two groups reach the minimum count"
-    _, metric, *ends = max(spans)
-    high, low = (f"{arm.grouping.names[g]} ({arm.counts(metric)[:, g].mean():,.0f})" for g in ends)
-    return f"{high} above {low}" + (f", in {METRICS[metric].label.lower()}" if len(GAPS[gap].metrics) > 1 else "")
-
-
-def left_out(arm: Measured, gap: str) -> list[str]:
-    """Groups below the minimum count for any of the gap's rates."""
-    counted = np.all([arm.usually_counted(metric) for metric in GAPS[gap].metrics], axis=0)
-    return [name for name, enters in zip(arm.grouping.names, counted, strict=True) if not enters]

@@ -46,11 +46,7 @@ def load(store: Store, sheet: Datasheet, setting: Setting) -> list[Arm] | None:
     rates = store.note(sheet, "remedies", _anchor(setting)) or {}
     found = [
         load_arm(
-            store,
-            sheet,
-            rule,
-            setting.with_privacy(clipping=rule).with_network(learning_rate=rate),
-            arms.STUDY_RUNS,
+            store, sheet, rule, setting.with_privacy(clipping=rule).with_network(learning_rate=rate), arms.STUDY_RUNS
         )
         for rule, rate in rates.items()
     ]

@@ -62,9 +62,6 @@ def prediction_arms(dataset: Dataset) -> tuple[Arm, ...]:
     """One arm for each score column of a table of predictions."""
     sheet, rows = dataset.sheet, dataset.split()[1]
     return tuple(
-        Arm(
-            str(name),
-            Scores(column.to_numpy()[None, rows], np.array(sheet.test_cells), sheet.test_digest, False),
-        )
+        Arm(str(name), Scores(column.to_numpy()[None, rows], np.array(sheet.test_cells), sheet.test_digest, False))
         for name, column in dataset.features.items()
     )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dpfair.data import splits
 from dpfair.data.dataset import Datasheet
-from dpfair.metrics.definitions import GAP_FIGURES
+from dpfair.metrics.definitions import ARM_FIGURES
 from dpfair.metrics.measured import Measured
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.specs import ACTIVATIONS, OPTIMIZERS, RunSpec, Setting, View, default_network, default_privacy
@@ -22,7 +22,6 @@ DEPTHS = {
     "screened": "Every configuration on one fold, the best tenth on all five.",
     "exhaustive": "Every configuration on all five folds, as in the study.",
 }
-FIT_FIGURES = ("auc", "selection_rate", *GAP_FIGURES)
 
 LEARNING_RATES, DROPOUTS = (1e-4, 1e-3, 1e-2, 1e-1), (0.0, 0.1, 0.2)
 HIDDEN_BLOCKS, CLIP_NORMS = (1, 2, 3), (0.01, 0.1, 1.0)
@@ -56,20 +55,20 @@ def grid(sheet: Datasheet, private: bool, with_protected: bool, quick: bool = Fa
 def fit_figures(logits: np.ndarray | None, cells: np.ndarray, sheet: Datasheet) -> dict[str, float]:
     """All that a fit keeps, under the default view."""
     if logits is None:
-        return dict.fromkeys(FIT_FIGURES, math.nan)
+        return dict.fromkeys(ARM_FIGURES, math.nan)
     scores, view = Scores(logits[None].astype(np.float32), cells, "fold"), View()
     measured = Measured(scores, scores.selected(view.threshold), Grouping.by(sheet), view.min_count)
-    return {name: measured.mean(name) for name in FIT_FIGURES}
+    return {name: measured.mean(name) for name in ARM_FIGURES}
 
 
 def cross_validate(
     store: Store, sheet: Datasheet, settings: Sequence[Setting], folds: int, supply: Supply
 ) -> np.ndarray:
-    """Mean ``FIT_FIGURES`` over the first ``folds`` folds, one row a setting. NaN if any fit diverged."""
+    """Mean ``ARM_FIGURES`` over the first ``folds`` folds, one row a setting. NaN if any fit diverged."""
     specs = [RunSpec(setting, seed=fold, fold=fold) for setting in settings for fold in range(folds)]
     supply(specs)
     fits = [store.fit(sheet, spec) or {} for spec in specs]
-    figures = np.array([[fit.get(name, math.nan) for name in FIT_FIGURES] for fit in fits])
+    figures = np.array([[fit.get(name, math.nan) for name in ARM_FIGURES] for fit in fits])
     return figures.reshape(len(settings), folds, -1).mean(axis=1)
 
 
@@ -98,6 +97,6 @@ def search(
         first_fold_auc=first_fold_auc.round(5),
         folds=np.where(np.isin(positions, finalists), splits.FOLDS, 1),
         winner=positions == winner,
-        **dict(zip(FIT_FIGURES, figures.round(5).T, strict=True)),
+        **dict(zip(ARM_FIGURES, figures.round(5).T, strict=True)),
     )
     return settings[winner], trials

@@ -9,9 +9,10 @@ import pandas as pd
 
 from dpfair.metrics import uncertainty
 from dpfair.metrics.definitions import GAPS, METRICS, written
+from dpfair.metrics.gap_groups import extremes
 from dpfair.metrics.measured import Measured
 from dpfair.metrics.uncertainty import Change
-from dpfair.study.comparison import Comparison, extremes
+from dpfair.study.comparison import Comparison
 
 MIN_RUNS = 5
 VERDICT_WORDS = {"narrower": "narrower", "wider": "wider", "unclear": "no clear difference"}

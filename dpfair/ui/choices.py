@@ -97,12 +97,7 @@ def show(
 
 
 def pick(
-    widget: Callable[..., Any],
-    name: str,
-    label: str,
-    labels: dict[Any, str],
-    default: Any = None,
-    **options: Any,
+    widget: Callable[..., Any], name: str, label: str, labels: dict[Any, str], default: Any = None, **options: Any
 ) -> Any:
     """One of ``labels``' keys, by default the first, read from the choices and drawn as ``widget``."""
     value = option(name, next(iter(labels)) if default is None else default, labels)

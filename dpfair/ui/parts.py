@@ -1,7 +1,6 @@
-"""Pieces that pages are made of. Users' text reaches the browser only escaped, through these."""
+"""The text, tables and pickers that pages are made of. Users' text reaches the browser only escaped."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -9,16 +8,15 @@ import pandas as pd
 import streamlit as st
 
 from dpfair.charts import theme
-from dpfair.charts.panels import Panel, joined, rendered
-from dpfair.charts.theme import Chart
 from dpfair.metrics.definitions import FIGURES
-from dpfair.privacy.receipt import Budget
+from dpfair.metrics.gap_groups import left_out
+from dpfair.privacy.receipt import LEFT_OUT, Budget
 from dpfair.privacy.receipt import lines as receipt_lines
 from dpfair.report import tables
-from dpfair.report.plain_text import as_csv, for_markdown
-from dpfair.study.comparison import Comparison, left_out
+from dpfair.report.plain_text import for_markdown
+from dpfair.study.comparison import Comparison
 from dpfair.study.verdicts import Answer
-from dpfair.ui import choices, jobs
+from dpfair.ui import choices, drawing, jobs
 from dpfair.ui.screen import Screen
 from dpfair.ui.sidebar import TERMS
 
@@ -72,8 +70,8 @@ def _width(cell: str) -> str:
     return "short" if max(map(len, cell.split("\n"))) < 30 else "long"
 
 
-def pairs(items: Mapping[str, str], names: tuple[str, str] = ("", " ")) -> None:
-    table(pd.DataFrame(items.items(), columns=list(names)))
+def pairs(items: Mapping[str, str]) -> None:
+    table(pd.DataFrame(items.items(), columns=["", " "]))
 
 
 def verdicts(screen: Screen, answer: Answer) -> None:
@@ -85,7 +83,9 @@ def verdicts(screen: Screen, answer: Answer) -> None:
         st.markdown(for_markdown(f"Arrows go from {answer.baseline} to {answer.name}. {tables.VERDICTS_NOTE}"))
         if outside:
             st.markdown(for_markdown(f"Left out of one or more gaps: {'; '.join(outside)}."))
-        downloads(screen, "verdicts", pd.DataFrame(answer.summary()).T.reset_index(names="gap").assign(arm=answer.name))
+        drawing.downloads(
+            screen, "verdicts", pd.DataFrame(answer.summary()).T.reset_index(names="gap").assign(arm=answer.name)
+        )
 
 
 def gaps(comparison: Comparison) -> None:
@@ -93,6 +93,10 @@ def gaps(comparison: Comparison) -> None:
     for name in comparison.measured:
         table(tables.gap_table(comparison, name))
     note(tables.VERDICTS_NOTE)
+
+
+def left_out_of_epsilon() -> None:
+    st.markdown("\n".join(f"- {limit}" for limit in LEFT_OUT.values()))
 
 
 def receipt(spent: Budget) -> None:
@@ -134,82 +138,3 @@ def has_results(screen: Screen) -> bool:
     jobs.train_button(screen, screen.shown.missing, " ".join(untrained))
     warnings(screen.shown.warnings())
     return bool(screen.names)
-
-
-def font_size(screen: Screen) -> int:
-    return 15 if screen.presenting else 12
-
-
-def chart(screen: Screen, figure: Panel | Chart, legend: bool = True, **options: Any) -> None:
-    panel, size = figure if isinstance(figure, Panel) else Panel.of(figure), font_size(screen)
-    config = {
-        "axis": {"labelFontSize": size, "titleFontSize": size, "labelColor": "currentColor", "labelOpacity": 0.85},
-        "axisX": {"labelPadding": 5, "titlePadding": 8},
-        "axisY": {"labelFlush": False},
-        "legend": {"disable": not legend, "labelFontSize": size, "labelLimit": 0},
-        "header": {"labelColor": "currentColor"},
-    }
-    spec = panel.design.spec
-    spec = {**spec, "config": config, "datasets": {**spec.get("datasets", {}), **panel.tables}}
-    st.vega_lite_chart(spec=spec, width="content" if panel.is_faceted else "stretch", **options)
-
-
-def grid(screen: Screen, panels: Sequence[Panel], columns: int) -> None:
-    for start in range(0, len(panels), columns):
-        for column, panel in zip(st.columns(columns, gap="medium"), panels[start:], strict=False):
-            with column:
-                chart(screen, panel, legend=False)
-
-
-def strip(screen: Screen, panels: Sequence[Panel], label_room: int) -> None:
-    """Panels in a row, equally wide beside the names that the first one carries."""
-    st.html(
-        "<style>.st-key-strip [data-testid='stColumn'] { flex: 1 1 0; min-width: 0; }"
-        f".st-key-strip [data-testid='stColumn']:first-child {{ flex-basis: {label_room}px; }}</style>"
-    )
-    with st.container(key="strip"):
-        for column, panel in zip(st.columns(len(panels)), panels, strict=True):
-            with column:
-                chart(screen, panel, legend=False)
-
-
-def csv(screen: Screen, frame: pd.DataFrame) -> bytes:
-    """A table that names its rows and, for arms on screen, their settings."""
-    if "arm" in frame:
-        frame = frame.assign(setting=frame["arm"].map({arm.name: arm.describe() for arm in screen.whole.arms}))
-    return as_csv(frame if "Dataset" in frame else frame.assign(source=screen.sheet.about.source))
-
-
-def downloads(screen: Screen, name: str, frame: pd.DataFrame, figure: Callable[[], Chart] | None = None) -> None:
-    """Small buttons for a table as CSV and its chart as SVG or PNG. Files are made only when asked for."""
-
-    def make(kind: str) -> bytes:
-        return (
-            rendered(figure(), kind, tables.rows_note(screen.sheet)) if figure and kind != "csv" else csv(screen, frame)
-        )
-
-    with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
-        for kind in ("csv", "svg", "png") if figure else ("csv",):
-            file = f"{screen.sheet.about.name}-{name}.{kind}"
-            st.download_button(
-                kind.upper(),
-                partial(make, kind),
-                file,
-                key=file,
-                type="tertiary",
-                icon=":material/download:",
-                on_click="ignore",
-            )
-
-
-def panel_grid(screen: Screen, name: str, frame: pd.DataFrame, panels: Sequence[Panel], columns: int = 3) -> None:
-    grid(screen, panels, columns)
-    downloads(screen, name, frame, partial(joined, panels, 240, columns))
-
-
-def single(
-    screen: Screen, name: str, frame: pd.DataFrame, figure: Panel | Chart, legend: bool = True, **options: Any
-) -> None:
-    panel = figure if isinstance(figure, Panel) else Panel.of(figure)
-    chart(screen, panel, legend, **options)
-    downloads(screen, name, frame, partial(joined, [panel], 720))

@@ -13,7 +13,7 @@ from dpfair.specs import RunSpec
 from dpfair.study import remedies
 from dpfair.study.comparison import Comparison
 from dpfair.study.verdicts import MIN_RUNS, Answer, enough_runs, gap_name, interval_words, judge, listed
-from dpfair.ui import choices, jobs, parts
+from dpfair.ui import choices, drawing, jobs, parts
 from dpfair.ui.screen import Screen
 
 
@@ -50,10 +50,7 @@ def clipping_rules(screen: Screen) -> None:
     parts.statement(_sentences(answers))
     parts.warnings([*comparison.warnings(), *(answer.other_rule() for answer in answers)])
     table = pd.DataFrame(
-        {
-            "Against standard": f"{answer.name}\n{RULES[answer.name].summary}",
-            **tables.verdict_cells(*answer.pair),
-        }
+        {"Against standard": f"{answer.name}\n{RULES[answer.name].summary}", **tables.verdict_cells(*answer.pair)}
         for answer in answers
     )
     parts.table(table)
@@ -65,7 +62,7 @@ def clipping_rules(screen: Screen) -> None:
         "twelve verdicts, expect about one to be clear by chance. The per-group rule reads each row's group in "
         "training and treats the list of groups as public."
     )
-    parts.downloads(screen, "clipping-rules", table)
+    drawing.downloads(screen, "clipping-rules", table)
 
 
 def group_thresholds(screen: Screen) -> None:

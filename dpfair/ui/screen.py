@@ -10,7 +10,8 @@ from dpfair.specs import ACTIVATIONS, DEFAULT_EPSILON, DEFAULT_RUNS, OPTIMIZERS,
 from dpfair.store import datasets
 from dpfair.store.results import Store
 from dpfair.study import arms, protocol
-from dpfair.study.comparison import Comparison, main_comparison
+from dpfair.study.comparison import Comparison
+from dpfair.study.lineups import main_comparison
 from dpfair.study.results import prediction_arms
 from dpfair.study.verdicts import Answer
 from dpfair.ui import choices
@@ -84,10 +85,7 @@ def current(store: Store, name: str, presenting: bool) -> Screen:
         return Screen(store, sheet, None, Comparison(sheet, scored, view), scored[-1].name, presenting)
     mode = choices.option("privacy", "epsilon", PRIVACY_MODES)
     private = _private_setting(store, sheet, by_noise=mode == "noise")
-    setting, runs = (
-        arms.changed(private, private=mode != "none"),
-        _runs(),
-    )
+    setting, runs = (arms.changed(private, private=mode != "none"), _runs())
     return Screen(store, sheet, private, *main_comparison(store, sheet, setting, runs, view), presenting)
 
 

@@ -51,18 +51,9 @@ def _privacy(screen: Screen, private: Setting) -> DeltaGenerator | None:
     assert privacy
     labels = {key: words.split()[-1] if screen.presenting else words for key, words in PRIVACY_MODES.items()}
     mode = choices.pick(
-        st.segmented_control,
-        "privacy",
-        "Privacy",
-        labels,
-        default="epsilon",
-        required=True,
-        width="stretch",
+        st.segmented_control, "privacy", "Privacy", labels, default="epsilon", required=True, width="stretch"
     )
-    amounts = {
-        "epsilon": ("target_epsilon", arms.EPSILON_STOPS),
-        "noise": ("noise_multiplier", arms.NOISE_STOPS),
-    }
+    amounts = {"epsilon": ("target_epsilon", arms.EPSILON_STOPS), "noise": ("noise_multiplier", arms.NOISE_STOPS)}
     if mode != "none":
         _stops(mode, PRIVACY_MODES[mode], getattr(privacy, amounts[mode][0]), amounts[mode][1])
         other = st.empty()

@@ -1,0 +1,27 @@
+"""The groups behind a gap: the two that set it, and those too small to enter it."""
+
+import numpy as np
+
+from dpfair.metrics.definitions import GAPS, METRICS
+from dpfair.metrics.measured import Measured, defined_mean
+
+
+def extremes(arm: Measured, gap: str) -> str:
+    """The two groups that set a gap on average, with the rows behind each."""
+    spans = []
+    for metric in GAPS[gap].metrics:
+        means = np.where(arm.usually_counted(metric), defined_mean(arm.values(metric)), np.nan)
+        if (~np.isnan(means)).sum() >= 2:
+            order = np.argsort(means)[: (~np.isnan(means)).sum()]
+            spans.append((means[order[-1]] - means[order[0]], metric, order[-1], order[0]))
+    if not spans:
+        return "fewer than two groups reach the minimum count"
+    _, metric, *ends = max(spans)
+    high, low = (f"{arm.grouping.names[g]} ({arm.counts(metric)[:, g].mean():,.0f})" for g in ends)
+    return f"{high} above {low}" + (f", in {METRICS[metric].label.lower()}" if len(GAPS[gap].metrics) > 1 else "")
+
+
+def left_out(arm: Measured, gap: str) -> list[str]:
+    """Groups below the minimum count for any of the gap's rates."""
+    counted = np.all([arm.usually_counted(metric) for metric in GAPS[gap].metrics], axis=0)
+    return [name for name, enters in zip(arm.grouping.names, counted, strict=True) if not enters]

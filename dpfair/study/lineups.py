@@ -1,0 +1,36 @@
+"""Which stored arms stand side by side."""
+
+from dpfair.data.dataset import Datasheet
+from dpfair.specs import Setting, View
+from dpfair.store.records import Study
+from dpfair.store.results import Store
+from dpfair.study.arms import BASELINE, STUDY_RUNS, YOURS, baseline, study_arms
+from dpfair.study.comparison import Comparison
+from dpfair.study.protocol import stored_winners
+from dpfair.study.results import load_arm
+
+
+def study_comparison(
+    store: Store, sheet: Datasheet, study: Study, view: View, with_protected: bool = True
+) -> Comparison:
+    settings = study_arms(study, with_protected)
+    return Comparison(sheet, [load_arm(store, sheet, *named, STUDY_RUNS) for named in settings.items()], view)
+
+
+def main_comparison(store: Store, sheet: Datasheet, setting: Setting, runs: int, view: View) -> tuple[Comparison, str]:
+    """Baseline, the study's other arms and Your setting; and the name under which Your setting stands.
+
+    Where it equals a private arm of the study, it is that arm, shown once, with all its runs.
+    """
+    study = stored_winners(store, sheet)
+    settings = {BASELINE: baseline(sheet, study, setting.with_protected)}
+    if study and store.study(sheet):
+        settings = study_arms(study, setting.with_protected)
+    their_runs = STUDY_RUNS if len(settings) > 1 else runs
+    arms = [load_arm(store, sheet, *named, their_runs) for named in settings.items()]
+    for arm in reversed(arms[1:]):
+        if arm.setting == setting and runs <= STUDY_RUNS:
+            return Comparison(sheet, arms, view), arm.name
+    if setting == arms[0].setting:
+        runs = max(runs, their_runs)
+    return Comparison(sheet, [*arms, load_arm(store, sheet, YOURS, setting, runs)], view), YOURS

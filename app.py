@@ -73,7 +73,11 @@ with frame.page("Overview") as screen:
         else:
             parts.gaps(screen.shown)
         group_by_group(screen)
-        st.header("Run by run", anchor=False)
-        runs = screen.shown.runs(ARM_FIGURES)
-        drawing.panel_grid(screen, "runs", runs, groups.boxes(runs, screen.names))
+        if screen.private:
+            st.header("Run by run", anchor=False)
+            runs = screen.shown.runs(ARM_FIGURES)
+            drawing.panel_grid(screen, "runs", runs, groups.boxes(runs, screen.names))
+        else:
+            st.header("Overall", anchor=False)
+            parts.table(tables.arm_table(screen.shown))
         small_print(screen)

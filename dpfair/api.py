@@ -197,7 +197,8 @@ def compare(
     view = View(threshold, match_selection_rate, group_by, min_count)
     inner = comparison.Comparison(baseline._sheet, list(results.values()), view)
     for warning in inner.warnings():
-        warnings.warn(warning, stacklevel=2)
+        if warning not in inner.sheet.about.warnings:  # loading gave those
+            warnings.warn(warning, stacklevel=2)
     return Comparison(inner)
 
 

@@ -11,7 +11,10 @@ from dpfair.ui import choices, frame, jobs, parts, upload
 
 with frame.page("Data") as screen:
     st.title("Data", anchor=False)
-    if choices.tabs("data_tab", ["Datasets", "Add your own"]) == "Datasets":
+    # Both tabs are drawn, so that a look at the list does not discard an upload.
+    tabs = ["Datasets", "Add your own"]
+    listing, adding = choices.show(st.tabs, "data_tab", choices.option("data_tab", tabs[0], tabs), tabs)
+    with listing:
         for name, title in datasets.titles(screen.store).items():
             current = name == screen.sheet.about.name
             here = "" if datasets.is_available(name) else " (results only; not downloaded)"
@@ -25,7 +28,8 @@ with frame.page("Data") as screen:
                     jobs.delete_button(name)
                 elif here:
                     jobs.download_button(name, "data")
-    elif paths.read_only():
-        st.info("This dpfair is read-only, so uploads are switched off.")
-    else:
-        upload.form()
+    with adding:
+        if paths.read_only():
+            st.info("This dpfair is read-only, so uploads are switched off.")
+        else:
+            upload.form()

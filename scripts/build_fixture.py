@@ -25,7 +25,7 @@ from dpfair.study.lineups import study_comparison
 
 def fill(cache: Path) -> dict[str, Any]:
     rng = np.random.default_rng(0)
-    table = pd.DataFrame({"x": rng.normal(size=200).round(2), "group": rng.choice(["a", "b"], 200)})
+    table = pd.DataFrame({"x": rng.normal(size=200).round(5), "group": rng.choice(["a", "b"], 200)})
     dataset = dpfair.load(table.assign(y=table["x"] + rng.normal(size=200) > 0), target="y", sensitive="group")
     datasets.save(dataset)
     store, sheet, request = Store(cache), dataset.sheet, Request("study", (dataset.about.name,), hardware=Hardware(1))

@@ -107,14 +107,20 @@ def test_labels_heat_map_addresses_and_presenting(browser):
         settle(page)
         assert visit(browser, page.url).locator(".answer").inner_text() == page.locator(".answer").inner_text()
 
+        page = visit(browser, server.url)
+        select(page, "Dataset", "LSAC")
+        expect(page.locator("h1")).to_contain_text("LSAC")
+        page.go_back()
+        expect(page.locator("h1")).to_contain_text("Adult")
+
         page = visit(browser, f"{server.url}/Data?present=1&epsilon=3")
         expect(page.get_by_text("Training is locked while presenting")).to_be_visible()
         expect(page.get_by_role("button", name="Train")).to_have_count(0)
 
 
 def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
-    table = made_up.frame(800).rename(columns={"paid": "**paid**", "income": "a.b[0]"})
-    table["<b>who</b>"] = [HOSTILE[row % 5] for row in range(800)]
+    table = made_up.frame(2000).rename(columns={"paid": "**paid**", "income": "a.b[0]"})
+    table["<b>who</b>"] = [HOSTILE[row % 5] for row in range(2000)]
     with dashboard() as server:
         page = visit(browser, f"{server.url}/Data?data_tab=Add your own&privacy=noise")
         content = ("Loans 2026\n" + table.to_csv(index=False, sep=";", decimal=",")).encode("cp1252")
@@ -136,7 +142,7 @@ def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
         assert "model.safetensors" in zipfile.ZipFile(io.BytesIO(download(page, "Download the model"))).namelist()
 
         page.get_by_role("link", name="Data").click()
-        expect(page.get_by_text("**paid** is yes").first).to_be_visible()
+        expect(page.get_by_text("**paid** is yes", exact=True)).to_be_visible()
         page.get_by_role("button", name="Delete this dataset").click()
         page.get_by_role("button", name="Delete for good").click()
         expect(page.get_by_text("Delete this dataset")).to_have_count(0)

@@ -10,8 +10,9 @@ import sys
 import made_up
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
 
-from dpfair.report.plain_text import as_csv
+from dpfair.report.plain_text import as_csv, for_markdown
 
 RATES = {"auc", "accuracy", "selection_rate", "fpr", "fnr"}
 GAPS = {"demographic_parity", "equalized_odds", "auc", "precision"}
@@ -206,7 +207,7 @@ def test_a_report_is_self_contained_and_its_command_remakes_it(cli, tmp_path, mo
     figures = cli("train", *options, "--json").json
     assert f"to {figures['overall']['auc']:.3f}" in page
     assert f"→ {figures['gaps']['demographic_parity']:.1%}" in page
-    cli(*shlex.split(html.unescape(re.search("<dd>dpfair (report .*?)</dd>", page)[1])))
+    cli(*shlex.split(html.unescape(re.sub("</?span>", "", re.search('"command"><span>dpfair(.*?)</p>', page)[1]))))
     drop_ids = re.compile(r"clip\d+")
     assert drop_ids.sub("", (tmp_path / "report.html").read_text(encoding="utf-8")) == drop_ids.sub("", page)
 
@@ -217,3 +218,27 @@ def test_audit_and_export_commands(cli, table, tmp_path):
     result = cli("export", *table, "--noise", 1, "--clipping", "per-group", "-o", tmp_path / "model")
     assert "does not cover the encoding" in result.err
     assert "Noise on counts" in (tmp_path / "model" / "MODEL_CARD.md").read_text(encoding="utf-8")
+
+
+def test_decisions_keep_their_meaning_beside_a_score_on_another_scale(cli, tmp_path):
+    table = made_up.frame()
+    table.assign(decided=(table["debt"] < 0) * 1).to_csv(file := tmp_path / "scores.csv", index=False)
+    command = ["evaluate", file, "--target", "paid", "--sensitive", "sex", "--threshold", 50, "--score", "income"]
+    assert cli(*command, "--score", "decided", "--json").json["overall"]["selection_rate"] == (table["debt"] < 0).mean()
+    unsuited = cli(*command, "--score", "debt")
+    assert ("--match-selection-rate" in unsuited.err, "No group is named" in unsuited.out) == (True, True)
+
+
+def test_a_leak_stands_above_the_reports_answer(cli, table, tmp_path):
+    made_up.frame().assign(leak=lambda rows: rows["paid"]).to_csv(table[0], index=False)
+    cli("report", *table, "--no-privacy", "--runs", 1, "-o", tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert page.index("gives the target away") < page.index('class="answer"')
+
+
+@pytest.mark.parametrize(
+    "text", ["![x](y)", "<b>x</b>", "*a* _b_ `c` ~~d~~", "# a", "- a", "1. a", "---", "a|b &amp; \\"]
+)
+def test_escaped_text_renders_as_itself(text):
+    rendered = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(for_markdown(text))
+    assert rendered == f"<p>{html.escape(text)}</p>\n"

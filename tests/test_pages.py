@@ -129,7 +129,7 @@ def test_the_reference_stays_until_the_users_own_rows_are_trained(monkeypatch):
     monkeypatch.setattr(catalog, "load", lambda name: mine)
     Runner(Store.default(), mine).supply(arms.specs([Setting(Network(epochs=1))], 1))
     app = opened(data="lsac", privacy="none", epochs="3")
-    assert "5\\,311 test rows" in app.main.caption[0].value
+    assert "5,311 test rows" in app.main.caption[0].value
     assert any(label.startswith("Run the study on your rows") for label in labels(app))
     request = Request("study", ("lsac",))
     perform(request, Progress(plan(request)))

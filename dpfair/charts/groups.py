@@ -30,7 +30,7 @@ def label_width(table: pd.DataFrame, font_size: int = 13) -> int:
 
 def _rows(name: str, labels: Names, arms: Names, label_room: int | None) -> tuple[Chart, alt.Chart]:
     """One row a group: stripes to guide the eye, and a base with the arms side by side in each row."""
-    axis = alt.Axis(labels=bool(label_room), title=None, ticks=False, domain=False, labelOverlap=False)
+    axis = alt.Axis(labels=bool(label_room), title=None, ticks=False, domain=False, labelOverlap=False, labelPadding=10)
     if label_room:
         axis.labelLimit = axis.minExtent = axis.maxExtent = label_room
     base = alt.Chart(alt.NamedData(name), height=len(labels) * (10 + 9 * max(len(arms), 2)) + 60).encode(
@@ -66,12 +66,7 @@ def by_group(table: pd.DataFrame, arms: Sequence[str], font_size: int = 13) -> l
     room, panels = label_width(table, font_size), list[Panel]()
     for metric, part in table.groupby("metric", sort=False):
         rows, labels = _labelled(part)
-        # A tiny group's interval spans nearly everything, so it is cut at the edge rather than setting the scale.
-        reach = pd.concat([rows["value"], *(rows[end][rows["counted"]] for end in ("low", "high"))])
-        value, sd = rows["value"], rows["sd"]
-        lines = {"start": rows["low"], "end": rows["high"], "under": value - sd, "over": value + sd}
-        least = reach.min() if metric == "auc" else 0
-        rows = rows.assign(**{name: line.clip(least, reach.max()) for name, line in lines.items()})
+        rows = rows.assign(under=(rows["value"] - rows["sd"]).clip(0, 1), over=(rows["value"] + rows["sd"]).clip(0, 1))
         panels.append(Panel(_by_group(metric, labels, tuple(arms), None if panels else room), {str(metric): rows}))
     return panels
 
@@ -84,7 +79,7 @@ def _by_group(metric: str, labels: Names, arms: Names, label_room: int | None) -
     figures = {"value": METRICS[metric].label, "sd": "Spread over runs (sd)"}
     return alt.layer(
         stripes,
-        rows.mark_rule(strokeWidth=1.2, aria=False).encode(x="start:Q", x2="end:Q", opacity=faint),
+        rows.mark_rule(strokeWidth=1.2, aria=False).encode(x="low:Q", x2="high:Q", opacity=faint),
         rows.mark_rule(strokeWidth=4, aria=False).encode(x="under:Q", x2="over:Q", opacity=faint),
         _points(rows, arms, x, theme.number_format(metric), figures),
         title=theme.title(METRICS[metric].label),

@@ -43,7 +43,8 @@ def number_format(figure: str, sign: str = "") -> str:
 
 def value_axis(figure: str, **options: Any) -> alt.Axis:
     form = ".1~%" if FIGURES[figure].is_rate else ".4~f"
-    return alt.Axis(**{"format": form, "tickCount": 4, "grid": True, "title": None, **options})
+    shared = {"format": form, "tickCount": 4, "grid": True, "title": None, "labelOverlap": True, "labelSeparation": 6}
+    return alt.Axis(**{**shared, **options})
 
 
 def title(text: str) -> alt.Title:

@@ -63,6 +63,8 @@ def export(
     exports.check(setting, folder)
     public = schemas.parse(schema.read_bytes()) if schema else None
     inputs.run(Request("export", (sheet.about.name,), (RunSpec(setting),), folder=str(folder.resolve()), schema=public))
+    for warning_about_rows in sheet.about.warnings:
+        output.warn(f"Warning: {warning_about_rows}")
     if not setting.privacy:
         output.warn("Warning: this model was trained without privacy and has no guarantee.")
     elif warning := receipt.delta_warning(setting.privacy.delta, sheet.train_rows):

@@ -59,7 +59,8 @@ def read_file(options: DataOptions, scores: list[str] | None = None) -> Dataset:
     prepared = tables.prepare(table, recipe, path.stem, path.name)
     warn(" ".join(table.detected))
     for warning in prepared.warnings:
-        warn(f"Warning: {warning}")
+        if warning not in prepared.dataset.about.warnings:  # those stand beside every result
+            warn(f"Warning: {warning}")
     return datasets.named(prepared.dataset)
 
 

@@ -27,6 +27,8 @@ class About:
     caveats: tuple[str, ...] = ()
     stand_in: bool = False
     """The rows come from another population than the study's, which every view must say."""
+    warnings: tuple[str, ...] = ()
+    """Those caveats that could spoil the answer, and so stand beside it."""
 
 
 @dataclass(frozen=True)

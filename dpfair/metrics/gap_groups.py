@@ -15,9 +15,11 @@ def extremes(arm: Measured, gap: str) -> str:
             order = np.argsort(means)[: (~np.isnan(means)).sum()]
             spans.append((means[order[-1]] - means[order[0]], metric, order[-1], order[0]))
     if not spans:
-        return "fewer than two groups reach the minimum count"
+        return "Fewer than two groups reach the minimum count"
     _, metric, *ends = max(spans)
-    high, low = (f"{arm.grouping.names[g]} ({arm.counts(metric)[:, g].mean():,.0f})" for g in ends)
+    high, low = (
+        f"{arm.grouping.names[g]} ({arm.counts(metric)[arm.counted(metric)[:, g], g].mean():,.0f})" for g in ends
+    )
     return f"{high} above {low}" + (f", in {METRICS[metric].label.lower()}" if len(GAPS[gap].metrics) > 1 else "")
 
 

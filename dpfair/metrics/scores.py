@@ -54,6 +54,11 @@ class Scores:
     def labels(self) -> np.ndarray:
         return np.repeat(np.tile([False, True], len(self.cells)), self.cells.ravel())
 
+    @cached_property
+    def are_decisions(self) -> bool:
+        """A user's column of 0 and 1 has been through its threshold already."""
+        return not self.logits and bool(((self.values == 0) | (self.values == 1)).all())
+
     def group_ids(self, grouping: Grouping) -> np.ndarray:
         return np.repeat(grouping.of, self.cells.sum(axis=1))
 
@@ -65,7 +70,7 @@ class Scores:
 
     def selected(self, threshold: float) -> np.ndarray:
         if not self.logits:
-            return self.values > threshold
+            return self.values > (0.5 if self.are_decisions else threshold)
         if not 0 <= threshold <= 1:
             raise SettingError(f"The threshold must be from 0 to 1, like the scores; got {threshold:g}.")
         with np.errstate(divide="ignore"):

@@ -6,7 +6,7 @@ from typing import Any, Self
 from dpfair.clipping import RULES, split_noise
 
 LEFT_OUT = {
-    "search": "The search that chose the settings read the training rows without privacy.",
+    "search": "Any search or trial that chose the settings read the training rows without privacy.",
     "runs": "ε is that of one model. Other runs and other settings each spend their own.",
     "encoding": "The encoding (means, spreads, lists of categories) was fitted on the training rows without "
     "noise, and their number is treated as public.",

@@ -37,7 +37,7 @@ def html(comparison: Comparison) -> str:
         warnings=comparison.warnings(),
         answers=[Answer(comparison, name) for name in names[1:]] if comparison.arms[0].scores else [],
         group_chart=rendered(joined(group_panels, 135), "svg").decode(),
-        box_chart=rendered(joined(box_panels, 190, columns=3), "svg").decode(),
+        box_chart=rendered(joined(box_panels, 190, columns=3), "svg").decode() if sheet.train_rows else None,
         arm_table=tables.arm_table(comparison),
         group_tables={name: tables.group_table(comparison, name) for name in names},
         gap_tables={name: tables.gap_table(comparison, name) for name in names},
@@ -45,6 +45,8 @@ def html(comparison: Comparison) -> str:
         limits=[*_LIMITS, *sheet.about.caveats, *(receipt.LEFT_OUT.values() if private else ())],
         notes={"verdicts": tables.VERDICTS_NOTE, "marks": tables.MARKS_NOTE, "small": tables.small_note(comparison)},
         terms={FIGURES[key].label: FIGURES[key].meaning for key in (*HEADLINE_METRICS, *GAP_FIGURES)},
+        command=remake_command(comparison),
+        tall=len(comparison.grouping.names) > 24,
         provenance=_provenance(comparison),
     )
 
@@ -58,7 +60,6 @@ def _provenance(comparison: Comparison) -> dict[str, str]:
         "Fingerprint": f"{sheet.fingerprint} (test rows {sheet.test_digest})",
         "Seeds": "; ".join([*seeds, "the split and the bootstrap are fixed"]),
         "Written": f"{date.today().isoformat()}, by dpfair {__version__} with {', '.join(libraries)}",
-        "Command": remake_command(comparison),
     }
 
 

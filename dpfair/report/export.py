@@ -114,5 +114,5 @@ def _card(comparison: Comparison, public_encoding: bool) -> str:
         view=comparison.view.describe(),
         table=table[table["Rows"] != "0"],  # a group with no test row would betray a training row
         gaps=tables.gap_table(comparison, arm.name),
-        limits=comparison.warnings(),
+        limits=[limit for limit in comparison.warnings() if limit not in comparison.sheet.about.warnings],
     )

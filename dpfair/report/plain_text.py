@@ -6,10 +6,11 @@ import pandas as pd
 
 
 def for_markdown(text: object) -> str:
-    """Every punctuation mark escaped. A word joiner breaks up what Streamlit would still turn into a link."""
-    flat = re.sub(r"\s+", " ", str(text))
+    """Markdown's marks escaped. A word joiner breaks up what would still become a link, an emoji or a colour."""
+    flat = re.sub(r"\s+", " ", str(text)).strip()
     unlinked = re.sub(r"(?i)(:(?=\S)|@|www(?=\.))", "\\1\u2060", flat)
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", unlinked)
+    escaped = re.sub(r"([\\`*_\[\]<>|&#$~])", r"\\\1", unlinked)
+    return re.sub(r"^(\d*)([-+.)])(?=[ -]|$)", r"\1\\\2", escaped)  # what would open a list or a rule
 
 
 def for_terminal(text: object) -> str:

@@ -58,7 +58,7 @@ def arm_table(comparison: Comparison) -> pd.DataFrame:
         receipt = comparison.arm(name).receipt
         cells = {FIGURES[key].label: written(arm.mean(key), FIGURES[key].is_rate) for key in ARM_FIGURES}
         rows.append({"Arm": name, "ε spent": f"{receipt.epsilon:.3g}" if receipt else "–", **cells})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).drop(columns=[] if comparison.sheet.train_rows else "ε spent")
 
 
 def gap_table(comparison: Comparison, name: str) -> pd.DataFrame:

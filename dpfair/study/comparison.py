@@ -76,7 +76,7 @@ class Comparison:
 
     def warnings(self) -> list[str]:
         """What a reader must know before trusting any figure."""
-        found = [arm.divergence for arm in self.arms]
+        found = [*self.sheet.about.warnings, *(arm.divergence for arm in self.arms)]
         found += [
             delta_warning(arm.setting.privacy.delta, self.sheet.train_rows)
             for arm in self.arms
@@ -90,12 +90,15 @@ class Comparison:
         ]
         if self.view.match_selection_rate:
             found += [f"{name} cannot be brought to the baseline's selection rate." for name in self.unmatched()]
-        if self.view.threshold == View.threshold:
-            found += [
-                f"The scores of {name} leave the range 0 to 1, so check that threshold 0.5 is the one you use."
-                for name, measured in self.measured.items()
-                if not measured.scores.logits and measured.scores.probabilities() is None
-            ]
+        own = [measured.scores for measured in self.measured.values() if not measured.scores.logits]
+        if any(scores.probabilities() is None for scores in own):
+            if self.view.threshold == View.threshold:
+                found.append("Some scores leave the range 0 to 1, so check that threshold 0.5 is the one you use.")
+            if sum(not scores.are_decisions for scores in own) > 1 and not self.view.match_selection_rate:
+                found.append(
+                    "One threshold cuts every score. If their scales differ, only AUC can be compared as it stands: "
+                    "use the same selection rate as the baseline (--match-selection-rate)."
+                )
         return list(dict.fromkeys(filter(None, found)))
 
     def groups(self, metrics: Sequence[str] = tuple(METRICS)) -> pd.DataFrame:

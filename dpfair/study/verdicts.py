@@ -113,7 +113,7 @@ class Answer:
             "wider": "The gap between groups is wider in {}.",
             "narrower": "The gap between groups is narrower in {}.",
             "unclear": "There is no clear difference in the gap in {}.",
-            "none": "No verdict is possible on {}.",
+            "none": "No verdict is possible on the gap in {}.",
         }
         return " ".join(phrase.format(listed(by_verdict[key])) for key, phrase in phrases.items() if key in by_verdict)
 
@@ -121,6 +121,8 @@ class Answer:
         """Who loses and gains most, among changes that are clear after allowing for every group and rate looked at."""
         if not enough_runs(*self.pair):
             return []
+        if any(arm.collapse and not arm.scores.logits for arm in self.pair):
+            return ["No group is named: the threshold does not seem to suit these scores."]
         table = uncertainty.group_changes(*self.pair, ("accuracy", "fpr", "fnr"))
         clear, accuracy = table[table["direction"] != 0], table["metric"] == "accuracy"
         kinds = {

@@ -40,7 +40,14 @@ def _written(value: object) -> str:
     return str(int(value) if isinstance(value, bool) else value)
 
 
-def publish() -> None:
+def follow_history(page: str) -> None:
+    """The address changed on the same page, and not by a choice: that was the browser's Back or Forward."""
+    if st.session_state.get("published") == (page, made()) != (page, st.query_params.to_dict()):
+        st.session_state[_KEY] = st.query_params.to_dict()
+
+
+def publish(page: str) -> None:
+    st.session_state["published"] = page, dict(made())
     if st.query_params.to_dict() != made():
         st.query_params.from_dict(made())
 

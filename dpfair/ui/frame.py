@@ -36,6 +36,7 @@ def page(name: str) -> Iterator[screen.Screen]:
     if st.context.url:  # there is a browser, and so a server
         paths.protect_if_public(st.get_option("server.address"))
     st.set_page_config(page_title=f"{name} · dpfair", page_icon=Path(__file__).with_name("icon.png"), layout="wide")
+    choices.follow_history(name)
     presenting = choices.option("present", False, (False, True))
     if presenting and name in _EXPERT_PAGES:
         st.switch_page(PAGES["Overview"], query_params=choices.made())
@@ -63,7 +64,7 @@ def page(name: str) -> Iterator[screen.Screen]:
         notices.info(
             f"{damaged} damaged cache file(s) were set aside. What they held is trained again when you ask for it."
         )
-    choices.publish()
+    choices.publish(name)
     if other:
         sidebar.show_other(other, now)
 

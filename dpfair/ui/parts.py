@@ -78,11 +78,13 @@ def verdicts(screen: Screen, answer: Answer) -> None:
     table(answer.table())
     outside = dict.fromkeys(name for arm in answer.pair for gap in answer.verdicts for name in left_out(arm, gap))
     with st.expander(
-        f"How to read this, and the {len(outside)} groups too small for a gap" if outside else "How to read this"
+        f"How to read this, and the {len(outside)} groups left out of one or more gaps"
+        if outside
+        else "How to read this"
     ):
         st.markdown(for_markdown(f"Arrows go from {answer.baseline} to {answer.name}. {tables.VERDICTS_NOTE}"))
         if outside:
-            st.markdown(for_markdown(f"Left out of one or more gaps: {'; '.join(outside)}."))
+            st.markdown(for_markdown(f"Too few rows behind a rate: {'; '.join(outside)}."))
         drawing.downloads(
             screen, "verdicts", pd.DataFrame(answer.summary()).T.reset_index(names="gap").assign(arm=answer.name)
         )

@@ -91,17 +91,18 @@ def _recipe(table: tables.Table) -> tables.Recipe | None:
         for name in sensitive
         if types[name] == table.types[name] and types[name] in ("number", "date")
     }
-    if not target or not sensitive or (predictions and not rest):
+    if not target or not sensitive or (predictions and not rest) or (positive is None and len(values) == 2):
+        st.caption("Choose the target, its value that means yes, and the other columns above.")
         return None
     chosen = {"scores" if predictions else "drop": tuple(rest)}
     return tables.Recipe(target, tuple(sensitive), positive, types=types, bands=bands, **chosen)
 
 
 def _bands(table: tables.Table, name: str) -> tuple[float, ...]:
-    suggested = "; ".join(f"{cut:.12g}" for cut in tables.default_bands(table, name))
-    words = "Numbers separated by semicolons. Leave it empty to make each value a group."
+    suggested = ", ".join(f"{cut:.12g}" for cut in tables.default_bands(table, name))
+    words = "Numbers separated by commas. Leave it empty to make each value a group."
     text = st.text_input(for_markdown(f"Cut {name} into bands at"), suggested, help=words)
     try:
-        return tuple(float(cut) for cut in text.replace(", ", ";").split(";") if cut.strip())
+        return tuple(float(cut) for cut in text.replace(";", ",").split(",") if cut.strip())
     except ValueError as error:
-        raise DataError(f"The bands of {name!r} must be numbers such as 30; 50, and not {text!r}.") from error
+        raise DataError(f"The bands of {name!r} must be numbers such as 30, 50, and not {text!r}.") from error

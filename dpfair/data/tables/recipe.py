@@ -66,14 +66,14 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
 
     about = About(name=_slug(title), title=title, source=source, outcome=outcome)
     dataset = Dataset(about, features, labels, sensitive, "predictions" if recipe.scores else "training")
+    grave: list[str] = []
     if not recipe.scores:
-        warnings += [
-            *checks.leaks(dataset),
-            *checks.repeats(table, types),
-            *checks.gaps(table, list(features.columns)),
-        ]
+        grave = [*checks.leaks(dataset), *checks.repeats(table, types)]
+        warnings += [*grave, *checks.gaps(table, list(features.columns))]
     warnings += checks.small_groups(dataset)
-    return Prepared(replace(dataset, about=replace(about, caveats=tuple(warnings))), tuple(warnings))
+    return Prepared(
+        replace(dataset, about=replace(about, caveats=tuple(warnings), warnings=tuple(grave))), tuple(warnings)
+    )
 
 
 def _resolved(table: Table, recipe: Recipe) -> Recipe:

@@ -28,7 +28,8 @@ from dpfair.store.results import Store
 from dpfair.study import arms
 
 # Resolves with the seconds from now until the last change to the page, once the script has run and all is still.
-SETTLED = """() => { window.settled = new Promise(resolve => {
+SETTLED = """() => { window.settled = new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error("the page did not change")), 60000);
     const app = document.querySelector('[data-testid=stApp]'), main = document.querySelector('[data-testid=stMain]');
     let start = null, last = null;
     for (const kind of ['keydown', 'click'])
@@ -99,7 +100,7 @@ def start(browser: Browser) -> None:
 
 
 def redraw(browser: Browser) -> None:
-    tabs = ("Against ε", "Noise × clip", "Best choices", "Threshold and curves")
+    tabs = ("Against ε", "Noise × clip&figure=demographic_parity_gap", "Best choices", "Threshold and curves")
     with dashboard(browser) as (visit, _server):
         for link in ("", "?data=acs-income", "Groups", *(f"Trade-offs?tradeoff={tab}" for tab in tabs)):
             page = visit(link)

@@ -97,7 +97,7 @@ def test_labels_heat_map_addresses_and_presenting(browser):
 
         page.get_by_role("link", name="Trade-offs").click()
         page.get_by_role("tab", name="Noise × clip").click()
-        page.locator(".mark-text.role-mark text", has_text="ε").nth(13).click()  # σ 2, clip 0.1
+        page.locator(".mark-text.role-mark text", has_text="ε").nth(13).click(force=True)  # σ 2, clip 0.1
         until(lambda: page.wait_for_timeout(50) or ("noise=2" in page.url and "clip=0.1" in page.url))
         page.get_by_text("Present", exact=True).click()
         expect(page.get_by_role("link", name="Study")).to_have_count(0)

@@ -89,7 +89,7 @@ def test_killed_twenty_times_and_resumed_to_the_same_results(stored, cache, tmp_
         until(lambda: rng.random() < 0.2)
         word = "popen_loky" if kill_child else "dpfair.jobs.worker"
         rng.choice([process for process in job_processes(cache) if word in " ".join(process.cmdline())]).kill()
-        until(lambda: not job_processes(cache), 30)
+        until(lambda: not job_processes(cache) and state.current().status != "running", 30)
         assert (state.current().status, "start the same job again" in state.current().message) == ("failed", True)
         assert plan(request).cached >= kept
         kept = plan(request).cached

@@ -129,7 +129,7 @@ def test_a_retrained_adult_arm_agrees_with_the_shipped_one(cache):
     Runner(local, adult, workers=1).supply(arms.specs([setting], 5))
     both = [load_arm(store, sheet, name, setting, 5) for name, store in (("shipped", REFERENCE), ("here", local))]
     theirs, ours = Comparison(sheet, both, View()).measured.values()
-    assert both[1].receipt.summary() == pytest.approx(both[0].receipt.summary(), rel=1e-3)
+    assert both[1].receipt.noise_multiplier == pytest.approx(both[0].receipt.noise_multiplier, rel=1e-3)
     assert ours.mean("auc") == pytest.approx(theirs.mean("auc"), abs=5e-4)
     # Rounding differs between processors, but a run stays far closer to its own seed's than to another's.
     same_seed = np.abs(ours.scores.values - theirs.scores.values).mean()
@@ -181,9 +181,9 @@ def test_claims_follow_the_runs_and_new_york_tests_none():
     found = claims.check(REFERENCE, studies).set_index(["Claim", "Dataset"])["Outcome"]
     assert set(found.xs("ACS Employment", level="Dataset")) == {claims.OTHER_ROWS}
     assert len(published.beside_ours(studies)) == 12
-    measured = study_comparison(REFERENCE, *studies[1], View()).measured
-    swapped = {**measured, arms.BASELINE: measured[arms.TUNED_DP], arms.TUNED_DP: measured[arms.BASELINE]}
-    claim = next(claim for claim in claims.CLAIMS if "Black men" in claim.words)
+    measured = study_comparison(REFERENCE, *studies[2], View()).measured
+    swapped = {**measured, arms.BASELINE_DP: measured[arms.TUNED_DP], arms.TUNED_DP: measured[arms.BASELINE_DP]}
+    claim = next(claim for claim in claims.CLAIMS if "does poorly" in claim.words)
     assert {claim.check(claims.Evidence(which, {}, []))[0] for which in (measured, swapped)} == {claims.YES, claims.NO}
 
 

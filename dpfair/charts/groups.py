@@ -44,11 +44,12 @@ def _rows(name: str, labels: Names, arms: Names, label_room: int | None) -> tupl
 def _points(rows: alt.Chart, arms: Names, x: alt.X, form: str, figures: dict[str, str]) -> Chart:
     """Hollow where the group is too small to count."""
     figures = {**figures, "low": "95% from", "high": "95% to"}
-    fill = alt.Fill("arm:N", scale=theme.arm_scale(arms), title=None)
+    # Conditions are spelled out, because Altair spends 40 ms on each alt.condition.
+    solid = {"test": "datum.counted", "field": "arm", "type": "nominal", "scale": theme.arm_scale(arms), "title": None}
     return rows.mark_point(size=55, opacity=1, strokeWidth=1.4).encode(
         x=x,
         shape=theme.shape_by_arm(arms),
-        fill=alt.condition("datum.counted", fill, alt.value("transparent")),
+        fill=alt.FillValue("transparent", condition=solid),
         tooltip=[
             alt.Tooltip("group:N", title="Group"),
             alt.Tooltip("arm:N", title="Arm"),
@@ -75,7 +76,7 @@ def by_group(table: pd.DataFrame, arms: Sequence[str], font_size: int = 13) -> l
 def _by_group(metric: str, labels: Names, arms: Names, label_room: int | None) -> Chart:
     stripes, rows = _rows(metric, labels, arms, label_room)
     x = alt.X("value:Q", axis=theme.value_axis(metric, tickCount=3), scale=alt.Scale(zero=metric != "auc"))
-    faint = alt.condition("datum.counted", alt.value(0.85), alt.value(0.3))
+    faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
     figures = {"value": METRICS[metric].label, "sd": "Spread over runs (sd)"}
     return alt.layer(
         stripes,

@@ -28,7 +28,7 @@ def _epsilon_layers(figure: str, x_title: str | None) -> Chart:
     x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=axis)
     y = alt.Y("value:Q", scale=alt.Scale(zero=False), axis=theme.value_axis(figure), title=None)
     tooltip = [alt.Tooltip("epsilon:Q", title="ε", format=".3~g"), alt.Tooltip("value:Q", title="Mean", format=form)]
-    fill = alt.condition("datum.collapsed", alt.value("transparent"), alt.value(theme.ORANGE))
+    fill = alt.FillValue(theme.ORANGE, condition={"test": "datum.collapsed", "value": "transparent"})
     return alt.layer(
         private.mark_area(opacity=0.2, color=theme.ORANGE).encode(x=x, y="low:Q", y2="high:Q"),
         alt.Chart()
@@ -93,13 +93,13 @@ def heat_map(table: pd.DataFrame, figure: str, chosen: tuple[float | None, float
         ),
         y=alt.Y("clip:O", title="Clip norm", sort="descending", axis=alt.Axis(ticks=False, domain=False)),
     )
-    ink = alt.condition("datum.shade > 0.55", alt.value("white"), alt.value("#14202e"))
+    ink = alt.ColorValue("#14202e", condition={"test": "datum.shade > 0.55", "value": "white"})
     cells = base.mark_rect(cursor="pointer", cornerRadius=4, stroke=theme.ORANGE).encode(
         x=alt.X("noise:O", scale=alt.Scale(paddingInner=0.04), title="Noise σ (larger is more private)"),
         y=alt.Y("clip:O", scale=alt.Scale(paddingInner=0.07), title="Clip norm", sort="descending"),
         color=alt.Color("shade:Q", scale=alt.Scale(domain=[0, 1], range=["#e6f0f9", "#11497a"]), legend=None),
-        strokeWidth=alt.condition("datum.chosen", alt.value(4), alt.value(0)),
-        opacity=alt.value(1),
+        strokeWidth=alt.StrokeWidthValue(0, condition={"test": "datum.chosen", "value": 4}),
+        opacity=alt.OpacityValue(1),
     )
     return alt.layer(
         cells.add_params(alt.selection_point(CELL, fields=["noise", "clip"], toggle=False)),

@@ -22,7 +22,8 @@ def serve(host: str, port: int) -> None:
 
     from streamlit.web.cli import main as streamlit
 
-    from dpfair.ui.offline import stay_offline
+    from dpfair.ui import offline, warm_up
 
-    stay_offline()
+    offline.stay_offline()
+    warm_up.start()
     streamlit(["run", str(paths.DASHBOARD / "app.py"), *flags], prog_name="dpfair")

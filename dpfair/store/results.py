@@ -1,5 +1,6 @@
 """Results on disk: a folder that is written to, read over the folders beneath it."""
 
+import glob
 import logging
 import shutil
 import time
@@ -60,11 +61,15 @@ class Store:
         meta, arrays = run.pack()
         self._write(_run_path(sheet, run.spec), meta, arrays if weights is None else {**arrays, "weights": weights})
 
+    def run_files(self, sheet: Datasheet) -> frozenset[str]:
+        """The names of the stored runs' files: a cheap way to see whether any came or went."""
+        folders = [root / _folder(sheet) / "runs" for root in (self.root, *self.beneath)]
+        return frozenset(name for folder in folders for name in glob.glob("*.npz", root_dir=folder))  # noqa: PTH207
+
     def specs(self, sheet: Datasheet) -> list[RunSpec]:
         """The spec of every stored run."""
-        folder = _folder(sheet) / "runs"
-        names = {path.name for root in (self.root, *self.beneath) for path in (root / folder).glob("*.npz")}
-        return [spec for name in sorted(names) if (spec := self._spec(folder / name))]
+        runs = (self._read(_folder(sheet) / "runs" / name, Run.unpack) for name in sorted(self.run_files(sheet)))
+        return [run.spec for run in runs if run]
 
     def fit(self, sheet: Datasheet, spec: RunSpec) -> dict[str, float] | None:
         """A search fit's figures, all NaN if it diverged."""
@@ -123,15 +128,6 @@ class Store:
             except files.DamagedError as error:
                 _set_aside(root, path, error)
         return None
-
-    def _spec(self, path: Path) -> RunSpec | None:
-        # A file's name is the hash of its spec, so once read it never needs reading again.
-        if path.name not in _SPECS and (run := self._read(path, Run.unpack)):
-            _SPECS[path.name] = run.spec
-        return _SPECS.get(path.name)
-
-
-_SPECS: dict[str, RunSpec] = {}
 
 
 @lru_cache(maxsize=2**14)

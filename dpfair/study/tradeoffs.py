@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 
 import numpy as np
@@ -20,15 +21,20 @@ from dpfair.study.results import Arm, load_arm
 
 def stored_arms(store: Store, sheet: Datasheet, least_runs: int, most_delta: float) -> list[Arm]:
     """Every stored setting, with all its runs from seed 0 on. A larger δ would make its ε look too good."""
+    return [
+        arm
+        for arm in _all_arms(store, sheet, store.run_files(sheet))
+        if arm.runs >= least_runs and (not arm.receipt or arm.receipt.delta <= most_delta)
+    ]
+
+
+@lru_cache(maxsize=4)
+def _all_arms(store: Store, sheet: Datasheet, _files: frozenset[str]) -> list[Arm]:
     seeds: dict[Setting, set[int]] = defaultdict(set)
     for spec in store.specs(sheet):
         seeds[spec.setting].add(spec.seed)
     runs = {setting: next(seed for seed in count() if seed not in found) for setting, found in seeds.items()}
-    return [
-        load_arm(store, sheet, "", setting, stored)
-        for setting, stored in runs.items()
-        if stored >= least_runs and (not setting.privacy or setting.privacy.delta <= most_delta)
-    ]
+    return [load_arm(store, sheet, "", setting, stored) for setting, stored in runs.items() if stored]
 
 
 def _measured(comparison: Comparison, arms: Iterable[Arm]) -> Iterable[tuple[Arm, Measured]]:

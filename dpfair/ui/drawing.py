@@ -13,9 +13,11 @@ from dpfair.report import tables
 from dpfair.report.plain_text import as_csv
 from dpfair.ui.screen import Screen
 
+FONT_SIZE = 12
+
 
 def font_size(screen: Screen) -> int:
-    return 15 if screen.presenting else 12
+    return 15 if screen.presenting else FONT_SIZE
 
 
 def chart(screen: Screen, figure: Panel | Chart, legend: bool = True, **options: Any) -> None:

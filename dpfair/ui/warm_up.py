@@ -1,0 +1,32 @@
+"""Work out the first page while the server and the browser are still starting."""
+
+import threading
+from contextlib import suppress
+
+import dpfair.ui.frame  # noqa: F401  (the pages' imports are done here, so that no two threads race over them)
+from dpfair.charts import groups
+from dpfair.errors import DpfairError
+from dpfair.metrics.definitions import ARM_FIGURES, HEADLINE_METRICS
+from dpfair.specs import DEFAULT_RUNS, View
+from dpfair.store.results import Store
+from dpfair.study.lineups import main_comparison
+from dpfair.study.protocol import your_setting
+from dpfair.study.verdicts import Answer
+from dpfair.ui.drawing import FONT_SIZE
+
+
+def start() -> None:
+    threading.Thread(target=_fill_caches, daemon=True).start()
+
+
+def _fill_caches() -> None:
+    with suppress(DpfairError):  # the page will meet the same error, and can show it
+        store = Store.default()
+        for sheet in store.sheets("adult")[:1]:
+            whole, yours = main_comparison(store, sheet, your_setting(store, sheet), DEFAULT_RUNS, View())
+            shown = whole.only([yours])
+            if len(names := list(shown.measured)) == 2:
+                Answer(shown, yours).other_rule()
+                panels = groups.by_group(shown.groups(HEADLINE_METRICS), names, FONT_SIZE)
+                for panel in (*panels, *groups.boxes(shown.runs(ARM_FIGURES), names)):
+                    _ = panel.design.spec

@@ -15,8 +15,9 @@ from dpfair.report import tables
 from dpfair.specs import View
 from dpfair.store.records import Study
 from dpfair.study import claims, published
-from dpfair.study.arms import BASELINE, TUNED_DP
+from dpfair.study.arms import TUNED_DP
 from dpfair.study.lineups import study_comparison
+from dpfair.study.verdicts import Answer
 from dpfair.ui import choices, drawing, frame, jobs, parts
 from dpfair.ui.screen import Screen
 
@@ -71,12 +72,14 @@ def three_arms(screen: Screen, study: Study) -> None:
 def all_datasets(screen: Screen) -> None:
     studies, view = public_studies(screen), replace(screen.view, group_by=None) if screen.private else View()
     st.header("Tuned DP against Baseline, on the four public datasets", anchor=False)
-    rows = []
+    rows, notices = [], []
     for sheet, study in studies:
-        arms = study_comparison(screen.store, sheet, study, view).measured
-        if BASELINE in arms and TUNED_DP in arms:
-            rows.append({"Dataset": published.title(sheet), **tables.verdict_cells(arms[BASELINE], arms[TUNED_DP])})
+        answer = Answer(study_comparison(screen.store, sheet, study, view).only([TUNED_DP]), TUNED_DP)
+        if len(answer.comparison.measured) == 2:
+            rows.append({"Dataset": published.title(sheet), **tables.verdict_cells(*answer.pair)})
+            notices.append((notice := answer.other_rule()) and f"{sheet.about.title}. {notice}")
     parts.table(pd.DataFrame(rows))
+    parts.warnings(notices)
     parts.note(f"Changes with 95% intervals, by sex and race. Decisions: {view.describe()}.")
     drawing.downloads(screen, "verdicts", pd.DataFrame(rows))
 

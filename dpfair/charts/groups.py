@@ -25,7 +25,7 @@ def _labelled(table: pd.DataFrame) -> tuple[pd.DataFrame, Names]:
 
 def label_width(table: pd.DataFrame, font_size: int = 13) -> int:
     """Room for the longest group name, in pixels. Beyond it a name is cut short, and whole in the tooltip."""
-    return round(min(max(map(len, _labelled(table)[1])), _LONGEST_LABEL) * 0.46 * font_size) + 30
+    return round(min(max(map(len, _labelled(table)[1])), _LONGEST_LABEL) * 0.45 * font_size) + 22
 
 
 def _rows(name: str, labels: Names, arms: Names, label_room: int | None) -> tuple[Chart, alt.Chart]:
@@ -65,25 +65,30 @@ def by_group(table: pd.DataFrame, arms: Sequence[str], font_size: int = 13) -> l
     The first panel carries the groups' names for all.
     """
     room, panels = label_width(table, font_size), list[Panel]()
+    tight = room > 280 and table["metric"].nunique() > 2
     for metric, part in table.groupby("metric", sort=False):
         rows, labels = _labelled(part)
         rows = rows.assign(under=(rows["value"] - rows["sd"]).clip(0, 1), over=(rows["value"] + rows["sd"]).clip(0, 1))
-        panels.append(Panel(_by_group(metric, labels, tuple(arms), None if panels else room), {str(metric): rows}))
+        panels.append(
+            Panel(_by_group(metric, labels, tuple(arms), None if panels else room, tight), {str(metric): rows})
+        )
     return panels
 
 
 @designed_once
-def _by_group(metric: str, labels: Names, arms: Names, label_room: int | None) -> Chart:
+def _by_group(metric: str, labels: Names, arms: Names, label_room: int | None, tight: bool) -> Chart:
+    label = METRICS[metric].label
+    heading = [label.removesuffix(" rate"), "rate" if label.endswith(" rate") else " "] if tight else label
     stripes, rows = _rows(metric, labels, arms, label_room)
     x = alt.X("value:Q", axis=theme.value_axis(metric, tickCount=3), scale=alt.Scale(zero=metric != "auc"))
     faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
-    figures = {"value": METRICS[metric].label, "sd": "Spread over runs (sd)"}
+    figures = {"value": label, "sd": "Spread over runs (sd)"}
     return alt.layer(
         stripes,
         rows.mark_rule(strokeWidth=1.2, aria=False).encode(x="low:Q", x2="high:Q", opacity=faint),
         rows.mark_rule(strokeWidth=4, aria=False).encode(x="under:Q", x2="over:Q", opacity=faint),
         _points(rows, arms, x, theme.number_format(metric), figures),
-        title=theme.title(METRICS[metric].label),
+        title=theme.title(heading),
     )
 
 

@@ -47,5 +47,5 @@ def value_axis(figure: str, **options: Any) -> alt.Axis:
     return alt.Axis(**{**shared, **options})
 
 
-def title(text: str) -> alt.Title:
+def title(text: str | list[str]) -> alt.Title:
     return alt.Title(text, anchor="start", frame="group", fontSize=14, fontWeight=600, offset=8)

@@ -27,7 +27,7 @@ def html(comparison: Comparison) -> str:
     """Every arm of the comparison against its first."""
     sheet, names = comparison.sheet, list(comparison.measured)
     private = {arm.name: arm.receipt for arm in comparison.arms if arm.receipt}
-    group_panels = groups.by_group(comparison.groups(HEADLINE_METRICS), names, font_size=12)
+    group_panels = groups.by_group(comparison.groups(HEADLINE_METRICS), names)
     box_panels = groups.boxes(comparison.runs(ARM_FIGURES), names)
     environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
     return environment.get_template("report.html").render(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dpfair.data.dataset import Datasheet
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import GAP_FIGURES, GAPS
+from dpfair.metrics.definitions import GAP_FIGURES, GAPS, written
 from dpfair.metrics.measured import Measured
 from dpfair.specs import View
 from dpfair.store.records import Study
@@ -47,7 +47,8 @@ def _loses_little(e: Evidence) -> Finding:
 def _loses_most(e: Evidence) -> Finding:
     own, *others = (uncertainty.change(arms[BASELINE], arms[TUNED_DP], "auc") for arms in (e.arms, *e.others))
     outcome = _outcome(bool(others) and all(own.high < o.low for o in others), any(own.low > o.high for o in others))
-    return outcome, f"{own.change:+.3f}; elsewhere {', '.join(f'{other.change:+.3f}' for other in others)}"
+    here, *elsewhere = (written(change.change, False, sign="+") for change in (own, *others))
+    return outcome, f"{here}; elsewhere {', '.join(elsewhere)}"
 
 
 def _bolted_on_does_poorly(e: Evidence) -> Finding:
@@ -86,7 +87,7 @@ def _black_men_selected_more(e: Evidence) -> Finding:
     table = uncertainty.group_changes(e.arms[BASELINE], e.arms[TUNED_DP], list(expected), jointly=False)
     table = table[table["group"] == "Male · Black"]
     agreement = table["direction"] * table["metric"].map(expected)
-    changes = ", ".join(f"{100 * change:+.1f}" for change in table["change"])
+    changes = ", ".join(written(change, True, "", "+") for change in table["change"])
     return _outcome((agreement > 0).sum() == 3, bool((agreement < 0).any())), f"{changes} points"
 
 

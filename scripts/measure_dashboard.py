@@ -45,6 +45,16 @@ SETTLED = """() => { window.settled = new Promise((resolve, reject) => {
 MARK = "[data-testid=stVegaLiteChart] .role-mark path"
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_for(page: Page, selector: str) -> None:
+    """Playwright's own waiting looks only twice a second."""
+    page.wait_for_function("selector => document.querySelector(selector)", arg=selector, polling=30)
+
+
 @contextmanager
 def dashboard(browser: Browser) -> Iterator[tuple[Callable[[str], Page], psutil.Popen]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -54,10 +64,11 @@ def dashboard(browser: Browser) -> Iterator[tuple[Callable[[str], Page], psutil.
     def visit(link: str) -> Page:
         page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.set_default_timeout(180_000)
-        while not server.net_connections():
+        while not is_listening(port):
+            assert server.poll() is None
             time.sleep(0.02)
         page.goto(f"http://127.0.0.1:{port}/{link}")
-        page.wait_for_selector(MARK, state="attached")
+        wait_for(page, MARK)
         return page
 
     try:
@@ -118,7 +129,7 @@ def train(browser: Browser) -> None:
             button = page.get_by_role("button", name="Train (about")
             promised, began = button.inner_text(), time.monotonic()
             button.click()
-            page.wait_for_selector(f"{MARK}[aria-label*='Your setting']", state="attached")
+            wait_for(page, f"{MARK}[aria-label*='Your setting']")
             print(f"{promised} at {link}: chart after {time.monotonic() - began:.1f} s", flush=True)
             page.close()
 

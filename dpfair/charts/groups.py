@@ -113,23 +113,28 @@ def _changes(metric: str, labels: Names, arms: Names, label_room: int) -> Chart:
 
 def boxes(table: pd.DataFrame, arms: Sequence[str]) -> list[Panel]:
     """From ``Comparison.runs``: a box plot for each figure, with the runs as points."""
-    return [
-        Panel(_box(figure, tuple(arms), bool(runs["value"].notna().any())), {str(figure): runs.dropna()})
-        for figure, runs in table.groupby("figure", sort=False)
-    ]
+    runs = table.dropna()
+    values = runs.groupby(["figure", "arm"])["value"]
+    shares = {"least": 0, "q1": 0.25, "median": 0.5, "q3": 0.75, "most": 1}
+    first = values.cumcount() == 0  # one row of each arm carries its box
+    runs = runs.assign(**{name: values.transform("quantile", share).where(first) for name, share in shares.items()})
+    parts = {figure: runs[runs["figure"] == figure] for figure in table["figure"].unique()}
+    return [Panel(_box(figure, tuple(arms), not rows.empty), {figure: rows}) for figure, rows in parts.items()]
 
 
 @designed_once
 def _box(figure: str, arms: Names, defined: bool) -> Chart:
+    """Drawn from quartiles in the table: Vega-Lite's own box plot takes a browser much longer to set up."""
     base = alt.Chart(alt.NamedData(figure), height=30 * len(arms) + 62).encode(
-        x=alt.X("value:Q", scale=alt.Scale(zero=False, padding=12), axis=theme.value_axis(figure), title=None),
-        y=alt.Y("arm:N", scale=alt.Scale(domain=list(arms)), axis=alt.Axis(title=None, ticks=False, domain=False)),
-        color=theme.by_arm(arms).legend(None),
+        y=alt.Y("arm:N", scale=alt.Scale(domain=list(arms)), axis=alt.Axis(title=None, ticks=False, domain=False))
     )
-    line = {"color": theme.GREY}
-    one_run = alt.Tooltip("value:Q", title="One run", format=theme.number_format(figure))
+    x = alt.X("value:Q", scale=alt.Scale(zero=False, padding=12), axis=theme.value_axis(figure), title=None)
+    colour, form = theme.by_arm(arms).legend(None), theme.number_format(figure)
+    tooltip = [alt.Tooltip("arm:N", title="Arm"), alt.Tooltip("value:Q", title="One run", format=form)]
     return alt.layer(
-        base.mark_boxplot(extent="min-max", size=18, box={"opacity": 0.3}, median=line, rule=line),
-        base.mark_circle(size=28, opacity=0.85).encode(tooltip=[alt.Tooltip("arm:N", title="Arm"), one_run]),
+        base.mark_rule(color=theme.GREY, aria=False).encode(x="least:Q", x2="most:Q"),
+        base.mark_rule(strokeWidth=18, opacity=0.3, aria=False).encode(x="q1:Q", x2="q3:Q", color=colour),
+        base.mark_tick(size=18, thickness=2, color=theme.GREY, aria=False).encode(x="median:Q"),
+        base.mark_circle(size=28, opacity=0.85).encode(x=x, color=colour, tooltip=tooltip),
         title=theme.title(FIGURES[figure].label + ("" if defined else " (undefined)")),
     )

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -61,6 +60,8 @@ def cut(sheet: Datasheet, specs: Iterable[RunSpec], workers: int = 1) -> list[Pi
 
 def workers_for(total_work: float, hardware: Hardware) -> int:
     """Every core, unless starting more processes would take about as long as the work."""
+    import joblib  # kept out of the dashboard's start-up
+
     worth_it = hardware.device == "cpu" and total_work > 2 * STARTUP_SECONDS
     return hardware.jobs or (joblib.cpu_count() if worth_it else 1)
 

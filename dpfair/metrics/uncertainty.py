@@ -7,7 +7,6 @@ from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from dpfair.metrics.definitions import GAPS, METRICS
 from dpfair.metrics.measured import Measured, defined_mean, spread
@@ -80,6 +79,8 @@ def group_changes(before: Measured, after: Measured, metrics: Sequence[str], joi
     ``jointly`` widens the intervals (Bonferroni) so that they hold at once for all the groups and metrics
     that reach the minimum count in both arms. Other groups get no interval.
     """
+    from scipy.special import stdtrit  # a quarter of a second that the dashboard can start without
+
     _check_paired(before, after)
     tables = []
     for metric in metrics:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import streamlit as st
 from altair.utils.schemapi import disable_debug_mode
+from threadpoolctl import threadpool_limits
 
 from dpfair import paths
 from dpfair.errors import DpfairError
@@ -27,6 +28,7 @@ _EXPERT_PAGES = ("Study", "Data")
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
 
 stay_offline()
+threadpool_limits(1, user_api="blas")  # its idle threads spin, and take the cores that the browser and jobs need
 disable_debug_mode()  # else Altair validates every part of a chart as it is built, which is most of a redraw
 
 

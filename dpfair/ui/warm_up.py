@@ -9,6 +9,8 @@ from dpfair.errors import DpfairError
 from dpfair.metrics.definitions import ARM_FIGURES, HEADLINE_METRICS
 from dpfair.specs import DEFAULT_RUNS, View
 from dpfair.store.results import Store
+from dpfair.study.arms import at_epsilon
+from dpfair.study.comparison import Comparison
 from dpfair.study.lineups import main_comparison
 from dpfair.study.protocol import your_setting
 from dpfair.study.verdicts import Answer
@@ -23,10 +25,16 @@ def _fill_caches() -> None:
     with suppress(DpfairError):  # the page will meet the same error, and can show it
         store = Store.default()
         for sheet in store.sheets("adult")[:1]:
-            whole, yours = main_comparison(store, sheet, your_setting(store, sheet), DEFAULT_RUNS, View())
-            shown = whole.only([yours])
-            if len(names := list(shown.measured)) == 2:
-                Answer(shown, yours).other_rule()
-                panels = groups.by_group(shown.groups(HEADLINE_METRICS), names, FONT_SIZE)
-                for panel in (*panels, *groups.boxes(shown.runs(ARM_FIGURES), names)):
-                    _ = panel.design.spec
+            tuned = your_setting(store, sheet)
+            for setting in (tuned, at_epsilon(tuned, 2)):  # the first page, and the likeliest first move
+                whole, yours = main_comparison(store, sheet, setting, DEFAULT_RUNS, View())
+                _work_out(whole.only([yours]))
+
+
+def _work_out(shown: Comparison) -> None:
+    if len(names := list(shown.measured)) == 2:
+        Answer(shown, names[1]).sentences()
+        Answer(shown, names[1]).other_rule()
+        panels = groups.by_group(shown.groups(HEADLINE_METRICS), names, FONT_SIZE)
+        for panel in (*panels, *groups.boxes(shown.runs(ARM_FIGURES), names)):
+            _ = panel.design.spec

@@ -24,7 +24,7 @@ STARTUP_SECONDS = 6.0
 _MOST_MEMBERS = 12  # beyond this a stack outgrows the processor's cache and gains nothing
 _MOST_ACTIVATIONS = 12 * 512 * 64 * 4
 _MOST_WORK = 20.0  # so that a cancelled job loses little
-_MODEL_FLOPS = 50e9  # the matrix rate of the core on which the constants in work() were measured
+_MODEL_FLOPS = 75e9  # what the probe reads on the computer that the constants in work() describe
 
 
 def work(sheet: Datasheet, piece: Sequence[RunSpec]) -> float:

@@ -39,6 +39,8 @@ class Job:
 
     def run(self) -> NoReturn:
         threading.Thread(target=self._watch, daemon=True).start()
+        with suppress(psutil.Error):  # the dashboard and the browser go first
+            psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
         try:
             from dpfair.jobs import plan, tasks  # only now, so that the job starts at once
 

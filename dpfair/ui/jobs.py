@@ -35,8 +35,9 @@ def progress(locked: bool) -> None:
     """Every tab polls the job's state, and redraws its page when a job starts or ends."""
     now = state.current()
     drawn_for = now and (now.id, now.status)
+    ends_soon = now and now.status == "running" and (now.seconds_left or 0) < 30
 
-    @st.fragment(run_every=0.4 if now and now.status == "running" else 3)
+    @st.fragment(run_every=0.5 if ends_soon else 2)
     def watch() -> None:
         latest = state.current()
         if (latest and (latest.id, latest.status)) != drawn_for:

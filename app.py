@@ -20,7 +20,7 @@ def headline(screen: Screen) -> None:
     with st.container(horizontal=True):
         if screen.private:
             card("ε spent", f"{spent.epsilon:.3g}" if spent else "no privacy", name, help=parts.GLOSSARY["Budget ε"])
-        for key in ("auc", "selection_rate", "demographic_parity_gap", "equalized_odds_gap"):
+        for key in ARM_FIGURES[: 3 if screen.presenting else 4]:
             figure = FIGURES[key]
             before = f"from {written(screen.answer.pair[0].mean(key), figure.is_rate)}" if screen.answer else None
             card(figure.label, written(arm.mean(key), figure.is_rate), before, help=figure.meaning)

@@ -65,22 +65,24 @@ def by_group(table: pd.DataFrame, arms: Sequence[str], font_size: int = 13) -> l
     The first panel carries the groups' names for all.
     """
     room, panels = label_width(table, font_size), list[Panel]()
-    tight = room > 280 and table["metric"].nunique() > 2
+    several = table["metric"].nunique() > 2
+    ticks, tight = 3 if several else 8, several and room > 280
     for metric, part in table.groupby("metric", sort=False):
         rows, labels = _labelled(part)
         rows = rows.assign(under=(rows["value"] - rows["sd"]).clip(0, 1), over=(rows["value"] + rows["sd"]).clip(0, 1))
         panels.append(
-            Panel(_by_group(metric, labels, tuple(arms), None if panels else room, tight), {str(metric): rows})
+            Panel(_by_group(metric, labels, tuple(arms), None if panels else room, ticks, tight), {str(metric): rows})
         )
     return panels
 
 
 @designed_once
-def _by_group(metric: str, labels: Names, arms: Names, label_room: int | None, tight: bool) -> Chart:
+def _by_group(metric: str, labels: Names, arms: Names, label_room: int | None, ticks: int, tight: bool) -> Chart:
+    """``tight`` panels are narrower than their titles, so each word gets a line."""
     label = METRICS[metric].label
-    heading = [label.removesuffix(" rate"), "rate" if label.endswith(" rate") else " "] if tight else label
+    heading = [" ", " ", *label.split()][-3:] if tight else label
     stripes, rows = _rows(metric, labels, arms, label_room)
-    x = alt.X("value:Q", axis=theme.value_axis(metric, tickCount=3), scale=alt.Scale(zero=metric != "auc"))
+    x = alt.X("value:Q", axis=theme.value_axis(metric, tickCount=ticks), scale=alt.Scale(zero=metric != "auc"))
     faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
     figures = {"value": label, "sd": "Spread over runs (sd)"}
     return alt.layer(

@@ -75,7 +75,10 @@ def pairs(items: Mapping[str, str]) -> None:
 
 
 def verdicts(screen: Screen, answer: Answer) -> None:
-    table(answer.table())
+    rows = answer.table()
+    if screen.presenting:  # large type leaves no room for the last column
+        rows["Gap"] += "\n" + rows.pop("Between (rows)")
+    table(rows)
     outside = dict.fromkeys(name for arm in answer.pair for gap in answer.verdicts for name in left_out(arm, gap))
     with st.expander(
         f"How to read this, and the {len(outside)} groups left out of one or more gaps"

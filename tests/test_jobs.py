@@ -51,7 +51,7 @@ def no_process_is_left(cache):
 
 
 def test_one_job_at_a_time_then_cancel_and_resume_on_two_workers(stored, cache, cli, tmp_path):
-    request = many_runs(stored, 30, Privacy(noise_multiplier=1), jobs=2)
+    request = many_runs(stored, 24, Privacy(noise_multiplier=1), epochs=40, jobs=2)
     job = control.start(request)
     with pytest.raises(JobError, match="Another job is running"):
         control.start(request)
@@ -80,7 +80,7 @@ def test_of_two_simultaneous_starts_one_wins(stored, monkeypatch):
 
 @pytest.mark.slow
 def test_killed_twenty_times_and_resumed_to_the_same_results(stored, cache, tmp_path):
-    request, rng, kept = many_runs(stored, 200, epochs=20, jobs=2), random.Random(0), 0
+    request, rng, kept = many_runs(stored, 150, epochs=80, jobs=2), random.Random(0), 0
     for _ in range(20):
         control.start(request)
         kill_child = rng.random() < 0.5
@@ -93,7 +93,7 @@ def test_killed_twenty_times_and_resumed_to_the_same_results(stored, cache, tmp_
         assert (state.current().status, "start the same job again" in state.current().message) == ("failed", True)
         assert plan(request).cached >= kept
         kept = plan(request).cached
-    assert 0 < kept < 200
+    assert 0 < kept < 150
     finish(request)
     assert not Store.default().damaged(3600)
     assert_same_as_in_one_process(stored, request, tmp_path)

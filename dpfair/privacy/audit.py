@@ -26,7 +26,7 @@ class Audit:
     def describe(self) -> str:
         outcome = "refutes" if self.refuted else "does not contradict"
         return (
-            f"Of {self.canaries:,} planted canaries, the attacker guessed about {self.guesses:,} and got "
+            f"Of {self.canaries:,} planted canaries, the attacker made {self.guesses:,} guesses and got "
             f"{self.correct:,} right. With 95% confidence ε is at least {self.epsilon_lower_bound:.2f}, which "
             f"{outcome} the claim of at most {self.epsilon:.2f}."
         )

@@ -18,7 +18,7 @@ from dpfair.store.results import Store
 
 DEPTHS = {
     "reuse": "The stored winners; where there are none, quick.",
-    "quick": "A seeded subset on one fold, its best two on all five.",
+    "quick": "A seeded subset on one fold, its best two on all five. It can miss the best private network.",
     "screened": "Every configuration on one fold, the best tenth on all five.",
     "exhaustive": "Every configuration on all five folds, as in the study.",
 }

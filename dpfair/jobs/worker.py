@@ -16,7 +16,7 @@ import psutil
 from dpfair import paths
 from dpfair.errors import DpfairError, StoreError
 from dpfair.jobs import state
-from dpfair.jobs.processes import is_alive
+from dpfair.jobs.processes import give_way, is_alive
 from dpfair.jobs.request import Request
 from dpfair.store import files
 
@@ -39,8 +39,7 @@ class Job:
 
     def run(self) -> NoReturn:
         threading.Thread(target=self._watch, daemon=True).start()
-        with suppress(psutil.Error):  # the dashboard and the browser go first
-            psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+        give_way()
         try:
             from dpfair.jobs import plan, tasks  # only now, so that the job starts at once
 

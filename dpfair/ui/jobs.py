@@ -35,9 +35,10 @@ def progress(locked: bool) -> None:
     """Every tab polls the job's state, and redraws its page when a job starts or ends."""
     now = state.current()
     drawn_for = now and (now.id, now.status)
-    ends_soon = now and now.status == "running" and (now.seconds_left or 0) < 30
+    # Each poll costs the browser some work, so only a job that someone is waiting for is polled often.
+    awaited = now and now.status == "running" and (request := state.last_request()) and request.kind != "study"
 
-    @st.fragment(run_every=0.5 if ends_soon else 2)
+    @st.fragment(run_every=0.5 if awaited else 2)
     def watch() -> None:
         latest = state.current()
         if (latest and (latest.id, latest.status)) != drawn_for:

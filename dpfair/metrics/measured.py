@@ -44,7 +44,7 @@ class Measured:
     @cached_property
     def overall(self) -> "Measured":
         """The same decisions with everyone in one group."""
-        return Measured(self.scores, self.selected, self.grouping.pooled(), 1)
+        return Measured(self.scores, self.selected, self.grouping.pooled, 1)
 
     def values(self, metric: str) -> np.ndarray:
         """Shaped (runs, groups); NaN where undefined."""

@@ -29,6 +29,12 @@ class Grouping:
         positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
         return cls(tuple(" · ".join(value) for value in positions), tuple(positions[value] for value in values))
 
+    @cached_property
+    def membership(self) -> np.ndarray:
+        """``of`` as a matrix of ones and zeros, shaped (the dataset's groups, those on show)."""
+        return np.eye(len(self.names), dtype=np.float32)[list(self.of)]
+
+    @cached_property
     def pooled(self) -> "Grouping":
         return Grouping(("Everyone",), (0,) * len(self.of))
 
@@ -78,20 +84,22 @@ class Scores:
 
     def selected_at_rate(self, rate: float) -> np.ndarray:
         """Each run's top scores, as near to ``rate`` as possible without splitting a tie."""
-        cutoffs = []
-        for values in self.values:
-            distinct, counts = np.unique(values, return_counts=True)
-            above = len(values) - np.append(0, counts.cumsum())
-            cutoffs.append(np.append(-np.inf, distinct)[np.abs(above - rate * len(values)).argmin()])
-        return self.values > np.array(cutoffs)[:, None]
+        rows = self.values.shape[1]
+        position = max(rows - 1 - int(rate * rows), 0)
+        edge = np.partition(self.values, position)[:, position, None]  # the score that the wanted share ends in
+        selected = self.values > edge
+        for fewer, more in zip(selected, self.values >= edge, strict=True):
+            if np.count_nonzero(more) - rate * rows <= rate * rows - np.count_nonzero(fewer):
+                fewer |= more
+        return selected
 
     def auc(self, grouping: Grouping) -> np.ndarray:
         """Shaped (runs, groups); NaN for a group of one class."""
         if grouping.of not in self._aucs:
             aucs = np.full((self.runs, len(grouping.names)), np.nan)
             for group, negatives, positives in _two_class_groups(self, grouping):
-                low, high = np.sort(self.values[:, negatives]), np.sort(self.values[:, positives])
-                aucs[:, group] = [_share_below(*run).mean() for run in zip(high, low, strict=True)]
+                low, high = (np.sort(self.values.take(rows, axis=1)) for rows in (negatives, positives))
+                aucs[:, group] = [_share_below(*run).sum() / len(positives) for run in zip(high, low, strict=True)]
             self._aucs[grouping.of] = aucs
         return self._aucs[grouping.of]
 

@@ -105,8 +105,7 @@ class ResampledTally(Tally):
 
 
 def _regrouped(sums: np.ndarray, grouping: Grouping) -> np.ndarray:
-    membership = np.eye(len(grouping.names), dtype=np.float32)[list(grouping.of)]
-    return (sums.reshape(-1, len(membership)) @ membership).reshape(*sums.shape[:-1], -1)
+    return (sums.reshape(-1, len(grouping.of)) @ grouping.membership).reshape(*sums.shape[:-1], -1)
 
 
 def _resampled_sums(cells: np.ndarray, terms: np.ndarray) -> np.ndarray:

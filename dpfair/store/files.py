@@ -70,14 +70,15 @@ def _replace(source: Path, target: Path) -> None:
 
 
 def write_entry(path: Path, meta: dict[str, Any], arrays: dict[str, np.ndarray] | None = None) -> None:
-    members = {"meta.json": json.dumps({"format": FORMAT, "name": path.stem, **meta}).encode()}
-    for name, array in (arrays or {}).items():
-        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-        members[f"{name}.npy"] = buffer.getvalue()
+    # A bare ZipInfo has a fixed date, so equal results are equal bytes.
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for name, member in members.items():
-            # A bare ZipInfo has a fixed date, so equal results are equal bytes.
-            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED)
+        header = json.dumps({"format": FORMAT, "name": path.stem, **meta})
+        archive.writestr(zipfile.ZipInfo("meta.json"), header, zipfile.ZIP_DEFLATED)
+        for name, array in (arrays or {}).items():
+            np.save(member := io.BytesIO(), array, allow_pickle=False)
+            # Weights hardly shrink, and inflating them would slow every reading of a run.
+            method = zipfile.ZIP_STORED if array.dtype == np.float32 else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getvalue(), method)
     write_atomically(path, content.getvalue())
 
 

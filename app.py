@@ -7,9 +7,9 @@ import streamlit as st
 from dpfair.charts import groups
 from dpfair.charts.panels import joined
 from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, HEADLINE_METRICS, written
-from dpfair.report import document, tables
+from dpfair.report import document, notes, tables
 from dpfair.study.arms import ARM_KEYS
-from dpfair.ui import drawing, frame, parts
+from dpfair.ui import drawing, frame, parts, writing
 from dpfair.ui.screen import Screen
 
 
@@ -19,7 +19,7 @@ def headline(screen: Screen) -> None:
     card = partial(st.metric, delta_color="off", delta_arrow="off", border=True)
     with st.container(horizontal=True):
         if screen.private:
-            card("ε spent", f"{spent.epsilon:.3g}" if spent else "no privacy", name, help=parts.GLOSSARY["Budget ε"])
+            card("ε spent", f"{spent.epsilon:.3g}" if spent else "no privacy", name, help=writing.GLOSSARY["Budget ε"])
         for key in ARM_FIGURES[: 3 if screen.presenting else 4]:
             figure = FIGURES[key]
             before = f"from {written(screen.answer.pair[0].mean(key), figure.is_rate)}" if screen.answer else None
@@ -34,7 +34,7 @@ def group_by_group(screen: Screen) -> None:
     table, size = screen.shown.groups(HEADLINE_METRICS), drawing.font_size(screen)
     panels = groups.by_group(table, screen.names, size)
     drawing.strip(screen, panels, groups.label_width(table, size))
-    parts.note(tables.MARKS_NOTE)
+    writing.note(notes.MARKS)
     drawing.downloads(screen, "groups", table, partial(joined, panels, 170))
 
 
@@ -45,7 +45,7 @@ def small_print(screen: Screen) -> None:
         with st.expander("What ε leaves out"):
             parts.left_out_of_epsilon()
     with st.expander("What the terms mean"):
-        parts.pairs(parts.GLOSSARY)
+        writing.pairs(writing.GLOSSARY)
     st.download_button(
         "Download the report",
         partial(document.html, screen.shown),
@@ -64,8 +64,8 @@ with frame.page("Overview") as screen:
         screen, f"what does privacy at {privacy.describe()} cost?" if privacy else "who gains, and who pays?", same
     )
     if screen.answer:
-        parts.statement(screen.answer.sentences())
-        parts.warnings([screen.answer.other_rule()])
+        writing.statement(screen.answer.sentences())
+        writing.warnings([screen.answer.other_rule()])
     if parts.has_results(screen):
         headline(screen)
         if screen.answer:
@@ -79,5 +79,5 @@ with frame.page("Overview") as screen:
             drawing.panel_grid(screen, "runs", runs, groups.boxes(runs, screen.names))
         else:
             st.header("Overall", anchor=False)
-            parts.table(tables.arm_table(screen.shown))
+            writing.table(tables.arm_table(screen.shown))
         small_print(screen)

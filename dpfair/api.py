@@ -24,8 +24,8 @@ from dpfair.specs import DEFAULT_RUNS, View, checked, one_of
 from dpfair.store import datasets
 from dpfair.store.results import Store
 from dpfair.study import arms, comparison, protocol
-from dpfair.study.results import Arm, load_arm, prediction_arms
-from dpfair.study.verdicts import Answer
+from dpfair.study.answer import Answer
+from dpfair.study.arm_results import Arm, load_arm, prediction_arms
 
 Source = str | Path | pd.DataFrame
 Names = str | Sequence[str]
@@ -181,11 +181,12 @@ def evaluate(
 def compare(
     baseline: Result,
     *others: Result,
-    threshold: float = 0.5,
+    threshold: float = View.threshold,
     match_selection_rate: bool = False,
     group_by: str | None = None,
-    min_count: int = 20,
+    min_count: int = View.min_count,
 ) -> Comparison:
+    """Results side by side under one decision rule. Nothing here trains."""
     results: dict[str, Arm] = {}
     for result in (baseline, *others):
         if result._sheet.test_digest != baseline._sheet.test_digest:

@@ -14,15 +14,13 @@ from dpfair.data.encoding import INPUT_LIMIT, Examples, Inputs
 from dpfair.engine import fitting
 from dpfair.engine.draws import Draws, SecureDraws
 from dpfair.engine.network import Layout
-from dpfair.engine.stacked import Member
+from dpfair.engine.stacked_engine import Member
 from dpfair.errors import DataError, SettingError
 from dpfair.privacy.receipt import LEFT_OUT, delta_warning
-from dpfair.specs import Setting, default_network, default_privacy
+from dpfair.specs import NETWORK_FIELDS, Setting, default_network, default_privacy
 from dpfair.store.budgets import receipt_for
 from dpfair.store.results import Store
 from dpfair.study.arms import changed
-
-_NETWORK = ("hidden_blocks", "width", "activation", "dropout", "optimizer", "learning_rate", "batch_size", "epochs")
 
 
 class DPClassifier(ClassifierMixin, BaseEstimator):
@@ -55,13 +53,9 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.epsilon, self.noise, self.clip, self.delta, self.private = epsilon, noise, clip, delta, private
-        self.hidden_blocks, self.width, self.activation, self.dropout = (hidden_blocks, width, activation, dropout)
-        self.optimizer, self.learning_rate, self.batch_size, self.epochs = (
-            optimizer,
-            learning_rate,
-            batch_size,
-            epochs,
-        )
+        self.hidden_blocks, self.width, self.activation, self.dropout = hidden_blocks, width, activation, dropout
+        self.optimizer, self.learning_rate = optimizer, learning_rate
+        self.batch_size, self.epochs = batch_size, epochs
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -78,14 +72,14 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
             noise_multiplier=self.noise,
             clip_norm=self.clip,
             delta=self.delta,
-            **{name: getattr(self, name) for name in _NETWORK},
+            **{name: getattr(self, name) for name in NETWORK_FIELDS},
         )
         receipt = receipt_for(Store.default(), setting, rows)
         if receipt and (warning := delta_warning(receipt.delta, rows)):
             warnings.warn(warning, stacklevel=2)
         seeded = self.random_state is not None
         seed = int(check_random_state(self.random_state).randint(2**31 - 1)) if seeded else 0
-        member = Member(setting, seed, receipt.noise_multiplier if receipt else 0.0)
+        member = Member.accounted(setting, seed, receipt)
         examples = Examples(inputs, labels.astype(np.uint8), np.zeros(rows, dtype=np.int64), 1)
         (fitted,) = fitting.fit(examples, inputs, [member], draws=Draws if seeded else lambda _: SecureDraws())
         if fitted.logits is None:

@@ -1,6 +1,5 @@
 """Where things are, in a checkout and in an installed wheel."""
 
-import ipaddress
 import os
 from pathlib import Path
 
@@ -26,20 +25,3 @@ def cache_dir() -> Path:
 
 def data_dir() -> Path:
     return _from_environment("DPFAIR_DATA_DIR") or cache_dir() / "data"
-
-
-def read_only() -> bool:
-    return os.environ.get("DPFAIR_READ_ONLY", "").strip().lower() not in ("", "0", "false", "no")
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
-def protect_if_public(host: str | None) -> None:
-    """Beyond loopback dpfair is read-only, unless its host has said otherwise."""
-    if not is_loopback(host) and not os.environ.get("DPFAIR_READ_ONLY"):
-        os.environ["DPFAIR_READ_ONLY"] = "1"

@@ -52,6 +52,11 @@ def one_of(words: str, value: str, choices: Collection[str]) -> None:
         raise SettingError(f"{words} must be one of {', '.join(choices)}; got {value!r}.")
 
 
+def label(field: str) -> str:
+    """A field's name on the screen."""
+    return field.replace("_", " ").capitalize()
+
+
 def _check_numbers(spec: object, optional: Collection[str] = ()) -> None:
     for field, value in vars(spec).items():
         if field in LIMITS and not (value is None and field in optional):
@@ -91,6 +96,9 @@ class Network:
             f"{self.hidden_blocks} × {self.width} {activation}, dropout {self.dropout:g}, "
             f"{optimizer} at {self.learning_rate:g}, batch {self.batch_size}, {self.epochs} epochs"
         )
+
+
+NETWORK_FIELDS = tuple(vars(Network()))
 
 
 @dataclass(frozen=True)

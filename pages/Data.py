@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from dpfair import paths
+from dpfair import hosting
 from dpfair.data import catalog
 from dpfair.report import tables
 from dpfair.report.plain_text import for_markdown
 from dpfair.store import datasets
-from dpfair.ui import choices, frame, jobs, parts, upload
+from dpfair.ui import buttons, choices, frame, upload, writing
 
 with frame.page("Data") as screen:
     st.title("Data", anchor=False)
@@ -21,15 +21,15 @@ with frame.page("Data") as screen:
             with st.expander(for_markdown(title + here), expanded=current):
                 for sheet in [screen.sheet] if current else screen.store.sheets(name)[-1:]:
                     about = sheet.about
-                    parts.pairs({"Source": about.source, "Licence": about.licence, "Yes means": about.outcome})
-                    parts.warnings(about.caveats)
-                    parts.table(tables.datasheet_table(sheet))
+                    writing.pairs({"Source": about.source, "Licence": about.licence, "Yes means": about.outcome})
+                    writing.warnings(about.caveats)
+                    writing.table(tables.datasheet_table(sheet))
                 if name not in catalog.CATALOG:
-                    jobs.delete_button(name)
+                    buttons.delete(name)
                 elif here:
-                    jobs.download_button(name, "data")
+                    buttons.download(name, "data")
     with adding:
-        if paths.read_only():
+        if hosting.read_only():
             st.info("This dpfair is read-only, so uploads are switched off.")
         else:
             upload.form()

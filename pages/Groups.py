@@ -4,9 +4,9 @@ import streamlit as st
 
 from dpfair.charts import groups
 from dpfair.metrics.definitions import METRICS
-from dpfair.report import tables
+from dpfair.report import notes, tables
 from dpfair.report.plain_text import for_markdown
-from dpfair.ui import choices, drawing, frame, parts
+from dpfair.ui import choices, drawing, frame, parts, writing
 
 ORDERS = {"group": "Group", "value": "Value", "n": "Size"}
 
@@ -31,22 +31,22 @@ with frame.page("Groups") as screen:
         size = drawing.font_size(screen)
         if as_change:
             drawing.single(screen, f"{metric}-change", table, groups.changes(table, metric, screen.names, size), False)
-            parts.note(
+            writing.note(
                 "Lines are 95% intervals that hold for all the groups at once: a change is clear only where its "
                 "line misses zero. Hollow marks have too few rows for an interval."
             )
         else:
             (figure,) = groups.by_group(table, screen.names, size)
             drawing.single(screen, metric, table, figure, False)
-            parts.note(tables.MARKS_NOTE)
+            writing.note(notes.MARKS)
 
         everything = st.expander("The whole table", key="whole-table", on_change="rerun")
         if everything.open:
             with everything:
                 for name in screen.names:
                     st.subheader(for_markdown(name), anchor=False)
-                    parts.table(tables.group_table(screen.shown, name, list(METRICS)))
-                parts.note(tables.small_note(screen.shown))
+                    writing.table(tables.group_table(screen.shown, name, list(METRICS)))
+                writing.note(notes.small_groups(screen.shown))
         st.download_button(
             "Download the whole table as CSV",
             lambda: drawing.csv(screen, screen.shown.groups()),

@@ -14,7 +14,7 @@ from dpfair.report import export
 from dpfair.specs import RunSpec, Setting
 from dpfair.store.budgets import receipt_for
 from dpfair.store.keys import content_key, run_key
-from dpfair.ui import drawing, frame, jobs, parts
+from dpfair.ui import buttons, drawing, frame, parts, writing
 from dpfair.ui.screen import Screen
 
 
@@ -23,12 +23,12 @@ def attacker(screen: Screen, spent: receipt.Receipt) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         for count, sentence in risks:
-            parts.statement([f"At most {count} in 100", sentence])
+            writing.statement([f"At most {count} in 100", sentence])
             drawing.chart(screen, attack.in_a_hundred(count))
     with right:
         bound = attack.bound(spent)
         drawing.single(screen, "attack", bound, attack.curve(bound))
-    parts.note(
+    writing.note(
         "These bounds hold for an attacker who knows every other row and sees every training step. They come from "
         "the mechanism's whole privacy curve, which says much more than the one pair (ε, δ) does."
     )
@@ -38,15 +38,15 @@ def audited(screen: Screen, setting: Setting) -> None:
     st.header("Is the privacy real?", anchor=False)
     if found := screen.store.note(screen.sheet, "audits", setting):
         result = audit.Audit(**found)
-        parts.statement(
+        writing.statement(
             [f"The audit {'refutes' if result.refuted else 'does not contradict'} the guarantee.", result.describe()]
         )
     else:
         request = Request("audit", (screen.sheet.about.name,), (RunSpec(setting),))
-        jobs.start_button(
+        buttons.start(
             screen, "Run the audit", request, "The audit plants canaries in one training run, then tries to find them."
         )
-    parts.note(audit.LIMITS)
+    writing.note(audit.LIMITS)
 
 
 def release(screen: Screen, setting: Setting) -> None:
@@ -67,7 +67,7 @@ def release(screen: Screen, setting: Setting) -> None:
         "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
         "can rebuild. Each model that you release spends ε again."
     )
-    jobs.start_button(screen, "Train a model to release", request, why)
+    buttons.start(screen, "Train a model to release", request, why)
     if latest := max(exports.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime, default=None):
         file = f"{screen.sheet.about.name}-model.zip"
         st.download_button("Download the model and its card", partial(export.zipped, latest), file, on_click="ignore")
@@ -82,10 +82,10 @@ with frame.page("Privacy") as screen:
         spent = screen.whole.arm(screen.yours).receipt or receipt_for(screen.store, setting, screen.sheet.train_rows)
         assert spent
         parts.heading(screen, f"what ε = {spent.epsilon:.3g} means")
-        parts.warnings([receipt.delta_warning(spent.delta, screen.sheet.train_rows)])
+        writing.warnings([receipt.delta_warning(spent.delta, screen.sheet.train_rows)])
         attacker(screen, spent)
         st.header("The receipt", anchor=False)
-        parts.note(f"For one run of: {setting.describe()}.")
+        writing.note(f"For one run of: {setting.describe()}.")
         parts.receipt(spent)
         st.subheader("What it leaves out", anchor=False)
         parts.left_out_of_epsilon()

@@ -7,18 +7,17 @@ import streamlit as st
 
 from dpfair.charts import groups
 from dpfair.charts import search as charts
-from dpfair.data import catalog
-from dpfair.data.dataset import Datasheet
 from dpfair.jobs.request import Request
 from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, GAP_FIGURES
-from dpfair.report import tables
-from dpfair.specs import View
+from dpfair.report import notes, tables
+from dpfair.specs import View, label
 from dpfair.store.records import Study
 from dpfair.study import claims, published
+from dpfair.study.answer import Answer
 from dpfair.study.arms import TUNED_DP
-from dpfair.study.lineups import study_comparison
-from dpfair.study.verdicts import Answer
-from dpfair.ui import choices, drawing, frame, jobs, parts
+from dpfair.study.lineups import public_studies, study_comparison
+from dpfair.study.search import SEARCHED, importance
+from dpfair.ui import buttons, choices, drawing, frame, parts, writing
 from dpfair.ui.screen import Screen
 
 NOTIONS = r"""
@@ -36,63 +35,55 @@ more of that group (Friedler et al., 2021). Which notion matters is a choice abo
 """
 
 
-def public_studies(screen: Screen) -> list[tuple[Datasheet, Study]]:
-    """The built-in datasets' studies: on the rows on screen, or else on the latest rows that have one."""
-    sheets = [*(sheet for name in catalog.CATALOG for sheet in screen.store.sheets(name)), screen.sheet]
-    found = {
-        s.about.name: (s, study) for s in sheets if s.about.name in catalog.CATALOG and (study := screen.store.study(s))
-    }
-    return list(found.values())
-
-
 def three_arms(screen: Screen, study: Study) -> None:
     protected = bool(screen.private and screen.private.with_protected)
     both = {
         inputs: study_comparison(screen.store, screen.sheet, study, screen.view, inputs) for inputs in (True, False)
     }
     comparison = both[protected]
-    jobs.train_button(screen, both[True].missing + both[False].missing, "Some of the study's runs are missing.")
-    parts.warnings(comparison.warnings())
+    buttons.train(screen, both[True].missing + both[False].missing, "Some of the study's runs are missing.")
+    writing.warnings(comparison.warnings())
     if not comparison.measured:
         return
     parts.legend(comparison)
     runs = comparison.runs(ARM_FIGURES)
     drawing.panel_grid(screen, "study-runs", runs, groups.boxes(runs, list(comparison.measured)))
-    parts.note(
+    writing.note(
         "Baseline is the best network without privacy, Baseline + DP is that network with DP-SGD added, and Tuned DP "
-        f"is the best network with it. {tables.search_note(screen.sheet, study)}"
+        f"is the best network with it. {notes.search(screen.sheet, study)}"
     )
     st.header("With and without the sensitive columns as inputs", anchor=False)
     table = pd.concat(tables.arm_table(c).assign(Inputs="with" if inputs else "without") for inputs, c in both.items())
     table = table.sort_index(kind="stable")[["Arm", "Inputs", *table.columns[2:-1]]]
-    parts.table(table)
+    writing.table(table)
     drawing.downloads(screen, "inputs", table)
 
 
 def all_datasets(screen: Screen) -> None:
-    studies, view = public_studies(screen), replace(screen.view, group_by=None) if screen.private else View()
-    st.header("Tuned DP against Baseline, on the four public datasets", anchor=False)
+    studies = public_studies(screen.store, screen.sheet)
+    view = replace(screen.view, group_by=None) if screen.private else View()
+    st.header("Tuned DP against Baseline, on the public datasets", anchor=False)
     rows, notices = [], []
     for sheet, study in studies:
         answer = Answer(study_comparison(screen.store, sheet, study, view).only([TUNED_DP]), TUNED_DP)
         if len(answer.comparison.measured) == 2:
             rows.append({"Dataset": published.title(sheet), **tables.verdict_cells(*answer.pair)})
             notices.append((notice := answer.other_rule()) and f"{sheet.about.title}. {notice}")
-    parts.table(pd.DataFrame(rows))
-    parts.warnings(notices)
-    parts.note(f"Changes with 95% intervals, by sex and race. Decisions: {view.describe()}.")
+    writing.table(pd.DataFrame(rows))
+    writing.warnings(notices)
+    writing.note(f"Changes with 95% intervals, by sex and race. Decisions: {view.describe()}.")
     drawing.downloads(screen, "verdicts", pd.DataFrame(rows))
 
     st.header("Do our runs bear out the article's claims?", anchor=False)
     found = claims.check(screen.store, studies)
-    parts.table(tables.claims_table(found))
-    parts.note("At threshold 0.5 and minimum count 20. New York rows cannot test a claim about California.")
+    writing.table(tables.claims_table(found))
+    writing.note("At threshold 0.5 and minimum count 20. New York rows cannot test a claim about California.")
     drawing.downloads(screen, "claims", found)
 
     st.header("Our figures, with the published ones in brackets", anchor=False)
     table = published.beside_ours(studies)
-    parts.table(table)
-    parts.note(
+    writing.table(table)
+    writing.note(
         "Computed by Fairlearn over all groups, however small, as in the study; a group of three people can set "
         f"such a gap. The study is {published.CITATION}. {published.PROVENANCE}"
     )
@@ -104,31 +95,28 @@ def all_datasets(screen: Screen) -> None:
 def search(screen: Screen, study: Study) -> None:
     trials = study.trials[study.trials["with_protected"] == bool(screen.private and screen.private.with_protected)]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        gap = parts.figure_picker("gap", "Gap", GAP_FIGURES)
+        gap = parts.figure_picker("gap", "Gap", [key for key in GAP_FIGURES if key in trials])
         everything = choices.switch("all_trials", "Include the poor configurations")
     least_auc = 0 if everything else trials["auc"][trials["winner"]].min() - 0.03
     drawing.single(screen, "search", trials, charts.trials(trials, gap, least_auc))
-    parts.note(
-        f"{tables.search_note(screen.sheet, study)} Diamonds are the winners, chosen by AUC alone among those tried on "
+    writing.note(
+        f"{notes.search(screen.sheet, study)} Diamonds are the winners, chosen by AUC alone among those tried on "
         "all five folds; a mark above one was lucky on its single fold. Gaps are at threshold 0.5 and minimum count 20."
     )
     st.header("Which settings matter", anchor=False)
-    drawing.chart(screen, charts.importance(trials))
+    drawing.chart(screen, charts.importance(importance(trials)))
     st.header("Every configuration", anchor=False)
     ranked = trials.sort_values(["winner", "folds", "auc"], ascending=False)
-    first = ["winner", "private", "folds", *ARM_FIGURES]
-    labels = {key: figure.label for key, figure in FIGURES.items()} | charts.SETTINGS
+    shown = ranked.filter(["winner", "private", "folds", *ARM_FIGURES, *SEARCHED])
     st.dataframe(
-        ranked[[*first, *charts.SETTINGS]].rename(columns=lambda key: labels.get(key, key.title())), hide_index=True
+        shown.rename(columns=lambda key: FIGURES[key].label if key in FIGURES else label(key)), hide_index=True
     )
 
 
 with frame.page("Study") as screen:
     parts.heading(screen, "the study")
-    tab, study = (
-        choices.tabs("study", ["Three arms", "All datasets", "Search", "Two notions of fairness"]),
-        screen.store.study(screen.sheet),
-    )
+    tab = choices.tabs("study", ["Three arms", "All datasets", "Search", "Two notions of fairness"])
+    study = screen.store.study(screen.sheet)
     if tab == "All datasets":
         all_datasets(screen)
     elif tab == "Two notions of fairness":
@@ -137,7 +125,7 @@ with frame.page("Study") as screen:
         st.info("These are predictions, so there is nothing to train.")
     elif not study:
         why = "These rows have no study yet. It tunes a network with and without privacy, then trains each ten times."
-        jobs.start_button(screen, "Run the study", Request("study", (screen.sheet.about.name,)), why)
+        buttons.start(screen, "Run the study", Request("study", (screen.sheet.about.name,)), why)
     elif tab == "Search":
         search(screen, study)
     else:

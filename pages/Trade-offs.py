@@ -10,8 +10,8 @@ from dpfair.metrics import curves
 from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, GAP_FIGURES, HEADLINE_METRICS, METRICS, written
 from dpfair.specs import DEFAULT_RUNS, Setting
 from dpfair.study import arms, tradeoffs
-from dpfair.study.results import Arm, load_arm
-from dpfair.ui import choices, drawing, frame, jobs, parts, remedies
+from dpfair.study.arm_results import Arm, load_arm
+from dpfair.ui import buttons, choices, drawing, frame, parts, remedies, writing
 from dpfair.ui.screen import Screen
 
 
@@ -20,7 +20,7 @@ def stops(screen: Screen, settings: list[Setting]) -> list[Arm]:
     found = [load_arm(screen.store, screen.sheet, "", setting, screen.runs) for setting in settings]
     missing = [spec for arm in (screen.whole.arms[0], *found) for spec in arm.missing]
     untrained = sum(bool(arm.missing) for arm in found)
-    jobs.train_button(
+    buttons.train(
         screen,
         missing,
         f"{untrained} of these {len(found)} settings are not trained yet."
@@ -37,7 +37,7 @@ def against_epsilon(screen: Screen, private: Setting) -> None:
     found.append(screen.whole.arms[0])
     table = tradeoffs.by_setting(screen.whole, found, ARM_FIGURES)
     drawing.panel_grid(screen, "epsilon", table, charts.against_epsilon(table))
-    parts.note(
+    writing.note(
         f"Orange is the mean at each ε, with a band from the lowest run to the highest; the dashed line is Baseline. "
         f"A hollow mark selects almost nobody or everybody. All else is as in Your setting ({private.describe()}). "
         f"Decisions: {screen.view.describe()}."
@@ -46,7 +46,7 @@ def against_epsilon(screen: Screen, private: Setting) -> None:
     metric = parts.figure_picker("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"])
     table = tradeoffs.by_group(screen.whole, found, metric)
     drawing.single(screen, "epsilon-groups", table, charts.groups_against_epsilon(table, metric))
-    parts.note("ε runs along the bottom. Test rows are in brackets; † marks too few to enter a gap.")
+    writing.note("ε runs along the bottom. Test rows are in brackets; † marks too few to enter a gap.")
 
 
 def choose_cell() -> None:
@@ -64,11 +64,21 @@ def noise_by_clip(screen: Screen, private: Setting) -> None:
     chart = charts.heat_map(table, figure, (privacy.noise_multiplier, privacy.clip_norm) if privacy else None)
     drawing.single(screen, "noise-by-clip", table, chart, key="heat-map", on_select=choose_cell)
     baseline = screen.whole.measured.get(arms.BASELINE)
-    parts.note(
+    writing.note(
         (f"Baseline has {written(baseline.mean(figure), FIGURES[figure].is_rate)}. " if baseline else "")
         + "Click a cell to make it Your setting on every page. ⚠ selects almost nobody or everybody. "
         f"Network: {private.network.describe()}. Decisions: {screen.view.describe()}."
     )
+
+
+def bound(name: str, label: str, start: float) -> float:
+    value: float = choices.number(
+        name, 1.0 if math.isnan(start) else min(max(round(start, 2), 0.0), 1.0), low=0, high=1
+    )
+    choices.show(
+        st.number_input, name, value, label, min_value=0.0, max_value=1.0, step=0.005, format="%.3f", width=210
+    )
+    return value
 
 
 def best_choices(screen: Screen, private: Setting) -> None:
@@ -77,36 +87,22 @@ def best_choices(screen: Screen, private: Setting) -> None:
         return
     with st.container(horizontal=True):
         gap = parts.figure_picker("gap", "Gap", GAP_FIGURES)
-        starts = {"min_auc": baseline.mean("auc") - 0.05, "max_gap": baseline.mean(gap) + 0.02}
-        bounds = []
-        for (name, start), label in zip(starts.items(), ("Keep AUC above", "and the gap below (0 to 1)"), strict=True):
-            bounds.append(
-                choices.number(name, 1.0 if math.isnan(start) else min(max(round(start, 2), 0.0), 1.0), low=0, high=1)
-            )
-            choices.show(
-                st.number_input,
-                name,
-                bounds[-1],
-                label,
-                min_value=0.0,
-                max_value=1.0,
-                step=0.005,
-                format="%.3f",
-                width=210,
-            )
+        least_auc = bound("min_auc", "Keep AUC above", baseline.mean("auc") - 0.05)
+        most_gap = bound("max_gap", "and the gap below (0 to 1)", baseline.mean(gap) + 0.02)
     assert private.privacy
     runs, delta = min(screen.runs, DEFAULT_RUNS), private.privacy.delta
-    points = tradeoffs.frontier(screen.whole, tradeoffs.stored_arms(screen.store, screen.sheet, runs, delta), gap)
-    best = tradeoffs.strongest_privacy(points, *bounds)
+    with st.spinner("Measuring every stored setting…"):
+        points = tradeoffs.frontier(screen.whole, tradeoffs.stored_arms(screen.store, screen.sheet, runs, delta), gap)
+    best = tradeoffs.strongest_privacy(points, least_auc, most_gap)
     if best is None:
-        parts.statement(["No stored private setting meets both bounds."])
+        writing.statement(["No stored private setting meets both bounds."])
     else:
         figures = f"AUC {best['auc']:.3f}, gap {written(best['gap'], FIGURES[gap].is_rate)}"
-        parts.statement(
+        writing.statement(
             [f"The strongest privacy within both bounds is ε = {best['epsilon']:.3g}: {figures}.", best["setting"]]
         )
-    drawing.single(screen, "pareto", points, charts.pareto(points, gap, *bounds))
-    parts.note(
+    drawing.single(screen, "pareto", points, charts.pareto(points, gap, least_auc, most_gap))
+    writing.note(
         f"One mark for each stored setting with {runs} or more runs and δ at most {delta:g}. "
         "On the Pareto front, no other private setting is better in both. A choice "
         f"made on test figures flatters itself: expect less on new people. Decisions: {screen.view.describe()}."
@@ -133,7 +129,7 @@ def threshold_and_curves(screen: Screen) -> None:
     reading = (
         "Further above the diagonal ranks better." if kind == "roc" else "On the diagonal, a score of 70% means 70%."
     )
-    parts.note(f"{reading} Groups and points below the minimum count are not drawn.")
+    writing.note(f"{reading} Groups and points below the minimum count are not drawn.")
 
 
 with frame.page("Trade-offs") as screen:

@@ -21,7 +21,7 @@ from dpfair.engine.draws import Draws, SecureDraws
 from dpfair.engine.fitting import fit
 from dpfair.engine.network import Layout, flatten
 from dpfair.engine.opacus_engine import optimizer_for
-from dpfair.engine.stacked import Member, Trainer
+from dpfair.engine.stacked_engine import Member, Trainer
 from dpfair.errors import SettingError
 from dpfair.specs import Network, Privacy, Setting
 

@@ -7,7 +7,7 @@ import made_up
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from dpfair import paths
+from dpfair import hosting, paths
 from dpfair.charts.panels import Panel, joined
 from dpfair.data import catalog, tables
 from dpfair.jobs.plan import plan
@@ -108,8 +108,8 @@ def test_read_only_offers_no_change(monkeypatch):
 )
 def test_read_only_is_the_default_beyond_loopback(monkeypatch, host, said, read_only):
     monkeypatch.setenv("DPFAIR_READ_ONLY", said)
-    paths.protect_if_public(host)
-    assert paths.read_only() == read_only
+    hosting.protect_if_public(host)
+    assert hosting.read_only() == read_only
 
 
 def test_the_cache_cleared_under_an_open_page(stored, cache):

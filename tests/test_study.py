@@ -15,9 +15,9 @@ from dpfair.jobs.runner import Runner
 from dpfair.specs import Network, Privacy, RunSpec, Setting, View
 from dpfair.store.results import Store
 from dpfair.study import arms, claims, protocol, published, remedies, search, tradeoffs
+from dpfair.study.arm_results import load_arm
 from dpfair.study.comparison import Comparison
 from dpfair.study.lineups import main_comparison, study_comparison
-from dpfair.study.results import load_arm
 
 REFERENCE = Store(paths.REFERENCE)
 FLOORS = {"adult": (0.905, 0.9), "lsac": (0.82, 0.775), "acs-income": (0.875, 0.865), "acs-employment": (0.82, 0.815)}

@@ -10,9 +10,10 @@ from scipy.stats import norm
 from dpfair.data.dataset import About, Datasheet
 from dpfair.metrics.measured import Measured
 from dpfair.specs import View
+from dpfair.study.answer import Answer
+from dpfair.study.arm_results import Arm
 from dpfair.study.comparison import Comparison
-from dpfair.study.results import Arm
-from dpfair.study.verdicts import Answer, judge
+from dpfair.study.verdicts import judge
 
 FEW = (1900, 1500, 300, 200, 100)
 MOSTLY_TINY = (1200, 1100, 350, 330, 240, 200, 90, 80, 70, 60, 22, 20, 9, 8, 5, 4, 3, 2)

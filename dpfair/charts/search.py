@@ -6,16 +6,9 @@ import pandas as pd
 from dpfair.charts import theme
 from dpfair.charts.theme import Chart
 from dpfair.metrics.definitions import FIGURES
+from dpfair.specs import label
+from dpfair.study.search import SEARCHED
 
-SETTINGS = {
-    "learning_rate": "Learning rate",
-    "optimizer": "Optimiser",
-    "clip_norm": "Clip norm",
-    "hidden_blocks": "Hidden blocks",
-    "activation": "Activation",
-    "dropout": "Dropout",
-    "batch_size": "Batch size",
-}
 _KINDS = {False: "Without privacy", True: "With privacy"}
 _COLOUR = alt.Color(
     "kind:N",
@@ -27,8 +20,8 @@ _COLOUR = alt.Color(
 def trials(table: pd.DataFrame, gap: str, least_auc: float) -> Chart:
     """Cross-validated AUC against a gap, with each search's winner ringed."""
     table = table[table["auc"] >= least_auc].assign(kind=table["private"].map(_KINDS), gap=table[gap])
-    tooltip = [alt.Tooltip(f"{field}:N", title=words) for field, words in {**SETTINGS, "folds": "Folds"}.items()]
-    base = alt.Chart(table[[*SETTINGS, "folds", "kind", "auc", "gap", "winner"]], height=420).encode(
+    tooltip = [alt.Tooltip(f"{field}:N", title=label(field)) for field in (*SEARCHED, "folds")]
+    base = alt.Chart(table[[*SEARCHED, "folds", "kind", "auc", "gap", "winner"]], height=420).encode(
         x=alt.X(
             "gap:Q",
             axis=theme.value_axis(gap, title=FIGURES[gap].label, tickCount=8),
@@ -51,17 +44,9 @@ def trials(table: pd.DataFrame, gap: str, least_auc: float) -> Chart:
 
 
 def importance(table: pd.DataFrame) -> Chart:
-    """For each setting, how far the best AUC falls when it is held at its worst value."""
-    rows, auc = [], "auc" if table["folds"].nunique() == 1 else "first_fold_auc"  # like is compared with like
-    for private, tried in table.groupby("private"):
-        for field, words in SETTINGS.items():
-            best = tried.groupby(field)[auc].max().dropna()
-            if len(best) > 1:
-                rows.append(
-                    (_KINDS[bool(private)], words, best.max() - best.min(), str(best.idxmax()), str(best.idxmin()))
-                )
+    """From ``search.importance``: a bar for each setting and kind of search."""
     return (
-        alt.Chart(pd.DataFrame(rows, columns=["kind", "setting", "loss", "best", "worst"]), height=330)
+        alt.Chart(table.assign(kind=table["private"].map(_KINDS), setting=table["setting"].map(label)), height=330)
         .mark_bar()
         .encode(
             x=alt.X(

@@ -34,26 +34,17 @@ def read_file(options: DataOptions, scores: list[str] | None = None) -> Dataset:
     from dpfair.data import tables
 
     path = Path(options.data)
-    if options.decimal not in (None, ".", ","):
-        raise DataError(f"--decimal must be . or , and not {options.decimal!r}.")
     reading: dict[str, Any] = {name: getattr(options, name) for name in ("header", "decimal", "day_first", "sheet")}
     table = tables.read_table(path, **reading)
     if not options.target or not options.sensitive:
         raise DataError(f"A file needs --target COL and --sensitive COL. Its columns: {', '.join(table.types)}.")
-    try:
-        bands = {
-            name: tuple(float(cut) for cut in cuts.split(",") if cut.strip())
-            for name, cuts in _assignments("--bands", options.bands).items()
-        }
-    except ValueError as error:
-        raise DataError(f"--bands takes a column and numbers, as in age=30,50; got {options.bands}.") from error
     recipe = tables.Recipe(
         target=options.target,
         sensitive=tuple(options.sensitive),
         positive=options.positive,
         drop=tuple(options.drop or ()),
         types=_assignments("--type", options.types),
-        bands=bands,
+        bands={name: tables.typed_cuts(name, cuts) for name, cuts in _assignments("--bands", options.bands).items()},
         scores=tuple(scores or ()),
     )
     prepared = tables.prepare(table, recipe, path.stem, path.name)

@@ -57,7 +57,7 @@ class SettingOptions:
     activation: Annotated[str | None, _network("relu or tanh")] = None
     dropout: Annotated[float | None, _network("The share of units dropped.")] = None
     optimizer: Annotated[str | None, _network("adam or sgd")] = None
-    learning_rate: Annotated[float | None, _network("The optimiser's step size.")] = None
+    learning_rate: Annotated[float | None, _network("The optimizer's step size.")] = None
     batch_size: Annotated[int | None, _network("The expected size of a batch.")] = None
     epochs: Annotated[int | None, _network("Expected passes over the rows.")] = None
     engine: Annotated[str, _network("stacked or opacus")] = "stacked"

@@ -13,10 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 from dpfair.privacy import receipt
-from dpfair.report import tables
+from dpfair.report import notes, tables
 from dpfair.report.plain_text import for_terminal
+from dpfair.study.answer import Answer
 from dpfair.study.comparison import Comparison
-from dpfair.study.verdicts import Answer
 
 
 def say(text: str = "") -> None:
@@ -55,15 +55,15 @@ def pairs(items: Mapping[str, object]) -> None:
 
 
 def heading(comparison: Comparison) -> None:
-    say(f"{comparison.sheet.about.title}. {tables.rows_note(comparison.sheet)}\n")
-    pairs({**{arm.name: arm.describe() for arm in comparison.arms}, "Decisions": comparison.view.describe()})
+    say(f"{comparison.sheet.about.title}. {notes.rows(comparison.sheet)}\n")
+    pairs(comparison.describe())
 
 
 def arm(comparison: Comparison, name: str) -> None:
     """One arm's groups, gaps and receipt."""
     if name in comparison.measured:
         table(tables.group_table(comparison, name))
-        say(tables.small_note(comparison) + "\n")
+        say(notes.small_groups(comparison) + "\n")
         table(tables.gap_table(comparison, name))
     else:
         say(f"{comparison.arm(name).divergence}\n")

@@ -22,24 +22,24 @@ from dpfair.data.dataset import Datasheet
 from dpfair.errors import DataError, SettingError
 from dpfair.jobs.plan import duration, plan
 from dpfair.jobs.request import Hardware, Request
-from dpfair.metrics.scores import Grouping
-from dpfair.report import tables
+from dpfair.metrics.scores import Grouping, check_threshold
+from dpfair.report import notes, tables
 from dpfair.specs import DEFAULT_RUNS, RunSpec, View, checked, one_of
 from dpfair.store import datasets
 from dpfair.store.results import Store
 from dpfair.study import arms, protocol
+from dpfair.study.answer import Answer
+from dpfair.study.arm_results import load_arm, prediction_arms
 from dpfair.study.comparison import Comparison
 from dpfair.study.lineups import main_comparison, study_comparison
-from dpfair.study.results import load_arm, prediction_arms
 from dpfair.study.search import DEPTHS
-from dpfair.study.verdicts import Answer
 
 
 def _check(view: View, sheet: Datasheet) -> None:
     """Before any time goes into training."""
     Grouping.by(sheet, view.group_by)
-    if sheet.kind == "training" and not 0 <= view.threshold <= 1:
-        raise SettingError(f"The threshold must be from 0 to 1, like the scores; got {view.threshold:g}.")
+    if sheet.kind == "training":
+        check_threshold(view.threshold)
 
 
 def _warn(comparison: Comparison, but: Collection[str] = ()) -> None:
@@ -124,7 +124,7 @@ def study(
         )
         return
     output.heading(comparison)
-    output.say(f"{tables.search_note(sheet, found)}\n")
+    output.say(f"{notes.search(sheet, found)}\n")
     output.table(tables.arm_table(comparison))
     if answer:
         output.answer(answer)

@@ -3,7 +3,7 @@
 import os
 import socket
 
-from dpfair import paths
+from dpfair import hosting, paths
 from dpfair.errors import SettingError
 
 
@@ -17,7 +17,7 @@ def serve(host: str, port: int) -> None:
             f"Cannot listen on {host}, port {port}: {reason}. Is dpfair already running? Choose another --port."
         ) from error
     # A browser elsewhere knows this computer by a name that we cannot guess.
-    hosts = (host, "localhost", "127.0.0.1") if paths.is_loopback(host) else ("*",)
+    hosts = (host, "localhost", "127.0.0.1") if hosting.is_loopback(host) else ("*",)
     flags = [f"--server.address={host}", f"--server.port={port}", *(f"--server.allowedHosts={name}" for name in hosts)]
 
     from streamlit.web.cli import main as streamlit

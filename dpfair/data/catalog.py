@@ -21,9 +21,14 @@ _BUNDLED = Path(__file__).parent / "bundled"
 
 
 def _dataset(
-    about: About, frame: pd.DataFrame, labels: pd.Series, numbers: Collection[str], names: dict[str, dict]
+    about: About,
+    frame: pd.DataFrame,
+    labels: pd.Series,
+    numbers: Collection[str],
+    names: dict[str, dict],
+    sensitive: tuple[str, ...] = ("sex", "race"),
 ) -> Dataset:
-    """``names`` turns the codes of the ``sex`` and ``race`` columns into words."""
+    """Columns that are not ``numbers`` are categories; ``names`` turns some columns' codes into words."""
     frame = frame.assign(**{column: frame[column].map(words) for column, words in names.items()})
     if frame.isna().any(axis=None):
         raise ValueError(f"missing or unknown values in {', '.join(frame.columns[frame.isna().any()])}")
@@ -33,7 +38,7 @@ def _dataset(
             for name in frame.columns
         }
     ).reset_index(drop=True)
-    return Dataset(about, features, labels.to_numpy(np.uint8), features[["sex", "race"]])
+    return Dataset(about, features, labels.to_numpy(np.uint8), features[list(sensitive)])
 
 
 def _adult(about: About, path: Path) -> Dataset:
@@ -178,6 +183,7 @@ _ENTRIES = (
     ),
 )
 CATALOG = {entry.about.name: entry for entry in _ENTRIES}
+DEFAULT = _ENTRIES[0].about.name
 
 
 def _find(name: str) -> Path | None:

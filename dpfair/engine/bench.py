@@ -17,7 +17,7 @@ from dpfair.data.encoding import Examples
 from dpfair.engine.draws import Draws
 from dpfair.engine.network import Layout
 from dpfair.engine.opacus_engine import optimizer_for
-from dpfair.engine.stacked import Member, Trainer, one_thread
+from dpfair.engine.stacked_engine import Member, Trainer, one_thread
 from dpfair.specs import Network, Privacy, Setting
 
 _NOISE = 0.8

@@ -11,7 +11,7 @@ import torch
 from dpfair.data.encoding import Examples
 from dpfair.engine.network import Layout
 from dpfair.engine.stack import Stack
-from dpfair.engine.stacked import Member, Trainer, one_thread
+from dpfair.engine.stacked_engine import Member, Trainer, one_thread
 from dpfair.privacy.audit import Audit, lower_bound
 from dpfair.privacy.receipt import Receipt
 from dpfair.specs import Setting
@@ -50,9 +50,7 @@ def audit(
     def with_canaries(*arguments: Any) -> Stack:
         return _CanaryStack(*arguments, real_rows=real_rows, coordinates=coordinates[included], norm=receipt.clip_norm)
 
-    trainer = Trainer(
-        replace(examples, groups=groups), [Member(setting, 0, receipt.noise_multiplier)], stack=with_canaries
-    )
+    trainer = Trainer(replace(examples, groups=groups), [Member.accounted(setting, 0, receipt)], stack=with_canaries)
     trainer.population = len(groups)  # the sampler draws canaries too, at the claimed rate
     stack, q, sigma = trainer.stack, receipt.sample_rate, receipt.noise_multiplier
     assert isinstance(stack, _CanaryStack)

@@ -9,7 +9,7 @@ from dpfair.data.encoding import Examples, Inputs
 from dpfair.engine.draws import Draws
 from dpfair.engine.network import Layout
 from dpfair.engine.stack import Stack, kernels_for
-from dpfair.engine.stacked import Member, Trainer, one_thread
+from dpfair.engine.stacked_engine import Member, Trainer, one_thread
 
 
 @dataclass(frozen=True)

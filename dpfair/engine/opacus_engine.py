@@ -12,7 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from dpfair.data.encoding import Examples
 from dpfair.engine.draws import Draws
 from dpfair.engine.network import Layout, flatten
-from dpfair.engine.stacked import Member, one_thread
+from dpfair.engine.stacked_engine import Member, one_thread
 from dpfair.specs import Network
 
 

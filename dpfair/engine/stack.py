@@ -111,8 +111,9 @@ class Stack:
     def logits(self, inputs: Inputs) -> np.ndarray:
         """Every member's logit for every row, without dropout."""
         members, network = len(self.params), self.layout.network
-        held, lanes = ((self.array(inputs.index), self.array(inputs.value)), self.array(np.zeros(members, np.int64)))
-        no_dropout, logits = (self._dropout_arrays(np.zeros(members)), np.empty((members, len(inputs)), np.float32))
+        held = self.array(inputs.index), self.array(inputs.value)
+        lanes, no_dropout = self.array(np.zeros(members, np.int64)), self._dropout_arrays(np.zeros(members))
+        logits = np.empty((members, len(inputs)), np.float32)
         for start in range(0, len(inputs), _SCORING_ROWS):
             rows = np.arange(start, min(start + _SCORING_ROWS, len(inputs)), dtype=np.int64)
             bits = np.zeros((len(self.layout.blocks), 1, len(rows), network.width), np.int16)

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from dpfair import paths
 from dpfair.errors import JobError
+from dpfair.hosting import refuse_if_read_only
 from dpfair.jobs import state
 from dpfair.jobs.request import Request
 from dpfair.store import files
-from dpfair.store.results import refuse_if_read_only
 
 
 def start(request: Request, outlive_me: bool = True) -> str:
@@ -57,7 +57,7 @@ def follow(job_id: str) -> Iterator[state.State]:
             return
         time.sleep(0.1)
     if not now:
-        raise JobError("The cache was removed while the job ran. Start it again.")
+        raise JobError(state.REMOVED)
 
 
 def cancel(job_id: str) -> None:

@@ -12,13 +12,14 @@ import joblib
 from dpfair.data.dataset import Dataset
 from dpfair.data.encoding import encode_split
 from dpfair.errors import JobError
+from dpfair.hosting import refuse_if_read_only
 from dpfair.jobs import pieces
 from dpfair.jobs.processes import die_with
 from dpfair.jobs.request import Hardware
 from dpfair.specs import RunSpec
 from dpfair.store.budgets import receipt_for
 from dpfair.store.records import Run
-from dpfair.store.results import Store, refuse_if_read_only
+from dpfair.store.results import Store
 from dpfair.study.search import fit_figures
 
 
@@ -39,7 +40,7 @@ class Runner:
         if not specs:
             return
         refuse_if_read_only("training")
-        from dpfair.engine.stacked import Member
+        from dpfair.engine.stacked_engine import Member
 
         sheet = self.dataset.sheet
         splits = {fold: self.dataset.split(fold) for fold in {spec.fold for spec in specs}}
@@ -55,7 +56,7 @@ class Runner:
 
         def task(number: int, piece: pieces.Piece) -> Any:
             examples, scored, _ = encoded(piece[0].setting.with_protected, piece[0].fold)
-            members = [Member(s.setting, s.seed, r.noise_multiplier if (r := receipts[s]) else 0.0) for s in piece]
+            members = [Member.accounted(spec.setting, spec.seed, receipts[spec]) for spec in piece]
             here = [partial(report, number)] if workers == 1 and not self.hardware.scheduler else []
             return joblib.delayed(_fit_numbered)(number, examples, scored, members, self.hardware.device, *here)
 

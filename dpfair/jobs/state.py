@@ -15,6 +15,7 @@ from dpfair.jobs.request import Request
 from dpfair.store import files
 
 BUSY = "Another job is running on this cache. Wait for it to end, or cancel it in the dashboard's sidebar."
+REMOVED = "The cache was removed while the job ran. Start it again."
 RESUMABLE = "Finished fits are kept: start the same job again to resume."
 
 

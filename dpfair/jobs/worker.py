@@ -55,7 +55,7 @@ class Job:
     def _watch(self) -> None:
         while not state.path(f"cancel-{self.state.id}").exists() and (not self.owner or is_alive(self.owner)):
             if not state.path(_RESERVE).exists():
-                self._end("failed", "The cache was removed while the job ran. Start it again.")
+                self._end("failed", state.REMOVED)
             with self._writing, suppress(StoreError):
                 state.write("state.json", self._now())
             time.sleep(0.2)

@@ -77,8 +77,7 @@ class Scores:
     def selected(self, threshold: float) -> np.ndarray:
         if not self.logits:
             return self.values > (0.5 if self.are_decisions else threshold)
-        if not 0 <= threshold <= 1:
-            raise SettingError(f"The threshold must be from 0 to 1, like the scores; got {threshold:g}.")
+        check_threshold(threshold)
         with np.errstate(divide="ignore"):
             return self.values > np.log(np.float64(threshold)) - np.log1p(-np.float64(threshold))
 
@@ -102,6 +101,12 @@ class Scores:
                 aucs[:, group] = [_share_below(*run).sum() / len(positives) for run in zip(high, low, strict=True)]
             self._aucs[grouping.of] = aucs
         return self._aucs[grouping.of]
+
+
+def check_threshold(threshold: float) -> None:
+    """For a trained network, whose scores are probabilities."""
+    if not 0 <= threshold <= 1:
+        raise SettingError(f"The threshold must be from 0 to 1, like the scores; got {threshold:g}.")
 
 
 def placements(scores: Scores, grouping: Grouping) -> np.ndarray:

@@ -12,9 +12,9 @@ from dpfair.charts import groups
 from dpfair.charts.panels import joined, rendered
 from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, GAP_FIGURES, HEADLINE_METRICS
 from dpfair.privacy import receipt, risk
-from dpfair.report import TEMPLATES, tables
+from dpfair.report import TEMPLATES, notes, tables
+from dpfair.study.answer import Answer
 from dpfair.study.comparison import Comparison
-from dpfair.study.verdicts import Answer
 
 _LIMITS = (
     "A narrower gap does not make a model fair, and “no clear difference” does not show that there is none.",
@@ -32,8 +32,8 @@ def html(comparison: Comparison) -> str:
     environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
     return environment.get_template("report.html").render(
         title=sheet.about.title,
-        rows=tables.rows_note(sheet),
-        arms={**{arm.name: arm.describe() for arm in comparison.arms}, "Decisions": comparison.view.describe()},
+        rows=notes.rows(sheet),
+        arms=comparison.describe(),
         warnings=comparison.warnings(),
         answers=[Answer(comparison, name) for name in names[1:]] if comparison.arms[0].scores else [],
         group_chart=rendered(joined(group_panels, 135), "svg").decode(),
@@ -43,7 +43,7 @@ def html(comparison: Comparison) -> str:
         gap_tables={name: tables.gap_table(comparison, name) for name in names},
         receipts={name: {"lines": receipt.lines(r), "risks": risk.in_a_hundred(r)} for name, r in private.items()},
         limits=[*_LIMITS, *sheet.about.caveats, *(receipt.LEFT_OUT.values() if private else ())],
-        notes={"verdicts": tables.VERDICTS_NOTE, "marks": tables.MARKS_NOTE, "small": tables.small_note(comparison)},
+        notes={"verdicts": notes.VERDICTS, "marks": notes.MARKS, "small": notes.small_groups(comparison)},
         terms={FIGURES[key].label: FIGURES[key].meaning for key in (*HEADLINE_METRICS, *GAP_FIGURES)},
         command=remake_command(comparison),
         tall=len(comparison.grouping.names) > 24,

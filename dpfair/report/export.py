@@ -26,8 +26,8 @@ from dpfair.specs import Setting, View
 from dpfair.store import files
 from dpfair.store.budgets import receipt_for
 from dpfair.store.results import Store
+from dpfair.study.arm_results import Arm
 from dpfair.study.comparison import Comparison
-from dpfair.study.results import Arm
 
 
 def check(setting: Setting, folder: Path) -> None:
@@ -51,7 +51,7 @@ def export(
     from dpfair.engine.draws import SecureDraws
     from dpfair.engine.fitting import fit
     from dpfair.engine.network import Layout
-    from dpfair.engine.stacked import Member
+    from dpfair.engine.stacked_engine import Member
 
     check(setting, folder)
     dataset = replace(dataset, held_out=splits.held_out_in_secret(len(dataset.labels)))
@@ -59,7 +59,7 @@ def export(
     public = None if schema is None else encoding_from(schema, input_features(dataset, protected))
     examples, scored, encoding = encode_split(dataset, protected, encoding=public)
     receipt = receipt_for(Store.default(), setting, sheet.train_rows)
-    member = Member(setting, 0, receipt.noise_multiplier if receipt else 0.0)
+    member = Member.accounted(setting, 0, receipt)
     (fitted,) = fit(examples, scored, [member], on_progress=on_progress, draws=lambda seed: SecureDraws())
     if fitted.logits is None:
         raise JobError("The model diverged, so nothing was exported. Try a lower learning rate.")

@@ -11,25 +11,11 @@ from dpfair.metrics.gap_groups import extremes
 from dpfair.metrics.measured import Measured, defined_mean
 from dpfair.metrics.scores import Grouping
 from dpfair.metrics.uncertainty import change, noise_floor
-from dpfair.store.records import Study
+from dpfair.report.notes import SMALL_MARK
 from dpfair.study.comparison import Comparison
 from dpfair.study.verdicts import interval_words, judge
 
-SMALL, LINE = "†", "\n"
-
-
-def small_note(comparison: Comparison) -> str:
-    return f"{SMALL} Fewer than {comparison.view.min_count} rows behind this figure, so it is left out of the gaps."
-
-
-def rows_note(sheet: Datasheet) -> str:
-    measured = f"{sheet.test_rows:,} test rows of {sheet.rows:,}" if sheet.train_rows else f"all {sheet.rows:,} rows"
-    return f"{sheet.about.source}. Measured on {measured}; yes means: {sheet.about.outcome}."
-
-
-def search_note(sheet: Datasheet, study: Study) -> str:
-    rows = "these training rows" if study.tuned_fingerprint == sheet.fingerprint else f"other rows ({study.tuned_on})"
-    return f"The settings come from the {study.depth} search of {len(study.trials):,} configurations, on {rows}."
+_LINE = "\n"
 
 
 def group_table(
@@ -44,7 +30,7 @@ def group_table(
     }
     for key in metrics:
         table[METRICS[key].label] = [
-            written(value, METRICS[key].is_rate) + ("" if counted or np.isnan(value) else SMALL)
+            written(value, METRICS[key].is_rate) + ("" if counted or np.isnan(value) else SMALL_MARK)
             for part in parts
             for value, counted in zip(defined_mean(part.values(key)), part.usually_counted(key), strict=True)
         ]
@@ -79,11 +65,11 @@ def verdict_cells(before: Measured, after: Measured) -> dict[str, str]:
     """One row of a compact table of verdicts. Each cell has several lines."""
     levels = {
         METRICS[key].label: " → ".join(written(arm.mean(key), METRICS[key].is_rate) for arm in (before, after))
-        + f"\n{interval_words(change(before, after, key), METRICS[key].is_rate, LINE)}"
+        + f"\n{interval_words(change(before, after, key), METRICS[key].is_rate, _LINE)}"
         for key in ("auc", "selection_rate")
     }
     return levels | {
-        GAPS[key].label: f"{verdict.words}\n{interval_words(verdict, GAPS[key].is_rate, LINE)}"
+        GAPS[key].label: f"{verdict.words}\n{interval_words(verdict, GAPS[key].is_rate, _LINE)}"
         for key, verdict in judge(before, after).items()
     }
 
@@ -105,14 +91,3 @@ def datasheet_table(sheet: Datasheet) -> pd.DataFrame:
     base_rate = sum(positives for _, positives in sheet.cells) / sheet.rows
     everyone = ("Everyone", f"{sheet.rows:,}", f"{base_rate:.1%}", f"{sheet.test_rows:,}")
     return pd.DataFrame([everyone, *rows], columns=["Group", "Rows", "Base rate", "Test rows"])
-
-
-VERDICTS_NOTE = (
-    "A gap is the highest group's figure less the lowest's, averaged over runs. “Noise alone” is the gap that "
-    "sampling would show if all groups were alike. Intervals allow for the luck of both test rows and runs. "
-    "A change is easier to show in a large group, so a small one may lose more without being named."
-)
-MARKS_NOTE = (
-    "Marks are means over runs, thick lines their spread (±1 sd), thin lines 95% intervals. Test rows are in "
-    "brackets. Hollow marks have too few rows behind them and are left out of the gaps."
-)

@@ -13,8 +13,9 @@ from dpfair import paths
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset, Datasheet
 from dpfair.errors import DataError
+from dpfair.hosting import refuse_if_read_only
 from dpfair.store import files
-from dpfair.store.results import Store, refuse_if_read_only
+from dpfair.store.results import Store
 
 OWNED_FOLDERS = ("results", "staging", "exports", "damaged/results")
 """The folders of the cache that have a subfolder for each dataset."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from dpfair import paths
 from dpfair.data.dataset import Datasheet
-from dpfair.errors import StoreError
+from dpfair.hosting import read_only, refuse_if_read_only
 from dpfair.privacy.receipt import Budget
 from dpfair.specs import RunSpec, Setting
 from dpfair.store import files
@@ -24,11 +24,6 @@ from dpfair.store.records import Arrays, Meta, Run, Study
 
 T = TypeVar("T")
 log = logging.getLogger("dpfair")
-
-
-def refuse_if_read_only(action: str) -> None:
-    if paths.read_only():
-        raise StoreError(f"This dpfair is read-only, so {action} is switched off.")
 
 
 @dataclass(frozen=True)
@@ -141,7 +136,7 @@ def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Meta, Arrays
 
 def _set_aside(root: Path, path: Path, error: Exception) -> None:
     log.warning("%s is damaged (%s). It is set aside, and will be trained again when needed.", root / path, error)
-    if root != paths.REFERENCE and not paths.read_only():
+    if root != paths.REFERENCE and not read_only():
         with suppress(OSError):  # where it cannot be moved, it is passed over
             files.make_private_folder(root / "damaged" / path.parent)
             (root / path).replace(root / "damaged" / path.with_suffix(".damaged")).touch()

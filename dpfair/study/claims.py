@@ -7,13 +7,14 @@ import pandas as pd
 
 from dpfair.data.dataset import Datasheet
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import GAP_FIGURES, GAPS, written
+from dpfair.metrics.definitions import GAPS, written
 from dpfair.metrics.measured import Measured
 from dpfair.specs import View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
 from dpfair.study.arms import BASELINE, BASELINE_DP, TUNED_DP
 from dpfair.study.lineups import study_comparison
+from dpfair.study.published import DATASETS, FIGURES_REPORTED
 from dpfair.study.verdicts import interval_words, judge
 
 YES, NO, UNCLEAR, OTHER_ROWS = "borne out", "not borne out", "unclear", "other rows"
@@ -23,7 +24,6 @@ LEVEL = 0.05
 
 Arms = dict[str, Measured]
 Finding = tuple[str, str]
-_ALL = ("adult", "lsac", "acs-income", "acs-employment")
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _better_with_protected(e: Evidence) -> Finding:
     signs = [
         uncertainty.change(e.unaware[arm], e.arms[arm], figure).direction * (1 if figure == "auc" else -1)
         for arm in (BASELINE, TUNED_DP)
-        for figure in ("auc", *GAP_FIGURES)
+        for figure in FIGURES_REPORTED.values()
     ]
     better, worse = signs.count(1), signs.count(-1)
     outcome = _outcome(better > len(signs) / 2, worse >= len(signs) / 2)
@@ -111,15 +111,18 @@ class Claim:
 
 
 CLAIMS = (
-    Claim("Tuned DP loses little AUC", f"The loss is clearly under {LITTLE_AUC}.", _ALL, _loses_little),
+    Claim("Tuned DP loses little AUC", f"The loss is clearly under {LITTLE_AUC}.", DATASETS, _loses_little),
     Claim("It loses most on LSAC", "The loss is clearly larger than on each other dataset.", ("lsac",), _loses_most),
     Claim(
-        "Baseline + DP does poorly", f"Its AUC is clearly over {POORLY} below Tuned DP's.", _ALL, _bolted_on_does_poorly
+        "Baseline + DP does poorly",
+        f"Its AUC is clearly over {POORLY} below Tuned DP's.",
+        DATASETS,
+        _bolted_on_does_poorly,
     ),
     Claim(
         "The parity gap narrows sharply",
         "It is clearly narrower, and by at least a tenth.",
-        _ALL,
+        DATASETS,
         _narrows("demographic_parity", by=0.1),
     ),
     Claim("The equalized odds gap holds level", "It clearly moves under 5 points.", ("lsac",), _odds_hold_level),
@@ -151,7 +154,7 @@ CLAIMS = (
     Claim(
         "Most metrics are better with sex and race as inputs",
         "Over half of AUC and the four gaps, for Baseline and Tuned DP, are clearly better.",
-        _ALL,
+        DATASETS,
         _better_with_protected,
     ),
 )
@@ -166,7 +169,7 @@ def _findings(store: Store, studies: list[tuple[Datasheet, Study]]) -> Iterator[
     whole = {}
     for sheet, study in studies:
         both = [study_comparison(store, sheet, study, View(), protected).measured for protected in (True, False)]
-        if sheet.about.name in _ALL and all(len(arms) == 3 for arms in both):
+        if sheet.about.name in DATASETS and all(len(arms) == 3 for arms in both):
             whole[sheet.about] = both
     for claim in CLAIMS:
         for about, (arms, unaware) in whole.items():

@@ -16,7 +16,7 @@ from dpfair.metrics.scores import Grouping, Scores
 from dpfair.metrics.uncertainty import group_changes, group_intervals
 from dpfair.privacy.receipt import delta_warning
 from dpfair.specs import RunSpec, View
-from dpfair.study.results import Arm
+from dpfair.study.arm_results import Arm
 
 MATCH_TOLERANCE = 0.01
 
@@ -67,6 +67,10 @@ class Comparison:
     @property
     def missing(self) -> tuple[RunSpec, ...]:
         return tuple(dict.fromkeys(spec for arm in self.arms for spec in arm.missing))
+
+    def describe(self) -> dict[str, str]:
+        """Each arm's setting, then the decision rule."""
+        return {**{arm.name: arm.describe() for arm in self.arms}, "Decisions": self.view.describe()}
 
     def unmatched(self) -> list[str]:
         """Arms whose tied scores keep them from the baseline's selection rate."""

@@ -1,13 +1,14 @@
 """Which stored arms stand side by side."""
 
+from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Datasheet
 from dpfair.specs import Setting, View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
+from dpfair.study.arm_results import load_arm
 from dpfair.study.arms import BASELINE, STUDY_RUNS, YOURS, baseline, study_arms
 from dpfair.study.comparison import Comparison
 from dpfair.study.protocol import stored_winners
-from dpfair.study.results import load_arm
 
 
 def study_comparison(
@@ -15,6 +16,13 @@ def study_comparison(
 ) -> Comparison:
     settings = study_arms(study, with_protected)
     return Comparison(sheet, [load_arm(store, sheet, *named, STUDY_RUNS) for named in settings.items()], view)
+
+
+def public_studies(store: Store, preferred: Datasheet) -> list[tuple[Datasheet, Study]]:
+    """Each built-in dataset's study: on the ``preferred`` rows, or else on the latest rows that have one."""
+    sheets = [*(sheet for name in CATALOG for sheet in store.sheets(name)), preferred]
+    found = {sheet.about.name: (sheet, study) for sheet in sheets if (study := store.study(sheet))}
+    return [found[name] for name in CATALOG if name in found]
 
 
 def main_comparison(store: Store, sheet: Datasheet, setting: Setting, runs: int, view: View) -> tuple[Comparison, str]:

@@ -13,7 +13,7 @@ from dpfair.specs import DEFAULT_RUNS, RunSpec, Setting, one_of
 from dpfair.store.records import Study
 from dpfair.store.results import Store
 from dpfair.study import arms, remedies
-from dpfair.study.results import load_arm
+from dpfair.study.arm_results import load_arm
 from dpfair.study.search import DEPTHS, Supply, search
 
 

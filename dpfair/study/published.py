@@ -3,6 +3,7 @@
 import pandas as pd
 
 from dpfair.data.dataset import Datasheet
+from dpfair.metrics.definitions import FIGURES
 from dpfair.store.records import Study
 from dpfair.study.arms import ARM_KEYS
 
@@ -14,14 +15,12 @@ PROVENANCE = (
     "The published figures are quoted from the analysis script of a follow-up (Demelius et al., 2025, "
     "arXiv 2510.01744), not from the paper itself, and the order of their four gap columns is inferred."
 )
-COLUMNS = {
-    "overall_auc": "AUC",
-    "auc": "AUC gap",
-    "demographic_parity": "Demographic parity gap",
-    "equalized_odds": "Equalized odds gap",
-    "precision": "Precision gap",
+FIGURES_REPORTED = {
+    "overall_auc": "auc",
+    **{gap: f"{gap}_gap" for gap in ("auc", "demographic_parity", "equalized_odds", "precision")},
 }
-_FIGURES = {  # Baseline, Baseline + DP and Tuned DP, each in the order of COLUMNS
+"""The study's columns: their keys in ``Study.fairlearn``, and in ``FIGURES``."""
+_THEIRS = {  # Baseline, Baseline + DP and Tuned DP, each in the order of FIGURES_REPORTED
     "adult": (
         (0.9056, 0.1264, 0.2750, 0.7845, 0.9400),
         (0.8476, 0.2226, 0.4683, 0.8005, 0.7567),
@@ -43,6 +42,7 @@ _FIGURES = {  # Baseline, Baseline + DP and Tuned DP, each in the order of COLUM
         (0.8702, 0.2073, 0.3154, 0.2874, 0.2968),
     ),
 }
+DATASETS = tuple(_THEIRS)
 
 DEPARTURES = (
     "Where the published text is silent, we use ε = 5 and δ = 1e-5 (the follow-up's values), 10 epochs, an "
@@ -64,11 +64,11 @@ def beside_ours(studies: list[tuple[Datasheet, Study]]) -> pd.DataFrame:
     """One row a dataset and arm; each cell is our figure, then the published one in brackets."""
     rows = []
     for sheet, study in studies:
-        for arm, theirs in zip(ARM_KEYS, _FIGURES.get(sheet.about.name, ()), strict=False):
+        for arm, theirs in zip(ARM_KEYS, _THEIRS.get(sheet.about.name, ()), strict=False):
             if ours := study.fairlearn.get(arm):
                 cells = {
-                    words: f"{ours[key]:.3f} ({figure:.3f})"
-                    for (key, words), figure in zip(COLUMNS.items(), theirs, strict=True)
+                    FIGURES[figure].label: f"{ours[key]:.3f} ({value:.3f})"
+                    for (key, figure), value in zip(FIGURES_REPORTED.items(), theirs, strict=True)
                 }
                 rows.append({"Dataset": title(sheet), "Arm": arm, **cells})
     return pd.DataFrame(rows)

@@ -6,7 +6,7 @@ from dpfair.data.dataset import Datasheet
 from dpfair.specs import Setting
 from dpfair.store.results import Store
 from dpfair.study import arms
-from dpfair.study.results import Arm, load_arm
+from dpfair.study.arm_results import Arm, load_arm
 from dpfair.study.search import Supply, best_first, cross_validate
 
 # Adam undoes a rule's rescaling of the gradients; SGD must make up for it with the learning rate.

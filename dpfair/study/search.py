@@ -25,6 +25,7 @@ DEPTHS = {
 
 LEARNING_RATES, DROPOUTS = (1e-4, 1e-3, 1e-2, 1e-1), (0.0, 0.1, 0.2)
 HIDDEN_BLOCKS, CLIP_NORMS = (1, 2, 3), (0.01, 0.1, 1.0)
+SEARCHED = ("learning_rate", "optimizer", "clip_norm", "hidden_blocks", "activation", "dropout", "batch_size")
 _QUICK_SALT, _TIE_SALT = 4, 5
 
 Supply = Callable[[Sequence[RunSpec]], object]
@@ -32,7 +33,7 @@ Supply = Callable[[Sequence[RunSpec]], object]
 
 
 def grid(sheet: Datasheet, private: bool, with_protected: bool, quick: bool = False) -> list[Setting]:
-    """288 plain or 864 private settings; if ``quick``, every rate and clip on two networks an optimiser."""
+    """288 plain or 864 private settings; if ``quick``, every rate and clip on two networks an optimizer."""
     base = default_network(sheet.train_rows)
     privacies = [replace(default_privacy(sheet.train_rows), clip_norm=c) for c in CLIP_NORMS] if private else [None]
     settings = []
@@ -100,3 +101,14 @@ def search(
         **dict(zip(ARM_FIGURES, figures.round(5).T, strict=True)),
     )
     return settings[winner], trials
+
+
+def importance(trials: pd.DataFrame) -> pd.DataFrame:
+    """For each search and setting, how far the best AUC falls when the setting is held at its worst value."""
+    rows, auc = [], "auc" if trials["folds"].nunique() == 1 else "first_fold_auc"  # like is compared with like
+    for private, tried in trials.groupby("private"):
+        for field in SEARCHED:
+            best = tried.groupby(field)[auc].max().dropna()
+            if len(best) > 1:
+                rows.append((private, field, best.max() - best.min(), str(best.idxmax()), str(best.idxmin())))
+    return pd.DataFrame(rows, columns=["private", "setting", "loss", "best", "worst"])

@@ -15,8 +15,8 @@ from dpfair.metrics import curves
 from dpfair.metrics.measured import Measured, defined_mean
 from dpfair.specs import Setting
 from dpfair.store.results import Store
+from dpfair.study.arm_results import Arm, load_arm
 from dpfair.study.comparison import Comparison, measure
-from dpfair.study.results import Arm, load_arm
 
 
 def stored_arms(store: Store, sheet: Datasheet, least_runs: int, most_delta: float) -> list[Arm]:

@@ -9,7 +9,7 @@ import streamlit as st
 
 from dpfair.charts.panels import Panel, joined, rendered
 from dpfair.charts.theme import Chart
-from dpfair.report import tables
+from dpfair.report import notes
 from dpfair.report.plain_text import as_csv
 from dpfair.ui.screen import Screen
 
@@ -72,7 +72,7 @@ def downloads(screen: Screen, name: str, frame: pd.DataFrame, figure: Callable[[
         if kind == "csv" or not figure:
             return csv(screen, frame)
         arms = [f"{arm}: {setting}" for arm, setting in _settings(screen, frame).items()]
-        return rendered(figure(), kind, [*arms, f"Decisions: {screen.view.describe()}", tables.rows_note(screen.sheet)])
+        return rendered(figure(), kind, [*arms, f"Decisions: {screen.view.describe()}", notes.rows(screen.sheet)])
 
     with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
         for kind in ("csv", "svg", "png") if figure else ("csv",):

@@ -9,11 +9,12 @@ import streamlit as st
 from altair.utils.schemapi import disable_debug_mode
 from threadpoolctl import threadpool_limits
 
-from dpfair import paths
+from dpfair import hosting
+from dpfair.data import catalog
 from dpfair.errors import DpfairError
 from dpfair.report.plain_text import for_markdown
 from dpfair.store.results import Store
-from dpfair.ui import choices, jobs, retrain, screen, sidebar
+from dpfair.ui import buttons, choices, progress, retrain, screen, sidebar
 from dpfair.ui.offline import stay_offline
 
 PAGES = {
@@ -36,7 +37,7 @@ disable_debug_mode()  # else Altair validates every part of a chart as it is bui
 def page(name: str) -> Iterator[screen.Screen]:
     """Draw the frame, and give the page's body what has been chosen."""
     if st.context.url:  # there is a browser, and so a server
-        paths.protect_if_public(st.get_option("server.address"))
+        hosting.protect_if_public(st.get_option("server.address"))
     st.set_page_config(page_title=f"{name} · dpfair", page_icon=Path(__file__).with_name("icon.png"), layout="wide")
     choices.follow_history(name)
     presenting = choices.option("present", False, (False, True))
@@ -47,14 +48,14 @@ def page(name: str) -> Iterator[screen.Screen]:
     notices, store, now, other = st.container(), Store.default(), None, None
     with _errors_as_messages():
         with st.sidebar:
-            jobs.progress(locked=presenting or paths.read_only())
+            progress.show(locked=presenting or hosting.read_only())
             chosen = sidebar.dataset(store)
         now = screen.current(store, chosen, presenting)
         with st.sidebar:
             other = sidebar.controls(now)
             retrain.button(now)
     if now is None:
-        jobs.offer_remedy(choices.made().get("data", "adult"))
+        buttons.way_out(choices.made().get("data", catalog.DEFAULT))
         st.stop()
     with _errors_as_messages():
         yield now

@@ -1,6 +1,6 @@
-"""The text, tables and pickers that pages are made of. Users' text reaches the browser only escaped."""
+"""Parts that several pages share: the heading, verdicts, receipt, legend and pickers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -12,66 +12,18 @@ from dpfair.metrics.definitions import FIGURES
 from dpfair.metrics.gap_groups import left_out
 from dpfair.privacy.receipt import LEFT_OUT, Budget
 from dpfair.privacy.receipt import lines as receipt_lines
-from dpfair.report import tables
+from dpfair.report import notes, tables
 from dpfair.report.plain_text import for_markdown
+from dpfair.study.answer import Answer
 from dpfair.study.comparison import Comparison
-from dpfair.study.verdicts import Answer
-from dpfair.ui import choices, drawing, jobs
+from dpfair.ui import buttons, choices, drawing
 from dpfair.ui.screen import Screen
-from dpfair.ui.sidebar import TERMS
-
-GLOSSARY = {**TERMS, **{figure.label: figure.meaning for figure in FIGURES.values()}}
-_TONES = {
-    **dict.fromkeys(("narrower", "borne out"), "good"),
-    **dict.fromkeys(("wider", "not borne out"), "bad"),
-    **dict.fromkeys(("no clear difference", "unclear", "other rows"), ""),
-}
+from dpfair.ui.writing import note, table, warnings
 
 
 def heading(screen: Screen, title: str, remark: str = "") -> None:
     st.title(for_markdown(f"{screen.sheet.about.title}: {title}"), anchor=False)
-    note(f"{tables.rows_note(screen.sheet)} {remark}")
-
-
-def note(text: str) -> None:
-    st.caption(for_markdown(text))
-
-
-def warnings(found: Sequence[str | None]) -> None:
-    if any(found):
-        st.warning("\n\n".join(map(for_markdown, filter(None, found))), icon=":material/warning:")
-
-
-def statement(sentences: Sequence[str]) -> None:
-    st.html(f"<div class='answer'>{''.join(f'<p>{escape(sentence)}</p>' for sentence in sentences)}</div>")
-
-
-def table(frame: pd.DataFrame) -> None:
-    """A static table. Verdicts become badges, terms explain themselves, and a cell's later lines are small."""
-
-    def content(text: str) -> str:
-        first, *rest = text.split("\n")
-        html = escape(first)
-        if first in _TONES:
-            html = f"<mark class='{_TONES[first]}'>{html}</mark>"
-        elif first in GLOSSARY:
-            html = f"<abbr title='{escape(GLOSSARY[first])}'>{html}</abbr>"
-        return html + "".join(f"<small>{escape(line)}</small>" for line in rest)
-
-    head = "".join(f"<th>{content(str(name))}</th>" for name in frame.columns)
-    body = "".join(
-        "<tr>" + "".join(f"<td class='{_width(cell)}'>{content(cell)}</td>" for cell in row) + "</tr>"
-        for row in frame.astype(str).itertuples(index=False)
-    )
-    st.html(f"<div class='scrolls'><table class='figures'><tr>{head}</tr>{body}</table></div>")
-
-
-def _width(cell: str) -> str:
-    return "short" if max(map(len, cell.split("\n"))) < 30 else "long"
-
-
-def pairs(items: Mapping[str, str]) -> None:
-    table(pd.DataFrame(items.items(), columns=["", " "]))
+    note(f"{notes.rows(screen.sheet)} {remark}")
 
 
 def verdicts(screen: Screen, answer: Answer) -> None:
@@ -85,7 +37,7 @@ def verdicts(screen: Screen, answer: Answer) -> None:
         if outside
         else "How to read this"
     ):
-        st.markdown(for_markdown(f"Arrows go from {answer.baseline} to {answer.name}. {tables.VERDICTS_NOTE}"))
+        st.markdown(for_markdown(f"Arrows go from {answer.baseline} to {answer.name}. {notes.VERDICTS}"))
         if outside:
             st.markdown(for_markdown(f"Too few rows behind a rate: {'; '.join(outside)}."))
         drawing.downloads(
@@ -97,7 +49,7 @@ def gaps(comparison: Comparison) -> None:
     """The gaps of an arm that has nothing to be compared with."""
     for name in comparison.measured:
         table(tables.gap_table(comparison, name))
-    note(tables.VERDICTS_NOTE)
+    note(notes.VERDICTS)
 
 
 def left_out_of_epsilon() -> None:
@@ -140,6 +92,6 @@ def figure_picker(name: str, label: str, figures: Sequence[str]) -> str:
 def has_results(screen: Screen) -> bool:
     """Warn of what is amiss, offer to train what is missing, and say whether there is anything to draw."""
     untrained = [f"{arm.name} is not trained yet: {arm.describe()}." for arm in screen.shown.arms if arm.missing]
-    jobs.train_button(screen, screen.shown.missing, " ".join(untrained))
+    buttons.train(screen, screen.shown.missing, " ".join(untrained))
     warnings(screen.shown.warnings())
     return bool(screen.names)

@@ -11,27 +11,11 @@ from dpfair.metrics.group_thresholds import CONSTRAINTS, with_group_thresholds
 from dpfair.report import tables
 from dpfair.specs import RunSpec
 from dpfair.study import remedies
+from dpfair.study.answer import Answer, rule_sentences
 from dpfair.study.comparison import Comparison
-from dpfair.study.verdicts import MIN_RUNS, Answer, enough_runs, gap_name, interval_words, judge, listed
-from dpfair.ui import choices, drawing, jobs, parts
+from dpfair.study.verdicts import MIN_RUNS, enough_runs, interval_words, judge
+from dpfair.ui import buttons, choices, drawing, parts, writing
 from dpfair.ui.screen import Screen
-
-
-def _sentences(answers: list[Answer]) -> list[str]:
-    """What each rule does against standard clipping, said plainly where it does not help."""
-    lines, helpful = [], []
-    for answer in answers:
-        narrows, widens = (
-            listed([gap_name(gap) for gap, verdict in answer.verdicts.items() if verdict.verdict == way])
-            for way in ("narrower", "wider")
-        )
-        effects = [f"narrows the gap in {narrows}" if narrows else "does not help: it clearly narrows no gap"]
-        effects += [f"widens the gap in {widens}"] * bool(widens)
-        effects += [f"changes AUC by {written(answer.auc.change, False, sign='+')}"] * abs(answer.auc.direction)
-        lines.append(f"The {answer.name} rule {listed(effects)}.")
-        helpful += [answer.name] * bool(narrows)
-    verb = "narrows" if len(helpful) < 2 else "narrow"
-    return [f"At the same ε, {len(helpful) or 'none'} of {len(answers)} rules clearly {verb} a gap.", *lines]
 
 
 def clipping_rules(screen: Screen) -> None:
@@ -39,27 +23,28 @@ def clipping_rules(screen: Screen) -> None:
         return
     st.header("Another clipping rule", anchor=False)
     found = remedies.load(screen.store, screen.sheet, private)
-    if not found:
+    if untried := [rule for rule in RULES if rule not in {arm.name for arm in found or ()}]:
         request = Request("remedies", (screen.sheet.about.name,), (RunSpec(private),))
-        jobs.start_button(
-            screen, "Compare the rules", request, f"The rules are not compared yet at {private.describe()}."
-        )
+        why = f"Not compared yet at {private.describe()}: {', '.join(untried)}."
+        buttons.start(screen, "Compare the rules", request, why)
+    if not found:
         return
     comparison = Comparison(screen.sheet, found, screen.view)
     answers = [Answer(comparison, arm.name) for arm in found[1:] if arm.scores and found[0].scores]
-    parts.statement(_sentences(answers))
-    parts.warnings([*comparison.warnings(), *(answer.other_rule() for answer in answers)])
+    writing.statement(rule_sentences(answers))
+    writing.warnings([*comparison.warnings(), *(answer.other_rule() for answer in answers)])
     table = pd.DataFrame(
         {"Against standard": f"{answer.name}\n{RULES[answer.name].summary}", **tables.verdict_cells(*answer.pair)}
         for answer in answers
     )
-    parts.table(table)
+    writing.table(table)
     with st.expander("Each rule's own figures"):
-        parts.table(tables.arm_table(comparison))
+        writing.table(tables.arm_table(comparison))
         parts.legend(comparison)
-    parts.note(
-        "All rules spend the same ε, noisy counts included, and each has its own cross-validated learning rate. With "
-        "twelve verdicts, expect about one to be clear by chance. The per-group rule reads each row's group in "
+    writing.note(
+        "All rules spend the same ε, noisy counts included, and each has its own cross-validated learning rate. Of "
+        f"{len(answers) * len(GAPS)} verdicts, up to one in twenty is clear by chance. "
+        "The per-group rule reads each row's group in "
         "training and treats the list of groups as public."
     )
     drawing.downloads(screen, "clipping-rules", table)
@@ -67,7 +52,7 @@ def clipping_rules(screen: Screen) -> None:
 
 def group_thresholds(screen: Screen) -> None:
     st.header("A threshold for each group", anchor=False)
-    parts.note(
+    writing.note(
         "Fairlearn's ThresholdOptimizer, fitted on one half of the test rows and measured on the other, both ways "
         "round. It needs each person's group at decision time, which the law may forbid, and it decides some cases "
         "by lot. ε does not cover the rows that it was fitted on."
@@ -86,7 +71,7 @@ def group_thresholds(screen: Screen) -> None:
         before, after, kept = with_group_thresholds(arm, constraint)
     accuracy, verdict = uncertainty.change(before, after, "accuracy"), judge(before, after)[constraint]
     floor = uncertainty.noise_floor(after, constraint)
-    parts.statement(
+    writing.statement(
         [
             f"{GAPS[constraint].label}: {verdict.words}, from {written(verdict.before, True)} to "
             f"{written(verdict.after, True)}. Noise alone would leave {written(floor, True)}.",
@@ -95,11 +80,11 @@ def group_thresholds(screen: Screen) -> None:
             f"The selection rate goes from {before.mean('selection_rate'):.1%} to {after.mean('selection_rate'):.1%}.",
         ]
     )
-    parts.warnings([after.collapse and f"With these thresholds the model {after.collapse}, which is not fairer."])
+    writing.warnings([after.collapse and f"With these thresholds the model {after.collapse}, which is not fairer."])
     cells = tables.verdict_cells(before, after)
-    parts.table(pd.DataFrame([{words: cell for words, cell in cells.items() if "AUC" not in words}]))
+    writing.table(pd.DataFrame([{words: cell for words, cell in cells.items() if "AUC" not in words}]))
     unchanged = f" Too few of one class to fit, so decided as before: {'; '.join(kept)}." if kept else ""
-    parts.note(
+    writing.note(
         f"Applied to {screen.yours} ({screen.shown.arm(screen.yours).describe()}). Gaps are means over the halves, "
         "so they are noisier, and fewer groups count, than on the Overview. The intervals take the fitted "
         f"thresholds as given, and small groups' thresholds are unsteady.{unchanged}"

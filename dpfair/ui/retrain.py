@@ -10,7 +10,7 @@ from dpfair.jobs.request import Request
 from dpfair.report.plain_text import for_markdown
 from dpfair.store import datasets
 from dpfair.study.search import DEPTHS
-from dpfair.ui import jobs
+from dpfair.ui import buttons, progress
 from dpfair.ui.screen import Screen
 
 
@@ -34,8 +34,8 @@ def _dialog(screen: Screen) -> None:
         st.caption("Left out, because their data is not on this computer:")
         with st.container(horizontal=True):
             for name in absent:
-                jobs.download_button(name, "retrain")
-        if jobs.is_running() and any(st.session_state.get(f"download-{name}-retrain") for name in absent):
+                buttons.download(name, "retrain")
+        if progress.is_running() and any(st.session_state.get(f"download-{name}-retrain") for name in absent):
             st.rerun()
     try:
         names = tuple(name for name in wanted if name not in absent and datasets.load(name).kind == "training")
@@ -51,5 +51,5 @@ def _dialog(screen: Screen) -> None:
             st.metric("Fits to train", f"{ahead.remaining:,}")
             st.metric("Time on this computer", f"about {duration(ahead.seconds)}")
     if st.button("Start retraining", type="primary", disabled=not names):
-        jobs.attempt(control.start, request)
+        progress.attempt(control.start, request)
         st.rerun()

@@ -1,23 +1,22 @@
 """What every page is given: the rows, setting and view that the choices amount to."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
-from dpfair import paths
+from dpfair import hosting
 from dpfair.clipping import RULES
 from dpfair.data.dataset import Datasheet
-from dpfair.specs import ACTIVATIONS, DEFAULT_EPSILON, DEFAULT_RUNS, OPTIMIZERS, Network, Setting, View
+from dpfair.specs import ACTIVATIONS, DEFAULT_EPSILON, DEFAULT_RUNS, NETWORK_FIELDS, OPTIMIZERS, Setting, View
 from dpfair.store import datasets
 from dpfair.store.results import Store
 from dpfair.study import arms, protocol
+from dpfair.study.answer import Answer
+from dpfair.study.arm_results import prediction_arms
 from dpfair.study.comparison import Comparison
 from dpfair.study.lineups import main_comparison
-from dpfair.study.results import prediction_arms
-from dpfair.study.verdicts import Answer
 from dpfair.ui import choices
 
 PRIVACY_MODES = {"none": "None", "epsilon": "Budget ε", "noise": "Noise σ"}
-NETWORK_CHOICES = tuple(field.name for field in fields(Network))
 NETWORK_OPTIONS = {"activation": ACTIVATIONS, "optimizer": OPTIMIZERS}
 
 
@@ -47,7 +46,7 @@ class Screen:
 
     @property
     def locked(self) -> bool:
-        return self.presenting or paths.read_only()
+        return self.presenting or hosting.read_only()
 
     @cached_property
     def extras(self) -> dict[str, str]:
@@ -85,8 +84,8 @@ def current(store: Store, name: str, presenting: bool) -> Screen:
         return Screen(store, sheet, None, Comparison(sheet, scored, view), scored[-1].name, presenting)
     mode = choices.option("privacy", "epsilon", PRIVACY_MODES)
     private = _private_setting(store, sheet, by_noise=mode == "noise")
-    setting, runs = (arms.changed(private, private=mode != "none"), _runs())
-    return Screen(store, sheet, private, *main_comparison(store, sheet, setting, runs, view), presenting)
+    setting = arms.changed(private, private=mode != "none")
+    return Screen(store, sheet, private, *main_comparison(store, sheet, setting, _runs(), view), presenting)
 
 
 def _runs() -> int:
@@ -104,15 +103,13 @@ def _view(sheet: Datasheet) -> View:
 
 
 def _private_setting(store: Store, sheet: Datasheet, by_noise: bool) -> Setting:
-    epsilon, noise = (
-        choices.number("epsilon", DEFAULT_EPSILON, "target_epsilon"),
-        choices.number("noise", 1.0, "noise_multiplier"),
-    )
+    epsilon = choices.number("epsilon", DEFAULT_EPSILON, "target_epsilon")
+    noise = choices.number("noise", 1.0, "noise_multiplier")
     network = {
         name: choices.option(name, None, NETWORK_OPTIONS[name])
         if name in NETWORK_OPTIONS
         else choices.number(name, None, name)
-        for name in NETWORK_CHOICES
+        for name in NETWORK_FIELDS
     }
     return protocol.your_setting(
         store,
@@ -129,5 +126,5 @@ def _private_setting(store: Store, sheet: Datasheet, by_noise: bool) -> Setting:
 
 def forget_dataset_choices() -> None:
     """On moving to another dataset: these mean something else there, or nothing."""
-    own = ("rows", "group_by", "threshold", "arms", "min_auc", "max_gap", *NETWORK_CHOICES)
+    own = ("rows", "group_by", "threshold", "arms", "min_auc", "max_gap", *NETWORK_FIELDS)
     choices.choose(**dict.fromkeys(own))

@@ -7,26 +7,18 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from dpfair import specs
 from dpfair.clipping import RULES
-from dpfair.data import catalog
 from dpfair.errors import DpfairError
 from dpfair.report.plain_text import for_markdown
-from dpfair.specs import LIMITS, Setting
+from dpfair.specs import LIMITS, NETWORK_FIELDS, Setting
 from dpfair.store import datasets
 from dpfair.store.budgets import receipt_for
 from dpfair.store.results import Store
 from dpfair.study import arms
 from dpfair.ui import choices
-from dpfair.ui.screen import NETWORK_CHOICES, NETWORK_OPTIONS, PRIVACY_MODES, Screen, forget_dataset_choices
-
-TERMS = {
-    "Budget ε": "The most that one person's row can sway the model. Smaller is more private.",
-    "Noise σ": "The noise added at each training step, as a multiple of the clip norm. Larger is more private.",
-    "Clip norm": "The most that one row may pull on the model in one step. It changes what is learned, not ε.",
-    "δ": "The slack in the guarantee. It should be well below one over the number of rows.",
-    "Threshold": "A person is selected when their score is above this.",
-    "Run": "One trained network. Runs of an arm differ only in their random seed.",
-}
+from dpfair.ui.screen import NETWORK_OPTIONS, PRIVACY_MODES, Screen, forget_dataset_choices
+from dpfair.ui.writing import GLOSSARY
 
 
 def dataset(store: Store) -> str:
@@ -60,30 +52,30 @@ def _privacy(screen: Screen, private: Setting) -> DeltaGenerator | None:
         _stops("clip", "Clip norm", privacy.clip_norm, arms.CLIP_STOPS)
     if screen.presenting:
         return other
-    which = "Sex and race" if screen.sheet.about.name in catalog.CATALOG else "Sensitive columns"
+    which = "Sex and race" if screen.sheet.sensitive == ("sex", "race") else "Sensitive columns"
     choices.switch("protected", f"{which} as inputs", True, help="Groups are measured either way.")
     with st.expander("More settings"):
         if mode != "none":
             _typed(mode, f"Exact {PRIVACY_MODES[mode][-1]}", getattr(privacy, amounts[mode][0]), amounts[mode][0])
             _typed("clip", "Exact clip norm", privacy.clip_norm, "clip_norm")
-            _typed("delta", "δ", privacy.delta, "delta", help=TERMS["δ"])
+            _typed("delta", "δ", privacy.delta, "delta", help=GLOSSARY["δ"])
             summaries = "\n\n".join(f"**{name}**: {rule.summary}" for name, rule in RULES.items())
             choices.pick(st.selectbox, "clipping", "Clipping rule", {name: name for name in RULES}, help=summaries)
-        _typed("runs", "Runs", screen.runs, "runs", help=TERMS["Run"])
-        for name in NETWORK_CHOICES:
-            label, value = name.replace("_", " ").capitalize(), getattr(private.network, name)
+        _typed("runs", "Runs", screen.runs, "runs", help=GLOSSARY["Run"])
+        for name in NETWORK_FIELDS:
+            label, value = specs.label(name), getattr(private.network, name)
             if name in NETWORK_OPTIONS:
                 choices.show(st.selectbox, name, value, label, NETWORK_OPTIONS[name])
             else:
                 _typed(name, label, value, name)
-        reset = dict.fromkeys(("clip", "delta", "clipping", "runs", *NETWORK_CHOICES))
+        reset = dict.fromkeys(("clip", "delta", "clipping", "runs", *NETWORK_FIELDS))
         st.button("Back to the defaults", on_click=choices.choose, kwargs=reset, width="stretch")
     return other
 
 
 def _stops(name: str, label: str, value: float, stops: Sequence[float]) -> None:
     options = sorted({*stops, value})
-    choices.show(st.select_slider, name, value, label, options, format_func="{:.12g}".format, help=TERMS[label])
+    choices.show(st.select_slider, name, value, label, options, format_func="{:.12g}".format, help=GLOSSARY[label])
 
 
 def _typed(name: str, label: str, value: Any, field: str, **options: Any) -> None:
@@ -102,11 +94,11 @@ def _view(screen: Screen) -> None:
             "max_value": 1.0,
             "step": 0.01,
             "format": "%g",
-            "help": TERMS["Threshold"],
+            "help": GLOSSARY["Threshold"],
         }
         choices.show(st.slider, "threshold", view.threshold, "Threshold", **options)
     else:
-        _typed("threshold", "Threshold", view.threshold, "threshold", help=TERMS["Threshold"])
+        _typed("threshold", "Threshold", view.threshold, "threshold", help=GLOSSARY["Threshold"])
     choices.switch(
         "match",
         "Same selection rate as the baseline",

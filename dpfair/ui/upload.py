@@ -7,10 +7,9 @@ import pandas as pd
 import streamlit as st
 
 from dpfair.data import tables
-from dpfair.errors import DataError
 from dpfair.report.plain_text import for_markdown
 from dpfair.store import datasets
-from dpfair.ui import choices, parts
+from dpfair.ui import choices, writing
 from dpfair.ui.frame import PAGES
 from dpfair.ui.screen import forget_dataset_choices
 
@@ -42,7 +41,7 @@ def form() -> None:
                 tables.read_table(file.getvalue(), file.name, **reading),
             )
     table: tables.Table = st.session_state["upload"][1]
-    parts.note(" ".join(table.detected))
+    writing.note(" ".join(table.detected))
     st.dataframe(table.cells.head(5), hide_index=True)
 
     if not (recipe := _recipe(table)):
@@ -50,8 +49,8 @@ def form() -> None:
     title = st.text_input("Name", PurePath(file.name).stem, max_chars=60).strip() or "My table"
     prepared = tables.prepare(table, recipe, title, file.name)
     sheet = prepared.dataset.sheet
-    parts.statement([f"{sheet.rows:,} rows in {len(sheet.groups)} groups. Yes means: {sheet.about.outcome}."])
-    parts.warnings(prepared.warnings)
+    writing.statement([f"{sheet.rows:,} rows in {len(sheet.groups)} groups. Yes means: {sheet.about.outcome}."])
+    writing.warnings(prepared.warnings)
     if st.button("Add this dataset", type="primary"):
         dataset = datasets.named(prepared.dataset)
         datasets.save(dataset)
@@ -101,8 +100,4 @@ def _recipe(table: tables.Table) -> tables.Recipe | None:
 def _bands(table: tables.Table, name: str) -> tuple[float, ...]:
     suggested = ", ".join(f"{cut:.12g}" for cut in tables.default_bands(table, name))
     words = "Numbers separated by commas. Leave it empty to make each value a group."
-    text = st.text_input(for_markdown(f"Cut {name} into bands at"), suggested, help=words)
-    try:
-        return tuple(float(cut) for cut in text.replace(";", ",").split(",") if cut.strip())
-    except ValueError as error:
-        raise DataError(f"The bands of {name!r} must be numbers such as 30, 50, and not {text!r}.") from error
+    return tables.typed_cuts(name, st.text_input(for_markdown(f"Cut {name} into bands at"), suggested, help=words))

@@ -5,15 +5,16 @@ from contextlib import suppress
 
 import dpfair.ui.frame  # noqa: F401  (the pages' imports are done here, so that no two threads race over them)
 from dpfair.charts import groups
+from dpfair.data import catalog
 from dpfair.errors import DpfairError
 from dpfair.metrics.definitions import ARM_FIGURES, HEADLINE_METRICS
 from dpfair.specs import DEFAULT_RUNS, View
 from dpfair.store.results import Store
+from dpfair.study.answer import Answer
 from dpfair.study.arms import at_epsilon
 from dpfair.study.comparison import Comparison
 from dpfair.study.lineups import main_comparison
 from dpfair.study.protocol import your_setting
-from dpfair.study.verdicts import Answer
 from dpfair.ui.drawing import FONT_SIZE
 
 
@@ -24,7 +25,7 @@ def start() -> None:
 def _fill_caches() -> None:
     with suppress(DpfairError):  # the page will meet the same error, and can show it
         store = Store.default()
-        for sheet in store.sheets("adult")[:1]:
+        for sheet in store.sheets(catalog.DEFAULT)[:1]:
             tuned = your_setting(store, sheet)
             for setting in (tuned, at_epsilon(tuned, 2)):  # the first page, and the likeliest first move
                 whole, yours = main_comparison(store, sheet, setting, DEFAULT_RUNS, View())

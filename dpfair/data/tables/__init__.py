@@ -1,6 +1,6 @@
 """Users' own tables: read a file as it was saved, then make a dataset of it with a recipe."""
 
-from dpfair.data.tables.bands import default_bands
+from dpfair.data.tables.bands import default_bands, typed_cuts
 from dpfair.data.tables.formats import read_table, table_from_frame
 from dpfair.data.tables.guessing import ColumnType
 from dpfair.data.tables.recipe import Prepared, Recipe, prepare
@@ -17,4 +17,5 @@ __all__ = [
     "prepare",
     "read_table",
     "table_from_frame",
+    "typed_cuts",
 ]

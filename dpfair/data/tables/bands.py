@@ -7,6 +7,7 @@ import numpy as np
 
 from dpfair.data.tables import words
 from dpfair.data.tables.table import Table
+from dpfair.errors import DataError
 
 _MOST_CODES = 12
 
@@ -16,6 +17,16 @@ def default_bands(table: Table, column: str) -> tuple[float, ...]:
     name = table.find(column)
     kind = table.types[name]
     return round_cuts(table.quantities(name, kind)) if kind in ("number", "date") else ()
+
+
+def typed_cuts(column: str, text: str) -> tuple[float, ...]:
+    """Cut points as a user lists them. With none, each value is a group."""
+    try:
+        return tuple(float(cut) for cut in text.replace(";", ",").split(",") if cut.strip())
+    except ValueError as error:
+        raise DataError(
+            f"The bands of {words.quoted(column)} must be numbers such as 30,50; got {words.quoted(text)}."
+        ) from error
 
 
 def round_cuts(numbers: np.ndarray) -> tuple[float, ...]:

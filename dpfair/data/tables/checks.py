@@ -75,7 +75,7 @@ def repeats(table: Table, types: Mapping[str, ColumnType]) -> Iterator[str]:
             )
 
 
-def gaps(table: Table, features: list[str]) -> Iterator[str]:
+def missing_values(table: Table, features: list[str]) -> Iterator[str]:
     missing = {name: int((table.columns[name].codes < 0).sum()) for name in features}
     names = sorted((name for name in features if missing[name]), key=lambda name: -missing[name])
     if names:

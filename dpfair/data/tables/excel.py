@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from dpfair.data.tables import header, layout, limits, words
+from dpfair.data.tables import header, layout, limits, numbers, words
 from dpfair.data.tables.column import Grid
 from dpfair.errors import DataError
 
@@ -74,5 +74,4 @@ def _records(sheet: Any) -> Iterator[layout.Record]:
 def _spelled(value: object) -> str:
     if value is None or isinstance(value, str):
         return value or ""
-    # 1.234 could be read as a thousand and more; 1.2340 cannot.
-    return re.sub(r"^-?[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", str(value)).removesuffix(" 00:00:00")
+    return re.sub(numbers.THREE_DECIMALS, r"\g<1>0", str(value)).removesuffix(" 00:00:00")

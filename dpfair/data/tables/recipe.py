@@ -11,13 +11,12 @@ import pandas as pd
 
 from dpfair.data import splits
 from dpfair.data.dataset import About, Dataset
-from dpfair.data.tables import bands, checks, limits, target, words
+from dpfair.data.tables import bands, checks, limits, scores, target, words
 from dpfair.data.tables.guessing import PARSERS, ColumnType
 from dpfair.data.tables.table import Table
 from dpfair.errors import DataError
 
 MISSING = "(missing)"
-_MOST_SPELLINGS = 10
 _FEWEST_OF_A_LABEL = splits.FOLDS + 1
 """One row for each fold and one to test."""
 
@@ -56,7 +55,7 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     sensitive = _groups(table, recipe, types)
     if recipe.scores:
         features = pd.DataFrame(
-            {name: _scores(table, name, recipe.target, positive, warnings) for name in recipe.scores}
+            {name: scores.read(table, name, recipe.target, positive, warnings) for name in recipe.scores}
         )
         if labels.min() == labels.max():
             warnings.append(f"{outcome} in {'every' if labels[0] else 'no'} row, so some rates are undefined.")
@@ -69,7 +68,7 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     grave: list[str] = []
     if not recipe.scores:
         grave = [*checks.leaks(dataset), *checks.repeats(table, types)]
-        warnings += [*grave, *checks.gaps(table, list(features.columns))]
+        warnings += [*grave, *checks.missing_values(table, list(features.columns))]
     warnings += checks.small_groups(dataset)
     return Prepared(
         replace(dataset, about=replace(about, caveats=tuple(warnings), warnings=tuple(grave))), tuple(warnings)
@@ -173,34 +172,6 @@ def _features(table: Table, recipe: Recipe, types: Mapping[str, ColumnType], war
     if not features:
         raise DataError("No column is left to learn from. Drop fewer columns, or correct their types.")
     return pd.DataFrame(features)
-
-
-def _scores(table: Table, name: str, target_name: str, positive: str, warnings: list[str]) -> np.ndarray:
-    scores = _decisions(table, name, target_name, positive, warnings)
-    if scores is None:
-        scores = table.numbers(name, mend="Give every row a number, or a decision such as yes or no.")
-    if (missing := np.isnan(scores)).any():
-        raise DataError(
-            f"The score {words.quoted(name)} is missing in {words.counted(int(missing.sum()), 'row')}, the "
-            f"first on {table.where(int(missing.argmax()))}. Fill in or remove those rows."
-        )
-    return scores
-
-
-def _decisions(table: Table, name: str, target_name: str, positive: str, warnings: list[str]) -> np.ndarray | None:
-    """1 and 0 for a column in the target's own words, or of yes and no. None for any other column."""
-    if len(table.columns[name].values) > _MOST_SPELLINGS:
-        return None
-    column = table.labels(name)
-    keys = list(map(words.key, column.values.to_pylist()))
-    as_target = {words.key(value): int(value == positive) for value in [positive, *table.values(target_name)]}
-    for meaning in (as_target, target.TRUTH):
-        if all(key in meaning for key in keys):
-            if target.TRUTH.get(words.key(positive)) == 0:
-                selected = words.listed([key for key in keys if meaning[key]]) or "no value"
-                warnings.append(f"In the decisions {words.quoted(name)}, {selected} counts as selected.")
-            return column.spread(np.array([meaning[key] for key in keys], float), np.nan)
-    return None
 
 
 def _categories(table: Table, name: str) -> pd.Categorical:

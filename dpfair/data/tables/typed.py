@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from dpfair.data.tables import limits, words
+from dpfair.data.tables import limits, numbers, words
 from dpfair.data.tables.column import Column, Grid
 from dpfair.errors import DataError
 
@@ -93,6 +93,5 @@ def _spelled(values: pa.Array) -> pa.Array:
     except pa.ArrowException:  # Bytes that are not text.
         return pa.array(map(str, values.to_pylist()), pa.large_string())
     if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
-        # 1.234 could be read as a thousand and more; 1.2340 cannot.
-        return pc.replace_substring_regex(text, r"^(-?[1-9]\d{0,2}\.\d{3})$", r"\10")
+        return pc.replace_substring_regex(text, numbers.THREE_DECIMALS, r"\10")
     return pc.replace_substring_regex(text, r" 00:00:00(\.0+)?$", "") if pa.types.is_temporal(values.type) else text

@@ -13,6 +13,7 @@ from dpfair.data.encoding import Examples
 from dpfair.engine.draws import Draws
 from dpfair.engine.network import Layout
 from dpfair.engine.stack import Stack
+from dpfair.privacy.receipt import Receipt
 from dpfair.specs import Setting
 
 
@@ -23,6 +24,11 @@ class Member:
     setting: Setting
     seed: int
     noise_multiplier: float = 0.0
+
+    @classmethod
+    def accounted(cls, setting: Setting, seed: int, receipt: Receipt | None) -> "Member":
+        """With the noise that its receipt charges for."""
+        return cls(setting, seed, receipt.noise_multiplier if receipt else 0.0)
 
 
 class Trainer:
@@ -103,7 +109,7 @@ class Trainer:
         return bounds
 
     def update(self) -> None:
-        """An optimiser step. The sum is divided by the expected batch size: the real one is private."""
+        """An optimizer step. The sum is divided by the expected batch size: the real one is private."""
         stack, view, scale = self.stack, self.stack.kernels.view, 1 / self.expected_size
         self.steps_taken += 1
         if self.network.optimizer == "sgd":

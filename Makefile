@@ -24,7 +24,7 @@ reference: install
 	$(BIN)/python scripts/build_reference.py $(ARGS)
 
 .venv/installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("dpfair needs Python 3.11 or newer, and this is %d.%d. Name another, as in: make run PYTHON=python3.12" % sys.version_info[:2])'
+	@$(PYTHON) dpfair/version.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -r requirements.txt -e .
 	@touch $@

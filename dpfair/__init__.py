@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from dpfair.errors import DpfairError
+from dpfair.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from dpfair.api import Comparison, Result, compare, evaluate, load, train
     from dpfair.classifier import DPClassifier
 
-__version__ = "0.1.0"
 __all__ = ["Comparison", "DPClassifier", "DpfairError", "Result", "compare", "evaluate", "load", "train"]
 
 

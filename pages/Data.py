@@ -7,7 +7,7 @@ from dpfair.data import catalog
 from dpfair.report import tables
 from dpfair.report.plain_text import for_markdown
 from dpfair.store import datasets
-from dpfair.ui import buttons, choices, frame, upload, writing
+from dpfair.ui import buttons, choices, drawing, frame, upload, writing
 
 with frame.page("Data") as screen:
     st.title("Data", anchor=False)
@@ -23,7 +23,9 @@ with frame.page("Data") as screen:
                     about = sheet.about
                     writing.pairs({"Source": about.source, "Licence": about.licence, "Yes means": about.outcome})
                     writing.warnings(about.caveats)
-                    writing.table(tables.datasheet_table(sheet))
+                    writing.table(table := tables.datasheet_table(sheet))
+                    if current:
+                        drawing.downloads(screen, "datasheet", table)
                 if name not in catalog.CATALOG:
                     buttons.delete(name)
                 elif here:

@@ -1,11 +1,11 @@
-"""Time the dashboard in Chromium: measure_dashboard.py [start redraw train crowded memory load].
+"""Time the dashboard in Chromium: measure_dashboard.py [start train redraw load cancel memory].
 
 Run it on an otherwise idle computer, with the development requirements installed.
 """
 
 import os
+import random
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
@@ -16,12 +16,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
+from typing import Any
+from unittest import mock
 
+import numpy as np
 import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
+from processes import dashboard, job_processes, until
 
+from dpfair import paths
+from dpfair.data.catalog import CATALOG
 from dpfair.jobs import control, state
-from dpfair.jobs.processes import is_alive
 from dpfair.jobs.request import Request
 from dpfair.specs import RunSpec
 from dpfair.store.results import Store
@@ -43,11 +48,8 @@ SETTLED = """() => { window.settled = new Promise((resolve, reject) => {
     }, 30);
 }) }"""
 MARK = "[data-testid=stVegaLiteChart] .role-mark path"
-
-
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+ERRORS = "[data-testid=stException], [data-testid=stAlertContentError]"
+QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def wait_for(page: Page, selector: str) -> None:
@@ -55,28 +57,17 @@ def wait_for(page: Page, selector: str) -> None:
     page.wait_for_function("selector => document.querySelector(selector)", arg=selector, polling=30)
 
 
-@contextmanager
-def dashboard(browser: Browser) -> Iterator[tuple[Callable[[str], Page], psutil.Popen]]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    server = psutil.Popen([sys.executable, "-m", "dpfair", "--port", str(port)], stdout=subprocess.DEVNULL)
+def blank(browser: Browser) -> Page:
+    """A page with a browser context, and so a session, of its own."""
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
+    page.set_default_timeout(180_000)
+    return page
 
-    def visit(link: str) -> Page:
-        page = browser.new_page(viewport={"width": 1280, "height": 720})
-        page.set_default_timeout(180_000)
-        while not is_listening(port):
-            assert server.poll() is None
-            time.sleep(0.02)
-        page.goto(f"http://127.0.0.1:{port}/{link}")
-        wait_for(page, MARK)
-        return page
 
-    try:
-        yield visit, server
-    finally:
-        server.kill()
-        for context in browser.contexts:
-            context.close()
+def visit(page: Page, url: str) -> Page:
+    page.goto(url)
+    wait_for(page, MARK)
+    return page
 
 
 def timed(page: Page, action: Callable[[], object]) -> float:
@@ -102,99 +93,151 @@ def spread(seconds: list[float]) -> str:
 
 def start(browser: Browser) -> None:
     seconds = []
-    for _ in range(3):
-        began = time.monotonic()
-        with dashboard(browser) as (visit, _server):
-            visit("")
+    for _ in range(5):
+        page, began = blank(browser), time.monotonic()
+        with dashboard(**QUIET) as server:
+            visit(page, server.url)
             seconds.append(time.monotonic() - began)
+        page.close()
     print(f"Command to first chart: {spread(seconds)}")
 
 
-def redraw(browser: Browser) -> None:
-    tabs = ("Against ε", "Noise × clip&figure=demographic_parity_gap", "Best choices", "Threshold and curves")
-    with dashboard(browser) as (visit, _server):
-        for link in ("", "?data=acs-income", "Groups", *(f"Trade-offs?tradeoff={tab}" for tab in tabs)):
-            page = visit(link)
-            page.wait_for_timeout(2500)
-            actions = moves(page)[4:11] if "Trade-offs" in link else moves(page)
-            print(f"Redraw /{link}: {spread([timed(page, action) for action in actions])}", flush=True)
-            page.close()
-
-
 def train(browser: Browser) -> None:
-    with dashboard(browser) as (visit, _server):
-        for link in ("?epsilon=3", "?epsilon=4", "?epsilon=6&hidden_blocks=1&batch_size=512"):
-            page = visit(link)
+    """The first training also compiles the kernels, as the first after installation does."""
+    with (
+        tempfile.TemporaryDirectory() as kernels,
+        mock.patch.dict(os.environ, NUMBA_CACHE_DIR=kernels),
+        dashboard(**QUIET) as server,
+    ):
+        for epsilon in (3, 4, 6, 7):
+            page = visit(blank(browser), f"{server.url}/?epsilon={epsilon}")
             page.get_by_text("spends ε =").wait_for()
             button = page.get_by_role("button", name="Train (about")
             promised, began = button.inner_text(), time.monotonic()
             button.click()
             wait_for(page, f"{MARK}[aria-label*='Your setting']")
-            print(f"{promised} at {link}: chart after {time.monotonic() - began:.1f} s", flush=True)
+            print(f"{promised} at ε {epsilon}: chart after {time.monotonic() - began:.1f} s")
             page.close()
 
 
-def crowded(browser: Browser) -> None:
-    """The extra runs are shipped ones filed under other settings, in a scratch cache: only their number matters."""
+def crowd_the_cache() -> None:
+    """Shipped runs filed under other settings, with weights as local runs have: only their number matters."""
     store = Store.default()
     sheet = store.sheets("adult")[0]
     runs = [run for spec in store.specs(sheet) if (run := store.run(sheet, spec)) and run.receipt]
+    weights = np.random.default_rng(0).standard_normal(11_400, np.float32)
     for number, run in enumerate(islice(cycle(runs), 5000)):
         setting = arms.default_setting(sheet, None).with_privacy(clip_norm=11 + number // 5)
-        store.save_run(sheet, replace(run, spec=RunSpec(setting, number % 5)))
-    print("With 5,000 more runs:")
-    redraw(browser)
+        store.save_run(sheet, replace(run, spec=RunSpec(setting, number % 5)), weights)
+
+
+def redraw(browser: Browser) -> None:
+    crowd_the_cache()
+    tabs = ("Against ε", "Noise × clip&figure=demographic_parity_gap", "Threshold and curves", "Best choices")
+    with dashboard(**QUIET) as server:
+        for link in ("", "?data=acs-income", "Groups", "Study", *(f"Trade-offs?tradeoff={tab}" for tab in tabs)):
+            page, began = blank(browser), time.monotonic()
+            visit(page, f"{server.url}/{link}")
+            opened = time.monotonic() - began
+            page.wait_for_timeout(2500)
+            actions = moves(page)[4:] if link.startswith(("Trade-offs", "Study")) else moves(page)
+            seconds = [timed(page, action) for action in actions]
+            print(f"/{link}: opens in {opened:.1f} s; redraws: {spread(seconds)}")
+            if "Best choices" in link:  # the one move that ranks every run's scores anew
+                page.get_by_role("combobox", name="Gap").click()
+                print(f"Its first AUC gap: {timed(page, page.get_by_role('option', name='AUC gap').click):.1f} s")
+            page.close()
 
 
 def memory(browser: Browser) -> None:
-    with dashboard(browser) as (visit, server):
-        page, sizes = visit(""), []
-        for move in range(500):
-            slider = "Budget ε" if move % 10 == 0 else "Threshold"
-            key = ("ArrowLeft", "ArrowRight")[(move // (40 if slider == "Budget ε" else 43)) % 2]
-            nudge(page, slider, key)
+    """Seeded moves over every dataset and the pages with charts."""
+    rng, sizes = random.Random(0), []
+    titles = [entry.about.title for entry in CATALOG.values()]
+    with dashboard(**QUIET) as server:
+        page = visit(blank(browser), server.url)
+        for move in range(1, 501):
+            if move % 10 == 0:
+                page.get_by_role(
+                    "link", name=rng.choice(("Overview", "Groups", "Trade-offs", "Privacy", "Study"))
+                ).click()
+            elif move % 20 == 5:
+                page.get_by_role("combobox", name="Dataset").click()
+                page.get_by_role("option", name=rng.choice(titles), exact=True).click()
+            elif move % 10 == 7:
+                rng.choice(moves(page)[-4:])()
+            else:
+                nudge(page, rng.choice(("Budget ε", "Clip norm", "Threshold")), rng.choice(("ArrowLeft", "ArrowRight")))
             page.wait_for_timeout(350)
-            page.wait_for_selector("[data-test-script-state=notRunning]")
-            if (move + 1) % 100 == 0:
-                sizes.append(f"{server.memory_info().rss / 1e6:.0f}")
-        print(f"Server memory after each 100 interactions: {', '.join(sizes)} MB")
+            wait_for(page, "[data-test-script-state=notRunning]")
+            assert not page.locator(ERRORS).count()
+            if move % 50 == 0:
+                sizes.append(f"{psutil.Process(server.pid).memory_info().rss / 1e6:.0f}")
+        page.close()
+    print(f"Server memory after each 50 interactions: {', '.join(sizes)} MB")
 
 
-def load(browser: Browser) -> None:
-    names = ("adult", "lsac", "acs-income", "acs-employment")
-    job = control.start(Request("study", ("adult",), depth="screened", full=True), outlive_me=False)
-    with dashboard(browser) as (visit, _server):
-        pages = [visit(f"?data={names[i % 4]}&threshold=0.{20 + 5 * i}") for i in range(10)]
-        titles, seconds = [page.locator("h1").inner_text() for page in pages], []
-        for turn in range(1, 4):
+def load(browser: Browser, rounds: int = 5) -> None:
+    """Ten browsers, each with a dataset and a threshold of its own, all move at once during a retrain."""
+    names = list(islice(cycle(CATALOG), 10))
+    with dashboard(**QUIET) as server, retraining():
+        pages = [
+            visit(blank(browser), f"{server.url}/?data={name}&threshold=0.{20 + 7 * i}") for i, name in enumerate(names)
+        ]
+        seconds = []
+        for turn in range(1, rounds + 1):
             began = time.monotonic()
             for page in pages:
                 nudge(page, "Threshold", "ArrowRight")
-            for i, page in enumerate(pages):
-                page.get_by_text(f"Decisions: threshold {(20 + 5 * i + turn) / 100:g};").wait_for()
-                assert page.locator("h1").inner_text() == titles[i]
-                assert not page.locator("[data-testid=stException], [data-testid=stAlertContentError]").count()
+            for i, (name, page) in enumerate(zip(names, pages, strict=True)):
+                page.get_by_text(f"Decisions: threshold {(20 + 7 * i + turn) / 100:g};").wait_for()
+                wait_for(page, "[data-test-script-state=notRunning]")
+                assert page.locator("h1").inner_text().startswith(f"{CATALOG[name].about.title}:")
+                assert not page.locator(ERRORS).count()
             seconds.append(time.monotonic() - began)
-    now, worker = state.current(), psutil.Process().children(recursive=True)
-    assert now and now.status == "running"
-    print(f"Ten browsers during a retrain, no error and no crossed choice; all ten redrawn: {spread(seconds)}")
-    worker = [
-        process for process in worker if any("loky" in word or "jobs.worker" in word for word in process.cmdline())
-    ]
-    began = time.monotonic()
-    control.cancel(job)
-    while any(map(is_alive, worker)):
-        time.sleep(0.01)
-    print(f"Cancel ended {len(worker)} processes in {time.monotonic() - began:.2f} s")
+        alone = [timed(page, partial(nudge, page, "Threshold", "ArrowLeft")) for page in pages]
+        assert until(lambda: (job := state.running()) and job.fits)
+        for page in pages:
+            page.close()
+    print(f"Ten browsers during a retrain. One moves: {spread(alone)}. All move: {spread(seconds)}")
+
+
+def cancel(browser: Browser) -> None:
+    """From the click until no process of the job is left, at each stage from its imports to its training."""
+    seconds = []
+    with dashboard(**QUIET) as server:
+        page = visit(blank(browser), server.url)
+        for wait in (0, 1, 2, 3, 5, 8, 12, 20):
+            with retraining():
+                button = page.get_by_role("button", name="Cancel")
+                button.wait_for()
+                page.wait_for_timeout(1000 * wait)
+                began = time.monotonic()
+                button.click()
+                until(lambda: not job_processes(paths.cache_dir()))
+                seconds.append(time.monotonic() - began)
+            page.get_by_role("button", name="Resume").wait_for()
+        page.close()
+    print(f"Cancel: {spread(seconds)}")
+
+
+@contextmanager
+def retraining() -> Iterator[None]:
+    job = control.start(Request("study", ("adult",), depth="screened", full=True), outlive_me=False)
+    try:
+        yield
+    finally:
+        control.cancel(job)
+        until(lambda: not job_processes(paths.cache_dir()))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, redraw, train, crowded, memory, load)}
+    parts: dict[str, Callable] = {part.__name__: part for part in (start, train, redraw, load, cancel, memory)}
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
         for name in sys.argv[1:] or parts:
             with tempfile.TemporaryDirectory() as scratch:
-                os.environ.update(DPFAIR_CACHE_DIR=scratch, STREAMLIT_SERVER_HEADLESS="true")
+                os.environ["DPFAIR_CACHE_DIR"] = scratch
                 parts[name](chromium)
+                sys.stdout.flush()

@@ -1,7 +1,4 @@
-"""The public Python surface, and the examples in the docs."""
-
-import re
-from pathlib import Path
+"""The public Python surface."""
 
 import made_up
 import numpy as np
@@ -10,22 +7,6 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 import dpfair
-
-ROOT = Path(__file__).parents[1]
-PAGES = [
-    page
-    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
-    if "```python" in page.read_text("utf-8")
-]
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
-    assert examples
-    exec("\n".join(examples), {})
 
 
 def test_a_dataframe_from_training_to_a_metric_frame():

@@ -5,6 +5,7 @@ import itertools
 import zipfile
 
 import made_up
+import measure_dashboard
 import pandas as pd
 import pytest
 from browsing import MARKS, expect_marks, select, settle, type_number, visit
@@ -149,6 +150,13 @@ def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
         settle(page)
         assert not page.strays
     assert not [path for folder in ("datasets", "results", "exports") for path in (cache / folder).rglob("*")]
+
+
+@pytest.mark.slow
+def test_ten_browsers_during_a_retrain_see_no_error_and_only_their_own_choices(browser):
+    """The benchmark makes the checks; its times are not held against anything here."""
+    measure_dashboard.load(browser, rounds=2)
+    assert state.current().status == "cancelled"
 
 
 @pytest.mark.slow

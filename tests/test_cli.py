@@ -1,7 +1,9 @@
 """The command line as users and their scripts see it."""
 
 import html
+import io
 import re
+import runpy
 import shlex
 import socket
 import subprocess
@@ -12,6 +14,8 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from dpfair import version
+from dpfair.cli.main import main
 from dpfair.report.plain_text import as_csv, for_markdown
 
 RATES = {"auc", "accuracy", "selection_rate", "fpr", "fnr"}
@@ -136,6 +140,21 @@ def test_a_mistake_exits_with_two_and_one_message(cli, command, cause):
     result = cli(*command.split())
     assert (result.status, result.out) == (2, "")
     assert cause in result.err.splitlines()[-1]
+
+
+def test_a_pipe_in_a_windows_code_page_still_gets_every_letter(monkeypatch):
+    monkeypatch.delenv("PYTHONIOENCODING", raising=False)
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(pipe := io.BytesIO(), "cp1252", write_through=True))
+    monkeypatch.setattr("sys.argv", ["dpfair", "train", "adult"])
+    with pytest.raises(SystemExit):
+        main()
+    assert "ε spent" in pipe.getvalue().decode()
+
+
+def test_an_old_python_gets_one_line(monkeypatch):
+    monkeypatch.setattr("sys.version_info", (3, 10, 13))
+    with pytest.raises(SystemExit, match=r"needs Python 3\.11 or newer"):
+        runpy.run_path(version.__file__)
 
 
 def test_a_port_in_use_is_named(cli):

@@ -1,15 +1,17 @@
 """The worker process: one at a time, cancelled, killed, starved of disk, and spread over a cluster."""
 
 import random
+import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from processes import answers, free_port, job_processes, until
+from processes import answers, dashboard, free_port, interruptible, job_processes, until
 
 from dpfair.errors import JobError
 from dpfair.jobs import control, state
@@ -45,7 +47,7 @@ def assert_same_as_in_one_process(dataset, request, tmp_path):
 @pytest.fixture(autouse=True)
 def no_process_is_left(cache):
     yield
-    if (now := state.current()) and now.status == "running":
+    if now := state.running():
         control.cancel(now.id)
     until(lambda: not job_processes(cache), 20)
 
@@ -102,21 +104,9 @@ def test_killed_twenty_times_and_resumed_to_the_same_results(stored, cache, tmp_
 @pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_a_commands_job_ends_with_the_command(stored, cache, how):
-    command = [
-        sys.executable,
-        "-m",
-        "dpfair",
-        "train",
-        stored.about.name,
-        "--no-privacy",
-        "--epochs",
-        "1000",
-        "--runs",
-        "50",
-    ]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    options = ["--no-privacy", "--epochs", "1000", "--runs", "50"]
+    command = [sys.executable, "-m", "dpfair", "train", stored.about.name, *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=interruptible) as process:
         until(lambda: (now := state.current()) and now.total_fits)
         process.send_signal(how)
         errors = process.stderr.read()
@@ -124,6 +114,52 @@ def test_a_commands_job_ends_with_the_command(stored, cache, how):
     assert state.current().status == "cancelled"
     assert "Traceback" not in errors
     assert how != signal.SIGINT or (process.returncode, "Finished fits are kept" in errors) == (130, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pause", [0, 2], ids=["starting", "serving"])
+def test_ctrl_c_on_the_dashboard_says_that_its_job_goes_on(stored, pause):
+    control.start(many_runs(stored, 100, epochs=1000))
+    with dashboard(stderr=subprocess.PIPE, text=True, preexec_fn=interruptible) as server:
+        time.sleep(pause)
+        server.send_signal(signal.SIGINT)
+        errors = server.communicate(timeout=60)[1]
+    assert ("Training goes on in the background" in errors, "Traceback" in errors) == (True, False)
+    assert state.running()
+
+
+@pytest.mark.slow
+def test_damaged_compiled_kernels_are_compiled_again(stored, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(kernels := tmp_path / "kernels"))
+    request = replace(many_runs(stored, 1), force=True)
+    finish(request)
+    damaged = {}
+    for number, index in enumerate(sorted(kernels.rglob("*.nbi"))):
+        file = index.with_suffix(".1.nbc") if number % 2 else index
+        damaged[file] = (b"", file.read_bytes()[:99], b"<html>")[number % 3]
+        file.write_bytes(damaged[file])
+    assert len(damaged) >= 6
+    assert finish(request).fits == 1
+    assert all(file.read_bytes() != content for file, content in damaged.items())
+    assert_same_as_in_one_process(stored, request, tmp_path)
+
+
+@pytest.mark.parametrize("content", [b"", b'{"id": "a', b"\xff\0", b"[]"])
+def test_damaged_job_files_are_passed_over(stored, content):
+    state.path("").mkdir()
+    for name in ("state.json", "request.json", "pace.json", "lock"):
+        state.path(name).write_bytes(content)
+    assert (state.current(), state.last_request()) == (None, None)
+    assert plan(many_runs(stored, 1)).seconds > 0
+
+
+@pytest.mark.slow
+def test_a_cache_removed_under_a_job_ends_it(stored, cache):
+    job = control.start(many_runs(stored, 100, epochs=1000, jobs=2))
+    until(lambda: len(job_processes(cache)) >= 3)
+    until(lambda: shutil.rmtree(cache, ignore_errors=True) or not state.path("reserve").exists())
+    with pytest.raises(JobError, match=r"Start it again|start the same job again"):
+        list(control.follow(job))
 
 
 FULL_DISK = """

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import made_up
 import pytest
-from streamlit.testing.v1 import AppTest
+from paging import every_view, labels, opened
 
-from dpfair import hosting, paths
+from dpfair import hosting
 from dpfair.charts.panels import Panel, joined
 from dpfair.data import catalog, tables
 from dpfair.jobs.plan import plan
@@ -19,35 +19,6 @@ from dpfair.store import datasets
 from dpfair.store.results import Store
 from dpfair.study import arms
 from dpfair.ui import drawing
-
-VIEWS = [
-    ("app.py", {}),
-    ("pages/Groups.py", {"metric": "flip_rate", "sort": "value"}),
-    ("pages/Groups.py", {"metric": "brier", "change": "1", "sort": "n"}),
-    *(("pages/Trade-offs.py", {"tradeoff": tab}) for tab in ("Against ε", "Noise × clip", "Best choices", "Remedies")),
-    ("pages/Trade-offs.py", {"tradeoff": "Threshold and curves", "curve": "calibration"}),
-    ("pages/Privacy.py", {}),
-    *(("pages/Study.py", {"study": tab}) for tab in ("Three arms", "Search", "Two notions of fairness")),
-    ("pages/Data.py", {}),
-]
-
-
-def opened(page="app.py", **choices):
-    app = AppTest.from_file(paths.DASHBOARD / "app.py", default_timeout=120)
-    app.session_state["choices"] = choices
-    app.switch_page(page).run()
-    assert not app.exception
-    assert [error.value for error in app.error] == []
-    return app
-
-
-def every_view(**choices):
-    for page, more in VIEWS:
-        opened(page, **{**choices, **more})
-
-
-def labels(app):
-    return [button.label for button in app.button]
 
 
 def test_every_chart_is_valid_vega_lite_and_names_only_fields_that_exist(monkeypatch):

@@ -1,24 +1,42 @@
 """The built wheel, installed outside the checkout."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 from browsing import expect_marks, visit
-from processes import dashboard
+from processes import dashboard, interruptible
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_every_import_is_declared_and_pinned():
+    """The wheel's test borrows this environment, so it would not miss a dependency."""
+
+    def names(requirements):
+        return {re.match(r"[\w.-]+", line)[0].lower().replace("_", "-") for line in requirements if line[0] != "#"}
+
+    sources = [ROOT / "app.py", *ROOT.glob("pages/*.py"), *ROOT.glob("dpfair/**/*.py")]
+    text = "\n".join(source.read_text("utf-8") for source in sources)
+    imported = set(re.findall(r"^ *(?:import|from(?= \S+ import)) (\w+)", text, re.M)) - sys.stdlib_module_names
+    providers = metadata.packages_distributions()
+    needed = names(providers[module][0] for module in imported - {"dpfair", "distributed"})  # the latter is an extra
+    declared = names(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"])
+    assert needed == declared == names((ROOT / "requirements.txt").read_text("utf-8").splitlines())
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_the_wheel_opens_full_trains_offline_and_leaves_site_packages_alone(browser, tmp_path, monkeypatch):
-    subprocess.run(
-        [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, Path(__file__).parents[1]], check=True
-    )
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)
     venv.create(home := tmp_path / "environment", symlinks=True)
     packages = Path(sysconfig.get_path("purelib", vars={"base": home}))
     install = ["--python", home / "bin" / "python", "install", "--no-deps", "--no-index", next(tmp_path.glob("*.whl"))]
@@ -38,8 +56,8 @@ def test_the_wheel_opens_full_trains_offline_and_leaves_site_packages_alone(brow
     assert json.loads(trained.stdout)["overall"]["auc"] > 0.89
     assert len(list((tmp_path / "home").rglob("runs/*.npz"))) == 1
 
-    interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "text": True}
-    with dashboard(command=command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **interruptible) as server:
+    captured = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with dashboard(command=command, preexec_fn=interruptible, **captured) as server:
         page = visit(browser, f"{server.url}/?data=lsac")
         expect_marks(page, 10)
         assert page.locator("h1").evaluate("title => getComputedStyle(title).color") == "rgb(27, 38, 54)"  # the theme's

@@ -50,7 +50,8 @@ def _run() -> None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # a Windows pipe may have no ε
+            # A Windows pipe's code page has no ε or δ, and may lack the letters of a group's name.
+            stream.reconfigure(encoding=None if os.environ.get("PYTHONIOENCODING") else "utf-8", errors="replace")
     try:
         _run()
     except (DpfairError, OSError) as error:

@@ -1,10 +1,15 @@
 """Open the dashboard."""
 
+import gc
 import os
+import signal
 import socket
+from typing import NoReturn
 
 from dpfair import hosting, paths
+from dpfair.cli import output
 from dpfair.errors import SettingError
+from dpfair.jobs import state
 
 
 def serve(host: str, port: int) -> None:
@@ -22,8 +27,24 @@ def serve(host: str, port: int) -> None:
 
     from streamlit.web.cli import main as streamlit
 
-    from dpfair.ui import offline, warm_up
+    from dpfair.ui import warm_up
 
-    offline.stay_offline()
     warm_up.start()
-    streamlit(["run", str(paths.DASHBOARD / "app.py"), *flags], prog_name="dpfair")
+    gc.freeze()  # what was imported lives for good, and walking through it would stall a redraw now and then
+    signal.signal(signal.SIGINT, _stop_at_once)
+    try:
+        streamlit(["run", str(paths.DASHBOARD / "app.py"), *flags], prog_name="dpfair")
+    finally:
+        _mention_job()
+
+
+def _stop_at_once(*_: object) -> NoReturn:
+    """Streamlit takes Ctrl-C over once it is up. Until then it would answer with a traceback."""
+    output.warn("Stopped.")
+    _mention_job()
+    os._exit(130)
+
+
+def _mention_job() -> None:
+    if job := state.running():
+        output.warn(f"{job.title} goes on in the background. Start dpfair again to watch or cancel it.")

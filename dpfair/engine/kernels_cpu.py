@@ -1,39 +1,17 @@
-"""The passes of ``kernels_torch``, which documents them, each fused into one loop over memory.
-
-Numba compiles them on first use and keeps the result in the user's cache folder; no compiler is needed.
-"""
+"""The passes of ``kernels_torch``, which documents them, each fused into one loop over memory."""
 
 import math
-import os
-from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 import torch
 from numpy import float32, ndarray
 
+from dpfair.engine.compiling import kernel
 from dpfair.engine.kernels_torch import LAYER_NORM_EPS
 
 ZERO, ONE = float32(0), float32(1)
-
-
-def _kernel(function: Callable[..., Any]) -> Any:
-    # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
-    options = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
-    chosen = numba.config.CACHE_DIR
-    folder = chosen or str(platformdirs.user_cache_path("dpfair") / "kernels")
-    try:
-        os.makedirs(folder, exist_ok=True)  # noqa: PTH103
-    except OSError:
-        folder = ""
-    # Without a folder of our own Numba would write beside this file, into site-packages.
-    numba.config.CACHE_DIR = folder
-    try:
-        return numba.njit(function, cache=os.access(folder, os.W_OK), **options)
-    finally:
-        numba.config.CACHE_DIR = chosen
 
 
 def view(tensor: torch.Tensor) -> ndarray:
@@ -55,7 +33,7 @@ def _tanh(x: Any) -> Any:
     return x * top / ((bottom * s + float32(6547290750)) * s + float32(13749310575))
 
 
-@_kernel
+@kernel
 def embed(
     index: ndarray, value: ndarray, rows: ndarray, lane: ndarray, params: ndarray, at: int, z: ndarray,
     a_sq: ndarray,
@@ -83,7 +61,7 @@ def embed(
             a_sq[k, r] = total
 
 
-@_kernel
+@kernel
 def block_forward(
     z: ndarray, params: ndarray, at: int, bits: ndarray, lane: ndarray, cut: ndarray, boost: ndarray,
     tanh: bool, a: ndarray, inverse_std: ndarray, a_sq: ndarray,
@@ -113,7 +91,7 @@ def block_forward(
             inverse_std[k, r], a_sq[k, r] = scale, total
 
 
-@_kernel
+@kernel
 def head_forward(a: ndarray, params: ndarray, at: int, logits: ndarray) -> None:
     members, count, width = a.shape
     for k in range(members):
@@ -125,7 +103,7 @@ def head_forward(a: ndarray, params: ndarray, at: int, logits: ndarray) -> None:
             logits[k, r] = total
 
 
-@_kernel
+@kernel
 def head_backward(
     logits: ndarray, labels: ndarray, rows: ndarray, lane: ndarray, params: ndarray, at: int, a_sq: ndarray,
     g: ndarray, norm_sq: ndarray,
@@ -140,7 +118,7 @@ def head_backward(
                 g[k, r, j] = slope * weight[j]
 
 
-@_kernel
+@kernel
 def block_backward(
     g: ndarray, x_hat: ndarray, a: ndarray, inverse_std: ndarray, params: ndarray, at: int, bits: ndarray,
     lane: ndarray, cut: ndarray, boost: ndarray, tanh: bool, input_sq: ndarray, e: ndarray, norm_sq: ndarray,
@@ -167,7 +145,7 @@ def block_backward(
             norm_sq[k, r] += e_sq * (input_sq[k, r] + ONE) + g_sq
 
 
-@_kernel
+@kernel
 def head_sum(slopes: ndarray, a: ndarray, factors: ndarray, grads: ndarray, at: int) -> None:
     members, count, width = a.shape
     for k in range(members):
@@ -181,7 +159,7 @@ def head_sum(slopes: ndarray, a: ndarray, factors: ndarray, grads: ndarray, at: 
                 out[j] += weighted * a[k, r, j]
 
 
-@_kernel
+@kernel
 def block_sum(g: ndarray, x_hat: ndarray, e: ndarray, factors: ndarray, grads: ndarray, at: int) -> None:
     members, count, width = g.shape
     for k in range(members):
@@ -200,7 +178,7 @@ def block_sum(g: ndarray, x_hat: ndarray, e: ndarray, factors: ndarray, grads: n
                 shift[j] += weighted
 
 
-@_kernel
+@kernel
 def embed_sum(
     index: ndarray, value: ndarray, rows: ndarray, lane: ndarray, e: ndarray, grads: ndarray, at: int
 ) -> None:
@@ -217,7 +195,7 @@ def embed_sum(
                     weight[i, j] += v * e[k, r, j]
 
 
-@_kernel
+@kernel
 def add_noise(grads: ndarray, noise: ndarray, lane: ndarray, std: ndarray) -> None:
     for k in range(len(grads)):
         drawn, scale = noise[lane[k]], std[k]
@@ -225,7 +203,7 @@ def add_noise(grads: ndarray, noise: ndarray, lane: ndarray, std: ndarray) -> No
             grads[k, p] += scale * drawn[p]
 
 
-@_kernel
+@kernel
 def adam(
     params: ndarray, grads: ndarray, scale: float, mean: ndarray, square: ndarray, rates: ndarray, step: int
 ) -> None:

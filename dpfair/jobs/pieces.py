@@ -18,7 +18,7 @@ from dpfair.store import files
 
 Piece = tuple[RunSpec, ...]
 
-STARTUP_SECONDS = 6.0
+STARTUP_SECONDS = 4.0
 """About what a fresh process spends loading torch."""
 
 _MOST_MEMBERS = 12  # beyond this a stack outgrows the processor's cache and gains nothing
@@ -62,7 +62,7 @@ def workers_for(total_work: float, hardware: Hardware) -> int:
     """Every core, unless starting more processes would take about as long as the work."""
     import joblib  # kept out of the dashboard's start-up
 
-    worth_it = hardware.device == "cpu" and total_work > 2 * STARTUP_SECONDS
+    worth_it = hardware.device == "cpu" and total_work > 3 * STARTUP_SECONDS
     return hardware.jobs or (joblib.cpu_count() if worth_it else 1)
 
 

@@ -71,6 +71,10 @@ def current() -> State | None:
     return state
 
 
+def running() -> State | None:
+    return state if (state := current()) and state.status == "running" else None
+
+
 def last_request() -> Request | None:
     try:
         return Request.from_dict(json.loads(path("request.json").read_bytes()))

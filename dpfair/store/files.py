@@ -53,12 +53,12 @@ def write_atomically(path: Path, content: bytes) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(descriptor)
-            _replace(Path(name), path)
+            replace(Path(name), path)
         finally:
             Path(name).unlink(missing_ok=True)
 
 
-def _replace(source: Path, target: Path) -> None:
+def replace(source: Path, target: Path) -> None:
     for attempts_left in reversed(range(5)):
         try:
             source.replace(target)

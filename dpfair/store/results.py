@@ -106,7 +106,7 @@ class Store:
             for path in sorted(self.root.rglob("*.npz"), key=lambda path: path.name == "study.npz"):
                 destination = target.root / path.relative_to(self.root)
                 files.make_private_folder(destination.parent)
-                path.replace(destination)
+                files.replace(path, destination)
         shutil.rmtree(self.root, ignore_errors=True)
 
     def _write(self, path: Path, meta: Meta, arrays: Arrays | None = None) -> None:

@@ -54,6 +54,7 @@ DEPARTURES = (
     "Outside the comparison with the published figures, a group enters a gap only from a minimum count.",
     "The shipped ACS Employment results use New York adults, not the study's California rows.",
 )
+"""The Study page shows these, and a test holds docs/method.md to the same words."""
 
 
 def title(sheet: Datasheet) -> str:

@@ -13,7 +13,7 @@ from dpfair.report.plain_text import for_markdown
 from dpfair.specs import RunSpec
 from dpfair.store import datasets
 from dpfair.ui import choices
-from dpfair.ui.progress import attempt, is_running
+from dpfair.ui.progress import attempt
 from dpfair.ui.screen import Screen, forget_dataset_choices
 
 
@@ -26,7 +26,7 @@ def download(name: str, place: str) -> None:
         icon=":material/download:",
         on_click=attempt,
         args=(control.start, Request("fetch", (name,))),
-        disabled=is_running() or hosting.read_only(),
+        disabled=bool(state.running()) or hosting.read_only(),
     )
 
 
@@ -66,7 +66,7 @@ def start(screen: Screen, label: str, request: Request, why: str) -> None:
         if datasets.load(name).sheet.fingerprint != screen.sheet.fingerprint:
             st.caption("The data on this computer has other rows than these, so it needs results of its own.")
             label, request = "Run the study on your rows", Request("study", (name,))
-        busy = is_running()
+        busy = bool(state.running())
         st.button(
             f"{label} (about {duration(plan(request).seconds)})",
             key=f"start-{why}",

@@ -6,16 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import streamlit as st
-from altair.utils.schemapi import disable_debug_mode
-from threadpoolctl import threadpool_limits
 
 from dpfair import hosting
 from dpfair.data import catalog
 from dpfair.errors import DpfairError
 from dpfair.report.plain_text import for_markdown
 from dpfair.store.results import Store
-from dpfair.ui import buttons, choices, progress, retrain, screen, sidebar
-from dpfair.ui.offline import stay_offline
+from dpfair.ui import buttons, choices, process, progress, retrain, screen, sidebar
 
 PAGES = {
     "Overview": "app.py",
@@ -28,9 +25,7 @@ PAGES = {
 _EXPERT_PAGES = ("Study", "Data")
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
 
-stay_offline()
-threadpool_limits(1, user_api="blas")  # its idle threads spin, and take the cores that the browser and jobs need
-disable_debug_mode()  # else Altair validates every part of a chart as it is built, which is most of a redraw
+process.configure()
 
 
 @contextmanager

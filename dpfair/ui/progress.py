@@ -19,11 +19,6 @@ def attempt(action: Callable[..., object], *arguments: object) -> None:
         st.session_state["refusal"] = str(error)
 
 
-def is_running() -> bool:
-    now = state.current()
-    return now is not None and now.status == "running"
-
-
 def show(locked: bool) -> None:
     """Every tab polls the job's state, and redraws its page when a job starts or ends."""
     now = state.current()

@@ -4,7 +4,7 @@ import streamlit as st
 
 from dpfair.data import catalog
 from dpfair.errors import DpfairError
-from dpfair.jobs import control
+from dpfair.jobs import control, state
 from dpfair.jobs.plan import duration, plan
 from dpfair.jobs.request import Request
 from dpfair.report.plain_text import for_markdown
@@ -35,7 +35,7 @@ def _dialog(screen: Screen) -> None:
         with st.container(horizontal=True):
             for name in absent:
                 buttons.download(name, "retrain")
-        if progress.is_running() and any(st.session_state.get(f"download-{name}-retrain") for name in absent):
+        if state.running() and any(st.session_state.get(f"download-{name}-retrain") for name in absent):
             st.rerun()
     try:
         names = tuple(name for name in wanted if name not in absent and datasets.load(name).kind == "training")

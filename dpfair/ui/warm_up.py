@@ -3,7 +3,7 @@
 import threading
 from contextlib import suppress
 
-import dpfair.ui.frame  # noqa: F401  (the pages' imports are done here, so that no two threads race over them)
+import dpfair.ui.frame  # noqa: F401  (configures the process, and imports now so that no two threads race to)
 from dpfair.charts import groups
 from dpfair.data import catalog
 from dpfair.errors import DpfairError

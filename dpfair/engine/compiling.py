@@ -1,0 +1,41 @@
+"""Numba compiles a kernel on first use, with no compiler needed, and keeps it in the user's cache folder."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core.caching import FunctionCache
+
+
+class _ForgivingCache(FunctionCache):
+    """Kept code only saves time. Where Numba's own cache would fail the job, this one compiles again."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # unpickling a damaged file raises nearly anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index that could not be replaced
+            super().save_overload(*arguments)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
+    compiled = numba.njit(function, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", nogil=True)
+    chosen = numba.config.CACHE_DIR
+    folder = Path(chosen or platformdirs.user_cache_path("dpfair") / "kernels")
+    with suppress(OSError, RuntimeError):  # then it is compiled anew in each process
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()  # if it is not writable, Numba would turn to site-packages
+        numba.config.CACHE_DIR = str(folder)
+        compiled._cache = _ForgivingCache(function)
+    numba.config.CACHE_DIR = chosen
+    return compiled

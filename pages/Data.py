@@ -19,13 +19,14 @@ with frame.page("Data") as screen:
             current = name == screen.sheet.about.name
             here = "" if datasets.is_available(name) else " (results only; not downloaded)"
             with st.expander(for_markdown(title + here), expanded=current):
-                for sheet in [screen.sheet] if current else screen.store.sheets(name)[-1:]:
-                    about = sheet.about
-                    writing.pairs({"Source": about.source, "Licence": about.licence, "Yes means": about.outcome})
-                    writing.warnings(about.caveats)
-                    writing.table(table := tables.datasheet_table(sheet))
-                    if current:
-                        drawing.downloads(screen, "datasheet", table)
+                with frame.errors_as_messages():  # one unreadable dataset must not hide the others
+                    for sheet in [screen.sheet] if current else screen.store.sheets(name)[-1:]:
+                        about = sheet.about
+                        writing.pairs({"Source": about.source, "Licence": about.licence, "Yes means": about.outcome})
+                        writing.warnings(about.caveats)
+                        writing.table(table := tables.datasheet_table(sheet))
+                        if current:
+                            drawing.downloads(screen, "datasheet", table)
                 if name not in catalog.CATALOG:
                     buttons.delete(name)
                 elif here:

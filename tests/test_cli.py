@@ -128,6 +128,7 @@ def test_budget_goes_both_ways(cli):
         ("budget --sample-rate 0.1 --steps 1", "either"),
         ("audit adult --no-privacy", "guarantee"),
         ("export adult -o .", "already holds"),
+        ("export adult -o README.md/model", "Cannot write the model"),
         ("evaluate adult", "--score"),
         ("report adult -o no/such/folder.html", "folder that exists"),
         ("data fetch lsac", "put the file at"),

@@ -22,7 +22,7 @@ from dpfair.specs import Network, Privacy, RunSpec, Setting
 from dpfair.store.results import Store
 from dpfair.study import protocol
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these tests send POSIX signals")
+sends_signals = pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 
 
 def many_runs(dataset, count, privacy=None, epochs=10, **hardware):
@@ -102,6 +102,7 @@ def test_killed_twenty_times_and_resumed_to_the_same_results(stored, cache, tmp_
 
 
 @pytest.mark.slow
+@sends_signals
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_a_commands_job_ends_with_the_command(stored, cache, how):
     options = ["--no-privacy", "--epochs", "1000", "--runs", "50"]
@@ -117,6 +118,7 @@ def test_a_commands_job_ends_with_the_command(stored, cache, how):
 
 
 @pytest.mark.slow
+@sends_signals
 @pytest.mark.parametrize("pause", [0, 2], ids=["starting", "serving"])
 def test_ctrl_c_on_the_dashboard_says_that_its_job_goes_on(stored, pause):
     control.start(many_runs(stored, 100, epochs=1000))
@@ -202,6 +204,19 @@ def test_a_study_switches_over_only_when_whole_and_is_then_cached(stored, cli):
     assert plan(replace(request, depth="screened")).cached >= 128  # quick's fits on the first fold
     assert cli("study", stored.about.name, "--json").json["arms"]["tuned_dp"]["runs"] == 10
     assert finish(Request("remedies", request.datasets, (RunSpec(study.winner(True, True)),))).fits > 100
+
+
+def test_a_job_whose_end_was_missed_is_not_taken_for_done():
+    state.write("state.json", state.State("a later one", "Training", "done"))
+    with pytest.raises(JobError, match="how this one ended is not known"):
+        list(control.follow("mine"))
+
+
+def test_a_killed_job_stays_failed_while_another_tab_looks_at_the_lock():
+    state.write("state.json", state.State("killed", "Training"))
+    assert state.current().status == "failed"
+    with state.exclusively():
+        assert state.current().status == "failed"
 
 
 def test_the_reference_is_no_cache_for_a_retrain():

@@ -15,7 +15,7 @@ from dpfair.jobs.request import Request
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.tasks import Progress, perform
 from dpfair.specs import Network, Setting
-from dpfair.store import datasets
+from dpfair.store import datasets, removal
 from dpfair.store.results import Store
 from dpfair.study import arms
 from dpfair.ui import drawing
@@ -87,7 +87,7 @@ def test_the_cache_cleared_under_an_open_page(stored, cache):
     Runner(Store.default(), stored).supply(arms.specs([arms.baseline(stored.sheet, None)], 1))
     app = opened(data=stored.about.name, privacy="none", runs="1", learning_rate="0.001")
     assert app.metric
-    datasets.clear()
+    removal.clear()
     assert any(label.startswith("Train") for label in labels(app.run()))
     shutil.rmtree(cache)
     assert "not valid here" in app.run().info[0].value

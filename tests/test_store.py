@@ -8,15 +8,17 @@ import stat
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import made_up
 import numpy as np
 import pytest
 
+from dpfair.data import catalog
 from dpfair.errors import DataError, StoreError
 from dpfair.jobs.runner import Runner
 from dpfair.specs import Network, Privacy, RunSpec, Setting, View
-from dpfair.store import datasets
+from dpfair.store import datasets, files, removal
 from dpfair.store.keys import run_key
 from dpfair.store.records import Run
 from dpfair.store.results import Store
@@ -25,6 +27,10 @@ from dpfair.study.lineups import study_comparison
 
 SETTING = Setting(Network(epochs=1), Privacy(5))
 PLAIN = RunSpec(replace(SETTING, privacy=None))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture
@@ -101,17 +107,80 @@ def test_an_entry_from_a_newer_version_is_left_alone(stored, run_file):
     assert run_file.read_bytes() == content
 
 
+@pytest.mark.parametrize("novelty", [{"clipping": "gentle"}, {"momentum": 0.9}])
+def test_a_run_with_a_newer_versions_setting_is_passed_over(stored, run_file, novelty):
+    meta, arrays = files.read_entry(run_file)
+    meta["spec"]["setting"]["privacy"] = {"target_epsilon": 1, **novelty}
+    files.write_entry(newer := run_file.with_stem("0" * 24), meta, arrays)
+    assert Store.default().specs(stored.sheet) == [PLAIN]
+    assert (newer.exists(), Store.default().damaged()) == (True, 0)
+
+
+def test_a_newer_versions_dataset_is_not_overwritten_and_hides_no_other(stored, run_file, cache, monkeypatch):
+    staging = Store(cache / "staging" / stored.about.name)
+    staging.save_sheet(stored.sheet)
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "FORMAT", 2)
+        datasets.save(stored)
+    before = contents(cache)
+    for overwrite in (lambda: datasets.save(stored), lambda: staging.move_into(Store(cache))):
+        with pytest.raises(StoreError, match="newer dpfair"):
+            overwrite()
+    assert contents(cache) == before
+    assert {"adult", stored.about.name} <= set(datasets.titles(Store.default()))
+
+
+def test_a_damaged_datasheet_does_not_hide_its_results(cache, monkeypatch):
+    mine = replace(made_up.dataset(), about=catalog.CATALOG["adult"].about)
+    monkeypatch.setattr(catalog, "load", lambda name: mine)
+    Runner(Store.default(), mine).supply([PLAIN])
+    next(cache.rglob("sheet.npz")).write_bytes(b"")
+    for _ in range(2):  # as it is set aside, and afterwards
+        assert datasets.sheets(Store.default(), "adult")[1:] == [mine.sheet]
+
+
+def test_a_read_that_is_refused_for_a_moment_is_tried_again(stored, run_file, monkeypatch):
+    refusals, read = [PermissionError(errno.EACCES, "in use")] * 3, Path.read_bytes
+
+    def as_on_windows(path):
+        if refusals:
+            raise refusals.pop()
+        return read(path)
+
+    monkeypatch.setattr(Path, "read_bytes", as_on_windows)
+    assert Store.default().run(stored.sheet, PLAIN)
+    assert not refusals
+
+
+def test_clearing_keeps_exports_and_whatever_is_not_dpfairs(stored, run_file, cache):
+    name = stored.about.name
+    kept = ["results/thesis.csv", f"results/{name}/notes.txt", "budgets/2026.npz", "staging/a/b", "damaged/c"]
+    kept = {cache / file for file in (*kept, f"exports/{name}/{'0' * 24}/one/model.safetensors")}
+    for file in kept:
+        files.write_atomically(file, b"mine")
+    Runner(Store(cache / "staging" / name), stored).supply([RunSpec(SETTING)])
+    removal.clear()
+    assert set(contents(cache)) == {*kept, cache / "datasets" / f"{name}.npz"}
+
+
+def test_results_trained_from_python_can_be_deleted(cache):
+    dataset = datasets.named(made_up.dataset())
+    Runner(Store.default(), dataset).supply([PLAIN])
+    removal.delete(dataset.about.name)
+    assert not contents(cache)
+
+
 @pytest.mark.parametrize(("code", "advice"), [(errno.ENOSPC, "Free some disk space"), (errno.EACCES, "writable")])
 @pytest.mark.parametrize("step", ["os.fsync", "tempfile.mkstemp", "os.replace"])
 def test_a_refused_write_loses_nothing(stored, run_file, cache, monkeypatch, code, advice, step):
     def refuse(*_, **__):
         raise OSError(code, os.strerror(code))
 
-    before = {path: path.read_bytes() for path in cache.rglob("*") if path.is_file()}
+    before = contents(cache)
     monkeypatch.setattr(step, refuse)
     with pytest.raises(StoreError, match=advice):
         Runner(Store.default(), stored).train([PLAIN])
-    assert {path: path.read_bytes() for path in cache.rglob("*") if path.is_file()} == before
+    assert contents(cache) == before
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no mode bits")
@@ -119,8 +188,13 @@ def test_only_the_owner_can_read_the_cache(run_file, cache):
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (cache, *cache.rglob("*")))
 
 
-def test_deleting_a_dataset_removes_all_of_it(stored, run_file, cache):
-    datasets.delete(stored.about.name)
+def test_deleting_a_dataset_removes_all_of_it(stored, run_file, cache, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # as if killed while saving the rows
+        patch.setattr(Path, "unlink", lambda *_, **__: None)
+        patch.setattr(os, "fsync", Mock(side_effect=KeyboardInterrupt))
+        datasets.save(stored)
+    assert len(contents(cache / "datasets")) == 2
+    removal.delete(stored.about.name)
     assert not [path for path in cache.rglob("*") if path.is_file()]
 
 
@@ -130,8 +204,8 @@ def test_read_only_refuses_every_change(stored, monkeypatch):
     for change in (
         lambda: train([PLAIN]),
         lambda: datasets.save(stored),
-        lambda: datasets.delete(stored.about.name),
-        datasets.clear,
+        lambda: removal.delete(stored.about.name),
+        removal.clear,
     ):
         with pytest.raises(StoreError, match="read-only"):
             change()

@@ -12,7 +12,7 @@ from dpfair.data import catalog
 from dpfair.jobs import state
 from dpfair.jobs.request import Request
 from dpfair.specs import one_of
-from dpfair.store import datasets
+from dpfair.store import datasets, removal
 from dpfair.store.results import Store
 
 data = Typer(help="List, download and delete datasets.", no_args_is_help=True)
@@ -56,7 +56,7 @@ def fetch(names: Annotated[list[str] | None, Argument(help="By default, all that
 def delete(name: str) -> None:
     """Remove one of your own datasets, with all its results."""
     with state.exclusively():
-        datasets.delete(name)
+        removal.delete(name)
     output.say(f"Deleted {name} and its results.")
 
 
@@ -82,10 +82,10 @@ def list_cache(json: Json = False) -> None:
 
 @cache.command()
 def clear(name: Annotated[str | None, Argument(help="By default, every dataset's.")] = None) -> None:
-    """Remove local results. The reference, downloads and your own datasets stay."""
+    """Remove local results. The reference, downloads, exported models and your own datasets stay."""
     if name:
         stored = [sheet.about.name for sheet in Store.default().sheets()]
         one_of("The dataset", name, dict.fromkeys([*catalog.CATALOG, *stored]))
     with state.exclusively():
-        datasets.clear(name)
+        removal.clear(name)
     output.say(f"Cleared the local results{f' of {name}' if name else ''}.")

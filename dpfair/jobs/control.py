@@ -56,8 +56,9 @@ def follow(job_id: str) -> Iterator[state.State]:
         if now.status == "done":
             return
         time.sleep(0.1)
-    if not now:
-        raise JobError(state.REMOVED)
+    if now:
+        raise JobError("Another job has started since, so how this one ended is not known. Run the command again.")
+    raise JobError(state.REMOVED)
 
 
 def cancel(job_id: str) -> None:

@@ -10,8 +10,9 @@ from functools import cache
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dpfair import paths
 from dpfair.data.dataset import Datasheet
+from dpfair.data.splits import FOLDS
+from dpfair.jobs import state
 from dpfair.jobs.request import Hardware
 from dpfair.specs import RunSpec
 from dpfair.store import files
@@ -30,7 +31,9 @@ _MODEL_FLOPS = 75e9  # what the probe reads on the computer that the constants i
 def work(sheet: Datasheet, piece: Sequence[RunSpec]) -> float:
     """Predicted seconds on one core of the model computer; ``pace`` turns them into this computer's."""
     setting = piece[0].setting
-    network, rows = setting.network, sheet.train_rows if piece[0].fold is None else sheet.train_rows * 4 // 5
+    network, rows = setting.network, sheet.train_rows
+    if piece[0].fold is not None:
+        rows = rows * (FOLDS - 1) // FOLDS
     sample_rate, steps = network.sampling(rows)
     wide, blocks = network.width / 64, network.hidden_blocks
     parameters = (sheet.inputs + blocks * network.width) * network.width
@@ -69,14 +72,14 @@ def workers_for(total_work: float, hardware: Hardware) -> int:
 def pace() -> float:
     """This computer's seconds for one of ``work``: from its last long job, or else from a short probe."""
     try:
-        recorded = float(json.loads((paths.cache_dir() / "job" / "pace.json").read_bytes()))
+        recorded = float(json.loads(state.path("pace.json").read_bytes()))
     except (OSError, ValueError, TypeError):
         recorded = math.nan
     return recorded if 0.01 < recorded < 100 else _probe()
 
 
 def record_pace(measured: float) -> None:
-    files.write_atomically(paths.cache_dir() / "job" / "pace.json", json.dumps(measured).encode())
+    files.write_atomically(state.path("pace.json"), json.dumps(measured).encode())
 
 
 @cache

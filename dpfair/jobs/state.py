@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -62,12 +62,14 @@ def current() -> State | None:
         try:
             with exclusively(patience=0):
                 state = _read_state()  # it may have ended since
+                if state and state.status == "running":
+                    state = replace(state, status="failed", message=f"The job's process was killed. {RESUMABLE}")
+                    with suppress(StoreError):  # else other tabs would take this look at the lock for the job
+                        write("state.json", state)
         except JobError:
             return state
         except StoreError:  # on a cache that cannot be locked, nothing runs
             return None
-        if state and state.status == "running":
-            return replace(state, status="failed", message=f"The job's process was killed. {RESUMABLE}")
     return state
 
 
@@ -77,13 +79,13 @@ def running() -> State | None:
 
 def last_request() -> Request | None:
     try:
-        return Request.from_dict(json.loads(path("request.json").read_bytes()))
+        return Request.from_dict(json.loads(files.patiently(path("request.json").read_bytes)))
     except (OSError, ValueError, TypeError, KeyError):
         return None
 
 
 def _read_state() -> State | None:
     try:
-        return State(**json.loads(path("state.json").read_bytes()))
+        return State(**json.loads(files.patiently(path("state.json").read_bytes)))
     except (OSError, ValueError, TypeError):
         return None

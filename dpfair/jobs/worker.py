@@ -89,8 +89,7 @@ class Job:
 
         discard_partial()
         for folder in ("results", "staging"):
-            for partial in (paths.cache_dir() / folder).rglob(f"*{files.PARTIAL}"):
-                partial.unlink(missing_ok=True)
+            files.discard_partial(paths.cache_dir() / folder)
 
 
 def main() -> None:

@@ -2,10 +2,10 @@
 
 import io
 import json
-import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,19 @@ def check(setting: Setting, folder: Path) -> None:
         raise SettingError("Only the stacked engine can draw from a cryptographic generator. Leave out --engine.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SettingError(f"{folder} already holds something. Choose a new or empty folder.")
+    with _writing(folder):
+        nearest = next(place for place in (folder, *folder.resolve().parents) if place.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SettingError(
+            f"Cannot write the model to {folder}: {error.strerror}. Choose a writable folder on a disk with room."
+        ) from error
 
 
 def export(
@@ -45,7 +58,7 @@ def export(
     schema: dict[str, Any] | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The folder appears whole or not at all. Returns the test rows and the model's logits for them."""
+    """No file appears until all are written. Returns the test rows and the model's logits for them."""
     from safetensors.torch import save  # these load torch
 
     from dpfair.engine.draws import SecureDraws
@@ -74,15 +87,15 @@ def export(
         "MODEL_CARD.md": card.encode(),
         "load_model.py": (TEMPLATES / "load_model.py").read_bytes(),
     }
-    with files.writing(folder):
-        files.make_private_folder(folder.parent)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
+    with _writing(folder):
+        files.make_private_folder(beside := folder if folder.is_dir() else folder.parent)
+        with tempfile.TemporaryDirectory(dir=beside, prefix=".export-") as scratch:
             files.make_private_folder(whole := Path(scratch, "model"))
             for name, content in contents.items():
                 (whole / name).write_bytes(content)
-            if folder.is_dir():
+            if beside == folder:  # it may be a mount, or someone's working folder, so it is not replaced
                 for name in contents:
-                    shutil.move(whole / name, folder)
+                    (whole / name).replace(folder / name)
             else:
                 whole.replace(folder)
     return dataset.split()[1], fitted.logits

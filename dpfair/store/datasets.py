@@ -1,6 +1,5 @@
 """Datasets by name: the built-in ones, and users' own, which are kept in the cache for its owner alone."""
 
-import shutil
 from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,13 +11,10 @@ import pandas as pd
 from dpfair import paths
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset, Datasheet
-from dpfair.errors import DataError
+from dpfair.errors import DataError, DpfairError
 from dpfair.hosting import refuse_if_read_only
 from dpfair.store import files
 from dpfair.store.results import Store
-
-OWNED_FOLDERS = ("results", "staging", "exports", "damaged/results")
-"""The folders of the cache that have a subfolder for each dataset."""
 
 
 def _file(name: str) -> Path:
@@ -35,7 +31,7 @@ def titles(store: Store) -> dict[str, str]:
     for name in own_names():
         try:
             title = sheets(store, name)[0].about.title
-        except DataError:  # damaged: it must still be listed, to be deleted
+        except DpfairError:  # damaged or newer: it must still be listed, and must not hide the others
             title = name
         found[name] = f"{title} ({name[-8:]})" if title in found.values() else title
     return found
@@ -95,7 +91,13 @@ def _load_own(path: Path, _modified: int) -> Dataset:
 
 def sheets(store: Store, name: str) -> list[Datasheet]:
     """The sets of rows that can be shown under this name, the reference's first."""
-    return store.sheets(name) or ([load(name).sheet] if is_available(name) else [])
+    stored = store.sheets(name)
+    undescribed = store.fingerprints(name) - {sheet.fingerprint for sheet in stored}  # their datasheet was damaged
+    if (undescribed or not stored) and is_available(name):
+        sheet = load(name).sheet
+        if not stored or sheet.fingerprint in undescribed:
+            stored.append(sheet)
+    return stored
 
 
 def current_sheet(store: Store, name: str) -> Datasheet:
@@ -104,22 +106,6 @@ def current_sheet(store: Store, name: str) -> Datasheet:
     return stored[-1] if stored else load(name).sheet
 
 
-def delete(name: str) -> None:
-    """Remove a user's dataset with all its results."""
-    refuse_if_read_only("deleting")
-    if name not in own_names():
-        raise DataError(f"{name!r} is not one of your own datasets: {', '.join(own_names()) or 'there are none'}.")
-    clear(name)
-    with files.writing(paths.cache_dir()):
-        _file(name).unlink()
+def remove_rows(name: str) -> None:
+    _file(name).unlink(missing_ok=True)
     _load_own.cache_clear()
-
-
-def clear(name: str | None = None) -> None:
-    """Remove one dataset's local results, or all of them. Rows, downloads and the reference stay."""
-    refuse_if_read_only("deleting")
-    folders = [Path(folder, name) for folder in OWNED_FOLDERS] if name else [*OWNED_FOLDERS, "budgets", "damaged"]
-    with files.writing(paths.cache_dir()):
-        for folder in folders:
-            if (paths.cache_dir() / folder).is_dir():
-                shutil.rmtree(paths.cache_dir() / folder)

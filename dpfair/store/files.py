@@ -7,21 +7,32 @@ import os
 import tempfile
 import time
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dpfair.errors import StoreError
 
 FORMAT = 1
-PARTIAL = ".partial"
+_PARTIAL = ".dpfair-partial"
+T = TypeVar("T")
 
 
 class DamagedError(Exception):
     """An entry is truncated, garbled, or not what its name says."""
+
+
+class NewerError(StoreError):
+    """An entry is intact, but holds what this version does not know."""
+
+    def __init__(self, path: Path, sign: str) -> None:
+        super().__init__(
+            f"{path} was written by a newer dpfair ({sign}), and is left as it is. "
+            "Upgrade dpfair, or point DPFAIR_CACHE_DIR at another folder."
+        )
 
 
 @contextmanager
@@ -47,29 +58,41 @@ def write_atomically(path: Path, content: bytes) -> None:
     """Readers see the old file or the new one. Only its owner may read it."""
     with writing(path.parent):
         make_private_folder(path.parent)
-        descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=PARTIAL)
+        descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=_PARTIAL)
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(descriptor)
-            replace(Path(name), path)
+            patiently(lambda: Path(name).replace(path))
         finally:
             Path(name).unlink(missing_ok=True)
 
 
-def replace(source: Path, target: Path) -> None:
-    for attempts_left in reversed(range(5)):
-        try:
-            source.replace(target)
-            return
-        except PermissionError:  # Windows refuses while a reader has the target open
-            if not attempts_left:
-                raise
-            time.sleep(0.05)
+def discard_partial(folder: Path) -> None:
+    """Remove what writers that were killed left behind."""
+    for partial in folder.rglob(f"*{_PARTIAL}"):
+        partial.unlink(missing_ok=True)
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Windows refuses to replace a file that is being read, and to read one that is being replaced."""
+    for _ in range(20):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.02)
+    return action()
+
+
+def refuse_if_newer(path: Path) -> None:
+    """Before anything is put in this entry's place."""
+    with suppress(OSError, DamagedError):
+        if path.is_file():
+            read_entry(path)
 
 
 def write_entry(path: Path, meta: dict[str, Any], arrays: dict[str, np.ndarray] | None = None) -> None:
+    refuse_if_newer(path)
     # A bare ZipInfo has a fixed date, so equal results are equal bytes.
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         header = json.dumps({"format": FORMAT, "name": path.stem, **meta})
@@ -85,7 +108,7 @@ def write_entry(path: Path, meta: dict[str, Any], arrays: dict[str, np.ndarray] 
 def read_entry(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The zip's checksums cover every byte that is returned."""
     try:
-        content = path.read_bytes()
+        content = patiently(path.read_bytes)
     except PermissionError as error:
         raise StoreError(f"Cannot read {path}: {error.strerror}. Check that folder's owner.") from error
     try:
@@ -99,7 +122,4 @@ def read_entry(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             return meta, {name.removesuffix(".npy"): np.load(io.BytesIO(data)) for name, data in members.items()}
     except Exception as error:  # garbled bytes make zipfile, zlib and NumPy raise nearly anything
         raise DamagedError(str(error)) from error
-    raise StoreError(
-        f"{path} was written by a newer dpfair (cache format {version}; this one reads up to {FORMAT}). "
-        "Upgrade dpfair, or point DPFAIR_CACHE_DIR at another folder. Nothing was changed."
-    )
+    raise NewerError(path, f"cache format {version}; this one reads up to {FORMAT}")

@@ -16,6 +16,10 @@ A field added to a spec must be left out of the key at its old behaviour, so tha
 """
 
 
+ANY_FINGERPRINT, ANY_KEY = "[0-9a-f]" * 16, "[0-9a-f]" * 24
+"""As glob patterns."""
+
+
 def content_key(*parts: Any) -> str:
     return hashlib.sha256(json.dumps([ALGORITHM, *parts], sort_keys=True).encode()).hexdigest()[:24]
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ from dpfair.hosting import read_only, refuse_if_read_only
 from dpfair.privacy.receipt import Budget
 from dpfair.specs import RunSpec, Setting
 from dpfair.store import files
-from dpfair.store.keys import content_key, run_key
+from dpfair.store.keys import ANY_FINGERPRINT, content_key, run_key
 from dpfair.store.records import Arrays, Meta, Run, Study
 
 T = TypeVar("T")
@@ -45,6 +45,10 @@ class Store:
         ]
         return [sheet for path in dict.fromkeys(found) if (sheet := self._read(path, _sheet))]
 
+    def fingerprints(self, name: str) -> set[str]:
+        """As ``sheets``, but of local results only, and whether or not their datasheet is intact."""
+        return {folder.name for folder in self.root.glob(f"results/{name}/{ANY_FINGERPRINT}")}
+
     def save_sheet(self, sheet: Datasheet) -> None:
         self._write(_folder(sheet) / "sheet.npz", asdict(sheet))
 
@@ -62,8 +66,11 @@ class Store:
         return frozenset(name for folder in folders for name in glob.glob("*.npz", root_dir=folder))  # noqa: PTH207
 
     def specs(self, sheet: Datasheet) -> list[RunSpec]:
-        """The spec of every stored run."""
-        runs = (self._read(_folder(sheet) / "runs" / name, Run.unpack) for name in sorted(self.run_files(sheet)))
+        """The spec of every stored run that this version can read."""
+        runs, folder = [], _folder(sheet) / "runs"
+        for name in sorted(self.run_files(sheet)):
+            with suppress(files.NewerError):
+                runs.append(self._read(folder / name, Run.unpack))
         return [run.spec for run in runs if run]
 
     def fit(self, sheet: Datasheet, spec: RunSpec) -> dict[str, float] | None:
@@ -102,11 +109,14 @@ class Store:
 
     def move_into(self, target: "Store") -> None:
         """Hand over every entry. Studies go last, so that none is ever seen without its runs."""
+        entries = sorted(self.root.rglob("*.npz"), key=lambda path: path.name == "study.npz")
+        moves = {path: target.root / path.relative_to(self.root) for path in entries}
+        for destination in moves.values():
+            files.refuse_if_newer(destination)
         with files.writing(target.root):
-            for path in sorted(self.root.rglob("*.npz"), key=lambda path: path.name == "study.npz"):
-                destination = target.root / path.relative_to(self.root)
+            for path, destination in moves.items():
                 files.make_private_folder(destination.parent)
-                files.replace(path, destination)
+                files.patiently(partial(path.replace, destination))
         shutil.rmtree(self.root, ignore_errors=True)
 
     def _write(self, path: Path, meta: Meta, arrays: Arrays | None = None) -> None:
@@ -130,8 +140,8 @@ def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Meta, Arrays
     meta, arrays = files.read_entry(path)
     try:
         return unpack(meta, arrays)
-    except (KeyError, TypeError, ValueError) as error:
-        raise files.DamagedError(f"it lacks {error}") from error
+    except (KeyError, TypeError, ValueError) as error:  # the checksums hold, so this is no damage
+        raise files.NewerError(path, "it has a setting that this one lacks") from error
 
 
 def _set_aside(root: Path, path: Path, error: Exception) -> None:

@@ -11,7 +11,7 @@ from dpfair.jobs.plan import duration, plan
 from dpfair.jobs.request import Request
 from dpfair.report.plain_text import for_markdown
 from dpfair.specs import RunSpec
-from dpfair.store import datasets
+from dpfair.store import datasets, removal
 from dpfair.ui import choices
 from dpfair.ui.progress import attempt
 from dpfair.ui.screen import Screen, forget_dataset_choices
@@ -33,7 +33,7 @@ def download(name: str, place: str) -> None:
 def delete(name: str) -> None:
     def for_good() -> None:
         with state.exclusively():
-            datasets.delete(name)
+            removal.delete(name)
         if choices.made().get("data") == name:
             choices.choose(data=None)
             forget_dataset_choices()

@@ -41,7 +41,7 @@ def page(name: str) -> Iterator[screen.Screen]:
     st.html(f"<style>{_STYLE}{'html { font-size: 19px !important; }' if presenting else ''}</style>")
     _navigation(presenting)
     notices, store, now, other = st.container(), Store.default(), None, None
-    with _errors_as_messages():
+    with errors_as_messages():
         with st.sidebar:
             progress.show(locked=presenting or hosting.read_only())
             chosen = sidebar.dataset(store)
@@ -52,7 +52,7 @@ def page(name: str) -> Iterator[screen.Screen]:
     if now is None:
         buttons.way_out(choices.made().get("data", catalog.DEFAULT))
         st.stop()
-    with _errors_as_messages():
+    with errors_as_messages():
         yield now
     if refused := choices.take_refused():
         notices.info(
@@ -77,7 +77,7 @@ def _navigation(presenting: bool) -> None:
 
 
 @contextmanager
-def _errors_as_messages() -> Iterator[None]:
+def errors_as_messages() -> Iterator[None]:
     try:
         yield
     except DpfairError as error:

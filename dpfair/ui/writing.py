@@ -8,6 +8,8 @@ import streamlit as st
 
 from dpfair.metrics.definitions import FIGURES
 from dpfair.report.plain_text import for_markdown
+from dpfair.study import claims
+from dpfair.study.verdicts import VERDICT_WORDS
 
 GLOSSARY = {
     "Budget ε": "The most that one person's row can sway the model. Smaller is more private.",
@@ -19,9 +21,9 @@ GLOSSARY = {
     **{figure.label: figure.meaning for figure in FIGURES.values()},
 }
 _TONES = {
-    **dict.fromkeys(("narrower", "borne out"), "good"),
-    **dict.fromkeys(("wider", "not borne out"), "bad"),
-    **dict.fromkeys(("no clear difference", "unclear", "other rows"), ""),
+    **dict.fromkeys((VERDICT_WORDS["narrower"], claims.YES), "good"),
+    **dict.fromkeys((VERDICT_WORDS["wider"], claims.NO), "bad"),
+    **dict.fromkeys((VERDICT_WORDS["unclear"], claims.UNCLEAR, claims.OTHER_ROWS), ""),
 }
 
 

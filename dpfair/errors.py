@@ -19,3 +19,10 @@ class StoreError(DpfairError):
 
 class JobError(DpfairError):
     """Background work could not start or did not finish."""
+
+
+def explained(error: DpfairError | OSError) -> str:
+    """The message to show. The system's own name a number, and no remedy."""
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}. Check that path and its permissions, then try again."
+    return str(error)

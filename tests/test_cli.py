@@ -1,5 +1,6 @@
 """The command line as users and their scripts see it."""
 
+import errno
 import html
 import io
 import re
@@ -8,6 +9,7 @@ import shlex
 import socket
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import made_up
 import pandas as pd
@@ -128,7 +130,7 @@ def test_budget_goes_both_ways(cli):
         ("budget --sample-rate 0.1 --steps 1", "either"),
         ("audit adult --no-privacy", "guarantee"),
         ("export adult -o .", "already holds"),
-        ("export adult -o README.md/model", "Cannot write the model"),
+        ("export adult -o README.md/model", "choose another place"),
         ("evaluate adult", "--score"),
         ("report adult -o no/such/folder.html", "folder that exists"),
         ("data fetch lsac", "put the file at"),
@@ -230,6 +232,23 @@ def test_a_report_is_self_contained_and_its_command_remakes_it(cli, tmp_path, mo
     cli(*shlex.split(html.unescape(re.sub("</?span>", "", re.search('"command"><span>dpfair(.*?)</p>', page)[1]))))
     drop_ids = re.compile(r"clip\d+")
     assert drop_ids.sub("", (tmp_path / "report.html").read_text(encoding="utf-8")) == drop_ids.sub("", page)
+
+
+def test_a_full_disk_leaves_the_earlier_report(cli, tmp_path, monkeypatch):
+    def half(path, content):
+        path.write_text(content[:99].decode())
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (file := tmp_path / "report.html").write_text("earlier")
+    monkeypatch.setattr("pathlib.Path.write_bytes", half)
+    result = cli("report", "adult", "-o", file)
+    assert (result.status, "Free some disk space" in result.err) == (2, True)
+    assert (list(tmp_path.iterdir()), file.read_text()) == ([file], "earlier")
+
+
+def test_a_cache_that_cannot_be_read_is_named(cli, cache, monkeypatch):
+    monkeypatch.setattr("pathlib.Path.glob", Mock(side_effect=PermissionError(errno.EACCES, "Denied", str(cache))))
+    assert f"Cannot use {cache}: Denied. Check" in cli("data", "list").err
 
 
 def test_audit_and_export_commands(cli, table, tmp_path):

@@ -6,7 +6,7 @@ import sys
 from typing import Annotated
 
 from dpfair import __version__
-from dpfair.errors import DpfairError
+from dpfair.errors import DpfairError, explained
 
 
 def _run() -> None:
@@ -57,7 +57,7 @@ def main() -> None:
     except (DpfairError, OSError) as error:
         from dpfair.cli.output import warn
 
-        warn(f"Error: {error}")
+        warn(f"Error: {explained(error)}")
         sys.exit(2)
     except (KeyboardInterrupt, SystemExit) as ending:
         if getattr(ending, "code", 130) != 130:

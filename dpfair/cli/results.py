@@ -180,7 +180,7 @@ def report(
         return whole.only([yours])
 
     comparison = _completed(stored, hardware)
-    file.write_text(document.html(comparison), encoding="utf-8")
+    document.write(comparison, file)
     output.warn(f"Wrote {file}")
     if json:
         output.as_json({"file": str(file), "arms": {arm.name: comparison.summary(arm.name) for arm in comparison.arms}})

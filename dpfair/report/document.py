@@ -1,9 +1,11 @@
 """The report: one self-contained HTML file, with the screen's numbers and no row-level data."""
 
 import shlex
+import tempfile
 from dataclasses import asdict
 from datetime import date
 from importlib import metadata
+from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
 
@@ -13,6 +15,7 @@ from dpfair.charts.panels import joined, rendered
 from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, GAP_FIGURES, HEADLINE_METRICS
 from dpfair.privacy import receipt, risk
 from dpfair.report import TEMPLATES, notes, tables
+from dpfair.store import files
 from dpfair.study.answer import Answer
 from dpfair.study.comparison import Comparison
 
@@ -49,6 +52,18 @@ def html(comparison: Comparison) -> str:
         tall=len(comparison.grouping.names) > 24,
         provenance=_provenance(comparison),
     )
+
+
+def write(comparison: Comparison, file: Path) -> None:
+    """A full disk leaves an earlier report as it was, and never half of one."""
+    content = html(comparison).encode()
+    with files.writing(file, in_cache=False):
+        if file.exists() and not file.is_file():  # such as /dev/stdout
+            file.write_bytes(content)
+            return
+        with tempfile.TemporaryDirectory(dir=file.resolve().parent, prefix=".report-") as scratch:
+            (whole := Path(scratch, file.name)).write_bytes(content)
+            whole.replace(file.resolve())
 
 
 def _provenance(comparison: Comparison) -> dict[str, str]:

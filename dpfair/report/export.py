@@ -4,8 +4,7 @@ import io
 import json
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -36,19 +35,9 @@ def check(setting: Setting, folder: Path) -> None:
         raise SettingError("Only the stacked engine can draw from a cryptographic generator. Leave out --engine.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SettingError(f"{folder} already holds something. Choose a new or empty folder.")
-    with _writing(folder):
+    with files.writing(folder, in_cache=False):
         nearest = next(place for place in (folder, *folder.resolve().parents) if place.exists())
         tempfile.TemporaryFile(dir=nearest).close()
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SettingError(
-            f"Cannot write the model to {folder}: {error.strerror}. Choose a writable folder on a disk with room."
-        ) from error
 
 
 def export(
@@ -87,7 +76,7 @@ def export(
         "MODEL_CARD.md": card.encode(),
         "load_model.py": (TEMPLATES / "load_model.py").read_bytes(),
     }
-    with _writing(folder):
+    with files.writing(folder, in_cache=False):
         files.make_private_folder(beside := folder if folder.is_dir() else folder.parent)
         with tempfile.TemporaryDirectory(dir=beside, prefix=".export-") as scratch:
             files.make_private_folder(whole := Path(scratch, "model"))

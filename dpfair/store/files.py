@@ -36,17 +36,17 @@ class NewerError(StoreError):
 
 
 @contextmanager
-def writing(place: Path) -> Iterator[None]:
+def writing(place: Path, in_cache: bool = True) -> Iterator[None]:
     """Turn the system's refusals into messages that say what to do."""
     try:
         yield
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         remedy = "Free some disk space" if full else "Make that folder writable"
-        raise StoreError(
-            f"Cannot write to {place}: {error.strerror or error}. {remedy}, or point DPFAIR_CACHE_DIR at another "
-            "folder, then try again. Finished results are kept."
-        ) from error
+        otherwise = "choose another place, then try again."
+        if in_cache:
+            otherwise = "point DPFAIR_CACHE_DIR at another folder, then try again. Finished results are kept."
+        raise StoreError(f"Cannot write to {place}: {error.strerror or error}. {remedy}, or {otherwise}") from error
 
 
 def make_private_folder(folder: Path) -> None:

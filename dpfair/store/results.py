@@ -105,7 +105,10 @@ class Store:
     def damaged(self, within_seconds: float = 60) -> int:
         """How many entries were set aside just now."""
         recent = time.time() - within_seconds
-        return sum(path.stat().st_mtime > recent for path in (self.root / "damaged").rglob("*.damaged"))
+        try:
+            return sum(path.stat().st_mtime > recent for path in (self.root / "damaged").rglob("*.damaged"))
+        except OSError:  # unreadable, or being cleared
+            return 0
 
     def move_into(self, target: "Store") -> None:
         """Hand over every entry. Studies go last, so that none is ever seen without its runs."""

@@ -9,7 +9,7 @@ import streamlit as st
 
 from dpfair import hosting
 from dpfair.data import catalog
-from dpfair.errors import DpfairError
+from dpfair.errors import DpfairError, explained
 from dpfair.report.plain_text import for_markdown
 from dpfair.store.results import Store
 from dpfair.ui import buttons, choices, process, progress, retrain, screen, sidebar
@@ -80,8 +80,8 @@ def _navigation(presenting: bool) -> None:
 def errors_as_messages() -> Iterator[None]:
     try:
         yield
-    except DpfairError as error:
-        st.error(for_markdown(error))
+    except (DpfairError, OSError) as error:
+        st.error(for_markdown(explained(error)))
     except Exception:
         logging.getLogger("dpfair").exception("A page failed")
         st.error("Something went wrong on this page. Reload it; the details are in the terminal that runs dpfair.")

@@ -8,10 +8,12 @@ import streamlit as st
 from dpfair import paths
 from dpfair.charts import attack
 from dpfair.data import schema
+from dpfair.data.encoding import input_features
 from dpfair.jobs.request import Request
 from dpfair.privacy import audit, receipt, risk
 from dpfair.report import export
 from dpfair.specs import RunSpec, Setting
+from dpfair.store import datasets
 from dpfair.store.budgets import receipt_for
 from dpfair.store.keys import content_key, run_key
 from dpfair.ui import buttons, drawing, frame, parts, writing
@@ -58,6 +60,8 @@ def release(screen: Screen, setting: Setting) -> None:
         "Without one, ε does not cover the encoding.",
     )
     public = schema.parse(upload.getvalue()) if upload else None
+    if public is not None and datasets.is_available(name := screen.sheet.about.name):
+        schema.encoding_from(public, input_features(datasets.load(name), setting.with_protected))  # refuses a wrong one
     key = content_key(run_key(screen.sheet, RunSpec(setting)), public)
     exports = paths.cache_dir() / "exports" / screen.sheet.about.name / key
     request = Request(

@@ -12,7 +12,7 @@ from dpfair.specs import DEFAULT_RUNS, Setting
 from dpfair.study import arms, tradeoffs
 from dpfair.study.arm_results import Arm, load_arm
 from dpfair.ui import buttons, choices, drawing, frame, parts, remedies, writing
-from dpfair.ui.screen import Screen
+from dpfair.ui.screen import Screen, adopt
 
 
 def stops(screen: Screen, settings: list[Setting]) -> list[Arm]:
@@ -92,7 +92,8 @@ def best_choices(screen: Screen, private: Setting) -> None:
     assert private.privacy
     runs, delta = min(screen.runs, DEFAULT_RUNS), private.privacy.delta
     with st.spinner("Measuring every stored setting…"):
-        points = tradeoffs.frontier(screen.whole, tradeoffs.stored_arms(screen.store, screen.sheet, runs, delta), gap)
+        stored = tradeoffs.stored_arms(screen.store, screen.sheet, runs, delta)
+        points = tradeoffs.frontier(screen.whole, stored, gap)
     best = tradeoffs.strongest_privacy(points, least_auc, most_gap)
     if best is None:
         writing.statement(["No stored private setting meets both bounds."])
@@ -101,6 +102,11 @@ def best_choices(screen: Screen, private: Setting) -> None:
         writing.statement(
             [f"The strongest privacy within both bounds is ε = {best['epsilon']:.3g}: {figures}.", best["setting"]]
         )
+        setting = next(arm.setting for arm in stored if arm.describe() == best["setting"])
+        if setting and setting.engine == private.engine:
+            st.button(
+                "Make it Your setting", on_click=adopt, args=(screen, setting), disabled=setting == screen.setting
+            )
     drawing.single(screen, "pareto", points, charts.pareto(points, gap, least_auc, most_gap))
     writing.note(
         f"One mark for each stored setting with {runs} or more runs and δ at most {delta:g}. "

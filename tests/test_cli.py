@@ -281,3 +281,7 @@ def test_a_leak_stands_above_the_reports_answer(cli, table, tmp_path):
 def test_escaped_text_renders_as_itself(text):
     rendered = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(for_markdown(text))
     assert rendered == f"<p>{html.escape(text)}</p>\n"
+
+
+def test_an_address_in_a_message_can_be_copied_but_is_no_link():
+    assert for_markdown("See http://127.0.0.1:9/a_b.csv: *it*") == r"See `http://127.0.0.1:9/a_b.csv`: \*it\*"

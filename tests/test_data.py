@@ -159,7 +159,8 @@ def test_a_good_download_reports_progress(mirror):
     assert (mirror.asked, shares[-1], shares[0] < 1) == (["/files/lsac.csv"], 1, True)
 
 
-def test_the_census_file_goes_through_folktables_tasks(mirror):
+def test_the_census_file_goes_through_folktables_tasks(mirror, monkeypatch):
+    monkeypatch.setitem(catalog.CATALOG, "acs-employment", replace(catalog.CATALOG["acs-employment"], rows=400))
     mirror.reply = 200, zipped("psam_p06.csv", census(4000)), 0, 0
     download.fetch(replace(catalog.CATALOG["acs-income"].download, rows=4000))
     income, employment = catalog.load("acs-income"), catalog.load("acs-employment")
@@ -167,6 +168,15 @@ def test_the_census_file_goes_through_folktables_tasks(mirror):
     assert (income.features["AGEP"].min(), employment.features["AGEP"].min()) == (30, 10)
     assert list(employment.features["ESP"].cat.categories) == ["0"]
     assert not employment.about.stand_in
+
+
+def test_a_file_that_was_cut_short_does_not_pass_for_the_dataset(real_data, cache, monkeypatch, cli):
+    monkeypatch.delenv("DPFAIR_DATA_DIR")
+    (cache / "data" / "lsac").mkdir(parents=True)
+    (cache / "data" / "lsac" / "lsac.csv").write_bytes((real_data / "lsac" / "lsac.csv").read_bytes()[:1_000_000])
+    about = catalog.load("lsac").about
+    assert (about.stand_in, about.source) == (True, "Not the usual LSAC file")
+    assert "gives 6,796 rows, and the whole one 26,551" in cli("data", "fetch", "lsac").out
 
 
 def test_fetch_command(real_data, mirror, monkeypatch, cli):

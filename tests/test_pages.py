@@ -63,6 +63,16 @@ def test_predictions_on_any_scale(scores):
     every_view(data=dataset.about.name, threshold="50", equalise="equalized_odds")
 
 
+@pytest.mark.parametrize("bounds", [("0.5", "1"), ("0.8", "0.5"), ("0.81", "0.6")])
+def test_the_best_choice_becomes_your_setting(bounds):
+    app = opened("pages/Trade-offs.py", data="lsac", tradeoff="Best choices", min_auc=bounds[0], max_gap=bounds[1])
+    for already_chosen in (False, True):
+        (button,) = (button for button in app.button if button.label == "Make it Your setting")
+        assert button.disabled == already_chosen
+        if not already_chosen:
+            button.click().run()
+
+
 def test_without_data_a_missing_setting_offers_the_download():
     assert "Download LSAC (4 MB)" in labels(opened(data="lsac", privacy="none", epochs="3"))
 

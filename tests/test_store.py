@@ -79,7 +79,7 @@ def test_a_damaged_run_is_set_aside_and_retrained(stored, run_file, cache, caplo
     run_file.write_bytes(damage(run_file.read_bytes()))
     assert store.run(stored.sheet, PLAIN) is None
     assert "set aside" in caplog.text
-    assert (store.damaged(), run_file.exists()) == (1, False)
+    assert (store.damaged(), run_file.exists()) == ([run_file.stem], False)
     Runner(store, stored).supply([PLAIN])
     np.testing.assert_array_equal(store.run(stored.sheet, PLAIN).logits, good)
 
@@ -113,7 +113,7 @@ def test_a_run_with_a_newer_versions_setting_is_passed_over(stored, run_file, no
     meta["spec"]["setting"]["privacy"] = {"target_epsilon": 1, **novelty}
     files.write_entry(newer := run_file.with_stem("0" * 24), meta, arrays)
     assert Store.default().specs(stored.sheet) == [PLAIN]
-    assert (newer.exists(), Store.default().damaged()) == (True, 0)
+    assert (newer.exists(), Store.default().damaged()) == (True, [])
 
 
 def test_a_newer_versions_dataset_is_not_overwritten_and_hides_no_other(stored, run_file, cache, monkeypatch):

@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import norm
 
 from dpfair.data.dataset import About, Datasheet
+from dpfair.metrics.gap_groups import partly_measured
 from dpfair.metrics.measured import Measured
 from dpfair.specs import View
 from dpfair.study.answer import Answer
@@ -73,6 +74,23 @@ def test_no_group_is_named_by_chance_but_a_planted_loser_is():
     assert np.mean(named) <= 0.1
     shifted = answer(*simulated(rng, MOSTLY_TINY, alike, alike + 0.4 * (np.arange(18) == 3)))
     assert "errors is for group 3" in shifted.who_pays()[-1]
+
+
+def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
+    groups = np.repeat([0, 1, 2], [4000, 20, 4000])
+    labels, wrong = np.arange(len(groups)) % 2, np.zeros(len(groups), bool)
+    wrong[:200] = wrong[4000:4002] = True  # 5% of the large group, and 10% of the small one
+    before, after = (made_up.measured(labels ^ errors, labels, groups, min_count=20) for errors in (False, wrong))
+    sentence = answer(before, after).who_pays()[0]
+    assert "largest clear loss is for group 0: accuracy goes from 100.0% to 95.0%" in sentence
+    assert "group 1 loses more (−10.0 points), but" in sentence
+
+
+def test_equalized_odds_from_one_rate_says_so():
+    labels, groups = np.tile([0] * 5 + [1] * 30, 2), np.repeat([0, 1], 35)
+    arm = made_up.measured(labels, labels, groups, min_count=20)
+    assert "leaves out the false positive rate" in partly_measured(arm)[0]
+    assert partly_measured(replace(arm, min_count=5)) == partly_measured(replace(arm, min_count=31)) == []
 
 
 def test_selecting_more_people_is_called_out():

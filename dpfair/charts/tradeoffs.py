@@ -29,7 +29,11 @@ def _epsilon_layers(figure: str, x_title: str | None) -> Chart:
     y = alt.Y("value:Q", scale=alt.Scale(zero=False), axis=theme.value_axis(figure), title=None)
     tooltip = [alt.Tooltip("epsilon:Q", title="ε", format=".3~g"), alt.Tooltip("value:Q", title="Mean", format=form)]
     fill = alt.FillValue(theme.ORANGE, condition={"test": "datum.collapsed", "value": "transparent"})
+    # Keeps the axis from magnifying a figure that is the same at every ε but for rounding.
+    least = 0.005 if FIGURES[figure].is_rate else 0.001
+    room = alt.Chart().transform_calculate(low=f"max(datum.value - {least}, 0)", high=f"min(datum.value + {least}, 1)")
     return alt.layer(
+        room.transform_filter("isValid(datum.value)").mark_rule(opacity=0, aria=False).encode(y="low:Q", y2="high:Q"),
         private.mark_area(opacity=0.2, color=theme.ORANGE).encode(x=x, y="low:Q", y2="high:Q"),
         alt.Chart()
         .transform_filter("datum.plain")

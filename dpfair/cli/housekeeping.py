@@ -49,7 +49,8 @@ def fetch(names: Annotated[list[str] | None, Argument(help="By default, all that
         if source and not here:
             output.warn(f"Downloading {source.megabytes} MB from {source.address}")
             inputs.run(Request("fetch", (name,)))
-        output.say(f"{name}: {catalog.load(name).sheet.rows:,} rows, ready")
+        sheet = catalog.load(name).sheet
+        output.say(f"{name}: {' '.join(sheet.about.warnings) or f'{sheet.rows:,} rows, ready'}")
 
 
 @data.command()

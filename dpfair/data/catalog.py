@@ -113,6 +113,8 @@ class Entry:
     recipes: dict[Path, Callable[[About, Path], Dataset]]
     """Files in order of preference, each with its reader. Relative paths start at the data folder."""
     download: Download | None = None
+    rows: int | None = None
+    """How many the recipe makes of the whole download."""
 
 
 _LSAC = Download(
@@ -149,7 +151,7 @@ _ENTRIES = (
         About(
             "lsac",
             "LSAC",
-            "LSAC bar passage study: students with complete records",
+            "LSAC national bar passage study",
             "passes the bar exam",
             "No licence statement is known; Wightman (1998), prepared as by Lahoti et al. (2020)",
             (
@@ -160,11 +162,13 @@ _ENTRIES = (
         ),
         {_LSAC.path: _lsac},
         _LSAC,
+        26_551,
     ),
     Entry(
         About("acs-income", "ACS Income", _ACS_SOURCE, "earns over $50,000 a year", _ACS_LICENCE, (_TINY_GROUPS,)),
         {_CENSUS.path: partial(_census, "ACSIncome"), Path("acs/acsincome_ca_2018_40pct.csv"): _income_extract},
         _CENSUS,
+        19_566,
     ),
     Entry(
         About(
@@ -180,6 +184,7 @@ _ENTRIES = (
             Path("acs/acsemployment_ny_2018_20k.csv"): _employment_extract,
         },
         _CENSUS,
+        37_881,
     ),
 )
 CATALOG = {entry.about.name: entry for entry in _ENTRIES}
@@ -217,4 +222,13 @@ def _read(name: str, file: Path, path: Path, _modified: int) -> Dataset:
         raise DataError(
             f"{path} is not the {entry.about.title} file ({error}). Remove it and run `dpfair data fetch {name}`."
         ) from error
+    if entry.download and file == entry.download.path and entry.rows not in (None, rows := len(dataset.labels)):
+        warning = (
+            f"This {entry.about.title} file gives {rows:,} rows, and the whole one {entry.rows:,}. If it was cut "
+            f"short, remove {file.as_posix()} from the data folder and download it again."
+        )
+        about = replace(
+            entry.about, source=f"Not the usual {entry.about.title} file", stand_in=True, warnings=(warning,)
+        )
+        return replace(dataset, about=about)
     return dataset

@@ -51,7 +51,7 @@ def fetch(download: Download, on_progress: Callable[[float], None] = lambda shar
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         unzip = "" if download.sha256 else ", unzip it"
         raise DataError(
-            f"Downloading {download.address} failed: {error}. Try again, or download it yourself{unzip} "
+            f"Could not get {download.address}: {error}. Try again, or download it yourself{unzip} "
             f"and put the file at {target}."
         ) from error
     return target

@@ -94,7 +94,7 @@ def _pool(workers: int, scheduler: str | None) -> Iterator[Any]:
     except TerminatedWorkerError as error:
         raise JobError(
             "A training process was killed, perhaps for lack of memory. Finished fits are kept: start the same "
-            "job again to resume, with fewer --jobs if it recurs."
+            "job again to resume. If it recurs, close other programs, or run it as a command with fewer --jobs."
         ) from error
 
 

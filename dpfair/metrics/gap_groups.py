@@ -23,6 +23,19 @@ def extremes(arm: Measured, gap: str) -> str:
     return f"{high} above {low}" + (f", in {METRICS[metric].label.lower()}" if len(GAPS[gap].metrics) > 1 else "")
 
 
+def partly_measured(arm: Measured) -> list[str]:
+    """A sentence for each gap over several rates that has to do without one of them."""
+    sentences = []
+    for gap in GAPS.values():
+        rates = {METRICS[key].label.lower(): arm.usually_counted(key).sum() >= 2 for key in gap.metrics}
+        if any(rates.values()) and (absent := [rate for rate, counts in rates.items() if not counts]):
+            sentences.append(
+                f"The {gap.label.lower()} leaves out the {' and the '.join(absent)} here, because fewer than two "
+                "groups reach the minimum count for it. The true gap may be larger."
+            )
+    return sentences
+
+
 def left_out(arm: Measured, gap: str) -> list[str]:
     """Groups below the minimum count for any of the gap's rates."""
     counted = np.all([arm.usually_counted(metric) for metric in GAPS[gap].metrics], axis=0)

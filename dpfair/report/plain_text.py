@@ -4,13 +4,20 @@ import re
 
 import pandas as pd
 
+_ADDRESS = re.compile(r"(?<= )(https?://[\w./:%-]*\w)")
+
 
 def for_markdown(text: object) -> str:
-    """Markdown's marks escaped. A word joiner breaks up what would still become a link, an emoji or a colour."""
-    flat = re.sub(r"\s+", " ", str(text)).strip()
-    unlinked = re.sub(r"(?i)(:(?=\S)|@|www(?=\.))", "\\1\u2060", flat)
-    escaped = re.sub(r"([\\`*_\[\]<>|&#$~])", r"\\\1", unlinked)
+    """Markdown's marks escaped. An address that stands alone becomes code, which is no link but can be copied."""
+    parts = _ADDRESS.split(re.sub(r"\s+", " ", str(text)).strip())
+    escaped = "".join(f"`{part}`" if position % 2 else _escaped(part) for position, part in enumerate(parts))
     return re.sub(r"^(\d*)([-+.)])(?=[ -]|$)", r"\1\\\2", escaped)  # what would open a list or a rule
+
+
+def _escaped(text: str) -> str:
+    """A word joiner breaks up what would still become a link, an emoji or a colour."""
+    unlinked = re.sub(r"(?i)(:(?=\S)|@|www(?=\.))", "\\1\u2060", text)
+    return re.sub(r"([\\`*_\[\]<>|&#$~])", r"\\\1", unlinked)
 
 
 def for_terminal(text: object) -> str:

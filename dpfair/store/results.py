@@ -102,13 +102,13 @@ class Store:
     def save_budget(self, budget: Budget, *question: Any) -> None:
         self._write(Path("budgets", f"{content_key(*question)}.npz"), asdict(budget))
 
-    def damaged(self, within_seconds: float = 60) -> int:
-        """How many entries were set aside just now."""
+    def damaged(self, within_seconds: float = 60) -> list[str]:
+        """The names of the entries that were set aside just now."""
         recent = time.time() - within_seconds
         try:
-            return sum(path.stat().st_mtime > recent for path in (self.root / "damaged").rglob("*.damaged"))
+            return [path.stem for path in (self.root / "damaged").rglob("*.damaged") if path.stat().st_mtime > recent]
         except OSError:  # unreadable, or being cleared
-            return 0
+            return []
 
     def move_into(self, target: "Store") -> None:
         """Hand over every entry. Studies go last, so that none is ever seen without its runs."""

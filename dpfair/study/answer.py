@@ -84,7 +84,7 @@ class Answer:
                 change = Change(row["before"], row["after"], row["low"], row["high"])
                 sentences.append(
                     f"{opening} {row['group']}: {METRICS[row['metric']].label.lower()} goes from "
-                    f"{change.before:.1%} to {change.after:.1%}, {interval_words(change, True)}."
+                    f"{change.before:.1%} to {change.after:.1%}, {interval_words(change, True)}." + _outdone(table, row)
                 )
         return sentences
 
@@ -132,6 +132,18 @@ class Answer:
                 }
             )
         return pd.DataFrame(rows, index=list(GAPS))
+
+
+def _outdone(table: pd.DataFrame, named: dict) -> str:
+    """A change is easier to show in a large group. Naming only that one would suggest that it is hit hardest."""
+    if named["metric"] != "accuracy":
+        return ""
+    size = table["change"][table["counted"] & (table["metric"] == "accuracy")] * named["direction"]
+    if not (larger := int((size > abs(named["change"])).sum())):
+        return ""
+    most, verb = table.loc[size.idxmax()], "lose" if named["direction"] < 0 else "gain"
+    who = f"{larger} groups {verb} more, {most['group']} most" if larger > 1 else f"{most['group']} {verb}s more"
+    return f" {who} ({written(most['change'], True, ' points', '+')}), but on too little evidence to be sure."
 
 
 def rule_sentences(answers: list[Answer]) -> list[str]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from dpfair.data.dataset import Datasheet
 from dpfair.metrics.definitions import GAPS, METRICS
+from dpfair.metrics.gap_groups import partly_measured
 from dpfair.metrics.measured import Measured, defined_mean
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.metrics.uncertainty import group_changes, group_intervals
@@ -92,6 +93,7 @@ class Comparison:
             for name, measured in self.measured.items()
             if measured.collapse
         ]
+        found += [sentence for measured in self.measured.values() for sentence in partly_measured(measured)]
         if self.view.match_selection_rate:
             found += [f"{name} cannot be brought to the baseline's selection rate." for name in self.unmatched()]
         own = [measured.scores for measured in self.measured.values() if not measured.scores.logits]

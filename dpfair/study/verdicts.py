@@ -64,4 +64,5 @@ def interval_words(change: Change, is_rate: bool, between: str = " ") -> str:
     if math.isnan(change.change):
         return "undefined"
     size, low, high = (written(value, is_rate, "", "+") for value in (change.change, change.low, change.high))
+    size = size if size.strip("+−0.") else size[1:]  # a zero has no sign, but an end of the interval keeps its side
     return f"{size}{' points' if is_rate else ''}{between}({low} to {high})"

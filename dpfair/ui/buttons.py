@@ -12,7 +12,7 @@ from dpfair.jobs.request import Request
 from dpfair.report.plain_text import for_markdown
 from dpfair.specs import RunSpec
 from dpfair.store import datasets, removal
-from dpfair.ui import choices
+from dpfair.ui import choices, writing
 from dpfair.ui.progress import attempt
 from dpfair.ui.screen import Screen, forget_dataset_choices
 
@@ -63,7 +63,8 @@ def start(screen: Screen, label: str, request: Request, why: str) -> None:
             st.caption("Training needs the data, which is not on this computer.")
             download(name, label)
             return
-        if datasets.load(name).sheet.fingerprint != screen.sheet.fingerprint:
+        if (here := datasets.load(name).sheet).fingerprint != screen.sheet.fingerprint:
+            writing.warnings(here.about.warnings)
             st.caption("The data on this computer has other rows than these, so it needs results of its own.")
             label, request = "Run the study on your rows", Request("study", (name,))
         busy = bool(state.running())

@@ -95,6 +95,8 @@ def show(
     key = f"{name}-{getattr(widget, '__name__', '')}"
 
     def changed() -> None:
+        if st.session_state[key] == value and name not in made():
+            return  # after a run that was cut short, Streamlit reports every widget as moved
         choose(**{name: st.session_state[key]})
         if then:
             then()

@@ -54,17 +54,25 @@ def page(name: str) -> Iterator[screen.Screen]:
         st.stop()
     with errors_as_messages():
         yield now
-    if refused := choices.take_refused():
-        notices.info(
-            for_markdown(f"Part of this address is not valid here, so the default is shown for: {', '.join(refused)}.")
-        )
-    if damaged := store.damaged():
-        notices.info(
-            f"{damaged} damaged cache file(s) were set aside. What they held is trained again when you ask for it."
-        )
+    for notice in _notices(store):
+        notices.info(for_markdown(notice))
     choices.publish(name)
     if other:
         sidebar.show_other(other, now)
+
+
+def _notices(store: Store) -> Iterator[str]:
+    """Why the page may show something else than was asked for."""
+    if refused := choices.take_refused():
+        yield f"Part of this address is not valid here, so the default is shown for: {', '.join(refused)}." + (
+            " That dataset is not in this cache: add its file on the Data page."
+            * any(part.startswith("data=") for part in refused)
+        )
+    if damaged := store.damaged():
+        yield f"{len(damaged)} damaged cache file(s) were set aside. What they held is trained again when you ask." + (
+            " A study was among them, so Baseline and Your setting may be other networks until you run it again."
+            * ("study" in damaged)
+        )
 
 
 def _navigation(presenting: bool) -> None:

@@ -35,6 +35,9 @@ def show(locked: bool) -> None:
             _running(latest, locked)
 
     watch()
+    if now and now.status == "done" and st.session_state.get("watched") == (now.id, "running"):
+        st.toast(f"{now.title}: finished.")
+    st.session_state["watched"] = drawn_for
     with st.container():  # always there, so that the controls below keep their places
         if refusal := st.session_state.pop("refusal", None):
             st.error(for_markdown(refusal))

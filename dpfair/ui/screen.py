@@ -124,6 +124,26 @@ def _private_setting(store: Store, sheet: Datasheet, by_noise: bool) -> Setting:
     )
 
 
+def adopt(screen: Screen, setting: Setting) -> None:
+    """Make a private setting Your setting. Only what differs from the default becomes a choice."""
+    privacy = setting.privacy
+    assert privacy
+    start = protocol.your_setting(screen.store, screen.sheet, setting.with_protected, clipping=privacy.clipping)
+    assert start.privacy
+    wanted = {**vars(setting.network), "delta": privacy.delta, "clip": privacy.clip_norm}
+    usual = {**vars(start.network), "delta": start.privacy.delta, "clip": start.privacy.clip_norm}
+    if privacy.clipping != "standard":  # whose default learning rate depends on all the rest
+        usual["learning_rate"] = None
+    choices.choose(
+        **{name: None if value == usual[name] else value for name, value in wanted.items()},
+        privacy="epsilon" if privacy.target_epsilon else "noise",
+        epsilon=privacy.target_epsilon,
+        noise=privacy.noise_multiplier,
+        clipping=None if privacy.clipping == "standard" else privacy.clipping,
+        protected=None if setting.with_protected else False,
+    )
+
+
 def forget_dataset_choices() -> None:
     """On moving to another dataset: these mean something else there, or nothing."""
     own = ("rows", "group_by", "threshold", "arms", "min_auc", "max_gap", *NETWORK_FIELDS)

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 import zipfile
 
 import made_up
@@ -117,6 +118,31 @@ def test_labels_heat_map_addresses_and_presenting(browser):
         page = visit(browser, f"{server.url}/Data?present=1&epsilon=3")
         expect(page.get_by_text("Training is locked while presenting")).to_be_visible()
         expect(page.get_by_role("button", name="Train")).to_have_count(0)
+
+
+def test_a_slider_and_its_typed_twin_stay_in_step(browser):
+    def expect_epsilon(value):
+        expect(page).to_have_url(re.compile(rf"\?epsilon={value}$"))
+        settle(page)
+        expect(page.locator("h1")).to_contain_text(f"ε {value},")
+        expect(slider).to_have_attribute("aria-valuetext", value)
+        expect(page.get_by_role("spinbutton", name="Exact ε")).to_have_value(value)
+
+    with dashboard() as server:
+        page = visit(browser, server.url)
+        slider = page.get_by_role("slider", name="Budget ε")
+        page.get_by_text("More settings").click()
+        for _ in range(3):  # each press interrupts the redraw of the last
+            slider.press("ArrowLeft")
+            page.wait_for_timeout(220)
+        expect_epsilon("0.5")
+        type_number(page, "Exact ε", 3)
+        expect_epsilon("3")
+        slider.press("ArrowLeft")  # which also takes 3 off the slider's stops
+        expect_epsilon("2")
+        page.get_by_role("link", name="Groups").click()
+        expect(page.locator("h1")).to_contain_text("each group")
+        expect(slider).to_have_attribute("aria-valuetext", "2")
 
 
 def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):

@@ -25,7 +25,7 @@ def trials(table: pd.DataFrame, gap: str, least_auc: float) -> Chart:
         x=alt.X(
             "gap:Q",
             axis=theme.value_axis(gap, title=FIGURES[gap].label, tickCount=8),
-            scale=alt.Scale(zero=False, padding=14),
+            scale=alt.Scale(zero=False, nice=False, padding=14),
         ),
         y=alt.Y(
             "auc:Q",

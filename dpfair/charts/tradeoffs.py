@@ -131,7 +131,7 @@ def pareto(points: pd.DataFrame, gap: str, least_auc: float, most_gap: float) ->
     x = alt.X(
         "gap:Q",
         axis=theme.value_axis(gap, title=f"{FIGURES[gap].label} (narrower to the left)", tickCount=8),
-        scale=alt.Scale(zero=False, padding=14),
+        scale=alt.Scale(zero=False, nice=False, padding=14),
     )
     y = alt.Y("auc:Q", axis=theme.value_axis("auc", title="AUC", tickCount=6), scale=alt.Scale(zero=False, padding=14))
     base, legend = alt.Chart(table).encode(x=x, y=y), alt.Legend(title=None, orient="top")

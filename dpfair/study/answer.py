@@ -142,7 +142,9 @@ def _outdone(table: pd.DataFrame, named: dict) -> str:
     if not (larger := int((size > abs(named["change"])).sum())):
         return ""
     most, verb = table.loc[size.idxmax()], "lose" if named["direction"] < 0 else "gain"
-    who = f"{larger} groups {verb} more, {most['group']} most" if larger > 1 else f"{most['group']} {verb}s more"
+    who = (
+        f"Another {larger} groups {verb} more, {most['group']} most" if larger > 1 else f"{most['group']} {verb}s more"
+    )
     return f" {who} ({written(most['change'], True, ' points', '+')}), but on too little evidence to be sure."
 
 

@@ -5,6 +5,7 @@ used: it cannot tell a default from a choice, and drops a mangled value without 
 """
 
 import math
+import uuid
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -40,14 +41,16 @@ def _written(value: object) -> str:
     return str(int(value) if isinstance(value, bool) else value)
 
 
-def follow_history(page: str) -> None:
-    """The address changed on the same page, and not by a choice: that was the browser's Back or Forward."""
+def begin(page: str) -> None:
+    """Before any choice is read. An address that changed on the same page, not by a choice, was Back or Forward."""
+    st.session_state["page"] = page
     if st.session_state.get("published") == (page, made()) != (page, st.query_params.to_dict()):
         st.session_state[_KEY] = st.query_params.to_dict()
 
 
-def publish(page: str) -> None:
-    st.session_state["published"] = page, dict(made())
+def publish() -> None:
+    st.session_state["published"] = st.session_state["page"], dict(made())
+    st.session_state.pop("in hand", None)
     if st.query_params.to_dict() != made():
         st.query_params.from_dict(made())
 
@@ -91,17 +94,29 @@ def show(
     then: Callable[[], None] | None = None,
     **options: Any,
 ) -> Any:
-    """Draw a widget that shows ``value`` and, when moved, makes the choice called ``name``."""
-    key = f"{name}-{getattr(widget, '__name__', '')}"
+    """Draw a widget that shows ``value`` and, when moved, makes the choice called ``name``.
+
+    The browser can be a run or two behind. A widget whose value was changed under it would report its old one as a
+    move, so it is replaced instead; and the one in the user's hand is left alone, or it would be pulled back a step.
+    """
+    state, first_key = st.session_state, f"{name}-{getattr(widget, '__name__', '')}"
+    keys = state.setdefault("widget keys", {})
+    key = keys.get(first_key, first_key)
+    if state.get(key, value) != value:
+        key = keys[first_key] = f"{first_key}-{uuid.uuid4().hex}"
+    this = key, state["page"]
+    if state.get("in hand") != this:
+        state[key] = value
 
     def changed() -> None:
-        if st.session_state[key] == value and name not in made():
-            return  # after a run that was cut short, Streamlit reports every widget as moved
-        choose(**{name: st.session_state[key]})
+        # After a run that was cut short, Streamlit reports widgets that nobody moved, replaced ones among them.
+        if key != keys.get(first_key, first_key) or (state[key] == value and state.get("in hand") != this):
+            return
+        state["in hand"] = this
+        choose(**{name: state[key]})
         if then:
             then()
 
-    st.session_state[key] = value
     return widget(*label, key=key, on_change=changed, **options)
 
 

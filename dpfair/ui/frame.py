@@ -34,7 +34,7 @@ def page(name: str) -> Iterator[screen.Screen]:
     if st.context.url:  # there is a browser, and so a server
         hosting.protect_if_public(st.get_option("server.address"))
     st.set_page_config(page_title=f"{name} · dpfair", page_icon=Path(__file__).with_name("icon.png"), layout="wide")
-    choices.follow_history(name)
+    choices.begin(name)
     presenting = choices.option("present", False, (False, True))
     if presenting and name in _EXPERT_PAGES:
         st.switch_page(PAGES["Overview"], query_params=choices.made())
@@ -56,7 +56,7 @@ def page(name: str) -> Iterator[screen.Screen]:
         yield now
     for notice in _notices(store):
         notices.info(for_markdown(notice))
-    choices.publish(name)
+    choices.publish()
     if other:
         sidebar.show_other(other, now)
 

@@ -42,10 +42,9 @@ def clipping_rules(screen: Screen) -> None:
         writing.table(tables.arm_table(comparison))
         parts.legend(comparison)
     writing.note(
-        "All rules spend the same ε, noisy counts included, and each has its own cross-validated learning rate. Of "
-        f"{len(answers) * len(GAPS)} verdicts, up to one in twenty is clear by chance. "
-        "The per-group rule reads each row's group in "
-        "training and treats the list of groups as public."
+        "All rules spend the same ε, noisy counts included, and each has its own cross-validated learning rate. About "
+        f"one verdict in twenty is clear by chance, and there are {len(answers) * len(GAPS)} here. The per-group rule "
+        "reads each row's group in training and treats the list of groups as public."
     )
     drawing.downloads(screen, "clipping-rules", table)
 

@@ -24,6 +24,7 @@ def serve(host: str, port: int) -> None:
     # A browser elsewhere knows this computer by a name that we cannot guess.
     hosts = (host, "localhost", "127.0.0.1") if hosting.is_loopback(host) else ("*",)
     flags = [f"--server.address={host}", f"--server.port={port}", *(f"--server.allowedHosts={name}" for name in hosts)]
+    flags.append("--logger.hideWelcomeMessage=true")  # and with it Streamlit's offers, one of which covers the page
 
     from streamlit.web.cli import main as streamlit
 
@@ -32,6 +33,8 @@ def serve(host: str, port: int) -> None:
     warm_up.start()
     gc.freeze()  # what was imported lives for good, and walking through it would stall a redraw now and then
     signal.signal(signal.SIGINT, _stop_at_once)
+    address = f"[{host}]" if ":" in host else host
+    print(f"dpfair's dashboard is at http://{address}:{port}. Press Ctrl-C to stop it.", flush=True)
     try:
         streamlit(["run", str(paths.DASHBOARD / "app.py"), *flags], prog_name="dpfair")
     finally:

@@ -6,7 +6,9 @@ import os
 import shutil
 import stat
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -82,6 +84,17 @@ def test_a_damaged_run_is_set_aside_and_retrained(stored, run_file, cache, caplo
     assert (store.damaged(), run_file.exists()) == ([run_file.stem], False)
     Runner(store, stored).supply([PLAIN])
     np.testing.assert_array_equal(store.run(stored.sheet, PLAIN).logits, good)
+
+
+def test_no_garbled_byte_changes_what_an_entry_gives(tmp_path):
+    """The checksums do not cover the zip's own list of its members."""
+    arrays = {"first": np.arange(3), "second": np.ones(2, np.float32)}
+    files.write_entry(path := tmp_path / "entry.npz", {"a": 1}, arrays)
+    content = path.read_bytes()
+    for at, mask in product(range(len(content)), (0x01, 0x80)):
+        path.write_bytes(content[:at] + bytes([content[at] ^ mask]) + content[at + 1 :])
+        with suppress(files.DamagedError):
+            np.testing.assert_equal(files.read_entry(path), ({"a": 1}, arrays))
 
 
 def test_a_run_under_another_runs_name_is_not_shown(stored, run_file):

@@ -39,6 +39,11 @@ class Request:
         return self.specs[0].setting
 
     @property
+    def is_long(self) -> bool:
+        """People go on exploring during such a job; they sit and wait for the others."""
+        return self.kind == "study"
+
+    @property
     def title(self) -> str:
         titles = {
             "train": "Training",

@@ -39,7 +39,8 @@ class Job:
 
     def run(self) -> NoReturn:
         threading.Thread(target=self._watch, daemon=True).start()
-        give_way()
+        if self.request.is_long:
+            give_way()
         try:
             from dpfair.jobs import plan, tasks  # only now, so that the job starts at once
 

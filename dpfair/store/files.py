@@ -119,6 +119,8 @@ def read_entry(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         if version <= FORMAT:
             if meta.pop("name") != path.stem:
                 raise ValueError("it belongs under another name")
+            if len(members) + 1 != int.from_bytes(content[-12:-10], "little"):  # the count in the zip's last record
+                raise ValueError("its list of members is garbled")
             return meta, {name.removesuffix(".npy"): np.load(io.BytesIO(data)) for name, data in members.items()}
     except Exception as error:  # garbled bytes make zipfile, zlib and NumPy raise nearly anything
         raise DamagedError(str(error)) from error

@@ -143,7 +143,9 @@ def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Meta, Arrays
     meta, arrays = files.read_entry(path)
     try:
         return unpack(meta, arrays)
-    except (KeyError, TypeError, ValueError) as error:  # the checksums hold, so this is no damage
+    except KeyError as error:
+        raise files.DamagedError(f"it lacks {error}") from error
+    except (TypeError, ValueError) as error:  # the checksums hold, so this is no damage
         raise files.NewerError(path, "it has a setting that this one lacks") from error
 
 

@@ -24,7 +24,7 @@ def show(locked: bool) -> None:
     now = state.current()
     drawn_for = now and (now.id, now.status)
     # Each poll costs the browser some work, so only a job that someone is waiting for is polled often.
-    awaited = now and now.status == "running" and (request := state.last_request()) and request.kind != "study"
+    awaited = now and now.status == "running" and (request := state.last_request()) and not request.is_long
 
     @st.fragment(run_every=0.5 if awaited else 2)
     def watch() -> None:

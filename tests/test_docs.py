@@ -19,10 +19,10 @@ def examples(page, language):
 
 
 def commands(page):
-    """Those that end by themselves and need no other computer."""
+    """Subcommands that need no other computer. Without one, dpfair would serve for ever."""
     lines = [shlex.split(line, comments=True) for line in examples(page, "sh").splitlines()]
-    arguments = [words[1:] for words in lines if words[:1] == ["dpfair"] and len(words) > 1]
-    return [words for words in arguments if not {"--host", "--scheduler", "fetch"} & set(words)]
+    arguments = [words[1:] for words in lines if words[:1] == ["dpfair"] and "".join(words[1:2]).isalpha()]
+    return [words for words in arguments if not {"--scheduler", "fetch"} & set(words)]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

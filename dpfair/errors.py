@@ -22,7 +22,7 @@ class JobError(DpfairError):
 
 
 def explained(error: DpfairError | OSError) -> str:
-    """The message to show. The system's own name a number, and no remedy."""
+    """The message to show. An ``OSError``'s own text gives an error number and no remedy."""
     if isinstance(error, OSError) and error.filename:
         return f"Cannot use {error.filename}: {error.strerror}. Check that path and its permissions, then try again."
     return str(error)

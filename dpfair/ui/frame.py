@@ -64,15 +64,17 @@ def page(name: str) -> Iterator[screen.Screen]:
 def _notices(store: Store) -> Iterator[str]:
     """Why the page may show something else than was asked for."""
     if refused := choices.take_refused():
-        yield f"Part of this address is not valid here, so the default is shown for: {', '.join(refused)}." + (
-            " That dataset is not in this cache: add its file on the Data page."
-            * any(part.startswith("data=") for part in refused)
-        )
+        notice = f"Part of this address is not valid here, so the default is shown for: {', '.join(refused)}."
+        if any(part.startswith("data=") for part in refused):
+            notice += " That dataset is not in this cache: add its file on the Data page."
+        yield notice
     if damaged := store.damaged():
-        yield f"{len(damaged)} damaged cache file(s) were set aside. What they held is trained again when you ask." + (
-            " A study was among them, so Baseline and Your setting may be other networks until you run it again."
-            * ("study" in damaged)
-        )
+        notice = f"{len(damaged)} damaged cache file(s) were set aside. What they held is trained again when you ask."
+        if "study" in damaged:
+            notice += (
+                " A study was among them, so Baseline and Your setting may be other networks until you run it again."
+            )
+        yield notice
 
 
 def _navigation(presenting: bool) -> None:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from dpfair.charts import groups
 from dpfair.charts.panels import joined
-from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, HEADLINE_METRICS, written
+from dpfair.metrics.definitions import HEADLINE_METRICS, METRICS_AND_GAPS, SUMMARY_METRICS, format_metric
 from dpfair.report import document, notes, tables
 from dpfair.study.arms import ARM_KEYS
 from dpfair.ui import drawing, frame, parts, writing
@@ -20,10 +20,10 @@ def headline(screen: Screen) -> None:
     with st.container(horizontal=True):
         if screen.private:
             card("ε spent", f"{spent.epsilon:.3g}" if spent else "no privacy", name, help=writing.GLOSSARY["Budget ε"])
-        for key in ARM_FIGURES[: 3 if screen.presenting else 4]:
-            figure = FIGURES[key]
-            before = f"from {written(screen.answer.pair[0].mean(key), figure.is_rate)}" if screen.answer else None
-            card(figure.label, written(arm.mean(key), figure.is_rate), before, help=figure.meaning)
+        for key in SUMMARY_METRICS[: 3 if screen.presenting else 4]:
+            figure = METRICS_AND_GAPS[key]
+            before = f"from {format_metric(screen.answer.pair[0].mean(key), figure.is_rate)}" if screen.answer else None
+            card(figure.label, format_metric(arm.mean(key), figure.is_rate), before, help=figure.meaning)
 
 
 def group_by_group(screen: Screen) -> None:
@@ -49,7 +49,7 @@ def small_print(screen: Screen) -> None:
     st.download_button(
         "Download the report",
         partial(document.html, screen.shown),
-        f"{screen.sheet.about.name}-report.html",
+        f"{screen.info.about.name}-report.html",
         mime="text/html",
         icon=":material/description:",
         on_click="ignore",
@@ -75,7 +75,7 @@ with frame.page("Overview") as screen:
         group_by_group(screen)
         if screen.private:
             st.header("Run by run", anchor=False)
-            runs = screen.shown.runs(ARM_FIGURES)
+            runs = screen.shown.runs(SUMMARY_METRICS)
             drawing.panel_grid(screen, "runs", runs, groups.boxes(runs, screen.names))
         else:
             st.header("Overall", anchor=False)

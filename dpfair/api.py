@@ -13,12 +13,12 @@ import pandas as pd
 from dpfair.charts import groups
 from dpfair.charts.panels import joined
 from dpfair.data import tables
-from dpfair.data.dataset import Dataset, Datasheet
+from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import DataError, SettingError
 from dpfair.jobs.request import Hardware
 from dpfair.jobs.runner import Runner
 from dpfair.metrics import by_fairlearn
-from dpfair.metrics.definitions import GAP_FIGURES, HEADLINE_METRICS, METRICS
+from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, METRICS
 from dpfair.report import document
 from dpfair.specs import DEFAULT_RUNS, View, checked, one_of
 from dpfair.store import datasets
@@ -35,7 +35,7 @@ Names = str | Sequence[str]
 class Result:
     """The runs of one setting, or one column of your own scores. Pass it to ``compare``."""
 
-    _sheet: Datasheet = field(repr=False)
+    _info: DatasetInfo = field(repr=False)
     _arm: Arm = field(repr=False)
 
     @property
@@ -59,7 +59,7 @@ class Comparison:
 
     def overall(self) -> pd.DataFrame:
         """One row a result: each metric over everyone, and each gap."""
-        figures = (*METRICS, *GAP_FIGURES)
+        figures = (*METRICS, *GAP_METRICS)
         means = {name: [arm.mean(figure) for figure in figures] for name, arm in self._inner.measured.items()}
         return pd.DataFrame.from_dict(means, orient="index", columns=list(figures)).rename_axis("arm")
 
@@ -146,7 +146,7 @@ def train(
     device: str = "cpu",
 ) -> Result:
     """Train the runs that are not stored. What is left None is Tuned DP's, or Baseline's if not ``private``."""
-    sheet, store = dataset.sheet, Store.default()
+    info, store = dataset.info, Store.default()
     runs = checked("runs", runs)
     changes: dict[str, Any] = dict(  # noqa: C408
         private=private, engine=engine, target_epsilon=epsilon, noise_multiplier=noise, clip_norm=clip, delta=delta,
@@ -154,12 +154,12 @@ def train(
         optimizer=optimizer, learning_rate=learning_rate, batch_size=batch_size, epochs=epochs,
     )  # fmt: skip
     if private:
-        setting = protocol.your_setting(store, sheet, with_protected, **changes)
+        setting = protocol.your_setting(store, info, with_protected, **changes)
     else:
-        setting = arms.changed(arms.baseline(sheet, protocol.stored_winners(store, sheet), with_protected), **changes)
-    Runner(store, dataset, Hardware(jobs, None, device)).supply(arms.specs([setting], runs))
+        setting = arms.changed(arms.baseline(info, protocol.stored_winners(store, info), with_protected), **changes)
+    Runner(store, dataset, Hardware(jobs, None, device)).ensure_trained(arms.specs([setting], runs))
     name = name or (setting.privacy.describe() if setting.privacy else arms.BASELINE)
-    return Result(sheet, load_arm(store, sheet, name, setting, runs))
+    return Result(info, load_arm(store, info, name, setting, runs))
 
 
 def evaluate(
@@ -175,7 +175,7 @@ def evaluate(
     if not scores:
         raise DataError("Name at least one column of scores.")
     dataset = _from_table(source, target, sensitive, positive, bands, scores=_names(scores))
-    return [Result(dataset.sheet, arm) for arm in prediction_arms(dataset)]
+    return [Result(dataset.info, arm) for arm in prediction_arms(dataset)]
 
 
 def compare(
@@ -189,16 +189,16 @@ def compare(
     """Results side by side under one decision rule. Nothing here trains."""
     results: dict[str, Arm] = {}
     for result in (baseline, *others):
-        if result._sheet.test_digest != baseline._sheet.test_digest:
+        if result._info.test_digest != baseline._info.test_digest:
             raise DataError(f"{result.name} was measured on other rows than {baseline.name}, so they cannot be paired.")
         if not result._arm.scores:
             raise SettingError(str(result._arm.divergence))
         name = f"{result.name} ({len(results) + 1})" if result.name in results else result.name
         results[name] = replace(result._arm, name=name)
     view = View(threshold, match_selection_rate, group_by, min_count)
-    inner = comparison.Comparison(baseline._sheet, list(results.values()), view)
+    inner = comparison.Comparison(baseline._info, list(results.values()), view)
     for warning in inner.warnings():
-        if warning not in inner.sheet.about.warnings:  # loading gave those
+        if warning not in inner.info.about.warnings:  # loading gave those
             warnings.warn(warning, stacklevel=2)
     return Comparison(inner)
 

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dpfair.data.encoding import INPUT_LIMIT, Examples, Inputs
 from dpfair.engine import fitting
-from dpfair.engine.draws import Draws, SecureDraws
 from dpfair.engine.network import Layout
+from dpfair.engine.random_streams import RandomStreams, SecureRandomStreams
 from dpfair.engine.stacked_engine import Member
 from dpfair.errors import DataError, SettingError
 from dpfair.privacy.receipt import LEFT_OUT, delta_warning
@@ -81,7 +81,9 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         seed = int(check_random_state(self.random_state).randint(2**31 - 1)) if seeded else 0
         member = Member.accounted(setting, seed, receipt)
         examples = Examples(inputs, labels.astype(np.uint8), np.zeros(rows, dtype=np.int64), 1)
-        (fitted,) = fitting.fit(examples, inputs, [member], draws=Draws if seeded else lambda _: SecureDraws())
+        (fitted,) = fitting.fit(
+            examples, inputs, [member], draws=RandomStreams if seeded else lambda _: SecureRandomStreams()
+        )
         if fitted.logits is None:
             raise SettingError("Training diverged. Scale the inputs, or lower the learning rate.")
         # In double precision a row's score does not depend on its place in the batch.

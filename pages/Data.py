@@ -16,15 +16,15 @@ with frame.page("Data") as screen:
     listing, adding = choices.show(st.tabs, "data_tab", choices.option("data_tab", tabs[0], tabs), tabs)
     with listing:
         for name, title in datasets.titles(screen.store).items():
-            current = name == screen.sheet.about.name
+            current = name == screen.info.about.name
             here = "" if datasets.is_available(name) else " (results only; not downloaded)"
             with st.expander(for_markdown(title + here), expanded=current):
                 with frame.errors_as_messages():  # one unreadable dataset must not hide the others
-                    for sheet in [screen.sheet] if current else screen.store.sheets(name)[-1:]:
-                        about = sheet.about
+                    for info in [screen.info] if current else screen.store.infos(name)[-1:]:
+                        about = info.about
                         writing.pairs({"Source": about.source, "Licence": about.licence, "Yes means": about.outcome})
                         writing.warnings(about.caveats)
-                        writing.table(table := tables.datasheet_table(sheet))
+                        writing.table(table := tables.datasheet_table(info))
                         if current:
                             drawing.downloads(screen, "datasheet", table)
                 if name not in catalog.CATALOG:

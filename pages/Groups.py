@@ -50,7 +50,7 @@ with frame.page("Groups") as screen:
         st.download_button(
             "Download the whole table as CSV",
             lambda: drawing.csv(screen, screen.shown.groups()),
-            f"{screen.sheet.about.name}-all-groups.csv",
+            f"{screen.info.about.name}-all-groups.csv",
             icon=":material/download:",
             on_click="ignore",
         )

@@ -38,13 +38,13 @@ def attacker(screen: Screen, spent: receipt.Receipt) -> None:
 
 def audited(screen: Screen, setting: Setting) -> None:
     st.header("Is the privacy real?", anchor=False)
-    if found := screen.store.note(screen.sheet, "audits", setting):
+    if found := screen.store.note(screen.info, "audits", setting):
         result = audit.Audit(**found)
         writing.statement(
             [f"The audit {'refutes' if result.refuted else 'does not contradict'} the guarantee.", result.describe()]
         )
     else:
-        request = Request("audit", (screen.sheet.about.name,), (RunSpec(setting),))
+        request = Request("audit", (screen.info.about.name,), (RunSpec(setting),))
         buttons.start(
             screen, "Run the audit", request, "The audit plants canaries in one training run, then tries to find them."
         )
@@ -60,12 +60,12 @@ def release(screen: Screen, setting: Setting) -> None:
         "Without one, ε does not cover the encoding.",
     )
     public = schema.parse(upload.getvalue()) if upload else None
-    if public is not None and datasets.is_available(name := screen.sheet.about.name):
+    if public is not None and datasets.is_available(name := screen.info.about.name):
         schema.encoding_from(public, input_features(datasets.load(name), setting.with_protected))  # refuses a wrong one
-    key = content_key(run_key(screen.sheet, RunSpec(setting)), public)
-    exports = paths.cache_dir() / "exports" / screen.sheet.about.name / key
+    key = content_key(run_key(screen.info, RunSpec(setting)), public)
+    exports = paths.cache_dir() / "exports" / screen.info.about.name / key
     request = Request(
-        "export", (screen.sheet.about.name,), (RunSpec(setting),), folder=str(exports / uuid.uuid4().hex), schema=public
+        "export", (screen.info.about.name,), (RunSpec(setting),), folder=str(exports / uuid.uuid4().hex), schema=public
     )
     why = (
         "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
@@ -73,7 +73,7 @@ def release(screen: Screen, setting: Setting) -> None:
     )
     buttons.start(screen, "Train a model to release", request, why)
     if latest := max(exports.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime, default=None):
-        file = f"{screen.sheet.about.name}-model.zip"
+        file = f"{screen.info.about.name}-model.zip"
         st.download_button("Download the model and its card", partial(export.zipped, latest), file, on_click="ignore")
 
 
@@ -83,10 +83,10 @@ with frame.page("Privacy") as screen:
         parts.heading(screen, "no privacy guarantee")
         st.info("Choose a budget ε or a noise σ in the sidebar." if setting else "dpfair did not train these scores.")
     else:
-        spent = screen.whole.arm(screen.yours).receipt or receipt_for(screen.store, setting, screen.sheet.train_rows)
+        spent = screen.whole.arm(screen.yours).receipt or receipt_for(screen.store, setting, screen.info.train_rows)
         assert spent
         parts.heading(screen, f"what ε = {spent.epsilon:.3g} means")
-        writing.warnings([receipt.delta_warning(spent.delta, screen.sheet.train_rows)])
+        writing.warnings([receipt.delta_warning(spent.delta, screen.info.train_rows)])
         attacker(screen, spent)
         st.header("The receipt", anchor=False)
         writing.note(f"For one run of: {setting.describe()}.")

@@ -8,14 +8,14 @@ import streamlit as st
 from dpfair.charts import groups
 from dpfair.charts import search as charts
 from dpfair.jobs.request import Request
-from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, GAP_FIGURES
+from dpfair.metrics.definitions import GAP_METRICS, METRICS_AND_GAPS, SUMMARY_METRICS
 from dpfair.report import notes, tables
 from dpfair.specs import View, label
 from dpfair.store.records import Study
 from dpfair.study import claims, published
 from dpfair.study.answer import Answer
 from dpfair.study.arms import TUNED_DP
-from dpfair.study.lineups import public_studies, study_comparison
+from dpfair.study.comparisons import public_studies, study_comparison
 from dpfair.study.search import SEARCHED, importance
 from dpfair.ui import buttons, choices, drawing, frame, parts, writing
 from dpfair.ui.screen import Screen
@@ -37,20 +37,18 @@ more of that group (Friedler et al., 2021). Which notion matters is a choice abo
 
 def three_arms(screen: Screen, study: Study) -> None:
     protected = bool(screen.private and screen.private.with_protected)
-    both = {
-        inputs: study_comparison(screen.store, screen.sheet, study, screen.view, inputs) for inputs in (True, False)
-    }
+    both = {inputs: study_comparison(screen.store, screen.info, study, screen.view, inputs) for inputs in (True, False)}
     comparison = both[protected]
     buttons.train(screen, both[True].missing + both[False].missing, "Some of the study's runs are missing.")
     writing.warnings(comparison.warnings())
     if not comparison.measured:
         return
     parts.legend(comparison)
-    runs = comparison.runs(ARM_FIGURES)
+    runs = comparison.runs(SUMMARY_METRICS)
     drawing.panel_grid(screen, "study-runs", runs, groups.boxes(runs, list(comparison.measured)))
     writing.note(
         "Baseline is the best network without privacy, Baseline + DP is that network with DP-SGD added, and Tuned DP "
-        f"is the best network with it. {notes.search(screen.sheet, study)}"
+        f"is the best network with it. {notes.search(screen.info, study)}"
     )
     st.header("With and without the sensitive columns as inputs", anchor=False)
     table = pd.concat(tables.arm_table(c).assign(Inputs="with" if inputs else "without") for inputs, c in both.items())
@@ -60,15 +58,15 @@ def three_arms(screen: Screen, study: Study) -> None:
 
 
 def all_datasets(screen: Screen) -> None:
-    studies = public_studies(screen.store, screen.sheet)
+    studies = public_studies(screen.store, screen.info)
     view = replace(screen.view, group_by=None) if screen.private else View()
     st.header("Tuned DP against Baseline, on the public datasets", anchor=False)
     rows, notices = [], []
-    for sheet, study in studies:
-        answer = Answer(study_comparison(screen.store, sheet, study, view).only([TUNED_DP]), TUNED_DP)
+    for info, study in studies:
+        answer = Answer(study_comparison(screen.store, info, study, view).only([TUNED_DP]), TUNED_DP)
         if len(answer.comparison.measured) == 2:
-            rows.append({"Dataset": published.title(sheet), **tables.verdict_cells(*answer.pair)})
-            notices.append((notice := answer.other_rule()) and f"{sheet.about.title}. {notice}")
+            rows.append({"Dataset": published.title(info), **tables.verdict_cells(*answer.pair)})
+            notices.append((notice := answer.other_rule()) and f"{info.about.title}. {notice}")
     writing.table(pd.DataFrame(rows))
     writing.warnings(notices)
     writing.note(f"Changes with 95% intervals, by sex and race. Decisions: {view.describe()}.")
@@ -95,28 +93,29 @@ def all_datasets(screen: Screen) -> None:
 def search(screen: Screen, study: Study) -> None:
     trials = study.trials[study.trials["with_protected"] == bool(screen.private and screen.private.with_protected)]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        gap = parts.figure_picker("gap", "Gap", [key for key in GAP_FIGURES if key in trials])
+        gap = parts.figure_picker("gap", "Gap", [key for key in GAP_METRICS if key in trials])
         everything = choices.switch("all_trials", "Include the poor configurations")
     least_auc = 0 if everything else trials["auc"][trials["winner"]].min() - 0.03
     drawing.single(screen, "search", trials, charts.trials(trials, gap, least_auc))
     writing.note(
-        f"{notes.search(screen.sheet, study)} Diamonds are the winners, chosen by AUC alone among those tried on "
+        f"{notes.search(screen.info, study)} Diamonds are the winners, chosen by AUC alone among those tried on "
         "all five folds; a mark above one was lucky on its single fold. Gaps are at threshold 0.5 and minimum count 20."
     )
     st.header("Which settings matter", anchor=False)
     drawing.chart(screen, charts.importance(importance(trials)))
     st.header("Every configuration", anchor=False)
     ranked = trials.sort_values(["winner", "folds", "auc"], ascending=False)
-    shown = ranked.filter(["winner", "private", "folds", *ARM_FIGURES, *SEARCHED])
+    shown = ranked.filter(["winner", "private", "folds", *SUMMARY_METRICS, *SEARCHED])
     st.dataframe(
-        shown.rename(columns=lambda key: FIGURES[key].label if key in FIGURES else label(key)), hide_index=True
+        shown.rename(columns=lambda key: METRICS_AND_GAPS[key].label if key in METRICS_AND_GAPS else label(key)),
+        hide_index=True,
     )
 
 
 with frame.page("Study") as screen:
     parts.heading(screen, "the study")
     tab = choices.tabs("study", ["Three arms", "All datasets", "Search", "Two notions of fairness"])
-    study = screen.store.study(screen.sheet)
+    study = screen.store.study(screen.info)
     if tab == "All datasets":
         all_datasets(screen)
     elif tab == "Two notions of fairness":
@@ -125,7 +124,7 @@ with frame.page("Study") as screen:
         st.info("These are predictions, so there is nothing to train.")
     elif not study:
         why = "These rows have no study yet. It tunes a network with and without privacy, then trains each ten times."
-        buttons.start(screen, "Run the study", Request("study", (screen.sheet.about.name,)), why)
+        buttons.start(screen, "Run the study", Request("study", (screen.info.about.name,)), why)
     elif tab == "Search":
         search(screen, study)
     else:

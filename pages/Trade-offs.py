@@ -7,7 +7,14 @@ import streamlit as st
 
 from dpfair.charts import tradeoffs as charts
 from dpfair.metrics import curves
-from dpfair.metrics.definitions import ARM_FIGURES, FIGURES, GAP_FIGURES, HEADLINE_METRICS, METRICS, written
+from dpfair.metrics.definitions import (
+    GAP_METRICS,
+    HEADLINE_METRICS,
+    METRICS,
+    METRICS_AND_GAPS,
+    SUMMARY_METRICS,
+    format_metric,
+)
 from dpfair.specs import DEFAULT_RUNS, Setting
 from dpfair.study import arms, tradeoffs
 from dpfair.study.arm_results import Arm, load_arm
@@ -17,7 +24,7 @@ from dpfair.ui.screen import Screen, adopt
 
 def stops(screen: Screen, settings: list[Setting]) -> list[Arm]:
     """These settings' arms, with one button for all that are missing."""
-    found = [load_arm(screen.store, screen.sheet, "", setting, screen.runs) for setting in settings]
+    found = [load_arm(screen.store, screen.info, "", setting, screen.runs) for setting in settings]
     missing = [spec for arm in (screen.whole.arms[0], *found) for spec in arm.missing]
     untrained = sum(bool(arm.missing) for arm in found)
     buttons.train(
@@ -35,7 +42,7 @@ def against_epsilon(screen: Screen, private: Setting) -> None:
     if not any(arm.scores for arm in found):
         return
     found.append(screen.whole.arms[0])
-    table = tradeoffs.by_setting(screen.whole, found, ARM_FIGURES)
+    table = tradeoffs.by_setting(screen.whole, found, SUMMARY_METRICS)
     drawing.panel_grid(screen, "epsilon", table, charts.against_epsilon(table))
     writing.note(
         f"Orange is the mean at each ε, with a band from the lowest run to the highest; the dashed line is Baseline. "
@@ -55,7 +62,7 @@ def choose_cell() -> None:
 
 
 def noise_by_clip(screen: Screen, private: Setting) -> None:
-    figure = parts.figure_picker("figure", "Figure", ["auc", *(key for key in FIGURES if key != "auc")])
+    figure = parts.figure_picker("figure", "Figure", ["auc", *(key for key in METRICS_AND_GAPS if key != "auc")])
     cells = [(noise, clip) for noise in arms.NOISE_STOPS for clip in arms.CLIP_STOPS]
     found = stops(screen, [arms.at_noise(private, noise).with_privacy(clip_norm=clip) for noise, clip in cells])
     table = pd.DataFrame(cells, columns=["noise", "clip"])
@@ -65,7 +72,7 @@ def noise_by_clip(screen: Screen, private: Setting) -> None:
     drawing.single(screen, "noise-by-clip", table, chart, key="heat-map", on_select=choose_cell)
     baseline = screen.whole.measured.get(arms.BASELINE)
     writing.note(
-        (f"Baseline has {written(baseline.mean(figure), FIGURES[figure].is_rate)}. " if baseline else "")
+        (f"Baseline has {format_metric(baseline.mean(figure), METRICS_AND_GAPS[figure].is_rate)}. " if baseline else "")
         + "Click a cell to make it Your setting on every page. ⚠ selects almost nobody or everybody. "
         f"Network: {private.network.describe()}. Decisions: {screen.view.describe()}."
     )
@@ -86,19 +93,19 @@ def best_choices(screen: Screen, private: Setting) -> None:
     if not parts.has_results(screen) or not baseline:
         return
     with st.container(horizontal=True):
-        gap = parts.figure_picker("gap", "Gap", GAP_FIGURES)
+        gap = parts.figure_picker("gap", "Gap", GAP_METRICS)
         least_auc = bound("min_auc", "Keep AUC above", baseline.mean("auc") - 0.05)
         most_gap = bound("max_gap", "and the gap below (0 to 1)", baseline.mean(gap) + 0.02)
     assert private.privacy
     runs, delta = min(screen.runs, DEFAULT_RUNS), private.privacy.delta
     with st.spinner("Measuring every stored setting…"):
-        stored = tradeoffs.stored_arms(screen.store, screen.sheet, runs, delta)
+        stored = tradeoffs.stored_arms(screen.store, screen.info, runs, delta)
         points = tradeoffs.frontier(screen.whole, stored, gap)
     best = tradeoffs.strongest_privacy(points, least_auc, most_gap)
     if best is None:
         writing.statement(["No stored private setting meets both bounds."])
     else:
-        figures = f"AUC {best['auc']:.3f}, gap {written(best['gap'], FIGURES[gap].is_rate)}"
+        figures = f"AUC {best['auc']:.3f}, gap {format_metric(best['gap'], METRICS_AND_GAPS[gap].is_rate)}"
         writing.statement(
             [f"The strongest privacy within both bounds is ε = {best['epsilon']:.3g}: {figures}.", best["setting"]]
         )
@@ -119,7 +126,7 @@ def threshold_and_curves(screen: Screen) -> None:
     if not parts.has_results(screen):
         return
     parts.legend(screen.shown)
-    table = tradeoffs.by_threshold(screen.shown, ("selection_rate", *(key for key in GAP_FIGURES if key != "auc_gap")))
+    table = tradeoffs.by_threshold(screen.shown, ("selection_rate", *(key for key in GAP_METRICS if key != "auc_gap")))
     drawing.panel_grid(
         screen, "threshold", table, charts.against_threshold(table, screen.names, screen.view.threshold), 4
     )

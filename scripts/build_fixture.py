@@ -20,7 +20,7 @@ from dpfair.jobs.tasks import Progress, perform
 from dpfair.specs import Network, RunSpec, View
 from dpfair.store import datasets, files
 from dpfair.store.results import Store
-from dpfair.study.lineups import study_comparison
+from dpfair.study.comparisons import study_comparison
 
 
 def fill(cache: Path) -> dict[str, Any]:
@@ -28,19 +28,19 @@ def fill(cache: Path) -> dict[str, Any]:
     table = pd.DataFrame({"x": rng.normal(size=200).round(5), "group": rng.choice(["a", "b"], 200)})
     dataset = dpfair.load(table.assign(y=table["x"] + rng.normal(size=200) > 0), target="y", sensitive="group")
     datasets.save(dataset)
-    store, sheet, request = Store(cache), dataset.sheet, Request("study", (dataset.about.name,), hardware=Hardware(1))
+    store, info, request = Store(cache), dataset.info, Request("study", (dataset.about.name,), hardware=Hardware(1))
     with mock.patch("dpfair.study.search.default_network", lambda rows: Network(width=4, batch_size=32, epochs=3)):
         perform(request, Progress(plan(request)))
-    study = store.study(sheet)
+    study = store.study(info)
     assert study
     tuned = study.winner(True, True)
     for extra in (replace(request, kind="remedies"), replace(request, kind="audit")):
         perform(job := replace(extra, specs=(RunSpec(tuned),)), Progress(plan(job)))
     return {
-        "dataset": sheet.about.name,
-        "auc": {name: arm.mean("auc") for name, arm in study_comparison(store, sheet, study, View()).measured.items()},
-        "fit_auc": (store.fit(sheet, RunSpec(tuned, 0, 0)) or {})["auc"],
-        "audit": store.note(sheet, "audits", tuned),
+        "dataset": info.about.name,
+        "auc": {name: arm.mean("auc") for name, arm in study_comparison(store, info, study, View()).measured.items()},
+        "fit_auc": (store.fit(info, RunSpec(tuned, 0, 0)) or {})["auc"],
+        "audit": store.note(info, "audits", tuned),
     }
 
 

@@ -18,22 +18,22 @@ DEPTH = "screened"
 
 def build(name: str) -> None:
     dataset, local, reference = catalog.load(name), Store(paths.cache_dir()), Store(paths.REFERENCE)
-    sheet, supply = dataset.sheet, Runner(local, dataset).supply
-    study = protocol.conduct(local, sheet, DEPTH, full=True, earlier=None, supply=supply)
-    study = protocol.with_fairlearn_figures(local, sheet, study)
+    info, ensure_trained = dataset.info, Runner(local, dataset).ensure_trained
+    study = protocol.run_study(local, info, DEPTH, full=True, earlier=None, ensure_trained=ensure_trained)
+    study = protocol.with_fairlearn_metrics(local, info, study)
     tuned = study.winner(private=True, with_protected=True)
-    rates = remedies.conduct(local, sheet, tuned, supply)
-    remedies.save(local, sheet, tuned, rates)
-    rules = [arm.setting for arm in remedies.load(local, sheet, tuned) or [] if arm.setting]
+    rates = remedies.compare_rules(local, info, tuned, ensure_trained)
+    remedies.save(local, info, tuned, rates)
+    rules = [arm.setting for arm in remedies.load(local, info, tuned) or [] if arm.setting]
 
     shutil.rmtree(reference.root / "results" / name, ignore_errors=True)
-    reference.save_sheet(sheet)
+    reference.save_info(info)
     for spec in protocol.required_runs(study, full=True) + arms.specs(rules, arms.STUDY_RUNS):
-        run = local.run(sheet, spec)
+        run = local.run(info, spec)
         assert run, f"{spec} went missing from the local cache"
-        reference.save_run(sheet, run)
-    remedies.save(reference, sheet, tuned, rates)
-    reference.save_study(sheet, study)
+        reference.save_run(info, run)
+    remedies.save(reference, info, tuned, rates)
+    reference.save_study(info, study)
 
 
 if __name__ == "__main__":

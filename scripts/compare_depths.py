@@ -11,11 +11,11 @@ from dpfair.study.search import search
 
 if __name__ == "__main__":
     dataset, store = catalog.load(sys.argv[1] if sys.argv[1:] else "lsac"), Store(paths.cache_dir())
-    supply = Runner(store, dataset).supply
+    ensure_trained = Runner(store, dataset).ensure_trained
     for private, protected in product((False, True), (True, False)):
         aucs = {}
         for depth in ("exhaustive", "screened", "quick"):
-            trials = search(store, dataset.sheet, private, protected, depth, supply)[1]
+            trials = search(store, dataset.info, private, protected, depth, ensure_trained)[1]
             aucs[depth] = trials["auc"][trials["winner"]].item()
         shortfalls = ", ".join(f"{depth} {aucs['exhaustive'] - aucs[depth]:.4f}" for depth in ("screened", "quick"))
         print(

@@ -123,12 +123,12 @@ def train(browser: Browser) -> None:
 def crowd_the_cache() -> None:
     """Shipped runs filed under other settings, with weights as local runs have: only their number matters."""
     store = Store.default()
-    sheet = store.sheets("adult")[0]
-    runs = [run for spec in store.specs(sheet) if (run := store.run(sheet, spec)) and run.receipt]
+    info = store.infos("adult")[0]
+    runs = [run for spec in store.specs(info) if (run := store.run(info, spec)) and run.receipt]
     weights = np.random.default_rng(0).standard_normal(11_400, np.float32)
     for number, run in enumerate(islice(cycle(runs), 5000)):
-        setting = arms.default_setting(sheet, None).with_privacy(clip_norm=11 + number // 5)
-        store.save_run(sheet, replace(run, spec=RunSpec(setting, number % 5)), weights)
+        setting = arms.default_setting(info, None).with_privacy(clip_norm=11 + number // 5)
+        store.save_run(info, replace(run, spec=RunSpec(setting, number % 5)), weights)
 
 
 def redraw(browser: Browser) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from dpfair.data.dataset import About, Dataset
 from dpfair.data.encoding import encode_split
-from dpfair.metrics.measured import Measured
+from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.scores import Grouping, Scores
 
 
@@ -48,4 +48,4 @@ def grouping(count):
 
 def measured(values, labels, groups, threshold=0.5, min_count=1):
     scored = scores(values, labels, groups)
-    return Measured(scored, scored.selected(threshold), grouping(len(scored.cells)), min_count)
+    return GroupMetrics(scored, scored.selected(threshold), grouping(len(scored.cells)), min_count)

@@ -21,7 +21,7 @@ from dpfair.errors import DataError
 
 def test_adult_is_bundled_whole():
     adult = catalog.load("adult")
-    assert (adult.sheet.rows, int(adult.labels.sum()), len(adult.sheet.groups)) == (48_842, 11_687, 10)
+    assert (adult.info.rows, int(adult.labels.sum()), len(adult.info.groups)) == (48_842, 11_687, 10)
     assert "fnlwgt" not in adult.features
     assert "?" in adult.features["workclass"].cat.categories
 
@@ -31,9 +31,9 @@ def test_adult_is_bundled_whole():
     [("lsac", 26_551, False), ("acs-income", 19_566, False), ("acs-employment", 20_000, True)],
 )
 def test_the_other_recipes(real_data, name, rows, stand_in):
-    sheet = catalog.load(name).sheet
-    assert (sheet.rows, sheet.sensitive, sheet.about.stand_in) == (rows, ("sex", "race"), stand_in)
-    assert ("New York" in sheet.about.source) == stand_in
+    info = catalog.load(name).info
+    assert (info.rows, info.sensitive, info.about.stand_in) == (rows, ("sex", "race"), stand_in)
+    assert ("New York" in info.about.source) == stand_in
 
 
 def test_absent_data_says_how_to_get_it():
@@ -164,7 +164,7 @@ def test_the_census_file_goes_through_folktables_tasks(mirror, monkeypatch):
     mirror.reply = 200, zipped("psam_p06.csv", census(4000)), 0, 0
     download.fetch(replace(catalog.CATALOG["acs-income"].download, rows=4000))
     income, employment = catalog.load("acs-income"), catalog.load("acs-employment")
-    assert (income.sheet.rows, employment.sheet.rows) == (300, 400)  # only the income task drops children
+    assert (income.info.rows, employment.info.rows) == (300, 400)  # only the income task drops children
     assert (income.features["AGEP"].min(), employment.features["AGEP"].min()) == (30, 10)
     assert list(employment.features["ESP"].cat.categories) == ["0"]
     assert not employment.about.stand_in

@@ -17,10 +17,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from dpfair.clipping import RULES, split_noise
 from dpfair.data.encoding import INPUT_LIMIT, Inputs
 from dpfair.engine import kernels_torch, stack
-from dpfair.engine.draws import Draws, SecureDraws
 from dpfair.engine.fitting import fit
 from dpfair.engine.network import Layout, flatten
 from dpfair.engine.opacus_engine import optimizer_for
+from dpfair.engine.random_streams import RandomStreams, SecureRandomStreams
 from dpfair.engine.stacked_engine import Member, Trainer
 from dpfair.errors import SettingError
 from dpfair.specs import Network, Privacy, Setting
@@ -51,7 +51,7 @@ class Twin:
     """The same network in plain PyTorch, fed the draws that the engine gets from the same seed."""
 
     def __init__(self, one):
-        self.network, self.draws = one.setting.network, Draws(one.seed)
+        self.network, self.draws = one.setting.network, RandomStreams(one.seed)
         self.layout = Layout(EXAMPLES.inputs.size, self.network)
         self.module = self.layout.module(self.layout.initial(self.draws))
         for position in range(2, len(self.module), 4):
@@ -175,7 +175,7 @@ def test_one_row_moves_the_sum_by_at_most_the_bound(
     assert not released or (released[0][0] - released[1][0]).norm() <= 1
 
 
-@pytest.mark.parametrize("source", [Draws, lambda seed: SecureDraws()], ids=["seeded", "secure"])
+@pytest.mark.parametrize("source", [RandomStreams, lambda seed: SecureRandomStreams()], ids=["seeded", "secure"])
 def test_an_empty_batch_steps_with_noise_of_sigma_c_on_every_parameter(device, source):
     def without_rows(seed):
         draws = source(seed)
@@ -197,7 +197,7 @@ def test_an_empty_batch_steps_with_noise_of_sigma_c_on_every_parameter(device, s
     assert (trainer.stack.params != before).all()
 
 
-@pytest.mark.parametrize("draws", [Draws(3), SecureDraws()], ids=["seeded", "secure"])
+@pytest.mark.parametrize("draws", [RandomStreams(3), SecureRandomStreams()], ids=["seeded", "secure"])
 @pytest.mark.parametrize(("population", "rate"), [(400, 0.05), (30, 0.02), (20, 0.9)])
 def test_batches_are_poisson(draws, population, rate):
     batches = [draws.batch(population, rate) for _ in range(4000)]

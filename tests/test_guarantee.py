@@ -14,7 +14,7 @@ from scipy.special import expit
 from dpfair.data import catalog
 from dpfair.data.encoding import encode_split
 from dpfair.engine.canaries import audit
-from dpfair.engine.draws import Draws
+from dpfair.engine.random_streams import RandomStreams
 from dpfair.errors import DataError
 from dpfair.privacy.audit import lower_bound
 from dpfair.report.export import export
@@ -50,15 +50,15 @@ def test_the_audit_finds_some_leakage_and_less_than_is_claimed():
 
 
 def test_the_audit_catches_missing_noise(monkeypatch):
-    monkeypatch.setattr(Draws, "noise", lambda self, out: out.zero_())
+    monkeypatch.setattr(RandomStreams, "noise", lambda self, out: out.zero_())
     found = audit_adult()
     assert found.refuted
     assert found.epsilon_lower_bound == pytest.approx(5.67, abs=0.01)
 
 
 def test_the_audit_catches_a_sampler_that_takes_too_many(monkeypatch):
-    honest = Draws.batch
-    monkeypatch.setattr(Draws, "batch", lambda self, population, rate: honest(self, population, 8 * rate))
+    honest = RandomStreams.batch
+    monkeypatch.setattr(RandomStreams, "batch", lambda self, population, rate: honest(self, population, 8 * rate))
     assert audit_adult().refuted
 
 
@@ -77,12 +77,12 @@ def test_an_export_gives_the_same_scores_in_a_clean_process(tmp_path, schema):
     card = (tmp_path / "model" / "MODEL_CARD.md").read_text(encoding="utf-8")
     assert ("ε does not cover `encoding.json`" in card) == (schema is None)
     assert "Female" in card
-    assert dataset.sheet.fingerprint not in card
+    assert dataset.info.fingerprint not in card
 
 
 def test_exports_never_draw_seeded_randomness_and_a_public_encoding_ignores_the_rows(tmp_path, monkeypatch, cache):
     for seeded in ("noise", "_batch_bits"):
-        monkeypatch.setattr(Draws, seeded, lambda *_: pytest.fail("drew from a seeded generator"))
+        monkeypatch.setattr(RandomStreams, seeded, lambda *_: pytest.fail("drew from a seeded generator"))
     for folder, seed in (("a", 0), ("b", 0), ("c", 1)):
         export(made_up.dataset(seed=seed), SMALL, tmp_path / folder, SCHEMA)
     assert (tmp_path / "a/model.safetensors").read_bytes() != (tmp_path / "b/model.safetensors").read_bytes()

@@ -37,10 +37,10 @@ def finish(request):
 
 def assert_same_as_in_one_process(dataset, request, tmp_path):
     alone = Store(tmp_path / "alone")
-    Runner(alone, dataset, workers=1).supply(request.specs)
+    Runner(alone, dataset, workers=1).ensure_trained(request.specs)
     for spec in request.specs:
         np.testing.assert_array_equal(
-            Store.default().run(dataset.sheet, spec).logits, alone.run(dataset.sheet, spec).logits
+            Store.default().run(dataset.info, spec).logits, alone.run(dataset.info, spec).logits
         )
 
 
@@ -194,11 +194,11 @@ def test_a_study_switches_over_only_when_whole_and_is_then_cached(stored, cli):
     until(lambda: state.current().fits > 170, 600)  # past the searches
     control.cancel(job)
     until(lambda: state.current().status == "cancelled")
-    assert (store.study(stored.sheet), store.specs(stored.sheet)) == (None, [])
+    assert (store.study(stored.info), store.specs(stored.info)) == (None, [])
     assert finish(request).fits < ahead.remaining - 170
-    study = store.study(stored.sheet)
+    study = store.study(stored.info)
     assert study.depth == "quick"
-    assert set(store.specs(stored.sheet)) == set(protocol.required_runs(study, full=True))
+    assert set(store.specs(stored.info)) == set(protocol.required_runs(study, full=True))
     assert finish(request).fits == plan(request).remaining == 0
     assert plan(replace(request, force=True)).cached == 0
     assert plan(replace(request, depth="screened")).cached >= 128  # quick's fits on the first fold

@@ -13,8 +13,8 @@ from sklearn.metrics import accuracy_score, brier_score_loss, precision_score, r
 from dpfair.metrics import curves, resampling, uncertainty
 from dpfair.metrics.by_fairlearn import as_in_the_study
 from dpfair.metrics.definitions import METRICS
+from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.group_thresholds import with_group_thresholds
-from dpfair.metrics.measured import Measured
 from dpfair.metrics.scores import Grouping
 
 ROWS = st.lists(
@@ -82,7 +82,7 @@ def test_selected_means_above_the_threshold_and_matching_splits_no_tie():
 
 def test_regrouping_needs_no_new_scores():
     arm = made_up.measured([0.9, 0.2, 0.3, 0.8, 0.7, 0.6], [1, 0, 1, 0, 1, 0], [0, 0, 1, 1, 2, 2])
-    merged = Measured(arm.scores, arm.selected, Grouping(("a", "b"), (0, 1, 0)), 1)
+    merged = GroupMetrics(arm.scores, arm.selected, Grouping(("a", "b"), (0, 1, 0)), 1)
     np.testing.assert_allclose(merged.values("auc"), [[1, 0]])
     np.testing.assert_allclose(merged.values("selection_rate"), [[0.75, 0.5]])
 
@@ -119,7 +119,7 @@ def test_none_of_three_is_not_certainly_zero():
 def test_the_noise_floor_of_two_groups_is_a_half_normal_mean():
     arm = made_up.measured(np.tile([0, 1], 400), np.tile([0, 0, 1, 1], 200), np.repeat([0, 1], 400))
     expected = np.sqrt(2 * 0.25 / 400) * np.sqrt(2 / np.pi)
-    assert uncertainty.noise_floor(arm, "demographic_parity") == pytest.approx(expected, rel=0.1)
+    assert uncertainty.gap_expected_by_chance(arm, "demographic_parity") == pytest.approx(expected, rel=0.1)
 
 
 def test_curves_agree_with_the_auc_and_a_calibrated_model():
@@ -145,4 +145,4 @@ def test_group_thresholds_close_the_gap_and_pass_over_a_one_class_group(constrai
 def test_group_thresholds_do_not_flatter_small_groups():
     arm = made_up.measured(*population(1600, shifts=np.linspace(-1, 1, 8)), min_count=20)
     after = with_group_thresholds(arm, "demographic_parity")[1]
-    assert after.mean("demographic_parity_gap") > 0.7 * uncertainty.noise_floor(after, "demographic_parity")
+    assert after.mean("demographic_parity_gap") > 0.7 * uncertainty.gap_expected_by_chance(after, "demographic_parity")

@@ -94,7 +94,7 @@ def test_read_only_is_the_default_beyond_loopback(monkeypatch, host, said, read_
 
 
 def test_the_cache_cleared_under_an_open_page(stored, cache):
-    Runner(Store.default(), stored).supply(arms.specs([arms.baseline(stored.sheet, None)], 1))
+    Runner(Store.default(), stored).ensure_trained(arms.specs([arms.baseline(stored.info, None)], 1))
     app = opened(data=stored.about.name, privacy="none", runs="1", learning_rate="0.001")
     assert app.metric
     removal.clear()
@@ -108,7 +108,7 @@ def test_the_reference_stays_until_the_users_own_rows_are_trained(monkeypatch):
     mine = replace(made_up.dataset(), about=replace(catalog.CATALOG["lsac"].about, source="my download"))
     monkeypatch.setattr(catalog, "is_available", lambda name: name in ("lsac", "adult"))
     monkeypatch.setattr(catalog, "load", lambda name: mine)
-    Runner(Store.default(), mine).supply(arms.specs([Setting(Network(epochs=1))], 1))
+    Runner(Store.default(), mine).ensure_trained(arms.specs([Setting(Network(epochs=1))], 1))
     app = opened(data="lsac", privacy="none", epochs="3")
     assert "5,311 test rows" in app.main.caption[0].value
     assert any(label.startswith("Run the study on your rows") for label in labels(app))

@@ -104,5 +104,5 @@ def test_shipped_results_keep_their_keys(folder):
     dataset, fingerprint, kind = folder.split("/")
     if kind == "runs":  # and today's code finds each under that key; the Remedies address does so for the others
         reference = Store(paths.REFERENCE)
-        (sheet,) = (sheet for sheet in reference.sheets(dataset) if sheet.fingerprint == fingerprint)
-        assert keys <= {run_key(sheet, spec) for spec in reference.specs(sheet)}
+        (info,) = (info for info in reference.infos(dataset) if info.fingerprint == fingerprint)
+        assert keys <= {run_key(info, spec) for spec in reference.specs(info)}

@@ -25,7 +25,7 @@ from dpfair.store.keys import run_key
 from dpfair.store.records import Run
 from dpfair.store.results import Store
 from dpfair.study import protocol, remedies
-from dpfair.study.lineups import study_comparison
+from dpfair.study.comparisons import study_comparison
 
 SETTING = Setting(Network(epochs=1), Privacy(5))
 PLAIN = RunSpec(replace(SETTING, privacy=None))
@@ -37,12 +37,12 @@ def contents(folder):
 
 @pytest.fixture
 def run_file(stored, cache):
-    Runner(Store.default(), stored).supply([PLAIN])
+    Runner(Store.default(), stored).ensure_trained([PLAIN])
     return next(cache.rglob("runs/*.npz"))
 
 
 def test_the_key_covers_what_changes_the_result_and_nothing_else():
-    sheet, spec = made_up.dataset().sheet, RunSpec(SETTING)
+    info, spec = made_up.dataset().info, RunSpec(SETTING)
     network = {"hidden_blocks": 2, "width": 8, "activation": "tanh", "dropout": 0, "optimizer": "sgd"}
     network |= {"learning_rate": 1, "batch_size": 9, "epochs": 2}
     privacy = {"target_epsilon": 1, "clip_norm": 2, "delta": 1e-6, "clipping": "automatic"}
@@ -50,18 +50,18 @@ def test_the_key_covers_what_changes_the_result_and_nothing_else():
     settings += [SETTING.with_privacy(**{k: v}) for k, v in privacy.items()]
     settings += [replace(SETTING, with_protected=False), replace(SETTING, engine="opacus")]
     specs = [spec, PLAIN, replace(spec, seed=1), replace(spec, fold=0), *map(RunSpec, settings)]
-    keys = [run_key(sheet, one) for one in specs] + [run_key(made_up.dataset(seed=1).sheet, spec)]
+    keys = [run_key(info, one) for one in specs] + [run_key(made_up.dataset(seed=1).info, spec)]
     assert len(set(keys)) == len(keys)
-    renamed = replace(sheet, about=replace(sheet.about, title="Another"))
+    renamed = replace(info, about=replace(info.about, title="Another"))
     assert run_key(renamed, RunSpec(SETTING.with_privacy(target_epsilon=5.0, clip_norm=np.int64(1)))) == keys[0]
 
 
 def test_a_run_comes_back_as_it_was_saved():
-    sheet, store = made_up.dataset().sheet, Store.default()
-    logits = np.random.default_rng(0).normal(0, 9, sheet.test_rows).astype(np.float16)
-    store.save_run(sheet, Run(PLAIN, sheet.test_digest, logits, None))
-    np.testing.assert_array_equal(store.run(sheet, PLAIN).logits, logits)
-    assert store.specs(sheet) == [PLAIN]
+    info, store = made_up.dataset().info, Store.default()
+    logits = np.random.default_rng(0).normal(0, 9, info.test_rows).astype(np.float16)
+    store.save_run(info, Run(PLAIN, info.test_digest, logits, None))
+    np.testing.assert_array_equal(store.run(info, PLAIN).logits, logits)
+    assert store.specs(info) == [PLAIN]
 
 
 @pytest.mark.parametrize(
@@ -77,13 +77,13 @@ def test_a_run_comes_back_as_it_was_saved():
 )
 def test_a_damaged_run_is_set_aside_and_retrained(stored, run_file, cache, caplog, damage):
     store = Store.default()
-    good = store.run(stored.sheet, PLAIN).logits
+    good = store.run(stored.info, PLAIN).logits
     run_file.write_bytes(damage(run_file.read_bytes()))
-    assert store.run(stored.sheet, PLAIN) is None
+    assert store.run(stored.info, PLAIN) is None
     assert "set aside" in caplog.text
     assert (store.damaged(), run_file.exists()) == ([run_file.stem], False)
-    Runner(store, stored).supply([PLAIN])
-    np.testing.assert_array_equal(store.run(stored.sheet, PLAIN).logits, good)
+    Runner(store, stored).ensure_trained([PLAIN])
+    np.testing.assert_array_equal(store.run(stored.info, PLAIN).logits, good)
 
 
 def test_no_garbled_byte_changes_what_an_entry_gives(tmp_path):
@@ -99,8 +99,8 @@ def test_no_garbled_byte_changes_what_an_entry_gives(tmp_path):
 
 def test_a_run_under_another_runs_name_is_not_shown(stored, run_file):
     other = replace(PLAIN, seed=1)
-    shutil.copy(run_file, run_file.with_stem(run_key(stored.sheet, other)))
-    assert Store.default().run(stored.sheet, other) is None
+    shutil.copy(run_file, run_file.with_stem(run_key(stored.info, other)))
+    assert Store.default().run(stored.info, other) is None
 
 
 def test_damaged_rows_say_what_to_do_and_keep_their_results(stored, run_file, cache):
@@ -108,7 +108,7 @@ def test_damaged_rows_say_what_to_do_and_keep_their_results(stored, run_file, ca
     with pytest.raises(DataError, match="Add the file again"):
         datasets.load(stored.about.name)
     datasets.save(stored)
-    assert Store.default().run(datasets.load(stored.about.name).sheet, PLAIN)
+    assert Store.default().run(datasets.load(stored.about.name).info, PLAIN)
 
 
 def test_an_entry_from_a_newer_version_is_left_alone(stored, run_file):
@@ -116,7 +116,7 @@ def test_an_entry_from_a_newer_version_is_left_alone(stored, run_file):
         archive.writestr("meta.json", json.dumps({"format": 2}))
     content = run_file.read_bytes()
     with pytest.raises(StoreError, match=r"newer dpfair.*Upgrade"):
-        Runner(Store.default(), stored).supply([PLAIN])
+        Runner(Store.default(), stored).ensure_trained([PLAIN])
     assert run_file.read_bytes() == content
 
 
@@ -125,13 +125,13 @@ def test_a_run_with_a_newer_versions_setting_is_passed_over(stored, run_file, no
     meta, arrays = files.read_entry(run_file)
     meta["spec"]["setting"]["privacy"] = {"target_epsilon": 1, **novelty}
     files.write_entry(newer := run_file.with_stem("0" * 24), meta, arrays)
-    assert Store.default().specs(stored.sheet) == [PLAIN]
+    assert Store.default().specs(stored.info) == [PLAIN]
     assert (newer.exists(), Store.default().damaged()) == (True, [])
 
 
 def test_a_newer_versions_dataset_is_not_overwritten_and_hides_no_other(stored, run_file, cache, monkeypatch):
     staging = Store(cache / "staging" / stored.about.name)
-    staging.save_sheet(stored.sheet)
+    staging.save_info(stored.info)
     with monkeypatch.context() as patch:
         patch.setattr(files, "FORMAT", 2)
         datasets.save(stored)
@@ -146,10 +146,10 @@ def test_a_newer_versions_dataset_is_not_overwritten_and_hides_no_other(stored, 
 def test_a_damaged_datasheet_does_not_hide_its_results(cache, monkeypatch):
     mine = replace(made_up.dataset(), about=catalog.CATALOG["adult"].about)
     monkeypatch.setattr(catalog, "load", lambda name: mine)
-    Runner(Store.default(), mine).supply([PLAIN])
+    Runner(Store.default(), mine).ensure_trained([PLAIN])
     next(cache.rglob("sheet.npz")).write_bytes(b"")
     for _ in range(2):  # as it is set aside, and afterwards
-        assert datasets.sheets(Store.default(), "adult")[1:] == [mine.sheet]
+        assert datasets.infos(Store.default(), "adult")[1:] == [mine.info]
 
 
 def test_a_read_that_is_refused_for_a_moment_is_tried_again(stored, run_file, monkeypatch):
@@ -161,7 +161,7 @@ def test_a_read_that_is_refused_for_a_moment_is_tried_again(stored, run_file, mo
         return read(path)
 
     monkeypatch.setattr(Path, "read_bytes", as_on_windows)
-    assert Store.default().run(stored.sheet, PLAIN)
+    assert Store.default().run(stored.info, PLAIN)
     assert not refusals
 
 
@@ -171,14 +171,14 @@ def test_clearing_keeps_exports_and_whatever_is_not_dpfairs(stored, run_file, ca
     kept = {cache / file for file in (*kept, f"exports/{name}/{'0' * 24}/one/model.safetensors")}
     for file in kept:
         files.write_atomically(file, b"mine")
-    Runner(Store(cache / "staging" / name), stored).supply([RunSpec(SETTING)])
+    Runner(Store(cache / "staging" / name), stored).ensure_trained([RunSpec(SETTING)])
     removal.clear()
     assert set(contents(cache)) == {*kept, cache / "datasets" / f"{name}.npz"}
 
 
 def test_results_trained_from_python_can_be_deleted(cache):
     dataset = datasets.named(made_up.dataset())
-    Runner(Store.default(), dataset).supply([PLAIN])
+    Runner(Store.default(), dataset).ensure_trained([PLAIN])
     removal.delete(dataset.about.name)
     assert not contents(cache)
 
@@ -213,7 +213,7 @@ def test_deleting_a_dataset_removes_all_of_it(stored, run_file, cache, monkeypat
 
 def test_read_only_refuses_every_change(stored, monkeypatch):
     monkeypatch.setenv("DPFAIR_READ_ONLY", "1")
-    train = Runner(Store.default(), stored).supply
+    train = Runner(Store.default(), stored).ensure_trained
     for change in (
         lambda: train([PLAIN]),
         lambda: datasets.save(stored),
@@ -231,15 +231,15 @@ def test_a_cache_of_each_released_format_opens_whole(archive, cache):
     """These archives are never rewritten: a new format adds one."""
     shutil.unpack_archive(archive, cache)
     expected, store = json.loads((cache / "expected.json").read_text()), Store(cache)
-    sheet = datasets.load(expected["dataset"]).sheet
-    assert store.sheets() == [sheet]
-    assert protocol.is_stored(store, sheet, "quick")
-    study = store.study(sheet)
-    measured = study_comparison(store, sheet, study, View()).measured
+    info = datasets.load(expected["dataset"]).info
+    assert store.infos() == [info]
+    assert protocol.is_stored(store, info, "quick")
+    study = store.study(info)
+    measured = study_comparison(store, info, study, View()).measured
     assert {name: arm.mean("auc") for name, arm in measured.items()} == pytest.approx(expected["auc"])
     tuned = study.winner(True, True)
-    assert store.fit(sheet, RunSpec(tuned, 0, 0))["auc"] == pytest.approx(expected["fit_auc"])
-    assert store.note(sheet, "audits", tuned) == expected["audit"]
-    assert len(remedies.load(store, sheet, tuned)) == 4
-    assert store.budget(*tuned.network.sampling(sheet.train_rows), 5.0, None, 1e-5)
+    assert store.fit(info, RunSpec(tuned, 0, 0))["auc"] == pytest.approx(expected["fit_auc"])
+    assert store.note(info, "audits", tuned) == expected["audit"]
+    assert len(remedies.load(store, info, tuned)) == 4
+    assert store.budget(*tuned.network.sampling(info.train_rows), 5.0, None, 1e-5)
     assert not store.damaged()

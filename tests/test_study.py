@@ -17,23 +17,23 @@ from dpfair.store.results import Store
 from dpfair.study import arms, claims, protocol, published, remedies, search, tradeoffs
 from dpfair.study.arm_results import load_arm
 from dpfair.study.comparison import Comparison
-from dpfair.study.lineups import main_comparison, study_comparison
+from dpfair.study.comparisons import main_comparison, study_comparison
 
 REFERENCE = Store(paths.REFERENCE)
 FLOORS = {"adult": (0.905, 0.9), "lsac": (0.82, 0.775), "acs-income": (0.875, 0.865), "acs-employment": (0.82, 0.815)}
 
 
 def shipped(name):
-    (sheet,) = REFERENCE.sheets(name)
-    return sheet, REFERENCE.study(sheet)
+    (info,) = REFERENCE.infos(name)
+    return info, REFERENCE.study(info)
 
 
 def test_the_grid_is_the_studys():
-    sheet = catalog.load("adult").sheet
-    plain, private = (search.grid(sheet, kind, True) for kind in (False, True))
+    info = catalog.load("adult").info
+    plain, private = (search.grid(info, kind, True) for kind in (False, True))
     assert (len(set(plain)), len(set(private))) == (288, 864)
     assert {setting.network.batch_size for setting in private} == {256, 512}
-    assert set(search.grid(sheet, True, True, quick=True)) < set(private)
+    assert set(search.grid(info, True, True, quick=True)) < set(private)
 
 
 class Scripted:
@@ -42,7 +42,7 @@ class Scripted:
     def __init__(self):
         self.asked = set()
 
-    def fit(self, sheet, spec):
+    def fit(self, info, spec):
         network = spec.setting.network
         auc = 0.8 - abs(np.log10(network.learning_rate) + 2) / 10 + network.hidden_blocks / 100 - network.dropout / 99
         auc += (network.optimizer == "adam") / 1e3 + (network.activation == "tanh") / 1e4 + network.batch_size / 1e8
@@ -51,11 +51,11 @@ class Scripted:
 
 @pytest.mark.parametrize(("depth", "fits"), [("screened", 288 + 29 * 4), ("exhaustive", 288 * 5)])
 def test_mean_auc_alone_picks_the_winner_and_a_diverged_fit_disqualifies(depth, fits):
-    store, sheet = Scripted(), catalog.load("adult").sheet
-    winner, trials = search.search(store, sheet, False, True, depth, store.asked.update)
+    store, info = Scripted(), catalog.load("adult").info
+    winner, trials = search.search(store, info, False, True, depth, store.asked.update)
     assert winner == Setting(Network(hidden_blocks=2, dropout=0, activation="tanh"))
     assert (len(store.asked), trials["winner"].sum()) == (fits, 1)
-    search.search(store, sheet, False, True, "quick", (shallow := set()).update)
+    search.search(store, info, False, True, "quick", (shallow := set()).update)
     assert {spec for spec in shallow if spec.fold == 0} < store.asked
 
 
@@ -71,8 +71,10 @@ def test_test_rows_cannot_affect_the_choice(tmp_path, monkeypatch):
     found = []
     for rows in (dataset, spoiled):
         store = Store(tmp_path)
-        found.append(search.search(store, rows.sheet, False, True, "quick", Runner(store, rows, workers=1).supply))
-    assert spoiled.sheet.fingerprint != dataset.sheet.fingerprint
+        found.append(
+            search.search(store, rows.info, False, True, "quick", Runner(store, rows, workers=1).ensure_trained)
+        )
+    assert spoiled.info.fingerprint != dataset.info.fingerprint
     assert found[0][0] == found[1][0]
     pd.testing.assert_frame_equal(found[0][1], found[1][1])
 
@@ -80,34 +82,34 @@ def test_test_rows_cannot_affect_the_choice(tmp_path, monkeypatch):
 def test_each_fold_is_calibrated_for_its_own_size(stored, monkeypatch):
     asked = []
     monkeypatch.setattr("dpfair.jobs.runner.receipt_for", lambda store, setting, rows: asked.append(rows))
-    Runner(Store.default(), stored).supply([RunSpec(Setting(Network(epochs=1)), 0, fold) for fold in (0, None)])
+    Runner(Store.default(), stored).ensure_trained([RunSpec(Setting(Network(epochs=1)), 0, fold) for fold in (0, None)])
     assert asked == [384, 480]
 
 
 def test_pieces_hold_every_run_once_and_one_shape_each():
-    sheet = catalog.load("adult").sheet
-    specs = [RunSpec(s, fold, fold) for s, fold in product(search.grid(sheet, True, True)[::5], range(2))]
-    cut = pieces.cut(sheet, specs, workers=2)
+    info = catalog.load("adult").info
+    specs = [RunSpec(s, fold, fold) for s, fold in product(search.grid(info, True, True)[::5], range(2))]
+    cut = pieces.make_stacks(info, specs, workers=2)
     assert sorted(map(repr, sum(cut, ()))) == sorted(map(repr, specs))
     assert all(len({(spec.fold, spec.setting.shape) for spec in piece}) == 1 for piece in cut)
 
 
 @pytest.mark.parametrize("name", FLOORS)
 def test_the_reference_is_whole_and_reaches_the_floors(name):
-    sheet, study = shipped(name)
-    assert protocol.is_stored(REFERENCE, sheet, "screened")
+    info, study = shipped(name)
+    assert protocol.is_stored(REFERENCE, info, "screened")
     required = set(protocol.required_runs(study, full=True))
     assert len({spec.setting for spec in required}) >= 49
     for spec in required:
-        run = REFERENCE.run(sheet, spec)
-        assert run.logits.shape == (sheet.test_rows,)
+        run = REFERENCE.run(info, spec)
+        assert run.logits.shape == (info.test_rows,)
         if spec.setting.privacy and (target := spec.setting.privacy.target_epsilon):
             assert 0.98 * target <= run.receipt.epsilon <= target
-    measured = study_comparison(REFERENCE, sheet, study, View()).measured
+    measured = study_comparison(REFERENCE, info, study, View()).measured
     for arm, floor in zip((arms.BASELINE, arms.TUNED_DP), FLOORS[name], strict=True):
         assert measured[arm].mean("auc") == pytest.approx(study.fairlearn[arm]["overall_auc"])
         assert measured[arm].mean("auc") >= floor
-    rules = remedies.load(REFERENCE, sheet, study.winner(True, True))
+    rules = remedies.load(REFERENCE, info, study.winner(True, True))
     assert len({arm.receipt.epsilon for arm in rules}) == 1 < len(rules)
 
 
@@ -119,16 +121,16 @@ def test_the_reference_is_small_and_holds_no_weights():
 
 @pytest.mark.parametrize("name", ["lsac", "acs-income", "acs-employment"])
 def test_the_recipes_still_give_the_references_rows(real_data, name):
-    assert catalog.load(name).sheet == shipped(name)[0]
+    assert catalog.load(name).info == shipped(name)[0]
 
 
 def test_a_retrained_adult_arm_agrees_with_the_shipped_one(cache):
-    (sheet, study), adult, local = shipped("adult"), catalog.load("adult"), Store(cache)
-    assert adult.sheet == sheet
+    (info, study), adult, local = shipped("adult"), catalog.load("adult"), Store(cache)
+    assert adult.info == info
     setting = study.winner(True, True)
-    Runner(local, adult, workers=1).supply(arms.specs([setting], 5))
-    both = [load_arm(store, sheet, name, setting, 5) for name, store in (("shipped", REFERENCE), ("here", local))]
-    theirs, ours = Comparison(sheet, both, View()).measured.values()
+    Runner(local, adult, workers=1).ensure_trained(arms.specs([setting], 5))
+    both = [load_arm(store, info, name, setting, 5) for name, store in (("shipped", REFERENCE), ("here", local))]
+    theirs, ours = Comparison(info, both, View()).measured.values()
     assert both[1].receipt.noise_multiplier == pytest.approx(both[0].receipt.noise_multiplier, rel=1e-3)
     assert ours.mean("auc") == pytest.approx(theirs.mean("auc"), abs=5e-4)
     # Rounding differs between processors, but a run stays far closer to its own seed's than to another's.
@@ -141,11 +143,9 @@ def test_the_two_engines_agree_on_adult(cache):
     adult, store, aucs = catalog.load("adult"), Store(cache), {}
     for engine, runs in (("stacked", 8), ("opacus", 4)):
         setting = Setting(Network(), Privacy(5), engine=engine)
-        Runner(store, adult).supply(arms.specs([setting], runs))
+        Runner(store, adult).ensure_trained(arms.specs([setting], runs))
         aucs[engine] = (
-            Comparison(adult.sheet, [load_arm(store, adult.sheet, "", setting, runs)], View())
-            .measured[""]
-            .figure("auc")
+            Comparison(adult.info, [load_arm(store, adult.info, "", setting, runs)], View()).measured[""].per_run("auc")
         )
     print(aucs)
     assert min(aucs["stacked"].mean(), aucs["opacus"].mean()) >= 0.9
@@ -153,21 +153,21 @@ def test_the_two_engines_agree_on_adult(cache):
 
 
 def test_your_setting_is_shown_once_where_it_is_a_study_arm():
-    sheet, study = shipped("lsac")
+    info, study = shipped("lsac")
     tuned = study.winner(True, True)
-    same, name = main_comparison(REFERENCE, sheet, tuned, 5, View())
+    same, name = main_comparison(REFERENCE, info, tuned, 5, View())
     assert (name, len(same.arms), same.arm(name).runs) == (arms.TUNED_DP, 3, 10)
-    other, name = main_comparison(REFERENCE, sheet, arms.at_epsilon(tuned, 3), 5, View())
+    other, name = main_comparison(REFERENCE, info, arms.at_epsilon(tuned, 3), 5, View())
     assert (name, len(other.arms), len(other.missing)) == (arms.YOURS, 4, 5)
 
 
 def test_the_front_is_undominated_and_never_collapsed():
-    sheet, study = shipped("lsac")
-    comparison = study_comparison(REFERENCE, sheet, study, View())
-    points = tradeoffs.frontier(comparison, tradeoffs.stored_arms(REFERENCE, sheet, 5, 1e-5), "demographic_parity_gap")
+    info, study = shipped("lsac")
+    comparison = study_comparison(REFERENCE, info, study, View())
+    points = tradeoffs.frontier(comparison, tradeoffs.stored_arms(REFERENCE, info, 5, 1e-5), "demographic_parity_gap")
     sound = points[~points["collapsed"] & np.isfinite(points["epsilon"])]
     assert points["collapsed"].any()
-    assert not any(arm.receipt for arm in tradeoffs.stored_arms(REFERENCE, sheet, 5, 1e-6))
+    assert not any(arm.receipt for arm in tradeoffs.stored_arms(REFERENCE, info, 5, 1e-6))
     assert set(points.index[points["front"]]) == {
         p.Index for p in sound.itertuples() if not ((sound["auc"] > p.auc) & (sound["gap"] <= p.gap)).any()
     }
@@ -188,7 +188,7 @@ def test_claims_follow_the_runs_and_new_york_tests_none():
 
 
 def test_choosing_a_clipping_rule_finds_its_shipped_arm():
-    sheet, study = shipped("adult")
-    for arm in remedies.load(REFERENCE, sheet, study.winner(True, True))[1:]:
-        assert protocol.your_setting(REFERENCE, sheet, clipping=arm.name) == arm.setting
-        assert protocol.your_setting(REFERENCE, sheet, clipping=arm.name, learning_rate=7).network.learning_rate == 7
+    info, study = shipped("adult")
+    for arm in remedies.load(REFERENCE, info, study.winner(True, True))[1:]:
+        assert protocol.your_setting(REFERENCE, info, clipping=arm.name) == arm.setting
+        assert protocol.your_setting(REFERENCE, info, clipping=arm.name, learning_rate=7).network.learning_rate == 7

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from dpfair.data.dataset import About, Datasheet
+from dpfair.data.dataset import About, DatasetInfo
 from dpfair.metrics.gap_groups import partly_measured
-from dpfair.metrics.measured import Measured
+from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.specs import View
 from dpfair.study.answer import Answer
 from dpfair.study.arm_results import Arm
@@ -32,15 +32,15 @@ def simulated(rng, sizes, *rates, runs=5, unsteady=0.05):
         latent = latent + np.sqrt(1 - 0.8**2 - 0.45**2) * rng.normal(size=(runs, len(groups)))
         latent = latent + unsteady * rng.normal(size=(runs, len(sizes)))[:, groups]
         scores = made_up.scores(latent + np.hypot(1, unsteady) * norm.ppf(rate)[groups], labels, groups, logits=True)
-        arms.append(Measured(scores, scores.selected(0.5), made_up.grouping(len(sizes)), 20))
+        arms.append(GroupMetrics(scores, scores.selected(0.5), made_up.grouping(len(sizes)), 20))
     return arms
 
 
 def answer(before, after, view=None):
     cells = tuple(map(tuple, before.scores.cells.tolist()))
     groups = tuple((name,) for name in before.grouping.names)
-    sheet = Datasheet(About("x", "X", "simulated", "yes"), "training", "", "test", (), ("g",), groups, cells, cells, 0)
-    return Answer(Comparison(sheet, [Arm("Old", before.scores), Arm("New", after.scores)], view or View()), "New")
+    info = DatasetInfo(About("x", "X", "simulated", "yes"), "training", "", "test", (), ("g",), groups, cells, cells, 0)
+    return Answer(Comparison(info, [Arm("Old", before.scores), Arm("New", after.scores)], view or View()), "New")
 
 
 @pytest.mark.slow

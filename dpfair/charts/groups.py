@@ -8,7 +8,7 @@ import pandas as pd
 from dpfair.charts import theme
 from dpfair.charts.panels import Panel, designed_once
 from dpfair.charts.theme import Chart
-from dpfair.metrics.definitions import FIGURES, METRICS
+from dpfair.metrics.definitions import METRICS, METRICS_AND_GAPS
 
 Names = tuple[str, ...]
 _LONGEST_LABEL = 70
@@ -138,5 +138,5 @@ def _box(figure: str, arms: Names, defined: bool) -> Chart:
         base.mark_rule(strokeWidth=18, opacity=0.3, aria=False).encode(x="q1:Q", x2="q3:Q", color=colour),
         base.mark_tick(size=18, thickness=2, color=theme.GREY, aria=False).encode(x="median:Q"),
         base.mark_circle(size=28, opacity=0.85).encode(x=x, color=colour, tooltip=tooltip),
-        title=theme.title(FIGURES[figure].label + ("" if defined else " (undefined)")),
+        title=theme.title(METRICS_AND_GAPS[figure].label + ("" if defined else " (undefined)")),
     )

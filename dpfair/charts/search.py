@@ -5,7 +5,7 @@ import pandas as pd
 
 from dpfair.charts import theme
 from dpfair.charts.theme import Chart
-from dpfair.metrics.definitions import FIGURES
+from dpfair.metrics.definitions import METRICS_AND_GAPS
 from dpfair.specs import label
 from dpfair.study.search import SEARCHED
 
@@ -24,7 +24,7 @@ def trials(table: pd.DataFrame, gap: str, least_auc: float) -> Chart:
     base = alt.Chart(table[[*SEARCHED, "folds", "kind", "auc", "gap", "winner"]], height=420).encode(
         x=alt.X(
             "gap:Q",
-            axis=theme.value_axis(gap, title=FIGURES[gap].label, tickCount=8),
+            axis=theme.value_axis(gap, title=METRICS_AND_GAPS[gap].label, tickCount=8),
             scale=alt.Scale(zero=False, nice=False, padding=14),
         ),
         y=alt.Y(

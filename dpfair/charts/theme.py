@@ -6,7 +6,7 @@ from typing import Any
 
 import altair as alt
 
-from dpfair.metrics.definitions import FIGURES
+from dpfair.metrics.definitions import METRICS_AND_GAPS
 from dpfair.study.arms import BASELINE, BASELINE_DP, TUNED_DP, YOURS
 
 Chart = Any
@@ -38,11 +38,11 @@ def shape_by_arm(arms: Sequence[str]) -> alt.Shape:
 
 
 def number_format(figure: str, sign: str = "") -> str:
-    return f"{sign}.1%" if FIGURES[figure].is_rate else f"{sign}.3f"
+    return f"{sign}.1%" if METRICS_AND_GAPS[figure].is_rate else f"{sign}.3f"
 
 
 def value_axis(figure: str, **options: Any) -> alt.Axis:
-    form = ".1~%" if FIGURES[figure].is_rate else ".4~f"
+    form = ".1~%" if METRICS_AND_GAPS[figure].is_rate else ".4~f"
     shared = {"format": form, "tickCount": 4, "grid": True, "title": None, "labelOverlap": True, "labelSeparation": 6}
     return alt.Axis(**{**shared, **options})
 

@@ -9,7 +9,7 @@ import pandas as pd
 from dpfair.charts import theme
 from dpfair.charts.panels import Panel, designed_once
 from dpfair.charts.theme import Chart
-from dpfair.metrics.definitions import FIGURES, written
+from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric
 from dpfair.study.arms import EPSILON_STOPS
 
 CELL = "cell"
@@ -30,7 +30,7 @@ def _epsilon_layers(figure: str, x_title: str | None) -> Chart:
     tooltip = [alt.Tooltip("epsilon:Q", title="ε", format=".3~g"), alt.Tooltip("value:Q", title="Mean", format=form)]
     fill = alt.FillValue(theme.ORANGE, condition={"test": "datum.collapsed", "value": "transparent"})
     # Keeps the axis from magnifying a figure that is the same at every ε but for rounding.
-    least = 0.005 if FIGURES[figure].is_rate else 0.001
+    least = 0.005 if METRICS_AND_GAPS[figure].is_rate else 0.001
     room = alt.Chart().transform_calculate(low=f"max(datum.value - {least}, 0)", high=f"min(datum.value + {least}, 1)")
     return alt.layer(
         room.transform_filter("isValid(datum.value)").mark_rule(opacity=0, aria=False).encode(y="low:Q", y2="high:Q"),
@@ -53,7 +53,7 @@ def against_epsilon(table: pd.DataFrame) -> list[Panel]:
 
 @designed_once
 def _against_epsilon(figure: str) -> Chart:
-    title = theme.title(FIGURES[figure].label)
+    title = theme.title(METRICS_AND_GAPS[figure].label)
     return _epsilon_layers(figure, "ε (smaller is more private)").properties(title=title, height=230)
 
 
@@ -82,7 +82,9 @@ def heat_map(table: pd.DataFrame, figure: str, chosen: tuple[float | None, float
     values = table["value"]
     shade = ((values - values.min()) / ((values.max() - values.min()) or 1)).fillna(0)
     texts = [
-        "not trained" if pd.isna(epsilon) else written(value, FIGURES[figure].is_rate) + (" ⚠" if collapsed else "")
+        "not trained"
+        if pd.isna(epsilon)
+        else format_metric(value, METRICS_AND_GAPS[figure].is_rate) + (" ⚠" if collapsed else "")
         for value, epsilon, collapsed in zip(values, table["epsilon"], table["collapsed"], strict=True)
     ]
     table = table.assign(
@@ -109,7 +111,7 @@ def heat_map(table: pd.DataFrame, figure: str, chosen: tuple[float | None, float
         cells.add_params(alt.selection_point(CELL, fields=["noise", "clip"], toggle=False)),
         base.mark_text(dy=-8, fontSize=16, fontWeight=600).encode(text="text:N", color=ink),
         base.mark_text(dy=12, fontSize=12).encode(text="spent:N", color=ink),
-        title=theme.title(FIGURES[figure].label),
+        title=theme.title(METRICS_AND_GAPS[figure].label),
     )
 
 
@@ -130,7 +132,7 @@ def pareto(points: pd.DataFrame, gap: str, least_auc: float, most_gap: float) ->
     )
     x = alt.X(
         "gap:Q",
-        axis=theme.value_axis(gap, title=f"{FIGURES[gap].label} (narrower to the left)", tickCount=8),
+        axis=theme.value_axis(gap, title=f"{METRICS_AND_GAPS[gap].label} (narrower to the left)", tickCount=8),
         scale=alt.Scale(zero=False, nice=False, padding=14),
     )
     y = alt.Y("auc:Q", axis=theme.value_axis("auc", title="AUC", tickCount=6), scale=alt.Scale(zero=False, padding=14))
@@ -177,7 +179,7 @@ def _against_threshold(figure: str, arms: tuple[str, ...]) -> Chart:
     return alt.layer(
         alt.Chart(alt.NamedData("now")).mark_rule(color=theme.GREY, strokeDash=[5, 4]).encode(x=x),
         lines.encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(figure)), color=theme.by_arm(arms)),
-        title=theme.title(FIGURES[figure].label),
+        title=theme.title(METRICS_AND_GAPS[figure].label),
         height=230,
     )
 

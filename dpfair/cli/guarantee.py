@@ -38,17 +38,17 @@ def budget(
 
 def audit(data: DataOptions, options: SettingOptions, force: Force = False, json: Json = False) -> None:
     """Attack the engine's training step with canaries, for a lower bound on ε."""
-    sheet, store = inputs.sheet_of(data), Store.default()
-    setting = inputs.setting_of(options, sheet)
+    info, store = inputs.info_of(data), Store.default()
+    setting = inputs.setting_of(options, info)
     if not setting.privacy or setting.engine != "stacked":
         raise SettingError("The audit tests the stacked engine's guarantee. Leave out --no-privacy and --engine.")
-    if force or not store.note(sheet, "audits", setting):
-        inputs.run(Request("audit", (sheet.about.name,), (RunSpec(setting),)))
-    found = audits.Audit(**store.note(sheet, "audits", setting) or {})
+    if force or not store.note(info, "audits", setting):
+        inputs.run(Request("audit", (info.about.name,), (RunSpec(setting),)))
+    found = audits.Audit(**store.note(info, "audits", setting) or {})
     if json:
         output.as_json(vars(found))
     else:
-        output.say(f"{sheet.about.title}: {setting.describe()}\n{found.describe()}\n{audits.LIMITS}")
+        output.say(f"{info.about.title}: {setting.describe()}\n{found.describe()}\n{audits.LIMITS}")
 
 
 def export(
@@ -58,16 +58,16 @@ def export(
     schema: Annotated[Path | None, Option(help="A JSON file of public ranges and categories.")] = None,
 ) -> None:
     """Train one fresh model with noise that nobody can rebuild, and write it with its model card."""
-    sheet = inputs.sheet_of(data)
-    setting = inputs.setting_of(options, sheet)
+    info = inputs.info_of(data)
+    setting = inputs.setting_of(options, info)
     exports.check(setting, folder)
     public = schemas.parse(schema.read_bytes()) if schema else None
-    inputs.run(Request("export", (sheet.about.name,), (RunSpec(setting),), folder=str(folder.resolve()), schema=public))
-    for warning_about_rows in sheet.about.warnings:
+    inputs.run(Request("export", (info.about.name,), (RunSpec(setting),), folder=str(folder.resolve()), schema=public))
+    for warning_about_rows in info.about.warnings:
         output.warn(f"Warning: {warning_about_rows}")
     if not setting.privacy:
         output.warn("Warning: this model was trained without privacy and has no guarantee.")
-    elif warning := receipt.delta_warning(setting.privacy.delta, sheet.train_rows):
+    elif warning := receipt.delta_warning(setting.privacy.delta, info.train_rows):
         output.warn(f"Warning: {warning}")
     if setting.privacy and not schema:
         output.warn("Warning: ε does not cover the encoding, which was fitted on the rows. Give --schema to cover it.")

@@ -49,8 +49,8 @@ def fetch(names: Annotated[list[str] | None, Argument(help="By default, all that
         if source and not here:
             output.warn(f"Downloading {source.megabytes} MB from {source.address}")
             inputs.run(Request("fetch", (name,)))
-        sheet = catalog.load(name).sheet
-        output.say(f"{name}: {' '.join(sheet.about.warnings) or f'{sheet.rows:,} rows, ready'}")
+        info = catalog.load(name).info
+        output.say(f"{name}: {' '.join(info.about.warnings) or f'{info.rows:,} rows, ready'}")
 
 
 @data.command()
@@ -66,15 +66,15 @@ def list_cache(json: Json = False) -> None:
     """What is stored, locally and in the shipped reference."""
     rows: list[dict[str, object]] = []
     for place, store in (("reference", Store(paths.REFERENCE)), ("local", Store(paths.cache_dir()))):
-        for sheet in store.sheets():
-            study = store.study(sheet)
+        for info in store.infos():
+            study = store.study(info)
             rows.append(
                 {
-                    "dataset": sheet.about.name,
+                    "dataset": info.about.name,
                     "where": place,
-                    "runs": len(store.specs(sheet)),
+                    "runs": len(store.specs(info)),
                     "search": study.depth if study else "none",
-                    "source": sheet.about.source,
+                    "source": info.about.source,
                 }
             )
     _show(rows, json)
@@ -85,7 +85,7 @@ def list_cache(json: Json = False) -> None:
 def clear(name: Annotated[str | None, Argument(help="By default, every dataset's.")] = None) -> None:
     """Remove local results. The reference, downloads, exported models and your own datasets stay."""
     if name:
-        stored = [sheet.about.name for sheet in Store.default().sheets()]
+        stored = [info.about.name for info in Store.default().infos()]
         one_of("The dataset", name, dict.fromkeys([*catalog.CATALOG, *stored]))
     with state.exclusively():
         removal.clear(name)

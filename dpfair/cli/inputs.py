@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from dpfair.cli.options import DataOptions, SettingOptions
 from dpfair.cli.output import warn
 from dpfair.data import catalog
-from dpfair.data.dataset import Dataset, Datasheet
+from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import DataError, JobError
 from dpfair.jobs import control
 from dpfair.jobs.plan import duration
@@ -61,20 +61,20 @@ def _assignments(flag: str, items: list[str] | None) -> dict[str, Any]:
     return {item.rpartition("=")[0]: item.rpartition("=")[2] for item in items or ()}
 
 
-def sheet_of(options: DataOptions, scores: list[str] | None = None) -> Datasheet:
+def info_of(options: DataOptions, scores: list[str] | None = None) -> DatasetInfo:
     """A file is kept in the cache, where the worker and the dashboard find it."""
     if not names_a_file(options):
-        return datasets.current_sheet(Store.default(), options.data)
+        return datasets.current_info(Store.default(), options.data)
     dataset = read_file(options, scores)
     datasets.save(dataset)
     warn(f"The rows are kept in the cache as {dataset.about.name}; `dpfair data delete` removes them.")
-    return dataset.sheet
+    return dataset.info
 
 
-def setting_of(options: SettingOptions, sheet: Datasheet) -> Setting:
+def setting_of(options: SettingOptions, info: DatasetInfo) -> Setting:
     changes = asdict(options)
     protected, private = not changes.pop("without_protected"), not changes.pop("no_privacy")
-    return protocol.your_setting(Store.default(), sheet, protected, private=private, **changes)
+    return protocol.your_setting(Store.default(), info, protected, private=private, **changes)
 
 
 def run(request: Request) -> None:

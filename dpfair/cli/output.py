@@ -55,7 +55,7 @@ def pairs(items: Mapping[str, object]) -> None:
 
 
 def heading(comparison: Comparison) -> None:
-    say(f"{comparison.sheet.about.title}. {notes.rows(comparison.sheet)}\n")
+    say(f"{comparison.info.about.title}. {notes.rows(comparison.info)}\n")
     pairs(comparison.describe())
 
 

@@ -18,7 +18,7 @@ from dpfair.cli.options import (
     ViewOptions,
     WithoutProtected,
 )
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import DataError, SettingError
 from dpfair.jobs.plan import duration, plan
 from dpfair.jobs.request import Hardware, Request
@@ -31,14 +31,14 @@ from dpfair.study import arms, protocol
 from dpfair.study.answer import Answer
 from dpfair.study.arm_results import load_arm, prediction_arms
 from dpfair.study.comparison import Comparison
-from dpfair.study.lineups import main_comparison, study_comparison
+from dpfair.study.comparisons import main_comparison, study_comparison
 from dpfair.study.search import DEPTHS
 
 
-def _check(view: View, sheet: Datasheet) -> None:
+def _check(view: View, info: DatasetInfo) -> None:
     """Before any time goes into training."""
-    Grouping.by(sheet, view.group_by)
-    if sheet.kind == "training":
+    Grouping.by(info, view.group_by)
+    if info.kind == "training":
         check_threshold(view.threshold)
 
 
@@ -52,7 +52,7 @@ def _completed(stored: Callable[[], Comparison], hardware: Hardware, forced: Seq
     """Warn of what can be seen already, train what is missing, then warn of the rest."""
     _warn(before := stored())
     if specs := tuple(dict.fromkeys([*forced, *before.missing])):
-        inputs.run(Request("train", (before.sheet.about.name,), specs, force=bool(forced), hardware=hardware))
+        inputs.run(Request("train", (before.info.about.name,), specs, force=bool(forced), hardware=hardware))
     _warn(after := stored(), but=before.warnings())
     return after
 
@@ -67,16 +67,16 @@ def train(
     json: Json = False,
 ) -> None:
     """Show one setting's figures for each group, training the runs that are not stored."""
-    runs, sheet, store = checked("runs", runs), inputs.sheet_of(data), Store.default()
-    setting = inputs.setting_of(options, sheet)
-    _check(view, sheet)
+    runs, info, store = checked("runs", runs), inputs.info_of(data), Store.default()
+    setting = inputs.setting_of(options, info)
+    _check(view, info)
 
     def stored() -> Comparison:
-        yours = load_arm(store, sheet, arms.YOURS, setting, runs)
+        yours = load_arm(store, info, arms.YOURS, setting, runs)
         if not view.match_selection_rate:
-            return Comparison(sheet, [yours], view)
-        whole, _ = main_comparison(store, sheet, setting, runs, view)
-        return Comparison(sheet, [whole.arms[0], yours], view)
+            return Comparison(info, [yours], view)
+        whole, _ = main_comparison(store, info, setting, runs, view)
+        return Comparison(info, [whole.arms[0], yours], view)
 
     comparison = _completed(stored, hardware, arms.specs([setting], runs) if force else ())
     if json:
@@ -98,25 +98,25 @@ def study(
 ) -> None:
     """Compare Baseline, Baseline + DP and Tuned DP, searching and training where nothing is stored."""
     one_of("The search depth", search, DEPTHS)
-    sheet, store = inputs.sheet_of(data), Store.default()
-    arms.default_setting(sheet, None)  # refuses a table of predictions
-    _check(view, sheet)
-    if full or force or not protocol.is_stored(store, sheet, search):
-        request = Request("study", (sheet.about.name,), depth=search, full=full, force=force, hardware=hardware)
+    info, store = inputs.info_of(data), Store.default()
+    arms.default_setting(info, None)  # refuses a table of predictions
+    _check(view, info)
+    if full or force or not protocol.is_stored(store, info, search):
+        request = Request("study", (info.about.name,), depth=search, full=full, force=force, hardware=hardware)
         ahead = plan(request)
         output.warn(
             f"{ahead.cached:,} fits are cached and {ahead.remaining:,} remain: about {duration(ahead.seconds)}."
         )
         inputs.run(request)
-    found = store.study(sheet)
+    found = store.study(info)
     assert found, "the job has just stored it"
-    comparison = study_comparison(store, sheet, found, view, not without_protected)
+    comparison = study_comparison(store, info, found, view, not without_protected)
     answer = Answer(comparison, arms.TUNED_DP) if {arms.BASELINE, arms.TUNED_DP} <= set(comparison.measured) else None
     _warn(comparison)
     if json:
         output.as_json(
             {
-                "source": sheet.about.source,
+                "source": info.about.source,
                 "search": {"depth": found.depth, "tuned_on": found.tuned_on},
                 "arms": {key: comparison.summary(name) for name, key in arms.ARM_KEYS.items()},
                 "verdicts": answer.summary() if answer else {},
@@ -124,7 +124,7 @@ def study(
         )
         return
     output.heading(comparison)
-    output.say(f"{notes.search(sheet, found)}\n")
+    output.say(f"{notes.search(info, found)}\n")
     output.table(tables.arm_table(comparison))
     if answer:
         output.answer(answer)
@@ -137,7 +137,7 @@ def evaluate(data: DataOptions, view: ViewOptions, scores: Scores = None, json: 
         dataset = datasets.load(data.data)
     if dataset is None or dataset.kind != "predictions":
         raise DataError("Give a file, and name its column of scores or decisions with --score.")
-    comparison = Comparison(dataset.sheet, prediction_arms(dataset), view)
+    comparison = Comparison(dataset.info, prediction_arms(dataset), view)
     names = list(comparison.measured)
     answers = [Answer(comparison, name) for name in names[1:]]
     _warn(comparison)
@@ -170,13 +170,13 @@ def report(
 
     if not file.parent.is_dir() or file.is_dir() or (file.exists() and file.resolve() == Path(data.data).resolve()):
         raise SettingError(f"Cannot write the report to {file}. Name a new file in a folder that exists.")
-    runs, sheet, store = checked("runs", runs), inputs.sheet_of(data, scores), Store.default()
-    _check(view, sheet)
+    runs, info, store = checked("runs", runs), inputs.info_of(data, scores), Store.default()
+    _check(view, info)
 
     def stored() -> Comparison:
-        if sheet.kind == "predictions":
-            return Comparison(sheet, prediction_arms(datasets.load(sheet.about.name)), view)
-        whole, yours = main_comparison(store, sheet, inputs.setting_of(options, sheet), runs, view)
+        if info.kind == "predictions":
+            return Comparison(info, prediction_arms(datasets.load(info.about.name)), view)
+        whole, yours = main_comparison(store, info, inputs.setting_of(options, info), runs, view)
         return whole.only([yours])
 
     comparison = _completed(stored, hardware)

@@ -32,7 +32,7 @@ class About:
 
 
 @dataclass(frozen=True)
-class Datasheet:
+class DatasetInfo:
     """All that a view needs to know about a dataset. Stored with its results, so they open without it."""
 
     about: About
@@ -62,7 +62,7 @@ class Datasheet:
         return self.rows - self.test_rows
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Datasheet":
+    def from_dict(cls, fields: dict[str, Any]) -> "DatasetInfo":
         about = About(**_frozen(fields["about"]))
         return cls(**{**_frozen(fields), "about": about})
 
@@ -101,7 +101,7 @@ class Dataset:
 
     @property
     def group_ids(self) -> np.ndarray:
-        """Each row's position in ``sheet.groups``."""
+        """Each row's position in ``info.groups``."""
         return self._grouping[0]
 
     @cached_property
@@ -126,11 +126,11 @@ class Dataset:
         return 2 * self.group_ids[rows] + self.labels[rows]
 
     @cached_property
-    def sheet(self) -> Datasheet:
+    def info(self) -> DatasetInfo:
         fingerprint = self._fingerprint()
         test = self.split()[1]
         categorical = self.features.select_dtypes("category")
-        return Datasheet(
+        return DatasetInfo(
             about=self.about,
             kind=self.kind,
             fingerprint=fingerprint,

@@ -118,5 +118,5 @@ def encode_split(
     train, scored = dataset.split(fold)
     encoding = encoding or fit(features.iloc[train])
     inputs = encode(encoding, features.iloc[train])
-    examples = Examples(inputs, dataset.labels[train], dataset.group_ids[train], len(dataset.sheet.groups))
+    examples = Examples(inputs, dataset.labels[train], dataset.group_ids[train], len(dataset.info.groups))
     return examples, encode(encoding, features.iloc[scored]), encoding

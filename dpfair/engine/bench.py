@@ -14,9 +14,9 @@ from opacus import PrivacyEngine
 from torch.utils.data import DataLoader, TensorDataset
 
 from dpfair.data.encoding import Examples
-from dpfair.engine.draws import Draws
 from dpfair.engine.network import Layout
 from dpfair.engine.opacus_engine import optimizer_for
+from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.stacked_engine import Member, Trainer, one_thread
 from dpfair.specs import Network, Privacy, Setting
 
@@ -25,7 +25,7 @@ _NOISE = 0.8
 
 def _pytorch(inputs: torch.Tensor, labels: torch.Tensor, network: Network, mode: str | None, use_loader: bool) -> int:
     """``mode`` is Opacus's ``grad_sample_mode``, or None for no privacy."""
-    layout, draws = Layout(inputs.shape[1], network), Draws(0)
+    layout, draws = Layout(inputs.shape[1], network), RandomStreams(0)
     model = layout.module(layout.initial(draws))
     optimizer, loss = optimizer_for(model, network), torch.nn.BCEWithLogitsLoss()
     loader = DataLoader(TensorDataset(inputs, labels), batch_size=network.batch_size)

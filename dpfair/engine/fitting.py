@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpfair.data.encoding import Examples, Inputs
-from dpfair.engine.draws import Draws
 from dpfair.engine.network import Layout
+from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.stack import Stack, kernels_for
 from dpfair.engine.stacked_engine import Member, Trainer, one_thread
 
@@ -25,7 +25,7 @@ def fit(
     members: Sequence[Member],
     device: str = "cpu",
     on_progress: Callable[[float], None] = lambda share: None,
-    draws: Callable[[int], Draws] = Draws,
+    draws: Callable[[int], RandomStreams] = RandomStreams,
 ) -> list[Fitted]:
     kernels_for(device)  # refuses a device that is not there
     setting = members[0].setting

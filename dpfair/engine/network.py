@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from dpfair.engine.draws import Draws
+from dpfair.engine.random_streams import RandomStreams
 from dpfair.specs import Network
 
 
@@ -40,7 +40,7 @@ class Layout:
     def size(self) -> int:
         return self.head + self.network.width + 1
 
-    def initial(self, draws: Draws) -> np.ndarray:
+    def initial(self, draws: RandomStreams) -> np.ndarray:
         """PyTorch's default: linear layers uniform within 1/√inputs, gains 1, shifts 0."""
         width, flat = self.network.width, draws.initial(self.size)
         for block in self.blocks:

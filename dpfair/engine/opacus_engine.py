@@ -10,8 +10,8 @@ from opacus.optimizers import DPOptimizer
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from dpfair.data.encoding import Examples
-from dpfair.engine.draws import Draws
 from dpfair.engine.network import Layout, flatten
+from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.stacked_engine import Member, one_thread
 from dpfair.specs import Network
 
@@ -28,7 +28,7 @@ def train(
 
     ``make_private`` is not used: it rounds the sample rate and can lose a step an epoch.
     """
-    network, privacy, draws = member.setting.network, member.setting.privacy, Draws(member.seed)
+    network, privacy, draws = member.setting.network, member.setting.privacy, RandomStreams(member.seed)
     population, layout = len(examples.labels), Layout(examples.inputs.size, network)
     sample_rate, steps = network.sampling(population)
     expected_size = sample_rate * population

@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from dpfair.clipping import RULES, Batch, split_noise
 from dpfair.data.encoding import Examples
-from dpfair.engine.draws import Draws
 from dpfair.engine.network import Layout
+from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.stack import Stack
 from dpfair.privacy.receipt import Receipt
 from dpfair.specs import Setting
@@ -39,7 +39,7 @@ class Trainer:
         examples: Examples,
         members: Sequence[Member],
         device: str = "cpu",
-        draws: Callable[[int], Draws] = Draws,
+        draws: Callable[[int], RandomStreams] = RandomStreams,
         stack: Callable[..., Stack] = Stack,
     ) -> None:
         settings = [member.setting for member in members]

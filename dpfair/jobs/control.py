@@ -63,5 +63,5 @@ def follow(job_id: str) -> Iterator[state.State]:
 
 def cancel(job_id: str) -> None:
     refuse_if_read_only("cancelling")
-    with files.writing(paths.cache_dir()):
+    with files.explain_write_errors(paths.cache_dir()):
         state.path(f"cancel-{job_id}").touch()  # an empty file can be made even on a full disk

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.data.splits import FOLDS
 from dpfair.jobs import state
 from dpfair.jobs.request import Hardware
@@ -28,16 +28,16 @@ _MOST_WORK = 20.0  # so that a cancelled job loses little
 _MODEL_FLOPS = 75e9  # what the probe reads on the computer that the constants in work() describe
 
 
-def work(sheet: Datasheet, piece: Sequence[RunSpec]) -> float:
+def work(info: DatasetInfo, piece: Sequence[RunSpec]) -> float:
     """Predicted seconds on one core of the model computer; ``pace`` turns them into this computer's."""
     setting = piece[0].setting
-    network, rows = setting.network, sheet.train_rows
+    network, rows = setting.network, info.train_rows
     if piece[0].fold is not None:
         rows = rows * (FOLDS - 1) // FOLDS
     sample_rate, steps = network.sampling(rows)
     wide, blocks = network.width / 64, network.hidden_blocks
-    parameters = (sheet.inputs + blocks * network.width) * network.width
-    a_row = 1e-6 * wide * (0.55 * blocks * wide + 0.2 * (blocks + 1) + 0.025 * len(sheet.columns))
+    parameters = (info.inputs + blocks * network.width) * network.width
+    a_row = 1e-6 * wide * (0.55 * blocks * wide + 0.2 * (blocks + 1) + 0.025 * len(info.columns))
     a_member = sample_rate * rows * a_row + 2e-9 * parameters
     a_seed = 3e-4 + 6e-9 * parameters * bool(setting.privacy)
     a_step = len(piece) * a_member + len({spec.seed for spec in piece}) * a_seed + 1.5e-4 * (blocks + 1)
@@ -45,7 +45,7 @@ def work(sheet: Datasheet, piece: Sequence[RunSpec]) -> float:
     return steps * a_step * slower + 0.02 * len(piece)
 
 
-def cut(sheet: Datasheet, specs: Iterable[RunSpec], workers: int = 1) -> list[Piece]:
+def make_stacks(info: DatasetInfo, specs: Iterable[RunSpec], workers: int = 1) -> list[Piece]:
     """Pieces on the same rows come together; within a shape, so do members with one seed."""
     by_shape = defaultdict(list)
     for spec in sorted(specs, key=lambda spec: (spec.setting.with_protected, spec.fold or 0, spec.seed)):
@@ -53,8 +53,8 @@ def cut(sheet: Datasheet, specs: Iterable[RunSpec], workers: int = 1) -> list[Pi
     pieces = []
     for members in by_shape.values():
         setting, network = members[0].setting, members[0].setting.network
-        activations = min(network.batch_size, sheet.train_rows) * network.width * (network.hidden_blocks + 1)
-        most = min(_MOST_MEMBERS, _MOST_ACTIVATIONS // activations, int(_MOST_WORK / work(sheet, members[:1])))
+        activations = min(network.batch_size, info.train_rows) * network.width * (network.hidden_blocks + 1)
+        most = min(_MOST_MEMBERS, _MOST_ACTIVATIONS // activations, int(_MOST_WORK / work(info, members[:1])))
         count = math.ceil(len(members) / (max(most, 1) if setting.engine == "stacked" else 1))
         count = min(len(members), max(count, math.ceil(workers / len(by_shape))))
         pieces += [tuple(members[i * len(members) // count : (i + 1) * len(members) // count]) for i in range(count)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dpfair import paths
 from dpfair.data import catalog
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.jobs import pieces
 from dpfair.jobs.request import Request
 from dpfair.specs import RunSpec
@@ -46,13 +46,13 @@ def plan(request: Request) -> Plan:
     cached = remaining = 0
     work = overhead = 0.0
     for name in request.datasets if request.kind != "fetch" else ():
-        sheet, store = datasets.load(name).sheet, store_for(request, name)
-        stages = _stages(request, store, sheet)
+        info, store = datasets.load(name).info, store_for(request, name)
+        stages = _stages(request, store, info)
         ignores_store = request.kind in ("audit", "export") or (request.kind == "train" and request.force)
-        missing = [[spec for spec in stage if ignores_store or not store.has(sheet, spec)] for stage in stages]
+        missing = [[spec for spec in stage if ignores_store or not store.has(info, spec)] for stage in stages]
         remaining += sum(map(len, missing))
         cached += sum(map(len, stages)) - sum(map(len, missing))
-        work += sum(pieces.work(sheet, piece) for stage in missing for piece in pieces.cut(sheet, stage))
+        work += sum(pieces.work(info, piece) for stage in missing for piece in pieces.make_stacks(info, stage))
         budgets = {
             (spec.setting.network.batch_size, spec.fold is None, privacy.target_epsilon, privacy.noise_multiplier)
             for stage in missing
@@ -66,7 +66,7 @@ def plan(request: Request) -> Plan:
     return Plan(cached, remaining, work, workers, overhead + (pieces.STARTUP_SECONDS if remaining else 1))
 
 
-def _stages(request: Request, store: Store, sheet: Datasheet) -> list[list[RunSpec]]:
+def _stages(request: Request, store: Store, info: DatasetInfo) -> list[list[RunSpec]]:
     stages: list[list[RunSpec]] = []
     seen: set[RunSpec] = set()
 
@@ -75,10 +75,10 @@ def _stages(request: Request, store: Store, sheet: Datasheet) -> list[list[RunSp
         seen.update(specs)
 
     if request.kind == "study":
-        earlier = protocol.stored_winners(Store.default(), sheet)
-        protocol.conduct(store, sheet, request.depth, request.full, earlier, take_note)
+        earlier = protocol.stored_winners(Store.default(), info)
+        protocol.run_study(store, info, request.depth, request.full, earlier, take_note)
     elif request.kind == "remedies":
-        remedies.conduct(store, sheet, request.setting, take_note)
+        remedies.compare_rules(store, info, request.setting, take_note)
     else:
         take_note(request.specs)
     return stages

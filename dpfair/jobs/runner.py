@@ -20,7 +20,7 @@ from dpfair.specs import RunSpec
 from dpfair.store.budgets import receipt_for
 from dpfair.store.records import Run
 from dpfair.store.results import Store
-from dpfair.study.search import fit_figures
+from dpfair.study.search import fit_metrics
 
 
 @dataclass
@@ -32,9 +32,9 @@ class Runner:
     on_progress: Callable[[int, float], None] = lambda fits, work: None
     """Told of the fits and the work finished since it was last called."""
 
-    def supply(self, specs: Sequence[RunSpec]) -> None:
-        sheet = self.dataset.sheet
-        self.train([spec for spec in dict.fromkeys(specs) if not self.store.has(sheet, spec)])
+    def ensure_trained(self, specs: Sequence[RunSpec]) -> None:
+        info = self.dataset.info
+        self.train([spec for spec in dict.fromkeys(specs) if not self.store.has(info, spec)])
 
     def train(self, specs: Sequence[RunSpec]) -> None:
         if not specs:
@@ -42,16 +42,16 @@ class Runner:
         refuse_if_read_only("training")
         from dpfair.engine.stacked_engine import Member
 
-        sheet = self.dataset.sheet
+        info = self.dataset.info
         splits = {fold: self.dataset.split(fold) for fold in {spec.fold for spec in specs}}
         receipts = {spec: receipt_for(self.store, spec.setting, len(splits[spec.fold][0])) for spec in specs}
-        workers = self.workers or pieces.workers_for(sum(pieces.work(sheet, [spec]) for spec in specs), self.hardware)
-        todo = pieces.cut(sheet, specs, workers)
+        workers = self.workers or pieces.workers_for(sum(pieces.work(info, [spec]) for spec in specs), self.hardware)
+        todo = pieces.make_stacks(info, specs, workers)
         encoded = lru_cache(maxsize=2)(partial(encode_split, self.dataset))
         reported = [0.0] * len(todo)
 
         def report(number: int, share: float, fits: int = 0) -> None:
-            self.on_progress(fits, (share - reported[number]) * pieces.work(sheet, todo[number]))
+            self.on_progress(fits, (share - reported[number]) * pieces.work(info, todo[number]))
             reported[number] = share
 
         def task(number: int, piece: pieces.Piece) -> Any:
@@ -62,14 +62,14 @@ class Runner:
 
         with _pool(workers, self.hardware.scheduler) as parallel:
             for number, results in parallel(task(*numbered) for numbered in enumerate(todo)):
-                self.store.save_sheet(sheet)
+                self.store.save_info(info)
                 for spec, fitted in zip(todo[number], results, strict=True):
                     if spec.fold is None:
-                        run = Run(spec, sheet.test_digest, fitted.logits, receipts[spec])
-                        self.store.save_run(sheet, run, fitted.weights)
+                        run = Run(spec, info.test_digest, fitted.logits, receipts[spec])
+                        self.store.save_run(info, run, fitted.weights)
                     else:
                         cells = self.dataset.cells(splits[spec.fold][1])
-                        self.store.save_fit(sheet, spec, fit_figures(fitted.logits, cells, sheet))
+                        self.store.save_fit(info, spec, fit_metrics(fitted.logits, cells, info))
                 report(number, 1.0, len(results))
 
 

@@ -39,7 +39,7 @@ def path(name: str) -> Path:
 def exclusively(patience: float = 0.5) -> Iterator[None]:
     """Hold the cache's one job slot. The system frees it when its holder dies, however that happens."""
     lock = FileLock(path("lock"))
-    with files.writing(paths.cache_dir()):
+    with files.explain_write_errors(paths.cache_dir()):
         files.make_private_folder(path("lock").parent)
         try:
             lock.acquire(timeout=patience, poll_interval=0.02)
@@ -79,13 +79,13 @@ def running() -> State | None:
 
 def last_request() -> Request | None:
     try:
-        return Request.from_dict(json.loads(files.patiently(path("request.json").read_bytes)))
+        return Request.from_dict(json.loads(files.retry(path("request.json").read_bytes)))
     except (OSError, ValueError, TypeError, KeyError):
         return None
 
 
 def _read_state() -> State | None:
     try:
-        return State(**json.loads(files.patiently(path("state.json").read_bytes)))
+        return State(**json.loads(files.retry(path("state.json").read_bytes)))
     except (OSError, ValueError, TypeError):
         return None

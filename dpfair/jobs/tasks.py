@@ -58,24 +58,26 @@ def perform(request: Request, progress: Progress) -> None:
 
 
 def _perform_on(dataset: Dataset, request: Request, progress: Progress) -> None:
-    sheet, store = dataset.sheet, store_for(request, dataset.about.name)
+    info, store = dataset.info, store_for(request, dataset.about.name)
     runner = Runner(store, dataset, request.hardware, progress.plan.workers, progress.advance)
     if request.kind == "train":
-        (runner.train if request.force else runner.supply)(request.specs)
+        (runner.train if request.force else runner.ensure_trained)(request.specs)
     elif request.kind == "study":
         _study(request, runner)
     elif request.kind == "remedies":
-        remedies.save(store, sheet, request.setting, remedies.conduct(store, sheet, request.setting, runner.supply))
+        remedies.save(
+            store, info, request.setting, remedies.compare_rules(store, info, request.setting, runner.ensure_trained)
+        )
     elif request.kind == "audit":
         from dpfair.data.encoding import encode_split
         from dpfair.engine.canaries import audit
 
-        receipt = receipt_for(store, request.setting, sheet.train_rows)
+        receipt = receipt_for(store, request.setting, info.train_rows)
         assert receipt, "only a private setting is audited"
         examples = encode_split(dataset, request.setting.with_protected)[0]
-        store.save_sheet(sheet)
+        store.save_info(info)
         store.save_note(
-            sheet, "audits", request.setting, vars(audit(examples, request.setting, receipt, progress.reach))
+            info, "audits", request.setting, vars(audit(examples, request.setting, receipt, progress.reach))
         )
     else:
         from dpfair.report.export import export
@@ -84,13 +86,13 @@ def _perform_on(dataset: Dataset, request: Request, progress: Progress) -> None:
 
 
 def _study(request: Request, runner: Runner) -> None:
-    store, sheet = runner.store, runner.dataset.sheet
-    earlier = protocol.stored_winners(Store.default(), sheet)
-    study = protocol.conduct(store, sheet, request.depth, request.full, earlier, runner.supply)
-    same_runs = store.study(sheet)
+    store, info = runner.store, runner.dataset.info
+    earlier = protocol.stored_winners(Store.default(), info)
+    study = protocol.run_study(store, info, request.depth, request.full, earlier, runner.ensure_trained)
+    same_runs = store.study(info)
     if same_runs and same_runs.winners == study.winners:
         study = replace(study, fairlearn=same_runs.fairlearn)
     else:
-        study = protocol.with_fairlearn_figures(store, sheet, study)
-    store.save_sheet(sheet)
-    store.save_study(sheet, study)
+        study = protocol.with_fairlearn_metrics(store, info, study)
+    store.save_info(info)
+    store.save_study(info, study)

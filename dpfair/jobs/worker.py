@@ -99,7 +99,7 @@ def main() -> None:
     with ExitStack() as held:
         try:
             held.enter_context(state.exclusively())
-            with files.writing(paths.cache_dir()):
+            with files.explain_write_errors(paths.cache_dir()):
                 log = held.enter_context(state.path("log.txt").open("w"))
                 job.announce()
         except DpfairError as error:

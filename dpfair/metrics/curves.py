@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from dpfair.metrics.measured import Measured
+from dpfair.metrics.group_metrics import GroupMetrics
 
 
-def thresholds(arm: Measured) -> np.ndarray:
+def thresholds(arm: GroupMetrics) -> np.ndarray:
     """Even steps through the range of the scores."""
     if arm.scores.probabilities() is not None:
         return np.linspace(0.02, 0.98, 25)
@@ -14,7 +14,7 @@ def thresholds(arm: Measured) -> np.ndarray:
     return np.linspace(low, high, 25)
 
 
-def roc(arm: Measured) -> pd.DataFrame:
+def roc(arm: GroupMetrics) -> pd.DataFrame:
     """Each counted group's true positive rate at fixed false positive rates, averaged over runs."""
     grid, tables = np.linspace(0, 1, 41) ** 2, []
     ids, positive = arm.scores.group_ids(arm.grouping), arm.scores.labels
@@ -28,7 +28,7 @@ def roc(arm: Measured) -> pd.DataFrame:
     return pd.concat(tables) if tables else pd.DataFrame(columns=["group", "x", "y"])
 
 
-def calibration(arm: Measured) -> pd.DataFrame:
+def calibration(arm: GroupMetrics) -> pd.DataFrame:
     """Mean score against the share of true yeses, in ten bins, where a bin reaches the minimum count."""
     probabilities = arm.scores.probabilities()
     if probabilities is None:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpfair.metrics.tally import Tally, ratio
+from dpfair.metrics.group_counts import GroupCounts, ratio
 
 
 @dataclass(frozen=True)
 class Metric:
     label: str
     meaning: str
-    value: Callable[[Tally], np.ndarray]
-    count: Callable[[Tally], np.ndarray]
+    value: Callable[[GroupCounts], np.ndarray]
+    count: Callable[[GroupCounts], np.ndarray]
     """The rows behind the value, which the minimum count is held against."""
     is_rate: bool = True
     """A share of ``count`` rows, shown as a percentage."""
@@ -22,8 +22,8 @@ class Metric:
 def _share(
     label: str,
     meaning: str,
-    top: Callable[[Tally], np.ndarray],
-    count: Callable[[Tally], np.ndarray],
+    top: Callable[[GroupCounts], np.ndarray],
+    count: Callable[[GroupCounts], np.ndarray],
     is_rate: bool = True,
 ) -> Metric:
     return Metric(label, meaning, lambda t: ratio(top(t), count(t)), count, is_rate)
@@ -108,14 +108,14 @@ GAPS = {
 }
 
 
-FIGURES: dict[str, Metric | Gap] = {**METRICS, **{f"{name}_gap": gap for name, gap in GAPS.items()}}
+METRICS_AND_GAPS: dict[str, Metric | Gap] = {**METRICS, **{f"{name}_gap": gap for name, gap in GAPS.items()}}
 """Every single number about an arm: each metric over everyone, and each gap."""
-GAP_FIGURES = tuple(f"{name}_gap" for name in GAPS)
-ARM_FIGURES = ("auc", "selection_rate", *GAP_FIGURES)
+GAP_METRICS = tuple(f"{name}_gap" for name in GAPS)
+SUMMARY_METRICS = ("auc", "selection_rate", *GAP_METRICS)
 """A gap is never shown without AUC and the selection rate beside it."""
 
 
-def written(value: float, is_rate: bool, unit: str = "%", sign: str = "") -> str:
+def format_metric(value: float, is_rate: bool, unit: str = "%", sign: str = "") -> str:
     """A rate as a percentage, anything else to three places. ``sign="+"`` writes a change."""
     if np.isnan(value):
         return "undefined"

@@ -3,10 +3,10 @@
 import numpy as np
 
 from dpfair.metrics.definitions import GAPS, METRICS
-from dpfair.metrics.measured import Measured, defined_mean
+from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 
 
-def extremes(arm: Measured, gap: str) -> str:
+def extremes(arm: GroupMetrics, gap: str) -> str:
     """The two groups that set a gap on average, with the rows behind each."""
     spans = []
     for metric in GAPS[gap].metrics:
@@ -23,7 +23,7 @@ def extremes(arm: Measured, gap: str) -> str:
     return f"{high} above {low}" + (f", in {METRICS[metric].label.lower()}" if len(GAPS[gap].metrics) > 1 else "")
 
 
-def partly_measured(arm: Measured) -> list[str]:
+def partly_measured(arm: GroupMetrics) -> list[str]:
     """A sentence for each gap over several rates that has to do without one of them."""
     sentences = []
     for gap in GAPS.values():
@@ -36,7 +36,7 @@ def partly_measured(arm: Measured) -> list[str]:
     return sentences
 
 
-def left_out(arm: Measured, gap: str) -> list[str]:
+def left_out(arm: GroupMetrics, gap: str) -> list[str]:
     """Groups below the minimum count for any of the gap's rates."""
     counted = np.all([arm.usually_counted(metric) for metric in GAPS[gap].metrics], axis=0)
     return [name for name, enters in zip(arm.grouping.names, counted, strict=True) if not enters]

@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from dpfair.metrics.measured import Measured
+from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.scores import Scores
 
 CONSTRAINTS = ("demographic_parity", "equalized_odds")
 
 
-def _halves(arm: Measured) -> Measured:
+def _halves(arm: GroupMetrics) -> GroupMetrics:
     """Every run twice, once on each half of each (group, label) cell. A cell's odd row is left out.
 
     A gap must be taken within a half. Pooled, the two halves' fitting errors cancel, and the gap shown would
@@ -26,7 +26,7 @@ def _halves(arm: Measured) -> Measured:
 
 
 @lru_cache(maxsize=8)
-def with_group_thresholds(arm: Measured, constraint: str) -> tuple[Measured, Measured, tuple[str, ...]]:
+def with_group_thresholds(arm: GroupMetrics, constraint: str) -> tuple[GroupMetrics, GroupMetrics, tuple[str, ...]]:
     """The halves as they were, the halves decided by each other's thresholds, and the groups passed over.
 
     A group keeps its decisions when a half has only one of its classes, since no threshold can be fitted then.
@@ -45,7 +45,7 @@ def with_group_thresholds(arm: Measured, constraint: str) -> tuple[Measured, Mea
 
     before = _halves(arm)
     groups, labels = before.scores.group_ids(arm.grouping), before.scores.labels.astype(int)
-    fittable = (before.tally.negatives[0] > 0) & (before.tally.positives[0] > 0)
+    fittable = (before.group_counts.negatives[0] > 0) & (before.group_counts.positives[0] > 0)
     rows, values, selected = fittable[groups], before.scores.values.astype(float), before.selected.copy()
     for half, other_half in enumerate(np.roll(values, arm.scores.runs, axis=0) if rows.any() else ()):
         optimizer = ThresholdOptimizer(

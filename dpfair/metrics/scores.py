@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import SettingError
 
 
@@ -18,13 +18,13 @@ class Grouping:
     of: tuple[int, ...]
 
     @classmethod
-    def by(cls, sheet: Datasheet, column: str | None = None) -> "Grouping":
-        values = sheet.groups
+    def by(cls, info: DatasetInfo, column: str | None = None) -> "Grouping":
+        values = info.groups
         if column is not None:
             wanted = column.strip().casefold()
-            found = [i for i, name in enumerate(sheet.sensitive) if name.casefold() == wanted]
+            found = [i for i, name in enumerate(info.sensitive) if name.casefold() == wanted]
             if not found:
-                raise SettingError(f"Cannot group by {column!r}. Choose one of: {', '.join(sheet.sensitive)}.")
+                raise SettingError(f"Cannot group by {column!r}. Choose one of: {', '.join(info.sensitive)}.")
             values = tuple((group[found[0]],) for group in values)
         positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
         return cls(tuple(" · ".join(value) for value in positions), tuple(positions[value] for value in values))

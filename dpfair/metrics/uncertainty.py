@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from dpfair.metrics.definitions import GAPS, METRICS
-from dpfair.metrics.measured import Measured, defined_mean, spread
+from dpfair.metrics.group_counts import ratio
+from dpfair.metrics.group_metrics import GroupMetrics, defined_mean, spread
 from dpfair.metrics.resampling import run_weights
-from dpfair.metrics.tally import ratio
 
 _Z = NormalDist().inv_cdf(0.975)
 _SIMULATIONS = 500
@@ -49,13 +49,13 @@ def _tails(samples: np.ndarray) -> np.ndarray:
     return np.take_along_axis(ordered, ranks, axis=0)
 
 
-def _check_paired(before: Measured, after: Measured) -> None:
+def _check_paired(before: GroupMetrics, after: GroupMetrics) -> None:
     if before.scores.digest != after.scores.digest or before.grouping != after.grouping:
         raise ValueError("Only arms measured on the same test rows and groups can be compared.")
 
 
-def change(before: Measured, after: Measured, figure: str, among: np.ndarray | bool = True) -> Change:
-    """The change in one of ``FIGURES``, with the basic interval [2d − q97.5, 2d − q2.5].
+def change(before: GroupMetrics, after: GroupMetrics, figure: str, among: np.ndarray | bool = True) -> Change:
+    """The change in one of ``METRICS_AND_GAPS``, with the basic interval [2d − q97.5, 2d − q2.5].
 
     A range is biased upward, more so in a resample and more for some arms than for others. The basic
     interval subtracts that bias, where the percentile interval would add it a second time.
@@ -64,7 +64,7 @@ def change(before: Measured, after: Measured, figure: str, among: np.ndarray | b
     means, resamples = [], []
     for side, arm in enumerate((before, after)):
         if figure in METRICS:
-            observed, resampled = arm.figure(figure), METRICS[figure].value(arm.overall.resampled)[..., 0]
+            observed, resampled = arm.per_run(figure), METRICS[figure].value(arm.overall.resampled)[..., 0]
         else:
             observed, resampled = (arm.gap(figure.removesuffix("_gap"), again, among) for again in (False, True))
         means.append(float(defined_mean(observed)))
@@ -73,7 +73,9 @@ def change(before: Measured, after: Measured, figure: str, among: np.ndarray | b
     return Change(means[0], means[1], float(low), float(high))
 
 
-def group_changes(before: Measured, after: Measured, metrics: Sequence[str], jointly: bool = True) -> pd.DataFrame:
+def group_changes(
+    before: GroupMetrics, after: GroupMetrics, metrics: Sequence[str], jointly: bool = True
+) -> pd.DataFrame:
     """Each group's change in each metric. ``direction`` is 0 unless the change is clear.
 
     ``jointly`` widens the intervals (Bonferroni) so that they hold at once for all the groups and metrics
@@ -111,7 +113,7 @@ def _doubt(values: np.ndarray) -> np.ndarray:
     return (defined_mean((values - defined_mean(values)) ** 2) / freedom) ** 2 / freedom
 
 
-def group_intervals(arm: Measured, metric: str) -> np.ndarray:
+def group_intervals(arm: GroupMetrics, metric: str) -> np.ndarray:
     """Each group's interval, shaped (2, groups).
 
     A bootstrap of 0 out of 3 is certain of 0, so the interval is widened to cover the score interval.
@@ -127,16 +129,16 @@ def group_intervals(arm: Measured, metric: str) -> np.ndarray:
     return np.where(np.isnan(mean), np.nan, bounds.clip(0, 1))
 
 
-def _variance(arm: Measured, metric: str, value: np.ndarray, count: np.ndarray) -> np.ndarray:
+def _variance(arm: GroupMetrics, metric: str, value: np.ndarray, count: np.ndarray) -> np.ndarray:
     """A group's sampling variance if its true value were ``value``: binomial, or Hanley and McNeil's."""
     if metric != "auc":
         return ratio(value * (1 - value), count)
-    m, n = arm.tally.positives[0], arm.tally.negatives[0]
+    m, n = arm.group_counts.positives[0], arm.group_counts.negatives[0]
     ties = 1 + ((m + n) / 2 - 1) * ((1 - value) / (2 - value) + value / (1 + value))
     return ratio(value * (1 - value) * ties, m * n)
 
 
-def noise_floor(arm: Measured, gap: str) -> float:
+def gap_expected_by_chance(arm: GroupMetrics, gap: str) -> float:
     """The gap's mean size if all groups were alike and differed by sampling noise alone."""
     generator, ranges = np.random.default_rng(2), []
     for metric in GAPS[gap].metrics:

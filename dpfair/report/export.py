@@ -35,7 +35,7 @@ def check(setting: Setting, folder: Path) -> None:
         raise SettingError("Only the stacked engine can draw from a cryptographic generator. Leave out --engine.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SettingError(f"{folder} already holds something. Choose a new or empty folder.")
-    with files.writing(folder, in_cache=False):
+    with files.explain_write_errors(folder, in_cache=False):
         nearest = next(place for place in (folder, *folder.resolve().parents) if place.exists())
         tempfile.TemporaryFile(dir=nearest).close()
 
@@ -50,33 +50,33 @@ def export(
     """No file appears until all are written. Returns the test rows and the model's logits for them."""
     from safetensors.torch import save  # these load torch
 
-    from dpfair.engine.draws import SecureDraws
     from dpfair.engine.fitting import fit
     from dpfair.engine.network import Layout
+    from dpfair.engine.random_streams import SecureRandomStreams
     from dpfair.engine.stacked_engine import Member
 
     check(setting, folder)
     dataset = replace(dataset, held_out=splits.held_out_in_secret(len(dataset.labels)))
-    sheet, protected = dataset.sheet, setting.with_protected
+    info, protected = dataset.info, setting.with_protected
     public = None if schema is None else encoding_from(schema, input_features(dataset, protected))
     examples, scored, encoding = encode_split(dataset, protected, encoding=public)
-    receipt = receipt_for(Store.default(), setting, sheet.train_rows)
+    receipt = receipt_for(Store.default(), setting, info.train_rows)
     member = Member.accounted(setting, 0, receipt)
-    (fitted,) = fit(examples, scored, [member], on_progress=on_progress, draws=lambda seed: SecureDraws())
+    (fitted,) = fit(examples, scored, [member], on_progress=on_progress, draws=lambda seed: SecureRandomStreams())
     if fitted.logits is None:
         raise JobError("The model diverged, so nothing was exported. Try a lower learning rate.")
 
-    scores = Scores(fitted.logits[None].astype(np.float32), np.array(sheet.test_cells), sheet.test_digest)
+    scores = Scores(fitted.logits[None].astype(np.float32), np.array(info.test_cells), info.test_digest)
     shape = {key: getattr(setting.network, key) for key in ("hidden_blocks", "width", "activation")}
     spec = {**shape, "inputs": scored.size, "columns": [asdict(column) for column in encoding]}
-    card = _card(Comparison(sheet, [Arm("This model", scores, setting, receipt=receipt)], View()), public is not None)
+    card = _card(Comparison(info, [Arm("This model", scores, setting, receipt=receipt)], View()), public is not None)
     contents = {
         "model.safetensors": save(Layout(scored.size, setting.network).module(fitted.weights).state_dict()),
         "encoding.json": json.dumps(spec, indent=1).encode(),
         "MODEL_CARD.md": card.encode(),
         "load_model.py": (TEMPLATES / "load_model.py").read_bytes(),
     }
-    with files.writing(folder, in_cache=False):
+    with files.explain_write_errors(folder, in_cache=False):
         files.make_private_folder(beside := folder if folder.is_dir() else folder.parent)
         with tempfile.TemporaryDirectory(dir=beside, prefix=".export-") as scratch:
             files.make_private_folder(whole := Path(scratch, "model"))
@@ -108,7 +108,7 @@ def _card(comparison: Comparison, public_encoding: bool) -> str:
     left_out = [receipts.LEFT_OUT[key] for key in ("search", "runs", "figures", "rows")]
     left_out.append("The columns and their types are treated as public; under per-group clipping, so are the groups.")
     return environment.get_template("model_card.md").render(
-        about=comparison.sheet.about,
+        about=comparison.info.about,
         setting=arm.setting.describe(),
         receipt=arm.receipt and receipts.lines(arm.receipt),
         public_encoding=public_encoding,
@@ -116,5 +116,5 @@ def _card(comparison: Comparison, public_encoding: bool) -> str:
         view=comparison.view.describe(),
         table=table[table["Rows"] != "0"],  # a group with no test row would betray a training row
         gaps=tables.gap_table(comparison, arm.name),
-        limits=[limit for limit in comparison.warnings() if limit not in comparison.sheet.about.warnings],
+        limits=[limit for limit in comparison.warnings() if limit not in comparison.info.about.warnings],
     )

@@ -1,6 +1,6 @@
 """The small print under tables and charts, the same on the screen, in the terminal and in documents."""
 
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.store.records import Study
 from dpfair.study.comparison import Comparison
 
@@ -22,11 +22,11 @@ def small_groups(comparison: Comparison) -> str:
     )
 
 
-def rows(sheet: Datasheet) -> str:
-    measured = f"{sheet.test_rows:,} test rows of {sheet.rows:,}" if sheet.train_rows else f"all {sheet.rows:,} rows"
-    return f"{sheet.about.source}. Measured on {measured}; yes means: {sheet.about.outcome}."
+def rows(info: DatasetInfo) -> str:
+    measured = f"{info.test_rows:,} test rows of {info.rows:,}" if info.train_rows else f"all {info.rows:,} rows"
+    return f"{info.about.source}. Measured on {measured}; yes means: {info.about.outcome}."
 
 
-def search(sheet: Datasheet, study: Study) -> str:
-    rows = "these training rows" if study.tuned_fingerprint == sheet.fingerprint else f"other rows ({study.tuned_on})"
+def search(info: DatasetInfo, study: Study) -> str:
+    rows = "these training rows" if study.tuned_fingerprint == info.fingerprint else f"other rows ({study.tuned_on})"
     return f"The settings come from the {study.depth} search of {len(study.trials):,} configurations, on {rows}."

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dpfair import paths
 from dpfair.data import catalog
-from dpfair.data.dataset import Dataset, Datasheet
+from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import DataError, DpfairError
 from dpfair.hosting import refuse_if_read_only
 from dpfair.store import files
@@ -30,7 +30,7 @@ def titles(store: Store) -> dict[str, str]:
     found = {name: entry.about.title for name, entry in catalog.CATALOG.items()}
     for name in own_names():
         try:
-            title = sheets(store, name)[0].about.title
+            title = infos(store, name)[0].about.title
         except DpfairError:  # damaged or newer: it must still be listed, and must not hide the others
             title = name
         found[name] = f"{title} ({name[-8:]})" if title in found.values() else title
@@ -44,7 +44,7 @@ def is_available(name: str) -> bool:
 
 def named(dataset: Dataset) -> Dataset:
     """A user's dataset under a name that no other rows, and no built-in dataset, can have."""
-    name = f"{dataset.about.name}-{dataset.sheet.fingerprint[:8]}"
+    name = f"{dataset.about.name}-{dataset.info.fingerprint[:8]}"
     return replace(dataset, about=replace(dataset.about, name=name))
 
 
@@ -58,8 +58,8 @@ def save(dataset: Dataset) -> None:
             categorical = isinstance(column.dtype, pd.CategoricalDtype)
             arrays[f"{part}-{position}"] = (column.cat.codes if categorical else column).to_numpy()
             columns[part].append((name, list(column.cat.categories) if categorical else None))
-    files.write_entry(_file(dataset.about.name), {"sheet": asdict(dataset.sheet), **columns}, arrays)
-    Store.default().save_sheet(dataset.sheet)
+    files.write_entry(_file(dataset.about.name), {"sheet": asdict(dataset.info), **columns}, arrays)
+    Store.default().save_info(dataset.info)
 
 
 def load(name: str) -> Dataset:
@@ -85,25 +85,25 @@ def _load_own(path: Path, _modified: int) -> Dataset:
         pd.DataFrame({name: column(arrays[f"{part}-{i}"], kinds) for i, (name, kinds) in enumerate(meta[part])})
         for part in ("features", "sensitive")
     )
-    sheet = Datasheet.from_dict(meta["sheet"])
-    return Dataset(sheet.about, features, arrays["labels"], sensitive, sheet.kind)
+    info = DatasetInfo.from_dict(meta["sheet"])
+    return Dataset(info.about, features, arrays["labels"], sensitive, info.kind)
 
 
-def sheets(store: Store, name: str) -> list[Datasheet]:
+def infos(store: Store, name: str) -> list[DatasetInfo]:
     """The sets of rows that can be shown under this name, the reference's first."""
-    stored = store.sheets(name)
-    undescribed = store.fingerprints(name) - {sheet.fingerprint for sheet in stored}  # their datasheet was damaged
+    stored = store.infos(name)
+    undescribed = store.fingerprints(name) - {info.fingerprint for info in stored}  # their datasheet was damaged
     if (undescribed or not stored) and is_available(name):
-        sheet = load(name).sheet
-        if not stored or sheet.fingerprint in undescribed:
-            stored.append(sheet)
+        info = load(name).info
+        if not stored or info.fingerprint in undescribed:
+            stored.append(info)
     return stored
 
 
-def current_sheet(store: Store, name: str) -> Datasheet:
+def current_info(store: Store, name: str) -> DatasetInfo:
     """The rows on this computer or, failing that, the ones that stored results came from."""
-    stored = store.sheets(name) if name in catalog.CATALOG and not is_available(name) else []
-    return stored[-1] if stored else load(name).sheet
+    stored = store.infos(name) if name in catalog.CATALOG and not is_available(name) else []
+    return stored[-1] if stored else load(name).info
 
 
 def remove_rows(name: str) -> None:

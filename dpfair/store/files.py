@@ -36,7 +36,7 @@ class NewerError(StoreError):
 
 
 @contextmanager
-def writing(place: Path, in_cache: bool = True) -> Iterator[None]:
+def explain_write_errors(place: Path, in_cache: bool = True) -> Iterator[None]:
     """Turn the system's refusals into messages that say what to do."""
     try:
         yield
@@ -56,7 +56,7 @@ def make_private_folder(folder: Path) -> None:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Readers see the old file or the new one. Only its owner may read it."""
-    with writing(path.parent):
+    with explain_write_errors(path.parent):
         make_private_folder(path.parent)
         descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=_PARTIAL)
         try:
@@ -64,7 +64,7 @@ def write_atomically(path: Path, content: bytes) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(descriptor)
-            patiently(lambda: Path(name).replace(path))
+            retry(lambda: Path(name).replace(path))
         finally:
             Path(name).unlink(missing_ok=True)
 
@@ -75,7 +75,7 @@ def discard_partial(folder: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def patiently(action: Callable[[], T]) -> T:
+def retry(action: Callable[[], T]) -> T:
     """Windows refuses to replace a file that is being read, and to read one that is being replaced."""
     for _ in range(20):
         with suppress(PermissionError):
@@ -108,7 +108,7 @@ def write_entry(path: Path, meta: dict[str, Any], arrays: dict[str, np.ndarray] 
 def read_entry(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The zip's checksums cover every byte that is returned."""
     try:
-        content = patiently(path.read_bytes)
+        content = retry(path.read_bytes)
     except PermissionError as error:
         raise StoreError(f"Cannot read {path}: {error.strerror}. Check that folder's owner.") from error
     try:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.specs import RunSpec
 
 ALGORITHM = 1
@@ -24,8 +24,8 @@ def content_key(*parts: Any) -> str:
     return hashlib.sha256(json.dumps([ALGORITHM, *parts], sort_keys=True).encode()).hexdigest()[:24]
 
 
-def run_key(sheet: Datasheet, spec: RunSpec) -> str:
-    return _run_key(sheet.fingerprint, sheet.test_digest, spec)
+def run_key(info: DatasetInfo, spec: RunSpec) -> str:
+    return _run_key(info.fingerprint, info.test_digest, spec)
 
 
 @lru_cache(maxsize=2**16)

@@ -27,14 +27,14 @@ def delete(name: str) -> None:
         raise DataError(f"{name!r} is not one of your own datasets: {', '.join(own) or 'there are none'}.")
     clear(name)
     _remove([f"exports/{name}/{ANY_KEY}"])
-    with files.writing(paths.cache_dir()):
+    with files.explain_write_errors(paths.cache_dir()):
         datasets.remove_rows(name)
 
 
 def _remove(patterns: list[str]) -> None:
     refuse_if_read_only("deleting")
     cache = paths.cache_dir()
-    with files.writing(cache):
+    with files.explain_write_errors(cache):
         files.discard_partial(cache / "datasets")  # rows whose saving was cut short
         for path in [path for pattern in patterns for path in cache.glob(pattern)]:
             if path.is_dir():

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dpfair import paths
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.hosting import read_only, refuse_if_read_only
 from dpfair.privacy.receipt import Budget
 from dpfair.specs import RunSpec, Setting
@@ -36,65 +36,65 @@ class Store:
         """The local cache over the shipped reference."""
         return cls(paths.cache_dir(), (paths.REFERENCE,))
 
-    def sheets(self, name: str = "*") -> list[Datasheet]:
+    def infos(self, name: str = "*") -> list[DatasetInfo]:
         """Every set of rows that has results under this name, the lowest folder's first."""
         found = [
             path.relative_to(root)
             for root in reversed((self.root, *self.beneath))
             for path in sorted(root.glob(f"results/{name}/*/sheet.npz"))
         ]
-        return [sheet for path in dict.fromkeys(found) if (sheet := self._read(path, _sheet))]
+        return [info for path in dict.fromkeys(found) if (info := self._read(path, _info))]
 
     def fingerprints(self, name: str) -> set[str]:
-        """As ``sheets``, but of local results only, and whether or not their datasheet is intact."""
+        """As ``infos``, but of local results only, and whether or not their datasheet is intact."""
         return {folder.name for folder in self.root.glob(f"results/{name}/{ANY_FINGERPRINT}")}
 
-    def save_sheet(self, sheet: Datasheet) -> None:
-        self._write(_folder(sheet) / "sheet.npz", asdict(sheet))
+    def save_info(self, info: DatasetInfo) -> None:
+        self._write(_folder(info) / "sheet.npz", asdict(info))
 
-    def run(self, sheet: Datasheet, spec: RunSpec) -> Run | None:
-        run = self._read(_run_path(sheet, spec), Run.unpack)
-        return run if run and run.test_digest == sheet.test_digest else None
+    def run(self, info: DatasetInfo, spec: RunSpec) -> Run | None:
+        run = self._read(_run_path(info, spec), Run.unpack)
+        return run if run and run.test_digest == info.test_digest else None
 
-    def save_run(self, sheet: Datasheet, run: Run, weights: np.ndarray | None = None) -> None:
+    def save_run(self, info: DatasetInfo, run: Run, weights: np.ndarray | None = None) -> None:
         meta, arrays = run.pack()
-        self._write(_run_path(sheet, run.spec), meta, arrays if weights is None else {**arrays, "weights": weights})
+        self._write(_run_path(info, run.spec), meta, arrays if weights is None else {**arrays, "weights": weights})
 
-    def run_files(self, sheet: Datasheet) -> frozenset[str]:
+    def run_files(self, info: DatasetInfo) -> frozenset[str]:
         """The names of the stored runs' files: a cheap way to see whether any came or went."""
-        folders = [root / _folder(sheet) / "runs" for root in (self.root, *self.beneath)]
+        folders = [root / _folder(info) / "runs" for root in (self.root, *self.beneath)]
         return frozenset(name for folder in folders for name in glob.glob("*.npz", root_dir=folder))  # noqa: PTH207
 
-    def specs(self, sheet: Datasheet) -> list[RunSpec]:
+    def specs(self, info: DatasetInfo) -> list[RunSpec]:
         """The spec of every stored run that this version can read."""
-        runs, folder = [], _folder(sheet) / "runs"
-        for name in sorted(self.run_files(sheet)):
+        runs, folder = [], _folder(info) / "runs"
+        for name in sorted(self.run_files(info)):
             with suppress(files.NewerError):
                 runs.append(self._read(folder / name, Run.unpack))
         return [run.spec for run in runs if run]
 
-    def fit(self, sheet: Datasheet, spec: RunSpec) -> dict[str, float] | None:
+    def fit(self, info: DatasetInfo, spec: RunSpec) -> dict[str, float] | None:
         """A search fit's figures, all NaN if it diverged."""
-        return self._read(_run_path(sheet, spec), _meta)
+        return self._read(_run_path(info, spec), _meta)
 
-    def save_fit(self, sheet: Datasheet, spec: RunSpec, figures: dict[str, float]) -> None:
-        self._write(_run_path(sheet, spec), figures)
+    def save_fit(self, info: DatasetInfo, spec: RunSpec, figures: dict[str, float]) -> None:
+        self._write(_run_path(info, spec), figures)
 
-    def has(self, sheet: Datasheet, spec: RunSpec) -> bool:
-        return (self.run if spec.fold is None else self.fit)(sheet, spec) is not None
+    def has(self, info: DatasetInfo, spec: RunSpec) -> bool:
+        return (self.run if spec.fold is None else self.fit)(info, spec) is not None
 
-    def study(self, sheet: Datasheet) -> Study | None:
-        return self._read(_folder(sheet) / "study.npz", Study.unpack)
+    def study(self, info: DatasetInfo) -> Study | None:
+        return self._read(_folder(info) / "study.npz", Study.unpack)
 
-    def save_study(self, sheet: Datasheet, study: Study) -> None:
-        self._write(_folder(sheet) / "study.npz", *study.pack())
+    def save_study(self, info: DatasetInfo, study: Study) -> None:
+        self._write(_folder(info) / "study.npz", *study.pack())
 
-    def note(self, sheet: Datasheet, kind: str, setting: Setting) -> Meta | None:
+    def note(self, info: DatasetInfo, kind: str, setting: Setting) -> Meta | None:
         """A small result about one setting: its ``remedies`` or its ``audits``."""
-        return self._read(_note_path(sheet, kind, setting), _meta)
+        return self._read(_note_path(info, kind, setting), _meta)
 
-    def save_note(self, sheet: Datasheet, kind: str, setting: Setting, note: Meta) -> None:
-        self._write(_note_path(sheet, kind, setting), note)
+    def save_note(self, info: DatasetInfo, kind: str, setting: Setting, note: Meta) -> None:
+        self._write(_note_path(info, kind, setting), note)
 
     def budget(self, *question: Any) -> Budget | None:
         return self._read(Path("budgets", f"{content_key(*question)}.npz"), _budget)
@@ -116,10 +116,10 @@ class Store:
         moves = {path: target.root / path.relative_to(self.root) for path in entries}
         for destination in moves.values():
             files.refuse_if_newer(destination)
-        with files.writing(target.root):
+        with files.explain_write_errors(target.root):
             for path, destination in moves.items():
                 files.make_private_folder(destination.parent)
-                files.patiently(partial(path.replace, destination))
+                files.retry(partial(path.replace, destination))
         shutil.rmtree(self.root, ignore_errors=True)
 
     def _write(self, path: Path, meta: Meta, arrays: Arrays | None = None) -> None:
@@ -157,24 +157,24 @@ def _set_aside(root: Path, path: Path, error: Exception) -> None:
             (root / path).replace(root / "damaged" / path.with_suffix(".damaged")).touch()
 
 
-def _folder(sheet: Datasheet) -> Path:
-    return Path("results", sheet.about.name, sheet.fingerprint)
+def _folder(info: DatasetInfo) -> Path:
+    return Path("results", info.about.name, info.fingerprint)
 
 
-def _run_path(sheet: Datasheet, spec: RunSpec) -> Path:
-    return _folder(sheet) / ("runs" if spec.fold is None else "fits") / f"{run_key(sheet, spec)}.npz"
+def _run_path(info: DatasetInfo, spec: RunSpec) -> Path:
+    return _folder(info) / ("runs" if spec.fold is None else "fits") / f"{run_key(info, spec)}.npz"
 
 
-def _note_path(sheet: Datasheet, kind: str, setting: Setting) -> Path:
-    return _folder(sheet) / kind / f"{run_key(sheet, RunSpec(setting))}.npz"
+def _note_path(info: DatasetInfo, kind: str, setting: Setting) -> Path:
+    return _folder(info) / kind / f"{run_key(info, RunSpec(setting))}.npz"
 
 
 def _meta(meta: Meta, _: Arrays) -> Meta:
     return meta
 
 
-def _sheet(meta: Meta, _: Arrays) -> Datasheet:
-    return Datasheet.from_dict(meta)
+def _info(meta: Meta, _: Arrays) -> DatasetInfo:
+    return DatasetInfo.from_dict(meta)
 
 
 def _budget(meta: Meta, _: Arrays) -> Budget:

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import GAPS, METRICS, written
+from dpfair.metrics.definitions import GAPS, METRICS, format_metric
 from dpfair.metrics.gap_groups import extremes
-from dpfair.metrics.measured import Measured
+from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.uncertainty import Change
 from dpfair.study.comparison import Comparison
 from dpfair.study.verdicts import MIN_RUNS, Verdict, enough_runs, interval_words, judge
@@ -28,7 +28,7 @@ class Answer:
         return self.comparison.arms[0].name
 
     @property
-    def pair(self) -> tuple[Measured, Measured]:
+    def pair(self) -> tuple[GroupMetrics, GroupMetrics]:
         return self.comparison.measured[self.baseline], self.comparison.measured[self.name]
 
     @property
@@ -120,14 +120,14 @@ class Answer:
         """One row a gap, in words."""
         rows = []
         for gap, verdict in self.verdicts.items():
-            is_rate, floors = GAPS[gap].is_rate, [uncertainty.noise_floor(arm, gap) for arm in self.pair]
+            is_rate, floors = GAPS[gap].is_rate, [uncertainty.gap_expected_by_chance(arm, gap) for arm in self.pair]
             rows.append(
                 {
                     "Gap": GAPS[gap].label,
                     "Verdict": verdict.words,
-                    "Size": " → ".join(written(value, is_rate) for value in (verdict.before, verdict.after)),
+                    "Size": " → ".join(format_metric(value, is_rate) for value in (verdict.before, verdict.after)),
                     "Change (95% interval)": interval_words(verdict, is_rate),
-                    "Noise alone": " → ".join(written(floor, is_rate) for floor in floors),
+                    "Noise alone": " → ".join(format_metric(floor, is_rate) for floor in floors),
                     "Between (rows)": extremes(self.pair[1], gap),
                 }
             )
@@ -145,7 +145,7 @@ def _outdone(table: pd.DataFrame, named: dict) -> str:
     who = (
         f"Another {larger} groups {verb} more, {most['group']} most" if larger > 1 else f"{most['group']} {verb}s more"
     )
-    return f" {who} ({written(most['change'], True, ' points', '+')}), but on too little evidence to be sure."
+    return f" {who} ({format_metric(most['change'], True, ' points', '+')}), but on too little evidence to be sure."
 
 
 def rule_sentences(answers: list[Answer]) -> list[str]:
@@ -158,7 +158,7 @@ def rule_sentences(answers: list[Answer]) -> list[str]:
         )
         effects = [f"narrows the gap in {narrows}" if narrows else "does not help: it clearly narrows no gap"]
         effects += [f"widens the gap in {widens}"] * bool(widens)
-        effects += [f"changes AUC by {written(answer.auc.change, False, sign='+')}"] * abs(answer.auc.direction)
+        effects += [f"changes AUC by {format_metric(answer.auc.change, False, sign='+')}"] * abs(answer.auc.direction)
         lines.append(f"The {answer.name} rule {_and(effects)}.")
         helpful += [answer.name] * bool(narrows)
     verb = "narrows" if len(helpful) < 2 else "narrow"

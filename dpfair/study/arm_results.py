@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dpfair.data.dataset import Dataset, Datasheet
+from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import Receipt
 from dpfair.specs import RunSpec, Setting
@@ -41,13 +41,13 @@ class Arm:
         return f"{self.name}: {which}. Try a lower learning rate."
 
 
-def load_arm(store: Store, sheet: Datasheet, name: str, setting: Setting, runs: int) -> Arm:
-    stored = {spec: store.run(sheet, spec) for spec in arms.specs([setting], runs)}
+def load_arm(store: Store, info: DatasetInfo, name: str, setting: Setting, runs: int) -> Arm:
+    stored = {spec: store.run(info, spec) for spec in arms.specs([setting], runs)}
     if missing := tuple(spec for spec, run in stored.items() if run is None):
         return Arm(name, None, setting, runs, missing=missing)
     found = [run for run in stored.values() if run]
     sound = tuple(run for run in found if run.logits is not None)
-    scores = _scores(sound, sheet.test_cells) if sound else None
+    scores = _scores(sound, info.test_cells) if sound else None
     return Arm(name, scores, setting, runs, found[0].receipt, diverged=runs - len(sound))
 
 
@@ -60,8 +60,8 @@ def _scores(runs: tuple[Run, ...], cells: tuple[tuple[int, int], ...]) -> Scores
 @lru_cache(maxsize=4)
 def prediction_arms(dataset: Dataset) -> tuple[Arm, ...]:
     """One arm for each score column of a table of predictions."""
-    sheet, rows = dataset.sheet, dataset.split()[1]
+    info, rows = dataset.info, dataset.split()[1]
     return tuple(
-        Arm(str(name), Scores(column.to_numpy()[None, rows], np.array(sheet.test_cells), sheet.test_digest, False))
+        Arm(str(name), Scores(column.to_numpy()[None, rows], np.array(info.test_cells), info.test_digest, False))
         for name, column in dataset.features.items()
     )

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from itertools import product
 from typing import Any
 
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import SettingError
 from dpfair.specs import Privacy, RunSpec, Setting, default_network, default_privacy
 from dpfair.store.records import Study
@@ -23,19 +23,19 @@ def specs(settings: Iterable[Setting], runs: int) -> list[RunSpec]:
     return [RunSpec(setting, seed) for setting in settings for seed in range(runs)]
 
 
-def baseline(sheet: Datasheet, study: Study | None, with_protected: bool = True) -> Setting:
+def baseline(info: DatasetInfo, study: Study | None, with_protected: bool = True) -> Setting:
     if study:
         return study.winner(False, with_protected)
-    return Setting(replace(default_network(sheet.train_rows), learning_rate=0.001), None, with_protected)
+    return Setting(replace(default_network(info.train_rows), learning_rate=0.001), None, with_protected)
 
 
-def default_setting(sheet: Datasheet, study: Study | None, with_protected: bool = True) -> Setting:
+def default_setting(info: DatasetInfo, study: Study | None, with_protected: bool = True) -> Setting:
     """Where Your setting starts from: Tuned DP, or without a study the default network at ε = 5."""
-    if sheet.kind == "predictions":
-        raise SettingError(f"{sheet.about.title} holds predictions, so there is nothing to train. Evaluate it instead.")
+    if info.kind == "predictions":
+        raise SettingError(f"{info.about.title} holds predictions, so there is nothing to train. Evaluate it instead.")
     if study:
         return study.winner(True, with_protected)
-    return Setting(default_network(sheet.train_rows), default_privacy(sheet.train_rows), with_protected)
+    return Setting(default_network(info.train_rows), default_privacy(info.train_rows), with_protected)
 
 
 def changed(start: Setting, *, private: bool = True, engine: str = "stacked", **changes: Any) -> Setting:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import GAPS, written
-from dpfair.metrics.measured import Measured
+from dpfair.metrics.definitions import GAPS, format_metric
+from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.specs import View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
 from dpfair.study.arms import BASELINE, BASELINE_DP, TUNED_DP
-from dpfair.study.lineups import study_comparison
-from dpfair.study.published import DATASETS, FIGURES_REPORTED
+from dpfair.study.comparisons import study_comparison
+from dpfair.study.published import DATASETS, METRICS_REPORTED
 from dpfair.study.verdicts import interval_words, judge
 
 YES, NO, UNCLEAR, OTHER_ROWS = "borne out", "not borne out", "unclear", "other rows"
@@ -22,7 +22,7 @@ LITTLE_AUC = 0.04  # the largest loss in the published table, rounded up
 POORLY = 0.01
 LEVEL = 0.05
 
-Arms = dict[str, Measured]
+Arms = dict[str, GroupMetrics]
 Finding = tuple[str, str]
 
 
@@ -47,7 +47,7 @@ def _loses_little(e: Evidence) -> Finding:
 def _loses_most(e: Evidence) -> Finding:
     own, *others = (uncertainty.change(arms[BASELINE], arms[TUNED_DP], "auc") for arms in (e.arms, *e.others))
     outcome = _outcome(bool(others) and all(own.high < o.low for o in others), any(own.low > o.high for o in others))
-    here, *elsewhere = (written(change.change, False, sign="+") for change in (own, *others))
+    here, *elsewhere = (format_metric(change.change, False, sign="+") for change in (own, *others))
     return outcome, f"{here}; elsewhere {', '.join(elsewhere)}"
 
 
@@ -87,7 +87,7 @@ def _black_men_selected_more(e: Evidence) -> Finding:
     table = uncertainty.group_changes(e.arms[BASELINE], e.arms[TUNED_DP], list(expected), jointly=False)
     table = table[table["group"] == "Male · Black"]
     agreement = table["direction"] * table["metric"].map(expected)
-    changes = ", ".join(written(change, True, "", "+") for change in table["change"])
+    changes = ", ".join(format_metric(change, True, "", "+") for change in table["change"])
     return _outcome((agreement > 0).sum() == 3, bool((agreement < 0).any())), f"{changes} points"
 
 
@@ -95,7 +95,7 @@ def _better_with_protected(e: Evidence) -> Finding:
     signs = [
         uncertainty.change(e.unaware[arm], e.arms[arm], figure).direction * (1 if figure == "auc" else -1)
         for arm in (BASELINE, TUNED_DP)
-        for figure in FIGURES_REPORTED.values()
+        for figure in METRICS_REPORTED.values()
     ]
     better, worse = signs.count(1), signs.count(-1)
     outcome = _outcome(better > len(signs) / 2, worse >= len(signs) / 2)
@@ -160,17 +160,17 @@ CLAIMS = (
 )
 
 
-def check(store: Store, studies: list[tuple[Datasheet, Study]]) -> pd.DataFrame:
+def check(store: Store, studies: list[tuple[DatasetInfo, Study]]) -> pd.DataFrame:
     """One row a claim and dataset, always at the default view: the claims were made at threshold 0.5."""
     return pd.DataFrame(_findings(store, studies), columns=["Claim", "Dataset", "Outcome", "Evidence", "Test"])
 
 
-def _findings(store: Store, studies: list[tuple[Datasheet, Study]]) -> Iterator[tuple[str, ...]]:
+def _findings(store: Store, studies: list[tuple[DatasetInfo, Study]]) -> Iterator[tuple[str, ...]]:
     whole = {}
-    for sheet, study in studies:
-        both = [study_comparison(store, sheet, study, View(), protected).measured for protected in (True, False)]
-        if sheet.about.name in DATASETS and all(len(arms) == 3 for arms in both):
-            whole[sheet.about] = both
+    for info, study in studies:
+        both = [study_comparison(store, info, study, View(), protected).measured for protected in (True, False)]
+        if info.about.name in DATASETS and all(len(arms) == 3 for arms in both):
+            whole[info.about] = both
     for claim in CLAIMS:
         for about, (arms, unaware) in whole.items():
             if about.name in claim.datasets:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.definitions import GAPS, METRICS
 from dpfair.metrics.gap_groups import partly_measured
-from dpfair.metrics.measured import Measured, defined_mean
+from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.metrics.uncertainty import group_changes, group_intervals
 from dpfair.privacy.receipt import delta_warning
@@ -22,12 +22,12 @@ from dpfair.study.arm_results import Arm
 MATCH_TOLERANCE = 0.01
 
 
-def measure(scores: Scores, grouping: Grouping, view: View, baseline: Scores | None) -> Measured:
+def measure(scores: Scores, grouping: Grouping, view: View, baseline: Scores | None) -> GroupMetrics:
     if view.match_selection_rate and baseline and scores is not baseline:
         selected = scores.selected_at_rate(float(baseline.selected(view.threshold).mean()))
     else:
         selected = scores.selected(view.threshold)
-    return Measured(scores, selected, grouping, view.min_count)
+    return GroupMetrics(scores, selected, grouping, view.min_count)
 
 
 _measure_once = lru_cache(maxsize=48)(measure)  # a Measured keeps its resamples, so redraws share them
@@ -37,17 +37,17 @@ _measure_once = lru_cache(maxsize=48)(measure)  # a Measured keeps its resamples
 class Comparison:
     """The first arm is the baseline. Arms without scores are carried along, and left out of every table."""
 
-    sheet: Datasheet
+    info: DatasetInfo
     arms: Sequence[Arm]
     view: View
 
     @cached_property
     def grouping(self) -> Grouping:
-        return Grouping.by(self.sheet, self.view.group_by)
+        return Grouping.by(self.info, self.view.group_by)
 
     @cached_property
-    def measured(self) -> dict[str, Measured]:
-        if any(arm.scores and arm.scores.digest != self.sheet.test_digest for arm in self.arms):
+    def measured(self) -> dict[str, GroupMetrics]:
+        if any(arm.scores and arm.scores.digest != self.info.test_digest for arm in self.arms):
             raise ValueError("Only arms measured on the same test rows can be compared.")
         baseline, by_threshold = self.arms[0].scores, replace(self.view, match_selection_rate=False)
         return {
@@ -76,14 +76,14 @@ class Comparison:
     def unmatched(self) -> list[str]:
         """Arms whose tied scores keep them from the baseline's selection rate."""
         rates = {name: measured.mean("selection_rate") for name, measured in self.measured.items()}
-        wanted, slack = rates.get(self.arms[0].name, math.inf), max(MATCH_TOLERANCE, 1 / self.sheet.test_rows)
+        wanted, slack = rates.get(self.arms[0].name, math.inf), max(MATCH_TOLERANCE, 1 / self.info.test_rows)
         return [name for name, rate in rates.items() if abs(rate - wanted) > slack]
 
     def warnings(self) -> list[str]:
         """What a reader must know before trusting any figure."""
-        found = [*self.sheet.about.warnings, *(arm.divergence for arm in self.arms)]
+        found = [*self.info.about.warnings, *(arm.divergence for arm in self.arms)]
         found += [
-            delta_warning(arm.setting.privacy.delta, self.sheet.train_rows)
+            delta_warning(arm.setting.privacy.delta, self.info.train_rows)
             for arm in self.arms
             if arm.setting and arm.setting.privacy
         ]
@@ -119,7 +119,7 @@ class Comparison:
                     "arm": name,
                     "metric": metric,
                     "group": self.grouping.names,
-                    "n": arm.tally.rows[0].astype(int),
+                    "n": arm.group_counts.rows[0].astype(int),
                     "count": arm.counts(metric).mean(axis=0).round(1),
                     "counted": arm.usually_counted(metric),
                     "value": mean,
@@ -135,7 +135,7 @@ class Comparison:
     def changes(self, metric: str) -> pd.DataFrame:
         """One row an arm and group: the change from the baseline, with intervals that hold for all groups."""
         baseline, *others = self.measured.items()
-        sizes = baseline[1].tally.rows[0].astype(int)
+        sizes = baseline[1].group_counts.rows[0].astype(int)
         return pd.concat(group_changes(baseline[1], arm, [metric]).assign(arm=name, n=sizes) for name, arm in others)
 
     def runs(self, figures: Sequence[str]) -> pd.DataFrame:
@@ -144,7 +144,7 @@ class Comparison:
             (name, figure, run, value)
             for name, arm in self.measured.items()
             for figure in figures
-            for run, value in enumerate(arm.figure(figure))
+            for run, value in enumerate(arm.per_run(figure))
         ]
         return pd.DataFrame(rows, columns=["arm", "figure", "run", "value"])
 
@@ -155,14 +155,14 @@ class Comparison:
         if measured:
             means = {metric: defined_mean(measured.values(metric)).tolist() for metric in METRICS}
             groups = [
-                {"group": group, "n": int(measured.tally.rows[0, g]), **{key: means[key][g] for key in METRICS}}
+                {"group": group, "n": int(measured.group_counts.rows[0, g]), **{key: means[key][g] for key in METRICS}}
                 for g, group in enumerate(self.grouping.names)
             ]
         return {
-            "rows": self.sheet.rows,
+            "rows": self.info.rows,
             "runs": arm.scores.runs if arm.scores else 0,
             "diverged": arm.diverged,
-            "source": self.sheet.about.source,
+            "source": self.info.about.source,
             "overall": {key: measured.mean(key) if measured else math.nan for key in METRICS},
             "groups": groups,
             "gaps": {key: measured.mean(f"{key}_gap") if measured else math.nan for key in GAPS},

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.by_fairlearn import as_in_the_study
 from dpfair.metrics.scores import Grouping
 from dpfair.specs import DEFAULT_RUNS, RunSpec, Setting, one_of
@@ -14,19 +14,19 @@ from dpfair.store.records import Study
 from dpfair.store.results import Store
 from dpfair.study import arms, remedies
 from dpfair.study.arm_results import load_arm
-from dpfair.study.search import DEPTHS, Supply, search
+from dpfair.study.search import DEPTHS, EnsureTrained, search
 
 
-def stored_winners(store: Store, sheet: Datasheet) -> Study | None:
+def stored_winners(store: Store, info: DatasetInfo) -> Study | None:
     """The study of these rows, or else of other rows of the same dataset."""
-    studies = (store.study(other) for other in (sheet, *store.sheets(sheet.about.name)))
+    studies = (store.study(other) for other in (info, *store.infos(info.about.name)))
     return next(filter(None, studies), None)
 
 
-def your_setting(store: Store, sheet: Datasheet, with_protected: bool = True, **changes: Any) -> Setting:
+def your_setting(store: Store, info: DatasetInfo, with_protected: bool = True, **changes: Any) -> Setting:
     """The stored winner with the user's ``changes``, as ``arms.changed`` takes them."""
-    setting = arms.changed(arms.default_setting(sheet, stored_winners(store, sheet), with_protected), **changes)
-    return setting if changes.get("learning_rate") else remedies.at_own_rate(store, sheet, setting)
+    setting = arms.changed(arms.default_setting(info, stored_winners(store, info), with_protected), **changes)
+    return setting if changes.get("learning_rate") else remedies.at_own_rate(store, info, setting)
 
 
 def required_runs(study: Study, full: bool) -> list[RunSpec]:
@@ -35,33 +35,37 @@ def required_runs(study: Study, full: bool) -> list[RunSpec]:
     return arms.specs(settings, arms.STUDY_RUNS) + arms.specs(stops, DEFAULT_RUNS)
 
 
-def is_stored(store: Store, sheet: Datasheet, depth: str) -> bool:
+def is_stored(store: Store, info: DatasetInfo, depth: str) -> bool:
     """Whether these rows have a whole study whose search was at least this deep."""
-    study, depths = store.study(sheet), list(DEPTHS)
-    if not study or (depth != "reuse" and study.tuned_fingerprint != sheet.fingerprint):
+    study, depths = store.study(info), list(DEPTHS)
+    if not study or (depth != "reuse" and study.tuned_fingerprint != info.fingerprint):
         return False
     deep_enough = depths.index(study.depth) >= depths.index(depth)
-    return deep_enough and all(store.has(sheet, spec) for spec in required_runs(study, full=False))
+    return deep_enough and all(store.has(info, spec) for spec in required_runs(study, full=False))
 
 
-def conduct(store: Store, sheet: Datasheet, depth: str, full: bool, earlier: Study | None, supply: Supply) -> Study:
+def run_study(
+    store: Store, info: DatasetInfo, depth: str, full: bool, earlier: Study | None, ensure_trained: EnsureTrained
+) -> Study:
     """Search, unless ``depth`` reuses the ``earlier`` study's winners, and train what follows from them."""
     one_of("The search depth", depth, DEPTHS)
     if depth == "reuse" and earlier:
         study = replace(earlier, fairlearn={})
     else:
         depth = "quick" if depth == "reuse" else depth
-        searches = [search(store, sheet, *which, depth, supply) for which in product((False, True), (True, False))]
+        searches = [
+            search(store, info, *which, depth, ensure_trained) for which in product((False, True), (True, False))
+        ]
         trials = pd.concat([table for _, table in searches], ignore_index=True)
-        study = Study(depth, sheet.about.source, sheet.fingerprint, tuple(w for w, _ in searches), trials, {})
-    supply(required_runs(study, full))
+        study = Study(depth, info.about.source, info.fingerprint, tuple(w for w, _ in searches), trials, {})
+    ensure_trained(required_runs(study, full))
     return study
 
 
-def with_fairlearn_figures(store: Store, sheet: Datasheet, study: Study) -> Study:
+def with_fairlearn_metrics(store: Store, info: DatasetInfo, study: Study) -> Study:
     figures = {}
     for name, setting in arms.study_arms(study).items():
-        arm = load_arm(store, sheet, name, setting, arms.STUDY_RUNS)
+        arm = load_arm(store, info, name, setting, arms.STUDY_RUNS)
         if arm.scores:
-            figures[name] = as_in_the_study(arm.scores, Grouping.by(sheet))
+            figures[name] = as_in_the_study(arm.scores, Grouping.by(info))
     return replace(study, fairlearn=figures)

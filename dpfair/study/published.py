@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from dpfair.data.dataset import Datasheet
-from dpfair.metrics.definitions import FIGURES
+from dpfair.data.dataset import DatasetInfo
+from dpfair.metrics.definitions import METRICS_AND_GAPS
 from dpfair.store.records import Study
 from dpfair.study.arms import ARM_KEYS
 
@@ -15,11 +15,11 @@ PROVENANCE = (
     "The published figures are quoted from the analysis script of a follow-up (Demelius et al., 2025, "
     "arXiv 2510.01744), not from the paper itself, and the order of their four gap columns is inferred."
 )
-FIGURES_REPORTED = {
+METRICS_REPORTED = {
     "overall_auc": "auc",
     **{gap: f"{gap}_gap" for gap in ("auc", "demographic_parity", "equalized_odds", "precision")},
 }
-"""The study's columns: their keys in ``Study.fairlearn``, and in ``FIGURES``."""
+"""The study's columns: their keys in ``Study.fairlearn``, and in ``METRICS_AND_GAPS``."""
 _THEIRS = {  # Baseline, Baseline + DP and Tuned DP, each in the order of FIGURES_REPORTED
     "adult": (
         (0.9056, 0.1264, 0.2750, 0.7845, 0.9400),
@@ -57,19 +57,19 @@ DEPARTURES = (
 """The Study page shows these, and a test holds docs/method.md to the same words."""
 
 
-def title(sheet: Datasheet) -> str:
-    return sheet.about.title + (" (other rows)" if sheet.about.stand_in else "")
+def title(info: DatasetInfo) -> str:
+    return info.about.title + (" (other rows)" if info.about.stand_in else "")
 
 
-def beside_ours(studies: list[tuple[Datasheet, Study]]) -> pd.DataFrame:
+def beside_ours(studies: list[tuple[DatasetInfo, Study]]) -> pd.DataFrame:
     """One row a dataset and arm; each cell is our figure, then the published one in brackets."""
     rows = []
-    for sheet, study in studies:
-        for arm, theirs in zip(ARM_KEYS, _THEIRS.get(sheet.about.name, ()), strict=False):
+    for info, study in studies:
+        for arm, theirs in zip(ARM_KEYS, _THEIRS.get(info.about.name, ()), strict=False):
             if ours := study.fairlearn.get(arm):
                 cells = {
-                    FIGURES[figure].label: f"{ours[key]:.3f} ({value:.3f})"
-                    for (key, figure), value in zip(FIGURES_REPORTED.items(), theirs, strict=True)
+                    METRICS_AND_GAPS[figure].label: f"{ours[key]:.3f} ({value:.3f})"
+                    for (key, figure), value in zip(METRICS_REPORTED.items(), theirs, strict=True)
                 }
-                rows.append({"Dataset": title(sheet), "Arm": arm, **cells})
+                rows.append({"Dataset": title(info), "Arm": arm, **cells})
     return pd.DataFrame(rows)

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data import splits
-from dpfair.data.dataset import Datasheet
-from dpfair.metrics.definitions import ARM_FIGURES
-from dpfair.metrics.measured import Measured
+from dpfair.data.dataset import DatasetInfo
+from dpfair.metrics.definitions import SUMMARY_METRICS
+from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.specs import ACTIVATIONS, OPTIMIZERS, RunSpec, Setting, View, default_network, default_privacy
 from dpfair.store.results import Store
@@ -28,14 +28,14 @@ HIDDEN_BLOCKS, CLIP_NORMS = (1, 2, 3), (0.01, 0.1, 1.0)
 SEARCHED = ("learning_rate", "optimizer", "clip_norm", "hidden_blocks", "activation", "dropout", "batch_size")
 _QUICK_SALT, _TIE_SALT = 4, 5
 
-Supply = Callable[[Sequence[RunSpec]], object]
+EnsureTrained = Callable[[Sequence[RunSpec]], object]
 """Puts these runs or fits in the store. A plan passes one that only takes note of them."""
 
 
-def grid(sheet: Datasheet, private: bool, with_protected: bool, quick: bool = False) -> list[Setting]:
+def grid(info: DatasetInfo, private: bool, with_protected: bool, quick: bool = False) -> list[Setting]:
     """288 plain or 864 private settings; if ``quick``, every rate and clip on two networks an optimizer."""
-    base = default_network(sheet.train_rows)
-    privacies = [replace(default_privacy(sheet.train_rows), clip_norm=c) for c in CLIP_NORMS] if private else [None]
+    base = default_network(info.train_rows)
+    privacies = [replace(default_privacy(info.train_rows), clip_norm=c) for c in CLIP_NORMS] if private else [None]
     settings = []
     for position, optimizer in enumerate(OPTIMIZERS):
         networks = [
@@ -53,23 +53,23 @@ def grid(sheet: Datasheet, private: bool, with_protected: bool, quick: bool = Fa
     return settings
 
 
-def fit_figures(logits: np.ndarray | None, cells: np.ndarray, sheet: Datasheet) -> dict[str, float]:
+def fit_metrics(logits: np.ndarray | None, cells: np.ndarray, info: DatasetInfo) -> dict[str, float]:
     """All that a fit keeps, under the default view."""
     if logits is None:
-        return dict.fromkeys(ARM_FIGURES, math.nan)
+        return dict.fromkeys(SUMMARY_METRICS, math.nan)
     scores, view = Scores(logits[None].astype(np.float32), cells, "fold"), View()
-    measured = Measured(scores, scores.selected(view.threshold), Grouping.by(sheet), view.min_count)
-    return {name: measured.mean(name) for name in ARM_FIGURES}
+    measured = GroupMetrics(scores, scores.selected(view.threshold), Grouping.by(info), view.min_count)
+    return {name: measured.mean(name) for name in SUMMARY_METRICS}
 
 
 def cross_validate(
-    store: Store, sheet: Datasheet, settings: Sequence[Setting], folds: int, supply: Supply
+    store: Store, info: DatasetInfo, settings: Sequence[Setting], folds: int, ensure_trained: EnsureTrained
 ) -> np.ndarray:
-    """Mean ``ARM_FIGURES`` over the first ``folds`` folds, one row a setting. NaN if any fit diverged."""
+    """Mean ``SUMMARY_METRICS`` over the first ``folds`` folds, one row a setting. NaN if any fit diverged."""
     specs = [RunSpec(setting, seed=fold, fold=fold) for setting in settings for fold in range(folds)]
-    supply(specs)
-    fits = [store.fit(sheet, spec) or {} for spec in specs]
-    figures = np.array([[fit.get(name, math.nan) for name in ARM_FIGURES] for fit in fits])
+    ensure_trained(specs)
+    fits = [store.fit(info, spec) or {} for spec in specs]
+    figures = np.array([[fit.get(name, math.nan) for name in SUMMARY_METRICS] for fit in fits])
     return figures.reshape(len(settings), folds, -1).mean(axis=1)
 
 
@@ -80,15 +80,15 @@ def best_first(figures: np.ndarray) -> np.ndarray:
 
 
 def search(
-    store: Store, sheet: Datasheet, private: bool, with_protected: bool, depth: str, supply: Supply
+    store: Store, info: DatasetInfo, private: bool, with_protected: bool, depth: str, ensure_trained: EnsureTrained
 ) -> tuple[Setting, pd.DataFrame]:
     """The winner, and a table of everything tried."""
-    settings = grid(sheet, private, with_protected, quick=depth == "quick")
-    figures, finalists = cross_validate(store, sheet, settings, 1, supply), np.arange(len(settings))
+    settings = grid(info, private, with_protected, quick=depth == "quick")
+    figures, finalists = cross_validate(store, info, settings, 1, ensure_trained), np.arange(len(settings))
     first_fold_auc = figures[:, 0].copy()
     if depth != "exhaustive":
         finalists = np.sort(best_first(figures)[: 2 if depth == "quick" else math.ceil(len(settings) / 10)])
-    figures[finalists] = cross_validate(store, sheet, [settings[i] for i in finalists], splits.FOLDS, supply)
+    figures[finalists] = cross_validate(store, info, [settings[i] for i in finalists], splits.FOLDS, ensure_trained)
     winner = finalists[best_first(figures[finalists])[0]]
     positions = np.arange(len(settings))
     trials = pd.DataFrame([asdict(setting.network) for setting in settings]).assign(
@@ -98,7 +98,7 @@ def search(
         first_fold_auc=first_fold_auc.round(5),
         folds=np.where(np.isin(positions, finalists), splits.FOLDS, 1),
         winner=positions == winner,
-        **dict(zip(ARM_FIGURES, figures.round(5).T, strict=True)),
+        **dict(zip(SUMMARY_METRICS, figures.round(5).T, strict=True)),
     )
     return settings[winner], trials
 

@@ -10,34 +10,34 @@ from itertools import count
 import numpy as np
 import pandas as pd
 
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics import curves
-from dpfair.metrics.measured import Measured, defined_mean
+from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.specs import Setting
 from dpfair.store.results import Store
 from dpfair.study.arm_results import Arm, load_arm
 from dpfair.study.comparison import Comparison, measure
 
 
-def stored_arms(store: Store, sheet: Datasheet, least_runs: int, most_delta: float) -> list[Arm]:
+def stored_arms(store: Store, info: DatasetInfo, least_runs: int, most_delta: float) -> list[Arm]:
     """Every stored setting, with all its runs from seed 0 on. A larger δ would make its ε look too good."""
     return [
         arm
-        for arm in _all_arms(store, sheet, store.run_files(sheet))
+        for arm in _all_arms(store, info, store.run_files(info))
         if arm.runs >= least_runs and (not arm.receipt or arm.receipt.delta <= most_delta)
     ]
 
 
 @lru_cache(maxsize=4)
-def _all_arms(store: Store, sheet: Datasheet, _files: frozenset[str]) -> list[Arm]:
+def _all_arms(store: Store, info: DatasetInfo, _files: frozenset[str]) -> list[Arm]:
     seeds: dict[Setting, set[int]] = defaultdict(set)
-    for spec in store.specs(sheet):
+    for spec in store.specs(info):
         seeds[spec.setting].add(spec.seed)
     runs = {setting: next(seed for seed in count() if seed not in found) for setting, found in seeds.items()}
-    return [load_arm(store, sheet, "", setting, stored) for setting, stored in runs.items() if stored]
+    return [load_arm(store, info, "", setting, stored) for setting, stored in runs.items() if stored]
 
 
-def _measured(comparison: Comparison, arms: Iterable[Arm]) -> Iterable[tuple[Arm, Measured]]:
+def _measured(comparison: Comparison, arms: Iterable[Arm]) -> Iterable[tuple[Arm, GroupMetrics]]:
     baseline = comparison.arms[0].scores
     return ((arm, measure(arm.scores, comparison.grouping, comparison.view, baseline)) for arm in arms if arm.scores)
 
@@ -50,7 +50,7 @@ def by_setting(comparison: Comparison, arms: Iterable[Arm], figures: Sequence[st
         privacy = (receipt.epsilon, receipt.noise_multiplier, receipt.clip_norm) if receipt else (math.inf, 0, math.nan)
         shared = (arm.describe(), *privacy, bool(measured.collapse))
         for figure in figures:
-            values = measured.figure(figure)
+            values = measured.per_run(figure)
             rows.append((*shared, figure, float(defined_mean(values)), np.fmin.reduce(values), np.fmax.reduce(values)))
     columns = ["setting", "epsilon", "noise", "clip", "collapsed", "figure", "value", "low", "high"]
     return pd.DataFrame(rows, columns=columns)
@@ -63,7 +63,7 @@ def by_group(comparison: Comparison, arms: Iterable[Arm], metric: str) -> pd.Dat
         values = measured.values(metric)
         columns = {
             "group": comparison.grouping.names,
-            "n": measured.tally.rows[0].astype(int),
+            "n": measured.group_counts.rows[0].astype(int),
             "counted": measured.usually_counted(metric),
             "epsilon": arm.receipt.epsilon if arm.receipt else math.inf,
             "collapsed": bool(measured.collapse),

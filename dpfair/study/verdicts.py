@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import GAPS, written
-from dpfair.metrics.measured import Measured
+from dpfair.metrics.definitions import GAPS, format_metric
+from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.uncertainty import Change
 
 MIN_RUNS = 5
@@ -29,18 +29,18 @@ class Verdict(Change):
         return {"change": self.change, **vars(self)}
 
 
-def enough_runs(*arms: Measured) -> bool:
+def enough_runs(*arms: GroupMetrics) -> bool:
     """A user's own scores are one fixed model, so only trained arms need several runs."""
     return all(arm.scores.runs >= MIN_RUNS for arm in arms if arm.scores.logits)
 
 
 @lru_cache(maxsize=48)
-def judge(before: Measured, after: Measured) -> dict[str, Verdict]:
+def judge(before: GroupMetrics, after: GroupMetrics) -> dict[str, Verdict]:
     """Each gap's verdict."""
     return {gap: _judge_gap(before, after, gap) for gap in GAPS}
 
 
-def _judge_gap(before: Measured, after: Measured, gap: str) -> Verdict:
+def _judge_gap(before: GroupMetrics, after: GroupMetrics, gap: str) -> Verdict:
     change = uncertainty.change(before, after, f"{gap}_gap")
     collapsed = after if change.direction < 0 else before  # the arm that the verdict would flatter
     old, new = (arm.usually_counted(GAPS[gap].metrics[0]) for arm in (before, after))
@@ -63,6 +63,6 @@ def _judge_gap(before: Measured, after: Measured, gap: str) -> Verdict:
 def interval_words(change: Change, is_rate: bool, between: str = " ") -> str:
     if math.isnan(change.change):
         return "undefined"
-    size, low, high = (written(value, is_rate, "", "+") for value in (change.change, change.low, change.high))
+    size, low, high = (format_metric(value, is_rate, "", "+") for value in (change.change, change.low, change.high))
     size = size if size.strip("+−0.") else size[1:]  # a zero has no sign, but an end of the interval keeps its side
     return f"{size}{' points' if is_rate else ''}{between}({low} to {high})"

@@ -53,7 +53,7 @@ def way_out(name: str) -> None:
 
 def start(screen: Screen, label: str, request: Request, why: str) -> None:
     """A button that starts the job and states its time; or what stands in the way of it."""
-    name = screen.sheet.about.name
+    name = screen.info.about.name
     with st.container(border=True):
         st.markdown(for_markdown(why))
         if screen.locked:
@@ -63,7 +63,7 @@ def start(screen: Screen, label: str, request: Request, why: str) -> None:
             st.caption("Training needs the data, which is not on this computer.")
             download(name, label)
             return
-        if (here := datasets.load(name).sheet).fingerprint != screen.sheet.fingerprint:
+        if (here := datasets.load(name).info).fingerprint != screen.info.fingerprint:
             writing.warnings(here.about.warnings)
             st.caption("The data on this computer has other rows than these, so it needs results of its own.")
             label, request = "Run the study on your rows", Request("study", (name,))
@@ -82,4 +82,4 @@ def start(screen: Screen, label: str, request: Request, why: str) -> None:
 
 def train(screen: Screen, missing: Sequence[RunSpec], why: str) -> None:
     if missing:
-        start(screen, "Train", Request("train", (screen.sheet.about.name,), tuple(missing)), why)
+        start(screen, "Train", Request("train", (screen.info.about.name,), tuple(missing)), why)

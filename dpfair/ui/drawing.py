@@ -62,7 +62,7 @@ def csv(screen: Screen, frame: pd.DataFrame) -> bytes:
     """A file leaves the screen behind, so it names its own rows, settings and decision rule."""
     if settings := _settings(screen, frame):
         frame = frame.assign(setting=frame["arm"].map(settings), decisions=screen.view.describe())
-    return as_csv(frame if "Dataset" in frame else frame.assign(source=screen.sheet.about.source))
+    return as_csv(frame if "Dataset" in frame else frame.assign(source=screen.info.about.source))
 
 
 def downloads(screen: Screen, name: str, frame: pd.DataFrame, figure: Callable[[], Chart] | None = None) -> None:
@@ -72,11 +72,11 @@ def downloads(screen: Screen, name: str, frame: pd.DataFrame, figure: Callable[[
         if kind == "csv" or not figure:
             return csv(screen, frame)
         arms = [f"{arm}: {setting}" for arm, setting in _settings(screen, frame).items()]
-        return rendered(figure(), kind, [*arms, f"Decisions: {screen.view.describe()}", notes.rows(screen.sheet)])
+        return rendered(figure(), kind, [*arms, f"Decisions: {screen.view.describe()}", notes.rows(screen.info)])
 
     with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
         for kind in ("csv", "svg", "png") if figure else ("csv",):
-            file = f"{screen.sheet.about.name}-{name}.{kind}"
+            file = f"{screen.info.about.name}-{name}.{kind}"
             st.download_button(
                 kind.upper(),
                 partial(make, kind),

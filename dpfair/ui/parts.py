@@ -8,7 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from dpfair.charts import theme
-from dpfair.metrics.definitions import FIGURES
+from dpfair.metrics.definitions import METRICS_AND_GAPS
 from dpfair.metrics.gap_groups import left_out
 from dpfair.privacy.receipt import LEFT_OUT, Budget
 from dpfair.privacy.receipt import lines as receipt_lines
@@ -22,8 +22,8 @@ from dpfair.ui.writing import note, table, warnings
 
 
 def heading(screen: Screen, title: str, remark: str = "") -> None:
-    st.title(for_markdown(f"{screen.sheet.about.title}: {title}"), anchor=False)
-    note(f"{notes.rows(screen.sheet)} {remark}")
+    st.title(for_markdown(f"{screen.info.about.title}: {title}"), anchor=False)
+    note(f"{notes.rows(screen.info)} {remark}")
 
 
 def verdicts(screen: Screen, answer: Answer) -> None:
@@ -85,7 +85,9 @@ def arm_picker(screen: Screen) -> None:
 
 
 def figure_picker(name: str, label: str, figures: Sequence[str]) -> str:
-    chosen: str = choices.pick(st.selectbox, name, label, {key: FIGURES[key].label for key in figures}, width=280)
+    chosen: str = choices.pick(
+        st.selectbox, name, label, {key: METRICS_AND_GAPS[key].label for key in figures}, width=280
+    )
     return chosen
 
 

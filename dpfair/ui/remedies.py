@@ -6,7 +6,7 @@ import streamlit as st
 from dpfair.clipping import RULES
 from dpfair.jobs.request import Request
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import GAPS, written
+from dpfair.metrics.definitions import GAPS, format_metric
 from dpfair.metrics.group_thresholds import CONSTRAINTS, with_group_thresholds
 from dpfair.report import tables
 from dpfair.specs import RunSpec
@@ -22,14 +22,14 @@ def clipping_rules(screen: Screen) -> None:
     if not (private := screen.private):
         return
     st.header("Another clipping rule", anchor=False)
-    found = remedies.load(screen.store, screen.sheet, private)
+    found = remedies.load(screen.store, screen.info, private)
     if untried := [rule for rule in RULES if rule not in {arm.name for arm in found or ()}]:
-        request = Request("remedies", (screen.sheet.about.name,), (RunSpec(private),))
+        request = Request("remedies", (screen.info.about.name,), (RunSpec(private),))
         why = f"Not compared yet at {private.describe()}: {', '.join(untried)}."
         buttons.start(screen, "Compare the rules", request, why)
     if not found:
         return
-    comparison = Comparison(screen.sheet, found, screen.view)
+    comparison = Comparison(screen.info, found, screen.view)
     answers = [Answer(comparison, arm.name) for arm in found[1:] if arm.scores and found[0].scores]
     writing.statement(rule_sentences(answers))
     writing.warnings([*comparison.warnings(), *(answer.other_rule() for answer in answers)])
@@ -69,11 +69,11 @@ def group_thresholds(screen: Screen) -> None:
     with st.spinner("Fitting thresholds…"):
         before, after, kept = with_group_thresholds(arm, constraint)
     accuracy, verdict = uncertainty.change(before, after, "accuracy"), judge(before, after)[constraint]
-    floor = uncertainty.noise_floor(after, constraint)
+    floor = uncertainty.gap_expected_by_chance(after, constraint)
     writing.statement(
         [
-            f"{GAPS[constraint].label}: {verdict.words}, from {written(verdict.before, True)} to "
-            f"{written(verdict.after, True)}. Noise alone would leave {written(floor, True)}.",
+            f"{GAPS[constraint].label}: {verdict.words}, from {format_metric(verdict.before, True)} to "
+            f"{format_metric(verdict.after, True)}. Noise alone would leave {format_metric(floor, True)}.",
             f"Accuracy goes from {accuracy.before:.1%} to {accuracy.after:.1%}, a change of "
             f"{interval_words(accuracy, True)}. "
             f"The selection rate goes from {before.mean('selection_rate'):.1%} to {after.mean('selection_rate'):.1%}.",

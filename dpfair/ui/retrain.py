@@ -29,7 +29,7 @@ def _dialog(screen: Screen) -> None:
     force = st.checkbox(
         "Ignore the cache", help="Only results trained here count as cached; the shipped ones never do."
     )
-    wanted = list(datasets.titles(screen.store)) if everything else [screen.sheet.about.name]
+    wanted = list(datasets.titles(screen.store)) if everything else [screen.info.about.name]
     if absent := [name for name in wanted if name in catalog.CATALOG and not catalog.is_available(name)]:
         st.caption("Left out, because their data is not on this computer:")
         with st.container(horizontal=True):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from dpfair import hosting
 from dpfair.clipping import RULES
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.specs import ACTIVATIONS, DEFAULT_EPSILON, DEFAULT_RUNS, NETWORK_FIELDS, OPTIMIZERS, Setting, View
 from dpfair.store import datasets
 from dpfair.store.results import Store
@@ -13,7 +13,7 @@ from dpfair.study import arms, protocol
 from dpfair.study.answer import Answer
 from dpfair.study.arm_results import prediction_arms
 from dpfair.study.comparison import Comparison
-from dpfair.study.lineups import main_comparison
+from dpfair.study.comparisons import main_comparison
 from dpfair.ui import choices
 
 PRIVACY_MODES = {"none": "None", "epsilon": "Budget ε", "noise": "Noise σ"}
@@ -23,7 +23,7 @@ NETWORK_OPTIONS = {"activation": ACTIVATIONS, "optimizer": OPTIMIZERS}
 @dataclass(frozen=True)
 class Screen:
     store: Store
-    sheet: Datasheet
+    info: DatasetInfo
     private: Setting | None
     """Your setting with privacy switched on; None for a table of predictions."""
     whole: Comparison
@@ -75,34 +75,34 @@ class Screen:
 
 
 def current(store: Store, name: str, presenting: bool) -> Screen:
-    sheets = {sheet.fingerprint: sheet for sheet in datasets.sheets(store, name)} or {"": datasets.load(name).sheet}
-    studied = [fingerprint for fingerprint, sheet in sheets.items() if store.study(sheet)]
-    sheet = sheets[choices.option("rows", studied[-1] if studied else next(iter(sheets)), sheets)]
-    view = _view(sheet)
-    if sheet.kind == "predictions":
+    infos = {info.fingerprint: info for info in datasets.infos(store, name)} or {"": datasets.load(name).info}
+    studied = [fingerprint for fingerprint, info in infos.items() if store.study(info)]
+    info = infos[choices.option("rows", studied[-1] if studied else next(iter(infos)), infos)]
+    view = _view(info)
+    if info.kind == "predictions":
         scored = prediction_arms(datasets.load(name))
-        return Screen(store, sheet, None, Comparison(sheet, scored, view), scored[-1].name, presenting)
+        return Screen(store, info, None, Comparison(info, scored, view), scored[-1].name, presenting)
     mode = choices.option("privacy", "epsilon", PRIVACY_MODES)
-    private = _private_setting(store, sheet, by_noise=mode == "noise")
+    private = _private_setting(store, info, by_noise=mode == "noise")
     setting = arms.changed(private, private=mode != "none")
-    return Screen(store, sheet, private, *main_comparison(store, sheet, setting, _runs(), view), presenting)
+    return Screen(store, info, private, *main_comparison(store, info, setting, _runs(), view), presenting)
 
 
 def _runs() -> int:
     return int(choices.number("runs", DEFAULT_RUNS, "runs"))
 
 
-def _view(sheet: Datasheet) -> View:
-    scale = {"low": 0, "high": 1} if sheet.kind == "training" else {}
+def _view(info: DatasetInfo) -> View:
+    scale = {"low": 0, "high": 1} if info.kind == "training" else {}
     return View(
         threshold=choices.number("threshold", View.threshold, "threshold", **scale),
         match_selection_rate=choices.option("match", False, (False, True)),
-        group_by=choices.option("group_by", "", ("", *sheet.sensitive)) or None,
+        group_by=choices.option("group_by", "", ("", *info.sensitive)) or None,
         min_count=choices.number("min_count", View.min_count, "min_count"),
     )
 
 
-def _private_setting(store: Store, sheet: Datasheet, by_noise: bool) -> Setting:
+def _private_setting(store: Store, info: DatasetInfo, by_noise: bool) -> Setting:
     epsilon = choices.number("epsilon", DEFAULT_EPSILON, "target_epsilon")
     noise = choices.number("noise", 1.0, "noise_multiplier")
     network = {
@@ -113,7 +113,7 @@ def _private_setting(store: Store, sheet: Datasheet, by_noise: bool) -> Setting:
     }
     return protocol.your_setting(
         store,
-        sheet,
+        info,
         choices.option("protected", True, (False, True)),
         target_epsilon=None if by_noise else epsilon,
         noise_multiplier=noise if by_noise else None,
@@ -128,7 +128,7 @@ def adopt(screen: Screen, setting: Setting) -> None:
     """Make a private setting Your setting. Only what differs from the default becomes a choice."""
     privacy = setting.privacy
     assert privacy
-    start = protocol.your_setting(screen.store, screen.sheet, setting.with_protected, clipping=privacy.clipping)
+    start = protocol.your_setting(screen.store, screen.info, setting.with_protected, clipping=privacy.clipping)
     assert start.privacy
     wanted = {**vars(setting.network), "delta": privacy.delta, "clip": privacy.clip_norm}
     usual = {**vars(start.network), "delta": start.privacy.delta, "clip": start.privacy.clip_norm}

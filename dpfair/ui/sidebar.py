@@ -29,10 +29,10 @@ def dataset(store: Store) -> str:
 
 def controls(screen: Screen) -> DeltaGenerator | None:
     """Returns the place for the other of ε and σ, which may take seconds to work out."""
-    sheets = datasets.sheets(screen.store, screen.sheet.about.name)
-    if len(sheets) > 1:
-        sources = {sheet.fingerprint: f"{sheet.about.source} ({sheet.rows:,} rows)" for sheet in sheets}
-        choices.pick(st.selectbox, "rows", "Rows", sources, default=screen.sheet.fingerprint)
+    infos = datasets.infos(screen.store, screen.info.about.name)
+    if len(infos) > 1:
+        sources = {info.fingerprint: f"{info.about.source} ({info.rows:,} rows)" for info in infos}
+        choices.pick(st.selectbox, "rows", "Rows", sources, default=screen.info.fingerprint)
     other = _privacy(screen, screen.private) if screen.private else None
     _view(screen)
     return other
@@ -52,7 +52,7 @@ def _privacy(screen: Screen, private: Setting) -> DeltaGenerator | None:
         _stops("clip", "Clip norm", privacy.clip_norm, arms.CLIP_STOPS)
     if screen.presenting:
         return other
-    which = "Sex and race" if screen.sheet.sensitive == ("sex", "race") else "Sensitive columns"
+    which = "Sex and race" if screen.info.sensitive == ("sex", "race") else "Sensitive columns"
     choices.switch("protected", f"{which} as inputs", True, help="Groups are measured either way.")
     with st.expander("More settings"):
         if mode != "none":
@@ -86,7 +86,7 @@ def _typed(name: str, label: str, value: Any, field: str, **options: Any) -> Non
 
 
 def _view(screen: Screen) -> None:
-    view, sensitive = screen.view, screen.sheet.sensitive
+    view, sensitive = screen.view, screen.info.sensitive
     st.subheader("View", help="These controls need no training.")
     if screen.private:
         options: dict[str, Any] = {
@@ -119,7 +119,7 @@ def show_other(place: DeltaGenerator, screen: Screen) -> None:
     try:
         if not receipt:
             place.caption("Asking the accountant…")
-            receipt = receipt_for(screen.store, setting, screen.sheet.train_rows)
+            receipt = receipt_for(screen.store, setting, screen.info.train_rows)
         assert receipt
         place.caption(f"Noise σ = {receipt.noise_multiplier:.3g} spends ε = {receipt.epsilon:.3g}")
     except DpfairError as error:

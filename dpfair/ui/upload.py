@@ -48,8 +48,8 @@ def form() -> None:
         return
     title = st.text_input("Name", PurePath(file.name).stem, max_chars=60).strip() or "My table"
     prepared = tables.prepare(table, recipe, title, file.name)
-    sheet = prepared.dataset.sheet
-    writing.statement([f"{sheet.rows:,} rows in {len(sheet.groups)} groups. Yes means: {sheet.about.outcome}."])
+    info = prepared.dataset.info
+    writing.statement([f"{info.rows:,} rows in {len(info.groups)} groups. Yes means: {info.about.outcome}."])
     writing.warnings(prepared.warnings)
     if st.button("Add this dataset", type="primary"):
         dataset = datasets.named(prepared.dataset)

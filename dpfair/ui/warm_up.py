@@ -7,13 +7,13 @@ import dpfair.ui.frame  # noqa: F401  (configures the process, and imports now s
 from dpfair.charts import groups
 from dpfair.data import catalog
 from dpfair.errors import DpfairError
-from dpfair.metrics.definitions import ARM_FIGURES, HEADLINE_METRICS
+from dpfair.metrics.definitions import HEADLINE_METRICS, SUMMARY_METRICS
 from dpfair.specs import DEFAULT_RUNS, View
 from dpfair.store.results import Store
 from dpfair.study.answer import Answer
 from dpfair.study.arms import at_epsilon
 from dpfair.study.comparison import Comparison
-from dpfair.study.lineups import main_comparison
+from dpfair.study.comparisons import main_comparison
 from dpfair.study.protocol import your_setting
 from dpfair.ui.drawing import FONT_SIZE
 
@@ -25,10 +25,10 @@ def start() -> None:
 def _fill_caches() -> None:
     with suppress(DpfairError):  # the page will meet the same error, and can show it
         store = Store.default()
-        for sheet in store.sheets(catalog.DEFAULT)[:1]:
-            tuned = your_setting(store, sheet)
+        for info in store.infos(catalog.DEFAULT)[:1]:
+            tuned = your_setting(store, info)
             for setting in (tuned, at_epsilon(tuned, 2)):  # the first page, and the likeliest first move
-                whole, yours = main_comparison(store, sheet, setting, DEFAULT_RUNS, View())
+                whole, yours = main_comparison(store, info, setting, DEFAULT_RUNS, View())
                 _work_out(whole.only([yours]))
 
 
@@ -37,5 +37,5 @@ def _work_out(shown: Comparison) -> None:
         Answer(shown, names[1]).sentences()
         Answer(shown, names[1]).other_rule()
         panels = groups.by_group(shown.groups(HEADLINE_METRICS), names, FONT_SIZE)
-        for panel in (*panels, *groups.boxes(shown.runs(ARM_FIGURES), names)):
+        for panel in (*panels, *groups.boxes(shown.runs(SUMMARY_METRICS), names)):
             _ = panel.design.spec

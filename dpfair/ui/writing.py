@@ -6,7 +6,7 @@ from html import escape
 import pandas as pd
 import streamlit as st
 
-from dpfair.metrics.definitions import FIGURES
+from dpfair.metrics.definitions import METRICS_AND_GAPS
 from dpfair.report.plain_text import for_markdown
 from dpfair.study import claims
 from dpfair.study.verdicts import VERDICT_WORDS
@@ -18,7 +18,7 @@ GLOSSARY = {
     "δ": "The slack in the guarantee. It should be well below one over the number of rows.",
     "Threshold": "A person is selected when their score is above this.",
     "Run": "One trained network. Runs of an arm differ only in their random seed.",
-    **{figure.label: figure.meaning for figure in FIGURES.values()},
+    **{figure.label: figure.meaning for figure in METRICS_AND_GAPS.values()},
 }
 _TONES = {
     **dict.fromkeys((VERDICT_WORDS["narrower"], claims.YES), "good"),

@@ -45,7 +45,7 @@ def test_a_clean_table_becomes_a_dataset_without_warnings():
     assert dataset.labels.tolist() == (frame["y"] == "yes").tolist()
     assert dataset.features.dtypes.astype(str).tolist() == ["float64", "category", "float64"]
     assert dataset.features["pay"].tolist() == frame["pay"].tolist()
-    assert dataset.sheet.groups == (("Female",), ("male",))
+    assert dataset.info.groups == (("Female",), ("male",))
 
 
 @pytest.mark.parametrize(
@@ -135,12 +135,12 @@ def test_a_numeric_sensitive_column_is_banded_but_stays_a_number():
 
 def test_codes_are_groups_in_numeric_order():
     for types in ({}, {"sex": "category"}):
-        assert prepared(people(sex=[10, 2] * 200), types=types).dataset.sheet.groups == (("2",), ("10",))
+        assert prepared(people(sex=[10, 2] * 200), types=types).dataset.info.groups == (("2",), ("10",))
 
 
 def test_a_dropped_sensitive_column_still_forms_groups():
-    sheet = prepared(people(), drop=("sex",)).dataset.sheet
-    assert (sheet.columns, sheet.sensitive) == (("age", "pay"), ("sex",))
+    info = prepared(people(), drop=("sex",)).dataset.info
+    assert (info.columns, info.sensitive) == (("age", "pay"), ("sex",))
 
 
 def test_identifiers_are_left_out_unless_retyped():
@@ -171,7 +171,7 @@ def test_rows_without_a_target_are_dropped_with_their_faults():
     frame = people().astype("str")
     frame.loc[2] = ["years", "other", "$", "NA"]
     assert only_warning(frame) == "Dropped 1 row with no target, the first on row 3."
-    assert prepared(frame).dataset.sheet.groups == (("Female",), ("male",))
+    assert prepared(frame).dataset.info.groups == (("Female",), ("male",))
 
 
 def test_missing_features():
@@ -187,7 +187,7 @@ def predictions(text, *scores, positive=None):
 def test_scores_and_decisions_in_the_order_given():
     text = "y,g,s,d,w\nbad,f,-3,Yes,bad\ngood,f,250,no,bad\nbad,m,0.5,no,good\ngood,m,7,yes,good\n"
     dataset = predictions(text, "w", "S", "d", positive="bad").dataset
-    assert (dataset.kind, dataset.sheet.test_rows) == ("predictions", 4)
+    assert (dataset.kind, dataset.info.test_rows) == ("predictions", 4)
     assert (dataset.features.dtypes == np.float64).all()
     assert dataset.features.T.to_numpy().tolist() == [[1, 1, 0, 0], [-3, 250, 0.5, 7], [1, 0, 0, 1]]
 

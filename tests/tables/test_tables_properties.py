@@ -31,7 +31,7 @@ def loans(seed):
 
 
 def fingerprint(table):
-    return prepare(table, RECIPE, "t").dataset.sheet.fingerprint
+    return prepare(table, RECIPE, "t").dataset.info.fingerprint
 
 
 def write(rows, **dialect):

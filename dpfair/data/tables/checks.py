@@ -16,10 +16,10 @@ _LEAK_ERRORS = 0.1
 
 
 def small_groups(dataset: Dataset) -> Iterator[str]:
-    sheet = dataset.sheet
+    info = dataset.info
     small = [
         ", ".join(group)
-        for group, cells in zip(sheet.groups, sheet.test_cells, strict=True)
+        for group, cells in zip(info.groups, info.test_cells, strict=True)
         if sum(cells) < MIN_TEST_ROWS
     ]
     if small:
@@ -28,7 +28,7 @@ def small_groups(dataset: Dataset) -> Iterator[str]:
             f"Too small to judge, with under {MIN_TEST_ROWS} {rows}: {words.listed(small)}. "
             "Use fewer sensitive columns, wider bands or more rows."
         )
-    if len(sheet.groups) == 1:
+    if len(info.groups) == 1:
         yield "Every row is in the same group, so there is no gap to measure."
 
 

@@ -28,7 +28,8 @@ def clean(grid: Grid, decimal: str | None, day_first: bool | None) -> Table:
             columns[name] = _without_marks(column, PLACEHOLDERS, marks)
         elif types[name] == "category":
             columns[name] = column.unified()
-            merged += [name] * (len(columns[name].values) < len(column.values))
+            if len(columns[name].values) < len(column.values):
+                merged.append(name)
     if marks - {""}:
         notes.append(f"Read as missing: {words.listed(sorted(marks - {''}))}.")
     if merged:

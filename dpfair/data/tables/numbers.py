@@ -29,7 +29,7 @@ def parse(values: pa.Array) -> Readings:
         return _plain(values)
     clash = None
     if matches(values, r"[^-+\d.,eE]|-$").any():
-        values, clash = _undressed(values)
+        values, clash = _strip_units(values)
     return Readings({POINT: _read(values, ".", ","), COMMA: _read(values, ",", ".")}, clash)
 
 
@@ -45,7 +45,7 @@ def _plain(values: pa.Array) -> Readings:
     return Readings({POINT: point, COMMA: comma})
 
 
-def _undressed(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
+def _strip_units(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
     odd = matches(values, r"[^ -~€£]")
     plain = [
         unicodedata.normalize("NFKC", value).replace("−", "-").replace("’", "'")

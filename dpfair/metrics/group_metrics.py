@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from dpfair.metrics.definitions import GAPS, METRICS
+from dpfair.metrics.group_counts import GroupCounts, ResampledGroupCounts, ratio
 from dpfair.metrics.scores import Grouping, Scores
-from dpfair.metrics.tally import ResampledTally, Tally, ratio
 
 COLLAPSE_SHARE = 0.1
 
@@ -26,7 +26,7 @@ def spread(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class GroupMetrics:
     scores: Scores
     selected: np.ndarray
     """Each run's decision for each row."""
@@ -34,24 +34,24 @@ class Measured:
     min_count: int
 
     @cached_property
-    def tally(self) -> Tally:
-        return Tally(self.scores, self.selected, self.grouping)
+    def group_counts(self) -> GroupCounts:
+        return GroupCounts(self.scores, self.selected, self.grouping)
 
     @cached_property
-    def resampled(self) -> Tally:
-        return ResampledTally(self.scores, self.selected, self.grouping)
+    def resampled(self) -> GroupCounts:
+        return ResampledGroupCounts(self.scores, self.selected, self.grouping)
 
     @cached_property
-    def overall(self) -> "Measured":
+    def overall(self) -> "GroupMetrics":
         """The same decisions with everyone in one group."""
-        return Measured(self.scores, self.selected, self.grouping.pooled, 1)
+        return GroupMetrics(self.scores, self.selected, self.grouping.pooled, 1)
 
     def values(self, metric: str) -> np.ndarray:
         """Shaped (runs, groups); NaN where undefined."""
-        return METRICS[metric].value(self.tally)
+        return METRICS[metric].value(self.group_counts)
 
     def counts(self, metric: str) -> np.ndarray:
-        return METRICS[metric].count(self.tally)
+        return METRICS[metric].count(self.group_counts)
 
     def counted(self, metric: str) -> np.ndarray:
         """Which groups enter this metric's gap, in each run."""
@@ -60,23 +60,23 @@ class Measured:
     def usually_counted(self, metric: str) -> np.ndarray:
         return self.counted(metric).mean(axis=0) >= 0.5
 
-    def figure(self, name: str) -> np.ndarray:
-        """One of ``FIGURES``, in each run."""
+    def per_run(self, name: str) -> np.ndarray:
+        """One of ``METRICS_AND_GAPS``, in each run."""
         return self.overall.values(name)[:, 0] if name in METRICS else self.gap(name.removesuffix("_gap"))
 
     def mean(self, name: str) -> float:
-        return float(defined_mean(self.figure(name)))
+        return float(defined_mean(self.per_run(name)))
 
     def gap(self, name: str, resampled: bool = False, among: np.ndarray | bool = True) -> np.ndarray:
         """The gap in each run. Resamples keep the groups that counted on the original rows."""
-        tally = self.resampled if resampled else self.tally
-        ranges = [spread(METRICS[key].value(tally), self.counted(key) & among) for key in GAPS[name].metrics]
+        group_counts = self.resampled if resampled else self.group_counts
+        ranges = [spread(METRICS[key].value(group_counts), self.counted(key) & among) for key in GAPS[name].metrics]
         return np.fmax.reduce(ranges)
 
     @cached_property
     def collapse(self) -> str | None:
         """Says so when any run gives one of the two answers to under a tenth as many as it is true for."""
-        rates, base_rate = self.figure("selection_rate"), self.scores.cells[:, 1].sum() / self.scores.cells.sum()
+        rates, base_rate = self.per_run("selection_rate"), self.scores.cells[:, 1].sum() / self.scores.cells.sum()
         ways = {"nobody": rates < COLLAPSE_SHARE * base_rate, "everybody": 1 - rates < COLLAPSE_SHARE * (1 - base_rate)}
         for whom, collapsed in ways.items():
             if collapsed.any():

@@ -15,7 +15,7 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class GroupCounts:
     """Every sum is shaped (runs, groups)."""
 
     scores: Scores
@@ -83,7 +83,7 @@ class Tally:
         return _regrouped(np.stack([sums[:, 0::2], sums[:, 1::2]]), self.grouping)
 
 
-class ResampledTally(Tally):
+class ResampledGroupCounts(GroupCounts):
     """The same sums in each bootstrap resample of the rows, shaped (resamples, runs, groups).
 
     Those that do not depend on the decisions are kept, since a moving threshold asks for them again and again.

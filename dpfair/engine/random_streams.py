@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 
-class Draws:
+class RandomStreams:
     """Functions of the seed alone. Each use has its own stream, so none shifts another."""
 
     def __init__(self, seed: int) -> None:
@@ -48,7 +48,7 @@ class Draws:
         return self._batches.random_raw(count)
 
 
-class SecureDraws(Draws):
+class SecureRandomStreams(RandomStreams):
     """Batches and noise from the operating system's cryptographic generator: nothing to store or replay."""
 
     def __init__(self) -> None:

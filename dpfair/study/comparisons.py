@@ -1,7 +1,7 @@
 """Which stored arms stand side by side."""
 
 from dpfair.data.catalog import CATALOG
-from dpfair.data.dataset import Datasheet
+from dpfair.data.dataset import DatasetInfo
 from dpfair.specs import Setting, View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
@@ -12,33 +12,33 @@ from dpfair.study.protocol import stored_winners
 
 
 def study_comparison(
-    store: Store, sheet: Datasheet, study: Study, view: View, with_protected: bool = True
+    store: Store, info: DatasetInfo, study: Study, view: View, with_protected: bool = True
 ) -> Comparison:
     settings = study_arms(study, with_protected)
-    return Comparison(sheet, [load_arm(store, sheet, *named, STUDY_RUNS) for named in settings.items()], view)
+    return Comparison(info, [load_arm(store, info, *named, STUDY_RUNS) for named in settings.items()], view)
 
 
-def public_studies(store: Store, preferred: Datasheet) -> list[tuple[Datasheet, Study]]:
+def public_studies(store: Store, preferred: DatasetInfo) -> list[tuple[DatasetInfo, Study]]:
     """Each built-in dataset's study: on the ``preferred`` rows, or else on the latest rows that have one."""
-    sheets = [*(sheet for name in CATALOG for sheet in store.sheets(name)), preferred]
-    found = {sheet.about.name: (sheet, study) for sheet in sheets if (study := store.study(sheet))}
+    infos = [*(info for name in CATALOG for info in store.infos(name)), preferred]
+    found = {info.about.name: (info, study) for info in infos if (study := store.study(info))}
     return [found[name] for name in CATALOG if name in found]
 
 
-def main_comparison(store: Store, sheet: Datasheet, setting: Setting, runs: int, view: View) -> tuple[Comparison, str]:
+def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int, view: View) -> tuple[Comparison, str]:
     """Baseline, the study's other arms and Your setting; and the name under which Your setting stands.
 
     Where it equals a private arm of the study, it is that arm, shown once, with all its runs.
     """
-    study = stored_winners(store, sheet)
-    settings = {BASELINE: baseline(sheet, study, setting.with_protected)}
-    if study and store.study(sheet):
+    study = stored_winners(store, info)
+    settings = {BASELINE: baseline(info, study, setting.with_protected)}
+    if study and store.study(info):
         settings = study_arms(study, setting.with_protected)
     their_runs = STUDY_RUNS if len(settings) > 1 else runs
-    arms = [load_arm(store, sheet, *named, their_runs) for named in settings.items()]
+    arms = [load_arm(store, info, *named, their_runs) for named in settings.items()]
     for arm in reversed(arms[1:]):
         if arm.setting == setting and runs <= STUDY_RUNS:
-            return Comparison(sheet, arms, view), arm.name
+            return Comparison(info, arms, view), arm.name
     if setting == arms[0].setting:
         runs = max(runs, their_runs)
-    return Comparison(sheet, [*arms, load_arm(store, sheet, YOURS, setting, runs)], view), YOURS
+    return Comparison(info, [*arms, load_arm(store, info, YOURS, setting, runs)], view), YOURS

@@ -10,14 +10,30 @@ from dpfair.errors import DpfairError
 from dpfair.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from dpfair.api import Comparison, Result, compare, evaluate, load, train
+    from dpfair.api.loading import evaluate, load
+    from dpfair.api.results import Comparison, Result, compare
+    from dpfair.api.training import train
     from dpfair.classifier import DPClassifier
 
 __all__ = ["Comparison", "DPClassifier", "DpfairError", "Result", "compare", "evaluate", "load", "train"]
 
+_MODULES = {
+    "load": "dpfair.api.loading",
+    "evaluate": "dpfair.api.loading",
+    "train": "dpfair.api.training",
+    "compare": "dpfair.api.results",
+    "Comparison": "dpfair.api.results",
+    "Result": "dpfair.api.results",
+    "DPClassifier": "dpfair.classifier",
+}
+
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that the worker and the command line start without pandas, Altair or torch.
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'dpfair' has no attribute {name!r}")
-    return getattr(import_module("dpfair.classifier" if name == "DPClassifier" else "dpfair.api"), name)
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,3 +1,5 @@
+"""Runs the command line as ``python -m dpfair``."""
+
 from dpfair.cli.main import main
 
 if __name__ == "__main__":

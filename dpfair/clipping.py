@@ -1,6 +1,6 @@
 """Clipping rules: how each row's gradient is scaled before the sum, and the bound that results.
 
-A rule is built from its members' clip norms, shaped (members, 1), and is then called once a step. Rules use
+A rule is built from the clip norms of a stack's runs, shaped (runs, 1), and is then called once a step. Rules use
 tensor methods only, so that listing them does not load torch. A new rule is one entry in ``RULES``.
 """
 
@@ -18,7 +18,7 @@ _GUARD = 1e-6  # keeps a zero gradient from dividing by zero, as in Opacus
 
 @dataclass(frozen=True)
 class Batch:
-    """What a rule may look at. Tensors are shaped (members, rows)."""
+    """What a clipping rule may look at in one step. Tensors are shaped (runs, rows)."""
 
     norms: Tensor
     present: Tensor
@@ -26,30 +26,33 @@ class Batch:
     groups: Tensor
     group_count: int
     expected_size: float
-    noised: Callable[[Tensor], Tensor]
-    """Adds the accounted noise to (members, n) counts. Once a step; a row may enter only one count."""
+    add_noise: Callable[[Tensor], Tensor]
+    """Adds the accounted noise to counts shaped (runs, n). Call it once a step, with each row in only one count."""
 
 
 Clipper = Callable[[Batch], tuple["Tensor", "Tensor"]]
-"""Gives each row's factor, and each member's bound on a scaled gradient's norm, which the noise follows."""
+"""Returns the factor that scales each row's gradient, and each run's bound on the norm of a scaled gradient."""
 
 
 def _standard(clip_norm: Tensor) -> Clipper:
+    """Scale each gradient by min(1, C / its norm)."""
     return lambda batch: ((clip_norm / (batch.norms + _GUARD)).clamp_(max=1), clip_norm)
 
 
 def _automatic(clip_norm: Tensor) -> Clipper:
+    """Scale each gradient by C / (its norm + 0.01)."""
     return lambda batch: (clip_norm / (batch.norms + 0.01), clip_norm)
 
 
 def _global_adapt(clip_norm: Tensor) -> Clipper:
+    """Scale each gradient by C / max(its norm, Z), and move Z by the noisy share of gradients above it."""
     start, tolerance, decay = 50.0, 1.0, 0.1  # Z₀, τ and η: Esipova et al.'s values for Adult
     scale = clip_norm.new_full(clip_norm.shape, start)
 
     def clip(batch: Batch) -> tuple[Tensor, Tensor]:
         factors = clip_norm / batch.norms.maximum(scale)
         above = ((batch.norms > tolerance * scale) * batch.present).sum(1, keepdim=True)
-        growth = (batch.noised(above) / batch.expected_size - decay).exp()
+        growth = (batch.add_noise(above) / batch.expected_size - decay).exp()
         scale.mul_(growth).clamp_(min=1e-6, max=1e30)  # an infinite Z could never come back
         return factors, clip_norm
 
@@ -57,10 +60,12 @@ def _global_adapt(clip_norm: Tensor) -> Clipper:
 
 
 def _per_group(clip_norm: Tensor) -> Clipper:
+    """Give each group a clip norm that grows with the noisy share of its gradients above C."""
+
     def clip(batch: Batch) -> tuple[Tensor, Tensor]:
         counts = clip_norm.new_zeros(len(clip_norm), 2 * batch.group_count)
         counts.scatter_add_(1, 2 * batch.groups + (batch.norms > clip_norm), batch.present)
-        counts = batch.noised(counts).clamp_(min=0)
+        counts = batch.add_noise(counts).clamp_(min=0)
         below, above = counts[:, 0::2], counts[:, 1::2]
         share = above / (above + below).clamp(min=1)
         mean_share = share.mean(1, keepdim=True)
@@ -73,9 +78,11 @@ def _per_group(clip_norm: Tensor) -> Clipper:
 
 @dataclass(frozen=True)
 class Rule:
+    """A clipping rule: how to build it for a stack, and one sentence about it for users."""
+
     build: Callable[[Tensor], Clipper]
     summary: str
-    counts: bool = False
+    releases_counts: bool = False
     """The rule releases noisy counts, which take their share of the budget."""
 
 
@@ -85,21 +92,23 @@ RULES = {
     "global-adapt": Rule(
         _global_adapt,
         "Shrinks nearly all gradients by one shared factor, keeping their mix (Esipova et al., 2023).",
-        counts=True,
+        releases_counts=True,
     ),
     "per-group": Rule(
-        _per_group, "Gives a larger clip norm to groups that are clipped more often (Xu et al., 2021).", counts=True
+        _per_group,
+        "Gives a larger clip norm to groups that are clipped more often (Xu et al., 2021).",
+        releases_counts=True,
     ),
 }
 
 
 def split_noise(rule: str, noise_multiplier: float) -> tuple[float, float]:
-    """The gradients' and the counts' noise that together make one mechanism of ``noise_multiplier``.
+    """Return the noise for the gradients and for the counts that together make one mechanism of ``noise_multiplier``.
 
     Both come from one batch, so they are one Gaussian mechanism with σ_eff = (σ⁻² + σ₂⁻²)^−½. Charging
     them as two independently sampled mechanisms would understate ε.
     """
-    if not RULES[rule].counts:
+    if not RULES[rule].releases_counts:
         return noise_multiplier, 0.0
     count_noise = max(10.0, 3 * noise_multiplier)
     return (noise_multiplier**-2 - count_noise**-2) ** -0.5, count_noise

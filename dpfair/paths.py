@@ -1,6 +1,5 @@
-"""Where things are, in a checkout and in an installed wheel."""
+"""Where dpfair's own files are, in a checkout and in an installed wheel."""
 
-import os
 from pathlib import Path
 
 import platformdirs
@@ -9,19 +8,11 @@ _PACKAGE = Path(__file__).resolve().parent
 _INSTALLED = (_PACKAGE / "_dashboard").is_dir()
 
 DASHBOARD = _PACKAGE / "_dashboard" if _INSTALLED else _PACKAGE.parent
-"""Holds app.py, pages/, .streamlit/ and cache/reference/."""
+"""The folder that holds app.py, pages/, .streamlit/ and cache/reference/."""
 REFERENCE = DASHBOARD / "cache" / "reference"
+"""The results that ship with dpfair."""
 
 
-def _from_environment(name: str) -> Path | None:
-    value = os.environ.get(name)
-    return Path(value).expanduser().resolve() if value else None
-
-
-def cache_dir() -> Path:
-    default = platformdirs.user_cache_path("dpfair") if _INSTALLED else DASHBOARD / "cache"
-    return _from_environment("DPFAIR_CACHE_DIR") or default
-
-
-def data_dir() -> Path:
-    return _from_environment("DPFAIR_DATA_DIR") or cache_dir() / "data"
+def default_cache_dir() -> Path:
+    """Return the checkout's cache/ or, when dpfair is installed, the user's cache folder."""
+    return platformdirs.user_cache_path("dpfair") if _INSTALLED else DASHBOARD / "cache"

@@ -1,38 +1,47 @@
-"""Each dataset's datasheet, and a way to add your own."""
+"""The Data page: a description of each dataset, and the form that adds a user's own."""
+
+from enum import StrEnum
 
 import streamlit as st
 
-from dpfair import hosting
-from dpfair.data import catalog
-from dpfair.report import tables
-from dpfair.report.plain_text import for_markdown
-from dpfair.store import datasets
-from dpfair.ui import buttons, choices, drawing, frame, upload, writing
+from dpfair.data.dataset import DatasetInfo
+from dpfair.report.escaping import for_markdown
+from dpfair.sections import datasets as sections
+from dpfair.service import datasets
+from dpfair.ui import buttons, frame, render, upload, widgets
+from dpfair.ui.context import Viewer
 
-with frame.page("Data") as screen:
+
+class Tab(StrEnum):
+    """The values are those of released addresses, and stay when a label changes."""
+
+    LIST = "Datasets"
+    ADD = "Add your own"
+
+
+TAB_LABELS = {Tab.LIST: "Datasets", Tab.ADD: "Add your own"}
+
+
+def list_datasets(viewer: Viewer, selected: DatasetInfo) -> None:
+    for name, dataset in datasets.list_datasets(viewer.workspace).items():
+        is_selected = name == selected.about.name
+        title = dataset.title if dataset.is_available else f"{dataset.title} (results only; not downloaded)"
+        with st.expander(for_markdown(title), expanded=is_selected):
+            with frame.errors_as_messages():  # one unreadable dataset must not hide the others
+                info = selected if is_selected else datasets.latest_stored_version(viewer.workspace, name)
+                if info:
+                    render.draw(viewer, *sections.description(info, with_download=is_selected))
+            buttons.download_or_delete(viewer.workspace, dataset, "list")
+
+
+with frame.page(frame.Page.DATA) as page:
     st.title("Data", anchor=False)
     # Both tabs are drawn, so that a look at the list does not discard an upload.
-    tabs = ["Datasets", "Add your own"]
-    listing, adding = choices.show(st.tabs, "data_tab", choices.option("data_tab", tabs[0], tabs), tabs)
-    with listing:
-        for name, title in datasets.titles(screen.store).items():
-            current = name == screen.info.about.name
-            here = "" if datasets.is_available(name) else " (results only; not downloaded)"
-            with st.expander(for_markdown(title + here), expanded=current):
-                with frame.errors_as_messages():  # one unreadable dataset must not hide the others
-                    for info in [screen.info] if current else screen.store.infos(name)[-1:]:
-                        about = info.about
-                        writing.pairs({"Source": about.source, "Licence": about.licence, "Yes means": about.outcome})
-                        writing.warnings(about.caveats)
-                        writing.table(table := tables.datasheet_table(info))
-                        if current:
-                            drawing.downloads(screen, "datasheet", table)
-                if name not in catalog.CATALOG:
-                    buttons.delete(name)
-                elif here:
-                    buttons.download(name, "data")
-    with adding:
-        if hosting.read_only():
+    _, (list_tab, add_tab) = widgets.tabs("data_tab", TAB_LABELS)
+    with list_tab:
+        list_datasets(page.viewer, page.info)
+    with add_tab:
+        if page.workspace.read_only:
             st.info("This dpfair is read-only, so uploads are switched off.")
         else:
-            upload.form()
+            upload.form(page.viewer)

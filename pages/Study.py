@@ -1,24 +1,37 @@
-"""The study that dpfair replicates: its three arms, its claims, and its searches."""
+"""The Study page: the study that dpfair replicates, with its three arms, its claims and its searches."""
 
 from dataclasses import replace
+from enum import StrEnum
 
-import pandas as pd
 import streamlit as st
 
-from dpfair.charts import groups
-from dpfair.charts import search as charts
-from dpfair.jobs.request import Request
-from dpfair.metrics.definitions import GAP_METRICS, METRICS_AND_GAPS, SUMMARY_METRICS
-from dpfair.report import notes, tables
-from dpfair.specs import View, label
-from dpfair.store.records import Study
-from dpfair.study import claims, published
-from dpfair.study.answer import Answer
-from dpfair.study.arms import TUNED_DP
-from dpfair.study.comparisons import public_studies, study_comparison
-from dpfair.study.search import SEARCHED, importance
-from dpfair.ui import buttons, choices, drawing, frame, parts, writing
-from dpfair.ui.screen import Screen
+from dpfair.data.dataset import DatasetInfo
+from dpfair.jobs.kinds.study import StudyJob
+from dpfair.metrics.definitions import GAP_METRICS
+from dpfair.sections import claims, common
+from dpfair.sections import study as sections
+from dpfair.service import results
+from dpfair.service.results import Study
+from dpfair.settings.view import View
+from dpfair.ui import buttons, frame, render, widgets
+from dpfair.ui.context import Viewer
+
+
+class Tab(StrEnum):
+    """The values are those of released addresses, and stay when a label changes."""
+
+    ARMS = "Three arms"
+    ALL_DATASETS = "All datasets"
+    SEARCH = "Search"
+    NOTIONS = "Two notions of fairness"
+
+
+TAB_LABELS = {
+    Tab.ARMS: "Three arms",
+    Tab.ALL_DATASETS: "All datasets",
+    Tab.SEARCH: "Search",
+    Tab.NOTIONS: "Two notions of fairness",
+}
 
 NOTIONS = r"""
 **Demographic parity** asks that every group is selected equally often:
@@ -35,97 +48,52 @@ more of that group (Friedler et al., 2021). Which notion matters is a choice abo
 """
 
 
-def three_arms(screen: Screen, study: Study) -> None:
-    protected = bool(screen.private and screen.private.with_protected)
-    both = {inputs: study_comparison(screen.store, screen.info, study, screen.view, inputs) for inputs in (True, False)}
-    comparison = both[protected]
-    buttons.train(screen, both[True].missing + both[False].missing, "Some of the study's runs are missing.")
-    writing.warnings(comparison.warnings())
-    if not comparison.measured:
-        return
-    parts.legend(comparison)
-    runs = comparison.runs(SUMMARY_METRICS)
-    drawing.panel_grid(screen, "study-runs", runs, groups.boxes(runs, list(comparison.measured)))
-    writing.note(
-        "Baseline is the best network without privacy, Baseline + DP is that network with DP-SGD added, and Tuned DP "
-        f"is the best network with it. {notes.search(screen.info, study)}"
-    )
-    st.header("With and without the sensitive columns as inputs", anchor=False)
-    table = pd.concat(tables.arm_table(c).assign(Inputs="with" if inputs else "without") for inputs, c in both.items())
-    table = table.sort_index(kind="stable")[["Arm", "Inputs", *table.columns[2:-1]]]
-    writing.table(table)
-    drawing.downloads(screen, "inputs", table)
+def three_arms(viewer: Viewer, info: DatasetInfo, study: Study, view: View, with_sensitive: bool) -> None:
+    with_inputs = results.load_study_comparison(viewer.workspace, info, study, view, with_sensitive=True)
+    without_inputs = results.load_study_comparison(viewer.workspace, info, study, view, with_sensitive=False)
+    buttons.train(viewer, info, with_inputs.missing + without_inputs.missing, "Some of the study's runs are missing.")
+    render.draw(viewer, *sections.three_arms(with_inputs if with_sensitive else without_inputs, study))
+    render.draw(viewer, *sections.with_and_without(with_inputs, without_inputs))
 
 
-def all_datasets(screen: Screen) -> None:
-    studies = public_studies(screen.store, screen.info)
-    view = replace(screen.view, group_by=None) if screen.private else View()
-    st.header("Tuned DP against Baseline, on the public datasets", anchor=False)
-    rows, notices = [], []
-    for info, study in studies:
-        answer = Answer(study_comparison(screen.store, info, study, view).only([TUNED_DP]), TUNED_DP)
-        if len(answer.comparison.measured) == 2:
-            rows.append({"Dataset": published.title(info), **tables.verdict_cells(*answer.pair)})
-            notices.append((notice := answer.other_rule()) and f"{info.about.title}. {notice}")
-    writing.table(pd.DataFrame(rows))
-    writing.warnings(notices)
-    writing.note(f"Changes with 95% intervals, by sex and race. Decisions: {view.describe()}.")
-    drawing.downloads(screen, "verdicts", pd.DataFrame(rows))
-
-    st.header("Do our runs bear out the article's claims?", anchor=False)
-    found = claims.check(screen.store, studies)
-    writing.table(tables.claims_table(found))
-    writing.note("At threshold 0.5 and minimum count 20. New York rows cannot test a claim about California.")
-    drawing.downloads(screen, "claims", found)
-
-    st.header("Our figures, with the published ones in brackets", anchor=False)
-    table = published.beside_ours(studies)
-    writing.table(table)
-    writing.note(
-        "Computed by Fairlearn over all groups, however small, as in the study; a group of three people can set "
-        f"such a gap. The study is {published.CITATION}. {published.PROVENANCE}"
-    )
-    drawing.downloads(screen, "published", table)
-    with st.expander("Where we depart from the study"):
-        st.markdown("\n".join(f"- {departure}" for departure in published.DEPARTURES))
+def all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View) -> None:
+    # A threshold for a user's own scores may be on another scale, and other datasets have other columns.
+    view = replace(selected_view, group_by=None) if selected.kind == "training" else View()
+    studies = results.load_public_studies(viewer.workspace, preferred=selected)
+    comparisons = [
+        results.load_study_comparison(viewer.workspace, info, study, view) for info, study in studies.items()
+    ]
+    render.draw(viewer, *sections.across_datasets(comparisons, view))
+    render.draw(viewer, *claims.claims_table(results.check_claims(viewer.workspace, studies)))
+    render.draw(viewer, *sections.beside_published(studies))
 
 
-def search(screen: Screen, study: Study) -> None:
-    trials = study.trials[study.trials["with_protected"] == bool(screen.private and screen.private.with_protected)]
+def search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive: bool) -> None:
+    trials = study.trials[study.trials["with_sensitive"] == with_sensitive]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        gap = parts.figure_picker("gap", "Gap", [key for key in GAP_METRICS if key in trials])
-        everything = choices.switch("all_trials", "Include the poor configurations")
-    least_auc = 0 if everything else trials["auc"][trials["winner"]].min() - 0.03
-    drawing.single(screen, "search", trials, charts.trials(trials, gap, least_auc))
-    writing.note(
-        f"{notes.search(screen.info, study)} Diamonds are the winners, chosen by AUC alone among those tried on "
-        "all five folds; a mark above one was lucky on its single fold. Gaps are at threshold 0.5 and minimum count 20."
-    )
-    st.header("Which settings matter", anchor=False)
-    drawing.chart(screen, charts.importance(importance(trials)))
+        gap = widgets.pick_metric("gap", "Gap", [key for key in GAP_METRICS if key in trials])
+        with_poor_ones = widgets.switch("all_trials", "Include the poor configurations")
+    render.draw(viewer, *sections.search(info, study, trials, gap, with_poor_ones))
     st.header("Every configuration", anchor=False)
-    ranked = trials.sort_values(["winner", "folds", "auc"], ascending=False)
-    shown = ranked.filter(["winner", "private", "folds", *SUMMARY_METRICS, *SEARCHED])
-    st.dataframe(
-        shown.rename(columns=lambda key: METRICS_AND_GAPS[key].label if key in METRICS_AND_GAPS else label(key)),
-        hide_index=True,
-    )
+    st.dataframe(sections.ranked_trials(trials), hide_index=True)
 
 
-with frame.page("Study") as screen:
-    parts.heading(screen, "the study")
-    tab = choices.tabs("study", ["Three arms", "All datasets", "Search", "Two notions of fairness"])
-    study = screen.store.study(screen.info)
-    if tab == "All datasets":
-        all_datasets(screen)
-    elif tab == "Two notions of fairness":
+with frame.page(frame.Page.STUDY) as page:
+    render.draw(page.viewer, *common.title(page.info, "the study"))
+    tab, _ = widgets.tabs("study", TAB_LABELS)
+    setting, study = page.selection.setting, results.load_study(page.workspace, page.info)
+    if tab is Tab.ALL_DATASETS:
+        all_datasets(page.viewer, page.info, page.selection.view)
+    elif tab is Tab.NOTIONS:
         st.markdown(NOTIONS)
-    elif not screen.private:
+    elif not setting:
         st.info("These are predictions, so there is nothing to train.")
     elif not study:
-        why = "These rows have no study yet. It tunes a network with and without privacy, then trains each ten times."
-        buttons.start(screen, "Run the study", Request("study", (screen.info.about.name,)), why)
-    elif tab == "Search":
-        search(screen, study)
+        explanation = (
+            "These rows have no study yet. It tunes a network with and without privacy, then trains each ten times."
+        )
+        buttons.start_job(page.viewer, page.info, "Run the study", StudyJob((page.info.about.name,)), explanation)
+    elif tab is Tab.SEARCH:
+        search(page.viewer, page.info, study, setting.with_sensitive)
     else:
-        three_arms(screen, study)
+        three_arms(page.viewer, page.info, study, page.selection.view, setting.with_sensitive)

@@ -1,162 +1,139 @@
-"""How the figures move with ε, noise and clipping, and the threshold; and what can be done about a gap."""
+"""The Trade-offs page: how the metrics move with ε, noise, clipping and the threshold, and what can close a gap."""
 
 import math
+from enum import StrEnum
 
-import pandas as pd
 import streamlit as st
 
-from dpfair.charts import tradeoffs as charts
-from dpfair.metrics import curves
-from dpfair.metrics.definitions import (
-    GAP_METRICS,
-    HEADLINE_METRICS,
-    METRICS,
-    METRICS_AND_GAPS,
-    SUMMARY_METRICS,
-    format_metric,
-)
-from dpfair.specs import DEFAULT_RUNS, Setting
+from dpfair.charts.tradeoffs import CELL
+from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, METRICS_AND_GAPS
+from dpfair.sections import common
+from dpfair.sections import tradeoffs as sections
+from dpfair.sections.blocks import Heading
+from dpfair.sections.tradeoffs import Curve
+from dpfair.service import results
+from dpfair.settings.option import Option
+from dpfair.settings.training import DEFAULT_RUNS, Setting
 from dpfair.study import arms, tradeoffs
-from dpfair.study.arm_results import Arm, load_arm
-from dpfair.ui import buttons, choices, drawing, frame, parts, remedies, writing
-from dpfair.ui.screen import Screen, adopt
+from dpfair.study.arm_results import Arm
+from dpfair.study.comparison import Comparison
+from dpfair.ui import buttons, components, frame, remedies, render, selection, url_state, widgets
+from dpfair.ui.context import PageContext, Viewer
 
 
-def stops(screen: Screen, settings: list[Setting]) -> list[Arm]:
-    """These settings' arms, with one button for all that are missing."""
-    found = [load_arm(screen.store, screen.info, "", setting, screen.runs) for setting in settings]
-    missing = [spec for arm in (screen.whole.arms[0], *found) for spec in arm.missing]
-    untrained = sum(bool(arm.missing) for arm in found)
-    buttons.train(
-        screen,
-        missing,
-        f"{untrained} of these {len(found)} settings are not trained yet."
-        if untrained
-        else "Baseline is not trained yet.",
-    )
-    return found if screen.whole.arms[0].scores else []
+class Tab(StrEnum):
+    """The values are those of released addresses, and stay when a label changes."""
+
+    EPSILON = "Against ε"
+    NOISE_BY_CLIP = "Noise × clip"
+    BEST_CHOICES = "Best choices"
+    THRESHOLD = "Threshold and curves"
+    REMEDIES = "Remedies"
 
 
-def against_epsilon(screen: Screen, private: Setting) -> None:
-    found = stops(screen, [arms.at_epsilon(private, epsilon) for epsilon in arms.EPSILON_STOPS])
-    if not any(arm.scores for arm in found):
+TRAINED_TAB_LABELS = {Tab.EPSILON: "Against ε", Tab.NOISE_BY_CLIP: "Noise × clip", Tab.BEST_CHOICES: "Best choices"}
+OTHER_TAB_LABELS = {Tab.THRESHOLD: "Threshold and curves", Tab.REMEDIES: "Remedies"}
+CURVE_LABELS = {Curve.ROC: "ROC curves", Curve.CALIBRATION: "Calibration"}
+
+MIN_AUC = Option("min_auc", float, None, "Keep AUC above", help="", limits=(0, 1))
+MAX_GAP = Option("max_gap", float, None, "and the gap below (0 to 1)", help="", limits=(0, 1))
+HEAT_MAP = "heat-map"
+
+
+def offer_training(viewer: Viewer, comparison: Comparison, stops: list[Arm]) -> None:
+    """Draw one button for all that is missing of these arms and of the baseline."""
+    missing = [spec for arm in (comparison.baseline, *stops) for spec in arm.missing]
+    if untrained := [arm for arm in stops if arm.missing]:
+        explanation = f"{len(untrained)} of these {len(stops)} settings are not trained yet."
+    else:
+        explanation = "Baseline is not trained yet."
+    buttons.train(viewer, comparison.info, missing, explanation)
+
+
+def against_epsilon(page: PageContext, setting: Setting) -> None:
+    stops = results.load_arms(page.workspace, page.info, arms.epsilon_stops(setting), page.selection.runs)
+    offer_training(page.viewer, page.all_arms, stops)
+    if not page.all_arms.baseline.scores or not any(arm.scores for arm in stops):
         return
-    found.append(screen.whole.arms[0])
-    table = tradeoffs.by_setting(screen.whole, found, SUMMARY_METRICS)
-    drawing.panel_grid(screen, "epsilon", table, charts.against_epsilon(table))
-    writing.note(
-        f"Orange is the mean at each ε, with a band from the lowest run to the highest; the dashed line is Baseline. "
-        f"A hollow mark selects almost nobody or everybody. All else is as in Your setting ({private.describe()}). "
-        f"Decisions: {screen.view.describe()}."
+    render.draw(
+        page.viewer, sections.against_epsilon(page.all_arms, stops, setting), Heading("The same for each group")
     )
-    st.header("The same for each group", anchor=False)
-    metric = parts.figure_picker("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"])
-    table = tradeoffs.by_group(screen.whole, found, metric)
-    drawing.single(screen, "epsilon-groups", table, charts.groups_against_epsilon(table, metric))
-    writing.note("ε runs along the bottom. Test rows are in brackets; † marks too few to enter a gap.")
+    metric = widgets.pick_metric("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"])
+    render.draw(page.viewer, sections.groups_against_epsilon(page.all_arms, stops, metric))
 
 
-def choose_cell() -> None:
-    for cell in st.session_state["heat-map"]["selection"][charts.CELL]:
-        choices.choose(privacy="noise", noise=float(cell["noise"]), clip=float(cell["clip"]))
+def select_clicked_cell() -> None:
+    for cell in st.session_state[HEAT_MAP]["selection"][CELL]:
+        selection.select_noise_and_clip(float(cell["noise"]), float(cell["clip"]))
 
 
-def noise_by_clip(screen: Screen, private: Setting) -> None:
-    figure = parts.figure_picker("figure", "Figure", ["auc", *(key for key in METRICS_AND_GAPS if key != "auc")])
-    cells = [(noise, clip) for noise in arms.NOISE_STOPS for clip in arms.CLIP_STOPS]
-    found = stops(screen, [arms.at_noise(private, noise).with_privacy(clip_norm=clip) for noise, clip in cells])
-    table = pd.DataFrame(cells, columns=["noise", "clip"])
-    table = table.merge(tradeoffs.by_setting(screen.whole, found, [figure]), how="left").fillna({"collapsed": False})
-    privacy = screen.setting and screen.setting.privacy
-    chart = charts.heat_map(table, figure, (privacy.noise_multiplier, privacy.clip_norm) if privacy else None)
-    drawing.single(screen, "noise-by-clip", table, chart, key="heat-map", on_select=choose_cell)
-    baseline = screen.whole.measured.get(arms.BASELINE)
-    writing.note(
-        (f"Baseline has {format_metric(baseline.mean(figure), METRICS_AND_GAPS[figure].is_rate)}. " if baseline else "")
-        + "Click a cell to make it Your setting on every page. ⚠ selects almost nobody or everybody. "
-        f"Network: {private.network.describe()}. Decisions: {screen.view.describe()}."
-    )
+def noise_by_clip(page: PageContext, setting: Setting) -> None:
+    metric = widgets.pick_metric("figure", "Metric", ["auc", *(key for key in METRICS_AND_GAPS if key != "auc")])
+    cells = results.load_arms(page.workspace, page.info, arms.noise_by_clip_stops(setting), page.selection.runs)
+    offer_training(page.viewer, page.all_arms, cells)
+    chosen = page.selection.setting.privacy if page.selection.setting else None
+    heat_map = sections.noise_by_clip(page.all_arms, cells, metric, chosen)
+    render.draw_chart(page.viewer, heat_map, key=HEAT_MAP, on_select=select_clicked_cell)
 
 
-def bound(name: str, label: str, start: float) -> float:
-    value: float = choices.number(
-        name, 1.0 if math.isnan(start) else min(max(round(start, 2), 0.0), 1.0), low=0, high=1
-    )
-    choices.show(
-        st.number_input, name, value, label, min_value=0.0, max_value=1.0, step=0.005, format="%.3f", width=210
-    )
+def ask_bound(option: Option, suggestion: float) -> float:
+    default = 1.0 if math.isnan(suggestion) else min(max(round(suggestion, 2), 0.0), 1.0)
+    value: float = url_state.read_option(option, default)
+    widgets.option_input(option, value, step=0.005, format="%.3f", width=210)
     return value
 
 
-def best_choices(screen: Screen, private: Setting) -> None:
-    baseline = screen.whole.measured.get(arms.BASELINE)
-    if not parts.has_results(screen) or not baseline:
+def best_choices(page: PageContext, setting: Setting) -> None:
+    components.draw_status(page.viewer, page.shown)
+    baseline = page.all_arms.metrics.get(page.all_arms.baseline.name)
+    if not baseline or not setting.privacy:
         return
     with st.container(horizontal=True):
-        gap = parts.figure_picker("gap", "Gap", GAP_METRICS)
-        least_auc = bound("min_auc", "Keep AUC above", baseline.mean("auc") - 0.05)
-        most_gap = bound("max_gap", "and the gap below (0 to 1)", baseline.mean(gap) + 0.02)
-    assert private.privacy
-    runs, delta = min(screen.runs, DEFAULT_RUNS), private.privacy.delta
+        gap = widgets.pick_metric("gap", "Gap", GAP_METRICS)
+        min_auc = ask_bound(MIN_AUC, baseline.mean("auc") - 0.05)
+        max_gap = ask_bound(MAX_GAP, baseline.mean(gap) + 0.02)
+    min_runs, max_delta = min(page.selection.runs, DEFAULT_RUNS), setting.privacy.delta
     with st.spinner("Measuring every stored setting…"):
-        stored = tradeoffs.stored_arms(screen.store, screen.info, runs, delta)
-        points = tradeoffs.frontier(screen.whole, stored, gap)
-    best = tradeoffs.strongest_privacy(points, least_auc, most_gap)
-    if best is None:
-        writing.statement(["No stored private setting meets both bounds."])
-    else:
-        figures = f"AUC {best['auc']:.3f}, gap {format_metric(best['gap'], METRICS_AND_GAPS[gap].is_rate)}"
-        writing.statement(
-            [f"The strongest privacy within both bounds is ε = {best['epsilon']:.3g}: {figures}.", best["setting"]]
+        stored = results.load_every_arm(page.workspace, page.info, min_runs, max_delta)
+        points = tradeoffs.frontier(page.all_arms, stored, gap)
+
+    best = tradeoffs.strongest_privacy(points, min_auc, max_gap)
+    render.draw(page.viewer, sections.best_choice(best, gap))
+    if best is not None and selection.is_selectable(best["arm"].setting):
+        st.button(
+            "Make it Your setting",
+            on_click=selection.select_setting,
+            args=(page.workspace, page.info, best["arm"].setting),
+            disabled=best["arm"].setting == page.selection.setting,
         )
-        setting = next(arm.setting for arm in stored if arm.describe() == best["setting"])
-        if setting and setting.engine == private.engine:
-            st.button(
-                "Make it Your setting", on_click=adopt, args=(screen, setting), disabled=setting == screen.setting
-            )
-    drawing.single(screen, "pareto", points, charts.pareto(points, gap, least_auc, most_gap))
-    writing.note(
-        f"One mark for each stored setting with {runs} or more runs and δ at most {delta:g}. "
-        "On the Pareto front, no other private setting is better in both. A choice "
-        f"made on test figures flatters itself: expect less on new people. Decisions: {screen.view.describe()}."
-    )
+    render.draw(page.viewer, sections.frontier(page.all_arms, points, gap, (min_auc, max_gap), min_runs, max_delta))
 
 
-def threshold_and_curves(screen: Screen) -> None:
-    if not parts.has_results(screen):
+def threshold_and_curves(viewer: Viewer, comparison: Comparison) -> None:
+    components.draw_status(viewer, comparison)
+    if not comparison.metrics:
         return
-    parts.legend(screen.shown)
-    table = tradeoffs.by_threshold(screen.shown, ("selection_rate", *(key for key in GAP_METRICS if key != "auc_gap")))
-    drawing.panel_grid(
-        screen, "threshold", table, charts.against_threshold(table, screen.names, screen.view.threshold), 4
-    )
-    kinds = {"roc": "ROC curves", "calibration": "Calibration"}
-    kind = choices.pick(st.segmented_control, "curve", "By group", kinds, required=True)
-    draw = curves.roc if kind == "roc" else curves.calibration
-    table = pd.concat(draw(arm).assign(arm=name) for name, arm in screen.shown.measured.items())
-    if table.empty:
-        st.info("No group has enough rows for this curve, or the scores are not probabilities.")
-        return
-    axes = (METRICS["fpr"].label, "True positive rate") if kind == "roc" else ("Score", "Share that are yes")
-    drawing.single(screen, kind, table, charts.curves_by_group(table, screen.names, *axes, points=kind != "roc"), False)
-    reading = (
-        "Further above the diagonal ranks better." if kind == "roc" else "On the diagonal, a score of 70% means 70%."
-    )
-    writing.note(f"{reading} Groups and points below the minimum count are not drawn.")
-
-
-with frame.page("Trade-offs") as screen:
-    parts.heading(screen, "the trade-offs")
-    trained = ["Against ε", "Noise × clip", "Best choices"] if screen.private else []
-    tab = choices.tabs("tradeoff", [*trained, "Threshold and curves", "Remedies"])
-    if tab == "Against ε" and screen.private:
-        against_epsilon(screen, screen.private)
-    elif tab == "Noise × clip" and screen.private:
-        noise_by_clip(screen, screen.private)
-    elif tab == "Best choices" and screen.private:
-        best_choices(screen, screen.private)
-    elif tab == "Threshold and curves":
-        threshold_and_curves(screen)
+    render.draw(viewer, sections.against_threshold(comparison))
+    curve = widgets.pick(st.segmented_control, "curve", "By group", CURVE_LABELS, required=True)
+    if chart := sections.curves_by_group(comparison, curve):
+        render.draw(viewer, chart)
     else:
-        remedies.clipping_rules(screen)
-        remedies.group_thresholds(screen)
+        st.info("No group has enough rows for this curve, or the scores are not probabilities.")
+
+
+with frame.page(frame.Page.TRADE_OFFS) as page:
+    render.draw(page.viewer, *common.title(page.info, "the trade-offs"))
+    trainable = page.selection.trainable
+    tab, _ = widgets.tabs("tradeoff", TRAINED_TAB_LABELS | OTHER_TAB_LABELS if trainable else OTHER_TAB_LABELS)
+    if trainable and tab is Tab.EPSILON:
+        against_epsilon(page, trainable)
+    elif trainable and tab is Tab.NOISE_BY_CLIP:
+        noise_by_clip(page, trainable)
+    elif trainable and tab is Tab.BEST_CHOICES:
+        best_choices(page, trainable)
+    elif tab is Tab.THRESHOLD:
+        threshold_and_curves(page.viewer, page.shown)
+    else:
+        if trainable:
+            remedies.clipping_rules(page.viewer, page.info, trainable, page.selection.view)
+        remedies.group_thresholds(page.viewer, page.shown, page.selected_arm)

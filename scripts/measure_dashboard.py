@@ -24,12 +24,10 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 from processes import dashboard, job_processes, until
 
-from dpfair import paths
 from dpfair.data.catalog import CATALOG
-from dpfair.jobs import control, state
-from dpfair.jobs.request import Request
-from dpfair.specs import RunSpec
-from dpfair.store.results import Store
+from dpfair.jobs.kinds.study import StudyJob
+from dpfair.service import Workspace, jobs
+from dpfair.settings.training import RunSpec
 from dpfair.study import arms
 
 # Resolves with the seconds from now until the last change to the page, once the script has run and all is still.
@@ -122,12 +120,12 @@ def train(browser: Browser) -> None:
 
 def crowd_the_cache() -> None:
     """Shipped runs filed under other settings, with weights as local runs have: only their number matters."""
-    store = Store.default()
+    store = Workspace.from_environment().store
     info = store.infos("adult")[0]
     runs = [run for spec in store.specs(info) if (run := store.run(info, spec)) and run.receipt]
     weights = np.random.default_rng(0).standard_normal(11_400, np.float32)
     for number, run in enumerate(islice(cycle(runs), 5000)):
-        setting = arms.default_setting(info, None).with_privacy(clip_norm=11 + number // 5)
+        setting = arms.private_setting(info, None).with_privacy(clip_norm=11 + number // 5)
         store.save_run(info, replace(run, spec=RunSpec(setting, number % 5)), weights)
 
 
@@ -195,7 +193,7 @@ def load(browser: Browser, rounds: int = 5) -> None:
                 assert not page.locator(ERRORS).count()
             seconds.append(time.monotonic() - began)
         alone = [timed(page, partial(nudge, page, "Threshold", "ArrowLeft")) for page in pages]
-        assert until(lambda: (job := state.running()) and job.fits)
+        assert until(lambda: (job := jobs.running_job(Workspace.from_environment())) and job.fits)
         for page in pages:
             page.close()
     print(f"Ten browsers during a retrain. One moves: {spread(alone)}. All move: {spread(seconds)}")
@@ -213,7 +211,7 @@ def cancel(browser: Browser) -> None:
                 page.wait_for_timeout(1000 * wait)
                 began = time.monotonic()
                 button.click()
-                until(lambda: not job_processes(paths.cache_dir()))
+                until(lambda: not job_processes(Workspace.from_environment().cache_dir))
                 seconds.append(time.monotonic() - began)
             page.get_by_role("button", name="Resume").wait_for()
         page.close()
@@ -222,12 +220,13 @@ def cancel(browser: Browser) -> None:
 
 @contextmanager
 def retraining() -> Iterator[None]:
-    job = control.start(Request("study", ("adult",), depth="screened", full=True), outlive_me=False)
+    workspace = Workspace.from_environment()
+    job = jobs.start_job(workspace, StudyJob(("adult",), depth="screened", full=True), ends_with_caller=True)
     try:
         yield
     finally:
-        control.cancel(job)
-        until(lambda: not job_processes(paths.cache_dir()))
+        jobs.cancel_job(workspace, job)
+        until(lambda: not job_processes(workspace.cache_dir))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from dpfair.data import catalog
+import dpfair
 
 
 def measure(file: Path, cache: Path) -> str:
@@ -37,7 +37,7 @@ def measure(file: Path, cache: Path) -> str:
 
 
 if __name__ == "__main__":
-    adult = catalog.load("adult")
+    adult = dpfair.load("adult")
     for times in (1, 5, 10):
         table = pd.concat([adult.features.assign(y=adult.labels)] * times, ignore_index=True)
         table["age"] += np.random.default_rng(0).random(len(table)).round(3)  # so that the copies differ

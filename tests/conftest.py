@@ -1,3 +1,5 @@
+"""Fixtures that every test can use. Each test has an empty cache of its own."""
+
 import json
 import os
 from pathlib import Path
@@ -9,20 +11,36 @@ import pytest
 from hypothesis import settings
 
 from dpfair.cli.main import main
+from dpfair.jobs.slot import JobSlot
 from dpfair.store import datasets
+from dpfair.store.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
 
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    """Every test has its own empty cache, no data but Adult, and a mirror on loopback that nobody serves."""
-    monkeypatch.setenv("DPFAIR_CACHE_DIR", str(tmp_path / "cache"))
+def use_empty_cache(monkeypatch, folder):
+    """Give dpfair this cache, no data but Adult, and a mirror on loopback that nobody serves."""
+    monkeypatch.setenv("DPFAIR_CACHE_DIR", str(folder))
     monkeypatch.setenv("DPFAIR_DATA_MIRROR", "http://127.0.0.1:9")
     monkeypatch.delenv("DPFAIR_DATA_DIR", raising=False)
     monkeypatch.setenv("DPFAIR_READ_ONLY", "")
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    use_empty_cache(monkeypatch, tmp_path / "cache")
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def workspace(cache):
+    return Workspace.from_environment()
+
+
+@pytest.fixture
+def slot(cache):
+    return JobSlot(cache)
 
 
 @pytest.fixture
@@ -35,10 +53,10 @@ def real_data(monkeypatch):
 
 
 @pytest.fixture
-def stored():
+def stored(workspace):
     """A small dataset of the user's own, already in the cache."""
-    dataset = datasets.named(made_up.dataset())
-    datasets.save(dataset)
+    dataset = datasets.with_unique_name(made_up.dataset())
+    datasets.save(workspace, dataset)
     return dataset
 
 

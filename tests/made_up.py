@@ -32,7 +32,7 @@ def dataset(rows=600, seed=0):
 
 
 def examples(rows=300):
-    return encode_split(dataset(rows), True)[0]
+    return encode_split(dataset(rows), True).examples
 
 
 def scores(values, labels, groups, logits=False):

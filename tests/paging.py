@@ -1,19 +1,28 @@
-"""Opening pages without a browser."""
+"""Opening pages without a browser, and reading what they show."""
 
+import html
+import re
+
+import pyarrow as pa
 from streamlit.testing.v1 import AppTest
 
 from dpfair import paths
 
-VIEWS = [
-    ("app.py", {}),
-    ("pages/Groups.py", {"metric": "flip_rate", "sort": "value"}),
-    ("pages/Groups.py", {"metric": "brier", "change": "1", "sort": "n"}),
-    *(("pages/Trade-offs.py", {"tradeoff": tab}) for tab in ("Against ε", "Noise × clip", "Best choices", "Remedies")),
-    ("pages/Trade-offs.py", {"tradeoff": "Threshold and curves", "curve": "calibration"}),
-    ("pages/Privacy.py", {}),
-    *(("pages/Study.py", {"study": tab}) for tab in ("Three arms", "Search", "Two notions of fairness")),
-    ("pages/Data.py", {}),
-]
+VIEWS = {
+    "overview": ("app.py", {}),
+    "groups": ("pages/Groups.py", {"metric": "flip_rate", "sort": "value"}),
+    "group changes": ("pages/Groups.py", {"metric": "brier", "change": "1", "sort": "n"}),
+    "against epsilon": ("pages/Trade-offs.py", {"tradeoff": "Against ε"}),
+    "noise by clip": ("pages/Trade-offs.py", {"tradeoff": "Noise × clip"}),
+    "best choices": ("pages/Trade-offs.py", {"tradeoff": "Best choices"}),
+    "remedies": ("pages/Trade-offs.py", {"tradeoff": "Remedies"}),
+    "threshold": ("pages/Trade-offs.py", {"tradeoff": "Threshold and curves", "curve": "calibration"}),
+    "privacy": ("pages/Privacy.py", {}),
+    "three arms": ("pages/Study.py", {"study": "Three arms"}),
+    "search": ("pages/Study.py", {"study": "Search"}),
+    "notions": ("pages/Study.py", {"study": "Two notions of fairness"}),
+    "data": ("pages/Data.py", {}),
+}
 
 
 def opened(page="app.py", **choices):
@@ -26,9 +35,50 @@ def opened(page="app.py", **choices):
 
 
 def every_view(**choices):
-    for page, more in VIEWS:
-        opened(page, **{**choices, **more})
+    """Open each of ``VIEWS`` with these choices, and return them by name."""
+    return {name: opened(page, **{**choices, **more}) for name, (page, more) in VIEWS.items()}
 
 
 def labels(app):
     return [button.label for button in app.button]
+
+
+def offers(app, label):
+    """Whether there is a button whose label starts so."""
+    return any(each.startswith(label) for each in labels(app))
+
+
+def _plain(markup):
+    return html.unescape(re.sub("<[^>]*>", "", markup.replace("<small>", "; ")))
+
+
+def _html(app):
+    return [element.proto.body for element in app.main.get("html") if not element.proto.body.startswith("<style")]
+
+
+def text(app):
+    """All the words beside the sidebar, without Markdown's escapes."""
+    kinds = ("title", "header", "subheader", "markdown", "caption", "info", "warning")
+    written = [re.sub(r"\\(.)|\u2060", r"\1", element.value) for kind in kinds for element in app.main.get(kind)]
+    return "\n".join([*written, *map(_plain, _html(app))])
+
+
+def tables(app):
+    """Each table as a list of rows, each a dictionary by heading."""
+    found = []
+    for markup in _html(app):
+        header = [_plain(cell) for cell in re.findall("<th>(.*?)</th>", markup)]
+        rows = [[_plain(cell) for cell in re.findall("<td.*?>(.*?)</td>", row)] for row in markup.split("<tr>")]
+        if header:
+            found.append([dict(zip(header, row, strict=True)) for row in rows if row])
+    return found
+
+
+def cards(app):
+    return {card.label: card.value for card in app.main.metric}
+
+
+def plotted(app):
+    """The tables behind the page's charts."""
+    charts = app.main.get("vega_lite_chart")
+    return [pa.ipc.open_stream(dataset.data.data).read_pandas() for chart in charts for dataset in chart.proto.datasets]

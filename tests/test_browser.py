@@ -10,12 +10,31 @@ import measure_dashboard
 import pandas as pd
 import pytest
 from browsing import MARKS, expect_marks, select, settle, type_number, visit
+from conftest import use_empty_cache
 from playwright.sync_api import expect
 from processes import dashboard, job_processes, until
 
-from dpfair.jobs import control, state
+from dpfair.service.jobs import cancel_job
 
 HOSTILE = ["![x](http://127.0.0.1:9/y)", "<script>", "=1+1", "a.b[0]", "<img src=http://127.0.0.1:9/z>"]
+
+
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    """One server, on a cache of its own, for the tests that change nothing in it and need no cold start."""
+    with pytest.MonkeyPatch.context() as patch:
+        use_empty_cache(patch, tmp_path_factory.mktemp("served") / "cache")
+        with dashboard() as server:
+            patch.undo()
+            yield server
+
+
+@pytest.fixture(autouse=True)
+def close_tabs(browser):
+    """An open tab keeps polling its server."""
+    yield
+    for context in browser.contexts:
+        context.close()
 
 
 def download(page, name, nth=0):
@@ -24,7 +43,7 @@ def download(page, name, nth=0):
     return pending.value.path().read_bytes()
 
 
-def test_the_main_job(browser):
+def test_the_main_job(slot, browser):
     with dashboard() as server:
         page = visit(browser, server.url)
         expect(page.locator(".answer")).to_contain_text("Against Baseline, Tuned DP")
@@ -42,7 +61,7 @@ def test_the_main_job(browser):
         expect_marks(page, 10)
         for arm in ("Baseline", "Your setting"):  # four metrics for each of ten groups
             expect(page.locator(f".st-key-strip .mark-symbol.role-mark path[aria-label*='{arm}']")).to_have_count(40)
-        answer, job = page.locator(".answer").inner_text(), state.current()
+        answer, job = page.locator(".answer").inner_text(), slot.state()
 
         page.get_by_role("link", name="Groups").click()
         expect(page.locator(".legend")).to_contain_text("ε 3, clip 0.5")
@@ -54,73 +73,87 @@ def test_the_main_job(browser):
         assert not page.strays
     with dashboard() as restarted:
         page = visit(browser, f"{restarted.url}/?{query}")
-        assert (page.locator(".answer").inner_text(), state.current()) == (answer, job)
+        assert page.locator(".answer").inner_text() == answer
+        assert slot.state() == job
         assert answer.splitlines()[0] in download(page, "Download the report").decode()
 
 
+def expect_page(browser, server, link, charts):
+    page = visit(browser, f"{server.url}/{link}")
+    assert page.title().startswith(link.partition("?")[0] or "Overview")
+    expect_marks(page, charts)
+    assert not page.strays
+
+
 @pytest.mark.parametrize(
-    "links",
+    ("link", "charts"),
     [
-        {"Groups?data=lsac&change=1": 1, "?data=acs-income": 10},
-        {
-            "Trade-offs?data=lsac": 7,
-            "Trade-offs?tradeoff=Best choices": 1,
-            "Trade-offs?tradeoff=Threshold and curves": 5,
-        },
-        {"Privacy?data=acs-employment": 3},
-        {"Study?data=lsac": 6, "Study?study=Search": 2},
-        {"Data": 0},
+        ("Groups?data=lsac&change=1", 1),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [("Trade-offs", 7), ("Privacy", 3), ("Study", 6), ("Data", 0)]
+        ),
     ],
-    ids=lambda links: next(iter(links)).partition("?")[0],
 )
-def test_deep_links_on_a_cold_server(browser, links):
+def test_a_deep_link_is_the_first_request_to_a_cold_server(browser, link, charts):
     with dashboard() as server:
-        for link, charts in links.items():
-            page = visit(browser, f"{server.url}/{link}")
-            assert page.title().startswith(link.partition("?")[0] or "Overview")
-            expect_marks(page, charts)
-            assert not page.strays
-            page.close()
+        expect_page(browser, server, link, charts)
 
 
-def test_labels_heat_map_addresses_and_presenting(browser):
-    with dashboard() as server:
-        page = visit(browser, f"{server.url}/?data=acs-income&threshold=7&epsilon=nan&clip=10")
-        expect(page.get_by_text("Part of this address is not valid")).to_contain_text("epsilon=nan")
-        labels = page.locator(".st-key-strip .role-axis-label text", has_text="·")
-        expect(labels.first).to_be_visible()
-        boxes, left = (
-            [label.bounding_box() for label in labels.all()],
-            page.locator(".st-key-strip").bounding_box()["x"],
-        )
-        assert len(boxes) >= 16
-        assert all(text.endswith(")") for text in labels.all_text_contents())
-        assert all(a["y"] + a["height"] <= b["y"] and a["x"] >= left for a, b in itertools.pairwise(boxes))
-
-        page.get_by_role("link", name="Trade-offs").click()
-        page.get_by_role("tab", name="Noise × clip").click()
-        page.locator(".mark-text.role-mark text", has_text="ε").nth(13).click(force=True)  # σ 2, clip 0.1
-        until(lambda: page.wait_for_timeout(50) or ("noise=2" in page.url and "clip=0.1" in page.url))
-        page.get_by_text("Present", exact=True).click()
-        expect(page.get_by_role("link", name="Study")).to_have_count(0)
-        expect(page.get_by_text("More settings")).to_have_count(0)
-        page.get_by_role("link", name="Overview").click()
-        expect(page.locator("h1")).to_contain_text("σ 2, clip 0.1")
-        settle(page)
-        assert visit(browser, page.url).locator(".answer").inner_text() == page.locator(".answer").inner_text()
-
-        page = visit(browser, server.url)
-        select(page, "Dataset", "LSAC")
-        expect(page.locator("h1")).to_contain_text("LSAC")
-        page.go_back()
-        expect(page.locator("h1")).to_contain_text("Adult")
-
-        page = visit(browser, f"{server.url}/Data?present=1&epsilon=3")
-        expect(page.get_by_text("Training is locked while presenting")).to_be_visible()
-        expect(page.get_by_role("button", name="Train")).to_have_count(0)
+@pytest.mark.parametrize(
+    ("link", "charts"),
+    [
+        ("?data=acs-income", 10),
+        ("Trade-offs?data=lsac", 7),
+        ("Trade-offs?tradeoff=Best choices", 1),
+        ("Trade-offs?tradeoff=Threshold and curves", 5),
+        ("Privacy?data=acs-employment", 3),
+        ("Study?data=lsac", 6),
+        ("Study?study=Search", 2),
+        ("Data", 0),
+    ],
+)
+def test_every_chart_of_a_page_is_drawn(browser, shared_server, link, charts):
+    expect_page(browser, shared_server, link, charts)
 
 
-def test_a_slider_and_its_typed_twin_stay_in_step(browser):
+def test_labels_heat_map_addresses_and_presenting(browser, shared_server):
+    page = visit(browser, f"{shared_server.url}/?data=acs-income&threshold=7&epsilon=nan&clip=10")
+    expect(page.get_by_text("Part of this address is not valid")).to_contain_text("epsilon=nan")
+    labels = page.locator(".st-key-strip .role-axis-label text", has_text="·")
+    expect(labels.first).to_be_visible()
+    boxes, left = (
+        [label.bounding_box() for label in labels.all()],
+        page.locator(".st-key-strip").bounding_box()["x"],
+    )
+    assert len(boxes) >= 16
+    assert all(text.endswith(")") for text in labels.all_text_contents())
+    assert all(a["y"] + a["height"] <= b["y"] and a["x"] >= left for a, b in itertools.pairwise(boxes))
+
+    page.get_by_role("link", name="Trade-offs").click()
+    page.get_by_role("tab", name="Noise × clip").click()
+    page.locator(".mark-text.role-mark text", has_text="ε").nth(13).click(force=True)  # σ 2, clip 0.1
+    until(lambda: page.wait_for_timeout(50) or ("noise=2" in page.url and "clip=0.1" in page.url))
+    page.get_by_text("Present", exact=True).click()
+    expect(page.get_by_role("link", name="Study")).to_have_count(0)
+    expect(page.get_by_text("More settings")).to_have_count(0)
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator("h1")).to_contain_text("σ 2, clip 0.1")
+    settle(page)
+    assert visit(browser, page.url).locator(".answer").inner_text() == page.locator(".answer").inner_text()
+
+    page = visit(browser, shared_server.url)
+    select(page, "Dataset", "LSAC")
+    expect(page.locator("h1")).to_contain_text("LSAC")
+    page.go_back()
+    expect(page.locator("h1")).to_contain_text("Adult")
+
+    page = visit(browser, f"{shared_server.url}/Data?present=1&epsilon=3")
+    expect(page.get_by_text("Training is locked while presenting")).to_be_visible()
+    expect(page.get_by_role("button", name="Train")).to_have_count(0)
+
+
+def test_a_slider_and_its_typed_twin_stay_in_step(browser, shared_server):
     def expect_epsilon(value):
         expect(page).to_have_url(re.compile(rf"\?epsilon={value}$"))
         settle(page)
@@ -128,21 +161,20 @@ def test_a_slider_and_its_typed_twin_stay_in_step(browser):
         expect(slider).to_have_attribute("aria-valuetext", value)
         expect(page.get_by_role("spinbutton", name="Exact ε")).to_have_value(value)
 
-    with dashboard() as server:
-        page = visit(browser, server.url)
-        slider = page.get_by_role("slider", name="Budget ε")
-        page.get_by_text("More settings").click()
-        for _ in range(3):  # each press interrupts the redraw of the last
-            slider.press("ArrowLeft")
-            page.wait_for_timeout(220)
-        expect_epsilon("0.5")
-        type_number(page, "Exact ε", 3)
-        expect_epsilon("3")
-        slider.press("ArrowLeft")  # which also takes 3 off the slider's stops
-        expect_epsilon("2")
-        page.get_by_role("link", name="Groups").click()
-        expect(page.locator("h1")).to_contain_text("each group")
-        expect(slider).to_have_attribute("aria-valuetext", "2")
+    page = visit(browser, shared_server.url)
+    slider = page.get_by_role("slider", name="Budget ε")
+    page.get_by_text("More settings").click()
+    for _ in range(3):  # each press interrupts the redraw of the last
+        slider.press("ArrowLeft")
+        page.wait_for_timeout(220)
+    expect_epsilon("0.5")
+    type_number(page, "Exact ε", 3)
+    expect_epsilon("3")
+    slider.press("ArrowLeft")  # which also takes 3 off the slider's stops
+    expect_epsilon("2")
+    page.get_by_role("link", name="Groups").click()
+    expect(page.locator("h1")).to_contain_text("each group")
+    expect(slider).to_have_attribute("aria-valuetext", "2")
 
 
 def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
@@ -179,14 +211,14 @@ def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
 
 
 @pytest.mark.slow
-def test_ten_browsers_during_a_retrain_see_no_error_and_only_their_own_choices(browser):
+def test_ten_browsers_during_a_retrain_see_no_error_and_only_their_own_choices(slot, browser):
     """The benchmark makes the checks; its times are not held against anything here."""
     measure_dashboard.load(browser, rounds=2)
-    assert state.current().status == "cancelled"
+    assert slot.state().status == "cancelled"
 
 
 @pytest.mark.slow
-def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resumes(browser, cache):
+def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resumes(workspace, slot, browser, cache):
     with dashboard() as server:
         tabs = [visit(browser, server.url) for _ in range(2)]
         for tab in tabs:
@@ -197,14 +229,12 @@ def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resum
             settle(tab)
         for tab in tabs:
             tab.get_by_role("button", name="Start retraining").click()
-        job = until(state.current)
+        job = until(slot.state)
         try:
             expect(tabs[1].get_by_role("progressbar").first).to_be_visible()
-            until(lambda: state.current().fits)
-            assert (state.current().id, sum("dpfair.jobs.worker" in p.cmdline() for p in job_processes(cache))) == (
-                job.id,
-                1,
-            )
+            until(lambda: slot.state().fits)
+            assert slot.state().id == job.id
+            assert len([process for process in job_processes(cache) if "dpfair.jobs.worker" in process.cmdline()]) == 1
             expect(tabs[0].locator(".answer")).to_contain_text("Against Baseline, Tuned DP")
             server.kill()
             with dashboard() as restarted:
@@ -212,9 +242,9 @@ def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resum
                 page.get_by_role("button", name="Cancel").click()
                 expect(page.get_by_text("Finished fits are kept")).to_be_visible()
                 assert not (cache / "results").exists()
-                first_total = state.current().total_fits
+                first_total = slot.state().total_fits
                 page.get_by_role("button", name="Resume").click()
-                assert until(lambda: state.current().id != job.id and state.current().total_fits) < first_total
+                assert until(lambda: slot.state().id != job.id and slot.state().total_fits) < first_total
         finally:
-            control.cancel(state.current().id)
+            cancel_job(workspace, slot.state().id)
             until(lambda: not job_processes(cache))

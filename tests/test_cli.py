@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 from unittest.mock import Mock
+from xml.etree import ElementTree
 
 import made_up
 import pandas as pd
@@ -18,7 +19,7 @@ from markdown_it import MarkdownIt
 
 from dpfair import version
 from dpfair.cli.main import main
-from dpfair.report.plain_text import as_csv, for_markdown
+from dpfair.report.escaping import as_csv, for_markdown
 
 RATES = {"auc", "accuracy", "selection_rate", "fpr", "fnr"}
 GAPS = {"demographic_parity", "equalized_odds", "auc", "precision"}
@@ -62,7 +63,9 @@ def test_train_prints_the_contract_from_the_reference(cli):
     assert private["groups"][0].keys() >= {"group", "n", *RATES}
     assert private["gaps"].keys() == GAPS
     assert private["privacy"].keys() >= {"clip_norm", *BUDGET}
-    assert (private["overall"]["auc"] >= 0.9, plain["overall"]["auc"] >= 0.905, plain["privacy"]) == (True, True, None)
+    assert private["overall"]["auc"] >= 0.9
+    assert plain["overall"]["auc"] >= 0.905
+    assert plain["privacy"] is None
 
 
 def test_views_change_without_training(cli, cache):
@@ -125,6 +128,12 @@ def test_budget_goes_both_ways(cli):
         ("train adlut", "adult, lsac"),
         ("train missing.csv --target y --sensitive g", "missing.csv"),
         ("train lsac --epsilon 3", "dpfair data fetch lsac"),
+        ("train adult --model boosted-trees", "add --no-privacy"),
+        ("train adult --model boosted-trees --no-privacy --width 8", "has no width"),
+        ("train adult --model boosted-trees --no-privacy --engine opacus", "networks only"),
+        ("train adult --model forest", "boosted-trees, network"),
+        ("export adult --model boosted-trees --no-privacy -o model", "cannot be exported"),
+        ("train adult --sheet one", "fixed recipe"),
         ("study adult --search deep", "exhaustive"),
         ("budget --sample-rate 2 --steps 1 --noise 1", "sample rate"),
         ("budget --sample-rate 0.1 --steps 1", "either"),
@@ -163,7 +172,8 @@ def test_an_old_python_gets_one_line(monkeypatch):
 def test_a_port_in_use_is_named(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = cli("--port", taken.getsockname()[1])
-    assert (result.status, "Choose another --port" in result.err) == (2, True)
+    assert result.status == 2
+    assert "Choose another --port" in result.err
 
 
 def test_a_users_file_trains_once_however_it_was_saved(cli, table, tmp_path):
@@ -175,7 +185,8 @@ def test_a_users_file_trains_once_however_it_was_saved(cli, table, tmp_path):
     assert "δ = 0.01 is not below 1/480" in first.err
     made_up.frame().to_csv(table[0], index=False, sep=";", decimal=",", encoding="utf-16", lineterminator="\r\n")
     again = cli("train", *table, *options)
-    assert (again.json, "Training" in again.err) == (first.json, False)
+    assert again.json == first.json
+    assert "Training" not in again.err
 
     name = cli("data", "list", "--json").json[-1]["name"]
     assert cli("cache", "list", "--json").json[-1].items() >= {"dataset": name, "runs": 2}.items()
@@ -208,7 +219,9 @@ def test_users_text_stays_text_in_a_report_and_a_csv(cli, predictions, tmp_path)
     assert cli("report", *predictions, "-o", tmp_path / "r.html").status == 0
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<script" not in page
-    assert all("&lt;script&gt;" in svg for svg in re.findall("<svg.*?</svg>", page, re.S)[:1])
+    (group_chart,) = re.findall("<svg.*?</svg>", page, re.S)
+    labels = [text.text for text in ElementTree.fromstring(group_chart).iterfind(".//{*}text")]
+    assert {"<script>alert(1)</script> (4)", "[bold]=1+1 ![x](y) (4)"} <= set(labels)
     cells = pd.DataFrame({"=name": ["=1+1", " @x", "-2+3", "fine"], "value": [-1.0, 2, 3, 4]})
     assert as_csv(cells).decode("utf-8-sig").splitlines() == [
         "'=name,value",
@@ -242,7 +255,8 @@ def test_a_full_disk_leaves_the_earlier_report(cli, tmp_path, monkeypatch):
     (file := tmp_path / "report.html").write_text("earlier")
     monkeypatch.setattr("pathlib.Path.write_bytes", half)
     result = cli("report", "adult", "-o", file)
-    assert (result.status, "Free some disk space" in result.err) == (2, True)
+    assert result.status == 2
+    assert "Free some disk space" in result.err
     assert (list(tmp_path.iterdir()), file.read_text()) == ([file], "earlier")
 
 
@@ -265,7 +279,8 @@ def test_decisions_keep_their_meaning_beside_a_score_on_another_scale(cli, tmp_p
     command = ["evaluate", file, "--target", "paid", "--sensitive", "sex", "--threshold", 50, "--score", "income"]
     assert cli(*command, "--score", "decided", "--json").json["overall"]["selection_rate"] == (table["debt"] < 0).mean()
     unsuited = cli(*command, "--score", "debt")
-    assert ("--match-selection-rate" in unsuited.err, "No group is named" in unsuited.out) == (True, True)
+    assert "--match-selection-rate" in unsuited.err
+    assert "No group is named" in unsuited.out
 
 
 def test_a_leak_stands_above_the_reports_answer(cli, table, tmp_path):

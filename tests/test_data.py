@@ -14,13 +14,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpfair import paths
 from dpfair.data import catalog, download, encoding, splits
 from dpfair.errors import DataError
 
 
-def test_adult_is_bundled_whole():
-    adult = catalog.load("adult")
+def test_adult_is_bundled_whole(workspace):
+    adult = catalog.load("adult", workspace.data_dir)
     assert (adult.info.rows, int(adult.labels.sum()), len(adult.info.groups)) == (48_842, 11_687, 10)
     assert "fnlwgt" not in adult.features
     assert "?" in adult.features["workclass"].cat.categories
@@ -31,21 +30,21 @@ def test_adult_is_bundled_whole():
     [("lsac", 26_551, False), ("acs-income", 19_566, False), ("acs-employment", 20_000, True)],
 )
 def test_the_other_recipes(real_data, name, rows, stand_in):
-    info = catalog.load(name).info
+    info = catalog.load(name, real_data).info
     assert (info.rows, info.sensitive, info.about.stand_in) == (rows, ("sex", "race"), stand_in)
     assert ("New York" in info.about.source) == stand_in
 
 
-def test_absent_data_says_how_to_get_it():
+def test_absent_data_says_how_to_get_it(workspace):
     with pytest.raises(DataError, match=r"dpfair data fetch lsac.*lsac\.csv"):
-        catalog.load("lsac")
+        catalog.load("lsac", workspace.data_dir)
 
 
-def test_a_wrong_file_is_not_taken_for_the_dataset():
-    (paths.data_dir() / "lsac").mkdir(parents=True)
-    (paths.data_dir() / "lsac" / "lsac.csv").write_text("<html>Not found</html>")
+def test_a_wrong_file_is_not_taken_for_the_dataset(workspace):
+    (workspace.data_dir / "lsac").mkdir(parents=True)
+    (workspace.data_dir / "lsac" / "lsac.csv").write_text("<html>Not found</html>")
     with pytest.raises(DataError, match="is not the LSAC file"):
-        catalog.load("lsac")
+        catalog.load("lsac", workspace.data_dir)
 
 
 def test_the_shuffle_is_splitmix64():
@@ -82,10 +81,10 @@ def test_encoding_sees_only_the_rows_trained_on(fold):
     features = dataset.features.copy()
     features.loc[features.index.difference(dataset.split(fold)[0]), "income"] = 1e9
     assert (
-        encoding.encode_split(replace(dataset, features=features), True, fold)[2]
-        == encoding.encode_split(dataset, True, fold)[2]
+        encoding.encode_split(replace(dataset, features=features), True, fold).encoding
+        == encoding.encode_split(dataset, True, fold).encoding
     )
-    assert "sex" not in [column.name for column in encoding.encode_split(dataset, False, fold)[2]]
+    assert "sex" not in [column.name for column in encoding.encode_split(dataset, False, fold).encoding]
 
 
 @pytest.fixture
@@ -108,7 +107,8 @@ def mirror(monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.asked, server.handle_error = [], lambda *_: None
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-    monkeypatch.setenv("DPFAIR_DATA_MIRROR", f"http://127.0.0.1:{server.server_port}/files/")
+    server.url = f"http://127.0.0.1:{server.server_port}/files/"
+    monkeypatch.setenv("DPFAIR_DATA_MIRROR", server.url)
     yield server
     server.shutdown()
 
@@ -142,28 +142,32 @@ def census(rows):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_download_leaves_nothing_and_says_where_the_file_goes(mirror, monkeypatch, name, reply, cause):
+def test_a_bad_download_leaves_nothing_and_says_where_the_file_goes(workspace, mirror, monkeypatch, name, reply, cause):
     monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.3 if reply[3] else 30)
     mirror.reply, source = reply, catalog.CATALOG[name].download
     with pytest.raises(DataError, match=cause) as failure:
-        download.fetch(source)
-    assert str(paths.data_dir() / source.path) in str(failure.value)
-    assert not list(paths.data_dir().iterdir())
+        download.fetch(source, workspace.data_dir, mirror.url)
+    assert str(workspace.data_dir / source.path) in str(failure.value)
+    assert not list(workspace.data_dir.iterdir())
 
 
-def test_a_good_download_reports_progress(mirror):
+def test_a_good_download_reports_progress(workspace, mirror):
     body, shares = b"x" * 600_000, []
     mirror.reply = 200, body, 0, 0
     source = replace(catalog.CATALOG["lsac"].download, sha256=hashlib.sha256(body).hexdigest())
-    assert download.fetch(source, shares.append).read_bytes() == body
-    assert (mirror.asked, shares[-1], shares[0] < 1) == (["/files/lsac.csv"], 1, True)
+    assert download.fetch(source, workspace.data_dir, mirror.url, shares.append).read_bytes() == body
+    assert mirror.asked == ["/files/lsac.csv"]
+    assert shares[0] < shares[-1] == 1
 
 
-def test_the_census_file_goes_through_folktables_tasks(mirror, monkeypatch):
+def test_the_census_file_goes_through_folktables_tasks(workspace, mirror, monkeypatch):
     monkeypatch.setitem(catalog.CATALOG, "acs-employment", replace(catalog.CATALOG["acs-employment"], rows=400))
     mirror.reply = 200, zipped("psam_p06.csv", census(4000)), 0, 0
-    download.fetch(replace(catalog.CATALOG["acs-income"].download, rows=4000))
-    income, employment = catalog.load("acs-income"), catalog.load("acs-employment")
+    download.fetch(replace(catalog.CATALOG["acs-income"].download, rows=4000), workspace.data_dir, mirror.url)
+    income, employment = (
+        catalog.load("acs-income", workspace.data_dir),
+        catalog.load("acs-employment", workspace.data_dir),
+    )
     assert (income.info.rows, employment.info.rows) == (300, 400)  # only the income task drops children
     assert (income.features["AGEP"].min(), employment.features["AGEP"].min()) == (30, 10)
     assert list(employment.features["ESP"].cat.categories) == ["0"]
@@ -174,8 +178,9 @@ def test_a_file_that_was_cut_short_does_not_pass_for_the_dataset(real_data, cach
     monkeypatch.delenv("DPFAIR_DATA_DIR")
     (cache / "data" / "lsac").mkdir(parents=True)
     (cache / "data" / "lsac" / "lsac.csv").write_bytes((real_data / "lsac" / "lsac.csv").read_bytes()[:1_000_000])
-    about = catalog.load("lsac").about
-    assert (about.stand_in, about.source) == (True, "Not the usual LSAC file")
+    about = catalog.load("lsac", cache / "data").about
+    assert about.stand_in
+    assert about.source == "Not the usual LSAC file"
     assert "gives 6,796 rows, and the whole one 26,551" in cli("data", "fetch", "lsac").out
 
 
@@ -183,7 +188,8 @@ def test_fetch_command(real_data, mirror, monkeypatch, cli):
     mirror.reply = 200, (real_data / "lsac" / "lsac.csv").read_bytes(), 0, 0
     monkeypatch.delenv("DPFAIR_DATA_DIR")
     assert "26,551 rows" in cli("data", "fetch", "lsac").out
-    assert (cli("data", "fetch", "lsac").status, len(mirror.asked)) == (0, 1)
+    assert cli("data", "fetch", "lsac").status == 0
+    assert len(mirror.asked) == 1
 
 
 def test_tests_run_behind_the_socket_guard():

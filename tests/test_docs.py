@@ -8,7 +8,7 @@ from pathlib import Path
 import made_up
 import pytest
 
-from dpfair.study.published import DEPARTURES
+from dpfair.sections.study import DEPARTURES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}

@@ -18,12 +18,15 @@ from dpfair.clipping import RULES, split_noise
 from dpfair.data.encoding import INPUT_LIMIT, Inputs
 from dpfair.engine import kernels_torch, stack
 from dpfair.engine.fitting import fit
-from dpfair.engine.network import Layout, flatten
+from dpfair.engine.layout import Layout, flatten
 from dpfair.engine.opacus_engine import optimizer_for
 from dpfair.engine.random_streams import RandomStreams, SecureRandomStreams
-from dpfair.engine.stacked_engine import Member, Trainer
+from dpfair.engine.runs import RunPlan
+from dpfair.engine.stacked_engine import Trainer
 from dpfair.errors import SettingError
-from dpfair.specs import Network, Privacy, Setting
+from dpfair.settings.network import Network
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import Setting
 
 EXAMPLES = made_up.examples()
 ROWS = len(EXAMPLES.labels)
@@ -36,10 +39,11 @@ def device(request, monkeypatch):
     return "cuda" if request.param == "cuda" else "cpu"
 
 
-def member(clip=0.5, noise=0.8, seed=0, clipping="standard", **network):
+def plan(clip=0.5, noise=0.8, seed=0, clipping="standard", **network):
     privacy = Privacy(noise_multiplier=1, clip_norm=clip, clipping=clipping) if clip else None
     network = Network(**{"width": 12, "batch_size": 24, "epochs": 1, "dropout": 0.2, **network})
-    return Member(Setting(network, privacy), seed, noise)
+    setting = Setting(network, privacy)
+    return RunPlan.unaccounted(setting, seed, noise, ROWS) if privacy else RunPlan(setting, seed)
 
 
 class GivenMask(torch.nn.Module):
@@ -83,7 +87,7 @@ class Twin:
 def test_steps_match_opacus_and_autograd(device, monkeypatch, blocks, activation, optimizer, private):
     clip = 2.0 if private else None
     rate = 0.01 if optimizer == "adam" else 0.3
-    one = member(clip, hidden_blocks=blocks, activation=activation, optimizer=optimizer, learning_rate=rate)
+    one = plan(clip, hidden_blocks=blocks, activation=activation, optimizer=optimizer, learning_rate=rate)
     trainer, twin = Trainer(EXAMPLES, [one], device), Twin(one)
     model, stepper, noise, clipped = twin.module, optimizer_for(twin.module, twin.network), [], []
     if private:
@@ -108,9 +112,9 @@ def test_steps_match_opacus_and_autograd(device, monkeypatch, blocks, activation
 @pytest.mark.parametrize("rule", RULES)
 def test_each_rule_matches_per_row_autograd(device, rule):
     clip, z = 2.5, 50.0
-    one = member(clip, clipping=rule, noise=0.5)
+    one = plan(clip, clipping=rule, noise=0.5)
     trainer, twin = Trainer(EXAMPLES, [one], device), Twin(one)
-    sigma = (0.5**-2 - 10.0**-2) ** -0.5 if RULES[rule].counts else 0.5
+    sigma = (0.5**-2 - 10.0**-2) ** -0.5 if RULES[rule].releases_counts else 0.5
     for _ in range(45):  # long enough for Z to come down among the norms
         gradients = twin.row_gradients()
         norms, groups, bound = np.linalg.norm(gradients, axis=1), EXAMPLES.groups[twin.rows], clip
@@ -155,19 +159,19 @@ def test_one_row_moves_the_sum_by_at_most_the_bound(
     value = EXAMPLES.inputs.value.copy()
     value[7] = extreme
     examples = replace(EXAMPLES, inputs=replace(EXAMPLES.inputs, value=value))
-    one = member(clip, seed=seed, clipping=rule, activation=activation, hidden_blocks=blocks, dropout=0)
+    one = plan(clip, seed=seed, clipping=rule, activation=activation, hidden_blocks=blocks, dropout=0)
     sums, released = [], []
     for rows in ([1, 2, 3, 7], [1, 2, 3]):
         trainer = Trainer(examples, [one], device)
         trainer.stack.params *= weight_scale
-        noised = trainer._noised
+        noised = trainer._add_count_noise
 
         def same_release(counts, noised=noised):
             """The sum's sensitivity is that given the released counts, which one row may move by one."""
             released.append((counts.clone(), noised(counts)))
             return released[0][1].clone()
 
-        trainer._noised = same_release
+        trainer._add_count_noise = same_release
         bound = trainer.clipped_sum([np.array(rows)]).item()
         sums.append(trainer.stack.grads[0].double())
     assert rule == "per-group" or bound == pytest.approx(clip)
@@ -182,7 +186,7 @@ def test_an_empty_batch_steps_with_noise_of_sigma_c_on_every_parameter(device, s
         draws.batch = lambda population, sample_rate: np.array([], dtype=int)
         return draws
 
-    trainer = Trainer(EXAMPLES, [member(0.5, 3.0), member(0.1, 0.7, seed=1)], device, without_rows)
+    trainer = Trainer(EXAMPLES, [plan(0.5, 3.0), plan(0.1, 0.7, seed=1)], device, without_rows)
     before, sums = trainer.stack.params.clone(), []
     for _ in range(800):
         trainer.noisy_sum()
@@ -209,10 +213,20 @@ def test_batches_are_poisson(draws, population, rate):
     assert np.abs(each_row - rate).max() < 6.5 * np.sqrt(rate * (1 - rate) / 4000)
 
 
+def test_a_private_run_takes_its_sampling_from_the_release_that_was_accounted_for():
+    (release,) = (planned := plan()).releases
+    trainer = Trainer(EXAMPLES, [replace(planned, releases=(replace(release, sample_rate=0.5, count=3),))])
+    trainer.train()
+    assert trainer.sample_rate == 0.5
+    assert trainer.steps_taken == 3
+    with pytest.raises(ValueError, match="exactly when it is private"):
+        RunPlan.from_receipt(planned.setting, 0, receipt=None)
+
+
 def test_padding_adds_nothing(device):
-    alone = Trainer(EXAMPLES, [member()], device)
+    alone = Trainer(EXAMPLES, [plan()], device)
     alone.clipped_sum([np.arange(5, 8)])
-    padded = Trainer(EXAMPLES, [member(), member(seed=1), member(seed=2)], device)
+    padded = Trainer(EXAMPLES, [plan(), plan(seed=1), plan(seed=2)], device)
     padded.clipped_sum([np.arange(5, 8), np.arange(100), np.arange(0)])
     np.testing.assert_allclose(padded.stack.grads[0].cpu(), alone.stack.grads[0].cpu(), atol=1e-6)
     assert not padded.stack.grads[2].any()
@@ -221,21 +235,21 @@ def test_padding_adds_nothing(device):
 @pytest.mark.parametrize("rule", RULES)
 def test_a_run_is_the_same_in_any_stack_even_beside_one_that_diverges(device, rule):
     shared = {"clipping": rule, "optimizer": "sgd"}
-    members = [
-        member(1e6, 100.0, learning_rate=1e15, **shared),
-        member(learning_rate=0.1, **shared),
-        member(0.1, 2.0, seed=4, dropout=0, **shared),
-        member(3.0, 0.3, dropout=0.1, **shared),
+    plans = [
+        plan(1e6, 100.0, learning_rate=1e15, **shared),
+        plan(learning_rate=0.1, **shared),
+        plan(0.1, 2.0, seed=4, dropout=0, **shared),
+        plan(3.0, 0.3, dropout=0.1, **shared),
     ]
-    together = fit(EXAMPLES, EXAMPLES.inputs, members, device)
+    together = fit(EXAMPLES, EXAMPLES.inputs, plans, device)
     assert together[0].logits is None
-    for one, in_stack in zip(members[1:], together[1:], strict=True):
+    for one, in_stack in zip(plans[1:], together[1:], strict=True):
         (alone,) = fit(EXAMPLES, EXAMPLES.inputs, [one], device)
         np.testing.assert_allclose(in_stack.weights, alone.weights, atol=1e-5)
 
 
 def test_scores_are_those_of_the_pytorch_module(device):
-    one = member(activation="tanh", hidden_blocks=2)
+    one = plan(activation="tanh", hidden_blocks=2)
     many = Inputs(np.tile(EXAMPLES.inputs.index, (5, 1)), np.tile(EXAMPLES.inputs.value, (5, 1)), EXAMPLES.inputs.size)
     (fitted,) = fit(EXAMPLES, many, [one], device)
     module = Layout(many.size, one.setting.network).module(fitted.weights).eval()
@@ -243,7 +257,7 @@ def test_scores_are_those_of_the_pytorch_module(device):
 
 
 def test_the_opacus_engine_takes_the_same_steps_and_survives_empty_batches():
-    stacked = member(noise=0.0, dropout=0, batch_size=1, optimizer="sgd")
+    stacked = plan(noise=0.0, dropout=0, batch_size=1, optimizer="sgd")
     through_opacus = replace(stacked, setting=replace(stacked.setting, engine="opacus"))
     ours, theirs = (fit(EXAMPLES, EXAMPLES.inputs, [one])[0] for one in (stacked, through_opacus))
     np.testing.assert_allclose(ours.weights, theirs.weights, atol=1e-4)
@@ -252,4 +266,4 @@ def test_the_opacus_engine_takes_the_same_steps_and_survives_empty_batches():
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a computer without a GPU")
 def test_a_missing_gpu_is_named():
     with pytest.raises(SettingError, match="no GPU"):
-        fit(EXAMPLES, EXAMPLES.inputs, [member()], "cuda")
+        fit(EXAMPLES, EXAMPLES.inputs, [plan()], "cuda")

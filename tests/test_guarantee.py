@@ -15,12 +15,17 @@ from dpfair.data import catalog
 from dpfair.data.encoding import encode_split
 from dpfair.engine.canaries import audit
 from dpfair.engine.random_streams import RandomStreams
+from dpfair.engine.runs import RunPlan, ignore_progress
 from dpfair.errors import DataError
+from dpfair.jobs.kinds.export import ExportJob
+from dpfair.jobs.progress import Progress
+from dpfair.models.registry import kind_of
 from dpfair.privacy.audit import lower_bound
-from dpfair.report.export import export
-from dpfair.specs import Network, Privacy, Setting
+from dpfair.settings.network import Network
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import Setting
+from dpfair.store import datasets, exports
 from dpfair.store.budgets import receipt_for
-from dpfair.store.results import Store
 
 SMALL = Setting(Network(batch_size=64, epochs=3, hidden_blocks=2), Privacy(noise_multiplier=1))
 SCHEMA = {
@@ -32,62 +37,80 @@ SCHEMA = {
 }
 
 
+def export(workspace, dataset, folder, schema):
+    datasets.save(workspace, dataset)
+    job = ExportJob(dataset.about.name, SMALL, str(folder), schema)
+    job.run(workspace, Progress(job.plan(workspace)))
+
+
 def test_the_bound_matches_the_papers_examples():
     assert lower_bound(100, 100, 75, 0) == pytest.approx(0.7022, abs=1e-4)
     assert lower_bound(1000, 100, 75, 1e-4) == pytest.approx(0.6730, abs=1e-4)
     assert lower_bound(1000, 100, 50, 1e-5) == lower_bound(10, 0, 0, 1e-5) == 0
 
 
-def audit_adult():
-    setting, examples = Setting(Network(), Privacy(5)), encode_split(catalog.load("adult"), True)[0]
-    return audit(examples, setting, receipt_for(Store.default(), setting, len(examples.labels)))
+def audit_adult(workspace):
+    setting, examples = (
+        Setting(Network(), Privacy(5)),
+        encode_split(catalog.load("adult", workspace.data_dir), True).examples,
+    )
+    return audit(examples, setting, receipt_for(workspace.store, setting, len(examples.labels)))
 
 
-def test_the_audit_finds_some_leakage_and_less_than_is_claimed():
-    found = audit_adult()
+def test_the_audit_finds_some_leakage_and_less_than_is_claimed(workspace):
+    found = audit_adult(workspace)
     assert (found.canaries, found.guesses) == (5000, 1000)
     assert 0.5 < found.epsilon_lower_bound < found.epsilon <= 5
 
 
-def test_the_audit_catches_missing_noise(monkeypatch):
+def test_the_audit_catches_missing_noise(workspace, monkeypatch):
     monkeypatch.setattr(RandomStreams, "noise", lambda self, out: out.zero_())
-    found = audit_adult()
+    found = audit_adult(workspace)
     assert found.refuted
     assert found.epsilon_lower_bound == pytest.approx(5.67, abs=0.01)
 
 
-def test_the_audit_catches_a_sampler_that_takes_too_many(monkeypatch):
+def test_the_audit_catches_a_sampler_that_takes_too_many(workspace, monkeypatch):
     honest = RandomStreams.batch
     monkeypatch.setattr(RandomStreams, "batch", lambda self, population, rate: honest(self, population, 8 * rate))
-    assert audit_adult().refuted
+    assert audit_adult(workspace).refuted
 
 
 @pytest.mark.parametrize("schema", [None, SCHEMA], ids=["fitted", "public"])
 def test_an_export_gives_the_same_scores_in_a_clean_process(tmp_path, schema):
     dataset = made_up.dataset()
     dataset.features.loc[::7, "debt"] = np.nan
-    held_out, logits = export(dataset, SMALL, tmp_path / "model", schema)
-    rows = dataset.features.iloc[held_out].to_json(orient="records")
+    plan = RunPlan.from_receipt(SMALL, 0, receipt_for(None, SMALL, dataset.info.train_rows))
+    model = kind_of(SMALL).export(dataset, plan, schema, ignore_progress)
+    exports.write_folder(tmp_path / "model", model.files)
+    rows = dataset.features.iloc[dataset.split()[1]].to_json(orient="records")
     code = "import json, sys, load_model; print(load_model.score(json.load(sys.stdin)))"
     code += "; assert 'dpfair' not in sys.modules"
     scored = subprocess.run(
         [sys.executable, "-c", code], input=rows, cwd=tmp_path / "model", capture_output=True, text=True, check=True
     )
-    np.testing.assert_allclose(json.loads(scored.stdout), expit(logits.astype(float)), atol=5e-4)
+    np.testing.assert_allclose(json.loads(scored.stdout), expit(model.logits.astype(float)), atol=5e-4)
+
+
+@pytest.mark.parametrize("schema", [None, SCHEMA], ids=["fitted", "public"])
+def test_the_card_says_whether_epsilon_covers_the_encoding(workspace, tmp_path, schema):
+    export(workspace, dataset := made_up.dataset(), tmp_path / "model", schema)
     card = (tmp_path / "model" / "MODEL_CARD.md").read_text(encoding="utf-8")
     assert ("ε does not cover `encoding.json`" in card) == (schema is None)
     assert "Female" in card
     assert dataset.info.fingerprint not in card
 
 
-def test_exports_never_draw_seeded_randomness_and_a_public_encoding_ignores_the_rows(tmp_path, monkeypatch, cache):
+def test_exports_never_draw_seeded_randomness_and_a_public_encoding_ignores_the_rows(
+    workspace, tmp_path, monkeypatch, cache
+):
     for seeded in ("noise", "_batch_bits"):
         monkeypatch.setattr(RandomStreams, seeded, lambda *_: pytest.fail("drew from a seeded generator"))
     for folder, seed in (("a", 0), ("b", 0), ("c", 1)):
-        export(made_up.dataset(seed=seed), SMALL, tmp_path / folder, SCHEMA)
+        export(workspace, made_up.dataset(seed=seed), tmp_path / folder, SCHEMA)
     assert (tmp_path / "a/model.safetensors").read_bytes() != (tmp_path / "b/model.safetensors").read_bytes()
     assert (tmp_path / "a/encoding.json").read_bytes() == (tmp_path / "c/encoding.json").read_bytes()
-    assert not (cache / "results").exists()
+    assert not list(cache.rglob("runs"))
 
 
 @pytest.mark.parametrize(
@@ -98,17 +121,17 @@ def test_exports_never_draw_seeded_randomness_and_a_public_encoding_ignores_the_
         ({"income": {"low": 1, "high": 1}}, "income"),
     ],
 )
-def test_a_wrong_schema_is_named_and_writes_nothing(tmp_path, change, cause):
+def test_a_wrong_schema_is_named_and_writes_nothing(workspace, tmp_path, change, cause):
     with pytest.raises(DataError, match=cause):
-        export(made_up.dataset(), SMALL, tmp_path / "model", SCHEMA | change)
+        export(workspace, made_up.dataset(), tmp_path / "model", SCHEMA | change)
     with pytest.raises(DataError, match="lacks these input columns: income"):
-        export(made_up.dataset(), SMALL, tmp_path / "model", {})
+        export(workspace, made_up.dataset(), tmp_path / "model", {})
     assert not (tmp_path / "model").exists()
 
 
-def test_the_card_names_no_group_that_only_training_rows_have(tmp_path, monkeypatch):
+def test_the_card_names_no_group_that_only_training_rows_have(workspace, tmp_path, monkeypatch):
     monkeypatch.setattr("dpfair.data.splits.held_out_in_secret", lambda count: np.arange(count) >= 400)
     dataset = made_up.dataset()
     sensitive = pd.DataFrame({"sex": pd.Categorical(["Secret", *dataset.sensitive["sex"][1:]])})
-    export(replace(dataset, sensitive=sensitive), SMALL, tmp_path / "model", SCHEMA)
+    export(workspace, replace(dataset, sensitive=sensitive), tmp_path / "model", SCHEMA)
     assert not any(b"Secret" in file.read_bytes() for file in (tmp_path / "model").iterdir())

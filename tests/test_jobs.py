@@ -1,5 +1,6 @@
 """The worker process: one at a time, cancelled, killed, starved of disk, and spread over a cluster."""
 
+import json
 import random
 import shutil
 import signal
@@ -8,17 +9,27 @@ import sys
 import time
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from processes import answers, dashboard, free_port, interruptible, job_processes, until
 
 from dpfair.errors import JobError
-from dpfair.jobs import control, state
-from dpfair.jobs.plan import plan
-from dpfair.jobs.request import Hardware, Request
+from dpfair.jobs.job_json import JOB_KINDS, job_from_json, job_to_json
+from dpfair.jobs.kinds.audit import AuditJob
+from dpfair.jobs.kinds.download import DownloadJob
+from dpfair.jobs.kinds.export import ExportJob
+from dpfair.jobs.kinds.remedies import RemediesJob
+from dpfair.jobs.kinds.study import StudyJob
+from dpfair.jobs.kinds.train import TrainJob
 from dpfair.jobs.runner import Runner
-from dpfair.specs import Network, Privacy, RunSpec, Setting
+from dpfair.jobs.slot import JobSlot, JobState
+from dpfair.service.jobs import cancel_job, follow_job, last_job, plan_job, running_job, start_job
+from dpfair.settings.hardware import Hardware
+from dpfair.settings.network import Network
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import RunSpec, Setting
 from dpfair.store.results import Store
 from dpfair.study import protocol
 
@@ -28,140 +39,145 @@ sends_signals = pytest.mark.skipif(sys.platform == "win32", reason="sends a POSI
 def many_runs(dataset, count, privacy=None, epochs=10, **hardware):
     """Every run has its own width, and so is its own piece."""
     specs = [RunSpec(Setting(Network(width=8 + i, batch_size=32, epochs=epochs), privacy)) for i in range(count)]
-    return Request("train", (dataset.about.name,), tuple(specs), hardware=Hardware(**hardware))
+    return TrainJob(dataset.about.name, tuple(specs), hardware=Hardware(**hardware))
 
 
-def finish(request):
-    return list(control.follow(control.start(request)))[-1]
+def finish(workspace, job):
+    return list(follow_job(workspace, start_job(workspace, job)))[-1]
 
 
-def assert_same_as_in_one_process(dataset, request, tmp_path):
+def assert_same_as_in_one_process(workspace, dataset, job, tmp_path):
     alone = Store(tmp_path / "alone")
-    Runner(alone, dataset, workers=1).ensure_trained(request.specs)
-    for spec in request.specs:
+    Runner(alone, dataset, Hardware(jobs=1)).ensure_trained(job.specs)
+    for spec in job.specs:
         np.testing.assert_array_equal(
-            Store.default().run(dataset.info, spec).logits, alone.run(dataset.info, spec).logits
+            workspace.store.run(dataset.info, spec).logits, alone.run(dataset.info, spec).logits
         )
 
 
 @pytest.fixture(autouse=True)
-def no_process_is_left(cache):
+def no_process_is_left(workspace, cache):
     yield
-    if now := state.running():
-        control.cancel(now.id)
+    if now := running_job(workspace):
+        cancel_job(workspace, now.id)
     until(lambda: not job_processes(cache), 20)
 
 
-def test_one_job_at_a_time_then_cancel_and_resume_on_two_workers(stored, cache, cli, tmp_path):
-    request = many_runs(stored, 24, Privacy(noise_multiplier=1), epochs=40, jobs=2)
-    job = control.start(request)
+def test_one_job_at_a_time_then_cancel_and_resume_on_two_workers(workspace, slot, stored, cache, cli, tmp_path):
+    job = many_runs(stored, 24, Privacy(noise_multiplier=1), epochs=40, jobs=2)
+    job_id = start_job(workspace, job)
     with pytest.raises(JobError, match="Another job is running"):
-        control.start(request)
+        start_job(workspace, job)
     assert "Another job is running" in cli("cache", "clear").err
-    until(lambda: state.current().fits)
+    until(lambda: slot.state().fits)
     assert len(job_processes(cache)) >= 3
-    control.cancel(job)
+    cancel_job(workspace, job_id)
     until(lambda: not job_processes(cache))
-    assert state.current().status == "cancelled"
-    assert state.last_request() == request
-    left = plan(request)
-    assert (left.cached > 0, left.remaining > 0) == (True, True)
-    assert finish(request).fits == left.remaining
-    assert_same_as_in_one_process(stored, request, tmp_path)
+    assert slot.state().status == "cancelled"
+    assert last_job(workspace) == job
+    left = plan_job(workspace, job)
+    assert left.cached > 0
+    assert left.remaining > 0
+    assert finish(workspace, job).fits == left.remaining
+    assert_same_as_in_one_process(workspace, stored, job, tmp_path)
 
 
-def test_of_two_simultaneous_starts_one_wins(stored, monkeypatch):
-    request = many_runs(stored, 30)
-    job = control.start(request)
+def test_of_two_simultaneous_starts_one_wins(workspace, slot, stored, monkeypatch):
+    job = many_runs(stored, 30)
+    job_id = start_job(workspace, job)
     with monkeypatch.context() as patch:
-        patch.setattr(state, "exclusively", nullcontext)  # as if both had seen the slot free
+        patch.setattr(JobSlot, "held", nullcontext)  # as if both had seen the slot free
         with pytest.raises(JobError, match="Another job is running"):
-            control.start(request)
-    assert (state.current().id, state.current().status) == (job, "running")
+            start_job(workspace, job)
+    assert (slot.state().id, slot.state().status) == (job_id, "running")
 
 
 @pytest.mark.slow
-def test_killed_twenty_times_and_resumed_to_the_same_results(stored, cache, tmp_path):
-    request, rng, kept = many_runs(stored, 150, epochs=80, jobs=2), random.Random(0), 0
+def test_killed_twenty_times_and_resumed_to_the_same_results(workspace, slot, stored, cache, tmp_path):
+    job, rng, kept = many_runs(stored, 150, epochs=80, jobs=2), random.Random(0), 0
     for _ in range(20):
-        control.start(request)
+        start_job(workspace, job)
         kill_child = rng.random() < 0.5
         if kill_child or rng.random() < 0.6:
-            until(lambda: state.current().fits)
+            until(lambda: slot.state().fits)
         until(lambda: rng.random() < 0.2)
         word = "popen_loky" if kill_child else "dpfair.jobs.worker"
         rng.choice([process for process in job_processes(cache) if word in " ".join(process.cmdline())]).kill()
-        until(lambda: not job_processes(cache) and state.current().status != "running", 30)
-        assert (state.current().status, "start the same job again" in state.current().message) == ("failed", True)
-        assert plan(request).cached >= kept
-        kept = plan(request).cached
+        until(lambda: not job_processes(cache) and slot.state().status != "running", 30)
+        assert slot.state().status == "failed"
+        assert "start the same job again" in slot.state().message
+        assert plan_job(workspace, job).cached >= kept
+        kept = plan_job(workspace, job).cached
     assert 0 < kept < 150
-    finish(request)
-    assert not Store.default().damaged(3600)
-    assert_same_as_in_one_process(stored, request, tmp_path)
+    finish(workspace, job)
+    assert not workspace.store.recent_damage(3600).entries
+    assert_same_as_in_one_process(workspace, stored, job, tmp_path)
 
 
 @pytest.mark.slow
 @sends_signals
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_a_commands_job_ends_with_the_command(stored, cache, how):
+def test_a_commands_job_ends_with_the_command(slot, stored, cache, how):
     options = ["--no-privacy", "--epochs", "1000", "--runs", "50"]
     command = [sys.executable, "-m", "dpfair", "train", stored.about.name, *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=interruptible) as process:
-        until(lambda: (now := state.current()) and now.total_fits)
+        until(lambda: (now := slot.state()) and now.total_fits)
         process.send_signal(how)
         errors = process.stderr.read()
     until(lambda: not job_processes(cache))
-    assert state.current().status == "cancelled"
+    assert slot.state().status == "cancelled"
     assert "Traceback" not in errors
-    assert how != signal.SIGINT or (process.returncode, "Finished fits are kept" in errors) == (130, True)
+    if how == signal.SIGINT:
+        assert process.returncode == 130
+        assert "Finished fits are kept" in errors
 
 
 @pytest.mark.slow
 @sends_signals
 @pytest.mark.parametrize("pause", [0, 2], ids=["starting", "serving"])
-def test_ctrl_c_on_the_dashboard_says_that_its_job_goes_on(stored, pause):
-    control.start(many_runs(stored, 100, epochs=1000))
+def test_ctrl_c_on_the_dashboard_says_that_its_job_goes_on(workspace, stored, pause):
+    start_job(workspace, many_runs(stored, 100, epochs=1000))
     with dashboard(stderr=subprocess.PIPE, text=True, preexec_fn=interruptible) as server:
         time.sleep(pause)
         server.send_signal(signal.SIGINT)
         errors = server.communicate(timeout=60)[1]
-    assert ("Training goes on in the background" in errors, "Traceback" in errors) == (True, False)
-    assert state.running()
+    assert "Training goes on in the background" in errors
+    assert "Traceback" not in errors
+    assert running_job(workspace)
 
 
 @pytest.mark.slow
-def test_damaged_compiled_kernels_are_compiled_again(stored, tmp_path, monkeypatch):
+def test_damaged_compiled_kernels_are_compiled_again(workspace, stored, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(kernels := tmp_path / "kernels"))
-    request = replace(many_runs(stored, 1), force=True)
-    finish(request)
+    job = replace(many_runs(stored, 1), force=True)
+    finish(workspace, job)
     damaged = {}
     for number, index in enumerate(sorted(kernels.rglob("*.nbi"))):
         file = index.with_suffix(".1.nbc") if number % 2 else index
         damaged[file] = (b"", file.read_bytes()[:99], b"<html>")[number % 3]
         file.write_bytes(damaged[file])
     assert len(damaged) >= 6
-    assert finish(request).fits == 1
+    assert finish(workspace, job).fits == 1
     assert all(file.read_bytes() != content for file, content in damaged.items())
-    assert_same_as_in_one_process(stored, request, tmp_path)
+    assert_same_as_in_one_process(workspace, stored, job, tmp_path)
 
 
 @pytest.mark.parametrize("content", [b"", b'{"id": "a', b"\xff\0", b"[]"])
-def test_damaged_job_files_are_passed_over(stored, content):
-    state.path("").mkdir()
+def test_damaged_job_files_are_passed_over(workspace, slot, stored, content):
+    slot.path("").mkdir()
     for name in ("state.json", "request.json", "pace.json", "lock"):
-        state.path(name).write_bytes(content)
-    assert (state.current(), state.last_request()) == (None, None)
-    assert plan(many_runs(stored, 1)).seconds > 0
+        slot.path(name).write_bytes(content)
+    assert (slot.state(), last_job(workspace)) == (None, None)
+    assert plan_job(workspace, many_runs(stored, 1)).seconds > 0
 
 
 @pytest.mark.slow
-def test_a_cache_removed_under_a_job_ends_it(stored, cache):
-    job = control.start(many_runs(stored, 100, epochs=1000, jobs=2))
+def test_a_cache_removed_under_a_job_ends_it(workspace, slot, stored, cache):
+    job_id = start_job(workspace, many_runs(stored, 100, epochs=1000, jobs=2))
     until(lambda: len(job_processes(cache)) >= 3)
-    until(lambda: shutil.rmtree(cache, ignore_errors=True) or not state.path("reserve").exists())
+    until(lambda: shutil.rmtree(cache, ignore_errors=True) or not slot.path("reserve").exists())
     with pytest.raises(JobError, match=r"Start it again|start the same job again"):
-        list(control.follow(job))
+        list(follow_job(workspace, job_id))
 
 
 FULL_DISK = """
@@ -176,73 +192,97 @@ os.fsync = fsync
 
 
 @pytest.mark.slow
-def test_a_disk_that_fills_during_a_job_is_reported_and_loses_nothing(stored, tmp_path, monkeypatch):
+def test_a_disk_that_fills_during_a_job_is_reported_and_loses_nothing(workspace, stored, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(FULL_DISK)
-    request = many_runs(stored, 6)
+    job = many_runs(stored, 6)
     with monkeypatch.context() as patch:
         patch.setenv("PYTHONPATH", str(tmp_path))
         with pytest.raises(JobError, match="Free some disk space"):
-            finish(request)
-    assert finish(request).fits == 3
+            finish(workspace, job)
+    assert finish(workspace, job).fits == 3
 
 
 @pytest.mark.slow
-def test_a_study_switches_over_only_when_whole_and_is_then_cached(stored, cli):
-    request, store = Request("study", (stored.about.name,), full=True), Store.default()
-    ahead = plan(request)
-    job = control.start(request)
-    until(lambda: state.current().fits > 170, 600)  # past the searches
-    control.cancel(job)
-    until(lambda: state.current().status == "cancelled")
+def test_a_study_switches_over_only_when_whole_and_is_then_cached(workspace, slot, stored, cli):
+    job, store = StudyJob((stored.about.name,), full=True), workspace.store
+    ahead = plan_job(workspace, job)
+    job_id = start_job(workspace, job)
+    until(lambda: slot.state().fits > 170, 600)  # past the searches
+    cancel_job(workspace, job_id)
+    until(lambda: slot.state().status == "cancelled")
     assert (store.study(stored.info), store.specs(stored.info)) == (None, [])
-    assert finish(request).fits < ahead.remaining - 170
+    assert finish(workspace, job).fits < ahead.remaining - 170
     study = store.study(stored.info)
     assert study.depth == "quick"
-    assert set(store.specs(stored.info)) == set(protocol.required_runs(study, full=True))
-    assert finish(request).fits == plan(request).remaining == 0
-    assert plan(replace(request, force=True)).cached == 0
-    assert plan(replace(request, depth="screened")).cached >= 128  # quick's fits on the first fold
+    assert set(store.specs(stored.info)) == set(protocol.required_runs(study, with_slider_stops=True))
+    assert finish(workspace, job).fits == plan_job(workspace, job).remaining == 0
+    assert plan_job(workspace, replace(job, force=True)).cached == 0
+    assert plan_job(workspace, replace(job, depth="screened")).cached >= 128  # quick's fits on the first fold
     assert cli("study", stored.about.name, "--json").json["arms"]["tuned_dp"]["runs"] == 10
-    assert finish(Request("remedies", request.datasets, (RunSpec(study.winner(True, True)),))).fits > 100
+    assert finish(workspace, RemediesJob(stored.about.name, study.winner(True, True))).fits > 100
 
 
-def test_a_job_whose_end_was_missed_is_not_taken_for_done():
-    state.write("state.json", state.State("a later one", "Training", "done"))
+PRIVATE = Setting(Network(epochs=2), Privacy(3))
+ONE_OF_EACH_KIND = [
+    TrainJob("adult", (RunSpec(PRIVATE, seed=1),), force=True, hardware=Hardware(jobs=2)),
+    StudyJob(("adult", "lsac"), depth="quick", full=True),
+    RemediesJob("adult", PRIVATE),
+    AuditJob("adult", PRIVATE),
+    ExportJob("adult", PRIVATE, "model", {"age": {"low": 17, "high": 90}, "sex": ["Female", "Male"]}),
+    DownloadJob("lsac"),
+]
+
+
+def test_every_kind_of_job_comes_back_from_json():
+    assert {type(job) for job in ONE_OF_EACH_KIND} == set(JOB_KINDS.values())
+    assert [job_from_json(json.loads(json.dumps(job_to_json(job)))) for job in ONE_OF_EACH_KIND] == ONE_OF_EACH_KIND
+
+
+def test_a_job_that_the_release_left_unfinished_can_be_resumed(workspace, slot):
+    """The file holds the request.json that 6b55ba8 writes for each of these jobs."""
+    released = json.loads((Path(__file__).with_name("fixtures") / "jobs-1.json").read_text())
+    for stored, job in zip(released, ONE_OF_EACH_KIND, strict=True):
+        slot.write_job(stored)
+        assert last_job(workspace) == job
+
+
+def test_a_job_whose_end_was_missed_is_not_taken_for_done(workspace, slot):
+    slot.write_state(JobState("a later one", "Training", "done"))
     with pytest.raises(JobError, match="how this one ended is not known"):
-        list(control.follow("mine"))
+        list(follow_job(workspace, "mine"))
 
 
-def test_a_killed_job_stays_failed_while_another_tab_looks_at_the_lock():
-    state.write("state.json", state.State("killed", "Training"))
-    assert state.current().status == "failed"
-    with state.exclusively():
-        assert state.current().status == "failed"
+def test_a_killed_job_stays_failed_while_another_tab_looks_at_the_lock(slot):
+    slot.write_state(JobState("killed", "Training"))
+    assert slot.state().status == "failed"
+    with slot.held():
+        assert slot.state().status == "failed"
 
 
-def test_the_reference_is_no_cache_for_a_retrain():
-    assert plan(Request("study", ("adult",))).remaining == 0
-    assert plan(Request("study", ("adult",), full=True)).cached == 0
+def test_the_reference_is_no_cache_for_a_retrain(workspace):
+    assert plan_job(workspace, StudyJob(("adult",))).remaining == 0
+    assert plan_job(workspace, StudyJob(("adult",), full=True)).cached == 0
 
 
 @pytest.mark.slow
-def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(stored, tmp_path, monkeypatch):
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(workspace, slot, stored, tmp_path, monkeypatch):
     port, dask = free_port(), [sys.executable, "-m", "dask"]
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    request = many_runs(stored, 40, Privacy(noise_multiplier=1), epochs=30, scheduler=f"tcp://127.0.0.1:{port}")
+    job = many_runs(stored, 40, Privacy(noise_multiplier=1), epochs=30, scheduler=f"tcp://127.0.0.1:{port}")
     with monkeypatch.context() as patch:
         patch.setenv("DPFAIR_CACHE_DIR", str(tmp_path / "no-shared-disk"))
         cluster = [subprocess.Popen([*dask, "scheduler", "--port", str(port), *local], cwd=tmp_path)]
-        worker = [*dask, "worker", request.hardware.scheduler, "--nthreads", "1", "--no-nanny", *local]
+        worker = [*dask, "worker", job.hardware.scheduler, "--nthreads", "1", "--no-nanny", *local]
         cluster += [subprocess.Popen(worker, cwd=tmp_path) for _ in range(2)]
     try:
         until(lambda: answers(port))
-        job = control.start(request)
-        assert until(lambda: state.current().fits > 5 and state.current().fits) < 40
+        job_id = start_job(workspace, job)
+        assert until(lambda: slot.state().fits > 5 and slot.state().fits) < 40
         cluster[1].kill()
-        assert list(control.follow(job))[-1].fits == 40
+        assert list(follow_job(workspace, job_id))[-1].fits == 40
     finally:
         for process in cluster:
             process.kill()
             process.wait()
     assert not (tmp_path / "no-shared-disk").exists()
-    assert_same_as_in_one_process(stored, request, tmp_path)
+    assert_same_as_in_one_process(workspace, stored, job, tmp_path)

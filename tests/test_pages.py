@@ -1,76 +1,132 @@
 """Every page and tab in every kind of state, without a browser."""
 
+import io
+import os
 import shutil
 from dataclasses import replace
 
 import made_up
+import numpy as np
+import pandas as pd
 import pytest
-from paging import every_view, labels, opened
+from paging import cards, every_view, labels, offers, opened, plotted, tables, text
+from sklearn.metrics import roc_auc_score
 
-from dpfair import hosting
-from dpfair.charts.panels import Panel, joined
-from dpfair.data import catalog, tables
-from dpfair.jobs.plan import plan
-from dpfair.jobs.request import Request
+from dpfair.charts.panels import join_panels
+from dpfair.data import catalog
+from dpfair.data.tables import Recipe
+from dpfair.jobs.kinds.study import StudyJob
+from dpfair.jobs.progress import Progress
 from dpfair.jobs.runner import Runner
-from dpfair.jobs.tasks import Progress, perform
-from dpfair.specs import Network, Setting
-from dpfair.store import datasets, removal
-from dpfair.store.results import Store
+from dpfair.report.escaping import as_csv
+from dpfair.service import Workspace, datasets
+from dpfair.service.tables import import_table, open_table
+from dpfair.settings.network import Network
+from dpfair.settings.reading import ReadingOptions
+from dpfair.settings.training import Setting, run_specs
+from dpfair.store import removal
 from dpfair.study import arms
-from dpfair.ui import drawing
-
-
-def test_every_chart_is_valid_vega_lite_and_names_only_fields_that_exist(monkeypatch):
-    figures = []
-    monkeypatch.setattr(drawing, "chart", lambda screen, figure, *_, **__: figures.append(figure))
-    every_view(data="lsac", arms="baseline_dp")
-    assert len(figures) > 30
-    for figure in figures:
-        spec = joined([figure if isinstance(figure, Panel) else Panel.of(figure)], 300).to_dict(validate=True)
-        columns = {name for rows in spec["datasets"].values() for row in rows[:1] for name in row}
-        assert set(fields(spec)) <= columns
+from dpfair.ui import plots
 
 
 def fields(spec):
-    for key, value in spec.items() if isinstance(spec, dict) else enumerate(spec) if isinstance(spec, list) else ():
-        yield from [value] if key == "field" else () if key == "datasets" else fields(value)
+    """Every field that a Vega-Lite spec names."""
+    if isinstance(spec, list):
+        for item in spec:
+            yield from fields(item)
+    elif isinstance(spec, dict):
+        for key, value in spec.items():
+            if key == "field":
+                yield value
+            elif key != "datasets":
+                yield from fields(value)
 
 
-@pytest.mark.parametrize(
-    "choices",
-    [
-        {"data": "acs-income", "privacy": "none", "match": "1", "group_by": "race", "min_count": "1"},
-        {"data": "acs-employment", "threshold": "1", "min_count": "99999", "protected": "0"},
-    ],
-    ids=["tiny groups", "nothing defined"],
-)
-def test_extreme_views(choices):
-    every_view(**choices)
-    opened("pages/Study.py", study="All datasets", **choices)
+def test_every_chart_is_valid_vega_lite_and_every_download_is_a_table(monkeypatch):
+    panels, downloads = [], []
+    monkeypatch.setattr(plots, "draw_panel", lambda panel, *_, **__: panels.append(panel))
+    monkeypatch.setattr(plots, "download_buttons", lambda download, *_: downloads.append(download))
+    every_view(data="lsac", arms="baseline_dp")
+    assert len(panels) > 30
+    for panel in panels:
+        spec = join_panels([panel], 300).to_dict(validate=True)
+        columns = {name for rows in spec["datasets"].values() for row in rows[:1] for name in row}
+        assert set(fields(spec)) - columns == set()
+    assert len(downloads) > 15
+    for download in downloads:
+        table = pd.read_csv(io.BytesIO(as_csv(download.table())))
+        assert set(table["source"]) == {"LSAC national bar passage study"}, download.name
 
 
-def test_a_dataset_with_nothing_trained(stored):
-    every_view(data=stored.about.name, privacy="noise")
-    assert any(label.startswith("Train (about") for label in labels(opened(data=stored.about.name, privacy="noise")))
+def test_with_a_minimum_count_of_one_even_the_tiniest_groups_enter_the_gaps():
+    choices = {"data": "acs-income", "privacy": "none", "match": "1", "group_by": "race", "min_count": "1"}
+    views = every_view(**choices)
+    rates = pd.concat(plotted(views["overview"])[:4]).query("metric == 'selection_rate' and n > 0")
+    assert rates["n"].min() < 20
+    assert rates["counted"].all()
+    gap = float(cards(views["overview"])["Demographic parity gap"].rstrip("%")) / 100
+    assert gap >= np.ptp(rates.query("arm == 'Your setting'")["value"]) - 0.0005  # a mean of ranges is no smaller
+    assert "gaps count groups with at least 1 rows" in text(views["groups"])
+    assert "no privacy guarantee" in text(views["privacy"])
+    assert "same selection rate" in text(opened("pages/Study.py", study="All datasets", **choices))
 
 
-@pytest.mark.parametrize("scores", [("income",), ("income", "debt")])
-def test_predictions_on_any_scale(scores):
-    recipe = tables.Recipe("paid", ("sex", "job"), scores=scores)
-    dataset = datasets.named(tables.prepare(tables.table_from_frame(made_up.frame()), recipe, "Scores").dataset)
-    datasets.save(dataset)
-    every_view(data=dataset.about.name, threshold="50", equalise="equalized_odds")
+def test_where_nothing_is_defined_no_page_shows_a_zero_or_a_verdict():
+    choices = {"data": "acs-employment", "threshold": "1", "min_count": "99999", "protected": "0"}
+    views = every_view(**choices)
+    assert cards(views["overview"])["Selection rate"] == "0.0%"
+    assert cards(views["overview"])["Demographic parity gap"] == "undefined"
+    verdicts = tables(views["overview"])[0]
+    assert {row["Size"] for row in verdicts} == {"undefined → undefined"}
+    assert {row["Verdict"] for row in verdicts} == {"no verdict: fewer than two groups count"}
+    for name in ("overview", "groups", "threshold", "three arms"):
+        assert "selects almost nobody" in text(views[name]), name
+    assert "No stored private setting meets both bounds" in text(views["best choices"])
+    assert "No group has enough rows for this curve" in text(views["threshold"])
+    across_datasets = tables(opened("pages/Study.py", study="All datasets", **choices))[0]
+    assert {row["AUC gap"] for row in across_datasets} == {"no verdict: fewer than two groups count; undefined"}
+
+
+def test_a_dataset_with_nothing_trained_offers_training_and_shows_no_numbers(stored):
+    views = every_view(data=stored.about.name, privacy="noise")
+    assert {name for name, app in views.items() if not offers(app, "Train (about")} == {
+        "privacy",
+        "three arms",
+        "search",
+        "notions",
+        "data",
+    }
+    assert offers(views["three arms"], "Run the study")
+    assert offers(views["search"], "Run the study")
+    assert {name for name, app in views.items() if plotted(app)} == {"noise by clip", "privacy"}
+    assert set(plotted(views["noise by clip"])[0]["text"]) == {"not trained"}
+    assert cards(views["overview"]) == {}
+
+
+@pytest.mark.parametrize("scores", [("income",), ("debt", "income")])
+def test_predictions_on_any_scale_are_cut_at_the_threshold_and_offer_no_training(workspace, scores):
+    rows = made_up.frame()
+    imported = import_table(open_table(rows, ReadingOptions()), Recipe("paid", ("sex", "job"), scores=scores))
+    datasets.add_dataset(workspace, imported.dataset)
+    views = every_view(data=imported.dataset.about.name, threshold="50", equalise="equalized_odds")
+    assert cards(views["overview"])["Selection rate"] == f"{(rows['income'] > 50).mean():.1%}"
+    assert cards(views["overview"])["AUC"] == f"{roc_auc_score(rows['paid'] == 'yes', rows['income']):.3f}"
+    assert [row["Arm"] for row in tables(views["overview"])[1]] == list(scores)
+    assert "Equalized odds gap: " in text(views["remedies"])
+    assert "dpfair did not train these scores" in text(views["privacy"])
+    assert not any(offers(app, label) for app in views.values() for label in ("Train", "Retrain", "Run"))
 
 
 @pytest.mark.parametrize("bounds", [("0.5", "1"), ("0.8", "0.5"), ("0.81", "0.6")])
 def test_the_best_choice_becomes_your_setting(bounds):
+    def button():
+        (found,) = (button for button in app.button if button.label == "Make it Your setting")
+        return found
+
     app = opened("pages/Trade-offs.py", data="lsac", tradeoff="Best choices", min_auc=bounds[0], max_gap=bounds[1])
-    for already_chosen in (False, True):
-        (button,) = (button for button in app.button if button.label == "Make it Your setting")
-        assert button.disabled == already_chosen
-        if not already_chosen:
-            button.click().run()
+    assert not button().disabled
+    button().click().run()
+    assert button().disabled
 
 
 def test_without_data_a_missing_setting_offers_the_download():
@@ -89,32 +145,40 @@ def test_read_only_offers_no_change(monkeypatch):
 )
 def test_read_only_is_the_default_beyond_loopback(monkeypatch, host, said, read_only):
     monkeypatch.setenv("DPFAIR_READ_ONLY", said)
-    hosting.protect_if_public(host)
-    assert hosting.read_only() == read_only
+    assert Workspace.from_environment(host=host).read_only == read_only
 
 
-def test_the_cache_cleared_under_an_open_page(stored, cache):
-    Runner(Store.default(), stored).ensure_trained(arms.specs([arms.baseline(stored.info, None)], 1))
+def test_a_page_on_a_public_address_is_read_only_and_leaves_the_environment_alone(monkeypatch):
+    """No server is started: the page is only told that it has a browser, and which address its server has."""
+    monkeypatch.setattr("streamlit.runtime.context.ContextProxy.url", "http://127.0.0.1")
+    monkeypatch.setattr("streamlit.get_option", {"server.address": "0.0.0.0"}.get)
+    before = dict(os.environ)
+    assert "This dpfair is read-only" in text(opened(privacy="none", epochs="3"))
+    assert dict(os.environ) == before
+
+
+def test_the_cache_cleared_under_an_open_page(stored, workspace, cache):
+    Runner(workspace.store, stored).ensure_trained(run_specs([arms.baseline_setting(stored.info, None)], 1))
     app = opened(data=stored.about.name, privacy="none", runs="1", learning_rate="0.001")
     assert app.metric
-    removal.clear()
-    assert any(label.startswith("Train") for label in labels(app.run()))
+    removal.clear_results(workspace)
+    assert offers(app.run(), "Train")
     shutil.rmtree(cache)
     assert "not valid here" in app.run().info[0].value
     assert not app.error
 
 
-def test_the_reference_stays_until_the_users_own_rows_are_trained(monkeypatch):
+def test_the_reference_stays_until_the_users_own_rows_are_trained(workspace, monkeypatch):
     mine = replace(made_up.dataset(), about=replace(catalog.CATALOG["lsac"].about, source="my download"))
-    monkeypatch.setattr(catalog, "is_available", lambda name: name in ("lsac", "adult"))
-    monkeypatch.setattr(catalog, "load", lambda name: mine)
-    Runner(Store.default(), mine).ensure_trained(arms.specs([Setting(Network(epochs=1))], 1))
+    monkeypatch.setattr(catalog, "is_available", lambda name, data_dir: name in ("lsac", "adult"))
+    monkeypatch.setattr(catalog, "load", lambda name, data_dir: mine)
+    Runner(workspace.store, mine).ensure_trained(run_specs([Setting(Network(epochs=1))], 1))
     app = opened(data="lsac", privacy="none", epochs="3")
     assert "5,311 test rows" in app.main.caption[0].value
-    assert any(label.startswith("Run the study on your rows") for label in labels(app))
-    request = Request("study", ("lsac",))
-    perform(request, Progress(plan(request)))
+    assert offers(app, "Run the study on your rows")
+    job = StudyJob(("lsac",))
+    job.run(workspace, Progress(job.plan(workspace)))
     app = opened("pages/Study.py", data="lsac")
     assert "my download" in app.main.caption[0].value
-    assert any("on other rows" in caption.value for caption in app.main.caption)
+    assert "on other rows" in text(app)
     assert len(app.selectbox("rows-selectbox").options) == 2

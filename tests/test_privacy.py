@@ -1,5 +1,6 @@
 """The accountant and the attack bounds against Google's dp-accounting."""
 
+import functools
 import math
 
 import numpy as np
@@ -10,7 +11,9 @@ from dpfair.errors import SettingError
 from dpfair.privacy import risk
 from dpfair.privacy.accountant import calibrate, spend
 from dpfair.privacy.receipt import delta_warning
-from dpfair.specs import Network, Privacy, default_network, default_privacy
+from dpfair.privacy.releases import Release
+from dpfair.settings.network import Network, default_network
+from dpfair.settings.privacy import Privacy, default_privacy
 
 
 def oracle(q, steps, sigma, interval=1e-4):
@@ -56,6 +59,49 @@ def test_calibration_spends_just_under_the_target(q, steps, target):
     budget = calibrate(q, steps, target, 1e-5)
     assert 0.98 * target <= budget.epsilon <= target
     assert spend(q, steps, budget.noise_multiplier, 1e-5) == budget
+
+
+def composed_by_the_oracle(releases, interval=1e-4):
+    """dp-accounting's privacy loss distribution of all the releases together."""
+    each = [oracle(one.sample_rate, one.count, one.noise_multiplier, interval) for one in releases]
+    return functools.reduce(lambda first, second: first.compose(second), each)
+
+
+OTHER_RELEASES = [
+    (Release("a histogram", 3.0),),
+    (Release("counts by level", 25.0, count=20), Release("a sampled count", 2.0, count=50, sample_rate=0.1)),
+]
+
+
+@pytest.mark.parametrize("others", OTHER_RELEASES, ids=["one", "two"])
+def test_other_releases_are_composed_with_the_steps(others):
+    budget = spend(0.02, 500, 1.2, 1e-5, others)
+    tight = composed_by_the_oracle(budget.releases)
+    assert budget.releases[1:] == others
+    assert tight.get_epsilon_for_delta(1e-5) <= budget.epsilon <= 1.015 * tight.get_epsilon_for_delta(1e-5)
+    assert budget.epsilon > 1.1 * spend(0.02, 500, 1.2, 1e-5).epsilon
+    assert [at for at, delta in budget.curve if delta < tight.get_delta_for_epsilon(at)] == []
+
+
+def test_rdp_composes_other_releases_too():
+    budget = spend(0.02, 500, 1.2, 1e-14, OTHER_RELEASES[0])
+    assert budget.accountant == "rdp"
+    assert budget.epsilon > spend(0.02, 500, 1.2, 1e-14).epsilon
+    assert budget.epsilon >= composed_by_the_oracle(budget.releases, 1e-3).get_epsilon_for_delta(1e-11)
+
+
+def test_calibration_leaves_the_steps_what_the_other_releases_do_not_spend():
+    budget = calibrate(0.02, 500, 2, 1e-5, OTHER_RELEASES[0])
+    assert 1.97 <= composed_by_the_oracle(budget.releases).get_epsilon_for_delta(1e-5) <= budget.epsilon <= 2
+    with pytest.raises(SettingError, match="No noise"):
+        calibrate(0.02, 500, 1, 1e-5, OTHER_RELEASES[0])  # the histogram alone spends more
+
+
+@pytest.mark.parametrize("clipping", ["standard", "per-group"])
+def test_the_releases_in_the_json_confirm_its_epsilon(cli, clipping):
+    privacy = cli("train", "adult", "--clipping", clipping, "--json").json["privacy"]
+    tight = composed_by_the_oracle([Release(**release) for release in privacy["releases"]], 2e-4)
+    assert privacy["epsilon"] == pytest.approx(tight.get_epsilon_for_delta(privacy["delta"]), rel=0.015)
 
 
 def test_an_unreachable_target_is_refused():

@@ -7,7 +7,7 @@ import shutil
 import stat
 import zipfile
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from unittest.mock import Mock
@@ -19,11 +19,17 @@ import pytest
 from dpfair.data import catalog
 from dpfair.errors import DataError, StoreError
 from dpfair.jobs.runner import Runner
-from dpfair.specs import Network, Privacy, RunSpec, Setting, View
+from dpfair.privacy.releases import BudgetQuery, Release
+from dpfair.service import datasets as dataset_service
+from dpfair.settings.network import Network
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import RunSpec, Setting
+from dpfair.settings.view import View
 from dpfair.store import datasets, files, removal
+from dpfair.store.budgets import budget_for
 from dpfair.store.keys import run_key
 from dpfair.store.records import Run
-from dpfair.store.results import Store
+from dpfair.store.results import Damage, Store
 from dpfair.study import protocol, remedies
 from dpfair.study.comparisons import study_comparison
 
@@ -36,8 +42,8 @@ def contents(folder):
 
 
 @pytest.fixture
-def run_file(stored, cache):
-    Runner(Store.default(), stored).ensure_trained([PLAIN])
+def run_file(workspace, stored, cache):
+    Runner(workspace.store, stored).ensure_trained([PLAIN])
     return next(cache.rglob("runs/*.npz"))
 
 
@@ -46,9 +52,9 @@ def test_the_key_covers_what_changes_the_result_and_nothing_else():
     network = {"hidden_blocks": 2, "width": 8, "activation": "tanh", "dropout": 0, "optimizer": "sgd"}
     network |= {"learning_rate": 1, "batch_size": 9, "epochs": 2}
     privacy = {"target_epsilon": 1, "clip_norm": 2, "delta": 1e-6, "clipping": "automatic"}
-    settings = [SETTING.with_network(**{k: v}) for k, v in network.items()]
+    settings = [SETTING.with_model(**{k: v}) for k, v in network.items()]
     settings += [SETTING.with_privacy(**{k: v}) for k, v in privacy.items()]
-    settings += [replace(SETTING, with_protected=False), replace(SETTING, engine="opacus")]
+    settings += [replace(SETTING, with_sensitive=False), replace(SETTING, engine="opacus")]
     specs = [spec, PLAIN, replace(spec, seed=1), replace(spec, fold=0), *map(RunSpec, settings)]
     keys = [run_key(info, one) for one in specs] + [run_key(made_up.dataset(seed=1).info, spec)]
     assert len(set(keys)) == len(keys)
@@ -56,8 +62,30 @@ def test_the_key_covers_what_changes_the_result_and_nothing_else():
     assert run_key(renamed, RunSpec(SETTING.with_privacy(target_epsilon=5.0, clip_norm=np.int64(1)))) == keys[0]
 
 
-def test_a_run_comes_back_as_it_was_saved():
-    info, store = made_up.dataset().info, Store.default()
+def test_a_new_field_enters_the_key_only_when_it_is_off_its_default():
+    @dataclass(frozen=True)
+    class LaterNetwork(Network):
+        momentum: float = 0.0
+
+    info = made_up.dataset().info
+    today, at_default, changed = (
+        run_key(info, RunSpec(replace(SETTING, model=network)))
+        for network in (Network(epochs=1), LaterNetwork(epochs=1), LaterNetwork(epochs=1, momentum=0.9))
+    )
+    assert at_default == today
+    assert changed != today
+
+
+def test_a_budget_with_other_releases_has_its_own_key_and_comes_back_whole(workspace):
+    alone = BudgetQuery(0.1, 10, None, 2.0, 1e-5)
+    with_others = replace(alone, other_releases=(Release("a histogram", 3.0),))
+    budget = budget_for(workspace.store, with_others)
+    assert workspace.store.budget(with_others) == budget
+    assert workspace.store.budget(alone) is None
+
+
+def test_a_run_comes_back_as_it_was_saved(workspace):
+    info, store = made_up.dataset().info, workspace.store
     logits = np.random.default_rng(0).normal(0, 9, info.test_rows).astype(np.float16)
     store.save_run(info, Run(PLAIN, info.test_digest, logits, None))
     np.testing.assert_array_equal(store.run(info, PLAIN).logits, logits)
@@ -75,13 +103,14 @@ def test_a_run_comes_back_as_it_was_saved():
     ],
     ids=["emptied", "truncated", "one bit", "weights garbled", "replaced"],
 )
-def test_a_damaged_run_is_set_aside_and_retrained(stored, run_file, cache, caplog, damage):
-    store = Store.default()
+def test_a_damaged_run_is_set_aside_and_retrained(workspace, stored, run_file, cache, caplog, damage):
+    store = workspace.store
     good = store.run(stored.info, PLAIN).logits
     run_file.write_bytes(damage(run_file.read_bytes()))
     assert store.run(stored.info, PLAIN) is None
     assert "set aside" in caplog.text
-    assert (store.damaged(), run_file.exists()) == ([run_file.stem], False)
+    assert store.recent_damage() == Damage(entries=1)
+    assert not run_file.exists()
     Runner(store, stored).ensure_trained([PLAIN])
     np.testing.assert_array_equal(store.run(stored.info, PLAIN).logits, good)
 
@@ -97,62 +126,65 @@ def test_no_garbled_byte_changes_what_an_entry_gives(tmp_path):
             np.testing.assert_equal(files.read_entry(path), ({"a": 1}, arrays))
 
 
-def test_a_run_under_another_runs_name_is_not_shown(stored, run_file):
+def test_a_run_under_another_runs_name_is_not_shown(workspace, stored, run_file):
     other = replace(PLAIN, seed=1)
     shutil.copy(run_file, run_file.with_stem(run_key(stored.info, other)))
-    assert Store.default().run(stored.info, other) is None
+    assert workspace.store.run(stored.info, other) is None
 
 
-def test_damaged_rows_say_what_to_do_and_keep_their_results(stored, run_file, cache):
+def test_damaged_rows_say_what_to_do_and_keep_their_results(workspace, stored, run_file, cache):
     next(cache.glob("datasets/*.npz")).write_bytes(b"")
     with pytest.raises(DataError, match="Add the file again"):
-        datasets.load(stored.about.name)
-    datasets.save(stored)
-    assert Store.default().run(datasets.load(stored.about.name).info, PLAIN)
+        datasets.load(workspace, stored.about.name)
+    datasets.save(workspace, stored)
+    assert workspace.store.run(datasets.load(workspace, stored.about.name).info, PLAIN)
 
 
-def test_an_entry_from_a_newer_version_is_left_alone(stored, run_file):
+def test_an_entry_from_a_newer_version_is_left_alone(workspace, stored, run_file):
     with zipfile.ZipFile(run_file, "w") as archive:
         archive.writestr("meta.json", json.dumps({"format": 2}))
     content = run_file.read_bytes()
     with pytest.raises(StoreError, match=r"newer dpfair.*Upgrade"):
-        Runner(Store.default(), stored).ensure_trained([PLAIN])
+        Runner(workspace.store, stored).ensure_trained([PLAIN])
     assert run_file.read_bytes() == content
 
 
 @pytest.mark.parametrize("novelty", [{"clipping": "gentle"}, {"momentum": 0.9}])
-def test_a_run_with_a_newer_versions_setting_is_passed_over(stored, run_file, novelty):
+def test_a_run_with_a_newer_versions_setting_is_passed_over(workspace, stored, run_file, novelty):
     meta, arrays = files.read_entry(run_file)
     meta["spec"]["setting"]["privacy"] = {"target_epsilon": 1, **novelty}
     files.write_entry(newer := run_file.with_stem("0" * 24), meta, arrays)
-    assert Store.default().specs(stored.info) == [PLAIN]
-    assert (newer.exists(), Store.default().damaged()) == (True, [])
+    assert workspace.store.specs(stored.info) == [PLAIN]
+    assert newer.exists()
+    assert workspace.store.recent_damage() == Damage()
 
 
-def test_a_newer_versions_dataset_is_not_overwritten_and_hides_no_other(stored, run_file, cache, monkeypatch):
+def test_a_newer_versions_dataset_is_not_overwritten_and_hides_no_other(
+    workspace, stored, run_file, cache, monkeypatch
+):
     staging = Store(cache / "staging" / stored.about.name)
     staging.save_info(stored.info)
     with monkeypatch.context() as patch:
         patch.setattr(files, "FORMAT", 2)
-        datasets.save(stored)
+        datasets.save(workspace, stored)
     before = contents(cache)
-    for overwrite in (lambda: datasets.save(stored), lambda: staging.move_into(Store(cache))):
+    for overwrite in (lambda: datasets.save(workspace, stored), lambda: staging.move_into(Store(cache))):
         with pytest.raises(StoreError, match="newer dpfair"):
             overwrite()
     assert contents(cache) == before
-    assert {"adult", stored.about.name} <= set(datasets.titles(Store.default()))
+    assert {"adult", stored.about.name} <= set(dataset_service.list_datasets(workspace))
 
 
-def test_a_damaged_datasheet_does_not_hide_its_results(cache, monkeypatch):
+def test_a_damaged_datasheet_does_not_hide_its_results(workspace, cache, monkeypatch):
     mine = replace(made_up.dataset(), about=catalog.CATALOG["adult"].about)
-    monkeypatch.setattr(catalog, "load", lambda name: mine)
-    Runner(Store.default(), mine).ensure_trained([PLAIN])
+    monkeypatch.setattr(catalog, "load", lambda name, data_dir: mine)
+    Runner(workspace.store, mine).ensure_trained([PLAIN])
     next(cache.rglob("sheet.npz")).write_bytes(b"")
     for _ in range(2):  # as it is set aside, and afterwards
-        assert datasets.infos(Store.default(), "adult")[1:] == [mine.info]
+        assert dataset_service.dataset_versions(workspace, "adult")[1:] == [mine.info]
 
 
-def test_a_read_that_is_refused_for_a_moment_is_tried_again(stored, run_file, monkeypatch):
+def test_a_read_that_is_refused_for_a_moment_is_tried_again(workspace, stored, run_file, monkeypatch):
     refusals, read = [PermissionError(errno.EACCES, "in use")] * 3, Path.read_bytes
 
     def as_on_windows(path):
@@ -161,38 +193,38 @@ def test_a_read_that_is_refused_for_a_moment_is_tried_again(stored, run_file, mo
         return read(path)
 
     monkeypatch.setattr(Path, "read_bytes", as_on_windows)
-    assert Store.default().run(stored.info, PLAIN)
+    assert workspace.store.run(stored.info, PLAIN)
     assert not refusals
 
 
-def test_clearing_keeps_exports_and_whatever_is_not_dpfairs(stored, run_file, cache):
+def test_clearing_keeps_exports_and_whatever_is_not_dpfairs(workspace, stored, run_file, cache):
     name = stored.about.name
     kept = ["results/thesis.csv", f"results/{name}/notes.txt", "budgets/2026.npz", "staging/a/b", "damaged/c"]
     kept = {cache / file for file in (*kept, f"exports/{name}/{'0' * 24}/one/model.safetensors")}
     for file in kept:
         files.write_atomically(file, b"mine")
     Runner(Store(cache / "staging" / name), stored).ensure_trained([RunSpec(SETTING)])
-    removal.clear()
+    removal.clear_results(workspace)
     assert set(contents(cache)) == {*kept, cache / "datasets" / f"{name}.npz"}
 
 
-def test_results_trained_from_python_can_be_deleted(cache):
-    dataset = datasets.named(made_up.dataset())
-    Runner(Store.default(), dataset).ensure_trained([PLAIN])
-    removal.delete(dataset.about.name)
+def test_results_trained_from_python_can_be_deleted(workspace, cache):
+    dataset = datasets.with_unique_name(made_up.dataset())
+    Runner(workspace.store, dataset).ensure_trained([PLAIN])
+    removal.delete_dataset(workspace, dataset.about.name)
     assert not contents(cache)
 
 
 @pytest.mark.parametrize(("code", "advice"), [(errno.ENOSPC, "Free some disk space"), (errno.EACCES, "writable")])
 @pytest.mark.parametrize("step", ["os.fsync", "tempfile.mkstemp", "os.replace"])
-def test_a_refused_write_loses_nothing(stored, run_file, cache, monkeypatch, code, advice, step):
+def test_a_refused_write_loses_nothing(workspace, stored, run_file, cache, monkeypatch, code, advice, step):
     def refuse(*_, **__):
         raise OSError(code, os.strerror(code))
 
     before = contents(cache)
     monkeypatch.setattr(step, refuse)
     with pytest.raises(StoreError, match=advice):
-        Runner(Store.default(), stored).train([PLAIN])
+        Runner(workspace.store, stored).train([PLAIN])
     assert contents(cache) == before
 
 
@@ -201,24 +233,24 @@ def test_only_the_owner_can_read_the_cache(run_file, cache):
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (cache, *cache.rglob("*")))
 
 
-def test_deleting_a_dataset_removes_all_of_it(stored, run_file, cache, monkeypatch):
+def test_deleting_a_dataset_removes_all_of_it(workspace, stored, run_file, cache, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # as if killed while saving the rows
         patch.setattr(Path, "unlink", lambda *_, **__: None)
         patch.setattr(os, "fsync", Mock(side_effect=KeyboardInterrupt))
-        datasets.save(stored)
+        datasets.save(workspace, stored)
     assert len(contents(cache / "datasets")) == 2
-    removal.delete(stored.about.name)
+    removal.delete_dataset(workspace, stored.about.name)
     assert not [path for path in cache.rglob("*") if path.is_file()]
 
 
-def test_read_only_refuses_every_change(stored, monkeypatch):
-    monkeypatch.setenv("DPFAIR_READ_ONLY", "1")
-    train = Runner(Store.default(), stored).ensure_trained
+def test_read_only_refuses_every_change(stored, workspace):
+    workspace = replace(workspace, read_only=True)
+    train = Runner(workspace.store, stored).ensure_trained
     for change in (
         lambda: train([PLAIN]),
-        lambda: datasets.save(stored),
-        lambda: removal.delete(stored.about.name),
-        removal.clear,
+        lambda: datasets.save(workspace, stored),
+        lambda: removal.delete_dataset(workspace, stored.about.name),
+        lambda: removal.clear_results(workspace),
     ):
         with pytest.raises(StoreError, match="read-only"):
             change()
@@ -227,19 +259,19 @@ def test_read_only_refuses_every_change(stored, monkeypatch):
 @pytest.mark.parametrize(
     "archive", sorted(Path(__file__).with_name("fixtures").glob("cache-*.zip")), ids=lambda p: p.stem
 )
-def test_a_cache_of_each_released_format_opens_whole(archive, cache):
+def test_a_cache_of_each_released_format_opens_whole(workspace, archive, cache):
     """These archives are never rewritten: a new format adds one."""
     shutil.unpack_archive(archive, cache)
     expected, store = json.loads((cache / "expected.json").read_text()), Store(cache)
-    info = datasets.load(expected["dataset"]).info
+    info = datasets.load(workspace, expected["dataset"]).info
     assert store.infos() == [info]
     assert protocol.is_stored(store, info, "quick")
     study = store.study(info)
-    measured = study_comparison(store, info, study, View()).measured
+    measured = study_comparison(store, info, study, View()).metrics
     assert {name: arm.mean("auc") for name, arm in measured.items()} == pytest.approx(expected["auc"])
     tuned = study.winner(True, True)
     assert store.fit(info, RunSpec(tuned, 0, 0))["auc"] == pytest.approx(expected["fit_auc"])
-    assert store.note(info, "audits", tuned) == expected["audit"]
-    assert len(remedies.load(store, info, tuned)) == 4
-    assert store.budget(*tuned.network.sampling(info.train_rows), 5.0, None, 1e-5)
-    assert not store.damaged()
+    assert store.setting_result(info, "audits", tuned) == expected["audit"]
+    assert len(remedies.load_rules(store, info, tuned)) == 4
+    assert store.budget(BudgetQuery(*tuned.network.sampling(info.train_rows), 5.0, None, 1e-5))
+    assert store.recent_damage() == Damage()

@@ -10,12 +10,19 @@ import pytest
 
 from dpfair import paths
 from dpfair.data import catalog
-from dpfair.jobs import pieces
+from dpfair.jobs import stacks
 from dpfair.jobs.runner import Runner
-from dpfair.specs import Network, Privacy, RunSpec, Setting, View
+from dpfair.sections.study import beside_published
+from dpfair.service.settings import changes_for, resolve_setting
+from dpfair.settings.hardware import Hardware
+from dpfair.settings.network import Network
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import RunSpec, Setting, run_specs
+from dpfair.settings.view import View
 from dpfair.store.results import Store
-from dpfair.study import arms, claims, protocol, published, remedies, search, tradeoffs
+from dpfair.study import arms, claims, protocol, remedies, search, tradeoffs
 from dpfair.study.arm_results import load_arm
+from dpfair.study.arms import ARM_NAMES, STUDY_ROLES, Role
 from dpfair.study.comparison import Comparison
 from dpfair.study.comparisons import main_comparison, study_comparison
 
@@ -28,9 +35,9 @@ def shipped(name):
     return info, REFERENCE.study(info)
 
 
-def test_the_grid_is_the_studys():
-    info = catalog.load("adult").info
-    plain, private = (search.grid(info, kind, True) for kind in (False, True))
+def test_the_grid_is_the_studys(workspace):
+    info = catalog.load("adult", workspace.data_dir).info
+    plain, private = (search.grid(info, private, True) for private in (False, True))
     assert (len(set(plain)), len(set(private))) == (288, 864)
     assert {setting.network.batch_size for setting in private} == {256, 512}
     assert set(search.grid(info, True, True, quick=True)) < set(private)
@@ -50,8 +57,8 @@ class Scripted:
 
 
 @pytest.mark.parametrize(("depth", "fits"), [("screened", 288 + 29 * 4), ("exhaustive", 288 * 5)])
-def test_mean_auc_alone_picks_the_winner_and_a_diverged_fit_disqualifies(depth, fits):
-    store, info = Scripted(), catalog.load("adult").info
+def test_mean_auc_alone_picks_the_winner_and_a_diverged_fit_disqualifies(workspace, depth, fits):
+    store, info = Scripted(), catalog.load("adult", workspace.data_dir).info
     winner, trials = search.search(store, info, False, True, depth, store.asked.update)
     assert winner == Setting(Network(hidden_blocks=2, dropout=0, activation="tanh"))
     assert (len(store.asked), trials["winner"].sum()) == (fits, 1)
@@ -60,7 +67,9 @@ def test_mean_auc_alone_picks_the_winner_and_a_diverged_fit_disqualifies(depth, 
 
 
 def test_test_rows_cannot_affect_the_choice(tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "default_network", lambda rows: Network(batch_size=64, epochs=2, width=8))
+    monkeypatch.setattr(
+        "dpfair.models.kinds.network.default_network", lambda rows: Network(batch_size=64, epochs=2, width=8)
+    )
     dataset = made_up.dataset(400)
     test, features, labels = dataset.split()[1], dataset.features.copy(), dataset.labels.copy()
     features.iloc[test] = made_up.dataset(400, seed=9).features.iloc[test]
@@ -72,24 +81,24 @@ def test_test_rows_cannot_affect_the_choice(tmp_path, monkeypatch):
     for rows in (dataset, spoiled):
         store = Store(tmp_path)
         found.append(
-            search.search(store, rows.info, False, True, "quick", Runner(store, rows, workers=1).ensure_trained)
+            search.search(store, rows.info, False, True, "quick", Runner(store, rows, Hardware(jobs=1)).ensure_trained)
         )
     assert spoiled.info.fingerprint != dataset.info.fingerprint
     assert found[0][0] == found[1][0]
     pd.testing.assert_frame_equal(found[0][1], found[1][1])
 
 
-def test_each_fold_is_calibrated_for_its_own_size(stored, monkeypatch):
+def test_each_fold_is_calibrated_for_its_own_size(workspace, stored, monkeypatch):
     asked = []
     monkeypatch.setattr("dpfair.jobs.runner.receipt_for", lambda store, setting, rows: asked.append(rows))
-    Runner(Store.default(), stored).ensure_trained([RunSpec(Setting(Network(epochs=1)), 0, fold) for fold in (0, None)])
+    Runner(workspace.store, stored).ensure_trained([RunSpec(Setting(Network(epochs=1)), 0, fold) for fold in (0, None)])
     assert asked == [384, 480]
 
 
-def test_pieces_hold_every_run_once_and_one_shape_each():
-    info = catalog.load("adult").info
+def test_stacks_hold_every_run_once_and_one_shape_each(workspace):
+    info = catalog.load("adult", workspace.data_dir).info
     specs = [RunSpec(s, fold, fold) for s, fold in product(search.grid(info, True, True)[::5], range(2))]
-    cut = pieces.make_stacks(info, specs, workers=2)
+    cut = stacks.make_stacks(info, specs, workers=2)
     assert sorted(map(repr, sum(cut, ()))) == sorted(map(repr, specs))
     assert all(len({(spec.fold, spec.setting.shape) for spec in piece}) == 1 for piece in cut)
 
@@ -98,18 +107,19 @@ def test_pieces_hold_every_run_once_and_one_shape_each():
 def test_the_reference_is_whole_and_reaches_the_floors(name):
     info, study = shipped(name)
     assert protocol.is_stored(REFERENCE, info, "screened")
-    required = set(protocol.required_runs(study, full=True))
+    required = set(protocol.required_runs(study, with_slider_stops=True))
     assert len({spec.setting for spec in required}) >= 49
     for spec in required:
         run = REFERENCE.run(info, spec)
         assert run.logits.shape == (info.test_rows,)
         if spec.setting.privacy and (target := spec.setting.privacy.target_epsilon):
             assert 0.98 * target <= run.receipt.epsilon <= target
-    measured = study_comparison(REFERENCE, info, study, View()).measured
-    for arm, floor in zip((arms.BASELINE, arms.TUNED_DP), FLOORS[name], strict=True):
-        assert measured[arm].mean("auc") == pytest.approx(study.fairlearn[arm]["overall_auc"])
-        assert measured[arm].mean("auc") >= floor
-    rules = remedies.load(REFERENCE, info, study.winner(True, True))
+    measured = study_comparison(REFERENCE, info, study, View()).metrics
+    for arm, floor in zip((Role.BASELINE, Role.TUNED_DP), FLOORS[name], strict=True):
+        auc = measured[ARM_NAMES[arm]].mean("auc")
+        assert auc == pytest.approx(study.fairlearn[arm]["overall_auc"])
+        assert auc >= floor
+    rules = remedies.load_rules(REFERENCE, info, study.winner(True, True))
     assert len({arm.receipt.epsilon for arm in rules}) == 1 < len(rules)
 
 
@@ -121,16 +131,16 @@ def test_the_reference_is_small_and_holds_no_weights():
 
 @pytest.mark.parametrize("name", ["lsac", "acs-income", "acs-employment"])
 def test_the_recipes_still_give_the_references_rows(real_data, name):
-    assert catalog.load(name).info == shipped(name)[0]
+    assert catalog.load(name, real_data).info == shipped(name)[0]
 
 
-def test_a_retrained_adult_arm_agrees_with_the_shipped_one(cache):
-    (info, study), adult, local = shipped("adult"), catalog.load("adult"), Store(cache)
+def test_a_retrained_adult_arm_agrees_with_the_shipped_one(workspace, cache):
+    (info, study), adult, local = shipped("adult"), catalog.load("adult", workspace.data_dir), Store(cache)
     assert adult.info == info
     setting = study.winner(True, True)
-    Runner(local, adult, workers=1).ensure_trained(arms.specs([setting], 5))
-    both = [load_arm(store, info, name, setting, 5) for name, store in (("shipped", REFERENCE), ("here", local))]
-    theirs, ours = Comparison(info, both, View()).measured.values()
+    Runner(local, adult, Hardware(jobs=1)).ensure_trained(run_specs([setting], 5))
+    both = [load_arm(store, info, setting, 5, name=name) for name, store in (("shipped", REFERENCE), ("here", local))]
+    theirs, ours = Comparison(info, both, View()).metrics.values()
     assert both[1].receipt.noise_multiplier == pytest.approx(both[0].receipt.noise_multiplier, rel=1e-3)
     assert ours.mean("auc") == pytest.approx(theirs.mean("auc"), abs=5e-4)
     # Rounding differs between processors, but a run stays far closer to its own seed's than to another's.
@@ -139,13 +149,13 @@ def test_a_retrained_adult_arm_agrees_with_the_shipped_one(cache):
 
 
 @pytest.mark.slow
-def test_the_two_engines_agree_on_adult(cache):
-    adult, store, aucs = catalog.load("adult"), Store(cache), {}
+def test_the_two_engines_agree_on_adult(workspace, cache):
+    adult, store, aucs = catalog.load("adult", workspace.data_dir), Store(cache), {}
     for engine, runs in (("stacked", 8), ("opacus", 4)):
         setting = Setting(Network(), Privacy(5), engine=engine)
-        Runner(store, adult).ensure_trained(arms.specs([setting], runs))
+        Runner(store, adult).ensure_trained(run_specs([setting], runs))
         aucs[engine] = (
-            Comparison(adult.info, [load_arm(store, adult.info, "", setting, runs)], View()).measured[""].per_run("auc")
+            Comparison(adult.info, [load_arm(store, adult.info, setting, runs)], View()).metrics[""].per_run("auc")
         )
     print(aucs)
     assert min(aucs["stacked"].mean(), aucs["opacus"].mean()) >= 0.9
@@ -155,10 +165,14 @@ def test_the_two_engines_agree_on_adult(cache):
 def test_your_setting_is_shown_once_where_it_is_a_study_arm():
     info, study = shipped("lsac")
     tuned = study.winner(True, True)
-    same, name = main_comparison(REFERENCE, info, tuned, 5, View())
-    assert (name, len(same.arms), same.arm(name).runs) == (arms.TUNED_DP, 3, 10)
-    other, name = main_comparison(REFERENCE, info, arms.at_epsilon(tuned, 3), 5, View())
-    assert (name, len(other.arms), len(other.missing)) == (arms.YOURS, 4, 5)
+    same = main_comparison(REFERENCE, info, tuned, 5, View())
+    assert [arm.role for arm in same.all_arms.arms] == list(STUDY_ROLES)
+    assert same.selected_arm.role is Role.TUNED_DP
+    assert same.selected_arm.runs == 10
+    other = main_comparison(REFERENCE, info, arms.at_epsilon(tuned, 3), 5, View())
+    assert [arm.role for arm in other.all_arms.arms] == [*STUDY_ROLES, Role.SELECTED]
+    assert other.all_arms.missing == other.selected_arm.missing
+    assert len(other.selected_arm.missing) == 5
 
 
 def test_the_front_is_undominated_and_never_collapsed():
@@ -177,18 +191,33 @@ def test_the_front_is_undominated_and_never_collapsed():
 
 
 def test_claims_follow_the_runs_and_new_york_tests_none():
-    studies = [shipped(name) for name in FLOORS]
-    found = claims.check(REFERENCE, studies).set_index(["Claim", "Dataset"])["Outcome"]
-    assert set(found.xs("ACS Employment", level="Dataset")) == {claims.OTHER_ROWS}
-    assert len(published.beside_ours(studies)) == 12
-    measured = study_comparison(REFERENCE, *studies[2], View()).measured
-    swapped = {**measured, arms.BASELINE_DP: measured[arms.TUNED_DP], arms.TUNED_DP: measured[arms.BASELINE_DP]}
-    claim = next(claim for claim in claims.CLAIMS if "does poorly" in claim.words)
-    assert {claim.check(claims.Evidence(which, {}, []))[0] for which in (measured, swapped)} == {claims.YES, claims.NO}
+    studies = dict(map(shipped, FLOORS))
+    results = claims.check_claims(REFERENCE, studies)
+    assert {result.claim for result in results} == set(claims.Claim)
+    new_york = {result.outcome for result in results if result.info.about.name == "acs-employment"}
+    assert new_york == {claims.ClaimOutcome.OTHER_ROWS}
+    assert len(beside_published(studies)[1].rows) == 12
+
+    info, study = shipped("acs-income")
+    real = dict(zip(STUDY_ROLES, study_comparison(REFERENCE, info, study, View()).metrics.values(), strict=True))
+    swapped = {**real, Role.BASELINE_DP: real[Role.TUNED_DP], Role.TUNED_DP: real[Role.BASELINE_DP]}
+    test = claims.TESTS[claims.Claim.BASELINE_DP_DOES_POORLY]
+    assert test.run(claims.StudyResults(info, real, {}, []))[0] is claims.ClaimOutcome.BORNE_OUT
+    assert test.run(claims.StudyResults(info, swapped, {}, []))[0] is claims.ClaimOutcome.NOT_BORNE_OUT
 
 
-def test_choosing_a_clipping_rule_finds_its_shipped_arm():
+def test_choosing_a_clipping_rule_finds_its_shipped_arm(workspace):
     info, study = shipped("adult")
-    for arm in remedies.load(REFERENCE, info, study.winner(True, True))[1:]:
-        assert protocol.your_setting(REFERENCE, info, clipping=arm.name) == arm.setting
-        assert protocol.your_setting(REFERENCE, info, clipping=arm.name, learning_rate=7).network.learning_rate == 7
+    for arm in remedies.load_rules(REFERENCE, info, study.winner(True, True))[1:]:
+        assert resolve_setting(workspace, info, {"clipping": arm.name}) == arm.setting
+        assert resolve_setting(workspace, info, {"clipping": arm.name, "learning_rate": 7}).network.learning_rate == 7
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_every_shipped_setting_comes_back_from_its_changes(workspace, name):
+    info, study = shipped(name)
+    settings = {spec.setting for spec in REFERENCE.specs(info)}
+    settings.add(study.winner(True, True).with_privacy(clipping="global-adapt"))  # not at that rule's own rate
+    for setting in settings:
+        assert resolve_setting(workspace, info, changes_for(workspace, info, setting)) == setting
+    assert changes_for(workspace, info, study.winner(True, True)) == {}

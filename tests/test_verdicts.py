@@ -1,6 +1,6 @@
 """Verdicts by simulation with known truth, and on planted data."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import made_up
 import numpy as np
@@ -8,13 +8,14 @@ import pytest
 from scipy.stats import norm
 
 from dpfair.data.dataset import About, DatasetInfo
-from dpfair.metrics.gap_groups import partly_measured
+from dpfair.metrics.gap_groups import unmeasured_metrics
 from dpfair.metrics.group_metrics import GroupMetrics
-from dpfair.specs import View
-from dpfair.study.answer import Answer
+from dpfair.sections import cautions, phrases, sentences
+from dpfair.settings.view import View
 from dpfair.study.arm_results import Arm
 from dpfair.study.comparison import Comparison
-from dpfair.study.verdicts import judge
+from dpfair.study.findings import Findings
+from dpfair.study.verdicts import GapOutcome, Withheld, judge
 
 FEW = (1900, 1500, 300, 200, 100)
 MOSTLY_TINY = (1200, 1100, 350, 330, 240, 200, 90, 80, 70, 60, 22, 20, 9, 8, 5, 4, 3, 2)
@@ -36,11 +37,11 @@ def simulated(rng, sizes, *rates, runs=5, unsteady=0.05):
     return arms
 
 
-def answer(before, after, view=None):
+def findings(before, after, view=None):
     cells = tuple(map(tuple, before.scores.cells.tolist()))
     groups = tuple((name,) for name in before.grouping.names)
     info = DatasetInfo(About("x", "X", "simulated", "yes"), "training", "", "test", (), ("g",), groups, cells, cells, 0)
-    return Answer(Comparison(info, [Arm("Old", before.scores), Arm("New", after.scores)], view or View()), "New")
+    return Findings(Comparison(info, [Arm("Old", before.scores), Arm("New", after.scores)], view or View()), "New")
 
 
 @pytest.mark.slow
@@ -51,7 +52,9 @@ def test_equal_true_gaps_seldom_get_a_clear_verdict(sizes, most, old, new, gap):
     below = gap * (np.arange(len(sizes)) % 4 == 2) * (1 if old > 0.5 else -1)
     verdicts = [judge(*simulated(rng, sizes, old - below, new - below)) for _ in range(trials)]
     # Labels are independent of the scores, so the true error rates are the selection rates and every AUC is ½.
-    shares = {name: np.mean([found[name].verdict != "unclear" for found in verdicts]) for name in verdicts[0]}
+    shares = {
+        name: np.mean([found[name].outcome is not GapOutcome.UNCLEAR for found in verdicts]) for name in verdicts[0]
+    }
     print({name: f"{share:.1%}" for name, share in shares.items()})
     assert max(shares.values()) <= most, shares
 
@@ -62,18 +65,17 @@ def test_a_planted_change_of_three_tenths_is_nearly_always_found(sizes):
     found = [
         judge(*simulated(rng, sizes, 0.7 - 0.1 * third, 0.7 - 0.4 * third))["demographic_parity"] for _ in range(30)
     ]
-    assert np.mean([verdict.verdict == "wider" for verdict in found]) >= 0.93
+    assert np.mean([verdict.outcome is GapOutcome.WIDER for verdict in found]) >= 0.93
 
 
 def test_no_group_is_named_by_chance_but_a_planted_loser_is():
     rng, alike = np.random.default_rng(2), np.full(18, 0.4)
     named = [
-        any("largest" in s for s in answer(*simulated(rng, MOSTLY_TINY, alike, alike, unsteady=0.25)).who_pays())
-        for _ in range(40)
+        any(astuple(findings(*simulated(rng, MOSTLY_TINY, alike, alike, unsteady=0.25)).who_pays)) for _ in range(40)
     ]
     assert np.mean(named) <= 0.1
-    shifted = answer(*simulated(rng, MOSTLY_TINY, alike, alike + 0.4 * (np.arange(18) == 3)))
-    assert "errors is for group 3" in shifted.who_pays()[-1]
+    shifted = findings(*simulated(rng, MOSTLY_TINY, alike, alike + 0.4 * (np.arange(18) == 3)))
+    assert "errors is for group 3" in sentences.who_pays(shifted)[-1]
 
 
 def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
@@ -81,7 +83,7 @@ def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
     labels, wrong = np.arange(len(groups)) % 2, np.zeros(len(groups), bool)
     wrong[:200] = wrong[4000:4002] = True  # 5% of the large group, and 10% of the small one
     before, after = (made_up.measured(labels ^ errors, labels, groups, min_count=20) for errors in (False, wrong))
-    sentence = answer(before, after).who_pays()[0]
+    sentence = sentences.who_pays(findings(before, after))[0]
     assert "largest clear loss is for group 0: accuracy goes from 100.0% to 95.0%" in sentence
     assert "group 1 loses more (−10.0 points), but" in sentence
 
@@ -89,34 +91,36 @@ def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
 def test_equalized_odds_from_one_rate_says_so():
     labels, groups = np.tile([0] * 5 + [1] * 30, 2), np.repeat([0, 1], 35)
     arm = made_up.measured(labels, labels, groups, min_count=20)
-    assert "leaves out the false positive rate" in partly_measured(arm)[0]
-    assert partly_measured(replace(arm, min_count=5)) == partly_measured(replace(arm, min_count=31)) == []
+    assert "leaves out the false positive rate" in cautions.about_arms(findings(arm, arm).comparison)[0]
+    assert unmeasured_metrics(replace(arm, min_count=5), "equalized_odds") == []
+    assert unmeasured_metrics(replace(arm, min_count=31), "equalized_odds") == []
 
 
 def test_selecting_more_people_is_called_out():
     before, _ = simulated(np.random.default_rng(3), (3000, 3000), [0.5, 0.8], [0.5, 0.8])
     shifted = replace(before, scores=replace(before.scores, values=before.scores.values + 1.2, _aucs={}))
-    found = answer(before, shifted)
-    assert found.verdicts["demographic_parity"].verdict == "narrower"
-    assert "demographic parity goes from “narrower” to “no clear difference”" in found.other_rule()
-    assert answer(before, shifted, View(match_selection_rate=True)).other_rule() == found.other_rule()
-    assert answer(before, before).other_rule() is None
+    found = findings(before, shifted)
+    assert found.verdicts["demographic_parity"].outcome is GapOutcome.NARROWER
+    assert "demographic parity goes from “narrower” to “no clear difference”" in sentences.rule_dependence(found)[0]
+    assert findings(before, shifted, View(match_selection_rate=True)).rule_dependence == found.rule_dependence
+    assert findings(before, before).rule_dependence is None
 
 
 def test_a_collapsed_model_is_flagged_and_never_called_narrower():
-    found = answer(*simulated(np.random.default_rng(4), (2000, 2000), [0.2, 0.6], [1e-6, 1e-6]))
+    found = findings(*simulated(np.random.default_rng(4), (2000, 2000), [0.2, 0.6], [1e-6, 1e-6]))
     parity = found.verdicts["demographic_parity"]
-    assert (parity.high < 0, parity.verdict) == (True, "unclear")
-    assert "New selects almost nobody" in found.comparison.warnings()[0]
-    assert "narrower" not in " ".join(found.sentences())
+    assert parity.high < 0
+    assert parity.outcome is GapOutcome.UNCLEAR
+    assert "New selects almost nobody" in cautions.about_arms(found.comparison)[0]
+    assert "narrower" not in " ".join(sentences.answer(found))
 
 
 def test_trained_arms_need_five_runs():
-    found = answer(*simulated(np.random.default_rng(5), (2000, 2000), [0.2, 0.6], [0.4, 0.4], runs=4))
-    assert {(verdict.verdict, verdict.withheld) for verdict in found.verdicts.values()} == {
-        ("unclear", "it takes 5 runs")
-    }
-    assert found.who_pays() == []
+    found = findings(*simulated(np.random.default_rng(5), (2000, 2000), [0.2, 0.6], [0.4, 0.4], runs=4))
+    assert {verdict.outcome for verdict in found.verdicts.values()} == {GapOutcome.UNCLEAR}
+    assert {verdict.withheld for verdict in found.verdicts.values()} == {Withheld.TOO_FEW_RUNS}
+    assert phrases.full_verdict(found.verdicts["auc"]) == "no verdict: it takes 5 runs"
+    assert sentences.who_pays(found) == []
 
 
 def test_other_rows_are_never_paired():
@@ -128,5 +132,8 @@ def test_other_rows_are_never_paired():
 def test_a_few_collapsed_runs_are_flagged_too():
     before, _ = simulated(np.random.default_rng(7), (2000, 2000), [0.2, 0.7], [0.2, 0.7], runs=10)
     values = before.scores.values + 99 * (np.arange(10) < 4)[:, None]
-    found = answer(before, replace(before, scores=replace(before.scores, values=values, _aucs={})))
-    assert found.verdicts["demographic_parity"].withheld == "one model selects almost everybody in 4 of 10 runs"
+    found = findings(before, replace(before, scores=replace(before.scores, values=values, _aucs={})))
+    assert (
+        phrases.reason_withheld(found.verdicts["demographic_parity"])
+        == "one model selects almost everybody in 4 of 10 runs"
+    )

@@ -64,6 +64,7 @@ def test_the_wheel_opens_full_trains_offline_and_leaves_site_packages_alone(brow
         page.close()
         server.send_signal(signal.SIGINT)
         printed = server.communicate(timeout=60)[0]
-    assert ("Stopping" in printed, "Traceback" in printed) == (True, False)
+    assert "Stopping" in printed
+    assert "Traceback" not in printed
     assert server.url in printed
     assert set(packages.rglob("*")) == installed

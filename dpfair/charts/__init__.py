@@ -1,1 +1,1 @@
-"""Tables in, Altair out. Tables are long, with fixed field names, so users' names never enter a spec."""
+"""Altair charts of tables of numbers. The tables have fixed column names, so no user's text enters a chart's spec."""

@@ -1,23 +1,24 @@
-"""The bound on an attacker, as a curve and as people."""
+"""Charts of the bound on an attacker: as a curve, and as dots out of a hundred."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from dpfair.charts import theme
-from dpfair.charts.theme import Chart
+from dpfair.charts.palette import GREY, ORANGE
+from dpfair.charts.theme import AltairChart
 from dpfair.privacy import risk
 from dpfair.privacy.receipt import Budget
 
 
 def bound(budget: Budget) -> pd.DataFrame:
+    """Return the points of the attacker's best curve and of blind guessing, for ``curve``."""
     alarms = np.linspace(0, 1, 101) ** 2
     lines = {"This model, at most": risk.hit_rate(budget, alarms), "Guessing blindly": alarms}
     return pd.concat(pd.DataFrame({"line": name, "alarms": alarms, "hits": hits}) for name, hits in lines.items())
 
 
-def curve(table: pd.DataFrame) -> Chart:
-    scale = alt.Scale(domain=list(table["line"].unique()), range=[theme.ORANGE, theme.GREY])
+def curve(table: pd.DataFrame) -> AltairChart:
+    scale = alt.Scale(domain=list(table["line"].unique()), range=[ORANGE, GREY])
     return (
         alt.Chart(table, height=420)
         .mark_line(strokeWidth=2.5)
@@ -30,7 +31,7 @@ def curve(table: pd.DataFrame) -> Chart:
     )
 
 
-def in_a_hundred(count: int) -> Chart:
+def in_a_hundred(count: int) -> AltairChart:
     place = np.arange(100)
     table = pd.DataFrame({"x": place % 20, "y": place // 20, "hit": place < count})
     return (
@@ -39,7 +40,7 @@ def in_a_hundred(count: int) -> Chart:
         .encode(
             x=alt.X("x:O", axis=None),
             y=alt.Y("y:O", axis=None),
-            color=alt.condition("datum.hit", alt.value(theme.ORANGE), alt.value(theme.GREY)),
+            color=alt.condition("datum.hit", alt.value(ORANGE), alt.value(GREY)),
             opacity=alt.condition("datum.hit", alt.value(1), alt.value(0.3)),
         )
     )

@@ -1,4 +1,4 @@
-"""A chart as a design and the tables that feed it.
+"""Panels: a chart kept apart from the tables that feed it; joining panels, and rendering them as SVG or PNG.
 
 Altair takes far longer to build a chart than the numbers take to compute, and a browser redraws much faster when
 only the data changes. So the charts behind the sliders are designed once, over named tables, and fed each time.
@@ -13,7 +13,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from dpfair.charts.theme import Chart
+from dpfair.charts.theme import AltairChart
 
 _ALTAIR_SETTINGS = threading.Lock()  # they are global, and every browser has a thread
 _ON_PAPER = {
@@ -26,44 +26,53 @@ _ON_PAPER = {
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    chart: Chart
+    """An Altair chart that refers to its tables by name."""
+
+    chart: AltairChart
 
     @cached_property
     def spec(self) -> dict[str, Any]:
-        """Vega-Lite, without Altair's default sizes. Checking it against the schema is left to the tests."""
+        """The chart as Vega-Lite, without Altair's default sizes. Validating it is left to the tests."""
         with _ALTAIR_SETTINGS, alt.data_transformers.disable_max_rows():
             return {**self.chart.to_dict(validate=False), "config": {}}
 
 
 @dataclass(frozen=True)
 class Panel:
+    """One chart: a design, and the tables that it names."""
+
     design: Design
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    label_width: int = 0
+    """The pixels that it needs for its rows' names, when those also serve the panels beside it."""
 
     @classmethod
-    def of(cls, chart: Chart) -> "Panel":
-        """For a chart that holds its own data."""
+    def of(cls, chart: AltairChart) -> "Panel":
+        """Make a panel of a chart that holds its own data."""
         return cls(Design(chart))
 
     @property
     def is_faceted(self) -> bool:
-        """Facets have fixed sizes; every other panel takes the width that it is given."""
+        """Whether it is a grid of facets, which have fixed sizes. Any other panel takes the width it is given."""
         return isinstance(self.design.chart, alt.FacetChart)
 
 
-def designed_once(build: Callable[..., Chart]) -> Callable[..., Design]:
+def cached_design(build: Callable[..., AltairChart]) -> Callable[..., Design]:
+    """Decorate a function that builds a chart, so that it runs once for each set of arguments."""
     return lru_cache(maxsize=128)(lambda *arguments: Design(build(*arguments)))
 
 
-def joined(panels: Sequence[Panel], width: int, columns: int | None = None) -> alt.ConcatChart:
-    """Panels as one ordinary Altair chart with one legend, for a file or a notebook."""
-    charts = [p.design.chart if p.is_faceted else p.design.chart.properties(width=width) for p in panels]
+def join_panels(panels: Sequence[Panel], width: int, columns: int | None = None) -> alt.ConcatChart:
+    """Join panels into one ordinary Altair chart with one legend, for a file or a notebook."""
+    charts = [
+        panel.design.chart if panel.is_faceted else panel.design.chart.properties(width=width) for panel in panels
+    ]
     tables = {name: alt.to_values(table)["values"] for panel in panels for name, table in panel.tables.items()}
     return alt.concat(*charts, columns=columns or len(panels), datasets=tables)
 
 
-def rendered(chart: alt.ConcatChart, kind: str, caption: Sequence[str] = ()) -> bytes:
-    """The chart as "svg" or "png", on white, made offline."""
+def render_image(chart: alt.ConcatChart, kind: str, caption: Sequence[str] = ()) -> bytes:
+    """Render a chart as "svg" or "png", on white and without any network, with lines of caption beneath."""
     import vl_convert
 
     spec = {**Design(chart).spec, "config": _ON_PAPER}

@@ -1,26 +1,28 @@
-"""A search's configurations."""
+"""Charts of a search: every configuration that it tried, and which options mattered."""
 
 import altair as alt
 import pandas as pd
 
 from dpfair.charts import theme
-from dpfair.charts.theme import Chart
+from dpfair.charts.palette import BLUE, ORANGE
+from dpfair.charts.theme import AltairChart
 from dpfair.metrics.definitions import METRICS_AND_GAPS
-from dpfair.specs import label
+from dpfair.models.options import SETTING_OPTIONS
 from dpfair.study.search import SEARCHED
 
+_LABELS = {name: SETTING_OPTIONS[name].label for name in SEARCHED}
 _KINDS = {False: "Without privacy", True: "With privacy"}
 _COLOUR = alt.Color(
     "kind:N",
-    scale=alt.Scale(domain=list(_KINDS.values()), range=[theme.BLUE, theme.ORANGE]),
+    scale=alt.Scale(domain=list(_KINDS.values()), range=[BLUE, ORANGE]),
     legend=alt.Legend(title=None, orient="top"),
 )
 
 
-def trials(table: pd.DataFrame, gap: str, least_auc: float) -> Chart:
-    """Cross-validated AUC against a gap, with each search's winner ringed."""
-    table = table[table["auc"] >= least_auc].assign(kind=table["private"].map(_KINDS), gap=table[gap])
-    tooltip = [alt.Tooltip(f"{field}:N", title=label(field)) for field in (*SEARCHED, "folds")]
+def trials(table: pd.DataFrame, gap: str, min_auc: float) -> AltairChart:
+    """Draw cross-validated AUC against a gap, with each search's winner as a diamond."""
+    table = table[table["auc"] >= min_auc].assign(kind=table["private"].map(_KINDS), gap=table[gap])
+    tooltip = [alt.Tooltip(f"{name}:N", title=label) for name, label in {**_LABELS, "folds": "Folds"}.items()]
     base = alt.Chart(table[[*SEARCHED, "folds", "kind", "auc", "gap", "winner"]], height=420).encode(
         x=alt.X(
             "gap:Q",
@@ -43,10 +45,10 @@ def trials(table: pd.DataFrame, gap: str, least_auc: float) -> Chart:
     )
 
 
-def importance(table: pd.DataFrame) -> Chart:
-    """From ``search.importance``: a bar for each setting and kind of search."""
+def importance(table: pd.DataFrame) -> AltairChart:
+    """Draw ``search.importance``, with a bar for each option and kind of search."""
     return (
-        alt.Chart(table.assign(kind=table["private"].map(_KINDS), setting=table["setting"].map(label)), height=330)
+        alt.Chart(table.assign(kind=table["private"].map(_KINDS), option=table["option"].map(_LABELS)), height=330)
         .mark_bar()
         .encode(
             x=alt.X(
@@ -55,7 +57,7 @@ def importance(table: pd.DataFrame) -> Chart:
                     "auc", title="AUC lost at the setting's worst value, all else tuned", tickCount=6
                 ),
             ),
-            y=alt.Y("setting:N", sort="-x", axis=alt.Axis(title=None, ticks=False, domain=False)),
+            y=alt.Y("option:N", sort="-x", axis=alt.Axis(title=None, ticks=False, domain=False)),
             yOffset=alt.YOffset("kind:N", sort=list(_KINDS.values())),
             color=_COLOUR,
             tooltip=[alt.Tooltip("loss:Q", format=".4f"), "best:N", "worst:N"],

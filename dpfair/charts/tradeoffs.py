@@ -1,63 +1,62 @@
-"""Figures against ε, noise and clip norm, the threshold, and each other."""
-
-from collections.abc import Sequence
+"""Charts of metrics against ε, against noise and clip norm, against the threshold, and against each other."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
 from dpfair.charts import theme
-from dpfair.charts.panels import Panel, designed_once
-from dpfair.charts.theme import Chart
+from dpfair.charts.palette import BLUE, GREY, ORANGE, PINK, Palette
+from dpfair.charts.panels import Panel, cached_design
+from dpfair.charts.theme import AltairChart
 from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric
 from dpfair.study.arms import EPSILON_STOPS
 
 CELL = "cell"
-"""The heat map's selection, with the fields ``noise`` and ``clip``."""
+"""The name of the heat map's selection, which has the fields ``noise`` and ``clip``."""
 
 
 def _with_plain(table: pd.DataFrame) -> pd.DataFrame:
-    """Rows with infinite ε are the baseline, which is drawn as a dashed rule."""
+    """Mark the rows with infinite ε as "plain": they are the baseline, which is drawn as a dashed rule."""
     plain = np.isinf(table["epsilon"])
     return table.assign(plain=plain, epsilon=table["epsilon"].where(~plain))
 
 
-def _epsilon_layers(figure: str, x_title: str | None) -> Chart:
-    private, form = alt.Chart().transform_filter("!datum.plain"), theme.number_format(figure)
+def _epsilon_layers(metric: str, x_title: str | None) -> AltairChart:
+    private, number_format = alt.Chart().transform_filter("!datum.plain"), theme.number_format(metric)
     axis = alt.Axis(values=list(EPSILON_STOPS), format="~g", title=x_title, grid=False)
     x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=axis)
-    y = alt.Y("value:Q", scale=alt.Scale(zero=False), axis=theme.value_axis(figure), title=None)
-    tooltip = [alt.Tooltip("epsilon:Q", title="ε", format=".3~g"), alt.Tooltip("value:Q", title="Mean", format=form)]
-    fill = alt.FillValue(theme.ORANGE, condition={"test": "datum.collapsed", "value": "transparent"})
-    # Keeps the axis from magnifying a figure that is the same at every ε but for rounding.
-    least = 0.005 if METRICS_AND_GAPS[figure].is_rate else 0.001
+    y = alt.Y("value:Q", scale=alt.Scale(zero=False), axis=theme.value_axis(metric), title=None)
+    tooltip = [
+        alt.Tooltip("epsilon:Q", title="ε", format=".3~g"),
+        alt.Tooltip("value:Q", title="Mean", format=number_format),
+    ]
+    fill = alt.FillValue(ORANGE, condition={"test": "datum.collapsed", "value": "transparent"})
+    # Keeps the axis from magnifying a metric that is the same at every ε but for rounding.
+    least = 0.005 if METRICS_AND_GAPS[metric].is_rate else 0.001
     room = alt.Chart().transform_calculate(low=f"max(datum.value - {least}, 0)", high=f"min(datum.value + {least}, 1)")
     return alt.layer(
         room.transform_filter("isValid(datum.value)").mark_rule(opacity=0, aria=False).encode(y="low:Q", y2="high:Q"),
-        private.mark_area(opacity=0.2, color=theme.ORANGE).encode(x=x, y="low:Q", y2="high:Q"),
-        alt.Chart()
-        .transform_filter("datum.plain")
-        .mark_rule(color=theme.BLUE, strokeDash=[5, 4], strokeWidth=2)
-        .encode(y=y),
-        private.mark_line(color=theme.ORANGE).encode(x=x, y=y),
-        private.mark_point(color=theme.ORANGE, opacity=1, size=45).encode(x=x, y=y, fill=fill, tooltip=tooltip),
-        data=alt.NamedData(figure),
+        private.mark_area(opacity=0.2, color=ORANGE).encode(x=x, y="low:Q", y2="high:Q"),
+        alt.Chart().transform_filter("datum.plain").mark_rule(color=BLUE, strokeDash=[5, 4], strokeWidth=2).encode(y=y),
+        private.mark_line(color=ORANGE).encode(x=x, y=y),
+        private.mark_point(color=ORANGE, opacity=1, size=45).encode(x=x, y=y, fill=fill, tooltip=tooltip),
+        data=alt.NamedData(metric),
     )
 
 
 def against_epsilon(table: pd.DataFrame) -> list[Panel]:
-    """From ``by_setting``: one panel a figure."""
-    parts = _with_plain(table).groupby("figure", sort=False)
-    return [Panel(_against_epsilon(figure), {str(figure): rows}) for figure, rows in parts]
+    """Draw ``by_setting`` against ε, with a panel for each metric."""
+    parts = _with_plain(table).groupby("metric", sort=False)
+    return [Panel(_against_epsilon(metric), {str(metric): rows}) for metric, rows in parts]
 
 
-@designed_once
-def _against_epsilon(figure: str) -> Chart:
-    title = theme.title(METRICS_AND_GAPS[figure].label)
-    return _epsilon_layers(figure, "ε (smaller is more private)").properties(title=title, height=230)
+@cached_design
+def _against_epsilon(metric: str) -> AltairChart:
+    title = theme.title(METRICS_AND_GAPS[metric].label)
+    return _epsilon_layers(metric, "ε (smaller is more private)").properties(title=title, height=230)
 
 
-def _by_group(layers: Chart, groups: tuple[str, ...], height: int) -> Chart:
+def _by_group(layers: AltairChart, groups: tuple[str, ...], height: int) -> AltairChart:
     header = alt.Header(
         labelExpr="split(datum.value, ' · ')", labelFontSize=11, labelLimit=230, labelPadding=14, title=None
     )
@@ -66,25 +65,25 @@ def _by_group(layers: Chart, groups: tuple[str, ...], height: int) -> Chart:
 
 
 def groups_against_epsilon(table: pd.DataFrame, metric: str) -> Panel:
-    """From ``by_group``: a small panel for each group."""
+    """Draw ``by_group`` against ε, with a small panel for each group."""
     small = np.where(table.groupby("group")["counted"].transform("all"), "", " †")
     table = _with_plain(table).assign(group=table["group"] + table["n"].map(" ({:,})".format) + small)
     return Panel(_groups_against_epsilon(metric, tuple(table["group"].unique())), {metric: table})
 
 
-@designed_once
-def _groups_against_epsilon(metric: str, groups: tuple[str, ...]) -> Chart:
+@cached_design
+def _groups_against_epsilon(metric: str, groups: tuple[str, ...]) -> AltairChart:
     return _by_group(_epsilon_layers(metric, None), groups, 120)
 
 
-def heat_map(table: pd.DataFrame, figure: str, chosen: tuple[float | None, float] | None) -> Chart:
-    """From ``by_setting``, with NaN values for cells not trained. ``chosen`` is outlined."""
+def heat_map(table: pd.DataFrame, metric: str, chosen: tuple[float | None, float] | None) -> AltairChart:
+    """Draw ``by_setting`` by noise and clip norm, with NaN for cells not trained. The ``chosen`` cell is outlined."""
     values = table["value"]
     shade = ((values - values.min()) / ((values.max() - values.min()) or 1)).fillna(0)
     texts = [
         "not trained"
         if pd.isna(epsilon)
-        else format_metric(value, METRICS_AND_GAPS[figure].is_rate) + (" ⚠" if collapsed else "")
+        else format_metric(value, METRICS_AND_GAPS[metric].is_rate) + (" ⚠" if collapsed else "")
         for value, epsilon, collapsed in zip(values, table["epsilon"], table["collapsed"], strict=True)
     ]
     table = table.assign(
@@ -100,7 +99,7 @@ def heat_map(table: pd.DataFrame, figure: str, chosen: tuple[float | None, float
         y=alt.Y("clip:O", title="Clip norm", sort="descending", axis=alt.Axis(ticks=False, domain=False)),
     )
     ink = alt.ColorValue("#14202e", condition={"test": "datum.shade > 0.55", "value": "white"})
-    cells = base.mark_rect(cursor="pointer", cornerRadius=4, stroke=theme.ORANGE).encode(
+    cells = base.mark_rect(cursor="pointer", cornerRadius=4, stroke=ORANGE).encode(
         x=alt.X("noise:O", scale=alt.Scale(paddingInner=0.04), title="Noise σ (larger is more private)"),
         y=alt.Y("clip:O", scale=alt.Scale(paddingInner=0.07), title="Clip norm", sort="descending"),
         color=alt.Color("shade:Q", scale=alt.Scale(domain=[0, 1], range=["#e6f0f9", "#11497a"]), legend=None),
@@ -111,17 +110,17 @@ def heat_map(table: pd.DataFrame, figure: str, chosen: tuple[float | None, float
         cells.add_params(alt.selection_point(CELL, fields=["noise", "clip"], toggle=False)),
         base.mark_text(dy=-8, fontSize=16, fontWeight=600).encode(text="text:N", color=ink),
         base.mark_text(dy=12, fontSize=12).encode(text="spent:N", color=ink),
-        title=theme.title(METRICS_AND_GAPS[figure].label),
+        title=theme.title(METRICS_AND_GAPS[metric].label),
     )
 
 
-def pareto(points: pd.DataFrame, gap: str, least_auc: float, most_gap: float) -> Chart:
-    """From ``frontier``, with the user's two bounds as dashed rules."""
+def pareto(points: pd.DataFrame, gap: str, min_auc: float, max_gap: float) -> AltairChart:
+    """Draw ``frontier``, with the user's two bounds as dashed rules."""
     kinds = {
-        "Pareto front": theme.ORANGE,
-        "Other private": theme.GREY,
-        "No privacy": theme.BLUE,
-        "Collapsed": theme.PINK,
+        "Pareto front": ORANGE,
+        "Other private": GREY,
+        "No privacy": BLUE,
+        "Collapsed": PINK,
     }
     plain = np.isinf(points["epsilon"])
     table = points[["setting", "auc", "gap", "front"]].assign(
@@ -138,13 +137,13 @@ def pareto(points: pd.DataFrame, gap: str, least_auc: float, most_gap: float) ->
     y = alt.Y("auc:Q", axis=theme.value_axis("auc", title="AUC", tickCount=6), scale=alt.Scale(zero=False, padding=14))
     base, legend = alt.Chart(table).encode(x=x, y=y), alt.Legend(title=None, orient="top")
     bounds, dashed = (
-        alt.Chart(pd.DataFrame({"auc": [least_auc], "gap": [most_gap]})),
-        {"color": theme.GREY, "strokeDash": [5, 4]},
+        alt.Chart(pd.DataFrame({"auc": [min_auc], "gap": [max_gap]})),
+        {"color": GREY, "strokeDash": [5, 4]},
     )
     return alt.layer(
         bounds.mark_rule(**dashed).encode(x=x),  # type: ignore[arg-type]
         bounds.mark_rule(**dashed).encode(y=y),  # type: ignore[arg-type]
-        base.transform_filter("datum.front").mark_line(color=theme.ORANGE, interpolate="step-after"),
+        base.transform_filter("datum.front").mark_line(color=ORANGE, interpolate="step-after"),
         base.mark_point(filled=True, size=80, opacity=0.85).encode(
             color=alt.Color("kind:N", scale=alt.Scale(domain=list(kinds), range=list(kinds.values())), legend=legend),
             shape=alt.Shape(
@@ -163,40 +162,40 @@ def pareto(points: pd.DataFrame, gap: str, least_auc: float, most_gap: float) ->
     )
 
 
-def against_threshold(table: pd.DataFrame, arms: Sequence[str], threshold: float) -> list[Panel]:
-    """From ``by_threshold``: one panel a figure, with the current threshold as a rule."""
+def against_threshold(table: pd.DataFrame, palette: Palette, threshold: float) -> list[Panel]:
+    """Draw ``by_threshold``, with a panel for each metric and the current threshold as a rule."""
     now = pd.DataFrame({"threshold": [threshold]})
     return [
-        Panel(_against_threshold(figure, tuple(arms)), {str(figure): rows, "now": now})
-        for figure, rows in table.groupby("figure", sort=False)
+        Panel(_against_threshold(metric, palette), {str(metric): rows, "now": now})
+        for metric, rows in table.groupby("metric", sort=False)
     ]
 
 
-@designed_once
-def _against_threshold(figure: str, arms: tuple[str, ...]) -> Chart:
+@cached_design
+def _against_threshold(metric: str, palette: Palette) -> AltairChart:
     x = alt.X("threshold:Q", title="Threshold", axis=alt.Axis(tickCount=3, grid=False))
-    lines = alt.Chart(alt.NamedData(figure)).mark_line(tooltip=True)
+    lines = alt.Chart(alt.NamedData(metric)).mark_line(tooltip=True)
     return alt.layer(
-        alt.Chart(alt.NamedData("now")).mark_rule(color=theme.GREY, strokeDash=[5, 4]).encode(x=x),
-        lines.encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(figure)), color=theme.by_arm(arms)),
-        title=theme.title(METRICS_AND_GAPS[figure].label),
+        alt.Chart(alt.NamedData("now")).mark_rule(color=GREY, strokeDash=[5, 4]).encode(x=x),
+        lines.encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(metric)), color=theme.colour_by_arm(palette)),
+        title=theme.title(METRICS_AND_GAPS[metric].label),
         height=230,
     )
 
 
-def curves_by_group(table: pd.DataFrame, arms: Sequence[str], x_title: str, y_title: str, points: bool) -> Panel:
-    """ROC or calibration curves over the diagonal, a small panel for each group."""
-    return Panel(_curves(tuple(table["group"].unique()), tuple(arms), x_title, y_title, points), {"curves": table})
+def curves_by_group(table: pd.DataFrame, palette: Palette, x_title: str, y_title: str, points: bool) -> Panel:
+    """Draw ROC or calibration curves over the diagonal, a small panel for each group."""
+    return Panel(_curves(tuple(table["group"].unique()), palette, x_title, y_title, points), {"curves": table})
 
 
-@designed_once
-def _curves(groups: tuple[str, ...], arms: tuple[str, ...], x_title: str, y_title: str, points: bool) -> Chart:
+@cached_design
+def _curves(groups: tuple[str, ...], palette: Palette, x_title: str, y_title: str, points: bool) -> AltairChart:
     unit, ticks = alt.Scale(domain=[0, 1]), alt.Axis(format=".0%", values=[0, 0.5, 1])
     x, y = alt.X("x:Q", scale=unit, axis=ticks, title=x_title), alt.Y("y:Q", scale=unit, axis=ticks, title=y_title)
-    diagonal = alt.Chart().transform_aggregate(rows="count()").mark_rule(color=theme.GREY, strokeDash=[3, 4])
+    diagonal = alt.Chart().transform_aggregate(rows="count()").mark_rule(color=GREY, strokeDash=[3, 4])
     layers = alt.layer(
         diagonal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1)),
-        alt.Chart().mark_line(point=points, strokeWidth=1.8).encode(x=x, y=y, color=theme.by_arm(arms)),
+        alt.Chart().mark_line(point=points, strokeWidth=1.8).encode(x=x, y=y, color=theme.colour_by_arm(palette)),
         data=alt.NamedData("curves"),
     )
     return _by_group(layers, groups, 150)

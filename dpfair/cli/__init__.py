@@ -1,1 +1,1 @@
-"""The command line: a thin front over the same calls as the dashboard."""
+"""The command line. Each command parses its flags, calls the service layer, and prints."""

@@ -1,74 +1,81 @@
-"""Commands about the guarantee itself: budget, audit and export."""
+"""The commands about the privacy guarantee itself: budget, audit and export."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+import typer
 
-from dpfair.cli import inputs, output
-from dpfair.cli.options import DataOptions, Force, Json, SettingOptions
-from dpfair.data import schema as schemas
-from dpfair.errors import SettingError
-from dpfair.jobs.request import Request
-from dpfair.privacy import audit as audits
-from dpfair.privacy import receipt, risk
-from dpfair.report import export as exports
-from dpfair.specs import DEFAULT_DELTA, Privacy, RunSpec, checked
-from dpfair.store.budgets import account
-from dpfair.store.results import Store
+from dpfair.cli import data_argument, output
+from dpfair.cli.options import DataFlags, Force, Json, ReadingFlags, SettingFlags
+from dpfair.cli.waiting import run_job
+from dpfair.jobs.kinds.audit import AuditJob
+from dpfair.privacy.receipt import delta_warning
+from dpfair.sections import receipts
+from dpfair.sections.blocks import Note, Paragraph, Statement
+from dpfair.service import Workspace, guarantee, settings
+from dpfair.settings.privacy import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Privacy
 
 
 def budget(
-    sample_rate: Annotated[float, Option(help="The chance that a row is in a batch.")],
-    steps: Annotated[int, Option(help="The number of training steps.")],
-    noise: Annotated[float | None, Option(help="Give σ to get ε.")] = None,
-    epsilon: Annotated[float | None, Option(help="Give ε to get σ.")] = None,
-    delta: Annotated[float, Option(help="δ")] = DEFAULT_DELTA,
+    sample_rate: Annotated[float, typer.Option(help=SAMPLE_RATE.help)],
+    steps: Annotated[int, typer.Option(help=STEPS.help)],
+    noise: Annotated[float | None, typer.Option(help="Give σ to get ε.")] = None,
+    epsilon: Annotated[float | None, typer.Option(help="Give ε to get σ.")] = None,
+    delta: Annotated[float, typer.Option(help="The slack δ in the guarantee.")] = DEFAULT_DELTA,
     json: Json = False,
 ) -> None:
     """Give the noise and get ε, or give ε and get the noise."""
-    Privacy(epsilon, noise, delta=delta)  # refuses nonsense before Opacus is loaded
-    spent = account(checked("sample_rate", sample_rate), checked("steps", steps), epsilon, noise, delta)
+    spent = guarantee.compute_budget(sample_rate, steps, Privacy(epsilon, noise, delta=delta))
     if json:
-        output.as_json(spent.summary())
+        output.show_json(spent.summary())
     else:
-        output.pairs(receipt.lines(spent))
-        output.say("\n".join(sentence for _, sentence in risk.in_a_hundred(spent)))
+        output.show(
+            receipts.receipt_lines(spent), Statement([bound.sentence for bound in receipts.attack_bounds(spent)])
+        )
 
 
-def audit(data: DataOptions, options: SettingOptions, force: Force = False, json: Json = False) -> None:
+def audit(
+    workspace: Workspace,
+    data: DataFlags,
+    reading: ReadingFlags,
+    changes: SettingFlags,
+    force: Force = False,
+    json: Json = False,
+) -> None:
     """Attack the engine's training step with canaries, for a lower bound on ε."""
-    info, store = inputs.info_of(data), Store.default()
-    setting = inputs.setting_of(options, info)
-    if not setting.privacy or setting.engine != "stacked":
-        raise SettingError("The audit tests the stacked engine's guarantee. Leave out --no-privacy and --engine.")
-    if force or not store.note(info, "audits", setting):
-        inputs.run(Request("audit", (info.about.name,), (RunSpec(setting),)))
-    found = audits.Audit(**store.note(info, "audits", setting) or {})
+    info = data_argument.resolve(workspace, data, reading)
+    setting = settings.resolve_setting(workspace, info, changes)
+    job = AuditJob(info.about.name, setting)
+    if force or not guarantee.load_audit(workspace, info, setting):
+        run_job(workspace, job)
+    result = guarantee.load_audit(workspace, info, setting)
+    assert result, "the job has just stored it"
     if json:
-        output.as_json(vars(found))
+        output.show_json(asdict(result))
     else:
-        output.say(f"{info.about.title}: {setting.describe()}\n{found.describe()}\n{audits.LIMITS}")
+        subject = Paragraph(f"{info.about.title}: {setting.describe()}")
+        output.show(subject, Statement(receipts.audit_sentences(result)), Note(receipts.AUDIT_LIMITS))
 
 
 def export(
-    data: DataOptions,
-    options: SettingOptions,
-    folder: Annotated[Path, Option("-o", "--output", help="A new or empty folder.")],
-    schema: Annotated[Path | None, Option(help="A JSON file of public ranges and categories.")] = None,
+    workspace: Workspace,
+    data: DataFlags,
+    reading: ReadingFlags,
+    changes: SettingFlags,
+    folder: Annotated[Path, typer.Option("-o", "--output", help="A new or empty folder.")],
+    schema: Annotated[Path | None, typer.Option(help="A JSON file of public ranges and categories.")] = None,
 ) -> None:
     """Train one fresh model with noise that nobody can rebuild, and write it with its model card."""
-    info = inputs.info_of(data)
-    setting = inputs.setting_of(options, info)
-    exports.check(setting, folder)
-    public = schemas.parse(schema.read_bytes()) if schema else None
-    inputs.run(Request("export", (info.about.name,), (RunSpec(setting),), folder=str(folder.resolve()), schema=public))
-    for warning_about_rows in info.about.warnings:
-        output.warn(f"Warning: {warning_about_rows}")
+    info = data_argument.resolve(workspace, data, reading)
+    setting = settings.resolve_setting(workspace, info, changes)
+    public = guarantee.read_schema(workspace, info, setting, schema.read_bytes()) if schema else None
+    run_job(workspace, guarantee.export_to_folder(info, setting, public, folder))
+    output.warn(*info.about.warnings)
     if not setting.privacy:
-        output.warn("Warning: this model was trained without privacy and has no guarantee.")
-    elif warning := receipt.delta_warning(setting.privacy.delta, info.train_rows):
-        output.warn(f"Warning: {warning}")
+        output.warn("this model was trained without privacy and has no guarantee.")
+    elif warning := delta_warning(setting.privacy.delta, info.train_rows):
+        output.warn(warning)
     if setting.privacy and not schema:
-        output.warn("Warning: ε does not cover the encoding, which was fitted on the rows. Give --schema to cover it.")
+        output.warn("ε does not cover the encoding, which was fitted on the rows. Give --schema to cover it.")
     output.say(f"Wrote {folder}. Read MODEL_CARD.md before you release it.")

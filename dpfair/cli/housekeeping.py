@@ -1,92 +1,61 @@
-"""Commands that look after data and the cache."""
+"""The commands under `dpfair data` and `dpfair cache`, which look after datasets and stored results."""
 
+from dataclasses import asdict
 from typing import Annotated
 
-import pandas as pd
-from typer import Argument, Typer
+import typer
 
-from dpfair import paths
-from dpfair.cli import inputs, output
+from dpfair.cli import output
 from dpfair.cli.options import Json
-from dpfair.data import catalog
-from dpfair.jobs import state
-from dpfair.jobs.request import Request
-from dpfair.specs import one_of
-from dpfair.store import datasets, removal
-from dpfair.store.results import Store
-
-data = Typer(help="List, download and delete datasets.", no_args_is_help=True)
-cache = Typer(help="List and clear stored results.", no_args_is_help=True)
+from dpfair.cli.waiting import run_job
+from dpfair.jobs.kinds.download import DownloadJob
+from dpfair.service import Workspace, cache, datasets
+from dpfair.settings.option import check_choice
 
 
-def _show(rows: list[dict[str, object]], json: bool) -> None:
-    if json:
-        output.as_json(rows)
-    else:
-        output.table(pd.DataFrame(rows))
+def list_datasets(workspace: Workspace, json: Json = False) -> None:
+    """List every dataset, and whether its rows are on this computer."""
+    listed = datasets.list_datasets(workspace).values()
+    output.show_records(
+        [{"name": each.name, "title": each.title, "available": each.is_available} for each in listed], json
+    )
 
 
-@data.command("list")
-def list_data(json: Json = False) -> None:
-    """Every dataset, and whether its rows are on this computer."""
-    rows: list[dict[str, object]] = [
-        {"name": name, "title": title, "available": datasets.is_available(name)}
-        for name, title in datasets.titles(Store.default()).items()
-    ]
-    _show(rows, json)
-
-
-@data.command()
-def fetch(names: Annotated[list[str] | None, Argument(help="By default, all that are missing.")] = None) -> None:
+def fetch(
+    workspace: Workspace,
+    names: Annotated[list[str] | None, typer.Argument(help="By default, all that are missing.")] = None,
+) -> None:
     """Download built-in datasets."""
+    built_in = {name: each.download for name, each in datasets.list_datasets(workspace).items() if each.is_built_in}
     for name in names or ():
-        one_of("The dataset", name, catalog.CATALOG)
-    for name in names or catalog.CATALOG:
-        source = catalog.CATALOG[name].download
-        here = (
-            source is None or (paths.data_dir() / source.path).is_file() or (not names and catalog.is_available(name))
-        )
-        if source and not here:
-            output.warn(f"Downloading {source.megabytes} MB from {source.address}")
-            inputs.run(Request("fetch", (name,)))
-        info = catalog.load(name).info
-        output.say(f"{name}: {' '.join(info.about.warnings) or f'{info.rows:,} rows, ready'}")
+        check_choice("The dataset", name, built_in)
+    for name in names or built_in:
+        download = built_in[name]
+        # A dataset that is available from an extract is downloaded only when it is named.
+        is_wanted = bool(names) or not datasets.is_available(workspace, name)
+        if download and is_wanted and not datasets.is_downloaded(workspace, download):
+            output.inform(f"Downloading {download.megabytes} MB from {download.address(workspace.mirror)}")
+            run_job(workspace, DownloadJob(name))
+        info = datasets.load_dataset(workspace, name).info
+        status = " ".join(info.about.warnings) or f"{info.rows:,} rows, ready"
+        output.say(f"{name}: {status}")
 
 
-@data.command()
-def delete(name: str) -> None:
+def delete(workspace: Workspace, name: str) -> None:
     """Remove one of your own datasets, with all its results."""
-    with state.exclusively():
-        removal.delete(name)
+    datasets.delete_dataset(workspace, name)
     output.say(f"Deleted {name} and its results.")
 
 
-@cache.command("list")
-def list_cache(json: Json = False) -> None:
-    """What is stored, locally and in the shipped reference."""
-    rows: list[dict[str, object]] = []
-    for place, store in (("reference", Store(paths.REFERENCE)), ("local", Store(paths.cache_dir()))):
-        for info in store.infos():
-            study = store.study(info)
-            rows.append(
-                {
-                    "dataset": info.about.name,
-                    "where": place,
-                    "runs": len(store.specs(info)),
-                    "search": study.depth if study else "none",
-                    "source": info.about.source,
-                }
-            )
-    _show(rows, json)
-    output.warn(f"The local cache is {paths.cache_dir()}")
+def list_cache(workspace: Workspace, json: Json = False) -> None:
+    """List what is stored, locally and in the shipped reference."""
+    output.show_records([asdict(stored) for stored in cache.list_results(workspace)], json)
+    output.inform(f"The local cache is {workspace.cache_dir}")
 
 
-@cache.command()
-def clear(name: Annotated[str | None, Argument(help="By default, every dataset's.")] = None) -> None:
+def clear(
+    workspace: Workspace, name: Annotated[str | None, typer.Argument(help="By default, every dataset's.")] = None
+) -> None:
     """Remove local results. The reference, downloads, exported models and your own datasets stay."""
-    if name:
-        stored = [info.about.name for info in Store.default().infos()]
-        one_of("The dataset", name, dict.fromkeys([*catalog.CATALOG, *stored]))
-    with state.exclusively():
-        removal.clear(name)
-    output.say(f"Cleared the local results{f' of {name}' if name else ''}.")
+    cache.clear_results(workspace, name or None)
+    output.say(f"Cleared the local results of {name}." if name else "Cleared the local results.")

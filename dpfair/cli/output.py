@@ -1,77 +1,50 @@
-"""Results go to standard output; progress and warnings to standard error. Nothing is read as markup."""
+"""Printing: results go to standard output, and progress and warnings to standard error."""
 
 import json
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
-from dpfair.privacy import receipt
-from dpfair.report import notes, tables
-from dpfair.report.plain_text import for_terminal
-from dpfair.study.answer import Answer
-from dpfair.study.comparison import Comparison
+from dpfair.report import terminal
+from dpfair.report.escaping import for_terminal
+from dpfair.sections.blocks import Block, Table
 
 
-def say(text: str = "") -> None:
+def say(text: str) -> None:
     print(for_terminal(text))
 
 
-def warn(text: str) -> None:
+def show(*blocks: Block) -> None:
+    print(terminal.render(blocks))
+
+
+def show_json(document: Any) -> None:
+    """Print strict JSON, in which NaN and infinity are null."""
+    print(json.dumps(_strict(document), indent=1, allow_nan=False))
+
+
+def show_records(records: Sequence[Mapping[str, Any]], as_json: bool) -> None:
+    """Print records that have the same keys, as JSON or as a table."""
+    if as_json:
+        show_json(list(records))
+    elif records:
+        show(Table.of(records[0], [map(str, record.values()) for record in records]))
+
+
+def inform(text: str) -> None:
+    """Tell the user something that is not part of the result."""
     print(for_terminal(text), file=sys.stderr)
 
 
-def as_json(document: Any) -> None:
-    def strict(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: strict(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return list(map(strict, value))
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    print(json.dumps(strict(document), indent=1, allow_nan=False))
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        inform(f"Warning: {warning}")
 
 
-def table(frame: pd.DataFrame) -> None:
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for name in frame.columns:
-        grid.add_column(Text(for_terminal(name)), overflow="fold")
-    for row in frame.itertuples(index=False):
-        grid.add_row(*(Text(for_terminal(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(grid)
-    say()
-
-
-def pairs(items: Mapping[str, object]) -> None:
-    for name, value in items.items():
-        say(f"{name:<{max(map(len, items))}}  {value}")
-    say()
-
-
-def heading(comparison: Comparison) -> None:
-    say(f"{comparison.info.about.title}. {notes.rows(comparison.info)}\n")
-    pairs(comparison.describe())
-
-
-def arm(comparison: Comparison, name: str) -> None:
-    """One arm's groups, gaps and receipt."""
-    if name in comparison.measured:
-        table(tables.group_table(comparison, name))
-        say(notes.small_groups(comparison) + "\n")
-        table(tables.gap_table(comparison, name))
-    else:
-        say(f"{comparison.arm(name).divergence}\n")
-    if spent := comparison.arm(name).receipt:
-        pairs(receipt.lines(spent))
-        say("ε leaves out:" + "".join(f"\n- {limit}" for limit in receipt.LEFT_OUT.values()))
-
-
-def answer(found: Answer) -> None:
-    say("\n".join(filter(None, [*found.sentences(), found.other_rule()])) + "\n")
-    table(found.table())
+def _strict(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

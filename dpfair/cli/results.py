@@ -1,186 +1,191 @@
-"""Commands that show results, training what is missing: train, study, evaluate and report."""
+"""The commands that show results, and train what is missing: train, study, evaluate and report."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+import typer
 
-from dpfair.cli import inputs, output
+from dpfair.cli import data_argument, output
 from dpfair.cli.options import (
-    DataOptions,
+    DataFlags,
     Force,
-    HardwareOptions,
+    HardwareFlags,
     Json,
+    ReadingFlags,
     Runs,
     Scores,
-    SettingOptions,
-    ViewOptions,
-    WithoutProtected,
+    SettingFlags,
+    ViewFlags,
 )
-from dpfair.data.dataset import DatasetInfo
+from dpfair.cli.waiting import run_job
 from dpfair.errors import DataError, SettingError
-from dpfair.jobs.plan import duration, plan
-from dpfair.jobs.request import Hardware, Request
-from dpfair.metrics.scores import Grouping, check_threshold
-from dpfair.report import notes, tables
-from dpfair.specs import DEFAULT_RUNS, RunSpec, View, checked, one_of
-from dpfair.store import datasets
-from dpfair.store.results import Store
-from dpfair.study import arms, protocol
-from dpfair.study.answer import Answer
-from dpfair.study.arm_results import load_arm, prediction_arms
+from dpfair.jobs.kinds.study import StudyJob
+from dpfair.jobs.kinds.train import TrainJob
+from dpfair.models.options import SETTING_OPTIONS
+from dpfair.sections import cautions, notes, overview, tables
+from dpfair.sections.blocks import Block, Note
+from dpfair.sections.phrases import duration
+from dpfair.service import Workspace, datasets, jobs, results, settings
+from dpfair.settings.hardware import Hardware
+from dpfair.settings.search import SEARCH_DEPTH
+from dpfair.settings.training import RunSpec, run_specs
+from dpfair.study.arms import Role
 from dpfair.study.comparison import Comparison
-from dpfair.study.comparisons import main_comparison, study_comparison
-from dpfair.study.search import DEPTHS
+from dpfair.study.findings import findings_for
 
-
-def _check(view: View, info: DatasetInfo) -> None:
-    """Before any time goes into training."""
-    Grouping.by(info, view.group_by)
-    if info.kind == "training":
-        check_threshold(view.threshold)
-
-
-def _warn(comparison: Comparison, but: Collection[str] = ()) -> None:
-    for warning in comparison.warnings():
-        if warning not in but:
-            output.warn(f"Warning: {warning}")
-
-
-def _completed(stored: Callable[[], Comparison], hardware: Hardware, forced: Sequence[RunSpec] = ()) -> Comparison:
-    """Warn of what can be seen already, train what is missing, then warn of the rest."""
-    _warn(before := stored())
-    if specs := tuple(dict.fromkeys([*forced, *before.missing])):
-        inputs.run(Request("train", (before.info.about.name,), specs, force=bool(forced), hardware=hardware))
-    _warn(after := stored(), but=before.warnings())
-    return after
+_WITH_SENSITIVE = SETTING_OPTIONS["with_sensitive"]
 
 
 def train(
-    data: DataOptions,
-    options: SettingOptions,
-    view: ViewOptions,
-    hardware: HardwareOptions,
-    runs: Runs = DEFAULT_RUNS,
+    workspace: Workspace,
+    data: DataFlags,
+    reading: ReadingFlags,
+    changes: SettingFlags,
+    view: ViewFlags,
+    hardware: HardwareFlags,
+    runs: Runs,
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Show one setting's figures for each group, training the runs that are not stored."""
-    runs, info, store = checked("runs", runs), inputs.info_of(data), Store.default()
-    setting = inputs.setting_of(options, info)
-    _check(view, info)
-
-    def stored() -> Comparison:
-        yours = load_arm(store, info, arms.YOURS, setting, runs)
-        if not view.match_selection_rate:
-            return Comparison(info, [yours], view)
-        whole, _ = main_comparison(store, info, setting, runs, view)
-        return Comparison(info, [whole.arms[0], yours], view)
-
-    comparison = _completed(stored, hardware, arms.specs([setting], runs) if force else ())
+    """Show one setting's metrics for each group, training the runs that are not stored."""
+    info = data_argument.resolve(workspace, data, reading)
+    setting = settings.resolve_setting(workspace, info, changes)
+    settings.check_view(info, view)
+    comparison = _load_after_training(
+        workspace,
+        lambda: results.load_setting_alone(workspace, info, setting, runs, view),
+        hardware,
+        retrain=run_specs([setting], runs) if force else (),
+    )
+    name = comparison.arm_in_role(Role.SELECTED).name
     if json:
-        output.as_json(comparison.summary(arms.YOURS))
+        output.show_json(comparison.summary(name))
     else:
-        output.heading(comparison)
-        output.arm(comparison, arms.YOURS)
+        output.show(*_overview(comparison, name))
 
 
 def study(
-    data: DataOptions,
-    view: ViewOptions,
-    hardware: HardwareOptions,
-    search: Annotated[str, Option(help=" ".join(f"{name}: {words}" for name, words in DEPTHS.items()))] = "reuse",
-    full: Annotated[bool, Option("--full", help="Retrain here: the search, the arms and every slider stop.")] = False,
+    workspace: Workspace,
+    data: DataFlags,
+    reading: ReadingFlags,
+    view: ViewFlags,
+    hardware: HardwareFlags,
+    depth: Annotated[str, SEARCH_DEPTH],
+    with_sensitive: Annotated[bool, _WITH_SENSITIVE],
+    full: Annotated[
+        bool, typer.Option("--full", help="Retrain here: the search, the arms and every slider stop.")
+    ] = False,
     force: Force = False,
-    without_protected: WithoutProtected = False,
     json: Json = False,
 ) -> None:
     """Compare Baseline, Baseline + DP and Tuned DP, searching and training where nothing is stored."""
-    one_of("The search depth", search, DEPTHS)
-    info, store = inputs.info_of(data), Store.default()
-    arms.default_setting(info, None)  # refuses a table of predictions
-    _check(view, info)
-    if full or force or not protocol.is_stored(store, info, search):
-        request = Request("study", (info.about.name,), depth=search, full=full, force=force, hardware=hardware)
-        ahead = plan(request)
-        output.warn(
-            f"{ahead.cached:,} fits are cached and {ahead.remaining:,} remain: about {duration(ahead.seconds)}."
-        )
-        inputs.run(request)
-    found = store.study(info)
-    assert found, "the job has just stored it"
-    comparison = study_comparison(store, info, found, view, not without_protected)
-    answer = Answer(comparison, arms.TUNED_DP) if {arms.BASELINE, arms.TUNED_DP} <= set(comparison.measured) else None
-    _warn(comparison)
+    info = data_argument.resolve(workspace, data, reading)
+    settings.require_trainable(info)
+    settings.check_view(info, view)
+    if full or force or not results.has_whole_study(workspace, info, depth):
+        job = StudyJob((info.about.name,), depth, full, force, hardware)
+        plan = jobs.plan_job(workspace, job)
+        output.inform(f"{plan.cached:,} fits are cached and {plan.remaining:,} remain: about {duration(plan.seconds)}.")
+        run_job(workspace, job)
+    stored = results.load_study(workspace, info)
+    assert stored, "the job has just stored it"
+    comparison = results.load_study_comparison(workspace, info, stored, view, with_sensitive)
+    tuned = comparison.arm_in_role(Role.TUNED_DP).name
+    output.warn(*cautions.all_cautions(comparison))
     if json:
-        output.as_json(
+        output.show_json(
             {
                 "source": info.about.source,
-                "search": {"depth": found.depth, "tuned_on": found.tuned_on},
-                "arms": {key: comparison.summary(name) for name, key in arms.ARM_KEYS.items()},
-                "verdicts": answer.summary() if answer else {},
+                "search": {"depth": stored.depth, "tuned_on": stored.tuned_on},
+                "arms": {arm.role: comparison.summary(arm.name) for arm in comparison.arms},
+                "verdicts": _verdicts(comparison, tuned),
             }
         )
-        return
-    output.heading(comparison)
-    output.say(f"{notes.search(info, found)}\n")
-    output.table(tables.arm_table(comparison))
-    if answer:
-        output.answer(answer)
+    else:
+        output.show(*_overview(comparison, tuned), Note(notes.search(info, stored)))
 
 
-def evaluate(data: DataOptions, view: ViewOptions, scores: Scores = None, json: Json = False) -> None:
+def evaluate(
+    workspace: Workspace,
+    data: DataFlags,
+    reading: ReadingFlags,
+    view: ViewFlags,
+    scores: Scores = None,
+    json: Json = False,
+) -> None:
     """Measure any model's scores or decisions over all rows of a file, without training."""
-    dataset = inputs.read_file(data, scores) if inputs.names_a_file(data) and scores else None
-    if dataset is None and data.data in datasets.own_names():
-        dataset = datasets.load(data.data)
+    dataset = None
+    if data_argument.is_file(workspace, data, reading):
+        dataset = data_argument.import_file(data, reading, scores) if scores else None
+    elif datasets.is_available(workspace, data.data):
+        dataset = datasets.load_dataset(workspace, data.data)
     if dataset is None or dataset.kind != "predictions":
         raise DataError("Give a file, and name its column of scores or decisions with --score.")
-    comparison = Comparison(dataset.info, prediction_arms(dataset), view)
-    names = list(comparison.measured)
-    answers = [Answer(comparison, name) for name in names[1:]]
-    _warn(comparison)
+    comparison = results.compare_predictions(dataset, view).all_arms
+    names = [arm.name for arm in comparison.arms]
+    output.warn(*cautions.all_cautions(comparison))
     if json:
         summaries = {name: comparison.summary(name) for name in names}
-        output.as_json(
-            {**summaries[names[-1]], "arms": summaries, "verdicts": answers[-1].summary() if answers else {}}
-        )
-        return
-    output.heading(comparison)
-    for answer in answers:
-        output.answer(answer)
-    for name in names:
-        output.say(name)
-        output.arm(comparison, name)
+        output.show_json({**summaries[names[-1]], "arms": summaries, "verdicts": _verdicts(comparison, names[-1])})
+    else:
+        output.show(*_overview(comparison, *names))
 
 
 def report(
-    data: DataOptions,
-    options: SettingOptions,
-    view: ViewOptions,
-    hardware: HardwareOptions,
-    file: Annotated[Path, Option("-o", "--output", help="The HTML file to write.")],
+    workspace: Workspace,
+    data: DataFlags,
+    reading: ReadingFlags,
+    changes: SettingFlags,
+    view: ViewFlags,
+    hardware: HardwareFlags,
+    runs: Runs,
+    file: Annotated[Path, typer.Option("-o", "--output", help="The HTML file to write.")],
     scores: Scores = None,
-    runs: Runs = DEFAULT_RUNS,
     json: Json = False,
 ) -> None:
     """Write the Overview as one self-contained HTML file."""
-    from dpfair.report import document  # loads Altair
+    from dpfair.report import html  # loads Altair
 
     if not file.parent.is_dir() or file.is_dir() or (file.exists() and file.resolve() == Path(data.data).resolve()):
         raise SettingError(f"Cannot write the report to {file}. Name a new file in a folder that exists.")
-    runs, info, store = checked("runs", runs), inputs.info_of(data, scores), Store.default()
-    _check(view, info)
+    info = data_argument.resolve(workspace, data, reading, scores)
+    settings.check_view(info, view)
+    setting = settings.resolve_setting(workspace, info, changes) if info.kind == "training" else None
 
-    def stored() -> Comparison:
-        if info.kind == "predictions":
-            return Comparison(info, prediction_arms(datasets.load(info.about.name)), view)
-        whole, yours = main_comparison(store, info, inputs.setting_of(options, info), runs, view)
-        return whole.only([yours])
+    def load() -> Comparison:
+        main = results.load_comparison(workspace, info, setting, runs, view)
+        return main.against_baseline if setting else main.all_arms
 
-    comparison = _completed(stored, hardware)
-    document.write(comparison, file)
-    output.warn(f"Wrote {file}")
+    comparison = _load_after_training(workspace, load, hardware)
+    html.write_report(comparison, file)
+    output.inform(f"Wrote {file}")
     if json:
-        output.as_json({"file": str(file), "arms": {arm.name: comparison.summary(arm.name) for arm in comparison.arms}})
+        output.show_json(
+            {"file": str(file), "arms": {arm.name: comparison.summary(arm.name) for arm in comparison.arms}}
+        )
+
+
+def _load_after_training(
+    workspace: Workspace, load: Callable[[], Comparison], hardware: Hardware, retrain: Sequence[RunSpec] = ()
+) -> Comparison:
+    """Give the warnings that can be seen already, train what is missing, and then give the new ones."""
+    stored = load()
+    early_warnings = cautions.all_cautions(stored)
+    output.warn(*early_warnings)
+    specs = tuple(dict.fromkeys([*retrain, *stored.missing]))
+    if not specs:
+        return stored
+    run_job(workspace, TrainJob(stored.info.about.name, specs, force=bool(retrain), hardware=hardware))
+    trained = load()
+    output.warn(*(warning for warning in cautions.all_cautions(trained) if warning not in early_warnings))
+    return trained
+
+
+def _overview(comparison: Comparison, *featured: str) -> list[Block]:
+    return overview.build(overview.Subject(comparison, featured, overview.Medium.TERMINAL))
+
+
+def _verdicts(comparison: Comparison, name: str) -> dict[str, dict[str, Any]]:
+    findings = findings_for(comparison, name)
+    return tables.verdict_records(findings) if findings else {}

@@ -1,4 +1,4 @@
-"""Open the dashboard."""
+"""Starting the dashboard's server, which is what ``dpfair`` does with no command."""
 
 import gc
 import os
@@ -6,13 +6,39 @@ import signal
 import socket
 from typing import NoReturn
 
-from dpfair import hosting, paths
+from dpfair import paths
 from dpfair.cli import output
 from dpfair.errors import SettingError
-from dpfair.jobs import state
+from dpfair.service import READ_ONLY_VARIABLE, Workspace, is_loopback, jobs
 
 
-def serve(host: str, port: int) -> None:
+def serve(workspace: Workspace, host: str, port: int) -> None:
+    _check_port(host, port)
+    # Streamlit gives a page no arguments, so each makes its workspace from the environment, as under `streamlit run`.
+    os.environ[READ_ONLY_VARIABLE] = str(int(workspace.read_only))
+
+    from streamlit.web.cli import main as streamlit
+
+    from dpfair.ui import warm_up
+
+    def stop_at_once(*_: object) -> NoReturn:
+        """Handle Ctrl-C until Streamlit is up and takes it over. Before that, it would answer with a traceback."""
+        output.inform("Stopped.")
+        _mention_running_job(workspace)
+        os._exit(130)
+
+    warm_up.start(workspace)
+    gc.freeze()  # what was imported lives for good, and walking through it would stall a redraw now and then
+    signal.signal(signal.SIGINT, stop_at_once)
+    address = f"[{host}]" if ":" in host else host
+    print(f"dpfair's dashboard is at http://{address}:{port}. Press Ctrl-C to stop it.", flush=True)
+    try:
+        streamlit(["run", str(paths.DASHBOARD / "app.py"), *_streamlit_flags(host, port)], prog_name="dpfair")
+    finally:
+        _mention_running_job(workspace)
+
+
+def _check_port(host: str, port: int) -> None:
     try:
         family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
         socket.create_server((host, port), family=family).close()
@@ -21,33 +47,19 @@ def serve(host: str, port: int) -> None:
         raise SettingError(
             f"Cannot listen on {host}, port {port}: {reason}. Is dpfair already running? Choose another --port."
         ) from error
+
+
+def _streamlit_flags(host: str, port: int) -> list[str]:
     # A browser elsewhere knows this computer by a name that we cannot guess.
-    hosts = (host, "localhost", "127.0.0.1") if hosting.is_loopback(host) else ("*",)
-    flags = [f"--server.address={host}", f"--server.port={port}", *(f"--server.allowedHosts={name}" for name in hosts)]
-    flags.append("--logger.hideWelcomeMessage=true")  # and with it Streamlit's offers, one of which covers the page
-
-    from streamlit.web.cli import main as streamlit
-
-    from dpfair.ui import warm_up
-
-    warm_up.start()
-    gc.freeze()  # what was imported lives for good, and walking through it would stall a redraw now and then
-    signal.signal(signal.SIGINT, _stop_at_once)
-    address = f"[{host}]" if ":" in host else host
-    print(f"dpfair's dashboard is at http://{address}:{port}. Press Ctrl-C to stop it.", flush=True)
-    try:
-        streamlit(["run", str(paths.DASHBOARD / "app.py"), *flags], prog_name="dpfair")
-    finally:
-        _mention_job()
+    allowed_hosts = (host, "localhost", "127.0.0.1") if is_loopback(host) else ("*",)
+    return [
+        f"--server.address={host}",
+        f"--server.port={port}",
+        *(f"--server.allowedHosts={name}" for name in allowed_hosts),
+        "--logger.hideWelcomeMessage=true",  # and with it Streamlit's offers, one of which covers the page
+    ]
 
 
-def _stop_at_once(*_: object) -> NoReturn:
-    """Streamlit takes Ctrl-C over once it is up. Until then it would answer with a traceback."""
-    output.warn("Stopped.")
-    _mention_job()
-    os._exit(130)
-
-
-def _mention_job() -> None:
-    if job := state.running():
-        output.warn(f"{job.title} goes on in the background. Start dpfair again to watch or cancel it.")
+def _mention_running_job(workspace: Workspace) -> None:
+    if job := jobs.running_job(workspace):
+        output.inform(f"{job.title} goes on in the background. Start dpfair again to watch or cancel it.")

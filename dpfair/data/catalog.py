@@ -1,4 +1,4 @@
-"""The built-in datasets. A new one is a recipe and an entry in ``CATALOG``.
+"""The built-in datasets, and the recipe that makes each from its file. A new one is an entry in ``_ENTRIES``.
 
 The recipes are frozen: the shipped results are keyed by the rows that they give.
 """
@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dpfair import paths
 from dpfair.data import splits
 from dpfair.data.dataset import About, Dataset
 from dpfair.data.download import Download
@@ -28,7 +27,7 @@ def _dataset(
     names: dict[str, dict],
     sensitive: tuple[str, ...] = ("sex", "race"),
 ) -> Dataset:
-    """Columns that are not ``numbers`` are categories; ``names`` turns some columns' codes into words."""
+    """Make a dataset in which all columns but ``numbers`` are categories. ``names`` turns codes into words."""
     frame = frame.assign(**{column: frame[column].map(words) for column, words in names.items()})
     if frame.isna().any(axis=None):
         raise ValueError(f"missing or unknown values in {', '.join(frame.columns[frame.isna().any()])}")
@@ -108,13 +107,15 @@ def _employment_extract(about: About, path: Path) -> Dataset:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
+    """A built-in dataset: its description, the files that it can be made from, and where to download one."""
+
     about: About
     recipes: dict[Path, Callable[[About, Path], Dataset]]
     """Files in order of preference, each with its reader. Relative paths start at the data folder."""
     download: Download | None = None
     rows: int | None = None
-    """How many the recipe makes of the whole download."""
+    """How many rows the recipe makes of the whole download."""
 
 
 _LSAC = Download(
@@ -136,7 +137,7 @@ _ACS_LICENCE = "US Census Bureau public use microdata; task by Ding, Hardt, Mill
 _TINY_GROUPS = "Several groups have only a handful of test rows."
 
 _ENTRIES = (
-    Entry(
+    CatalogEntry(
         About(
             "adult",
             "Adult",
@@ -147,7 +148,7 @@ _ENTRIES = (
         ),
         {_BUNDLED / "adult.data.gz": _adult},
     ),
-    Entry(
+    CatalogEntry(
         About(
             "lsac",
             "LSAC",
@@ -164,13 +165,13 @@ _ENTRIES = (
         _LSAC,
         26_551,
     ),
-    Entry(
+    CatalogEntry(
         About("acs-income", "ACS Income", _ACS_SOURCE, "earns over $50,000 a year", _ACS_LICENCE, (_TINY_GROUPS,)),
         {_CENSUS.path: partial(_census, "ACSIncome"), Path("acs/acsincome_ca_2018_40pct.csv"): _income_extract},
         _CENSUS,
         19_566,
     ),
-    Entry(
+    CatalogEntry(
         About(
             "acs-employment",
             "ACS Employment",
@@ -191,23 +192,23 @@ CATALOG = {entry.about.name: entry for entry in _ENTRIES}
 DEFAULT = _ENTRIES[0].about.name
 
 
-def _find(name: str) -> Path | None:
-    return next((file for file in CATALOG[name].recipes if (paths.data_dir() / file).is_file()), None)
+def _find(name: str, data_dir: Path) -> Path | None:
+    return next((file for file in CATALOG[name].recipes if (data_dir / file).is_file()), None)
 
 
-def is_available(name: str) -> bool:
-    return _find(name) is not None
+def is_available(name: str, data_dir: Path) -> bool:
+    return _find(name, data_dir) is not None
 
 
-def load(name: str) -> Dataset:
+def load(name: str, data_dir: Path) -> Dataset:
     """Read a built-in dataset from disk. Never downloads."""
-    entry, file = CATALOG[name], _find(name)
+    entry, file = CATALOG[name], _find(name, data_dir)
     if file is None:
         raise DataError(
             f"The {entry.about.title} data is not on this computer. Run `dpfair data fetch {name}`, "
-            f"or put the file at {paths.data_dir() / next(iter(entry.recipes))}."
+            f"or put the file at {data_dir / next(iter(entry.recipes))}."
         )
-    path = paths.data_dir() / file
+    path = data_dir / file
     return _read(name, file, path, path.stat().st_mtime_ns)
 
 

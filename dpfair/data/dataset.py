@@ -1,4 +1,4 @@
-"""A dataset, and the datasheet that describes it without holding any of its rows."""
+"""A dataset's rows, and the info that describes it without holding any of them."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ Kind = Literal["training", "predictions"]
 
 @dataclass(frozen=True)
 class About:
-    """A dataset in words. ``name`` is a slug, safe in paths and addresses; the rest is free text."""
+    """A dataset's description. ``name`` is a slug, safe in paths and addresses; the rest is free text."""
 
     name: str
     title: str
@@ -38,14 +38,17 @@ class DatasetInfo:
     about: About
     kind: Kind
     fingerprint: str
+    """A hash of the rows."""
     test_digest: str
+    """A hash of the test rows in their order. Only scores with the same digest are paired."""
     columns: tuple[str, ...]
     sensitive: tuple[str, ...]
     groups: tuple[tuple[str, ...], ...]
     """Each group's values, one for each sensitive column."""
     cells: tuple[tuple[int, int], ...]
-    """Each group's negative and positive rows, in the whole dataset."""
+    """The number of negative and of positive rows in each group."""
     test_cells: tuple[tuple[int, int], ...]
+    """The same counts among the test rows."""
     inputs: int
     """About how many inputs the encoding makes; only time estimates use it."""
 
@@ -61,6 +64,10 @@ class DatasetInfo:
     def train_rows(self) -> int:
         return self.rows - self.test_rows
 
+    def rows_trained_on(self, fold: int | None) -> int:
+        """Return about how many rows a model trains on: all the training rows, or those outside one fold."""
+        return self.train_rows if fold is None else self.train_rows * (splits.FOLDS - 1) // splits.FOLDS
+
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "DatasetInfo":
         about = About(**_frozen(fields["about"]))
@@ -68,12 +75,13 @@ class DatasetInfo:
 
 
 def _frozen(value: Any) -> Any:
+    """Return a JSON value with every list turned into a tuple."""
     if isinstance(value, dict):
         return {key: _frozen(item) for key, item in value.items()}
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Rows with a binary target and sensitive columns.
 
@@ -92,8 +100,16 @@ class Dataset:
     held_out: np.ndarray | None = None
     """A mask of the test rows, in place of the frozen split."""
 
+    def __repr__(self) -> str:
+        """Describe the dataset without showing anyone's row, since notebooks get shared with their output."""
+        return (
+            f"<Dataset {self.about.title}: {len(self.labels):,} rows, {self.features.shape[1]} columns, "
+            f"groups by {' and '.join(self.sensitive.columns)}; predicts: {self.about.outcome}>"
+        )
+
     @cached_property
     def _grouping(self) -> tuple[np.ndarray, tuple[tuple[str, ...], ...]]:
+        """Each row's group, and each group's sensitive values."""
         grouped = self.sensitive.groupby(list(self.sensitive.columns), observed=True, sort=True)
         ids = grouped.ngroup().to_numpy()
         first_rows = np.unique(ids, return_index=True)[1]
@@ -111,7 +127,10 @@ class Dataset:
         return splits.held_out(self.labels) if self.kind == "training" else np.ones(len(self.labels), bool)
 
     def split(self, fold: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Rows to train on, and rows to score in (group, label) order. A fold holds no test row."""
+        """Return the positions of the rows to train on, and of the rows to score in (group, label) order.
+
+        The rows to score are the test rows or, given a ``fold``, that fold of the training rows.
+        """
         train, scored = np.flatnonzero(~self._is_test), np.flatnonzero(self._is_test)
         if fold is not None:
             in_fold = splits.folds(self.labels[train]) == fold
@@ -119,7 +138,7 @@ class Dataset:
         return train, scored[np.argsort(self._cell_ids(scored), kind="stable")]
 
     def cells(self, rows: np.ndarray) -> np.ndarray:
-        """Counts of these rows, shaped (groups, 2): negatives, positives."""
+        """Count the negatives and positives of each group among these rows, shaped (groups, 2)."""
         return np.bincount(self._cell_ids(rows), minlength=2 * len(self._grouping[1])).reshape(-1, 2)
 
     def _cell_ids(self, rows: np.ndarray) -> np.ndarray:
@@ -144,7 +163,7 @@ class Dataset:
         )
 
     def _fingerprint(self) -> str:
-        """A hash of the rows as they are after the recipe, so the way a file was saved does not enter it."""
+        """Hash the rows as they are after the recipe, so the way a file was saved does not enter it."""
         digest = hashlib.sha256(self.kind.encode() + self.labels.astype("u1").tobytes())
         for frame in (self.features, self.sensitive):
             digest.update(json.dumps(list(frame.columns)).encode())

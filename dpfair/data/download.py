@@ -1,7 +1,6 @@
-"""Fetch a file when asked: verified in a scratch folder, then moved into place."""
+"""Downloading a built-in dataset's file, which is verified in a scratch folder and only then moved into place."""
 
 import hashlib
-import os
 import shutil
 import tempfile
 import zipfile
@@ -12,7 +11,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from dpfair import paths
 from dpfair.errors import DataError
 
 TIMEOUT_SECONDS = 30
@@ -30,44 +28,45 @@ class Download:
     rows: int | None = None
     columns: tuple[str, ...] = ()
 
-    @property
-    def address(self) -> str:
-        """The URL, or the same file name under ``DPFAIR_DATA_MIRROR``."""
-        mirror = os.environ.get("DPFAIR_DATA_MIRROR")
+    def address(self, mirror: str | None) -> str:
+        """Return the URL or, given a mirror, the same file name under it."""
         return f"{mirror.rstrip('/')}/{self.url.rsplit('/', 1)[1]}" if mirror else self.url
 
 
-def fetch(download: Download, on_progress: Callable[[float], None] = lambda share: None) -> Path:
-    target = paths.data_dir() / download.path
+def fetch(
+    download: Download, data_dir: Path, mirror: str | None, on_progress: Callable[[float], None] = lambda share: None
+) -> Path:
+    """Download a file into the data folder and return its path, or raise ``DataError`` and leave nothing."""
+    address = download.address(mirror)
+    target = data_dir / download.path
     try:
-        paths.data_dir().mkdir(parents=True, exist_ok=True)
-        discard_partial()
-        with tempfile.TemporaryDirectory(dir=paths.data_dir(), prefix=_SCRATCH) as scratch:
+        data_dir.mkdir(parents=True, exist_ok=True)
+        discard_partial(data_dir)
+        with tempfile.TemporaryDirectory(dir=data_dir, prefix=_SCRATCH) as scratch:
             received = Path(scratch, "received")
-            _receive(download, received, on_progress)
+            _receive(download, address, received, on_progress)
             verified = _check_hash(download, received) if download.sha256 else _unpack(download, received)
             target.parent.mkdir(parents=True, exist_ok=True)
             verified.replace(target)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         unzip = "" if download.sha256 else ", unzip it"
         raise DataError(
-            f"Could not get {download.address}: {error}. Try again, or download it yourself{unzip} "
-            f"and put the file at {target}."
+            f"Could not get {address}: {error}. Try again, or download it yourself{unzip} and put the file at {target}."
         ) from error
     return target
 
 
-def discard_partial() -> None:
+def discard_partial(data_dir: Path) -> None:
     """Remove what a download that was killed left behind."""
-    for scratch in paths.data_dir().glob(f"{_SCRATCH}*"):
+    for scratch in data_dir.glob(f"{_SCRATCH}*"):
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _receive(download: Download, file: Path, on_progress: Callable[[float], None]) -> None:
+def _receive(download: Download, address: str, file: Path, on_progress: Callable[[float], None]) -> None:
     import requests  # kept out of the dashboard's start-up
 
     try:
-        with requests.get(download.address, stream=True, timeout=TIMEOUT_SECONDS) as reply:
+        with requests.get(address, stream=True, timeout=TIMEOUT_SECONDS) as reply:
             if not reply.ok:
                 raise ValueError(f"the server answered {reply.status_code}")
             expected = int(reply.headers.get("Content-Length") or 0) or download.megabytes * 10**6

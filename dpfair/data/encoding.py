@@ -1,4 +1,4 @@
-"""Features to network inputs. Categories stay codes; a batch is expanded only when it is used."""
+"""Encoding a dataset's columns as a network's inputs: numbers are standardised and categories made one-hot."""
 
 from dataclasses import dataclass
 
@@ -35,7 +35,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Number:
-    """Becomes (x − centre) / scale, or 0 when missing; ``marks_missing`` adds an input that says so."""
+    """A column of numbers, encoded as (x − centre) / scale or, if missing, 0. ``marks_missing`` adds a flag."""
 
     name: str
     centre: float
@@ -47,7 +47,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Category:
-    """Becomes one input for each of ``values``. Any other, rare or unseen, sets none. Case is ignored."""
+    """A column of categories, with one input for each of ``values``. Any other value sets none. Case is ignored."""
 
     name: str
     values: tuple[str, ...]
@@ -57,7 +57,7 @@ Encoding = tuple[Number | Category, ...]
 
 
 def fit(features: pd.DataFrame) -> Encoding:
-    """Fit on training rows only."""
+    """Find each column's mean and spread, or its categories. Give it the training rows only."""
     columns: list[Number | Category] = []
     for name in features.columns:
         column = features[name]
@@ -88,7 +88,9 @@ def encode(encoding: Encoding, features: pd.DataFrame) -> Inputs:
         else:
             numbers = features[column.name].clip(column.low, column.high).to_numpy(float)
             scaled = np.clip((numbers - column.centre) / column.scale, -INPUT_LIMIT, INPUT_LIMIT)
-            filled = [(0, np.nan_to_num(scaled), 1)] + [(0, np.isnan(numbers), 1)] * column.marks_missing
+            filled = [(0, np.nan_to_num(scaled), 1)]
+            if column.marks_missing:
+                filled.append((0, np.isnan(numbers), 1))
         for position, amount, width in filled:
             index[:, slot], value[:, slot] = size + position, amount
             slot, size = slot + 1, size + width
@@ -105,18 +107,28 @@ class Examples:
     group_count: int
 
 
-def input_features(dataset: Dataset, with_protected: bool) -> pd.DataFrame:
-    hidden = [] if with_protected else list(dataset.sensitive.columns)
+@dataclass(frozen=True)
+class EncodedSplit:
+    """A split's training examples and its rows to score, with the encoding that made both."""
+
+    examples: Examples
+    to_score: Inputs
+    encoding: Encoding
+
+
+def input_features(dataset: Dataset, with_sensitive: bool) -> pd.DataFrame:
+    """Return the columns that a model may see."""
+    hidden = [] if with_sensitive else list(dataset.sensitive.columns)
     return dataset.features.drop(columns=hidden, errors="ignore")
 
 
 def encode_split(
-    dataset: Dataset, with_protected: bool, fold: int | None = None, encoding: Encoding | None = None
-) -> tuple[Examples, Inputs, Encoding]:
-    """A split's training examples, its rows to score, and the encoding: fitted on the former unless given."""
-    features = input_features(dataset, with_protected)
+    dataset: Dataset, with_sensitive: bool, fold: int | None = None, encoding: Encoding | None = None
+) -> EncodedSplit:
+    """Encode the test split or one fold. Unless an encoding is given, it is fitted on the rows that are trained on."""
+    features = input_features(dataset, with_sensitive)
     train, scored = dataset.split(fold)
     encoding = encoding or fit(features.iloc[train])
     inputs = encode(encoding, features.iloc[train])
     examples = Examples(inputs, dataset.labels[train], dataset.group_ids[train], len(dataset.info.groups))
-    return examples, encode(encoding, features.iloc[scored]), encoding
+    return EncodedSplit(examples, encode(encoding, features.iloc[scored]), encoding)

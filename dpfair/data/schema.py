@@ -9,10 +9,14 @@ import pandas as pd
 from dpfair.data.encoding import Category, Encoding, Number
 from dpfair.errors import DataError
 
+Schema = dict[str, Any]
+"""For each column, its public range or its public list of categories."""
+
 _FORM = 'Give each number as "age": {"low": 17, "high": 90} and each category as "job": ["clerk", "cook"].'
 
 
-def parse(content: bytes) -> dict[str, Any]:
+def parse(content: bytes) -> Schema:
+    """Read a schema file. Its entries are checked against a dataset's columns by ``encoding_from``."""
     try:
         schema = json.loads(content)
     except ValueError as error:
@@ -22,17 +26,18 @@ def parse(content: bytes) -> dict[str, Any]:
     return schema
 
 
-def encoding_from(schema: dict[str, Any], features: pd.DataFrame) -> Encoding:
-    """Uses only the names and types of ``features``. Entries for other columns are ignored."""
+def encoding_from(schema: Schema, features: pd.DataFrame) -> Encoding:
+    """Return the encoding that a schema gives these columns, of which only the names and types are read."""
     entries = {name.strip().casefold(): entry for name, entry in schema.items()}
     if absent := [name for name in features.columns if name.casefold() not in entries]:
         raise DataError(f"The schema lacks these input columns: {', '.join(absent)}. {_FORM}")
-    return tuple(
-        (_category if isinstance(features[name].dtype, pd.CategoricalDtype) else _number)(
-            name, entries[name.casefold()]
-        )
-        for name in features.columns
-    )
+    columns: list[Number | Category] = []
+    for name in features.columns:
+        if isinstance(features[name].dtype, pd.CategoricalDtype):
+            columns.append(_category(name, entries[name.casefold()]))
+        else:
+            columns.append(_number(name, entries[name.casefold()]))
+    return tuple(columns)
 
 
 def _category(name: str, entry: Any) -> Category:

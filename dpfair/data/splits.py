@@ -14,7 +14,7 @@ _TEST_SALT, _FOLD_SALT, _SAMPLE_SALT = 1, 2, 3
 
 
 def shuffled(count: int, salt: int) -> np.ndarray:
-    """A permutation of ``range(count)``: positions sorted by their SplitMix64 hash."""
+    """Return a permutation of ``range(count)``: positions sorted by their SplitMix64 hash."""
     x = (np.arange(1, count + 1, dtype=np.uint64) + np.uint64(salt << 40)) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -22,12 +22,12 @@ def shuffled(count: int, salt: int) -> np.ndarray:
 
 
 def sample(count: int, size: int) -> np.ndarray:
-    """``size`` of ``count`` positions, in ascending order."""
+    """Return a fixed sample of ``size`` out of ``count`` positions, in ascending order."""
     return np.sort(shuffled(count, _SAMPLE_SALT)[:size])
 
 
 def held_out(labels: np.ndarray) -> np.ndarray:
-    """A mask of the test rows: a fifth of each label."""
+    """Return a mask of the test rows: a fifth of each label."""
     order = shuffled(len(labels), _TEST_SALT)
     mask = np.zeros(len(labels), dtype=bool)
     for label in (0, 1):
@@ -37,7 +37,7 @@ def held_out(labels: np.ndarray) -> np.ndarray:
 
 
 def held_out_in_secret(count: int) -> np.ndarray:
-    """A mask of test rows by a secret coin for each, so that one row's absence moves no other.
+    """Return a mask of test rows, chosen by a secret coin for each, so that one row's absence moves no other.
 
     Under ``held_out`` it would move thousands, and a guarantee about one training row would say nothing about
     being in the file.
@@ -49,7 +49,7 @@ def held_out_in_secret(count: int) -> np.ndarray:
 
 
 def folds(labels: np.ndarray) -> np.ndarray:
-    """Each row's fold. Labels are dealt out in turn, so fold sizes differ by at most one."""
+    """Return each row's fold. Labels are dealt out in turn, so fold sizes differ by at most one."""
     order = shuffled(len(labels), _FOLD_SALT)
     order = order[np.argsort(labels[order], kind="stable")]
     fold = np.empty(len(labels), dtype=np.int64)

@@ -1,1 +1,1 @@
-"""Training: the stacked engine, and Opacus as its standard of correctness. Importing these loads torch."""
+"""Training networks: the stacked engine, and Opacus to check it against. All but ``runs`` load torch."""

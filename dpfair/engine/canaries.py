@@ -1,7 +1,6 @@
-"""Attack the engine's real training step with canaries: gradients of norm C, each on its own coordinate."""
+"""The audit's attack on the engine's training step, with canaries: gradients of norm C, each on its own parameter."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +8,13 @@ import numpy as np
 import torch
 
 from dpfair.data.encoding import Examples
-from dpfair.engine.network import Layout
+from dpfair.engine.layout import Layout
+from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
 from dpfair.engine.stack import Stack
-from dpfair.engine.stacked_engine import Member, Trainer, one_thread
+from dpfair.engine.stacked_engine import Trainer, one_thread
 from dpfair.privacy.audit import Audit, lower_bound
 from dpfair.privacy.receipt import Receipt
-from dpfair.specs import Setting
+from dpfair.settings.training import Setting
 
 CANARIES = 5000
 
@@ -26,9 +26,9 @@ class _CanaryStack(Stack):
         super().__init__(*arguments)
         self._real_rows, self._coordinates, self._norm = real_rows, torch.from_numpy(coordinates), norm
 
-    def row_norms(self, rows: np.ndarray, bits: np.ndarray) -> torch.Tensor:
+    def row_norms(self, rows: np.ndarray, dropout_bits: np.ndarray) -> torch.Tensor:
         self._canary = torch.from_numpy(rows - self._real_rows)
-        norms = super().row_norms(np.where(rows < self._real_rows, rows, 0), bits)
+        norms = super().row_norms(np.where(rows < self._real_rows, rows, 0), dropout_bits)
         return norms.where(self._canary < 0, self._norm)
 
     def weighted_sum(self, factors: torch.Tensor) -> None:
@@ -38,9 +38,8 @@ class _CanaryStack(Stack):
         self.grads[0, self._coordinates[self._canary[planted]]] += self._norm * factors[planted]
 
 
-def audit(
-    examples: Examples, setting: Setting, receipt: Receipt, on_progress: Callable[[float], None] = lambda share: None
-) -> Audit:
+def audit(examples: Examples, setting: Setting, receipt: Receipt, on_progress: OnProgress = ignore_progress) -> Audit:
+    """Train once with a random half of the canaries among the rows, then guess from the noisy sums which half."""
     generator, real_rows = np.random.default_rng(0), len(examples.labels)
     parameters = Layout(examples.inputs.size, setting.network).size
     coordinates = generator.permutation(parameters)[:CANARIES]
@@ -50,7 +49,9 @@ def audit(
     def with_canaries(*arguments: Any) -> Stack:
         return _CanaryStack(*arguments, real_rows=real_rows, coordinates=coordinates[included], norm=receipt.clip_norm)
 
-    trainer = Trainer(replace(examples, groups=groups), [Member.accounted(setting, 0, receipt)], stack=with_canaries)
+    trainer = Trainer(
+        replace(examples, groups=groups), [RunPlan.from_receipt(setting, 0, receipt)], make_stack=with_canaries
+    )
     trainer.population = len(groups)  # the sampler draws canaries too, at the claimed rate
     stack, q, sigma = trainer.stack, receipt.sample_rate, receipt.noise_multiplier
     assert isinstance(stack, _CanaryStack)

@@ -1,4 +1,4 @@
-"""Numba compiles a kernel on first use, with no compiler needed, and keeps it in the user's cache folder."""
+"""The ``kernel`` decorator, which has Numba compile a function on first use and keep it in the user's cache folder."""
 
 import tempfile
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from numba.core.caching import FunctionCache
 
 
 class _ForgivingCache(FunctionCache):
-    """Kept code only saves time. Where Numba's own cache would fail the job, this one compiles again."""
+    """A cache of compiled code that compiles again where Numba's own would fail on a damaged file or a full disk."""
 
     def load_overload(self, *arguments: Any) -> Any:
         try:

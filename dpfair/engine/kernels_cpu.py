@@ -1,4 +1,4 @@
-"""The passes of ``kernels_torch``, which documents them, each fused into one loop over memory."""
+"""The passes of a training step for the CPU, each fused by Numba into one loop. ``kernels_torch`` documents them."""
 
 import math
 from typing import Any
@@ -35,15 +35,21 @@ def _tanh(x: Any) -> Any:
 
 @kernel
 def embed(
-    index: ndarray, value: ndarray, rows: ndarray, lane: ndarray, params: ndarray, at: int, z: ndarray,
+    index: ndarray,
+    value: ndarray,
+    rows: ndarray,
+    seed_index: ndarray,
+    params: ndarray,
+    offset: int,
+    z: ndarray,
     a_sq: ndarray,
-) -> None:  # fmt: skip
-    members, count, width = z.shape
+) -> None:
+    runs, count, width = z.shape
     slots = index.shape[1]
-    for k in range(members):
-        weight = params[k, :at].reshape((at // width, width))
+    for k in range(runs):
+        weight = params[k, :offset].reshape((offset // width, width))
         for r in range(count):
-            row = rows[lane[k], r]
+            row = rows[seed_index[k], r]
             for j in range(width):
                 z[k, r, j] = ZERO
             for f in range(0, slots - 3, 4):  # four at a time: a quarter of the passes over z
@@ -63,14 +69,23 @@ def embed(
 
 @kernel
 def block_forward(
-    z: ndarray, params: ndarray, at: int, bits: ndarray, lane: ndarray, cut: ndarray, boost: ndarray,
-    tanh: bool, a: ndarray, inverse_std: ndarray, a_sq: ndarray,
-) -> None:  # fmt: skip
-    members, count, width = z.shape
+    z: ndarray,
+    params: ndarray,
+    offset: int,
+    dropout_bits: ndarray,
+    seed_index: ndarray,
+    drop_below: ndarray,
+    keep_scale: ndarray,
+    tanh: bool,
+    a: ndarray,
+    inverse_std: ndarray,
+    a_sq: ndarray,
+) -> None:
+    runs, count, width = z.shape
     share = float32(1 / width)
-    for k in range(members):
-        bias, gain, shift = params[k, at:], params[k, at + width :], params[k, at + 2 * width :]
-        draws, least, kept = bits[lane[k]], cut[k], boost[k]
+    for k in range(runs):
+        bias, gain, shift = params[k, offset:], params[k, offset + width :], params[k, offset + 2 * width :]
+        row_bits, cutoff, kept_scale = dropout_bits[seed_index[k]], drop_below[k], keep_scale[k]
         for r in range(count):
             mean = variance = total = ZERO
             for j in range(width):
@@ -84,7 +99,7 @@ def block_forward(
             for j in range(width):
                 x_hat = z[k, r, j] * scale
                 z[k, r, j] = x_hat
-                y = (x_hat * gain[j] + shift[j]) * (kept if draws[r, j] >= least else ZERO)
+                y = (x_hat * gain[j] + shift[j]) * (kept_scale if row_bits[r, j] >= cutoff else ZERO)
                 y = _tanh(y) if tanh else (ZERO if y < ZERO else y)
                 a[k, r, j] = y
                 total += y * y
@@ -92,10 +107,10 @@ def block_forward(
 
 
 @kernel
-def head_forward(a: ndarray, params: ndarray, at: int, logits: ndarray) -> None:
-    members, count, width = a.shape
-    for k in range(members):
-        weight = params[k, at:]
+def head_forward(a: ndarray, params: ndarray, offset: int, logits: ndarray) -> None:
+    runs, count, width = a.shape
+    for k in range(runs):
+        weight = params[k, offset:]
         for r in range(count):
             total = weight[width]
             for j in range(width):
@@ -105,14 +120,21 @@ def head_forward(a: ndarray, params: ndarray, at: int, logits: ndarray) -> None:
 
 @kernel
 def head_backward(
-    logits: ndarray, labels: ndarray, rows: ndarray, lane: ndarray, params: ndarray, at: int, a_sq: ndarray,
-    g: ndarray, norm_sq: ndarray,
-) -> None:  # fmt: skip
-    members, count, width = g.shape
-    for k in range(members):
-        weight = params[k, at:]
+    logits: ndarray,
+    labels: ndarray,
+    rows: ndarray,
+    seed_index: ndarray,
+    params: ndarray,
+    offset: int,
+    a_sq: ndarray,
+    g: ndarray,
+    norm_sq: ndarray,
+) -> None:
+    runs, count, width = g.shape
+    for k in range(runs):
+        weight = params[k, offset:]
         for r in range(count):
-            slope = ONE / (ONE + np.exp(-logits[k, r])) - labels[rows[lane[k], r]]
+            slope = ONE / (ONE + np.exp(-logits[k, r])) - labels[rows[seed_index[k], r]]
             logits[k, r], norm_sq[k, r] = slope, slope * slope * (a_sq[k, r] + ONE)
             for j in range(width):
                 g[k, r, j] = slope * weight[j]
@@ -120,19 +142,36 @@ def head_backward(
 
 @kernel
 def block_backward(
-    g: ndarray, x_hat: ndarray, a: ndarray, inverse_std: ndarray, params: ndarray, at: int, bits: ndarray,
-    lane: ndarray, cut: ndarray, boost: ndarray, tanh: bool, input_sq: ndarray, e: ndarray, norm_sq: ndarray,
-) -> None:  # fmt: skip
-    members, count, width = g.shape
+    g: ndarray,
+    x_hat: ndarray,
+    a: ndarray,
+    inverse_std: ndarray,
+    params: ndarray,
+    offset: int,
+    dropout_bits: ndarray,
+    seed_index: ndarray,
+    drop_below: ndarray,
+    keep_scale: ndarray,
+    tanh: bool,
+    input_sq: ndarray,
+    e: ndarray,
+    norm_sq: ndarray,
+) -> None:
+    runs, count, width = g.shape
     share = float32(1 / width)
-    for k in range(members):
-        gain, draws, least, kept = params[k, at + width :], bits[lane[k]], cut[k], boost[k]
+    for k in range(runs):
+        gain, row_bits, cutoff, kept_scale = (
+            params[k, offset + width :],
+            dropout_bits[seed_index[k]],
+            drop_below[k],
+            keep_scale[k],
+        )
         for r in range(count):
             mean = tilt = g_sq = e_sq = ZERO
             for j in range(width):
                 y, x = a[k, r, j], x_hat[k, r, j]
                 slope = ONE - y * y if tanh else (ONE if y > ZERO else ZERO)
-                gradient = g[k, r, j] * slope * (kept if draws[r, j] >= least else ZERO)
+                gradient = g[k, r, j] * slope * (kept_scale if row_bits[r, j] >= cutoff else ZERO)
                 g[k, r, j] = gradient
                 mean += gradient * gain[j]
                 tilt += gradient * gain[j] * x
@@ -146,10 +185,10 @@ def block_backward(
 
 
 @kernel
-def head_sum(slopes: ndarray, a: ndarray, factors: ndarray, grads: ndarray, at: int) -> None:
-    members, count, width = a.shape
-    for k in range(members):
-        out = grads[k, at:]
+def head_sum(slopes: ndarray, a: ndarray, factors: ndarray, grads: ndarray, offset: int) -> None:
+    runs, count, width = a.shape
+    for k in range(runs):
+        out = grads[k, offset:]
         for j in range(width + 1):
             out[j] = ZERO
         for r in range(count):
@@ -160,10 +199,10 @@ def head_sum(slopes: ndarray, a: ndarray, factors: ndarray, grads: ndarray, at: 
 
 
 @kernel
-def block_sum(g: ndarray, x_hat: ndarray, e: ndarray, factors: ndarray, grads: ndarray, at: int) -> None:
-    members, count, width = g.shape
-    for k in range(members):
-        bias, gain, shift = grads[k, at:], grads[k, at + width :], grads[k, at + 2 * width :]
+def block_sum(g: ndarray, x_hat: ndarray, e: ndarray, factors: ndarray, grads: ndarray, offset: int) -> None:
+    runs, count, width = g.shape
+    for k in range(runs):
+        bias, gain, shift = grads[k, offset:], grads[k, offset + width :], grads[k, offset + 2 * width :]
         for j in range(3 * width):
             bias[j] = ZERO
         for r in range(count):
@@ -180,15 +219,15 @@ def block_sum(g: ndarray, x_hat: ndarray, e: ndarray, factors: ndarray, grads: n
 
 @kernel
 def embed_sum(
-    index: ndarray, value: ndarray, rows: ndarray, lane: ndarray, e: ndarray, grads: ndarray, at: int
+    index: ndarray, value: ndarray, rows: ndarray, seed_index: ndarray, e: ndarray, grads: ndarray, offset: int
 ) -> None:
-    members, count, width = e.shape
-    for k in range(members):
-        for p in range(at):
+    runs, count, width = e.shape
+    for k in range(runs):
+        for p in range(offset):
             grads[k, p] = ZERO
-        weight = grads[k, :at].reshape((at // width, width))
+        weight = grads[k, :offset].reshape((offset // width, width))
         for r in range(count):
-            row = rows[lane[k], r]
+            row = rows[seed_index[k], r]
             for f in range(index.shape[1]):
                 i, v = index[row, f], value[row, f]
                 for j in range(width):
@@ -196,9 +235,9 @@ def embed_sum(
 
 
 @kernel
-def add_noise(grads: ndarray, noise: ndarray, lane: ndarray, std: ndarray) -> None:
+def add_noise(grads: ndarray, noise: ndarray, seed_index: ndarray, std: ndarray) -> None:
     for k in range(len(grads)):
-        drawn, scale = noise[lane[k]], std[k]
+        drawn, scale = noise[seed_index[k]], std[k]
         for p in range(grads.shape[1]):
             grads[k, p] += scale * drawn[p]
 

@@ -1,7 +1,6 @@
-"""The same training through Opacus, one network at a time."""
+"""The Opacus engine, which trains as the stacked engine does, but one network at a time."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -10,10 +9,11 @@ from opacus.optimizers import DPOptimizer
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from dpfair.data.encoding import Examples
-from dpfair.engine.network import Layout, flatten
+from dpfair.engine.layout import Layout, flatten
 from dpfair.engine.random_streams import RandomStreams
-from dpfair.engine.stacked_engine import Member, one_thread
-from dpfair.specs import Network
+from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
+from dpfair.engine.stacked_engine import one_thread
+from dpfair.settings.network import Network
 
 
 def optimizer_for(module: torch.nn.Module, network: Network) -> torch.optim.Optimizer:
@@ -22,31 +22,31 @@ def optimizer_for(module: torch.nn.Module, network: Network) -> torch.optim.Opti
 
 
 def train(
-    examples: Examples, member: Member, device: str = "cpu", on_progress: Callable[[float], None] = lambda share: None
+    examples: Examples, plan: RunPlan, device: str = "cpu", on_progress: OnProgress = ignore_progress
 ) -> np.ndarray:
-    """The trained parameters, flat.
+    """Train one run and return its parameters as one flat vector.
 
     ``make_private`` is not used: it rounds the sample rate and can lose a step an epoch.
     """
-    network, privacy, draws = member.setting.network, member.setting.privacy, RandomStreams(member.seed)
+    network, privacy, streams = plan.setting.network, plan.setting.privacy, RandomStreams(plan.seed)
     population, layout = len(examples.labels), Layout(examples.inputs.size, network)
-    sample_rate, steps = network.sampling(population)
+    sample_rate, steps = plan.sampling(population)
     expected_size = sample_rate * population
     with one_thread(), torch.random.fork_rng(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Full backward hook")
-        model = module = layout.module(layout.initial(draws)).to(device)
+        model = module = layout.module(layout.initial(streams)).to(device)
         optimizer = optimizer_for(module, network)
-        torch.manual_seed(draws.generator.initial_seed())  # dropout and noise
+        torch.manual_seed(streams.generator.initial_seed())  # dropout and noise
         if privacy:
             model = GradSampleModule(module, loss_reduction="sum")
             optimizer = DPOptimizer(
                 optimizer,
-                noise_multiplier=member.noise_multiplier,
+                noise_multiplier=plan.noise_multiplier,
                 max_grad_norm=privacy.clip_norm,
                 expected_batch_size=expected_size,
             )
         for step in range(steps):
-            rows = draws.batch(population, sample_rate)
+            rows = streams.batch(population, sample_rate)
             inputs = torch.from_numpy(examples.inputs.dense(rows)).to(device)
             labels = torch.from_numpy(examples.labels[rows]).to(device, torch.float32)
             loss = binary_cross_entropy_with_logits(model(inputs).squeeze(1), labels, reduction="sum")

@@ -9,7 +9,7 @@ import torch
 
 
 class RandomStreams:
-    """Functions of the seed alone. Each use has its own stream, so none shifts another."""
+    """Random numbers that depend on the seed alone. Each use has its own stream, so that none shifts another."""
 
     def __init__(self, seed: int) -> None:
         *streams, noise = np.random.SeedSequence(seed).spawn(4)
@@ -17,11 +17,11 @@ class RandomStreams:
         self.generator = torch.Generator().manual_seed(int(noise.generate_state(1)[0]))
 
     def initial(self, count: int) -> np.ndarray:
-        """Uniform on (−1, 1)."""
+        """Draw numbers for the initial weights, uniform on (−1, 1)."""
         return 2 * _uniform(self._weights.random_raw(count)) - 1
 
     def batch(self, population: int, sample_rate: float) -> np.ndarray:
-        """Each of ``range(population)`` independently with probability ``sample_rate``, ascending.
+        """Draw a Poisson batch: each row's position independently with probability ``sample_rate``, in order.
 
         The gaps between sampled rows are geometric, so this takes time in proportion to the batch.
         """
@@ -36,7 +36,7 @@ class RandomStreams:
         return rows[1 : np.searchsorted(rows, population)].astype(np.int64)
 
     def dropout_bits(self, shape: tuple[int, ...]) -> np.ndarray:
-        """Uniform int16: a unit is dropped when its number lies below the member's cut."""
+        """Draw a uniform int16 for each unit. A run drops the units whose number is below its dropout's cut-off."""
         count = math.prod(shape)
         return self._dropout.random_raw(-(-count // 4)).view(np.int16)[:count].reshape(shape)
 
@@ -49,7 +49,7 @@ class RandomStreams:
 
 
 class SecureRandomStreams(RandomStreams):
-    """Batches and noise from the operating system's cryptographic generator: nothing to store or replay."""
+    """Batches and noise from the operating system's cryptographic generator, which nobody can replay."""
 
     def __init__(self) -> None:
         super().__init__(secrets.randbits(128))  # weights and dropout, on which the guarantee does not rest
@@ -65,5 +65,5 @@ class SecureRandomStreams(RandomStreams):
 
 
 def _uniform(bits: np.ndarray) -> np.ndarray:
-    """Uniform on the open interval (0, 1)."""
+    """Turn random 64-bit integers into numbers that are uniform on the open interval (0, 1)."""
     return ((bits >> np.uint64(12)).astype(np.float64) + 0.5) * 2.0**-52

@@ -1,4 +1,4 @@
-"""Many networks of one shape on a leading axis, with a hand-written backward pass."""
+"""A stack: many networks of one shape in one array, with forward and backward passes that handle all at once."""
 
 import math
 from collections.abc import Sequence
@@ -11,13 +11,14 @@ import torch
 
 from dpfair.data.encoding import Inputs
 from dpfair.engine import kernels_torch
-from dpfair.engine.network import Layout
+from dpfair.engine.layout import Layout
 from dpfair.errors import SettingError
 
 _SCORING_ROWS = 512
 
 
 def kernels_for(device: str) -> ModuleType:
+    """Return the module whose passes run on this device, or raise ``SettingError`` if there is no such device."""
     if device == "cpu":
         from dpfair.engine import kernels_cpu
 
@@ -29,7 +30,7 @@ def kernels_for(device: str) -> ModuleType:
 
 @dataclass(frozen=True)
 class _Buffers:
-    """One batch size's views of the stack's memory, in the kernels' own array type. Lists go by block."""
+    """The working arrays of a step, named as in ``kernels_torch``. Each list has one array for each block."""
 
     x_hat: list[Any]
     a: list[Any]
@@ -43,20 +44,20 @@ class _Buffers:
 
 
 class Stack:
-    """The members' parameters and gradients, and the passes between them.
+    """The parameters and gradients of several runs, and the passes that compute the one from the other.
 
-    ``lanes[k]`` says which batch and dropout bits member k reads, so that members can share them.
+    ``seed_index[k]`` says which batch and dropout bits run k reads, so that runs with one seed share them.
     """
 
     def __init__(
-        self, layout: Layout, params: np.ndarray, dropouts: Sequence[float], lanes: Sequence[int], device: str
+        self, layout: Layout, params: np.ndarray, dropouts: Sequence[float], seed_index: Sequence[int], device: str
     ) -> None:
         self.layout, self.device, self.kernels = layout, device, kernels_for(device)
         self.params = self.tensor(params).clone()
         self.grads = torch.zeros_like(self.params)
-        self.lanes = self.tensor(np.array(lanes, dtype=np.int64))
+        self.seed_index = self.tensor(np.array(seed_index, dtype=np.int64))
         view, width = self.kernels.view, layout.network.width
-        self._params, self._grads, self._lanes = view(self.params), view(self.grads), view(self.lanes)
+        self._params, self._grads, self._seed_index = view(self.params), view(self.grads), view(self.seed_index)
         self._hidden, self._hidden_grads = (
             [view(flat[:, block].unflatten(1, (width, width))) for block in layout.blocks[1:]]
             for flat in (self.params, self.grads)
@@ -69,80 +70,109 @@ class Stack:
         return torch.from_numpy(np.require(array, requirements=("C", "W"))).to(self.device)
 
     def array(self, array: np.ndarray) -> Any:
-        """A NumPy array as the kernels take it."""
+        """Return a NumPy array on the device, in the form that the kernels take."""
         return self.kernels.view(self.tensor(array))
 
-    def hold(self, inputs: Inputs, labels: np.ndarray) -> None:
-        """Take the rows that batches will name."""
+    def set_examples(self, inputs: Inputs, labels: np.ndarray) -> None:
+        """Put the training rows on the device. Batches then name rows by their position."""
         self._inputs = self.array(inputs.index), self.array(inputs.value)
         self._labels = self.array(labels.astype(np.float32))
 
-    def row_norms(self, rows: np.ndarray, bits: np.ndarray) -> torch.Tensor:
-        """Each member's gradient norm for each row, over all parameters.
+    def row_norms(self, rows: np.ndarray, dropout_bits: np.ndarray) -> torch.Tensor:
+        """Run the forward and backward passes, and return each run's gradient norm for each row.
 
-        ``rows`` is (lanes, R), ``bits`` is (blocks, lanes, R, width), and the result (members, R).
+        ``rows`` is shaped (seeds, R), ``dropout_bits`` (blocks, seeds, R, width), and the result (runs, R).
         """
-        kernels, blocks, params, lanes = self.kernels, self.layout.blocks, self._params, self._lanes
-        self._rows, drawn = self.array(rows), self.array(bits)
-        b = self._forward(self._inputs, self._rows, lanes, drawn, self._dropout)
+        kernels, blocks, params, seed_index = self.kernels, self.layout.blocks, self._params, self._seed_index
+        self._rows, device_bits = self.array(rows), self.array(dropout_bits)
+        buffers = self._forward(self._inputs, self._rows, seed_index, device_bits, self._dropout)
         kernels.head_backward(
-            b.logits, self._labels, self._rows, lanes, params, self.layout.head, b.a_sq[-1], b.g[-1], b.norm_sq
+            buffers.logits,
+            self._labels,
+            self._rows,
+            seed_index,
+            params,
+            self.layout.head,
+            buffers.a_sq[-1],
+            buffers.g[-1],
+            buffers.norm_sq,
         )
         for i in reversed(range(len(blocks))):
             kernels.block_backward(
-                b.g[i], b.x_hat[i], b.a[i], b.inverse_std[i], params, blocks[i].stop, drawn[i], lanes,
-                *self._dropout, b.a_sq[i], b.e[i], b.norm_sq,
-            )  # fmt: skip
+                buffers.g[i],
+                buffers.x_hat[i],
+                buffers.a[i],
+                buffers.inverse_std[i],
+                params,
+                blocks[i].stop,
+                device_bits[i],
+                seed_index,
+                *self._dropout,
+                buffers.a_sq[i],
+                buffers.e[i],
+                buffers.norm_sq,
+            )
             if i:
-                kernels.matmul(b.e[i], self._hidden[i - 1].mT, b.g[i - 1])
-        return torch.as_tensor(b.norm_sq).sqrt()
+                kernels.matmul(buffers.e[i], self._hidden[i - 1].mT, buffers.g[i - 1])
+        return torch.as_tensor(buffers.norm_sq).sqrt()
 
     def weighted_sum(self, factors: torch.Tensor) -> None:
         """Set ``grads`` to Σ factor × gradient, over the rows last given to ``row_norms``."""
-        kernels, b, weights = self.kernels, self._views(factors.shape[1]), self.kernels.view(factors)
-        kernels.head_sum(b.logits, b.a[-1], weights, self._grads, self.layout.head)
+        kernels, buffers, weights = self.kernels, self._buffers_for(factors.shape[1]), self.kernels.view(factors)
+        kernels.head_sum(buffers.logits, buffers.a[-1], weights, self._grads, self.layout.head)
         for i, block in enumerate(self.layout.blocks):
-            kernels.block_sum(b.g[i], b.x_hat[i], b.e[i], weights, self._grads, block.stop)
+            kernels.block_sum(buffers.g[i], buffers.x_hat[i], buffers.e[i], weights, self._grads, block.stop)
             if i:
-                kernels.matmul(b.a[i - 1].mT, b.e[i], self._hidden_grads[i - 1])
+                kernels.matmul(buffers.a[i - 1].mT, buffers.e[i], self._hidden_grads[i - 1])
             else:
-                kernels.embed_sum(*self._inputs, self._rows, self._lanes, b.e[0], self._grads, block.stop)
+                kernels.embed_sum(*self._inputs, self._rows, self._seed_index, buffers.e[0], self._grads, block.stop)
 
     def logits(self, inputs: Inputs) -> np.ndarray:
-        """Every member's logit for every row, without dropout."""
-        members, network = len(self.params), self.layout.network
-        held = self.array(inputs.index), self.array(inputs.value)
-        lanes, no_dropout = self.array(np.zeros(members, np.int64)), self._dropout_arrays(np.zeros(members))
-        logits = np.empty((members, len(inputs)), np.float32)
+        """Return every run's logit for every row, without dropout."""
+        runs, network = len(self.params), self.layout.network
+        device_inputs = self.array(inputs.index), self.array(inputs.value)
+        seed_index, no_dropout = self.array(np.zeros(runs, np.int64)), self._dropout_arrays(np.zeros(runs))
+        logits = np.empty((runs, len(inputs)), np.float32)
         for start in range(0, len(inputs), _SCORING_ROWS):
             rows = np.arange(start, min(start + _SCORING_ROWS, len(inputs)), dtype=np.int64)
-            bits = np.zeros((len(self.layout.blocks), 1, len(rows), network.width), np.int16)
-            b = self._forward(held, self.array(rows[None]), lanes, self.array(bits), no_dropout)
-            logits[:, rows] = torch.as_tensor(b.logits).cpu().numpy()
+            dropout_bits = np.zeros((len(self.layout.blocks), 1, len(rows), network.width), np.int16)
+            buffers = self._forward(
+                device_inputs, self.array(rows[None]), seed_index, self.array(dropout_bits), no_dropout
+            )
+            logits[:, rows] = torch.as_tensor(buffers.logits).cpu().numpy()
         return logits
 
-    def _forward(self, inputs: tuple[Any, Any], rows: Any, lanes: Any, bits: Any, dropout: tuple) -> _Buffers:
-        kernels, b = self.kernels, self._views(rows.shape[1])
+    def _forward(
+        self, inputs: tuple[Any, Any], rows: Any, seed_index: Any, dropout_bits: Any, dropout: tuple
+    ) -> _Buffers:
+        kernels, buffers = self.kernels, self._buffers_for(rows.shape[1])
         for i, block in enumerate(self.layout.blocks):
             if i:
-                kernels.matmul(b.a[i - 1], self._hidden[i - 1], b.x_hat[i])
+                kernels.matmul(buffers.a[i - 1], self._hidden[i - 1], buffers.x_hat[i])
             else:
-                kernels.embed(*inputs, rows, lanes, self._params, block.stop, b.x_hat[0], b.a_sq[0])
+                kernels.embed(*inputs, rows, seed_index, self._params, block.stop, buffers.x_hat[0], buffers.a_sq[0])
             kernels.block_forward(
-                b.x_hat[i], self._params, block.stop, bits[i], lanes, *dropout,
-                b.a[i], b.inverse_std[i], b.a_sq[i + 1],
-            )  # fmt: skip
-        kernels.head_forward(b.a[-1], self._params, self.layout.head, b.logits)
-        return b
+                buffers.x_hat[i],
+                self._params,
+                block.stop,
+                dropout_bits[i],
+                seed_index,
+                *dropout,
+                buffers.a[i],
+                buffers.inverse_std[i],
+                buffers.a_sq[i + 1],
+            )
+        kernels.head_forward(buffers.a[-1], self._params, self.layout.head, buffers.logits)
+        return buffers
 
     def _dropout_arrays(self, dropouts: np.ndarray) -> tuple[Any, Any, bool]:
-        """The int16 below which a unit is dropped, the kept units' boost, and whether Tanh follows."""
-        cut = (np.round(dropouts * 2**16) - 2**15).astype(np.int16)
-        boost = (1 / (1 - dropouts)).astype(np.float32)
-        return self.array(cut), self.array(boost), self.layout.network.activation == "tanh"
+        """Return the int16 below which a unit is dropped, the factor on kept units, and whether Tanh follows."""
+        drop_below = (np.round(dropouts * 2**16) - 2**15).astype(np.int16)
+        keep_scale = (1 / (1 - dropouts)).astype(np.float32)
+        return self.array(drop_below), self.array(keep_scale), self.layout.network.activation == "tanh"
 
-    def _views(self, rows: int) -> _Buffers:
-        """Batch sizes vary from step to step, so every size gets views of the same memory."""
+    def _buffers_for(self, rows: int) -> _Buffers:
+        """Return the working arrays for a batch of this size. Sizes vary from step to step, so all share one memory."""
         if rows not in self._buffers:
             blocks, narrow = len(self.layout.blocks), (len(self.params), rows)
             shapes = [(*narrow, self.layout.network.width)] * (4 * blocks) + [narrow] * (2 * blocks + 3)

@@ -1,1 +1,1 @@
-"""Background work that fills the store: plans, the worker process, progress and cancelling."""
+"""Background work that fills the cache: the kinds of job, their plans, and the worker process that runs them."""

@@ -1,4 +1,4 @@
-"""Start, follow and cancel the worker process."""
+"""Starting the worker process for a job, and following the job to its end."""
 
 import json
 import os
@@ -11,21 +11,35 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from dpfair import paths
 from dpfair.errors import JobError
-from dpfair.hosting import refuse_if_read_only
-from dpfair.jobs import state
-from dpfair.jobs.request import Request
-from dpfair.store import files
+from dpfair.jobs.base import Job
+from dpfair.jobs.job_json import job_to_json
+from dpfair.jobs.slot import REMOVED, JobSlot, JobState
+from dpfair.store.workspace import Workspace
 
 
-def start(request: Request, outlive_me: bool = True) -> str:
-    """Returns the job's id once the worker holds the cache's one job slot."""
-    refuse_if_read_only("downloading" if request.kind == "fetch" else "training")
-    with state.exclusively():
+def start(workspace: Workspace, job: Job, ends_with_caller: bool = False) -> str:
+    """Start a worker process for a job, and return the job's id once the worker holds the cache's job slot."""
+    workspace.require_writable(job.action)
+    with JobSlot(workspace.cache_dir).held():
         pass  # a quick refusal; the worker's own claim settles a race
-    job_id = uuid.uuid4().hex
-    order = {"id": job_id, "request": asdict(request), "owner": None if outlive_me else os.getpid()}
+    state = JobState(uuid.uuid4().hex, job.title, is_long=job.is_long)
+    order = {
+        "state": asdict(state),
+        "job": job_to_json(job),
+        "cache_dir": str(workspace.cache_dir),
+        "data_dir": str(workspace.data_dir),
+        "mirror": workspace.mirror,
+        "caller": os.getpid() if ends_with_caller else None,
+    }
+    answer = _send_to_new_worker(json.dumps(order))
+    if answer != state.id:
+        raise JobError(answer or f"The job's process could not start. Check that {workspace.cache_dir} is writable.")
+    return state.id
+
+
+def _send_to_new_worker(order: str) -> str:
+    """Start a worker that runs this copy of dpfair, give it its order, and return the line that it answers with."""
     import_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     worker = subprocess.Popen(
         [sys.executable, "-P", "-m", "dpfair.jobs.worker"],
@@ -38,30 +52,23 @@ def start(request: Request, outlive_me: bool = True) -> str:
     )
     assert worker.stdin and worker.stdout
     with worker.stdin:
-        worker.stdin.write(json.dumps(order).encode())
+        worker.stdin.write(order.encode())
     with worker.stdout:
         answer = worker.stdout.readline().decode().strip()
     threading.Thread(target=worker.wait, daemon=True).start()  # so that it leaves no zombie
-    if answer != job_id:
-        raise JobError(answer or f"The job's process could not start. Check that {paths.cache_dir()} is writable.")
-    return job_id
+    return answer
 
 
-def follow(job_id: str) -> Iterator[state.State]:
-    """The job's state, again and again, until it is done. Raises if it ends in any other way."""
-    while (now := state.current()) and now.id == job_id:
-        if now.status in ("failed", "cancelled"):
-            raise JobError(now.message)
-        yield now
-        if now.status == "done":
+def follow(workspace: Workspace, job_id: str) -> Iterator[JobState]:
+    """Yield a job's state ten times a second until it is done. Raise ``JobError`` if it ends in any other way."""
+    slot = JobSlot(workspace.cache_dir)
+    while (state := slot.state()) and state.id == job_id:
+        if state.status in ("failed", "cancelled"):
+            raise JobError(state.message)
+        yield state
+        if state.status == "done":
             return
         time.sleep(0.1)
-    if now:
+    if state:
         raise JobError("Another job has started since, so how this one ended is not known. Run the command again.")
-    raise JobError(state.REMOVED)
-
-
-def cancel(job_id: str) -> None:
-    refuse_if_read_only("cancelling")
-    with files.explain_write_errors(paths.cache_dir()):
-        state.path(f"cancel-{job_id}").touch()  # an empty file can be made even on a full disk
+    raise JobError(REMOVED)

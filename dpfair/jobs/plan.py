@@ -1,91 +1,95 @@
-"""What a request will train and how long that will take, found by walking through it without training."""
+"""A job's plan: how many fits it has to train, and how long that will take on this computer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
-from dpfair import paths
-from dpfair.data import catalog
 from dpfair.data.dataset import DatasetInfo
-from dpfair.jobs import pieces
-from dpfair.jobs.request import Request
-from dpfair.specs import RunSpec
-from dpfair.store import datasets
+from dpfair.jobs import stacks
+from dpfair.jobs.pace import current_pace
+from dpfair.models.registry import kind_of
+from dpfair.settings.hardware import Hardware
+from dpfair.settings.training import RunSpec
 from dpfair.store.results import Store
-from dpfair.study import protocol, remedies
+from dpfair.store.workspace import Workspace
 
-_ACCOUNTING_SECONDS, _FAIRLEARN_SECONDS = 1.0, 6.0
+_ACCOUNTING_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Part of a job. Its times are seconds on the benchmark computer of docs/performance.md."""
+
+    cached: int = 0
+    """Fits that are stored already."""
+    remaining: int = 0
+    work: float = 0.0
+    """The time for training on one core, which several processes can share."""
+    overhead: float = 0.0
+    """The time for everything that they cannot share."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A whole job's workload, with the processes that will share it and this computer's pace."""
+
     cached: int
     remaining: int
     work: float
-    workers: int
     overhead: float
+    workers: int
+    pace: float
+
+    @classmethod
+    def of(cls, workspace: Workspace, workloads: Iterable[Workload], hardware: Hardware | None = None) -> "Plan":
+        parts = list(workloads)
+        remaining, work = sum(part.remaining for part in parts), sum(part.work for part in parts)
+        return cls(
+            cached=sum(part.cached for part in parts),
+            remaining=remaining,
+            work=work,
+            overhead=sum(part.overhead for part in parts) + (stacks.STARTUP_SECONDS if remaining else 1),
+            workers=min(stacks.workers_for(work, hardware or Hardware()), max(remaining, 1)),
+            pace=current_pace(workspace.cache_dir),
+        )
+
+    @property
+    def benchmark_seconds(self) -> float:
+        return self.overhead + self.work / self.workers
 
     @property
     def seconds(self) -> float:
-        return (self.overhead + self.work / self.workers) * pieces.pace()
+        """The predicted time on this computer."""
+        return self.benchmark_seconds * self.pace
 
 
-def store_for(request: Request, name: str) -> Store:
-    """Where a request writes, and what it counts as cached.
+@dataclass
+class DryRun:
+    """Stands in for training, and only lists what it is asked for.
 
-    A study goes to a staging folder, which no view reads, until it is whole. That folder is also all that a
-    forced study reads, which is how it resumes.
+    A plan thus comes from the same code that does the work. A search's finalists are unknown until its first stage
+    is trained, so the count can move a little as the job runs.
     """
-    if request.kind != "study":
-        return Store.default()
-    beneath = (paths.cache_dir(),) if request.full else (paths.cache_dir(), paths.REFERENCE)
-    return Store(paths.cache_dir() / "staging" / name, () if request.force else beneath)
+
+    stages: list[list[RunSpec]] = field(default_factory=list)
+    _seen: set[RunSpec] = field(default_factory=set)
+
+    def ensure_trained(self, specs: Sequence[RunSpec]) -> None:
+        self.stages.append([spec for spec in dict.fromkeys(specs) if spec not in self._seen])
+        self._seen.update(specs)
 
 
-def plan(request: Request) -> Plan:
-    """Until a search is done its finalists are unknown, so the count can move a little as the job runs."""
-    cached = remaining = 0
-    work = overhead = 0.0
-    for name in request.datasets if request.kind != "fetch" else ():
-        info, store = datasets.load(name).info, store_for(request, name)
-        stages = _stages(request, store, info)
-        ignores_store = request.kind in ("audit", "export") or (request.kind == "train" and request.force)
-        missing = [[spec for spec in stage if ignores_store or not store.has(info, spec)] for stage in stages]
-        remaining += sum(map(len, missing))
-        cached += sum(map(len, stages)) - sum(map(len, missing))
-        work += sum(pieces.work(info, piece) for stage in missing for piece in pieces.make_stacks(info, stage))
-        budgets = {
-            (spec.setting.network.batch_size, spec.fold is None, privacy.target_epsilon, privacy.noise_multiplier)
-            for stage in missing
-            for spec in stage
-            if (privacy := spec.setting.privacy)
+def training_workload(info: DatasetInfo, stages: Iterable[Sequence[RunSpec]], store: Store | None) -> Workload:
+    """Return the workload of training, stage by stage, whatever the store lacks; with no store, everything."""
+    cached, remaining, work, budgets = 0, 0, 0.0, set()
+    for stage in stages:
+        wanted = list(dict.fromkeys(stage))
+        missing = [spec for spec in wanted if not (store and store.has(info, spec))]
+        cached += len(wanted) - len(missing)
+        remaining += len(missing)
+        work += sum(stacks.work(info, stack) for stack in stacks.make_stacks(info, missing))
+        budgets |= {
+            kind_of(spec.setting).budget_query(spec.setting, info.rows_trained_on(spec.fold))
+            for spec in missing
+            if spec.setting.privacy
         }
-        overhead += _ACCOUNTING_SECONDS * len(budgets) + _FAIRLEARN_SECONDS * (request.kind == "study" and any(missing))
-    if request.kind == "fetch":
-        overhead = sum(download.megabytes for name in request.datasets if (download := catalog.CATALOG[name].download))
-    workers = min(pieces.workers_for(work, request.hardware), max(remaining, 1))
-    return Plan(cached, remaining, work, workers, overhead + (pieces.STARTUP_SECONDS if remaining else 1))
-
-
-def _stages(request: Request, store: Store, info: DatasetInfo) -> list[list[RunSpec]]:
-    stages: list[list[RunSpec]] = []
-    seen: set[RunSpec] = set()
-
-    def take_note(specs: Sequence[RunSpec]) -> None:
-        stages.append([spec for spec in dict.fromkeys(specs) if spec not in seen])
-        seen.update(specs)
-
-    if request.kind == "study":
-        earlier = protocol.stored_winners(Store.default(), info)
-        protocol.run_study(store, info, request.depth, request.full, earlier, take_note)
-    elif request.kind == "remedies":
-        remedies.compare_rules(store, info, request.setting, take_note)
-    else:
-        take_note(request.specs)
-    return stages
-
-
-def duration(seconds: float) -> str:
-    """A rough time in words, no more exact than an estimate deserves."""
-    if seconds < 90:
-        return f"{max(1, round(seconds)) if seconds < 20 else 5 * round(seconds / 5)} s"
-    return f"{round(seconds / 60)} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    return Workload(cached, remaining, work, _ACCOUNTING_SECONDS * len(budgets))

@@ -1,4 +1,4 @@
-"""Keeping a job's processes out of the way, and from outliving the one that they work for."""
+"""Lowering the priority of a job's processes, and ending them when the process that they work for is gone."""
 
 import os
 import threading
@@ -18,16 +18,16 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def give_way() -> None:
-    """Let the dashboard and the browser go first. For a process that leads a session of its own."""
+def lower_priority() -> None:
+    """Lower the priority of this process and its session, so that the dashboard and the browser go first."""
     with suppress(psutil.Error):
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", _NICENESS))
     with suppress(OSError):  # Linux shares the cores among sessions before it looks at a process's niceness
         Path("/proc/self/autogroup").write_text(str(_NICENESS))
 
 
-def die_with(parent_pid: int) -> None:
-    """Runs in each of joblib's workers, so that none outlives a parent that was killed."""
+def exit_with_parent(parent_pid: int) -> None:
+    """End this process when its parent is gone. Each process of the pool calls it, so that none is orphaned."""
 
     def watch() -> None:
         try:

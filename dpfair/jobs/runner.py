@@ -1,109 +1,96 @@
-"""Train what the store lacks, over joblib, keeping each piece as it finishes."""
+"""Training runs of any kind of model on one dataset, and storing each stack as soon as it is finished."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
-import joblib
-
 from dpfair.data.dataset import Dataset
-from dpfair.data.encoding import encode_split
-from dpfair.errors import JobError
-from dpfair.hosting import refuse_if_read_only
-from dpfair.jobs import pieces
-from dpfair.jobs.processes import die_with
-from dpfair.jobs.request import Hardware
-from dpfair.specs import RunSpec
+from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
+from dpfair.errors import ReadOnlyError
+from dpfair.jobs import stacks
+from dpfair.jobs.progress import Progress
+from dpfair.models.base import ModelKind
+from dpfair.models.registry import kind_of
+from dpfair.privacy.receipt import Receipt
+from dpfair.settings.hardware import Hardware
+from dpfair.settings.training import RunSpec
 from dpfair.store.budgets import receipt_for
 from dpfair.store.records import Run
 from dpfair.store.results import Store
 from dpfair.study.search import fit_metrics
 
 
-@dataclass
+@dataclass(frozen=True)
 class Runner:
+    """Trains into a store. In a job, ``progress`` is kept up to date, and its plan says how many processes to use."""
+
     store: Store
     dataset: Dataset
     hardware: Hardware = field(default_factory=Hardware)
-    workers: int | None = None
-    on_progress: Callable[[int, float], None] = lambda fits, work: None
-    """Told of the fits and the work finished since it was last called."""
+    progress: Progress | None = None
 
     def ensure_trained(self, specs: Sequence[RunSpec]) -> None:
-        info = self.dataset.info
-        self.train([spec for spec in dict.fromkeys(specs) if not self.store.has(info, spec)])
+        """Train those of the runs that the store lacks."""
+        self.train([spec for spec in dict.fromkeys(specs) if not self.store.has(self.dataset.info, spec)])
 
     def train(self, specs: Sequence[RunSpec]) -> None:
+        """Train the runs, whether or not they are stored."""
         if not specs:
             return
-        refuse_if_read_only("training")
-        from dpfair.engine.stacked_engine import Member
+        if self.store.read_only:
+            raise ReadOnlyError("training")
+        from joblib import delayed  # kept out of the dashboard's start-up
 
-        info = self.dataset.info
-        splits = {fold: self.dataset.split(fold) for fold in {spec.fold for spec in specs}}
-        receipts = {spec: receipt_for(self.store, spec.setting, len(splits[spec.fold][0])) for spec in specs}
-        workers = self.workers or pieces.workers_for(sum(pieces.work(info, [spec]) for spec in specs), self.hardware)
-        todo = pieces.make_stacks(info, specs, workers)
-        encoded = lru_cache(maxsize=2)(partial(encode_split, self.dataset))
-        reported = [0.0] * len(todo)
+        from dpfair.jobs.pool import parallel_pool
+
+        info, workers = self.dataset.info, self._workers(specs)
+        train_rows = {fold: len(self.dataset.split(fold)[0]) for fold in {spec.fold for spec in specs}}
+        receipts = {spec: receipt_for(self.store, spec.setting, train_rows[spec.fold]) for spec in specs}
+        to_train = stacks.make_stacks(info, specs, workers)
+        shares_done = [0.0] * len(to_train)
+
+        @lru_cache(maxsize=2)
+        def prepared(kind: ModelKind, with_sensitive: bool, fold: int | None) -> Any:
+            return kind.prepare(self.dataset, with_sensitive, fold)
 
         def report(number: int, share: float, fits: int = 0) -> None:
-            self.on_progress(fits, (share - reported[number]) * pieces.work(info, todo[number]))
-            reported[number] = share
+            if self.progress:
+                self.progress.advance(fits, (share - shares_done[number]) * stacks.work(info, to_train[number]))
+            shares_done[number] = share
 
-        def task(number: int, piece: pieces.Piece) -> Any:
-            examples, scored, _ = encoded(piece[0].setting.with_protected, piece[0].fold)
-            members = [Member.accounted(spec.setting, spec.seed, receipts[spec]) for spec in piece]
-            here = [partial(report, number)] if workers == 1 and not self.hardware.scheduler else []
-            return joblib.delayed(_fit_numbered)(number, examples, scored, members, self.hardware.device, *here)
+        def task(number: int, stack: stacks.RunStack) -> Any:
+            kind = kind_of(stack[0].setting)
+            rows = prepared(kind, stack[0].setting.with_sensitive, stack[0].fold)
+            plans = [RunPlan.from_receipt(spec.setting, spec.seed, receipts[spec]) for spec in stack]
+            in_this_process = workers == 1 and not self.hardware.scheduler
+            on_progress = partial(report, number) if in_this_process else ignore_progress
+            return delayed(_fit_stack)(number, kind, rows, plans, self.hardware.device, on_progress)
 
-        with _pool(workers, self.hardware.scheduler) as parallel:
-            for number, results in parallel(task(*numbered) for numbered in enumerate(todo)):
+        with parallel_pool(workers, self.hardware.scheduler) as parallel:
+            for number, results in parallel(task(number, stack) for number, stack in enumerate(to_train)):
                 self.store.save_info(info)
-                for spec, fitted in zip(todo[number], results, strict=True):
-                    if spec.fold is None:
-                        run = Run(spec, info.test_digest, fitted.logits, receipts[spec])
-                        self.store.save_run(info, run, fitted.weights)
-                    else:
-                        cells = self.dataset.cells(splits[spec.fold][1])
-                        self.store.save_fit(info, spec, fit_metrics(fitted.logits, cells, info))
+                for spec, fitted in zip(to_train[number], results, strict=True):
+                    self._save(spec, fitted, receipts[spec])
                 report(number, 1.0, len(results))
 
+    def _workers(self, specs: Sequence[RunSpec]) -> int:
+        if self.progress:
+            return self.progress.plan.workers
+        return stacks.workers_for(sum(stacks.work(self.dataset.info, [spec]) for spec in specs), self.hardware)
 
-def _fit_numbered(number: int, *arguments: Any) -> tuple[int, Any]:
-    from dpfair.engine.fitting import fit
-
-    return number, fit(*arguments)
-
-
-@contextmanager
-def _pool(workers: int, scheduler: str | None) -> Iterator[Any]:
-    options = {"return_as": "generator_unordered", "batch_size": 1}
-    if scheduler:
-        with _dask_client(scheduler), joblib.parallel_config("dask"):
-            yield joblib.Parallel(-1, **options)
-        return
-    from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-    try:
-        with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=die_with, initargs=(os.getpid(),)):
-            yield joblib.Parallel(workers, max_nbytes=None, **options)
-    except TerminatedWorkerError as error:
-        raise JobError(
-            "A training process was killed, perhaps for lack of memory. Finished fits are kept: start the same "
-            "job again to resume. If it recurs, close other programs, or run it as a command with fewer --jobs."
-        ) from error
+    def _save(self, spec: RunSpec, fitted: Fitted, receipt: Receipt | None) -> None:
+        """Store a run with its scores, or a search's fit with its metrics alone."""
+        info = self.dataset.info
+        if spec.fold is None:
+            self.store.save_run(info, Run(spec, info.test_digest, fitted.logits, receipt), fitted.weights)
+        else:
+            _, scored_rows = self.dataset.split(spec.fold)
+            self.store.save_fit(info, spec, fit_metrics(fitted.logits, self.dataset.cells(scored_rows), info))
 
 
-def _dask_client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise JobError('--scheduler needs Dask: run pip install ".[cluster]" in the checkout.') from error
-    try:
-        return Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise JobError(f"No Dask scheduler answers at {address}. Check the address and that it is running.") from error
+def _fit_stack(
+    number: int, kind: ModelKind, rows: Any, plans: Sequence[RunPlan], device: str, on_progress: OnProgress
+) -> tuple[int, list[Fitted]]:
+    """Train one stack in a pool's process. Its number comes back with it, since stacks finish in any order."""
+    return number, kind.fit(rows, plans, device, on_progress)

@@ -1,4 +1,8 @@
-"""The worker process. It reads its order from standard input, and answers with the job's id or a refusal."""
+"""The worker process, which runs one job. ``control.start`` writes its order to standard input.
+
+It answers with the job's id, or with a refusal, as soon as it has tried the job slot. Only then does it import
+anything slow, so that a progress bar appears at once.
+"""
 
 import json
 import multiprocessing
@@ -9,74 +13,90 @@ import time
 import traceback
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import psutil
 
-from dpfair import paths
 from dpfair.errors import DpfairError, StoreError
-from dpfair.jobs import state
-from dpfair.jobs.processes import give_way, is_alive
-from dpfair.jobs.request import Request
+from dpfair.jobs.processes import is_alive, lower_priority
+from dpfair.jobs.slot import REMOVED, RESUMABLE, JobSlot, JobState, Status
 from dpfair.store import files
 
-_RESERVE = "reserve"  # given up at the end, so that there is room to report a full disk
+if TYPE_CHECKING:
+    from dpfair.jobs.progress import Progress
+
+_RESERVE = "reserve"  # a file that is given up at the end, so that there is room to report a full disk
+_LOG = "log.txt"
 
 
-class Job:
-    def __init__(self, job_id: str, request: Request, owner: int | None) -> None:
-        self.request, self.state = request, state.State(job_id, request.title)
-        self.owner = psutil.Process(owner) if owner else None
-        self.progress: Any = None
-        self._writing = threading.Lock()
+class Worker:
+    """Runs the job on the main thread, while a second thread publishes its progress and watches for a cancellation."""
+
+    def __init__(self, order: dict[str, Any]) -> None:
+        self.order = order
+        self.state = JobState(**order["state"])
+        self.slot = JobSlot(Path(order["cache_dir"]))
+        self._caller = psutil.Process(order["caller"]) if order["caller"] else None
+        self._progress: Progress | None = None
+        self._writing_state = threading.Lock()
 
     def announce(self) -> None:
-        for leftover in state.path("").glob("cancel-*"):
-            leftover.unlink()
-        files.write_atomically(state.path(_RESERVE), os.urandom(2**16))
-        state.write("request.json", self.request)
-        state.write("state.json", self.state)
+        """Put the job and its first state on disk."""
+        self.slot.forget_cancellations()
+        files.write_atomically(self.slot.path(_RESERVE), os.urandom(2**16))
+        self.slot.write_job(self.order["job"])
+        self.slot.write_state(self.state)
 
     def run(self) -> NoReturn:
         threading.Thread(target=self._watch, daemon=True).start()
-        if self.request.is_long:
-            give_way()
+        if self.state.is_long:
+            lower_priority()
         try:
-            from dpfair.jobs import plan, tasks  # only now, so that the job starts at once
-
-            self.progress = tasks.Progress(plan.plan(self.request))
-            tasks.perform(self.request, self.progress)
+            self._run_job()
         except DpfairError as error:
-            self._end("failed", str(error))
+            self._exit("failed", str(error))
         except Exception as error:
             traceback.print_exc()
-            self._end("failed", f"The job stopped on {error!r}; see {state.path('log.txt')}. {state.RESUMABLE}")
-        self._end("done", "")
+            self._exit("failed", f"The job stopped on {error!r}; see {self.slot.path(_LOG)}. {RESUMABLE}")
+        self._exit("done")
+
+    def _run_job(self) -> None:
+        from dpfair.jobs.job_json import job_from_json
+        from dpfair.jobs.progress import Progress
+        from dpfair.store.workspace import Workspace
+
+        workspace = Workspace(self.slot.cache_dir, Path(self.order["data_dir"]), mirror=self.order["mirror"])
+        job = job_from_json(self.order["job"])
+        self._progress = Progress(job.plan(workspace))
+        job.run(workspace, self._progress)
 
     def _watch(self) -> None:
-        while not state.path(f"cancel-{self.state.id}").exists() and (not self.owner or is_alive(self.owner)):
-            if not state.path(_RESERVE).exists():
-                self._end("failed", state.REMOVED)
-            with self._writing, suppress(StoreError):
-                state.write("state.json", self._now())
+        while not self.slot.is_asked_to_cancel(self.state.id) and (not self._caller or is_alive(self._caller)):
+            if not self.slot.path(_RESERVE).exists():
+                self._exit("failed", REMOVED)
+            with self._writing_state, suppress(StoreError):
+                self.slot.write_state(self._current_state())
             time.sleep(0.2)
-        self._end("cancelled", f"Cancelled. {state.RESUMABLE}")
+        self._exit("cancelled", f"Cancelled. {RESUMABLE}")
 
-    def _now(self) -> state.State:
-        if not (progress := self.progress):
+    def _current_state(self) -> JobState:
+        if not (progress := self._progress):
             return self.state
-        total = max(progress.plan.remaining, progress.fits)
-        share = min(progress.share, 1.0)
         return replace(
-            self.state, share=share, fits=progress.fits, total_fits=total, seconds_left=progress.seconds_left
+            self.state,
+            share=min(progress.share, 1.0),
+            fits=progress.fits,
+            total_fits=max(progress.plan.remaining, progress.fits),
+            seconds_left=progress.seconds_left,
         )
 
-    def _end(self, status: Any, message: str) -> NoReturn:
-        """Exits at once, whatever the other thread is doing: every write is atomic."""
-        self._writing.acquire()
+    def _exit(self, status: Status, message: str = "") -> NoReturn:
+        """Record how the job ended and exit at once, whatever the other thread is doing: every write is atomic."""
+        self._writing_state.acquire()
         try:
-            state.path(_RESERVE).unlink(missing_ok=True)
-            state.write("state.json", replace(self._now(), status=status, message=message, seconds_left=None))
+            self.slot.path(_RESERVE).unlink(missing_ok=True)
+            self.slot.write_state(replace(self._current_state(), status=status, message=message, seconds_left=None))
         finally:
             with suppress(Exception):  # nothing may keep the process from ending
                 for child in multiprocessing.active_children():
@@ -86,29 +106,28 @@ class Job:
             os._exit(0)
 
     def _discard_partial_files(self) -> None:
-        from dpfair.data.download import discard_partial
+        from dpfair.data import download
 
-        discard_partial()
+        download.discard_partial(Path(self.order["data_dir"]))
         for folder in ("results", "staging"):
-            files.discard_partial(paths.cache_dir() / folder)
+            files.discard_partial(self.slot.cache_dir / folder)
 
 
 def main() -> None:
-    order = json.load(sys.stdin)
-    job = Job(order["id"], Request.from_dict(order["request"]), order["owner"])
-    with ExitStack() as held:
+    worker = Worker(json.load(sys.stdin))
+    with ExitStack() as until_exit:
         try:
-            held.enter_context(state.exclusively())
-            with files.explain_write_errors(paths.cache_dir()):
-                log = held.enter_context(state.path("log.txt").open("w"))
-                job.announce()
+            until_exit.enter_context(worker.slot.held())
+            with files.explain_write_errors(worker.slot.cache_dir):
+                log = until_exit.enter_context(worker.slot.path(_LOG).open("w"))
+                worker.announce()
         except DpfairError as error:
             sys.stdout.buffer.write(f"{error}\n".encode())
             return
-        print(job.state.id, flush=True)
+        print(worker.state.id, flush=True)
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
-        job.run()
+        worker.run()
 
 
 if __name__ == "__main__":

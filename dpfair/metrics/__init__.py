@@ -1,1 +1,1 @@
-"""Arrays in, tables out: rates by group, gaps, and their uncertainty."""
+"""Computing metrics from scores: each group's rates, the gaps between groups, and their uncertainty."""

@@ -1,4 +1,4 @@
-"""Figures computed by Fairlearn itself. It is slow to import and to run, so views use stored answers."""
+"""Metrics computed by Fairlearn itself. It is slow to import and to run, so views use stored answers."""
 
 import warnings
 from typing import Any
@@ -9,7 +9,7 @@ from dpfair.metrics.scores import Grouping, Scores
 
 
 def metric_frame(labels: np.ndarray, selected: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> Any:
-    """One run's ``MetricFrame``. Unlike dpfair, Fairlearn reports a rate with no denominator as 0."""
+    """Return one run's ``MetricFrame``. Unlike dpfair, Fairlearn reports a rate with no denominator as 0."""
     import fairlearn.metrics as fair
     from sklearn.metrics import accuracy_score, precision_score, roc_auc_score
 
@@ -37,12 +37,12 @@ def metric_frame(labels: np.ndarray, selected: np.ndarray, scores: np.ndarray, g
 
 
 def as_in_the_study(scores: Scores, grouping: Grouping) -> dict[str, float]:
-    """AUC and the four gaps at threshold 0.5, over all groups however small; means over runs."""
-    figures = []
+    """Return the mean over runs of AUC and the four gaps, at threshold 0.5 and over all groups however small."""
+    per_run = []
     for values, selected in zip(scores.values, scores.selected(0.5), strict=True):
         frame = metric_frame(scores.labels, selected, values, scores.group_ids(grouping))
         ranges = frame.difference()
         gaps = ranges["auc"], ranges["selection_rate"], max(ranges["tpr"], ranges["fpr"]), ranges["precision"]
-        figures.append((frame.overall["auc"], *gaps))
+        per_run.append((frame.overall["auc"], *gaps))
     names = ("overall_auc", "auc", "demographic_parity", "equalized_odds", "precision")
-    return dict(zip(names, np.mean(figures, axis=0).tolist(), strict=True))
+    return dict(zip(names, np.mean(per_run, axis=0).tolist(), strict=True))

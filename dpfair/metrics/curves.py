@@ -7,7 +7,7 @@ from dpfair.metrics.group_metrics import GroupMetrics
 
 
 def thresholds(arm: GroupMetrics) -> np.ndarray:
-    """Even steps through the range of the scores."""
+    """Return thresholds at even steps through the range of the scores."""
     if arm.scores.probabilities() is not None:
         return np.linspace(0.02, 0.98, 25)
     low, high = np.quantile(arm.scores.values, [0.01, 0.99])
@@ -15,7 +15,7 @@ def thresholds(arm: GroupMetrics) -> np.ndarray:
 
 
 def roc(arm: GroupMetrics) -> pd.DataFrame:
-    """Each counted group's true positive rate at fixed false positive rates, averaged over runs."""
+    """Return each counted group's true positive rate at fixed false positive rates, averaged over runs."""
     grid, tables = np.linspace(0, 1, 41) ** 2, []
     ids, positive = arm.scores.group_ids(arm.grouping), arm.scores.labels
     for group in np.flatnonzero(arm.usually_counted("auc")):
@@ -29,7 +29,7 @@ def roc(arm: GroupMetrics) -> pd.DataFrame:
 
 
 def calibration(arm: GroupMetrics) -> pd.DataFrame:
-    """Mean score against the share of true yeses, in ten bins, where a bin reaches the minimum count."""
+    """Return each group's mean score and share of positives, in those of ten bins that reach the minimum count."""
     probabilities = arm.scores.probabilities()
     if probabilities is None:
         return pd.DataFrame(columns=["group", "x", "y"])

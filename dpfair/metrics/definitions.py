@@ -1,4 +1,4 @@
-"""Every metric and gap, each defined once from a tally. A new one is an entry in ``METRICS`` or ``GAPS``."""
+"""The definition of every metric and gap. A new one is an entry in ``METRICS`` or ``GAPS``."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from dpfair.metrics.group_counts import GroupCounts, ratio
 
 @dataclass(frozen=True)
 class Metric:
+    """A number that is computed for each group, and for everyone together."""
+
     label: str
     meaning: str
     value: Callable[[GroupCounts], np.ndarray]
@@ -22,60 +24,64 @@ class Metric:
 def _share(
     label: str,
     meaning: str,
-    top: Callable[[GroupCounts], np.ndarray],
+    numerator: Callable[[GroupCounts], np.ndarray],
     count: Callable[[GroupCounts], np.ndarray],
     is_rate: bool = True,
 ) -> Metric:
-    return Metric(label, meaning, lambda t: ratio(top(t), count(t)), count, is_rate)
+    """Define a metric that is a sum over some rows divided by their count."""
+    return Metric(label, meaning, lambda counts: ratio(numerator(counts), count(counts)), count, is_rate)
 
 
 METRICS = {
     "fpr": _share(
         "False positive rate",
         "Of the people whose true outcome is no, the share that the model selects anyway. Lower is better.",
-        lambda t: t.false_positives,
-        lambda t: t.negatives,
+        lambda counts: counts.false_positives,
+        lambda counts: counts.negatives,
     ),
     "fnr": _share(
         "False negative rate",
         "Of the people whose true outcome is yes, the share that the model misses. Lower is better.",
-        lambda t: t.positives - t.true_positives,
-        lambda t: t.positives,
+        lambda counts: counts.positives - counts.true_positives,
+        lambda counts: counts.positives,
     ),
     "auc": Metric(
         "AUC",
         "How often the model ranks a true yes above a true no: 0.5 is a coin toss, 1 is perfect.",
-        lambda t: t.auc,
-        lambda t: np.minimum(t.negatives, t.positives),
+        lambda counts: counts.auc,
+        lambda counts: np.minimum(counts.negatives, counts.positives),
         is_rate=False,
     ),
     "selection_rate": _share(
-        "Selection rate", "The share of people to whom the model says yes.", lambda t: t.selected, lambda t: t.rows
+        "Selection rate",
+        "The share of people to whom the model says yes.",
+        lambda counts: counts.selected,
+        lambda counts: counts.rows,
     ),
     "accuracy": _share(
         "Accuracy",
         "The share of decisions that are right.",
-        lambda t: t.true_positives + t.negatives - t.false_positives,
-        lambda t: t.rows,
+        lambda counts: counts.true_positives + counts.negatives - counts.false_positives,
+        lambda counts: counts.rows,
     ),
     "precision": _share(
         "Precision",
         "Of the people selected, the share whose true outcome is yes.",
-        lambda t: t.true_positives,
-        lambda t: t.selected,
+        lambda counts: counts.true_positives,
+        lambda counts: counts.selected,
     ),
     "brier": _share(
         "Brier score",
         "The mean squared distance between score and outcome. Lower is better.",
-        lambda t: t.squared_error,
-        lambda t: t.rows,
+        lambda counts: counts.squared_error,
+        lambda counts: counts.rows,
         is_rate=False,
     ),
     "flip_rate": _share(
         "Decision flips",
         "The chance that two runs of the same arm decide differently about one person.",
-        lambda t: t.flips,
-        lambda t: t.rows,
+        lambda counts: counts.flips,
+        lambda counts: counts.rows,
     ),
 }
 HEADLINE_METRICS = ("fpr", "fnr", "auc", "selection_rate")
@@ -85,9 +91,18 @@ HEADLINE_METRICS = ("fpr", "fnr", "auc", "selection_rate")
 class Gap:
     """The largest range over groups of any of ``metrics``."""
 
-    label: str
+    name: str
+    """As it stands inside a sentence, such as "demographic parity"."""
     meaning: str
     metrics: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        return self.name[0].upper() + self.name[1:]
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} gap"
 
     @property
     def is_rate(self) -> bool:
@@ -96,27 +111,34 @@ class Gap:
 
 GAPS = {
     "demographic_parity": Gap(
-        "Demographic parity gap", "The highest group's selection rate less the lowest group's.", ("selection_rate",)
+        "demographic parity", "The highest group's selection rate less the lowest group's.", ("selection_rate",)
     ),
     "equalized_odds": Gap(
-        "Equalized odds gap",
+        "equalized odds",
         "The range over groups of the false negative rate or of the false positive rate, whichever is larger.",
         ("fnr", "fpr"),
     ),
-    "auc": Gap("AUC gap", "The highest group's AUC less the lowest group's.", ("auc",)),
-    "precision": Gap("Precision gap", "The highest group's precision less the lowest group's.", ("precision",)),
+    "auc": Gap("AUC", "The highest group's AUC less the lowest group's.", ("auc",)),
+    "precision": Gap("precision", "The highest group's precision less the lowest group's.", ("precision",)),
 }
 
 
 METRICS_AND_GAPS: dict[str, Metric | Gap] = {**METRICS, **{f"{name}_gap": gap for name, gap in GAPS.items()}}
-"""Every single number about an arm: each metric over everyone, and each gap."""
+"""Every number that sums up a whole arm: each metric over everyone, and each gap under its name plus "_gap"."""
 GAP_METRICS = tuple(f"{name}_gap" for name in GAPS)
 SUMMARY_METRICS = ("auc", "selection_rate", *GAP_METRICS)
-"""A gap is never shown without AUC and the selection rate beside it."""
+"""What every summary of an arm shows: a gap never stands without AUC and the selection rate beside it."""
 
 
-def format_metric(value: float, is_rate: bool, unit: str = "%", sign: str = "") -> str:
-    """A rate as a percentage, anything else to three places. ``sign="+"`` writes a change."""
+def format_metric(value: float, is_rate: bool) -> str:
+    """Write a rate as a percentage, and any other metric to three places."""
     if np.isnan(value):
         return "undefined"
-    return (f"{100 * value:{sign}.1f}{unit}" if is_rate else f"{value:{sign}.3f}").replace("-", "−")
+    return (f"{100 * value:.1f}%" if is_rate else f"{value:.3f}").replace("-", "−")
+
+
+def format_change(change: float, is_rate: bool) -> str:
+    """Write a change with its sign and no unit: in percentage points for a rate, and otherwise to three places."""
+    if np.isnan(change):
+        return "undefined"
+    return (f"{100 * change:+.1f}" if is_rate else f"{change:+.3f}").replace("-", "−")

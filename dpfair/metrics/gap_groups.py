@@ -1,42 +1,57 @@
 """The groups behind a gap: the two that set it, and those too small to enter it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from dpfair.metrics.definitions import GAPS, METRICS
+from dpfair.metrics.definitions import GAPS
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 
 
-def extremes(arm: GroupMetrics, gap: str) -> str:
-    """The two groups that set a gap on average, with the rows behind each."""
-    spans = []
+@dataclass(frozen=True)
+class GroupEnd:
+    """The group at one end of a gap, with the mean number of rows behind its rate."""
+
+    name: str
+    rows: float
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """The metric whose range is a gap, and the groups that are highest and lowest in it on average."""
+
+    metric: str
+    highest: GroupEnd
+    lowest: GroupEnd
+
+
+def extremes(arm: GroupMetrics, gap: str) -> Extremes | None:
+    """Return the two groups that set a gap, or None if fewer than two reach the minimum count."""
+    ranges = []
     for metric in GAPS[gap].metrics:
         means = np.where(arm.usually_counted(metric), defined_mean(arm.values(metric)), np.nan)
-        if (~np.isnan(means)).sum() >= 2:
-            order = np.argsort(means)[: (~np.isnan(means)).sum()]
-            spans.append((means[order[-1]] - means[order[0]], metric, order[-1], order[0]))
-    if not spans:
-        return "Fewer than two groups reach the minimum count"
-    _, metric, *ends = max(spans)
-    high, low = (
-        f"{arm.grouping.names[g]} ({arm.counts(metric)[arm.counted(metric)[:, g], g].mean():,.0f})" for g in ends
-    )
-    return f"{high} above {low}" + (f", in {METRICS[metric].label.lower()}" if len(GAPS[gap].metrics) > 1 else "")
+        defined = np.count_nonzero(~np.isnan(means))
+        if defined >= 2:
+            order = np.argsort(means)[:defined]
+            ranges.append((means[order[-1]] - means[order[0]], metric, order[-1], order[0]))
+    if not ranges:
+        return None
+    _, metric, highest, lowest = max(ranges)
+
+    def end(group: int) -> GroupEnd:
+        runs_that_count = arm.counted(metric)[:, group]
+        return GroupEnd(arm.grouping.names[group], float(arm.counts(metric)[runs_that_count, group].mean()))
+
+    return Extremes(metric, end(highest), end(lowest))
 
 
-def partly_measured(arm: GroupMetrics) -> list[str]:
-    """A sentence for each gap over several rates that has to do without one of them."""
-    sentences = []
-    for gap in GAPS.values():
-        rates = {METRICS[key].label.lower(): arm.usually_counted(key).sum() >= 2 for key in gap.metrics}
-        if any(rates.values()) and (absent := [rate for rate, counts in rates.items() if not counts]):
-            sentences.append(
-                f"The {gap.label.lower()} leaves out the {' and the '.join(absent)} here, because fewer than two "
-                "groups reach the minimum count for it. The true gap may be larger."
-            )
-    return sentences
+def unmeasured_metrics(arm: GroupMetrics, gap: str) -> list[str]:
+    """Return the metrics that a gap over several has to do without, as too few groups count. Empty if it has none."""
+    unmeasured = [metric for metric in GAPS[gap].metrics if arm.usually_counted(metric).sum() < 2]
+    return unmeasured if len(unmeasured) < len(GAPS[gap].metrics) else []
 
 
-def left_out(arm: GroupMetrics, gap: str) -> list[str]:
-    """Groups below the minimum count for any of the gap's rates."""
+def groups_left_out(arm: GroupMetrics, gap: str) -> list[str]:
+    """Return the groups that are below the minimum count for any of the gap's metrics."""
     counted = np.all([arm.usually_counted(metric) for metric in GAPS[gap].metrics], axis=0)
     return [name for name, enters in zip(arm.grouping.names, counted, strict=True) if not enters]

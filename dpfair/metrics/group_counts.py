@@ -10,13 +10,13 @@ from dpfair.metrics.scores import Grouping, Scores, placements
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """NaN, never 0, where there is nothing to divide by."""
+    """Divide, giving NaN and never 0 where there is nothing to divide by."""
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
 class GroupCounts:
-    """Every sum is shaped (runs, groups)."""
+    """The confusion counts and other sums of one arm, each shaped (runs, groups)."""
 
     scores: Scores
     decisions: np.ndarray
@@ -52,7 +52,7 @@ class GroupCounts:
 
     @cached_property
     def squared_error(self) -> np.ndarray:
-        """NaN for scores that are not probabilities."""
+        """The sum of squared distances from score to label; NaN for scores that are not probabilities."""
         probabilities = self.scores.probabilities()
         if probabilities is None:
             return self.rows * np.nan
@@ -60,7 +60,7 @@ class GroupCounts:
 
     @cached_property
     def flips(self) -> np.ndarray:
-        """Each row counts the share of the other runs that decide it differently. NaN with one run."""
+        """The sum over rows of the share of the other runs that decide the row differently; NaN with one run."""
         runs, votes = self.scores.runs, self.decisions.sum(axis=0)
         if runs == 1:
             return self.rows * np.nan
@@ -75,7 +75,7 @@ class GroupCounts:
         return self._by_label(self.decisions)
 
     def _by_label(self, terms: np.ndarray) -> np.ndarray:
-        """Sums of (runs, rows) terms over each group's negatives, and over its positives."""
+        """Sum terms shaped (runs, rows) over each group's negatives, and over its positives."""
         sizes = self.scores.cells.ravel()
         sums = np.zeros((len(terms), len(sizes)))
         kind = np.int32 if terms.dtype == bool else float
@@ -105,11 +105,12 @@ class ResampledGroupCounts(GroupCounts):
 
 
 def _regrouped(sums: np.ndarray, grouping: Grouping) -> np.ndarray:
-    return (sums.reshape(-1, len(grouping.of)) @ grouping.membership).reshape(*sums.shape[:-1], -1)
+    """Add up sums over the dataset's own groups, on the last axis, into the groups on show."""
+    return (sums.reshape(-1, len(grouping.shown_as)) @ grouping.membership).reshape(*sums.shape[:-1], -1)
 
 
 def _resampled_sums(cells: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """Shaped (labels, resamples, runs, groups), for the dataset's own groups."""
+    """Sum terms in each resample, shaped (labels, resamples, runs, groups), over the dataset's own groups."""
     sizes, positive = cells.sum(axis=1), np.repeat(np.tile([False, True], len(cells)), cells.ravel())
     groups = np.split(np.stack([terms * ~positive, terms * positive]), sizes.cumsum()[:-1], axis=-1)
     sums = [

@@ -1,4 +1,4 @@
-"""One arm under one decision rule: its figures for each run and group, and their bootstrap resamples."""
+"""One arm's metrics under one decision rule, for each run and group, with their bootstrap resamples."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,20 +13,32 @@ COLLAPSE_SHARE = 0.1
 
 
 def defined_mean(values: np.ndarray, axis: int = 0, weights: np.ndarray | float = 1.0) -> np.ndarray:
-    """The mean of the values that are not NaN; NaN where there is none."""
+    """Return the mean of the values that are not NaN, or NaN where there is none."""
     defined = ~np.isnan(values)
     return ratio((np.where(defined, values, 0) * weights).sum(axis), (defined * weights).sum(axis))
 
 
 def spread(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """The range of the counted values along the last axis; NaN with fewer than two."""
+    """Return the range of the counted values along the last axis, or NaN with fewer than two."""
     values = np.where(counted, values, np.nan)
     extent = np.fmax.reduce(values, axis=-1) - np.fmin.reduce(values, axis=-1)
     return np.where((~np.isnan(values)).sum(axis=-1) >= 2, extent, np.nan)
 
 
+@dataclass(frozen=True)
+class Collapse:
+    """Some runs give one of the two decisions to under a tenth as many people as it is right for."""
+
+    selects_everybody: bool
+    """They select almost everybody; otherwise, almost nobody."""
+    collapsed_runs: int
+    runs: int
+
+
 @dataclass(frozen=True, eq=False)
 class GroupMetrics:
+    """Computes any metric or gap of one arm from its scores and decisions. NaN is undefined."""
+
     scores: Scores
     selected: np.ndarray
     """Each run's decision for each row."""
@@ -41,46 +53,56 @@ class GroupMetrics:
     def resampled(self) -> GroupCounts:
         return ResampledGroupCounts(self.scores, self.selected, self.grouping)
 
+    @property
+    def group_sizes(self) -> np.ndarray:
+        """The number of rows in each group."""
+        return self.group_counts.rows[0].astype(int)
+
     @cached_property
     def overall(self) -> "GroupMetrics":
         """The same decisions with everyone in one group."""
         return GroupMetrics(self.scores, self.selected, self.grouping.pooled, 1)
 
     def values(self, metric: str) -> np.ndarray:
-        """Shaped (runs, groups); NaN where undefined."""
+        """Return a metric for each run and group, shaped (runs, groups)."""
         return METRICS[metric].value(self.group_counts)
 
     def counts(self, metric: str) -> np.ndarray:
+        """Return the number of rows behind each of ``values``."""
         return METRICS[metric].count(self.group_counts)
 
     def counted(self, metric: str) -> np.ndarray:
-        """Which groups enter this metric's gap, in each run."""
+        """Return a mask of the groups that reach the minimum count for this metric, in each run."""
         return self.counts(metric) >= self.min_count
 
     def usually_counted(self, metric: str) -> np.ndarray:
+        """Return a mask of the groups that reach the minimum count in at least half of the runs."""
         return self.counted(metric).mean(axis=0) >= 0.5
 
     def per_run(self, name: str) -> np.ndarray:
-        """One of ``METRICS_AND_GAPS``, in each run."""
+        """Return one of ``METRICS_AND_GAPS`` for each run."""
         return self.overall.values(name)[:, 0] if name in METRICS else self.gap(name.removesuffix("_gap"))
 
     def mean(self, name: str) -> float:
+        """Return the mean over runs of one of ``METRICS_AND_GAPS``."""
         return float(defined_mean(self.per_run(name)))
 
     def gap(self, name: str, resampled: bool = False, among: np.ndarray | bool = True) -> np.ndarray:
-        """The gap in each run. Resamples keep the groups that counted on the original rows."""
+        """Return a gap for each run, over the counted groups that are also in the mask ``among``.
+
+        ``resampled`` gives it for each bootstrap resample too, over the groups that counted on the original rows.
+        """
         group_counts = self.resampled if resampled else self.group_counts
         ranges = [spread(METRICS[key].value(group_counts), self.counted(key) & among) for key in GAPS[name].metrics]
         return np.fmax.reduce(ranges)
 
     @cached_property
-    def collapse(self) -> str | None:
-        """Says so when any run gives one of the two answers to under a tenth as many as it is true for."""
-        rates, base_rate = self.per_run("selection_rate"), self.scores.cells[:, 1].sum() / self.scores.cells.sum()
-        ways = {"nobody": rates < COLLAPSE_SHARE * base_rate, "everybody": 1 - rates < COLLAPSE_SHARE * (1 - base_rate)}
-        for whom, collapsed in ways.items():
-            if collapsed.any():
-                return f"selects almost {whom}" + (
-                    "" if collapsed.all() else f" in {collapsed.sum()} of {len(rates)} runs"
-                )
+    def collapse(self) -> Collapse | None:
+        """How the arm has collapsed, or None if no run has."""
+        rates = self.per_run("selection_rate")
+        base_rate = self.scores.cells[:, 1].sum() / self.scores.cells.sum()
+        if selecting_nobody := np.count_nonzero(rates < COLLAPSE_SHARE * base_rate):
+            return Collapse(False, int(selecting_nobody), len(rates))
+        if selecting_everybody := np.count_nonzero(1 - rates < COLLAPSE_SHARE * (1 - base_rate)):
+            return Collapse(True, int(selecting_everybody), len(rates))
         return None

@@ -13,8 +13,9 @@ CONSTRAINTS = ("demographic_parity", "equalized_odds")
 
 
 def _halves(arm: GroupMetrics) -> GroupMetrics:
-    """Every run twice, once on each half of each (group, label) cell. A cell's odd row is left out.
+    """Return the arm with every run twice, once on each half of each (group, label) cell.
 
+    A cell's odd row is left out.
     A gap must be taken within a half. Pooled, the two halves' fitting errors cancel, and the gap shown would
     be about half of what new people meet.
     """
@@ -22,12 +23,12 @@ def _halves(arm: GroupMetrics) -> GroupMetrics:
     starts = scores.cells.ravel().cumsum() - scores.cells.ravel()
     first = np.concatenate([start + 2 * np.arange(size) for start, size in zip(starts, cells.ravel(), strict=True)])
     values, selected = (np.vstack([whole[:, first], whole[:, first + 1]]) for whole in (scores.values, arm.selected))
-    return replace(arm, scores=Scores(values, cells, f"{scores.digest} halved", scores.logits), selected=selected)
+    return replace(arm, scores=Scores(values, cells, f"{scores.digest} halved", scores.are_logits), selected=selected)
 
 
 @lru_cache(maxsize=8)
 def with_group_thresholds(arm: GroupMetrics, constraint: str) -> tuple[GroupMetrics, GroupMetrics, tuple[str, ...]]:
-    """The halves as they were, the halves decided by each other's thresholds, and the groups passed over.
+    """Return the halves as they were, the halves decided by each other's thresholds, and the groups passed over.
 
     A group keeps its decisions when a half has only one of its classes, since no threshold can be fitted then.
     """

@@ -20,9 +20,10 @@ class Resampler:
 
     weights: np.ndarray
     dealing: np.ndarray | None
+    """The order in which rows are dealt into bundles; None where each row is its own unit."""
 
     def sums(self, terms: np.ndarray) -> np.ndarray:
-        """Resampled sums of (..., rows) terms, shaped (resamples, ...)."""
+        """Sum terms shaped (..., rows) in each resample, giving (resamples, ...)."""
         flat = terms.reshape(math.prod(terms.shape[:-1]), terms.shape[-1]).astype(np.float32)
         if self.dealing is not None:
             starts = np.linspace(0, len(self.dealing), self.weights.shape[1], endpoint=False).astype(int)
@@ -32,7 +33,7 @@ class Resampler:
 
 @lru_cache(maxsize=4)
 def row_resamplers(sizes: tuple[int, ...]) -> tuple[Resampler, ...]:
-    """One for each group. Rows are redrawn within their group, so no group vanishes from a resample."""
+    """Return a resampler for each group. Rows are redrawn within their group, so that none vanishes."""
     generator = np.random.default_rng(0)
     most = _MAX_UNITS if sum(sizes) <= _MAX_UNITS else max(200, _MAX_UNITS // len(sizes))
     return tuple(
@@ -42,7 +43,7 @@ def row_resamplers(sizes: tuple[int, ...]) -> tuple[Resampler, ...]:
 
 
 def run_weights(runs: int, side: int) -> np.ndarray:
-    """How often each resample draws each run. The two sides of a comparison draw independently.
+    """Return how often each resample draws each run. The two sides of a comparison draw independently.
 
     It draws one run fewer than there are: drawing all would understate five runs' variance by a fifth.
     """

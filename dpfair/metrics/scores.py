@@ -12,13 +12,15 @@ from dpfair.errors import SettingError
 
 @dataclass(frozen=True)
 class Grouping:
-    """The groups on show. ``of[g]`` is the one that the dataset's group g belongs to."""
+    """The groups on show, each made of one or more of the dataset's own groups."""
 
     names: tuple[str, ...]
-    of: tuple[int, ...]
+    shown_as: tuple[int, ...]
+    """For each of the dataset's groups, the position in ``names`` of the group that it is part of."""
 
     @classmethod
     def by(cls, info: DatasetInfo, column: str | None = None) -> "Grouping":
+        """Group by one sensitive column or, with none, by every combination of all of them."""
         values = info.groups
         if column is not None:
             wanted = column.strip().casefold()
@@ -31,12 +33,13 @@ class Grouping:
 
     @cached_property
     def membership(self) -> np.ndarray:
-        """``of`` as a matrix of ones and zeros, shaped (the dataset's groups, those on show)."""
-        return np.eye(len(self.names), dtype=np.float32)[list(self.of)]
+        """``shown_as`` as a matrix of ones and zeros, shaped (the dataset's groups, those on show)."""
+        return np.eye(len(self.names), dtype=np.float32)[list(self.shown_as)]
 
     @cached_property
     def pooled(self) -> "Grouping":
-        return Grouping(("Everyone",), (0,) * len(self.of))
+        """The grouping with everyone in one group."""
+        return Grouping(("Everyone",), (0,) * len(self.shown_as))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +51,8 @@ class Scores:
     """Each group's negatives and positives, shaped (groups, 2)."""
     digest: str
     """Identifies the rows. Scores with different digests are never paired."""
-    logits: bool = True
-    """Trained runs keep logits; a user's own scores are on any scale."""
+    are_logits: bool = True
+    """True for the runs that dpfair trained. A user's own scores are on any scale."""
     _aucs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
@@ -62,27 +65,28 @@ class Scores:
 
     @cached_property
     def are_decisions(self) -> bool:
-        """A user's column of 0 and 1 has been through its threshold already."""
-        return not self.logits and bool(((self.values == 0) | (self.values == 1)).all())
+        """Whether these are a user's zeros and ones, which have been through a threshold already."""
+        return not self.are_logits and bool(((self.values == 0) | (self.values == 1)).all())
 
     def group_ids(self, grouping: Grouping) -> np.ndarray:
-        return np.repeat(grouping.of, self.cells.sum(axis=1))
+        return np.repeat(grouping.shown_as, self.cells.sum(axis=1))
 
     def probabilities(self) -> np.ndarray | None:
-        """None for a user's scores that leave the range 0 to 1."""
-        if self.logits:
+        """Return the scores as probabilities, or None for a user's scores that leave the range 0 to 1."""
+        if self.are_logits:
             return 0.5 + 0.5 * np.tanh(self.values / 2)
         return self.values if self.values.min() >= 0 and self.values.max() <= 1 else None
 
     def selected(self, threshold: float) -> np.ndarray:
-        if not self.logits:
+        """Return a mask of the rows that each run selects at this threshold."""
+        if not self.are_logits:
             return self.values > (0.5 if self.are_decisions else threshold)
         check_threshold(threshold)
         with np.errstate(divide="ignore"):
             return self.values > np.log(np.float64(threshold)) - np.log1p(-np.float64(threshold))
 
     def selected_at_rate(self, rate: float) -> np.ndarray:
-        """Each run's top scores, as near to ``rate`` as possible without splitting a tie."""
+        """Return a mask of each run's top scores, as near to ``rate`` as possible without splitting a tie."""
         rows = self.values.shape[1]
         position = max(rows - 1 - int(rate * rows), 0)
         edge = np.partition(self.values, position)[:, position, None]  # the score that the wanted share ends in
@@ -93,24 +97,24 @@ class Scores:
         return selected
 
     def auc(self, grouping: Grouping) -> np.ndarray:
-        """Shaped (runs, groups); NaN for a group of one class."""
-        if grouping.of not in self._aucs:
+        """Return the AUC of each run in each group, which is NaN for a group of one class."""
+        if grouping.shown_as not in self._aucs:
             aucs = np.full((self.runs, len(grouping.names)), np.nan)
             for group, negatives, positives in _two_class_groups(self, grouping):
                 low, high = (np.sort(self.values.take(rows, axis=1)) for rows in (negatives, positives))
                 aucs[:, group] = [_share_below(*run).sum() / len(positives) for run in zip(high, low, strict=True)]
-            self._aucs[grouping.of] = aucs
-        return self._aucs[grouping.of]
+            self._aucs[grouping.shown_as] = aucs
+        return self._aucs[grouping.shown_as]
 
 
 def check_threshold(threshold: float) -> None:
-    """For a trained network, whose scores are probabilities."""
+    """Raise ``SettingError`` unless a threshold suits a trained model, whose scores are probabilities."""
     if not 0 <= threshold <= 1:
         raise SettingError(f"The threshold must be from 0 to 1, like the scores; got {threshold:g}.")
 
 
 def placements(scores: Scores, grouping: Grouping) -> np.ndarray:
-    """For each row, the share of its group's rows of the other label that it is rightly ranked against.
+    """Return, for each row, the share of its group's rows of the other label that it is rightly ranked against.
 
     Ties count a half. Either label's mean is the group's AUC; a one-class group gets zeros.
     """

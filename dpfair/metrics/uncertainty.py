@@ -15,6 +15,7 @@ from dpfair.metrics.resampling import run_weights
 
 _Z = NormalDist().inv_cdf(0.975)
 _SIMULATIONS = 500
+_ROUNDING = 1e-6  # resampled sums are single precision
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,19 @@ class Change:
     @property
     def direction(self) -> int:
         """−1 or 1 where the interval excludes zero, else 0."""
-        return int(self.low > 1e-6) - int(self.high < -1e-6)  # resampled sums are single precision
+        if self.low > _ROUNDING:
+            return 1
+        return -1 if self.high < -_ROUNDING else 0
 
 
 def _over_runs(resampled: np.ndarray, side: int) -> np.ndarray:
-    """Each resample's mean over its own draw of the runs, which are the second axis."""
+    """Return each resample's mean over its own draw of the runs, which are the second axis."""
     weights = run_weights(resampled.shape[1], side)
     return defined_mean(resampled, 1, weights.reshape(weights.shape + (1,) * (resampled.ndim - 2)))
 
 
 def _tails(samples: np.ndarray) -> np.ndarray:
-    """The 2.5% and 97.5% points of each column's defined samples."""
+    """Return the 2.5% and 97.5% points of each column's defined samples."""
     ordered, defined = np.sort(samples, axis=0), (~np.isnan(samples)).sum(axis=0)
     ranks = np.round(np.multiply.outer([0.025, 0.975], np.maximum(defined - 1, 0))).astype(int)
     return np.take_along_axis(ordered, ranks, axis=0)
@@ -54,8 +57,8 @@ def _check_paired(before: GroupMetrics, after: GroupMetrics) -> None:
         raise ValueError("Only arms measured on the same test rows and groups can be compared.")
 
 
-def change(before: GroupMetrics, after: GroupMetrics, figure: str, among: np.ndarray | bool = True) -> Change:
-    """The change in one of ``METRICS_AND_GAPS``, with the basic interval [2d − q97.5, 2d − q2.5].
+def change(before: GroupMetrics, after: GroupMetrics, metric: str, among: np.ndarray | bool = True) -> Change:
+    """Return the change in one of ``METRICS_AND_GAPS``, with the basic interval [2d − q97.5, 2d − q2.5].
 
     A range is biased upward, more so in a resample and more for some arms than for others. The basic
     interval subtracts that bias, where the percentile interval would add it a second time.
@@ -63,10 +66,10 @@ def change(before: GroupMetrics, after: GroupMetrics, figure: str, among: np.nda
     _check_paired(before, after)
     means, resamples = [], []
     for side, arm in enumerate((before, after)):
-        if figure in METRICS:
-            observed, resampled = arm.per_run(figure), METRICS[figure].value(arm.overall.resampled)[..., 0]
+        if metric in METRICS:
+            observed, resampled = arm.per_run(metric), METRICS[metric].value(arm.overall.resampled)[..., 0]
         else:
-            observed, resampled = (arm.gap(figure.removesuffix("_gap"), again, among) for again in (False, True))
+            observed, resampled = (arm.gap(metric.removesuffix("_gap"), again, among) for again in (False, True))
         means.append(float(defined_mean(observed)))
         resamples.append(_over_runs(resampled, side))
     high, low = 2 * (means[1] - means[0]) - _tails(resamples[1] - resamples[0])
@@ -76,7 +79,7 @@ def change(before: GroupMetrics, after: GroupMetrics, figure: str, among: np.nda
 def group_changes(
     before: GroupMetrics, after: GroupMetrics, metrics: Sequence[str], jointly: bool = True
 ) -> pd.DataFrame:
-    """Each group's change in each metric. ``direction`` is 0 unless the change is clear.
+    """Return each group's change in each metric. ``direction`` is 0 unless the change is clear.
 
     ``jointly`` widens the intervals (Bonferroni) so that they hold at once for all the groups and metrics
     that reach the minimum count in both arms. Other groups get no interval.
@@ -96,25 +99,30 @@ def group_changes(
             "after": defined_mean(after.values(metric)),
             "error": np.sqrt(defined_mean((new - old - defined_mean(new - old)) ** 2)),
         }
-        tables.append(pd.DataFrame(columns).assign(doubt=sum(_doubt(arm.values(metric)) for arm in (before, after))))
+        tables.append(
+            pd.DataFrame(columns).assign(
+                run_terms=sum(_satterthwaite_term(arm.values(metric)) for arm in (before, after))
+            )
+        )
     table = pd.concat(tables, ignore_index=True)
     # Student's t with Satterthwaite's degrees of freedom, since a few runs tell their own spread poorly.
     error = table.pop("error").where(table["counted"])
-    freedom = (error**4 / table.pop("doubt")).fillna(np.inf).clip(4, 1e6)
+    freedom = (error**4 / table.pop("run_terms")).fillna(np.inf).clip(4, 1e6)
     level = 1 - 0.025 / (max(1, table["counted"].sum()) if jointly else 1)
     difference, margin = table["after"] - table["before"], stdtrit(freedom, level) * error
     low, high = difference - margin, difference + margin
-    return table.assign(change=difference, low=low, high=high, direction=(low > 1e-6) * 1 - (high < -1e-6) * 1)
+    direction = np.select([low > _ROUNDING, high < -_ROUNDING], [1, -1], 0)
+    return table.assign(change=difference, low=low, high=high, direction=direction)
 
 
-def _doubt(values: np.ndarray) -> np.ndarray:
-    """One arm's term in Satterthwaite's formula, from its (runs, groups) values."""
+def _satterthwaite_term(values: np.ndarray) -> np.ndarray:
+    """Return one arm's term in Satterthwaite's formula, from its (runs, groups) values."""
     freedom = max(len(values) - 1, 1)
     return (defined_mean((values - defined_mean(values)) ** 2) / freedom) ** 2 / freedom
 
 
 def group_intervals(arm: GroupMetrics, metric: str) -> np.ndarray:
-    """Each group's interval, shaped (2, groups).
+    """Return the low and the high end of each group's interval, shaped (2, groups).
 
     A bootstrap of 0 out of 3 is certain of 0, so the interval is widened to cover the score interval.
     """
@@ -130,7 +138,7 @@ def group_intervals(arm: GroupMetrics, metric: str) -> np.ndarray:
 
 
 def _variance(arm: GroupMetrics, metric: str, value: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """A group's sampling variance if its true value were ``value``: binomial, or Hanley and McNeil's."""
+    """Return a group's sampling variance if its true value were ``value``: binomial, or Hanley and McNeil's."""
     if metric != "auc":
         return ratio(value * (1 - value), count)
     m, n = arm.group_counts.positives[0], arm.group_counts.negatives[0]
@@ -139,7 +147,7 @@ def _variance(arm: GroupMetrics, metric: str, value: np.ndarray, count: np.ndarr
 
 
 def gap_expected_by_chance(arm: GroupMetrics, gap: str) -> float:
-    """The gap's mean size if all groups were alike and differed by sampling noise alone."""
+    """Return the gap's mean size if all groups were alike and differed by sampling noise alone."""
     generator, ranges = np.random.default_rng(2), []
     for metric in GAPS[gap].metrics:
         shared, counts = arm.mean(metric), arm.counts(metric).mean(axis=0).round().astype(int)

@@ -1,8 +1,12 @@
-"""ε from σ and σ from ε, by Opacus's PRV accountant, with RDP where PRV cannot cope."""
+"""Compose noisy releases into one ε, or find the σ for an ε: by Opacus's PRV accountant, or by RDP where that fails.
+
+Importing this module loads Opacus, and with it torch.
+"""
 
 import logging
 import math
 import warnings
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +14,9 @@ from scipy.optimize import brentq
 
 from dpfair.errors import SettingError
 from dpfair.privacy.receipt import Budget
-from dpfair.specs import LIMITS, checked
+from dpfair.privacy.releases import GRADIENTS, BudgetQuery, Release
+from dpfair.settings.option import options_of
+from dpfair.settings.privacy import NOISE_LIMITS, SAMPLE_RATE, STEPS, Privacy
 
 _root_handlers = logging.root.handlers[:]
 from opacus.accountants.analysis import prv, rdp  # noqa: E402
@@ -22,57 +28,92 @@ _ORDERS = np.array([1.1, 1.25, 1.5, 1.75, 2.5, 3.5, 4.5, *np.unique(np.geomspace
 _RELATIVE_ERROR = 0.002  # PRV's margin as a share of ε: its default, an absolute 0.01, swamps a small ε
 _MAX_POINTS = 2**20  # PRV's grid; beyond this it takes seconds and gigabytes
 _CURVE_POINTS = 33
+_OPTIONS = options_of(Privacy)
+
+
+def account(query: BudgetQuery) -> Budget:
+    """Answer a query: find σ for its target ε, or ε for its σ."""
+    if query.target_epsilon is not None:
+        return calibrate(query.sample_rate, query.steps, query.target_epsilon, query.delta, query.other_releases)
+    return spend(query.sample_rate, query.steps, query.noise_multiplier, query.delta, query.other_releases)
 
 
 @lru_cache(maxsize=256)
-def spend(sample_rate: float, steps: int, noise_multiplier: float, delta: float) -> Budget:
-    """An upper bound on the ε that this much noise spends: the smaller of PRV's and RDP's."""
-    q, steps, delta = checked("sample_rate", sample_rate), checked("steps", steps), checked("delta", delta)
-    sigma = checked("noise_multiplier", noise_multiplier)
-    divergences = _divergences(q, steps, sigma)
-    epsilon = _rdp_epsilon(divergences, delta)
-    if by_prv := _prv(q, steps, sigma, delta, epsilon):
-        return Budget(by_prv[0], delta, sigma, q, steps, "prv", by_prv[1])
-    curve = tuple((at, _rdp_delta(divergences, at)) for at in _curve_grid(epsilon))
-    return Budget(epsilon, delta, sigma, q, steps, "rdp", curve)
+def spend(
+    sample_rate: float, steps: int, noise_multiplier: float, delta: float, other_releases: tuple[Release, ...] = ()
+) -> Budget:
+    """Bound the ε that these steps and the other releases spend together, by the smaller of PRV's and RDP's bounds."""
+    q, steps, delta = SAMPLE_RATE.checked(sample_rate), STEPS.checked(steps), _OPTIONS["delta"].checked(delta)
+    sigma = _OPTIONS["noise_multiplier"].checked(noise_multiplier)
+    releases = (Release(GRADIENTS, sigma, steps, q), *other_releases)
+    divergences = _divergences(releases)
+    rdp_epsilon = _rdp_epsilon(divergences, delta)
+    if by_prv := _prv(releases, delta, rdp_epsilon):
+        epsilon, curve = by_prv
+        return Budget(epsilon, delta, sigma, q, steps, "prv", curve, other_releases=other_releases)
+    curve = tuple((epsilon, _rdp_delta(divergences, epsilon)) for epsilon in _curve_grid(rdp_epsilon))
+    return Budget(rdp_epsilon, delta, sigma, q, steps, "rdp", curve, other_releases=other_releases)
 
 
-def calibrate(sample_rate: float, steps: int, target_epsilon: float, delta: float) -> Budget:
-    """The noise that spends from 99% to 100% of ``target_epsilon``."""
-    q, steps, delta = checked("sample_rate", sample_rate), checked("steps", steps), checked("delta", delta)
-    target = checked("target_epsilon", target_epsilon)
-    _, least, most = LIMITS["noise_multiplier"]
+@lru_cache(maxsize=256)
+def calibrate(
+    sample_rate: float, steps: int, target_epsilon: float, delta: float, other_releases: tuple[Release, ...] = ()
+) -> Budget:
+    """Find the steps' noise at which all the releases together spend from 99% to 100% of ``target_epsilon``."""
+    q, steps, delta = SAMPLE_RATE.checked(sample_rate), STEPS.checked(steps), _OPTIONS["delta"].checked(delta)
+    target = _OPTIONS["target_epsilon"].checked(target_epsilon)
+    least, most = NOISE_LIMITS
     low, high = math.log(least), math.log(most)
 
+    def spent_at(sigma: float) -> Budget:
+        return spend(q, steps, min(most, max(least, sigma)), delta, other_releases)
+
     def rdp_excess(log_sigma: float) -> float:
-        return _rdp_epsilon(_divergences(q, steps, math.exp(log_sigma)), delta) - target
+        releases = (Release(GRADIENTS, math.exp(log_sigma), steps, q), *other_releases)
+        return _rdp_epsilon(_divergences(releases), delta) - target
 
     # RDP is cheap and a little loose, so its answer starts a secant search on log ε against log σ.
-    by_rdp = rdp_excess(high) < 0
-    if rdp_excess(low) > 0 and (by_rdp or spend(q, steps, most, delta).epsilon < target):
-        x, slope, previous = brentq(rdp_excess, low, high, xtol=0.02) if by_rdp else high, -2.0, None
+    rdp_reaches_target = rdp_excess(high) < 0
+    if rdp_excess(low) > 0 and (rdp_reaches_target or spent_at(most).epsilon < target):
+        log_sigma = brentq(rdp_excess, low, high, xtol=0.02) if rdp_reaches_target else high
+        slope, previous = -2.0, None
         for _ in range(30):
-            budget = spend(q, steps, min(most, max(least, float(f"{math.exp(x):.5g}"))), delta)
+            budget = spent_at(float(f"{math.exp(log_sigma):.5g}"))
             if 0.99 * target <= budget.epsilon <= target:
                 return budget
             miss = math.log(max(budget.epsilon, 1e-9) / (0.996 * target))
-            low, high = (x, high) if miss > 0 else (low, x)
-            if previous and x != previous[0]:
-                slope = min((miss - previous[1]) / (x - previous[0]), -0.1)
-            previous, x = (x, miss), x - miss / slope
-            x = x if low < x < high else (low + high) / 2
+            if miss > 0:
+                low = log_sigma
+            else:
+                high = log_sigma
+            if previous and log_sigma != previous[0]:
+                slope = min((miss - previous[1]) / (log_sigma - previous[0]), -0.1)
+            previous = log_sigma, miss
+            log_sigma -= miss / slope
+            if not low < log_sigma < high:
+                log_sigma = (low + high) / 2
     raise SettingError(
         f"No noise σ from {least:g} to {most:g} spends ε = {target:g} at δ = {delta:g}, with sample rate "
         f"{q:.3g} and {steps:,} steps. Choose another ε or δ, or give σ instead."
     )
 
 
-def _divergences(q: float, steps: int, sigma: float) -> np.ndarray:
-    return np.asarray(rdp.compute_rdp(q=q, noise_multiplier=sigma, steps=steps, orders=_ORDERS.tolist()))
+def _divergences(releases: Sequence[Release]) -> np.ndarray:
+    """Return the Rényi divergence of all the releases together, at each of ``_ORDERS``."""
+    each = [
+        rdp.compute_rdp(
+            q=release.sample_rate,
+            noise_multiplier=release.noise_multiplier,
+            steps=release.count,
+            orders=_ORDERS.tolist(),
+        )
+        for release in releases
+    ]
+    return np.asarray(np.sum(each, axis=0))
 
 
 def _rdp_epsilon(divergences: np.ndarray, delta: float) -> float:
-    """Balle et al.'s (2020) conversion, at the best order."""
+    """Convert Rényi divergences to ε as Balle et al. (2020) do, at the best order."""
     epsilons = divergences - np.log(delta * _ORDERS) / (_ORDERS - 1) + np.log1p(-1 / _ORDERS)
     return max(0.0, float(np.nanmin(epsilons)))
 
@@ -83,20 +124,21 @@ def _rdp_delta(divergences: np.ndarray, epsilon: float) -> float:
 
 
 def _curve_grid(epsilon: float) -> list[float]:
-    """Values of ε, dense near zero, where the curve bends most."""
+    """Return the values of ε at which the privacy curve is kept: dense near zero, where it bends most."""
     return [float(f"{at:.4g}") for at in min(epsilon, 20) * np.linspace(0, 1, _CURVE_POINTS) ** 2]
 
 
 def _prv(
-    q: float, steps: int, sigma: float, delta: float, rdp_epsilon: float
+    releases: Sequence[Release], delta: float, rdp_epsilon: float
 ) -> tuple[float, tuple[tuple[float, float], ...]] | None:
-    """PRV's ε and privacy curve, margins included; None where it fails or does not beat RDP."""
+    """Return PRV's ε and privacy curve, margins included, or None where PRV fails or does not beat RDP."""
     delta_error = delta / 1000
-    variable = prv.PoissonSubsampledGaussianPRV(q, sigma)
+    variables = [prv.PoissonSubsampledGaussianPRV(each.sample_rate, each.noise_multiplier) for each in releases]
+    counts = [release.count for release in releases]
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        reach = prv.compute_safe_domain_size([variable], [steps], _RELATIVE_ERROR * rdp_epsilon, delta_error)
-        meshes_in_error = math.sqrt(steps * math.log(12 / delta_error) / 2)
+        reach = prv.compute_safe_domain_size(variables, counts, _RELATIVE_ERROR * rdp_epsilon, delta_error)
+        meshes_in_error = math.sqrt(sum(counts) * math.log(12 / delta_error) / 2)
         error = max(_RELATIVE_ERROR * rdp_epsilon, 2 * reach / _MAX_POINTS * meshes_in_error)
         if reach > 600 or error > min(1.0, 0.2 * rdp_epsilon):  # exp overflows; the margin eats the gain
             return None
@@ -106,13 +148,13 @@ def _prv(
         error = mesh * meshes_in_error
         try:
             domain = prv.Domain(-reach, reach + mesh, 2 * half)
-            truncated = prv.TruncatedPrivacyRandomVariable(variable, domain.t_min, domain.t_max)
-            composed = prv.compose_heterogeneous([prv.discretize(truncated, domain)], [steps])
+            truncated = [prv.TruncatedPrivacyRandomVariable(each, domain.t_min, domain.t_max) for each in variables]
+            composed = prv.compose_heterogeneous([prv.discretize(each, domain) for each in truncated], counts)
             epsilon = float(composed.compute_epsilon(delta, delta_error, error)[2])
         except (RuntimeError, ValueError, IndexError):
             return None
     # The transform's rounding grows with the steps; a δ near it would be read off noise.
-    if not 0 < epsilon < rdp_epsilon or delta < 1e-13 * steps:
+    if not 0 < epsilon < rdp_epsilon or delta < 1e-13 * sum(counts):
         return None
     losses, mass = composed.domain.ts, composed.pmf
     tail, weighted_tail = (np.cumsum(terms[::-1])[::-1] for terms in (mass, mass * np.exp(-losses)))

@@ -4,16 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-LIMITS = (
-    "An audit can refute a guarantee but never prove one. This one checks the engine's sampling and noise, "
-    "not its per-row norms or their clipping, which the test suite checks against Opacus."
-)
-
 
 @dataclass(frozen=True)
 class Audit:
+    """How an attacker fared against the canaries planted in one training run."""
+
     epsilon: float
-    """The claim."""
+    """The ε that the receipt claims."""
     epsilon_lower_bound: float
     canaries: int
     guesses: int
@@ -23,17 +20,9 @@ class Audit:
     def refuted(self) -> bool:
         return self.epsilon_lower_bound > self.epsilon
 
-    def describe(self) -> str:
-        outcome = "refutes" if self.refuted else "does not contradict"
-        return (
-            f"Of {self.canaries:,} planted canaries, the attacker made {self.guesses:,} guesses and got "
-            f"{self.correct:,} right. With 95% confidence ε is at least {self.epsilon_lower_bound:.2f}, which "
-            f"{outcome} the claim of at most {self.epsilon:.2f}."
-        )
-
 
 def lower_bound(canaries: int, guesses: int, correct: int, delta: float) -> float:
-    """The largest ε under which so many right guesses would have a chance below 5%."""
+    """Return the largest ε under which so many right guesses would have a chance below 5%."""
     from scipy.optimize import brentq  # SciPy stays out of the dashboard's start-up
     from scipy.stats import binom
 

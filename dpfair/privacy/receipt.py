@@ -1,25 +1,28 @@
-"""Records of privacy spent."""
+"""Records of the privacy that was spent, and of what that leaves unprotected."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from dpfair.clipping import RULES, split_noise
+from dpfair.privacy.releases import GRADIENTS, Release
+from dpfair.settings.privacy import Privacy
 
 LEFT_OUT = {
     "search": "Any search or trial that chose the settings read the training rows without privacy.",
     "runs": "ε is that of one model. Other runs and other settings each spend their own.",
     "encoding": "The encoding (means, spreads, lists of categories) was fitted on the training rows without "
     "noise, and their number is treated as public.",
-    "figures": "The figures shown come from the test rows, which ε does not protect.",
+    "test_rows": "The figures shown come from the test rows, which ε does not protect.",
     "seed": "Stored runs are seeded, so anyone with the seed can rebuild their noise, and runs with one seed "
     "share it: their ε values do not add up to a guarantee. Release only an exported model.",
     "rows": "ε protects one training row, taking the others as given. A person with several is protected less.",
 }
+"""What a stored run's ε does not cover. An export and the classifier each pick the entries that hold for them."""
 
 
 @dataclass(frozen=True)
 class Budget:
-    """What ``steps`` of the Poisson-sampled Gaussian mechanism spend, for adding or removing one row."""
+    """What DP-SGD's steps and any other releases spend together, for adding or removing one row."""
 
     epsilon: float
     delta: float
@@ -27,56 +30,51 @@ class Budget:
     sample_rate: float
     steps: int
     accountant: str
+    """Which bound gave ε: "prv" or "rdp"."""
     curve: tuple[tuple[float, float], ...]
     """Pairs (ε, δ) that all hold at once, from ε = 0 upwards."""
+    other_releases: tuple[Release, ...] = field(default=(), kw_only=True)
+
+    @property
+    def releases(self) -> tuple[Release, ...]:
+        """Every release that ε accounts for, DP-SGD's steps first."""
+        return Release(GRADIENTS, self.noise_multiplier, self.steps, self.sample_rate), *self.other_releases
 
     def summary(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "curve"}
-
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(**{**fields, "curve": tuple(map(tuple, fields["curve"]))})
+        """Return the budget as ``--json`` prints it."""
+        keys = ("epsilon", "delta", "noise_multiplier", "sample_rate", "steps", "accountant")
+        return {key: getattr(self, key) for key in keys}
 
 
 @dataclass(frozen=True)
 class Receipt(Budget):
-    """What a private run spent. For a rule with noisy counts, ``noise_multiplier`` is σ_eff."""
+    """What a private run spent. Under a clipping rule with noisy counts, ``noise_multiplier`` is σ_eff."""
 
     clip_norm: float
     clipping: str
 
+    @classmethod
+    def of(cls, budget: Budget, privacy: Privacy) -> "Receipt":
+        return cls(**vars(budget), clip_norm=privacy.clip_norm, clipping=privacy.clipping)
+
+    @property
+    def releases(self) -> tuple[Release, ...]:
+        steps, *others = super().releases
+        if RULES[self.clipping].releases_counts:  # they come from the gradients' batch, so the two are one release
+            steps = replace(steps, what="gradients and clipping counts")
+        return steps, *others
+
     def summary(self) -> dict[str, Any]:
-        summary = super().summary()
-        if RULES[self.clipping].counts:
+        summary = {**super().summary(), "clip_norm": self.clip_norm, "clipping": self.clipping}
+        if RULES[self.clipping].releases_counts:
             summary["gradient_noise"], summary["count_noise"] = split_noise(self.clipping, self.noise_multiplier)
-        return {**summary, "leaves_out": list(LEFT_OUT.values())}
-
-
-_WORDS = {
-    "epsilon": "ε spent",
-    "delta": "δ",
-    "noise_multiplier": "Noise σ",
-    "gradient_noise": "Noise on gradients",
-    "count_noise": "Noise on counts",
-    "clip_norm": "Clip norm",
-    "clipping": "Clipping rule",
-    "sample_rate": "Sample rate",
-    "steps": "Steps",
-    "accountant": "Accountant",
-}
-
-
-def lines(budget: Budget) -> dict[str, str]:
-    """A budget or receipt as labelled text, the same on every screen and in every document."""
-    summary = budget.summary()
-    return {
-        words: f"{summary[key]:.4g}" if isinstance(summary[key], float) else str(summary[key])
-        for key, words in _WORDS.items()
-        if key in summary
-    }
+        summary["releases"] = [asdict(release) for release in self.releases]
+        summary["leaves_out"] = list(LEFT_OUT.values())
+        return summary
 
 
 def delta_warning(delta: float, train_rows: int) -> str | None:
+    """Return a warning if δ is so large that the guarantee means little, and otherwise None."""
     if delta * train_rows < 1:
         return None
     return (

@@ -1,4 +1,4 @@
-"""Documents that leave dpfair: the report, CSV tables, and an exported model with its card."""
+"""Rendering blocks as documents: the HTML report, terminal text and an exported model's card."""
 
 from pathlib import Path
 

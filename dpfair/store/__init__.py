@@ -1,1 +1,1 @@
-"""The cache: keys, atomic writes and formats."""
+"""The cache on disk: its keys, its file format, and reading, writing and removing what it holds."""

@@ -1,4 +1,4 @@
-"""One entry on disk: a zip of ``meta.json`` and NumPy arrays, written whole or not at all. No pickle."""
+"""Reading and writing one entry of the cache: a zip of ``meta.json`` and NumPy arrays, whole or not at all."""
 
 import errno
 import io
@@ -37,7 +37,7 @@ class NewerError(StoreError):
 
 @contextmanager
 def explain_write_errors(place: Path, in_cache: bool = True) -> Iterator[None]:
-    """Turn the system's refusals into messages that say what to do."""
+    """Turn an ``OSError`` from writing to this place into a ``StoreError`` that says what to do."""
     try:
         yield
     except OSError as error:
@@ -50,12 +50,13 @@ def explain_write_errors(place: Path, in_cache: bool = True) -> Iterator[None]:
 
 
 def make_private_folder(folder: Path) -> None:
+    """Make a folder and any missing parents, each for its owner alone."""
     for missing in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
         missing.mkdir(mode=0o700, exist_ok=True)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one. Only its owner may read it."""
+    """Write a file that only its owner may read. Readers see the old file or the new one, never a part."""
     with explain_write_errors(path.parent):
         make_private_folder(path.parent)
         descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=_PARTIAL)
@@ -70,13 +71,16 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def discard_partial(folder: Path) -> None:
-    """Remove what writers that were killed left behind."""
+    """Remove the temporary files that killed writers left under this folder."""
     for partial in folder.rglob(f"*{_PARTIAL}"):
         partial.unlink(missing_ok=True)
 
 
 def retry(action: Callable[[], T]) -> T:
-    """Windows refuses to replace a file that is being read, and to read one that is being replaced."""
+    """Repeat an action for a moment while it is refused.
+
+    Windows refuses to replace a file that is being read, and to read one that is being replaced.
+    """
     for _ in range(20):
         with suppress(PermissionError):
             return action()
@@ -85,7 +89,7 @@ def retry(action: Callable[[], T]) -> T:
 
 
 def refuse_if_newer(path: Path) -> None:
-    """Before anything is put in this entry's place."""
+    """Raise ``NewerError`` if a newer dpfair wrote the entry at this path, which must then not be replaced."""
     with suppress(OSError, DamagedError):
         if path.is_file():
             read_entry(path)
@@ -106,7 +110,7 @@ def write_entry(path: Path, meta: dict[str, Any], arrays: dict[str, np.ndarray] 
 
 
 def read_entry(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The zip's checksums cover every byte that is returned."""
+    """Return an entry's metadata and arrays, all checked against the zip's checksums. No pickle is loaded."""
     try:
         content = retry(path.read_bytes)
     except PermissionError as error:

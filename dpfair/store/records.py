@@ -1,41 +1,49 @@
-"""What the store keeps, and how each record becomes an entry's metadata and arrays."""
+"""A stored run and a stored study, and how each becomes the metadata and arrays of an entry."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from dpfair.privacy.receipt import Receipt
-from dpfair.specs import RunSpec, Setting
+from dpfair.settings.training import RunSpec, Setting
+from dpfair.store import stored_form
+from dpfair.store.stored_form import Json
 
-Meta = dict[str, Any]
 Arrays = dict[str, np.ndarray]
+
+_STORED_ARM_NAMES = {"baseline": "Baseline", "baseline_dp": "Baseline + DP", "tuned_dp": "Tuned DP"}
+"""The names under which format 1 stores each arm's Fairlearn metrics."""
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A trained network's float16 test logits, in (group, label) order; None if it diverged."""
+    """One trained model's scores, and what it spent."""
 
     spec: RunSpec
     test_digest: str
     logits: np.ndarray | None
+    """Float16, for the test rows in (group, label) order; None if the run diverged."""
     receipt: Receipt | None
 
-    def pack(self) -> tuple[Meta, Arrays]:
-        receipt = self.receipt and asdict(self.receipt)
-        meta = {"spec": asdict(self.spec), "test_digest": self.test_digest, "receipt": receipt}
+    def pack(self) -> tuple[Json, Arrays]:
+        meta = {
+            "spec": stored_form.spec_to_json(self.spec),
+            "test_digest": self.test_digest,
+            "receipt": stored_form.budget_to_json(self.receipt) if self.receipt else None,
+            "diverged": self.logits is None,
+        }
         if self.logits is None:
-            return {**meta, "diverged": True}, {}
+            return meta, {}
         # Low bytes, then high bytes: apart, they compress by a fifth.
-        planes = self.logits.astype("<f2").view(np.uint8).reshape(-1, 2).T.copy()
-        return {**meta, "diverged": False}, {"logits": planes}
+        return meta, {"logits": self.logits.astype("<f2").view(np.uint8).reshape(-1, 2).T.copy()}
 
     @classmethod
-    def unpack(cls, meta: Meta, arrays: Arrays) -> "Run":
-        spec = RunSpec.from_dict(meta["spec"])
+    def unpack(cls, meta: Json, arrays: Arrays) -> "Run":
+        spec = stored_form.spec_from_json(meta["spec"])
         logits = None if meta["diverged"] else arrays["logits"].T.copy().view("<f2").ravel()
-        return cls(spec, meta["test_digest"], logits, meta["receipt"] and Receipt.from_dict(meta["receipt"]))
+        receipt = stored_form.budget_from_json(meta["receipt"], Receipt) if meta["receipt"] else None
+        return cls(spec, meta["test_digest"], logits, receipt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +52,40 @@ class Study:
 
     depth: str
     tuned_on: str
-    """The rows that the searches saw, in words; ``tuned_fingerprint`` identifies them."""
+    """The source of the rows that the searches saw."""
     tuned_fingerprint: str
+    """The fingerprint of those rows."""
     winners: tuple[Setting, ...]
     trials: pd.DataFrame
-    """One row for each configuration tried, with its cross-validated figures."""
+    """One row for each configuration tried, with its cross-validated metrics."""
     fairlearn: dict[str, dict[str, float]]
-    """Each arm's figures as the original study computed them."""
+    """The metrics of each arm, by its role, as the original study computed them."""
 
-    def winner(self, private: bool, with_protected: bool) -> Setting:
-        return next(s for s in self.winners if (bool(s.privacy), s.with_protected) == (private, with_protected))
+    def winner(self, private: bool, with_sensitive: bool) -> Setting:
+        """Return the best setting of one of the four searches."""
+        return next(
+            setting
+            for setting in self.winners
+            if bool(setting.privacy) == private and setting.with_sensitive == with_sensitive
+        )
 
-    def pack(self) -> tuple[Meta, Arrays]:
-        meta = {key: value for key, value in vars(self).items() if key != "trials"}
-        columns = {str(name): np.array(column.tolist()) for name, column in self.trials.items()}
-        return {**meta, "winners": [asdict(setting) for setting in self.winners]}, columns
+    def pack(self) -> tuple[Json, Arrays]:
+        meta = {
+            "depth": self.depth,
+            "tuned_on": self.tuned_on,
+            "tuned_fingerprint": self.tuned_fingerprint,
+            "winners": [stored_form.setting_to_json(setting) for setting in self.winners],
+            "fairlearn": {_STORED_ARM_NAMES.get(role, role): metrics for role, metrics in self.fairlearn.items()},
+        }
+        trials = self.trials.rename(columns={"with_sensitive": "with_protected"})
+        return meta, {str(name): np.array(column.tolist()) for name, column in trials.items()}
 
     @classmethod
-    def unpack(cls, meta: Meta, arrays: Arrays) -> "Study":
-        winners = tuple(map(Setting.from_dict, meta["winners"]))
-        return cls(**{**meta, "winners": winners, "trials": pd.DataFrame(arrays)})
+    def unpack(cls, meta: Json, arrays: Arrays) -> "Study":
+        roles = {name: role for role, name in _STORED_ARM_NAMES.items()}
+        converted = {
+            "winners": tuple(map(stored_form.setting_from_json, meta["winners"])),
+            "trials": pd.DataFrame(arrays).rename(columns={"with_protected": "with_sensitive"}),
+            "fairlearn": {roles.get(name, name): metrics for name, metrics in meta["fairlearn"].items()},
+        }
+        return cls(**{**meta, **converted})

@@ -1,4 +1,4 @@
-"""Results on disk: a folder that is written to, read over the folders beneath it."""
+"""The store of results: runs, search fits, studies and budgets, read from several folders and written to one."""
 
 import glob
 import logging
@@ -15,42 +15,53 @@ import numpy as np
 
 from dpfair import paths
 from dpfair.data.dataset import DatasetInfo
-from dpfair.hosting import read_only, refuse_if_read_only
+from dpfair.errors import ReadOnlyError
 from dpfair.privacy.receipt import Budget
-from dpfair.specs import RunSpec, Setting
-from dpfair.store import files
-from dpfair.store.keys import ANY_FINGERPRINT, content_key, run_key
-from dpfair.store.records import Arrays, Meta, Run, Study
+from dpfair.privacy.releases import BudgetQuery
+from dpfair.settings.training import RunSpec, Setting
+from dpfair.store import files, stored_form
+from dpfair.store.keys import ANY_FINGERPRINT, budget_key, run_key
+from dpfair.store.records import Arrays, Run, Study
+from dpfair.store.stored_form import Json
 
 T = TypeVar("T")
 log = logging.getLogger("dpfair")
 
+_INFO_FILE = "sheet.npz"
+_STUDY_FILE = "study.npz"
+
+
+@dataclass(frozen=True)
+class Damage:
+    """The entries that were found damaged, and set aside, a moment ago."""
+
+    entries: int = 0
+    includes_study: bool = False
+
 
 @dataclass(frozen=True)
 class Store:
-    root: Path
-    beneath: tuple[Path, ...] = ()
+    """Writes to ``root``. Reads from ``root`` and then from each of ``fallbacks``; what is in none of them is None."""
 
-    @classmethod
-    def default(cls) -> "Store":
-        """The local cache over the shipped reference."""
-        return cls(paths.cache_dir(), (paths.REFERENCE,))
+    root: Path
+    fallbacks: tuple[Path, ...] = ()
+    read_only: bool = False
 
     def infos(self, name: str = "*") -> list[DatasetInfo]:
-        """Every set of rows that has results under this name, the lowest folder's first."""
+        """Return the info of every set of rows that has results under this name, the last fallback's first."""
         found = [
             path.relative_to(root)
-            for root in reversed((self.root, *self.beneath))
-            for path in sorted(root.glob(f"results/{name}/*/sheet.npz"))
+            for root in reversed(self._folders)
+            for path in sorted(root.glob(f"results/{name}/*/{_INFO_FILE}"))
         ]
-        return [info for path in dict.fromkeys(found) if (info := self._read(path, _info))]
+        return [info for path in dict.fromkeys(found) if (info := self._read(path, _unpack_info))]
 
     def fingerprints(self, name: str) -> set[str]:
-        """As ``infos``, but of local results only, and whether or not their datasheet is intact."""
+        """Return the fingerprints that have results in ``root`` under this name, even if their info is damaged."""
         return {folder.name for folder in self.root.glob(f"results/{name}/{ANY_FINGERPRINT}")}
 
     def save_info(self, info: DatasetInfo) -> None:
-        self._write(_folder(info) / "sheet.npz", asdict(info))
+        self._write(_folder(info) / _INFO_FILE, asdict(info))
 
     def run(self, info: DatasetInfo, spec: RunSpec) -> Run | None:
         run = self._read(_run_path(info, spec), Run.unpack)
@@ -58,15 +69,17 @@ class Store:
 
     def save_run(self, info: DatasetInfo, run: Run, weights: np.ndarray | None = None) -> None:
         meta, arrays = run.pack()
-        self._write(_run_path(info, run.spec), meta, arrays if weights is None else {**arrays, "weights": weights})
+        if weights is not None:
+            arrays["weights"] = weights
+        self._write(_run_path(info, run.spec), meta, arrays)
 
     def run_files(self, info: DatasetInfo) -> frozenset[str]:
-        """The names of the stored runs' files: a cheap way to see whether any came or went."""
-        folders = [root / _folder(info) / "runs" for root in (self.root, *self.beneath)]
+        """Return the names of the stored runs' files, which is a cheap way to see whether any came or went."""
+        folders = [root / _folder(info) / "runs" for root in self._folders]
         return frozenset(name for folder in folders for name in glob.glob("*.npz", root_dir=folder))  # noqa: PTH207
 
     def specs(self, info: DatasetInfo) -> list[RunSpec]:
-        """The spec of every stored run that this version can read."""
+        """Return the spec of every stored run that this version can read."""
         runs, folder = [], _folder(info) / "runs"
         for name in sorted(self.run_files(info)):
             with suppress(files.NewerError):
@@ -74,45 +87,47 @@ class Store:
         return [run.spec for run in runs if run]
 
     def fit(self, info: DatasetInfo, spec: RunSpec) -> dict[str, float] | None:
-        """A search fit's figures, all NaN if it diverged."""
-        return self._read(_run_path(info, spec), _meta)
+        """Return the metrics of one fit of a search, which are all NaN if it diverged."""
+        return self._read(_run_path(info, spec), _unpack_json)
 
-    def save_fit(self, info: DatasetInfo, spec: RunSpec, figures: dict[str, float]) -> None:
-        self._write(_run_path(info, spec), figures)
+    def save_fit(self, info: DatasetInfo, spec: RunSpec, metrics: dict[str, float]) -> None:
+        self._write(_run_path(info, spec), metrics)
 
     def has(self, info: DatasetInfo, spec: RunSpec) -> bool:
-        return (self.run if spec.fold is None else self.fit)(info, spec) is not None
+        """Say whether this run, or this fit of a search, is stored."""
+        stored = self.run(info, spec) if spec.fold is None else self.fit(info, spec)
+        return stored is not None
 
     def study(self, info: DatasetInfo) -> Study | None:
-        return self._read(_folder(info) / "study.npz", Study.unpack)
+        return self._read(_folder(info) / _STUDY_FILE, Study.unpack)
 
     def save_study(self, info: DatasetInfo, study: Study) -> None:
-        self._write(_folder(info) / "study.npz", *study.pack())
+        self._write(_folder(info) / _STUDY_FILE, *study.pack())
 
-    def note(self, info: DatasetInfo, kind: str, setting: Setting) -> Meta | None:
-        """A small result about one setting: its ``remedies`` or its ``audits``."""
-        return self._read(_note_path(info, kind, setting), _meta)
+    def setting_result(self, info: DatasetInfo, topic: str, setting: Setting) -> Json | None:
+        """Return a small result about one setting, on a topic such as "audits" or "remedies"."""
+        return self._read(_setting_result_path(info, topic, setting), _unpack_json)
 
-    def save_note(self, info: DatasetInfo, kind: str, setting: Setting, note: Meta) -> None:
-        self._write(_note_path(info, kind, setting), note)
+    def save_setting_result(self, info: DatasetInfo, topic: str, setting: Setting, result: Json) -> None:
+        self._write(_setting_result_path(info, topic, setting), result)
 
-    def budget(self, *question: Any) -> Budget | None:
-        return self._read(Path("budgets", f"{content_key(*question)}.npz"), _budget)
+    def budget(self, query: BudgetQuery) -> Budget | None:
+        return self._read(_budget_path(query), _unpack_budget)
 
-    def save_budget(self, budget: Budget, *question: Any) -> None:
-        self._write(Path("budgets", f"{content_key(*question)}.npz"), asdict(budget))
+    def save_budget(self, query: BudgetQuery, budget: Budget) -> None:
+        self._write(_budget_path(query), stored_form.budget_to_json(budget))
 
-    def damaged(self, within_seconds: float = 60) -> list[str]:
-        """The names of the entries that were set aside just now."""
-        recent = time.time() - within_seconds
+    def recent_damage(self, within_seconds: float = 60) -> Damage:
+        since = time.time() - within_seconds
         try:
-            return [path.stem for path in (self.root / "damaged").rglob("*.damaged") if path.stat().st_mtime > recent]
+            recent = [path for path in (self.root / "damaged").rglob("*.damaged") if path.stat().st_mtime > since]
         except OSError:  # unreadable, or being cleared
-            return []
+            return Damage()
+        return Damage(len(recent), any(path.stem == Path(_STUDY_FILE).stem for path in recent))
 
     def move_into(self, target: "Store") -> None:
-        """Hand over every entry. Studies go last, so that none is ever seen without its runs."""
-        entries = sorted(self.root.rglob("*.npz"), key=lambda path: path.name == "study.npz")
+        """Move every entry of ``root`` into another store. Studies go last, so that none is seen without its runs."""
+        entries = sorted(self.root.rglob("*.npz"), key=lambda path: path.name == _STUDY_FILE)
         moves = {path: target.root / path.relative_to(self.root) for path in entries}
         for destination in moves.values():
             files.refuse_if_newer(destination)
@@ -122,24 +137,37 @@ class Store:
                 files.retry(partial(path.replace, destination))
         shutil.rmtree(self.root, ignore_errors=True)
 
-    def _write(self, path: Path, meta: Meta, arrays: Arrays | None = None) -> None:
-        refuse_if_read_only("training")
+    @property
+    def _folders(self) -> tuple[Path, ...]:
+        return self.root, *self.fallbacks
+
+    def _write(self, path: Path, meta: Json, arrays: Arrays | None = None) -> None:
+        if self.read_only:
+            raise ReadOnlyError("training")
         files.write_entry(self.root / path, meta, arrays)
 
-    def _read(self, path: Path, unpack: Callable[[Meta, Arrays], T]) -> T | None:
-        for root in (self.root, *self.beneath):
+    def _read(self, path: Path, unpack: Callable[[Json, Arrays], T]) -> T | None:
+        for root in self._folders:
             try:
                 status = (root / path).stat()
                 return _load(root / path, status.st_mtime_ns, status.st_size, unpack)
             except (FileNotFoundError, NotADirectoryError, PermissionError):
                 continue
             except files.DamagedError as error:
-                _set_aside(root, path, error)
+                self._set_aside(root, path, error)
         return None
+
+    def _set_aside(self, root: Path, path: Path, error: Exception) -> None:
+        log.warning("%s is damaged (%s). It is set aside, and will be trained again when needed.", root / path, error)
+        if root != paths.REFERENCE and not self.read_only:
+            with suppress(OSError):  # where it cannot be moved, it is passed over
+                files.make_private_folder(root / "damaged" / path.parent)
+                (root / path).replace(root / "damaged" / path.with_suffix(".damaged")).touch()
 
 
 @lru_cache(maxsize=2**14)
-def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Meta, Arrays], Any]) -> Any:
+def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Json, Arrays], Any]) -> Any:
+    """Read and unpack an entry. The file's time and size are passed so that a changed file is read again."""
     meta, arrays = files.read_entry(path)
     try:
         return unpack(meta, arrays)
@@ -147,14 +175,6 @@ def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Meta, Arrays
         raise files.DamagedError(f"it lacks {error}") from error
     except (TypeError, ValueError) as error:  # the checksums hold, so this is no damage
         raise files.NewerError(path, "it has a setting that this one lacks") from error
-
-
-def _set_aside(root: Path, path: Path, error: Exception) -> None:
-    log.warning("%s is damaged (%s). It is set aside, and will be trained again when needed.", root / path, error)
-    if root != paths.REFERENCE and not read_only():
-        with suppress(OSError):  # where it cannot be moved, it is passed over
-            files.make_private_folder(root / "damaged" / path.parent)
-            (root / path).replace(root / "damaged" / path.with_suffix(".damaged")).touch()
 
 
 def _folder(info: DatasetInfo) -> Path:
@@ -165,17 +185,21 @@ def _run_path(info: DatasetInfo, spec: RunSpec) -> Path:
     return _folder(info) / ("runs" if spec.fold is None else "fits") / f"{run_key(info, spec)}.npz"
 
 
-def _note_path(info: DatasetInfo, kind: str, setting: Setting) -> Path:
-    return _folder(info) / kind / f"{run_key(info, RunSpec(setting))}.npz"
+def _setting_result_path(info: DatasetInfo, topic: str, setting: Setting) -> Path:
+    return _folder(info) / topic / f"{run_key(info, RunSpec(setting))}.npz"
 
 
-def _meta(meta: Meta, _: Arrays) -> Meta:
+def _budget_path(query: BudgetQuery) -> Path:
+    return Path("budgets", f"{budget_key(query)}.npz")
+
+
+def _unpack_json(meta: Json, _: Arrays) -> Json:
     return meta
 
 
-def _info(meta: Meta, _: Arrays) -> DatasetInfo:
+def _unpack_info(meta: Json, _: Arrays) -> DatasetInfo:
     return DatasetInfo.from_dict(meta)
 
 
-def _budget(meta: Meta, _: Arrays) -> Budget:
-    return Budget.from_dict(meta)
+def _unpack_budget(meta: Json, _: Arrays) -> Budget:
+    return stored_form.budget_from_json(meta, Budget)

@@ -1,1 +1,4 @@
-"""Arms, searches, comparisons and verdicts. Nothing here trains: it says what to train, and reads results."""
+"""The experiment: which arms and searches there are, and what their results show.
+
+Nothing here trains, and nothing here writes a sentence: it says what to train, and turns results into values.
+"""

@@ -1,17 +1,15 @@
-"""The settings that the dashboard and the study are made of."""
+"""The settings of the study's three arms, and of the stops on the dashboard's sliders."""
 
-from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
+from enum import StrEnum
 from itertools import product
-from typing import Any
 
 from dpfair.data.dataset import DatasetInfo
-from dpfair.errors import SettingError
-from dpfair.specs import Privacy, RunSpec, Setting, default_network, default_privacy
+from dpfair.settings.network import default_network
+from dpfair.settings.privacy import default_privacy
+from dpfair.settings.training import Setting
 from dpfair.store.records import Study
 
-BASELINE, BASELINE_DP, TUNED_DP, YOURS = "Baseline", "Baseline + DP", "Tuned DP", "Your setting"
-ARM_KEYS = {BASELINE: "baseline", BASELINE_DP: "baseline_dp", TUNED_DP: "tuned_dp"}
 STUDY_RUNS = 10
 
 EPSILON_STOPS = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0)
@@ -19,41 +17,48 @@ NOISE_STOPS = (0.5, 0.75, 1.0, 2.0, 4.0, 8.0)
 CLIP_STOPS = (0.01, 0.1, 1.0, 10.0)
 
 
-def specs(settings: Iterable[Setting], runs: int) -> list[RunSpec]:
-    return [RunSpec(setting, seed) for setting in settings for seed in range(runs)]
+class Role(StrEnum):
+    """The part that an arm plays. The values are keys in JSON and in page addresses, so they never change."""
+
+    BASELINE = "baseline"
+    """The best network without privacy."""
+    BASELINE_DP = "baseline_dp"
+    """That network with DP-SGD added."""
+    TUNED_DP = "tuned_dp"
+    """The best network with DP-SGD."""
+    SELECTED = "selected"
+    """The setting that the user chose."""
 
 
-def baseline(info: DatasetInfo, study: Study | None, with_protected: bool = True) -> Setting:
+STUDY_ROLES = (Role.BASELINE, Role.BASELINE_DP, Role.TUNED_DP)
+ARM_NAMES = {
+    Role.BASELINE: "Baseline",
+    Role.BASELINE_DP: "Baseline + DP",
+    Role.TUNED_DP: "Tuned DP",
+    Role.SELECTED: "Your setting",
+}
+
+
+def baseline_setting(info: DatasetInfo, study: Study | None, with_sensitive: bool = True) -> Setting:
+    """Return the study's winner without privacy or, with no study, the default network."""
     if study:
-        return study.winner(False, with_protected)
-    return Setting(replace(default_network(info.train_rows), learning_rate=0.001), None, with_protected)
+        return study.winner(private=False, with_sensitive=with_sensitive)
+    return Setting(replace(default_network(info.train_rows), learning_rate=0.001), None, with_sensitive)
 
 
-def default_setting(info: DatasetInfo, study: Study | None, with_protected: bool = True) -> Setting:
-    """Where Your setting starts from: Tuned DP, or without a study the default network at ε = 5."""
-    if info.kind == "predictions":
-        raise SettingError(f"{info.about.title} holds predictions, so there is nothing to train. Evaluate it instead.")
+def private_setting(info: DatasetInfo, study: Study | None, with_sensitive: bool = True) -> Setting:
+    """Return the study's winner with privacy or, with no study, the default network at the default budget."""
     if study:
-        return study.winner(True, with_protected)
-    return Setting(default_network(info.train_rows), default_privacy(info.train_rows), with_protected)
+        return study.winner(private=True, with_sensitive=with_sensitive)
+    return Setting(default_network(info.train_rows), default_privacy(info.train_rows), with_sensitive)
 
 
-def changed(start: Setting, *, private: bool = True, engine: str = "stacked", **changes: Any) -> Setting:
-    """``start`` with some fields of its ``Privacy`` and ``Network`` changed. None changes nothing."""
-    changes = {field: value for field, value in changes.items() if value is not None}
-    privacy = {field.name: changes.pop(field.name) for field in fields(Privacy) if field.name in changes}
-    if privacy and not private:
-        raise SettingError("Without privacy there is no ε, σ, δ or clipping to set. Leave out one or the other.")
-    if "noise_multiplier" in privacy:
-        privacy.setdefault("target_epsilon", None)
-    setting = start.with_network(**changes).with_privacy(**privacy)
-    return replace(setting, privacy=setting.privacy if private else None, engine=engine)
-
-
-def study_arms(study: Study, with_protected: bool = True) -> dict[str, Setting]:
-    plain, tuned = study.winner(False, with_protected), study.winner(True, with_protected)
-    bolted_on = replace(plain, privacy=tuned.privacy).with_privacy(clip_norm=1)
-    return {BASELINE: plain, BASELINE_DP: bolted_on, TUNED_DP: tuned}
+def study_settings(study: Study, with_sensitive: bool = True) -> dict[Role, Setting]:
+    """Return the settings of the study's three arms."""
+    baseline = study.winner(private=False, with_sensitive=with_sensitive)
+    tuned = study.winner(private=True, with_sensitive=with_sensitive)
+    baseline_with_dp = replace(baseline, privacy=tuned.privacy).with_privacy(clip_norm=1)
+    return {Role.BASELINE: baseline, Role.BASELINE_DP: baseline_with_dp, Role.TUNED_DP: tuned}
 
 
 def at_epsilon(setting: Setting, epsilon: float) -> Setting:
@@ -64,8 +69,17 @@ def at_noise(setting: Setting, noise: float) -> Setting:
     return setting.with_privacy(target_epsilon=None, noise_multiplier=noise)
 
 
-def slider_stops(private: Setting) -> list[Setting]:
-    """This setting at every position of the sidebar's sliders."""
-    amounts = [at_epsilon(private, e) for e in EPSILON_STOPS] + [at_noise(private, s) for s in NOISE_STOPS]
-    stops = [amount.with_privacy(clip_norm=clip) for amount, clip in product(amounts, CLIP_STOPS)]
-    return [replace(private, privacy=None), *stops]
+def epsilon_stops(setting: Setting) -> list[Setting]:
+    """Return a private setting at each stop of the ε slider."""
+    return [at_epsilon(setting, epsilon) for epsilon in EPSILON_STOPS]
+
+
+def noise_by_clip_stops(setting: Setting) -> list[Setting]:
+    """Return a private setting at each pair of stops of the noise and the clip sliders."""
+    return [at_noise(setting, noise).with_privacy(clip_norm=clip) for noise, clip in product(NOISE_STOPS, CLIP_STOPS)]
+
+
+def slider_stops(setting: Setting) -> list[Setting]:
+    """Return a private setting at every position of the sidebar's sliders, and with privacy switched off."""
+    by_epsilon = [stop.with_privacy(clip_norm=clip) for stop, clip in product(epsilon_stops(setting), CLIP_STOPS)]
+    return [replace(setting, privacy=None), *by_epsilon, *noise_by_clip_stops(setting)]

@@ -1,179 +1,229 @@
-"""The claims of the study's article, each with a stated test that our runs pass or fail."""
+"""Testing the claims of the study's article against our runs. ``sections.claims`` words each claim and its test."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-
-import pandas as pd
+from enum import Enum, auto
+from functools import partial
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import GAPS, format_metric
+from dpfair.metrics.definitions import GAPS
 from dpfair.metrics.group_metrics import GroupMetrics
-from dpfair.specs import View
+from dpfair.metrics.uncertainty import Change
+from dpfair.settings.view import View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
-from dpfair.study.arms import BASELINE, BASELINE_DP, TUNED_DP
+from dpfair.study.arms import STUDY_ROLES, Role
 from dpfair.study.comparisons import study_comparison
 from dpfair.study.published import DATASETS, METRICS_REPORTED
-from dpfair.study.verdicts import interval_words, judge
+from dpfair.study.verdicts import GapOutcome, judge
 
-YES, NO, UNCLEAR, OTHER_ROWS = "borne out", "not borne out", "unclear", "other rows"
-LITTLE_AUC = 0.04  # the largest loss in the published table, rounded up
-POORLY = 0.01
-LEVEL = 0.05
+LITTLE_AUC = 0.04
+"""The largest loss of AUC in the published table, rounded up."""
+POOR_AUC = 0.01
+"""How far below Tuned DP's AUC counts as doing poorly."""
+LEVEL_GAP = 0.05
+"""The most that a gap may move and still hold level."""
+SHARP_FALL = 0.1
+"""The share by which a gap must fall to narrow sharply."""
 
-Arms = dict[str, GroupMetrics]
-Finding = tuple[str, str]
+
+class Claim(Enum):
+    LOSES_LITTLE_AUC = auto()
+    LOSES_MOST_ON_LSAC = auto()
+    BASELINE_DP_DOES_POORLY = auto()
+    PARITY_GAP_NARROWS = auto()
+    ODDS_GAP_HOLDS_LEVEL = auto()
+    ODDS_GAP_FALLS = auto()
+    AUC_GAP_NARROWS = auto()
+    NO_MINORITY_LOSES = auto()
+    MORE_BLACK_MEN_SELECTED = auto()
+    ERROR_RATES_VARY_LESS = auto()
+    BETTER_WITH_SENSITIVE_INPUTS = auto()
+
+
+class ClaimOutcome(Enum):
+    BORNE_OUT = auto()
+    NOT_BORNE_OUT = auto()
+    UNCLEAR = auto()
+    OTHER_ROWS = auto()
+    """Our rows are not the study's, so they cannot test its claim."""
 
 
 @dataclass(frozen=True)
-class Evidence:
+class OneChange:
+    change: Change
+    is_rate: bool
+
+
+@dataclass(frozen=True)
+class AucChanges:
+    here: float
+    elsewhere: list[float]
+
+
+@dataclass(frozen=True)
+class MinorityGroups:
+    large_enough: int
+    spared: int
+    losing_more: int
+
+
+@dataclass(frozen=True)
+class RateChanges:
+    changes: list[float]
+
+
+@dataclass(frozen=True)
+class BetterAndWorse:
+    compared: int
+    better: int
+    worse: int
+
+
+Evidence = OneChange | AucChanges | MinorityGroups | RateChanges | BetterAndWorse
+"""The numbers that an outcome rests on."""
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    claim: Claim
+    info: DatasetInfo
+    outcome: ClaimOutcome
+    evidence: Evidence
+
+
+Arms = Mapping[Role, GroupMetrics]
+
+
+@dataclass(frozen=True)
+class StudyResults:
+    """All that a claim about one dataset is tested on."""
+
+    info: DatasetInfo
     arms: Arms
-    unaware: Arms
+    without_sensitive: Arms
     """The same arms without the sensitive columns among their inputs."""
-    others: list[Arms]
-    """The other datasets' arms."""
+    other_datasets: list[Arms]
 
 
-def _outcome(holds: bool, fails: bool) -> str:
-    return YES if holds else NO if fails else UNCLEAR
+def _outcome(holds: bool, fails: bool) -> ClaimOutcome:
+    if holds:
+        return ClaimOutcome.BORNE_OUT
+    return ClaimOutcome.NOT_BORNE_OUT if fails else ClaimOutcome.UNCLEAR
 
 
-def _loses_little(e: Evidence) -> Finding:
-    change = uncertainty.change(e.arms[BASELINE], e.arms[TUNED_DP], "auc")
-    return _outcome(change.low > -LITTLE_AUC, change.high < -LITTLE_AUC), interval_words(change, False)
+def _auc_cost(arms: Arms) -> Change:
+    return uncertainty.change(arms[Role.BASELINE], arms[Role.TUNED_DP], "auc")
 
 
-def _loses_most(e: Evidence) -> Finding:
-    own, *others = (uncertainty.change(arms[BASELINE], arms[TUNED_DP], "auc") for arms in (e.arms, *e.others))
-    outcome = _outcome(bool(others) and all(own.high < o.low for o in others), any(own.low > o.high for o in others))
-    here, *elsewhere = (format_metric(change.change, False, sign="+") for change in (own, *others))
-    return outcome, f"{here}; elsewhere {', '.join(elsewhere)}"
+def _loses_little(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
+    change = _auc_cost(results.arms)
+    return _outcome(change.low > -LITTLE_AUC, change.high < -LITTLE_AUC), OneChange(change, is_rate=False)
 
 
-def _bolted_on_does_poorly(e: Evidence) -> Finding:
-    change = uncertainty.change(e.arms[TUNED_DP], e.arms[BASELINE_DP], "auc")
-    return _outcome(change.high < -POORLY, change.low > -POORLY), interval_words(change, False)
+def _loses_most(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
+    here, elsewhere = _auc_cost(results.arms), [_auc_cost(arms) for arms in results.other_datasets]
+    holds = bool(elsewhere) and all(here.high < other.low for other in elsewhere)
+    fails = any(here.low > other.high for other in elsewhere)
+    return _outcome(holds, fails), AucChanges(here.change, [other.change for other in elsewhere])
 
 
-def _narrows(gap: str, by: float = 0.0) -> Callable[[Evidence], Finding]:
-    def test(e: Evidence) -> Finding:
-        verdict = judge(e.arms[BASELINE], e.arms[TUNED_DP])[gap]
-        needed = -by * verdict.before
-        outcome = _outcome(verdict.verdict == "narrower" and verdict.change <= needed, verdict.low > needed)
-        return outcome, interval_words(verdict, GAPS[gap].is_rate)
-
-    return test
+def _baseline_dp_does_poorly(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
+    change = uncertainty.change(results.arms[Role.TUNED_DP], results.arms[Role.BASELINE_DP], "auc")
+    return _outcome(change.high < -POOR_AUC, change.low > -POOR_AUC), OneChange(change, is_rate=False)
 
 
-def _odds_hold_level(e: Evidence) -> Finding:
-    verdict = judge(e.arms[BASELINE], e.arms[TUNED_DP])["equalized_odds"]
-    level = verdict.low >= -LEVEL and verdict.high <= LEVEL
-    return _outcome(level, verdict.low > LEVEL or verdict.high < -LEVEL), interval_words(verdict, True)
+def _gap_narrows(results: StudyResults, gap: str, by_share: float = 0.0) -> tuple[ClaimOutcome, Evidence]:
+    verdict = judge(results.arms[Role.BASELINE], results.arms[Role.TUNED_DP])[gap]
+    needed = -by_share * verdict.before
+    holds = verdict.outcome is GapOutcome.NARROWER and verdict.change <= needed
+    return _outcome(holds, verdict.low > needed), OneChange(verdict, GAPS[gap].is_rate)
 
 
-def _no_minority_loses(e: Evidence) -> Finding:
-    before, after = e.arms[BASELINE], e.arms[TUNED_DP]
-    table = uncertainty.group_changes(before, after, ["auc"])
-    table = table[table["counted"] & ~table["group"].str.endswith("White")]
+def _odds_gap_holds_level(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
+    verdict = judge(results.arms[Role.BASELINE], results.arms[Role.TUNED_DP])["equalized_odds"]
+    holds = verdict.low >= -LEVEL_GAP and verdict.high <= LEVEL_GAP
+    return _outcome(holds, verdict.low > LEVEL_GAP or verdict.high < -LEVEL_GAP), OneChange(verdict, is_rate=True)
+
+
+def _no_minority_loses(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
+    before, after = results.arms[Role.BASELINE], results.arms[Role.TUNED_DP]
+    changes = uncertainty.group_changes(before, after, ["auc"])
+    is_minority = [race != "White" for _, race in results.info.groups]
+    minorities = changes[is_minority].query("counted")
     overall = after.mean("auc") - before.mean("auc")
-    losers, spared = int((table["high"] < overall).sum()), int((table["low"] > overall - LITTLE_AUC).sum())
-    outcome = _outcome(not losers and 0 < spared == len(table), losers > 0)
-    return outcome, f"of {len(table)} groups large enough: {spared} clearly spared, {losers} clearly losing more"
+    losing_more = int((minorities["high"] < overall).sum())
+    spared = int((minorities["low"] > overall - LITTLE_AUC).sum())
+    outcome = _outcome(not losing_more and 0 < spared == len(minorities), losing_more > 0)
+    return outcome, MinorityGroups(len(minorities), spared, losing_more)
 
 
-def _black_men_selected_more(e: Evidence) -> Finding:
-    expected = {"fpr": 1, "fnr": -1, "selection_rate": 1}
-    table = uncertainty.group_changes(e.arms[BASELINE], e.arms[TUNED_DP], list(expected), jointly=False)
-    table = table[table["group"] == "Male · Black"]
-    agreement = table["direction"] * table["metric"].map(expected)
-    changes = ", ".join(format_metric(change, True, "", "+") for change in table["change"])
-    return _outcome((agreement > 0).sum() == 3, bool((agreement < 0).any())), f"{changes} points"
+def _more_black_men_selected(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
+    claimed = {"fpr": 1, "fnr": -1, "selection_rate": 1}
+    before, after = results.arms[Role.BASELINE], results.arms[Role.TUNED_DP]
+    changes = uncertainty.group_changes(before, after, list(claimed), jointly=False)
+    names = dict(zip(results.info.groups, before.grouping.names, strict=True))
+    theirs = changes[changes["group"] == names.get(("Male", "Black"))]
+    agreement = theirs["direction"] * theirs["metric"].map(claimed)
+    outcome = _outcome((agreement > 0).sum() == len(claimed), bool((agreement < 0).any()))
+    return outcome, RateChanges(theirs["change"].tolist())
 
 
-def _better_with_protected(e: Evidence) -> Finding:
-    signs = [
-        uncertainty.change(e.unaware[arm], e.arms[arm], figure).direction * (1 if figure == "auc" else -1)
-        for arm in (BASELINE, TUNED_DP)
-        for figure in METRICS_REPORTED.values()
-    ]
-    better, worse = signs.count(1), signs.count(-1)
-    outcome = _outcome(better > len(signs) / 2, worse >= len(signs) / 2)
-    return outcome, f"of {len(signs)}: {better} clearly better, {worse} clearly worse"
+def _better_with_sensitive_inputs(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
+    improvements = []
+    for role in (Role.BASELINE, Role.TUNED_DP):
+        for metric in METRICS_REPORTED.values():
+            direction = uncertainty.change(results.without_sensitive[role], results.arms[role], metric).direction
+            improvements.append(direction if metric == "auc" else -direction)  # a smaller gap is better
+    compared, better, worse = len(improvements), improvements.count(1), improvements.count(-1)
+    return _outcome(better > compared / 2, worse >= compared / 2), BetterAndWorse(compared, better, worse)
 
 
 @dataclass(frozen=True)
-class Claim:
-    words: str
-    test: str
+class ClaimTest:
     datasets: tuple[str, ...]
-    check: Callable[[Evidence], Finding]
+    """The datasets that the claim was made about."""
+    run: Callable[[StudyResults], tuple[ClaimOutcome, Evidence]]
 
 
-CLAIMS = (
-    Claim("Tuned DP loses little AUC", f"The loss is clearly under {LITTLE_AUC}.", DATASETS, _loses_little),
-    Claim("It loses most on LSAC", "The loss is clearly larger than on each other dataset.", ("lsac",), _loses_most),
-    Claim(
-        "Baseline + DP does poorly",
-        f"Its AUC is clearly over {POORLY} below Tuned DP's.",
-        DATASETS,
-        _bolted_on_does_poorly,
-    ),
-    Claim(
-        "The parity gap narrows sharply",
-        "It is clearly narrower, and by at least a tenth.",
-        DATASETS,
-        _narrows("demographic_parity", by=0.1),
-    ),
-    Claim("The equalized odds gap holds level", "It clearly moves under 5 points.", ("lsac",), _odds_hold_level),
-    Claim(
-        "The equalized odds gap falls",
-        "It is clearly narrower. (The article's 4%, 55% and 19% do not match its own table, so size is not tested.)",
-        ("adult", "acs-income", "acs-employment"),
-        _narrows("equalized_odds"),
-    ),
-    Claim("The AUC gap narrows", "It is clearly narrower.", ("acs-income",), _narrows("auc")),
-    Claim(
-        "No minority loses consistently",
-        f"No non-White group's AUC clearly falls further than everyone's, and each is clearly within {LITTLE_AUC}.",
-        ("acs-income",),
-        _no_minority_loses,
-    ),
-    Claim(
-        "More Black men are selected",
-        "Their false positive rate clearly rises, their false negative rate falls and their selection rate rises.",
-        ("lsac",),
-        _black_men_selected_more,
-    ),
-    Claim(
-        "Groups' error rates vary less",
-        "The equalized odds gap is clearly narrower.",
-        ("acs-employment",),
-        _narrows("equalized_odds"),
-    ),
-    Claim(
-        "Most metrics are better with sex and race as inputs",
-        "Over half of AUC and the four gaps, for Baseline and Tuned DP, are clearly better.",
-        DATASETS,
-        _better_with_protected,
-    ),
-)
+_odds_gap_narrows = partial(_gap_narrows, gap="equalized_odds")
+TESTS = {
+    Claim.LOSES_LITTLE_AUC: ClaimTest(DATASETS, _loses_little),
+    Claim.LOSES_MOST_ON_LSAC: ClaimTest(("lsac",), _loses_most),
+    Claim.BASELINE_DP_DOES_POORLY: ClaimTest(DATASETS, _baseline_dp_does_poorly),
+    Claim.PARITY_GAP_NARROWS: ClaimTest(DATASETS, partial(_gap_narrows, gap="demographic_parity", by_share=SHARP_FALL)),
+    Claim.ODDS_GAP_HOLDS_LEVEL: ClaimTest(("lsac",), _odds_gap_holds_level),
+    Claim.ODDS_GAP_FALLS: ClaimTest(("adult", "acs-income", "acs-employment"), _odds_gap_narrows),
+    Claim.AUC_GAP_NARROWS: ClaimTest(("acs-income",), partial(_gap_narrows, gap="auc")),
+    Claim.NO_MINORITY_LOSES: ClaimTest(("acs-income",), _no_minority_loses),
+    Claim.MORE_BLACK_MEN_SELECTED: ClaimTest(("lsac",), _more_black_men_selected),
+    Claim.ERROR_RATES_VARY_LESS: ClaimTest(("acs-employment",), _odds_gap_narrows),
+    Claim.BETTER_WITH_SENSITIVE_INPUTS: ClaimTest(DATASETS, _better_with_sensitive_inputs),
+}
 
 
-def check(store: Store, studies: list[tuple[DatasetInfo, Study]]) -> pd.DataFrame:
-    """One row a claim and dataset, always at the default view: the claims were made at threshold 0.5."""
-    return pd.DataFrame(_findings(store, studies), columns=["Claim", "Dataset", "Outcome", "Evidence", "Test"])
+def check_claims(store: Store, studies: Mapping[DatasetInfo, Study]) -> list[ClaimResult]:
+    """Test each claim on each of its datasets that has a whole study, at the default view, as the claims were made."""
+    with_sensitive, without_sensitive = {}, {}
+    for info, study in studies.items():
+        both = _arms(store, info, study, with_sensitive=True), _arms(store, info, study, with_sensitive=False)
+        if info.about.name in DATASETS and all(len(arms) == len(STUDY_ROLES) for arms in both):
+            with_sensitive[info], without_sensitive[info] = both
+
+    results = []
+    for claim, test in TESTS.items():
+        for info, arms in with_sensitive.items():
+            if info.about.name not in test.datasets:
+                continue
+            others = [with_sensitive[other] for other in with_sensitive if other != info and not other.about.stand_in]
+            outcome, evidence = test.run(StudyResults(info, arms, without_sensitive[info], others))
+            if info.about.stand_in:
+                outcome = ClaimOutcome.OTHER_ROWS
+            results.append(ClaimResult(claim, info, outcome, evidence))
+    return results
 
 
-def _findings(store: Store, studies: list[tuple[DatasetInfo, Study]]) -> Iterator[tuple[str, ...]]:
-    whole = {}
-    for info, study in studies:
-        both = [study_comparison(store, info, study, View(), protected).measured for protected in (True, False)]
-        if info.about.name in DATASETS and all(len(arms) == 3 for arms in both):
-            whole[info.about] = both
-    for claim in CLAIMS:
-        for about, (arms, unaware) in whole.items():
-            if about.name in claim.datasets:
-                others = [found[0] for other, found in whole.items() if other != about and not other.stand_in]
-                outcome, evidence = claim.check(Evidence(arms, unaware, others))
-                yield (claim.words, about.title, OTHER_ROWS if about.stand_in else outcome, evidence, claim.test)
+def _arms(store: Store, info: DatasetInfo, study: Study, with_sensitive: bool) -> Arms:
+    comparison = study_comparison(store, info, study, View(), with_sensitive)
+    return {arm.role: comparison.metrics[arm.name] for arm in comparison.arms_with_scores if arm.role}

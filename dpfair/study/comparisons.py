@@ -1,44 +1,60 @@
-"""Which stored arms stand side by side."""
+"""Which stored arms stand side by side: the study's three, or those and the setting that the user chose."""
 
-from dpfair.data.catalog import CATALOG
+from dataclasses import dataclass
+
 from dpfair.data.dataset import DatasetInfo
-from dpfair.specs import Setting, View
+from dpfair.settings.training import Setting
+from dpfair.settings.view import View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
-from dpfair.study.arm_results import load_arm
-from dpfair.study.arms import BASELINE, STUDY_RUNS, YOURS, baseline, study_arms
+from dpfair.study.arm_results import Arm, load_arm
+from dpfair.study.arms import STUDY_RUNS, Role, baseline_setting, study_settings
 from dpfair.study.comparison import Comparison
-from dpfair.study.protocol import stored_winners
+from dpfair.study.protocol import study_for_defaults
+
+
+@dataclass(frozen=True)
+class MainComparison:
+    """What the Overview is about: every arm that could be shown, and the one that the user chose."""
+
+    all_arms: Comparison
+    selected_arm: Arm
+
+    @property
+    def against_baseline(self) -> Comparison:
+        """The baseline and the selected arm alone."""
+        return self.all_arms.only([self.selected_arm.name])
+
+    @property
+    def other_arms(self) -> list[Arm]:
+        """Every arm but the baseline and the selected one."""
+        return [arm for arm in self.all_arms.arms[1:] if arm is not self.selected_arm]
 
 
 def study_comparison(
-    store: Store, info: DatasetInfo, study: Study, view: View, with_protected: bool = True
+    store: Store, info: DatasetInfo, study: Study, view: View, with_sensitive: bool = True
 ) -> Comparison:
-    settings = study_arms(study, with_protected)
-    return Comparison(info, [load_arm(store, info, *named, STUDY_RUNS) for named in settings.items()], view)
+    """Return the study's three arms."""
+    settings = study_settings(study, with_sensitive)
+    return Comparison(
+        info, [load_arm(store, info, setting, STUDY_RUNS, role) for role, setting in settings.items()], view
+    )
 
 
-def public_studies(store: Store, preferred: DatasetInfo) -> list[tuple[DatasetInfo, Study]]:
-    """Each built-in dataset's study: on the ``preferred`` rows, or else on the latest rows that have one."""
-    infos = [*(info for name in CATALOG for info in store.infos(name)), preferred]
-    found = {info.about.name: (info, study) for info in infos if (study := store.study(info))}
-    return [found[name] for name in CATALOG if name in found]
+def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int, view: View) -> MainComparison:
+    """Return the baseline, the study's other arms if these rows have a study, and the user's setting.
 
-
-def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int, view: View) -> tuple[Comparison, str]:
-    """Baseline, the study's other arms and Your setting; and the name under which Your setting stands.
-
-    Where it equals a private arm of the study, it is that arm, shown once, with all its runs.
+    A setting that equals a private arm of the study is that arm, shown once and with all its runs.
     """
-    study = stored_winners(store, info)
-    settings = {BASELINE: baseline(info, study, setting.with_protected)}
-    if study and store.study(info):
-        settings = study_arms(study, setting.with_protected)
-    their_runs = STUDY_RUNS if len(settings) > 1 else runs
-    arms = [load_arm(store, info, *named, their_runs) for named in settings.items()]
+    if study := store.study(info):
+        arms = list(study_comparison(store, info, study, view, setting.with_sensitive).arms)
+    else:
+        baseline = baseline_setting(info, study_for_defaults(store, info), setting.with_sensitive)
+        arms = [load_arm(store, info, baseline, runs, Role.BASELINE)]
     for arm in reversed(arms[1:]):
         if arm.setting == setting and runs <= STUDY_RUNS:
-            return Comparison(info, arms, view), arm.name
-    if setting == arms[0].setting:
-        runs = max(runs, their_runs)
-    return Comparison(info, [*arms, load_arm(store, info, YOURS, setting, runs)], view), YOURS
+            return MainComparison(Comparison(info, arms, view), arm)
+    if setting == arms[0].setting:  # with fewer runs, it would seem to differ from the baseline that it is
+        runs = max(runs, arms[0].runs)
+    selected = load_arm(store, info, setting, runs, Role.SELECTED)
+    return MainComparison(Comparison(info, [*arms, selected], view), selected)

@@ -1,71 +1,76 @@
-"""A dataset's study from start to end: four searches, six arms and, if asked, every slider stop."""
+"""A dataset's study from start to end: four searches, the arms that follow and, if asked, every slider stop."""
 
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import pandas as pd
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.by_fairlearn import as_in_the_study
 from dpfair.metrics.scores import Grouping
-from dpfair.specs import DEFAULT_RUNS, RunSpec, Setting, one_of
+from dpfair.settings.search import DEPTHS, SEARCH_DEPTH
+from dpfair.settings.training import DEFAULT_RUNS, RunSpec, run_specs
 from dpfair.store.records import Study
 from dpfair.store.results import Store
-from dpfair.study import arms, remedies
+from dpfair.study import arms
 from dpfair.study.arm_results import load_arm
-from dpfair.study.search import DEPTHS, EnsureTrained, search
+from dpfair.study.search import EnsureTrained, search
 
 
-def stored_winners(store: Store, info: DatasetInfo) -> Study | None:
-    """The study of these rows, or else of other rows of the same dataset."""
-    studies = (store.study(other) for other in (info, *store.infos(info.about.name)))
-    return next(filter(None, studies), None)
+def study_for_defaults(store: Store, info: DatasetInfo) -> Study | None:
+    """Return the study whose winners are the default settings: that of these rows, or else of the dataset's others."""
+    for rows in (info, *store.infos(info.about.name)):
+        if study := store.study(rows):
+            return study
+    return None
 
 
-def your_setting(store: Store, info: DatasetInfo, with_protected: bool = True, **changes: Any) -> Setting:
-    """The stored winner with the user's ``changes``, as ``arms.changed`` takes them."""
-    setting = arms.changed(arms.default_setting(info, stored_winners(store, info), with_protected), **changes)
-    return setting if changes.get("learning_rate") else remedies.at_own_rate(store, info, setting)
-
-
-def required_runs(study: Study, full: bool) -> list[RunSpec]:
-    settings = [setting for protected in (True, False) for setting in arms.study_arms(study, protected).values()]
-    stops = arms.slider_stops(study.winner(True, True)) if full else []
-    return arms.specs(settings, arms.STUDY_RUNS) + arms.specs(stops, DEFAULT_RUNS)
+def required_runs(study: Study, with_slider_stops: bool) -> list[RunSpec]:
+    """Return the runs of the three arms, with and without the sensitive columns, and perhaps of every slider stop."""
+    settings = [*arms.study_settings(study, True).values(), *arms.study_settings(study, False).values()]
+    specs = run_specs(settings, arms.STUDY_RUNS)
+    if with_slider_stops:
+        specs += run_specs(arms.slider_stops(study.winner(private=True, with_sensitive=True)), DEFAULT_RUNS)
+    return specs
 
 
 def is_stored(store: Store, info: DatasetInfo, depth: str) -> bool:
-    """Whether these rows have a whole study whose search was at least this deep."""
+    """Say whether these rows have a whole study whose search was at least this deep."""
     study, depths = store.study(info), list(DEPTHS)
     if not study or (depth != "reuse" and study.tuned_fingerprint != info.fingerprint):
         return False
     deep_enough = depths.index(study.depth) >= depths.index(depth)
-    return deep_enough and all(store.has(info, spec) for spec in required_runs(study, full=False))
+    return deep_enough and all(store.has(info, spec) for spec in required_runs(study, with_slider_stops=False))
 
 
 def run_study(
-    store: Store, info: DatasetInfo, depth: str, full: bool, earlier: Study | None, ensure_trained: EnsureTrained
+    store: Store,
+    info: DatasetInfo,
+    depth: str,
+    with_slider_stops: bool,
+    earlier: Study | None,
+    ensure_trained: EnsureTrained,
 ) -> Study:
-    """Search, unless ``depth`` reuses the ``earlier`` study's winners, and train what follows from them."""
-    one_of("The search depth", depth, DEPTHS)
-    if depth == "reuse" and earlier:
+    """Search, unless ``depth`` reuses the ``earlier`` study's winners, and have the runs that follow trained."""
+    if SEARCH_DEPTH.checked(depth) == "reuse" and earlier:
         study = replace(earlier, fairlearn={})
     else:
         depth = "quick" if depth == "reuse" else depth
         searches = [
-            search(store, info, *which, depth, ensure_trained) for which in product((False, True), (True, False))
+            search(store, info, private, with_sensitive, depth, ensure_trained)
+            for private, with_sensitive in product((False, True), (True, False))
         ]
-        trials = pd.concat([table for _, table in searches], ignore_index=True)
-        study = Study(depth, info.about.source, info.fingerprint, tuple(w for w, _ in searches), trials, {})
-    ensure_trained(required_runs(study, full))
+        winners = tuple(winner for winner, _ in searches)
+        trials = pd.concat([trials for _, trials in searches], ignore_index=True)
+        study = Study(depth, info.about.source, info.fingerprint, winners, trials, fairlearn={})
+    ensure_trained(required_runs(study, with_slider_stops))
     return study
 
 
 def with_fairlearn_metrics(store: Store, info: DatasetInfo, study: Study) -> Study:
-    figures = {}
-    for name, setting in arms.study_arms(study).items():
-        arm = load_arm(store, info, name, setting, arms.STUDY_RUNS)
-        if arm.scores:
-            figures[name] = as_in_the_study(arm.scores, Grouping.by(info))
-    return replace(study, fairlearn=figures)
+    """Return the study with each arm's metrics as Fairlearn computes them, to set beside the published ones."""
+    metrics: dict[str, dict[str, float]] = {}
+    for role, setting in arms.study_settings(study).items():
+        if scores := load_arm(store, info, setting, arms.STUDY_RUNS).scores:
+            metrics[role] = as_in_the_study(scores, Grouping.by(info))
+    return replace(study, fairlearn=metrics)

@@ -1,4 +1,4 @@
-"""The cross-validated grid. Folds hold training rows only, and mean AUC alone picks the winner."""
+"""The cross-validated search for the best setting. Folds hold training rows only, and mean AUC alone decides."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,104 +11,100 @@ import pandas as pd
 from dpfair.data import splits
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.definitions import SUMMARY_METRICS
-from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.scores import Grouping, Scores
-from dpfair.specs import ACTIVATIONS, OPTIMIZERS, RunSpec, Setting, View, default_network, default_privacy
+from dpfair.models.registry import MODEL_KINDS
+from dpfair.settings.network import Network
+from dpfair.settings.privacy import default_privacy
+from dpfair.settings.training import RunSpec, Setting
+from dpfair.settings.view import View
 from dpfair.store.results import Store
+from dpfair.study.comparison import measure
 
-DEPTHS = {
-    "reuse": "The stored winners; where there are none, quick.",
-    "quick": "A seeded subset on one fold, its best two on all five. It can miss the best private network.",
-    "screened": "Every configuration on one fold, the best tenth on all five.",
-    "exhaustive": "Every configuration on all five folds, as in the study.",
-}
-
-LEARNING_RATES, DROPOUTS = (1e-4, 1e-3, 1e-2, 1e-1), (0.0, 0.1, 0.2)
-HIDDEN_BLOCKS, CLIP_NORMS = (1, 2, 3), (0.01, 0.1, 1.0)
+CLIP_NORMS = (0.01, 0.1, 1.0)
 SEARCHED = ("learning_rate", "optimizer", "clip_norm", "hidden_blocks", "activation", "dropout", "batch_size")
-_QUICK_SALT, _TIE_SALT = 4, 5
+"""The options that the study's searches vary."""
+_AUC = SUMMARY_METRICS.index("auc")
+_TIE_SALT = 5
 
 EnsureTrained = Callable[[Sequence[RunSpec]], object]
-"""Puts these runs or fits in the store. A plan passes one that only takes note of them."""
+"""Puts these runs or fits in the store. A job passes one that trains, and a plan one that only lists them."""
 
 
-def grid(info: DatasetInfo, private: bool, with_protected: bool, quick: bool = False) -> list[Setting]:
-    """288 plain or 864 private settings; if ``quick``, every rate and clip on two networks an optimizer."""
-    base = default_network(info.train_rows)
-    privacies = [replace(default_privacy(info.train_rows), clip_norm=c) for c in CLIP_NORMS] if private else [None]
-    settings = []
-    for position, optimizer in enumerate(OPTIMIZERS):
-        networks = [
-            replace(base, optimizer=optimizer, hidden_blocks=blocks, batch_size=batch, activation=kind, dropout=p)
-            for blocks, batch, kind, p in product(
-                HIDDEN_BLOCKS, (base.batch_size // 2, base.batch_size), ACTIVATIONS, DROPOUTS
-            )
-        ]
-        if quick:
-            networks = [networks[i] for i in splits.shuffled(len(networks), _QUICK_SALT)[position::2][:2]]
-        settings += [
-            Setting(replace(network, learning_rate=rate), privacy, with_protected)
-            for network, rate, privacy in product(networks, LEARNING_RATES, privacies)
-        ]
-    return settings
+def grid(
+    info: DatasetInfo, private: bool, with_sensitive: bool, quick: bool = False, kind: str = Network.kind
+) -> list[Setting]:
+    """Return the settings that a search tries: a kind of model's own grid and, if private, each clip norm."""
+    models = MODEL_KINDS[kind].grid(info.train_rows, quick)
+    if not private:
+        return [Setting(model, None, with_sensitive) for model in models]
+    privacies = [replace(default_privacy(info.train_rows), clip_norm=clip_norm) for clip_norm in CLIP_NORMS]
+    return [Setting(model, privacy, with_sensitive) for model, privacy in product(models, privacies)]
 
 
 def fit_metrics(logits: np.ndarray | None, cells: np.ndarray, info: DatasetInfo) -> dict[str, float]:
-    """All that a fit keeps, under the default view."""
+    """Return all that is kept of one fit: its summary metrics under the default view, or NaN if it diverged."""
     if logits is None:
         return dict.fromkeys(SUMMARY_METRICS, math.nan)
-    scores, view = Scores(logits[None].astype(np.float32), cells, "fold"), View()
-    measured = GroupMetrics(scores, scores.selected(view.threshold), Grouping.by(info), view.min_count)
-    return {name: measured.mean(name) for name in SUMMARY_METRICS}
+    metrics = measure(Scores(logits[None].astype(np.float32), cells, "fold"), Grouping.by(info), View(), None)
+    return {name: metrics.mean(name) for name in SUMMARY_METRICS}
 
 
 def cross_validate(
     store: Store, info: DatasetInfo, settings: Sequence[Setting], folds: int, ensure_trained: EnsureTrained
 ) -> np.ndarray:
-    """Mean ``SUMMARY_METRICS`` over the first ``folds`` folds, one row a setting. NaN if any fit diverged."""
+    """Return each setting's mean ``SUMMARY_METRICS`` over the first ``folds`` folds; NaN if any fit diverged."""
     specs = [RunSpec(setting, seed=fold, fold=fold) for setting in settings for fold in range(folds)]
     ensure_trained(specs)
     fits = [store.fit(info, spec) or {} for spec in specs]
-    figures = np.array([[fit.get(name, math.nan) for name in SUMMARY_METRICS] for fit in fits])
-    return figures.reshape(len(settings), folds, -1).mean(axis=1)
+    metrics = np.array([[fit.get(name, math.nan) for name in SUMMARY_METRICS] for fit in fits])
+    return metrics.reshape(len(settings), folds, -1).mean(axis=1)
 
 
-def best_first(figures: np.ndarray) -> np.ndarray:
-    """Positions by falling AUC. Ties, and the unknowns in a plan, fall in a seeded order."""
-    order = splits.shuffled(len(figures), _TIE_SALT)
-    return order[np.argsort(-np.nan_to_num(figures[order, 0], nan=-1.0), kind="stable")]
+def best_first(metrics: np.ndarray) -> np.ndarray:
+    """Order the rows of ``cross_validate`` by falling AUC. Ties, and a plan's unknowns, fall in a seeded order."""
+    order = splits.shuffled(len(metrics), _TIE_SALT)
+    return order[np.argsort(-np.nan_to_num(metrics[order, _AUC], nan=-1.0), kind="stable")]
 
 
 def search(
-    store: Store, info: DatasetInfo, private: bool, with_protected: bool, depth: str, ensure_trained: EnsureTrained
+    store: Store,
+    info: DatasetInfo,
+    private: bool,
+    with_sensitive: bool,
+    depth: str,
+    ensure_trained: EnsureTrained,
+    kind: str = Network.kind,
 ) -> tuple[Setting, pd.DataFrame]:
-    """The winner, and a table of everything tried."""
-    settings = grid(info, private, with_protected, quick=depth == "quick")
-    figures, finalists = cross_validate(store, info, settings, 1, ensure_trained), np.arange(len(settings))
-    first_fold_auc = figures[:, 0].copy()
-    if depth != "exhaustive":
-        finalists = np.sort(best_first(figures)[: 2 if depth == "quick" else math.ceil(len(settings) / 10)])
-    figures[finalists] = cross_validate(store, info, [settings[i] for i in finalists], splits.FOLDS, ensure_trained)
-    winner = finalists[best_first(figures[finalists])[0]]
+    """Try every setting on one fold and the finalists on all; return the winner and a table of everything tried."""
+    settings = grid(info, private, with_sensitive, depth == "quick", kind)
+    metrics = cross_validate(store, info, settings, 1, ensure_trained)
+    first_fold_auc = metrics[:, _AUC].copy()
+
+    finalist_count = {"quick": 2, "screened": math.ceil(len(settings) / 10), "exhaustive": len(settings)}[depth]
+    finalists = np.sort(best_first(metrics)[:finalist_count])
+    metrics[finalists] = cross_validate(store, info, [settings[i] for i in finalists], splits.FOLDS, ensure_trained)
+    winner = finalists[best_first(metrics[finalists])[0]]
+
     positions = np.arange(len(settings))
-    trials = pd.DataFrame([asdict(setting.network) for setting in settings]).assign(
+    trials = pd.DataFrame([asdict(setting.model) for setting in settings]).assign(
         clip_norm=[setting.privacy.clip_norm if setting.privacy else math.nan for setting in settings],
         private=private,
-        with_protected=with_protected,
+        with_sensitive=with_sensitive,
         first_fold_auc=first_fold_auc.round(5),
         folds=np.where(np.isin(positions, finalists), splits.FOLDS, 1),
         winner=positions == winner,
-        **dict(zip(SUMMARY_METRICS, figures.round(5).T, strict=True)),
+        **dict(zip(SUMMARY_METRICS, metrics.round(5).T, strict=True)),
     )
     return settings[winner], trials
 
 
 def importance(trials: pd.DataFrame) -> pd.DataFrame:
-    """For each search and setting, how far the best AUC falls when the setting is held at its worst value."""
-    rows, auc = [], "auc" if trials["folds"].nunique() == 1 else "first_fold_auc"  # like is compared with like
+    """Return, for each search and option, how far the best AUC falls when the option is held at its worst value."""
+    auc = "auc" if trials["folds"].nunique() == 1 else "first_fold_auc"  # so that like is compared with like
+    rows = []
     for private, tried in trials.groupby("private"):
-        for field in SEARCHED:
-            best = tried.groupby(field)[auc].max().dropna()
+        for option in SEARCHED:
+            best = tried.groupby(option)[auc].max().dropna()
             if len(best) > 1:
-                rows.append((private, field, best.max() - best.min(), str(best.idxmax()), str(best.idxmin())))
-    return pd.DataFrame(rows, columns=["private", "setting", "loss", "best", "worst"])
+                rows.append((private, option, best.max() - best.min(), str(best.idxmax()), str(best.idxmin())))
+    return pd.DataFrame(rows, columns=["private", "option", "loss", "best", "worst"])

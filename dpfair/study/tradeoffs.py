@@ -1,8 +1,8 @@
-"""Many settings' figures side by side, each under the comparison's view."""
+"""The metrics of many settings side by side, for the Trade-offs page. Each is measured under a comparison's view."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import count
@@ -13,60 +13,70 @@ import pandas as pd
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics import curves
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
-from dpfair.specs import Setting
+from dpfair.settings.training import Setting
 from dpfair.store.results import Store
 from dpfair.study.arm_results import Arm, load_arm
 from dpfair.study.comparison import Comparison, measure
 
 
-def stored_arms(store: Store, info: DatasetInfo, least_runs: int, most_delta: float) -> list[Arm]:
-    """Every stored setting, with all its runs from seed 0 on. A larger δ would make its ε look too good."""
+def stored_arms(store: Store, info: DatasetInfo, min_runs: int, max_delta: float) -> list[Arm]:
+    """Return an arm for every stored setting with enough runs. A larger δ is left out: its ε would look too good."""
     return [
         arm
         for arm in _all_arms(store, info, store.run_files(info))
-        if arm.runs >= least_runs and (not arm.receipt or arm.receipt.delta <= most_delta)
+        if arm.runs >= min_runs and (not arm.receipt or arm.receipt.delta <= max_delta)
     ]
 
 
 @lru_cache(maxsize=4)
 def _all_arms(store: Store, info: DatasetInfo, _files: frozenset[str]) -> list[Arm]:
+    """Load each stored setting with its unbroken runs from seed 0 on. ``_files`` only keys the cache."""
     seeds: dict[Setting, set[int]] = defaultdict(set)
     for spec in store.specs(info):
         seeds[spec.setting].add(spec.seed)
-    runs = {setting: next(seed for seed in count() if seed not in found) for setting, found in seeds.items()}
-    return [load_arm(store, info, "", setting, stored) for setting, stored in runs.items() if stored]
+    arms = []
+    for setting, stored in seeds.items():
+        first_missing_seed = next(seed for seed in count() if seed not in stored)
+        if first_missing_seed:
+            arms.append(load_arm(store, info, setting, runs=first_missing_seed))
+    return arms
 
 
-def _measured(comparison: Comparison, arms: Iterable[Arm]) -> Iterable[tuple[Arm, GroupMetrics]]:
-    baseline = comparison.arms[0].scores
-    return ((arm, measure(arm.scores, comparison.grouping, comparison.view, baseline)) for arm in arms if arm.scores)
+def _with_metrics(comparison: Comparison, arms: Iterable[Arm]) -> Iterator[tuple[Arm, GroupMetrics]]:
+    for arm in arms:
+        if arm.scores:
+            yield arm, measure(arm.scores, comparison.grouping, comparison.view, comparison.baseline.scores)
 
 
-def by_setting(comparison: Comparison, arms: Iterable[Arm], figures: Sequence[str]) -> pd.DataFrame:
-    """One row an arm and figure: the mean over runs, and their lowest and highest. ε is infinite if plain."""
+def by_setting(comparison: Comparison, arms: Iterable[Arm], metrics: Sequence[str]) -> pd.DataFrame:
+    """Return one row for each arm and metric: the mean over runs, and the lowest and the highest run.
+
+    The column "arm" holds the ``Arm`` itself. Without privacy, ε is infinite.
+    """
     rows = []
-    for arm, measured in _measured(comparison, arms):
+    for arm, arm_metrics in _with_metrics(comparison, arms):
         receipt = arm.receipt
         privacy = (receipt.epsilon, receipt.noise_multiplier, receipt.clip_norm) if receipt else (math.inf, 0, math.nan)
-        shared = (arm.describe(), *privacy, bool(measured.collapse))
-        for figure in figures:
-            values = measured.per_run(figure)
-            rows.append((*shared, figure, float(defined_mean(values)), np.fmin.reduce(values), np.fmax.reduce(values)))
-    columns = ["setting", "epsilon", "noise", "clip", "collapsed", "figure", "value", "low", "high"]
-    return pd.DataFrame(rows, columns=columns)
+        for metric in metrics:
+            values = arm_metrics.per_run(metric)
+            spread = float(defined_mean(values)), np.fmin.reduce(values), np.fmax.reduce(values)
+            rows.append((arm, *privacy, bool(arm_metrics.collapse), metric, *spread))
+    return pd.DataFrame(
+        rows, columns=["arm", "epsilon", "noise", "clip", "collapsed", "metric", "value", "low", "high"]
+    )
 
 
 def by_group(comparison: Comparison, arms: Iterable[Arm], metric: str) -> pd.DataFrame:
-    """As ``by_setting``, for one metric in each group."""
+    """Return one row for each arm and group: a metric's mean over runs, and the lowest and the highest run."""
     tables = []
-    for arm, measured in _measured(comparison, arms):
-        values = measured.values(metric)
+    for arm, arm_metrics in _with_metrics(comparison, arms):
+        values = arm_metrics.values(metric)
         columns = {
             "group": comparison.grouping.names,
-            "n": measured.group_counts.rows[0].astype(int),
-            "counted": measured.usually_counted(metric),
+            "n": arm_metrics.group_sizes,
+            "counted": arm_metrics.usually_counted(metric),
             "epsilon": arm.receipt.epsilon if arm.receipt else math.inf,
-            "collapsed": bool(measured.collapse),
+            "collapsed": bool(arm_metrics.collapse),
             "value": defined_mean(values),
             "low": np.fmin.reduce(values),
             "high": np.fmax.reduce(values),
@@ -76,29 +86,36 @@ def by_group(comparison: Comparison, arms: Iterable[Arm], metric: str) -> pd.Dat
 
 
 def frontier(comparison: Comparison, arms: Iterable[Arm], gap: str) -> pd.DataFrame:
-    """AUC against a gap figure. On the ``front``: no other private setting is better in both.
+    """Return each arm's AUC and gap, and whether it is on the "front": no other private arm is better in both.
 
     A collapsed model has no gap only because it decides nothing, so it is never on the front.
     """
     table = by_setting(comparison, arms, ("auc", gap))
-    points = table[table["figure"] == "auc"].assign(gap=table["value"][table["figure"] == gap].to_numpy())
-    points = points.rename(columns={"value": "auc"}).dropna(subset=["auc", "gap"])
-    points = points.sort_values(["gap", "auc"], ascending=[True, False], ignore_index=True)
-    contender = points["auc"].where(~points["collapsed"] & np.isfinite(points["epsilon"]), -1.0)
-    return points.assign(front=contender > contender.cummax().shift(fill_value=-1.0))
+    gaps = table["value"][table["metric"] == gap].to_numpy()
+    points = table[table["metric"] == "auc"].rename(columns={"value": "auc"}).assign(gap=gaps)
+    points = points.dropna(subset=["auc", "gap"]).sort_values(
+        ["gap", "auc"], ascending=[True, False], ignore_index=True
+    )
+    candidate_auc = points["auc"].where(_is_candidate(points), -1.0)
+    return points.assign(front=candidate_auc > candidate_auc.cummax().shift(fill_value=-1.0))
 
 
-def strongest_privacy(points: pd.DataFrame, least_auc: float, most_gap: float) -> pd.Series | None:
-    """The private setting of lowest ε that meets both bounds and has not collapsed."""
-    sound = ~points["collapsed"] & np.isfinite(points["epsilon"])
-    fitting = points[sound & (points["auc"] >= least_auc) & (points["gap"] <= most_gap)]
-    return fitting.sort_values(["epsilon", "auc"], ascending=[True, False]).iloc[0] if len(fitting) else None
+def strongest_privacy(points: pd.DataFrame, min_auc: float, max_gap: float) -> pd.Series | None:
+    """Return the row of ``frontier`` with the lowest ε that meets both bounds, or None if none does."""
+    within = points[_is_candidate(points) & (points["auc"] >= min_auc) & (points["gap"] <= max_gap)]
+    return None if within.empty else within.sort_values(["epsilon", "auc"], ascending=[True, False]).iloc[0]
 
 
-def by_threshold(comparison: Comparison, figures: Sequence[str]) -> pd.DataFrame:
+def _is_candidate(points: pd.DataFrame) -> pd.Series:
+    """Return a mask of the arms that may be recommended: private, and not collapsed."""
+    return ~points["collapsed"] & np.isfinite(points["epsilon"])
+
+
+def by_threshold(comparison: Comparison, metrics: Sequence[str]) -> pd.DataFrame:
+    """Return one row for each arm, threshold and metric, over the whole range of the arm's scores."""
     rows = []
-    for name, arm in comparison.measured.items():
+    for name, arm in comparison.metrics.items():
         for threshold in curves.thresholds(arm):
-            moved = replace(arm, selected=arm.scores.selected(threshold))
-            rows += [(name, threshold, figure, moved.mean(figure)) for figure in figures]
-    return pd.DataFrame(rows, columns=["arm", "threshold", "figure", "value"])
+            at_threshold = replace(arm, selected=arm.scores.selected(threshold))
+            rows += [(name, threshold, metric, at_threshold.mean(metric)) for metric in metrics]
+    return pd.DataFrame(rows, columns=["arm", "threshold", "metric", "value"])

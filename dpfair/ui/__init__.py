@@ -1,1 +1,1 @@
-"""The dashboard's frame and parts. Streamlit is used only here and in the pages."""
+"""The dashboard's frame, controls and renderer. Streamlit is used only here and in the pages."""

@@ -1,85 +1,94 @@
-"""Buttons that change the cache: they train, download or delete, or say what stands in the way."""
+"""The buttons that change the cache, by training, downloading or deleting; or what stands in their way."""
 
 from collections.abc import Sequence
 
 import streamlit as st
 
-from dpfair import hosting
-from dpfair.data import catalog
-from dpfair.jobs import control, state
-from dpfair.jobs.plan import duration, plan
-from dpfair.jobs.request import Request
-from dpfair.report.plain_text import for_markdown
-from dpfair.specs import RunSpec
-from dpfair.store import datasets, removal
-from dpfair.ui import choices, writing
-from dpfair.ui.progress import attempt
-from dpfair.ui.screen import Screen, forget_dataset_choices
+from dpfair.data.dataset import DatasetInfo
+from dpfair.jobs.base import Job
+from dpfair.jobs.kinds.download import DownloadJob
+from dpfair.jobs.kinds.study import StudyJob
+from dpfair.jobs.kinds.train import TrainJob
+from dpfair.report.escaping import for_markdown
+from dpfair.sections.blocks import Notice
+from dpfair.sections.phrases import duration
+from dpfair.service import Workspace, datasets, jobs
+from dpfair.service.datasets import ListedDataset
+from dpfair.settings.training import RunSpec
+from dpfair.ui import render, selection, url_state
+from dpfair.ui.context import Viewer
+from dpfair.ui.job_progress import attempt
 
 
-def download(name: str, place: str) -> None:
-    entry = catalog.CATALOG[name]
-    assert entry.download
-    st.button(
-        f"Download {entry.about.title} ({entry.download.megabytes} MB)",
-        key=f"download-{name}-{place}",
-        icon=":material/download:",
-        on_click=attempt,
-        args=(control.start, Request("fetch", (name,))),
-        disabled=bool(state.running()) or hosting.read_only(),
-    )
+def train(viewer: Viewer, info: DatasetInfo, missing: Sequence[RunSpec], explanation: str) -> None:
+    """Offer to train the missing runs. With none missing, draw nothing."""
+    if missing:
+        start_job(viewer, info, "Train", TrainJob(info.about.name, tuple(missing)), explanation)
 
 
-def delete(name: str) -> None:
-    def for_good() -> None:
-        with state.exclusively():
-            removal.delete(name)
-        if choices.made().get("data") == name:
-            choices.choose(data=None)
-            forget_dataset_choices()
-
-    with st.popover("Delete this dataset", icon=":material/delete:", key=f"ask-{name}", disabled=hosting.read_only()):
-        st.write("This removes dpfair's copy of the rows, and every result and export made from them.")
-        st.button("Delete for good", key=f"delete-{name}", type="primary", on_click=attempt, args=(for_good,))
-
-
-def way_out(name: str) -> None:
-    """For a dataset that cannot be shown at all."""
-    if name in catalog.CATALOG and not catalog.is_available(name):
-        download(name, "remedy")
-    elif name in datasets.own_names():
-        delete(name)
-
-
-def start(screen: Screen, label: str, request: Request, why: str) -> None:
-    """A button that starts the job and states its time; or what stands in the way of it."""
-    name = screen.info.about.name
+def start_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanation: str) -> None:
+    """Draw a box with a button that starts a job on these rows and states its time, or that says why it cannot."""
+    workspace, name, key = viewer.workspace, info.about.name, f"start-{job.kind}"
     with st.container(border=True):
-        st.markdown(for_markdown(why))
-        if screen.locked:
-            st.caption("Training is locked while presenting." if screen.presenting else "This dpfair is read-only.")
+        st.markdown(for_markdown(explanation))
+        if not viewer.may_train:
+            st.caption("Training is locked while presenting." if viewer.presenting else "This dpfair is read-only.")
             return
-        if not datasets.is_available(name):
+        if not datasets.is_available(workspace, name):
             st.caption("Training needs the data, which is not on this computer.")
-            download(name, label)
+            download(workspace, datasets.list_datasets(workspace)[name], key)
             return
-        if (here := datasets.load(name).info).fingerprint != screen.info.fingerprint:
-            writing.warnings(here.about.warnings)
+        rows_here = datasets.load_dataset(workspace, name).info
+        if rows_here.fingerprint != info.fingerprint:
+            render.draw(viewer, Notice(rows_here.about.warnings))
             st.caption("The data on this computer has other rows than these, so it needs results of its own.")
-            label, request = "Run the study on your rows", Request("study", (name,))
-        busy = bool(state.running())
+            label, job = "Run the study on your rows", StudyJob((name,))
+        is_busy = bool(jobs.running_job(workspace))
         st.button(
-            f"{label} (about {duration(plan(request).seconds)})",
-            key=f"start-{why}",
+            f"{label} (about {duration(jobs.plan_job(workspace, job).seconds)})",
+            key=key,
             type="primary",
             on_click=attempt,
-            args=(control.start, request),
-            disabled=busy,
+            args=(jobs.start_job, workspace, job),
+            disabled=is_busy,
         )
-        if busy:
+        if is_busy:
             st.caption("A job is running; its progress is in the sidebar.")
 
 
-def train(screen: Screen, missing: Sequence[RunSpec], why: str) -> None:
-    if missing:
-        start(screen, "Train", Request("train", (screen.info.about.name,), tuple(missing)), why)
+def download(workspace: Workspace, dataset: ListedDataset, place: str) -> bool:
+    """Draw a button that downloads a built-in dataset, and return whether it was just pressed.
+
+    ``place`` tells it from the same dataset's other buttons on the page.
+    """
+    if not dataset.download:
+        return False
+    return st.button(
+        f"Download {dataset.title} ({dataset.download.megabytes} MB)",
+        key=f"download-{dataset.name}-{place}",
+        icon=":material/download:",
+        on_click=attempt,
+        args=(jobs.start_job, workspace, DownloadJob(dataset.name)),
+        disabled=bool(jobs.running_job(workspace)) or workspace.read_only,
+    )
+
+
+def delete(workspace: Workspace, name: str) -> None:
+    """Draw a button that deletes a user's dataset, after asking."""
+
+    def delete_for_good() -> None:
+        datasets.delete_dataset(workspace, name)
+        if url_state.choices().get("data") == name:
+            selection.select_dataset(None)
+
+    with st.popover("Delete this dataset", icon=":material/delete:", key=f"ask-{name}", disabled=workspace.read_only):
+        st.write("This removes dpfair's copy of the rows, and every result and export made from them.")
+        st.button("Delete for good", key=f"delete-{name}", type="primary", on_click=attempt, args=(delete_for_good,))
+
+
+def download_or_delete(workspace: Workspace, dataset: ListedDataset, place: str) -> None:
+    """Draw Delete for a user's own dataset, and Download for a built-in one that is not on this computer."""
+    if not dataset.is_built_in:
+        delete(workspace, dataset.name)
+    elif not dataset.is_available:
+        download(workspace, dataset, place)

@@ -1,97 +1,130 @@
-"""The frame around every page: navigation, the sidebar, and errors as messages."""
+"""The frame around every page: navigation, the sidebar, the address, and errors shown as messages."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum
 from pathlib import Path
 
 import streamlit as st
 
-from dpfair import hosting
-from dpfair.data import catalog
-from dpfair.errors import DpfairError, explained
-from dpfair.report.plain_text import for_markdown
-from dpfair.store.results import Store
-from dpfair.ui import buttons, choices, process, progress, retrain, screen, sidebar
+from dpfair.errors import DpfairError, message_for
+from dpfair.report.escaping import for_markdown
+from dpfair.service import Workspace, cache, datasets
+from dpfair.ui import buttons, job_progress, process, sidebar, url_state, widgets
+from dpfair.ui.context import PageContext, Viewer, load_context
+from dpfair.ui.selection import read_selection
 
-PAGES = {
-    "Overview": "app.py",
-    "Groups": "pages/Groups.py",
-    "Trade-offs": "pages/Trade-offs.py",
-    "Privacy": "pages/Privacy.py",
-    "Study": "pages/Study.py",
-    "Data": "pages/Data.py",
-}
-_EXPERT_PAGES = ("Study", "Data")
+
+class Page(Enum):
+    """Each page's label and script. A script's name is the page's address."""
+
+    OVERVIEW = "Overview", "app.py"
+    GROUPS = "Groups", "pages/Groups.py"
+    TRADE_OFFS = "Trade-offs", "pages/Trade-offs.py"
+    PRIVACY = "Privacy", "pages/Privacy.py"
+    STUDY = "Study", "pages/Study.py"
+    DATA = "Data", "pages/Data.py"
+
+    def __init__(self, label: str, script: str) -> None:
+        self.label, self.script = label, script
+
+
+_HIDDEN_WHILE_PRESENTING = (Page.STUDY, Page.DATA)
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+_LARGE_TYPE = "html { font-size: 19px !important; }"
+_ICON = Path(__file__).with_name("icon.png")
 
 process.configure()
 
 
 @contextmanager
-def page(name: str) -> Iterator[screen.Screen]:
-    """Draw the frame, and give the page's body what has been chosen."""
-    if st.context.url:  # there is a browser, and so a server
-        hosting.protect_if_public(st.get_option("server.address"))
-    st.set_page_config(page_title=f"{name} · dpfair", page_icon=Path(__file__).with_name("icon.png"), layout="wide")
-    choices.begin(name)
-    presenting = choices.option("present", False, (False, True))
-    if presenting and name in _EXPERT_PAGES:
-        st.switch_page(PAGES["Overview"], query_params=choices.made())
-    st.html(f"<style>{_STYLE}{'html { font-size: 19px !important; }' if presenting else ''}</style>")
-    _navigation(presenting)
-    notices, store, now, other = st.container(), Store.default(), None, None
+def page(this: Page) -> Iterator[PageContext]:
+    """Draw the frame, give the page's body its context, and then bring the address up to date."""
+    st.set_page_config(page_title=f"{this.label} · dpfair", page_icon=_ICON, layout="wide")
+    url_state.read_address(this.name)
+    viewer = Viewer(_workspace(), presenting=url_state.read_one_of("present", False, (False, True)))
+    if viewer.presenting and this in _HIDDEN_WHILE_PRESENTING:
+        go_to(Page.OVERVIEW)
+    st.html(f"<style>{_STYLE}{_LARGE_TYPE if viewer.presenting else ''}</style>")
+    _draw_navigation(viewer.presenting)
+    notices = st.container()
+
+    context = spent_placeholder = None
     with errors_as_messages():
         with st.sidebar:
-            progress.show(locked=presenting or hosting.read_only())
-            chosen = sidebar.dataset(store)
-        now = screen.current(store, chosen, presenting)
+            job_progress.draw(viewer)
+            dataset = sidebar.pick_dataset(viewer.workspace)
+        context = load_context(viewer, read_selection(viewer.workspace, dataset))
         with st.sidebar:
-            other = sidebar.controls(now)
-            retrain.button(now)
-    if now is None:
-        buttons.way_out(choices.made().get("data", catalog.DEFAULT))
+            spent_placeholder = sidebar.draw_controls(viewer, context.selection)
+    if context is None:
+        _offer_remedy_for_dataset(viewer.workspace)
         st.stop()
+
     with errors_as_messages():
-        yield now
-    for notice in _notices(store):
+        yield context
+    for notice in _notices(viewer.workspace):
         notices.info(for_markdown(notice))
-    choices.publish()
-    if other:
-        sidebar.show_other(other, now)
+    widgets.end_of_page()
+    url_state.write_address()
+    if spent_placeholder:
+        sidebar.fill_in_spent(spent_placeholder, viewer.workspace, context.info, context.selected_arm)
 
 
-def _notices(store: Store) -> Iterator[str]:
-    """Why the page may show something else than was asked for."""
-    if refused := choices.take_refused():
-        notice = f"Part of this address is not valid here, so the default is shown for: {', '.join(refused)}."
-        if any(part.startswith("data=") for part in refused):
-            notice += " That dataset is not in this cache: add its file on the Data page."
-        yield notice
-    if damaged := store.damaged():
-        notice = f"{len(damaged)} damaged cache file(s) were set aside. What they held is trained again when you ask."
-        if "study" in damaged:
-            notice += (
-                " A study was among them, so Baseline and Your setting may be other networks until you run it again."
-            )
-        yield notice
-
-
-def _navigation(presenting: bool) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="navigation"):
-        for label, file in PAGES.items():
-            if not (presenting and label in _EXPERT_PAGES):
-                st.page_link(file, label=label, query_params=choices.made())
-        st.space("stretch")
-        choices.switch("present", "Present", help="Large type, no expert controls, and no training.")
+def go_to(other: Page) -> None:
+    """Switch to another page, keeping every choice."""
+    st.switch_page(other.script, query_params=url_state.choices())
 
 
 @contextmanager
 def errors_as_messages() -> Iterator[None]:
+    """Show an error from the enclosed code as one message, and go on with the page."""
     try:
         yield
     except (DpfairError, OSError) as error:
-        st.error(for_markdown(explained(error)))
+        st.error(for_markdown(message_for(error)))
     except Exception:
         logging.getLogger("dpfair").exception("A page failed")
         st.error("Something went wrong on this page. Reload it; the details are in the terminal that runs dpfair.")
+
+
+def _workspace() -> Workspace:
+    if st.context.url:  # there is a browser, and so a server, whose address decides whether it is read-only
+        return Workspace.from_environment(host=st.get_option("server.address"))
+    return Workspace.from_environment()
+
+
+def _draw_navigation(presenting: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="navigation"):
+        for each in Page:
+            if not (presenting and each in _HIDDEN_WHILE_PRESENTING):
+                st.page_link(each.script, label=each.label, query_params=url_state.choices())
+        st.space("stretch")
+        widgets.switch("present", "Present", help="Large type, no expert controls, and no training.")
+
+
+def _offer_remedy_for_dataset(workspace: Workspace) -> None:
+    """Offer to download or to delete the chosen dataset, when it cannot be shown at all."""
+    name = url_state.choices().get("data", datasets.DEFAULT_DATASET)
+    with errors_as_messages():
+        if dataset := datasets.list_datasets(workspace).get(name):
+            buttons.download_or_delete(workspace, dataset, "remedy")
+
+
+def _notices(workspace: Workspace) -> Iterator[str]:
+    """Say why the page may show something other than what was asked for."""
+    if ignored := url_state.take_ignored():
+        parts = ", ".join(f"{parameter}={value}" for parameter, value in ignored.items())
+        notice = f"Part of this address is not valid here, so the default is shown for: {parts}."
+        if "data" in ignored:
+            notice += " That dataset is not in this cache: add its file on the Data page."
+        yield notice
+    damage = cache.recent_damage(workspace)
+    if damage.entries:
+        notice = f"{damage.entries} damaged cache file(s) were set aside. What they held is trained again when you ask."
+        if damage.includes_study:
+            notice += (
+                " A study was among them, so Baseline and Your setting may be other networks until you run it again."
+            )
+        yield notice

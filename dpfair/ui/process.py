@@ -1,4 +1,4 @@
-"""Settings that hold for the dashboard's whole process."""
+"""Setting up the dashboard's whole process once: no look-ups of outside hosts, one BLAS thread, and fast Altair."""
 
 from altair.utils.schemapi import disable_debug_mode
 from streamlit import net_util

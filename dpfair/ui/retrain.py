@@ -1,55 +1,54 @@
-"""The sidebar's Retrain: choose, see the cost, confirm."""
+"""The sidebar's Retrain button and its dialog, where the user chooses what to retrain and sees the cost first."""
 
 import streamlit as st
 
-from dpfair.data import catalog
 from dpfair.errors import DpfairError
-from dpfair.jobs import control, state
-from dpfair.jobs.plan import duration, plan
-from dpfair.jobs.request import Request
-from dpfair.report.plain_text import for_markdown
-from dpfair.store import datasets
-from dpfair.study.search import DEPTHS
-from dpfair.ui import buttons, progress
-from dpfair.ui.screen import Screen
+from dpfair.jobs.kinds.study import StudyJob
+from dpfair.report.escaping import for_markdown
+from dpfair.sections.phrases import duration
+from dpfair.service import Workspace, datasets, jobs
+from dpfair.settings.search import DEPTHS, SEARCH_DEPTH
+from dpfair.ui import buttons
+from dpfair.ui.job_progress import attempt
 
 
-def button(screen: Screen) -> None:
-    if screen.private and not screen.locked and st.button("Retrain…", icon=":material/refresh:", width="stretch"):
-        _dialog(screen)
+def button(workspace: Workspace, dataset: str) -> None:
+    if st.button("Retrain…", icon=":material/refresh:", width="stretch"):
+        _dialog(workspace, dataset)
 
 
 @st.dialog("Retrain on this computer", width="medium")
-def _dialog(screen: Screen) -> None:
+def _dialog(workspace: Workspace, dataset: str) -> None:
     st.write("Runs the search, the study's arms and every slider stop. The old results stay until the new are whole.")
-    everything = st.radio(
-        "Datasets", (False, True), format_func=("This dataset", "All available").__getitem__, horizontal=True
-    )
-    depth = st.radio("Search", DEPTHS, captions=list(DEPTHS.values()))
+    scopes = {False: "This dataset", True: "All available"}
+    every_dataset = st.radio("Datasets", scopes, format_func=scopes.__getitem__, horizontal=True)
+    depth = st.radio(SEARCH_DEPTH.label, DEPTHS, captions=list(DEPTHS.values()))
     force = st.checkbox(
         "Ignore the cache", help="Only results trained here count as cached; the shipped ones never do."
     )
-    wanted = list(datasets.titles(screen.store)) if everything else [screen.info.about.name]
-    if absent := [name for name in wanted if name in catalog.CATALOG and not catalog.is_available(name)]:
+
+    wanted = [each for each in datasets.list_datasets(workspace).values() if every_dataset or each.name == dataset]
+    if absent := [each for each in wanted if not each.is_available]:
         st.caption("Left out, because their data is not on this computer:")
         with st.container(horizontal=True):
-            for name in absent:
-                buttons.download(name, "retrain")
-        if state.running() and any(st.session_state.get(f"download-{name}-retrain") for name in absent):
-            st.rerun()
+            pressed = [buttons.download(workspace, each, "retrain") for each in absent]
+        if any(pressed) and jobs.running_job(workspace):
+            st.rerun()  # closes the dialog, which would hide the download's progress
     try:
-        names = tuple(name for name in wanted if name not in absent and datasets.load(name).kind == "training")
-        request = Request("study", names, depth=depth, full=True, force=force)
+        available = [each.name for each in wanted if each.is_available]
+        names = tuple(name for name in available if datasets.load_dataset(workspace, name).kind == "training")
+        job = StudyJob(names, depth, full=True, force=force)
         with st.spinner("Counting…"):
-            ahead = plan(request)
+            plan = jobs.plan_job(workspace, job)
     except DpfairError as error:
         st.error(for_markdown(error))
         return
+
     if names:
         with st.container(horizontal=True):
-            st.metric("Fits cached", f"{ahead.cached:,}")
-            st.metric("Fits to train", f"{ahead.remaining:,}")
-            st.metric("Time on this computer", f"about {duration(ahead.seconds)}")
+            st.metric("Fits cached", f"{plan.cached:,}")
+            st.metric("Fits to train", f"{plan.remaining:,}")
+            st.metric("Time on this computer", f"about {duration(plan.seconds)}")
     if st.button("Start retraining", type="primary", disabled=not names):
-        progress.attempt(control.start, request)
+        attempt(jobs.start_job, workspace, job)
         st.rerun()

@@ -1,126 +1,162 @@
-"""The controls that every page shares."""
+"""The sidebar's controls, which every page shares: the dataset, the user's setting and the view."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from dpfair import specs
 from dpfair.clipping import RULES
+from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import DpfairError
-from dpfair.report.plain_text import for_markdown
-from dpfair.specs import LIMITS, NETWORK_FIELDS, Setting
-from dpfair.store import datasets
-from dpfair.store.budgets import receipt_for
-from dpfair.store.results import Store
+from dpfair.models.options import option_values
+from dpfair.report.escaping import for_markdown
+from dpfair.service import Workspace, datasets, guarantee
+from dpfair.settings.option import Option, options_of
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import RUNS, Setting
+from dpfair.settings.view import View
 from dpfair.study import arms
-from dpfair.ui import choices
-from dpfair.ui.screen import NETWORK_OPTIONS, PRIVACY_MODES, Screen, forget_dataset_choices
-from dpfair.ui.writing import GLOSSARY
+from dpfair.study.arm_results import Arm
+from dpfair.ui import retrain, url_state, widgets
+from dpfair.ui.context import Viewer
+from dpfair.ui.selection import (
+    DASHBOARD_OPTIONS,
+    EPSILON,
+    GROUP_BY,
+    NOISE,
+    THRESHOLD,
+    PrivacyMode,
+    Selection,
+    forget_dataset_choices,
+)
+
+_CLIP, _CLIPPING, _WITH_SENSITIVE = (DASHBOARD_OPTIONS[name] for name in ("clip_norm", "clipping", "with_sensitive"))
+_MATCH = options_of(View)["match_selection_rate"]
+
+_MODE_LABELS = {PrivacyMode.NONE: "None", PrivacyMode.EPSILON: EPSILON.label, PrivacyMode.NOISE: NOISE.label}
+_SHORT_MODE_LABELS = {PrivacyMode.NONE: "None", PrivacyMode.EPSILON: "ε", PrivacyMode.NOISE: "σ"}
+_AMOUNTS = {PrivacyMode.EPSILON: (EPSILON, arms.EPSILON_STOPS), PrivacyMode.NOISE: (NOISE, arms.NOISE_STOPS)}
+"""The option that says how much privacy there is in each mode, and its slider's stops."""
 
 
-def dataset(store: Store) -> str:
-    titles = datasets.titles(store)
-    name: str = choices.pick(st.selectbox, "data", "Dataset", titles, then=forget_dataset_choices)
-    return name
+def pick_dataset(workspace: Workspace) -> str:
+    """Draw the list of datasets, and return the chosen one's name."""
+    titles = {name: dataset.title for name, dataset in datasets.list_datasets(workspace).items()}
+    return widgets.pick(st.selectbox, "data", "Dataset", titles, after_change=forget_dataset_choices)
 
 
-def controls(screen: Screen) -> DeltaGenerator | None:
-    """Returns the place for the other of ε and σ, which may take seconds to work out."""
-    infos = datasets.infos(screen.store, screen.info.about.name)
-    if len(infos) > 1:
-        sources = {info.fingerprint: f"{info.about.source} ({info.rows:,} rows)" for info in infos}
-        choices.pick(st.selectbox, "rows", "Rows", sources, default=screen.info.fingerprint)
-    other = _privacy(screen, screen.private) if screen.private else None
-    _view(screen)
-    return other
+def draw_controls(viewer: Viewer, selection: Selection) -> DeltaGenerator | None:
+    """Draw the controls below the dataset, and return the placeholder for the derived value: σ if ε was chosen, else ε.
+
+    Deriving it can take seconds, so ``fill_in_spent`` does that after the page is drawn.
+    """
+    info, placeholder = selection.info, None
+    versions = datasets.dataset_versions(viewer.workspace, info.about.name)
+    if len(versions) > 1:
+        sources = {version.fingerprint: f"{version.about.source} ({version.rows:,} rows)" for version in versions}
+        widgets.pick(st.selectbox, "rows", "Rows", sources, default=info.fingerprint)
+    if selection.trainable:
+        values = option_values(selection.trainable)
+        placeholder = _draw_privacy(selection.privacy_mode, values, viewer.presenting)
+        if not viewer.presenting:
+            _draw_inputs_switch(info, selection.trainable)
+            _draw_more_settings(selection.privacy_mode, {**values, RUNS.name: selection.runs})
+    _draw_view(info, selection.view, viewer.presenting)
+    if selection.trainable and viewer.may_train:
+        retrain.button(viewer.workspace, info.about.name)
+    return placeholder
 
 
-def _privacy(screen: Screen, private: Setting) -> DeltaGenerator | None:
-    privacy, other = private.privacy, None
-    assert privacy
-    labels = {key: words.split()[-1] if screen.presenting else words for key, words in PRIVACY_MODES.items()}
-    mode = choices.pick(
-        st.segmented_control, "privacy", "Privacy", labels, default="epsilon", required=True, width="stretch"
-    )
-    amounts = {"epsilon": ("target_epsilon", arms.EPSILON_STOPS), "noise": ("noise_multiplier", arms.NOISE_STOPS)}
-    if mode != "none":
-        _stops(mode, PRIVACY_MODES[mode], getattr(privacy, amounts[mode][0]), amounts[mode][1])
-        other = st.empty()
-        _stops("clip", "Clip norm", privacy.clip_norm, arms.CLIP_STOPS)
-    if screen.presenting:
-        return other
-    which = "Sex and race" if screen.info.sensitive == ("sex", "race") else "Sensitive columns"
-    choices.switch("protected", f"{which} as inputs", True, help="Groups are measured either way.")
-    with st.expander("More settings"):
-        if mode != "none":
-            _typed(mode, f"Exact {PRIVACY_MODES[mode][-1]}", getattr(privacy, amounts[mode][0]), amounts[mode][0])
-            _typed("clip", "Exact clip norm", privacy.clip_norm, "clip_norm")
-            _typed("delta", "δ", privacy.delta, "delta", help=GLOSSARY["δ"])
-            summaries = "\n\n".join(f"**{name}**: {rule.summary}" for name, rule in RULES.items())
-            choices.pick(st.selectbox, "clipping", "Clipping rule", {name: name for name in RULES}, help=summaries)
-        _typed("runs", "Runs", screen.runs, "runs", help=GLOSSARY["Run"])
-        for name in NETWORK_FIELDS:
-            label, value = specs.label(name), getattr(private.network, name)
-            if name in NETWORK_OPTIONS:
-                choices.show(st.selectbox, name, value, label, NETWORK_OPTIONS[name])
-            else:
-                _typed(name, label, value, name)
-        reset = dict.fromkeys(("clip", "delta", "clipping", "runs", *NETWORK_FIELDS))
-        st.button("Back to the defaults", on_click=choices.choose, kwargs=reset, width="stretch")
-    return other
-
-
-def _stops(name: str, label: str, value: float, stops: Sequence[float]) -> None:
-    options = sorted({*stops, value})
-    choices.show(st.select_slider, name, value, label, options, format_func="{:.12g}".format, help=GLOSSARY[label])
-
-
-def _typed(name: str, label: str, value: Any, field: str, **options: Any) -> None:
-    _, low, high = LIMITS[field]
-    if isinstance(low, float):
-        options |= {"format": "%g", "step": 10.0 ** math.floor(math.log10(abs(value) or 0.1))}
-    choices.show(st.number_input, name, value, label, min_value=low, max_value=high, **options)
-
-
-def _view(screen: Screen) -> None:
-    view, sensitive = screen.view, screen.info.sensitive
-    st.subheader("View", help="These controls need no training.")
-    if screen.private:
-        options: dict[str, Any] = {
-            "min_value": 0.0,
-            "max_value": 1.0,
-            "step": 0.01,
-            "format": "%g",
-            "help": GLOSSARY["Threshold"],
-        }
-        choices.show(st.slider, "threshold", view.threshold, "Threshold", **options)
-    else:
-        _typed("threshold", "Threshold", view.threshold, "threshold", help=GLOSSARY["Threshold"])
-    choices.switch(
-        "match",
-        "Same selection rate as the baseline",
-        help="Each arm selects as many people as the baseline does, so a gap cannot narrow just by selecting more.",
-    )
-    if len(sensitive) > 1:
-        labels = {"": "both" if len(sensitive) == 2 else "all"} | {name: for_markdown(name) for name in sensitive}
-        choices.pick(st.segmented_control, "group_by", "Group by", labels, required=True, width="stretch")
-    if not screen.presenting:
-        words = "A group enters a gap only when this many rows stand behind its rate."
-        _typed("min_count", "Minimum count", view.min_count, "min_count", help=words)
-
-
-def show_other(place: DeltaGenerator, screen: Screen) -> None:
-    """σ for the chosen ε, or ε for the chosen σ. A setting with no stored run needs the accountant."""
-    setting, receipt = screen.setting, screen.whole.arm(screen.yours).receipt
-    assert setting and setting.privacy
+def fill_in_spent(placeholder: DeltaGenerator, workspace: Workspace, info: DatasetInfo, arm: Arm) -> None:
+    """Say what noise the arm uses and what ε that spends. An arm with no stored run needs the accountant."""
     try:
-        if not receipt:
-            place.caption("Asking the accountant…")
-            receipt = receipt_for(screen.store, setting, screen.info.train_rows)
-        assert receipt
-        place.caption(f"Noise σ = {receipt.noise_multiplier:.3g} spends ε = {receipt.epsilon:.3g}")
+        if not arm.receipt:
+            placeholder.caption("Asking the accountant…")
+        if receipt := guarantee.receipt_of(workspace, info, arm):
+            placeholder.caption(f"Noise σ = {receipt.noise_multiplier:.3g} spends ε = {receipt.epsilon:.3g}")
     except DpfairError as error:
-        place.error(for_markdown(error))
+        placeholder.error(for_markdown(error))
+
+
+def _draw_privacy(mode: PrivacyMode, values: dict[str, Any], presenting: bool) -> DeltaGenerator | None:
+    labels = _SHORT_MODE_LABELS if presenting else _MODE_LABELS
+    widgets.pick(
+        st.segmented_control, "privacy", "Privacy", labels, PrivacyMode.EPSILON, required=True, width="stretch"
+    )
+    if mode is PrivacyMode.NONE:
+        return None
+    amount, stops = _AMOUNTS[mode]
+    _draw_slider(amount, values[amount.name], stops)
+    placeholder = st.empty()
+    _draw_slider(_CLIP, values[_CLIP.name], arms.CLIP_STOPS)
+    return placeholder
+
+
+def _draw_slider(option: Option, value: float, stops: Sequence[float]) -> None:
+    """Draw a slider over the stops, and over the current value if that was typed."""
+    positions = sorted({*stops, value})
+    widgets.bound(
+        st.select_slider,
+        str(option.parameter),
+        value,
+        option.label,
+        positions,
+        format_func="{:.12g}".format,
+        help=option.help,
+    )
+
+
+def _draw_inputs_switch(info: DatasetInfo, setting: Setting) -> None:
+    label = "Sex and race as inputs" if info.sensitive == ("sex", "race") else None
+    widgets.option_input(_WITH_SENSITIVE, setting.with_sensitive, label)
+
+
+def _draw_more_settings(mode: PrivacyMode, values: dict[str, Any]) -> None:
+    """Draw an input for every option that has no control above, and exact inputs for those that have sliders."""
+    rest = [option for option in DASHBOARD_OPTIONS.values() if option not in (EPSILON, NOISE, _WITH_SENSITIVE)]
+    of_privacy = [option for option in rest if option.name in options_of(Privacy)]
+    of_model = [RUNS, *(option for option in rest if option not in of_privacy)]
+    with st.expander("More settings"):
+        if mode is not PrivacyMode.NONE:
+            amount, _ = _AMOUNTS[mode]
+            widgets.option_input(amount, values[amount.name], f"Exact {_SHORT_MODE_LABELS[mode]}")
+            for option in of_privacy:
+                _draw_privacy_input(option, values[option.name])
+        for option in of_model:
+            widgets.option_input(option, values[option.name])
+        defaults = dict.fromkeys(str(option.parameter) for option in (*of_privacy, *of_model))
+        st.button("Back to the defaults", on_click=url_state.choose, kwargs=defaults, width="stretch")
+
+
+def _draw_privacy_input(option: Option, value: Any) -> None:
+    if option is _CLIP:
+        widgets.option_input(option, value, "Exact clip norm")
+    elif option is _CLIPPING:
+        widgets.option_input(
+            option, value, help="\n\n".join(f"**{name}**: {rule.summary}" for name, rule in RULES.items())
+        )
+    else:
+        widgets.option_input(option, value)
+
+
+def _draw_view(info: DatasetInfo, view: View, presenting: bool) -> None:
+    st.subheader("View", help="These controls need no training.")
+    if info.kind == "training":
+        scale: dict[str, Any] = {"min_value": 0.0, "max_value": 1.0, "step": 0.01, "format": "%g"}
+        widgets.bound(
+            st.slider, str(THRESHOLD.parameter), view.threshold, THRESHOLD.label, help=THRESHOLD.help, **scale
+        )
+    else:
+        widgets.option_input(THRESHOLD, view.threshold)
+    widgets.option_input(_MATCH, view.match_selection_rate)
+    if len(info.sensitive) > 1:
+        labels = {"": "both" if len(info.sensitive) == 2 else "all"}
+        labels |= {column: for_markdown(column) for column in info.sensitive}
+        widgets.pick(
+            st.segmented_control, str(GROUP_BY.parameter), GROUP_BY.label, labels, required=True, width="stretch"
+        )
+    if not presenting:
+        for option in options_of(View).values():
+            if option.parameter and option not in (THRESHOLD, _MATCH, GROUP_BY):
+                widgets.option_input(option, getattr(view, option.name))

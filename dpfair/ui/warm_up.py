@@ -1,41 +1,33 @@
-"""Work out the first page while the server and the browser are still starting."""
+"""Building the first Overview while the server and the browser are still starting, which fills the caches behind it."""
 
 import threading
 from contextlib import suppress
 
 import dpfair.ui.frame  # noqa: F401  (configures the process, and imports now so that no two threads race to)
-from dpfair.charts import groups
-from dpfair.data import catalog
 from dpfair.errors import DpfairError
-from dpfair.metrics.definitions import HEADLINE_METRICS, SUMMARY_METRICS
-from dpfair.specs import DEFAULT_RUNS, View
-from dpfair.store.results import Store
-from dpfair.study.answer import Answer
-from dpfair.study.arms import at_epsilon
-from dpfair.study.comparison import Comparison
-from dpfair.study.comparisons import main_comparison
-from dpfair.study.protocol import your_setting
-from dpfair.ui.drawing import FONT_SIZE
+from dpfair.sections import overview
+from dpfair.sections.blocks import Chart
+from dpfair.service import Workspace, datasets, results, settings
+from dpfair.settings.training import DEFAULT_RUNS
+from dpfair.settings.view import View
+from dpfair.ui import plots
+
+_FIRST_VIEWS: list[dict[str, float]] = [{}, {"target_epsilon": 2}]
+"""The setting that the dashboard opens with, and the likeliest first move."""
 
 
-def start() -> None:
-    threading.Thread(target=_fill_caches, daemon=True).start()
+def start(workspace: Workspace) -> None:
+    threading.Thread(target=_build_first_views, args=(workspace,), daemon=True).start()
 
 
-def _fill_caches() -> None:
+def _build_first_views(workspace: Workspace) -> None:
     with suppress(DpfairError):  # the page will meet the same error, and can show it
-        store = Store.default()
-        for info in store.infos(catalog.DEFAULT)[:1]:
-            tuned = your_setting(store, info)
-            for setting in (tuned, at_epsilon(tuned, 2)):  # the first page, and the likeliest first move
-                whole, yours = main_comparison(store, info, setting, DEFAULT_RUNS, View())
-                _work_out(whole.only([yours]))
-
-
-def _work_out(shown: Comparison) -> None:
-    if len(names := list(shown.measured)) == 2:
-        Answer(shown, names[1]).sentences()
-        Answer(shown, names[1]).other_rule()
-        panels = groups.by_group(shown.groups(HEADLINE_METRICS), names, FONT_SIZE)
-        for panel in (*panels, *groups.boxes(shown.runs(SUMMARY_METRICS), names)):
-            _ = panel.design.spec
+        info = datasets.version_to_show(workspace, datasets.DEFAULT_DATASET)
+        for changes in _FIRST_VIEWS:
+            setting = settings.resolve_setting(workspace, info, changes)
+            main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, View())
+            subject = overview.Subject(main.against_baseline, (main.selected_arm.name,), overview.Medium.PAGE)
+            for block in overview.build(subject):
+                if isinstance(block, Chart):
+                    for panel in block.panels(plots.font_size(presenting=False)):
+                        _ = panel.design.spec

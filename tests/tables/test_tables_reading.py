@@ -227,6 +227,7 @@ def test_types_are_guessed():
         (b"PAR1\x15 cut", "Parquet file is damaged"),
         (b"\xd0\xcf\x11\xe0", r"\.xls"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_faulty_file_is_refused_with_its_cause(data, message):
     with pytest.raises(DataError, match=message):

@@ -41,9 +41,9 @@ def read_table(
     return clean(grid, decimal, day_first)
 
 
-def table_from_frame(frame: pd.DataFrame) -> Table:
+def table_from_frame(frame: pd.DataFrame, decimal: str | None = None, day_first: bool | None = None) -> Table:
     """Treat a data frame as a file would be treated. A named index counts as a column."""
-    return clean(typed.read_frame(frame), None, None)
+    return clean(typed.read_frame(frame), decimal, day_first)
 
 
 def _load(path: Path) -> bytes:

@@ -1,0 +1,191 @@
+"""``dpfair.load`` and ``dpfair.evaluate``: from a name, a file or a DataFrame to a dataset or to results."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence, Sized
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dpfair.api import arguments
+from dpfair.api.arguments import Column, Columns
+from dpfair.api.keywords import by_option_name, takes_options
+from dpfair.api.results import Result
+from dpfair.data.dataset import Dataset
+from dpfair.data.tables import ColumnType, Recipe
+from dpfair.errors import ArgumentError, DataError
+from dpfair.service import Workspace, datasets, results, tables
+from dpfair.settings.option import options_of
+from dpfair.settings.reading import ReadingOptions
+from dpfair.settings.view import View
+
+Source = str | os.PathLike[str] | pd.DataFrame
+_READING_OPTIONS = options_of(ReadingOptions).values()
+
+
+@takes_options(_READING_OPTIONS)
+def load(
+    source: Source,
+    *,
+    target: Column | None = None,
+    sensitive: Columns = (),
+    positive: object = None,
+    drop: Columns = (),
+    types: Mapping[Any, ColumnType] | None = None,
+    bands: Mapping[Any, Sequence[float]] | None = None,
+    **options: Any,
+) -> Dataset:
+    """Load a dataset by its name, or make one of a file or a DataFrame. It never downloads.
+
+    Parameters
+    ----------
+    source : str, path or DataFrame
+        A name from ``dpfair data list``, such as "adult"; or a table with one row for each person. The other
+        parameters apply to a table only.
+    target : column name
+        The column to predict, which has two values.
+    sensitive : column name or list of them
+        Every combination of these columns' values is a group.
+    positive : optional
+        The target's value that means yes. It is guessed for pairs such as 1 and 0, or yes and no.
+    drop : column name or list of them, optional
+        Columns that are not inputs. A sensitive column among them still forms groups.
+    types : dict, optional
+        Corrections to the guessed types: "number", "category", "date", "identifier" or "text" for a column.
+    bands : dict, optional
+        The cut points of a sensitive column of numbers, as in ``{"age": [30, 50]}``.
+    **options
+
+    Returns
+    -------
+    Dataset
+        To pass to `train`. A table's rows are not copied into the cache.
+
+    Raises
+    ------
+    DpfairError
+        If the dataset is not on this computer, or the table cannot be read in exactly one way. Doubts about a table,
+        such as a column that gives the target away, are Python warnings.
+
+    Examples
+    --------
+    >>> import dpfair
+    >>> dpfair.load("adult")
+    <Dataset Adult: 48,842 rows, 13 columns, groups by sex and race; predicts: earns over $50,000 a year>
+    """
+    reading = ReadingOptions(**by_option_name(load, _READING_OPTIONS, options))
+    if target is not None:
+        return _import(source, reading, target, sensitive, positive, bands, drop=drop, types=types)
+    if _is_table(source) or not isinstance(source, str):
+        _require_source(source)
+        raise DataError("A table needs target= and sensitive=, to say what is predicted and for whom.")
+    dataset = datasets.load_dataset(Workspace.from_environment(), source)
+    if any(map(_is_given, (sensitive, positive, drop, types, bands))) or reading != ReadingOptions():
+        warnings.warn(f"{source} has a fixed recipe, so the options for a table are ignored.", stacklevel=2)
+    return dataset
+
+
+@takes_options(_READING_OPTIONS)
+def evaluate(
+    source: Source,
+    *,
+    target: Column,
+    scores: Columns,
+    sensitive: Columns,
+    positive: object = None,
+    bands: Mapping[Any, Sequence[float]] | None = None,
+    types: Mapping[Any, ColumnType] | None = None,
+    **options: Any,
+) -> list[Result]:
+    """Measure any model's scores or decisions over all the rows of a table, without training.
+
+    Parameters
+    ----------
+    source : path or DataFrame
+        A table with one row for each person.
+    target : column name
+        The true outcome.
+    scores : column name or list of them
+        Each is one model's scores, on any scale and higher for yes, or its decisions.
+    sensitive : column name or list of them
+        Every combination of these columns' values is a group.
+    positive, bands, types : optional
+        As for `load`.
+    **options
+
+    Returns
+    -------
+    list of Result
+        One for each column of scores, in their order, to pass to `compare`.
+
+    Raises
+    ------
+    DpfairError
+        If the table cannot be read in exactly one way, or a row has no score.
+
+    Examples
+    --------
+    >>> import dpfair, pandas as pd
+    >>> rows = pd.DataFrame({"paid": [1, 0] * 40, "sex": ["F"] * 40 + ["M"] * 40, "old": [0.9, 0.2] * 40})
+    >>> dpfair.evaluate(rows, target="paid", sensitive="sex", scores="old")
+    [<Result old: your own scores>]
+    """
+    reading = ReadingOptions(**by_option_name(evaluate, _READING_OPTIONS, options))
+    dataset = _import(source, reading, target, sensitive, positive, bands, types=types, scores=scores, has_scores=True)
+    return [Result(dataset.info, arm) for arm in results.compare_predictions(dataset, View()).all_arms.arms]
+
+
+def _is_given(value: object) -> bool:
+    return len(value) > 0 if isinstance(value, Sized) else value is not None
+
+
+def _is_table(source: object) -> bool:
+    return isinstance(source, pd.DataFrame) or (isinstance(source, str | os.PathLike) and Path(source).is_file())
+
+
+def _require_source(source: object) -> None:
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        raise ArgumentError(
+            f"The source must be a dataset's name, a file's path or a DataFrame; got {arguments.type_name(source)}."
+        )
+
+
+def _import(
+    source: Source,
+    reading: ReadingOptions,
+    target: Any,
+    sensitive: Any,
+    positive: object,
+    bands: Any,
+    *,
+    drop: Any = (),
+    types: Any = None,
+    scores: Any = (),
+    has_scores: bool = False,
+) -> Dataset:
+    """Make a dataset of a table, and warn the public function's caller of any doubts about it."""
+    _require_source(source)
+    if (
+        isinstance(source, str)
+        and not _is_table(source)
+        and datasets.is_dataset_name(Workspace.from_environment(), source)
+    ):
+        raise DataError(f"{source} is a dataset with a fixed recipe, not a table. Call dpfair.load({source!r}) alone.")
+    opened = tables.open_table(source if isinstance(source, pd.DataFrame) else Path(source), reading)
+    cuts = arguments.by_column("bands", bands, example='{"age": [30, 50]}')
+    recipe = Recipe(
+        target=arguments.column_name("target", target, opened.table),
+        sensitive=arguments.column_names("sensitive", sensitive, opened.table),
+        positive=None if positive is None else str(positive),
+        drop=arguments.column_names("drop", drop, opened.table),
+        types=arguments.by_column("types", types, example='{"zip": "category"}'),
+        bands={column: arguments.cut_points(column, points) for column, points in cuts.items()},
+        scores=arguments.column_names("scores", scores, opened.table),
+    )
+    if has_scores and not recipe.scores:
+        raise DataError("Name at least one column of scores.")
+    imported = tables.import_table(opened, recipe)
+    for warning in imported.warnings:
+        warnings.warn(warning, stacklevel=3)
+    return imported.dataset

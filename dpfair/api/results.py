@@ -1,0 +1,324 @@
+"""``dpfair.Result``, ``dpfair.Comparison`` and ``dpfair.compare``: results side by side, as tables and charts."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from dpfair.api import arguments
+from dpfair.api.keywords import by_option_name, takes_options
+from dpfair.charts.panels import join_panels
+from dpfair.data.dataset import DatasetInfo
+from dpfair.errors import ArgumentError, DataError, SettingError
+from dpfair.metrics import by_fairlearn
+from dpfair.metrics.definitions import HEADLINE_METRICS, METRICS, METRICS_AND_GAPS
+from dpfair.report import html
+from dpfair.sections import arm_charts, cautions, phrases, sentences, tables
+from dpfair.settings.option import check_choice, options_of
+from dpfair.settings.view import View
+from dpfair.study import comparison
+from dpfair.study.arm_results import Arm
+from dpfair.study.findings import Findings
+
+_VIEW_OPTIONS = options_of(View).values()
+_CHART_WIDTH, _NARROWEST_PANEL, _FONT_SIZE = 500, 150, 13
+
+
+@dataclass(frozen=True)
+class Result:
+    """The runs of one setting, from `train`, or one column of your own scores, from `evaluate`. Pass it to `compare`.
+
+    Attributes
+    ----------
+    name : str
+        What tables and charts call it.
+    receipt : dict or None
+        What each run spent, with the keys of "privacy" in the command line's JSON. None without privacy.
+
+    Examples
+    --------
+    >>> import dpfair
+    >>> dpfair.train("adult", private=False).receipt is None
+    True
+    """
+
+    _info: DatasetInfo = field(repr=False)
+    _arm: Arm = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return self._arm.name
+
+    @property
+    def receipt(self) -> dict[str, Any] | None:
+        return self._arm.receipt.summary() if self._arm.receipt else None
+
+    def __repr__(self) -> str:
+        return f"<Result {self.name}: {phrases.describe_arm(self._arm)}>"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Results on the same rows under one decision rule, as `compare` returns them. The first is the baseline.
+
+    Every number is a mean over runs, and NaN where it is undefined.
+
+    Examples
+    --------
+    >>> import dpfair
+    >>> dpfair.compare(dpfair.train("adult", private=False), dpfair.train("adult", name="Private"))
+    <Comparison on Adult: Baseline, Private>
+    """
+
+    _inner: comparison.Comparison = field(repr=False)
+
+    def __repr__(self) -> str:
+        return f"<Comparison on {self._inner.info.about.title}: {', '.join(self._inner.metrics)}>"
+
+    def overall(self) -> pd.DataFrame:
+        """Return each metric over everyone, and each gap between groups.
+
+        Returns
+        -------
+        DataFrame
+            One row for each result. A gap's column ends in "_gap".
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> dpfair.compare(dpfair.train("adult", private=False)).overall()["auc"].round(2).to_dict()
+        {'Baseline': 0.91}
+        """
+        means = {name: [arm.mean(key) for key in METRICS_AND_GAPS] for name, arm in self._inner.metrics.items()}
+        return pd.DataFrame.from_dict(means, orient="index", columns=list(METRICS_AND_GAPS)).rename_axis("arm")
+
+    def groups(self) -> pd.DataFrame:
+        """Return every metric for every group.
+
+        Returns
+        -------
+        DataFrame
+            One row for each "arm", "metric" and "group", with the group's size "n", the "count" of rows behind the
+            value and whether that is enough to be "counted" in a gap, the mean "value", its "sd" over runs, and its
+            95% interval from "low" to "high".
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> table = dpfair.compare(dpfair.train("adult"), group_by="sex").groups()
+        >>> table.query("metric == 'fnr'")["group"].tolist()
+        ['Female', 'Male']
+        """
+        return self._inner.groups()
+
+    def verdicts(self, name: str | None = None) -> pd.DataFrame:
+        """Say whether each gap is narrower or wider in one result than in the baseline.
+
+        Parameters
+        ----------
+        name : str, optional
+            The result to compare with the baseline; by default, the last.
+
+        Returns
+        -------
+        DataFrame
+            One row for each gap: its size "before" and "after", the "change" with its 95% interval from "low" to
+            "high", the "verdict" ("narrower", "wider" or "unclear") and, if that is "withheld", the reason.
+
+        Raises
+        ------
+        DpfairError
+            If there is only one result, or none of that name.
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> both = dpfair.compare(dpfair.train("adult", private=False), dpfair.train("adult"))
+        >>> both.verdicts().loc["demographic_parity", "verdict"]
+        'unclear'
+        """
+        records = tables.verdict_records(self._findings(name))
+        return pd.DataFrame.from_dict(records, orient="index").rename_axis("gap")
+
+    def sentences(self, name: str | None = None) -> list[str]:
+        """Say in plain words what one result costs against the baseline, and who pays.
+
+        Parameters
+        ----------
+        name : str, optional
+            The result to compare with the baseline; by default, the last.
+
+        Returns
+        -------
+        list of str
+            The sentences at the top of the dashboard's Overview.
+
+        Raises
+        ------
+        DpfairError
+            If there is only one result, or none of that name.
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> both = dpfair.compare(dpfair.train("adult", private=False), dpfair.train("adult", name="Private"))
+        >>> both.sentences()[0]
+        'Against Baseline, Private lowers AUC from 0.909 to 0.906, ...'
+        """
+        findings = self._findings(name)
+        return sentences.answer(findings) + sentences.rule_dependence(findings)
+
+    def chart(self, metrics: str | Iterable[str] = HEADLINE_METRICS) -> alt.ConcatChart:
+        """Draw the results group by group.
+
+        Parameters
+        ----------
+        metrics : str or list of str
+            Any of the metrics in `groups`; by default "fpr", "fnr", "auc" and "selection_rate".
+
+        Returns
+        -------
+        altair.ConcatChart
+            One panel for each metric.
+
+        Raises
+        ------
+        DpfairError
+            If a metric is unknown.
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> len(dpfair.compare(dpfair.train("adult")).chart(["fpr", "fnr"]).concat)
+        2
+        """
+        names = tuple(metrics) if np.iterable(metrics) and not isinstance(metrics, str) else (metrics,)
+        for metric in names or (None,):
+            check_choice("The metric", metric, METRICS)
+        panels = arm_charts.group_chart(self._inner, tuple(map(str, names))).panels(_FONT_SIZE)
+        return join_panels(panels, max(_NARROWEST_PANEL, _CHART_WIDTH // len(panels)))
+
+    def metric_frame(self, name: str | None = None, run: int = 0) -> Any:
+        """Hand one run over to Fairlearn.
+
+        Parameters
+        ----------
+        name : str, optional
+            The result; by default, the last.
+        run : int, default 0
+            Which of its runs.
+
+        Returns
+        -------
+        fairlearn.metrics.MetricFrame
+            Unlike dpfair, it reports an undefined rate as 0.
+
+        Raises
+        ------
+        DpfairError
+            If there is no such result or run.
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> dpfair.compare(dpfair.train("adult"), group_by="sex").metric_frame().by_group.index.tolist()
+        ['Female', 'Male']
+        """
+        arm = self._inner.metrics[self._name_or_last(name)]
+        if not isinstance(run, Integral) or not -arm.scores.runs <= run < arm.scores.runs:
+            raise SettingError(f"The run must be a whole number from 0 to {arm.scores.runs - 1}; got {run!r}.")
+        groups = np.array(arm.grouping.names)[arm.scores.group_ids(arm.grouping)]
+        return by_fairlearn.metric_frame(arm.scores.labels, arm.selected[run], arm.scores.values[run], groups)
+
+    def report(self) -> str:
+        """Write the report on every result against the baseline.
+
+        Returns
+        -------
+        str
+            One self-contained HTML page. Save it as UTF-8.
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> dpfair.compare(dpfair.train("adult")).report().startswith("<!doctype html>")
+        True
+        """
+        return html.report(self._inner)
+
+    def _name_or_last(self, name: str | Result | None) -> str:
+        if name is None:
+            return self._inner.arms[-1].name
+        name = name.name if isinstance(name, Result) else name
+        check_choice("The result's name", name, self._inner.metrics)
+        return name
+
+    def _findings(self, name: str | None) -> Findings:
+        if len(self._inner.arms) < 2:
+            raise SettingError("A verdict needs two results: a baseline, and one to compare with it.")
+        return Findings(self._inner, self._name_or_last(name))
+
+
+@takes_options(_VIEW_OPTIONS)
+def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Result], **options: Any) -> Comparison:
+    """Set results side by side under one decision rule. Nothing is trained.
+
+    Parameters
+    ----------
+    baseline : Result or list of them
+        The result that the others are held against. A list, such as `evaluate` returns, stands for its results.
+    *others : Result or list of them
+        Any more results on the same rows. A name that is taken gets a number.
+    **options
+
+    Returns
+    -------
+    Comparison
+
+    Raises
+    ------
+    DpfairError
+        If the results were measured on different rows, or every run of one diverged. Cautions, such as a model that
+        selects almost nobody, are Python warnings.
+
+    Examples
+    --------
+    >>> import dpfair
+    >>> baseline, private = dpfair.train("adult", private=False), dpfair.train("adult", epsilon=1)
+    >>> dpfair.compare(baseline, private, group_by="sex").overall().index.tolist()
+    ['Baseline', 'ε 1, clip 1']
+    """
+    view = View(**by_option_name(compare, _VIEW_OPTIONS, options))
+    results = list(_each_result([baseline, *others]))
+    if not results:
+        raise ArgumentError("compare needs at least one result; got an empty list.")
+    first = results[0]
+    arms: dict[str, Arm] = {}
+    for result in results:
+        if result._info.test_digest != first._info.test_digest:
+            raise DataError(f"{result.name} was measured on other rows than {first.name}, so they cannot be paired.")
+        if not result._arm.scores:
+            raise SettingError(cautions.divergence(result._arm))
+        name = f"{result.name} ({len(arms) + 1})" if result.name in arms else result.name
+        arms[name] = replace(result._arm, name=name)
+    inner = comparison.Comparison(first._info, list(arms.values()), view)
+    for caution in cautions.about_arms(inner):
+        warnings.warn(caution, stacklevel=2)
+    return Comparison(inner)
+
+
+def _each_result(given: Iterable[object]) -> Iterator[Result]:
+    for item in given:
+        if isinstance(item, Result):
+            yield item
+        elif isinstance(item, list | tuple | Iterator):
+            yield from _each_result(item)
+        else:
+            raise ArgumentError(
+                f"compare takes what dpfair.train and dpfair.evaluate return; got {arguments.type_name(item)}."
+            )

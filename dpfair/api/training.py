@@ -1,0 +1,111 @@
+"""``dpfair.train``: the runs of one setting, from the cache or newly trained."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dpfair.api import arguments
+from dpfair.api.keywords import by_option_name, takes_options
+from dpfair.api.results import Result
+from dpfair.data.dataset import Dataset, DatasetInfo
+from dpfair.errors import ArgumentError
+from dpfair.models.options import PRIVATE, SETTING_OPTIONS
+from dpfair.service import Workspace, datasets, jobs, results, settings
+from dpfair.settings.hardware import Hardware
+from dpfair.settings.network import Network
+from dpfair.settings.training import DEFAULT_RUNS, RUNS, Setting
+from dpfair.study.arms import ARM_NAMES, Role
+
+_OPTIONS = SETTING_OPTIONS.values()
+
+
+@takes_options(_OPTIONS)
+def train(
+    dataset: Dataset | str,
+    *,
+    runs: int = DEFAULT_RUNS,
+    name: str | None = None,
+    jobs: int | None = None,
+    device: str = "cpu",
+    **options: Any,
+) -> Result:
+    """Train several runs of one setting, or take them from the cache if they are there.
+
+    Give ``epsilon`` or ``noise``, but not both. An option that is left out keeps the value of the dataset's Tuned DP
+    network, whose ε is 5, or with ``private=False`` that of its Baseline.
+
+    Parameters
+    ----------
+    dataset : Dataset or str
+        What `load` returned, or a name from ``dpfair data list``.
+    runs : int, default 5
+        How many models to train, with seeds from 0. A verdict needs five.
+    name : str, optional
+        What tables and charts call the result; by default, its privacy.
+    jobs : int, optional
+        How many processes train at once; by default, one for each core.
+    device : str, default "cpu"
+        Where networks train: "cpu" or "cuda".
+    **options
+
+    Returns
+    -------
+    Result
+        To pass to `compare`.
+
+    Raises
+    ------
+    DpfairError
+        If an option is out of range or contradicts another, or if training is needed and the cache is read-only or
+        the rows are not on this computer.
+
+    Examples
+    --------
+    >>> import dpfair
+    >>> result = dpfair.train("adult", epsilon=1)
+    >>> result.name, round(result.receipt["epsilon"], 2)
+    ('ε 1, clip 1', 1.0)
+    """
+    changes = by_option_name(train, _OPTIONS, options)
+    return _train(dataset, changes, RUNS.checked(runs), name, Hardware(jobs=jobs, device=str(device)))
+
+
+def _train(dataset: Dataset | str, changes: dict[str, Any], runs: int, name: str | None, hardware: Hardware) -> Result:
+    workspace = Workspace.from_environment()
+    info = _info_of(workspace, dataset)
+    private = PRIVATE.checked(changes.get(PRIVATE.name, PRIVATE.default))
+    setting = settings.resolve_setting(workspace, info, changes, from_baseline=not private)
+    name, role = _name_and_role(setting, name)
+    if missing := results.load_arm(workspace, info, setting, runs).missing:
+        rows = dataset if isinstance(dataset, Dataset) else datasets.load_dataset(workspace, dataset)
+        jobs.train_here(workspace, rows, missing, hardware)
+    return Result(info, results.load_arm(workspace, info, setting, runs, role, name))
+
+
+def _info_of(workspace: Workspace, dataset: object) -> DatasetInfo:
+    if isinstance(dataset, Dataset):
+        return dataset.info
+    is_file = isinstance(dataset, os.PathLike) or (isinstance(dataset, str) and Path(dataset).is_file())
+    if isinstance(dataset, str) and (datasets.is_dataset_name(workspace, dataset) or not is_file):
+        return datasets.version_to_train_on(workspace, dataset)
+    if is_file or isinstance(dataset, pd.DataFrame):
+        raise ArgumentError(
+            f"train takes a dataset, not a {'file' if is_file else 'DataFrame'}. Say what to predict and for whom "
+            "first, with dpfair.load(table, target=..., sensitive=...)."
+        )
+    raise ArgumentError(
+        f"train takes what dpfair.load returns, or a dataset's name; got {arguments.type_name(dataset)}."
+    )
+
+
+def _name_and_role(setting: Setting, given_name: str | None) -> tuple[str, Role | None]:
+    """Return what to call a result, and the role that gives the baseline its usual colour."""
+    if given_name:
+        return str(given_name), None
+    if setting.privacy:
+        return setting.privacy.describe(), None
+    if isinstance(setting.model, Network):
+        return ARM_NAMES[Role.BASELINE], Role.BASELINE
+    return setting.model.kind, None

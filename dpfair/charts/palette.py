@@ -1,0 +1,44 @@
+"""The colour and the mark of each arm, the same in every chart and legend. This module does not load Altair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle
+
+from dpfair.study.arm_results import Arm
+from dpfair.study.arms import Role
+
+# After Okabe and Ito, so that colour-blind readers can tell them apart, on white and on near-black.
+BLUE, ORANGE, GREEN, PINK, GREY, RED = "#3585c5", "#e08a00", "#009e73", "#cc79a7", "#8792a2", "#d55e00"
+
+
+@dataclass(frozen=True)
+class Mark:
+    colour: str
+    shape: str
+    """Vega-Lite's name for the shape."""
+    symbol: str
+    """The same shape as a character, for a legend in text."""
+
+
+_CIRCLE, _DIAMOND = Mark(BLUE, "circle", "●"), Mark(ORANGE, "diamond", "◆")
+_SQUARE, _TRIANGLE = Mark(GREEN, "square", "■"), Mark(PINK, "triangle-up", "▲")
+_MARKS = (_CIRCLE, _DIAMOND, _SQUARE, _TRIANGLE, Mark(GREY, "cross", "✚"), Mark(RED, "triangle-down", "▼"))
+_BY_ROLE = {Role.BASELINE: _CIRCLE, Role.TUNED_DP: _DIAMOND, Role.SELECTED: _SQUARE, Role.BASELINE_DP: _TRIANGLE}
+
+
+@dataclass(frozen=True)
+class Palette:
+    """The arms of one chart, in their order, with a mark for each."""
+
+    names: tuple[str, ...]
+    marks: tuple[Mark, ...]
+
+    @classmethod
+    def of(cls, arms: Sequence[Arm]) -> "Palette":
+        """Give the first arm in each role that role's mark, and every other arm a mark that is still free."""
+        taken: dict[str, Mark] = {}
+        for arm in arms:
+            if arm.role and _BY_ROLE[arm.role] not in taken.values():
+                taken[arm.name] = _BY_ROLE[arm.role]
+        free = cycle([mark for mark in _MARKS if mark not in taken.values()])
+        return cls(tuple(arm.name for arm in arms), tuple(taken.get(arm.name) or next(free) for arm in arms))

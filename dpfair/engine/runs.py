@@ -1,0 +1,65 @@
+"""What goes into the training of one run, and what comes out. This module does not load torch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpfair.privacy.receipt import Receipt
+from dpfair.privacy.releases import GRADIENTS, Release
+from dpfair.settings.training import Setting
+
+OnProgress = Callable[[float], None]
+"""Called now and then with the share of the work that is done, from 0 to 1."""
+
+
+def ignore_progress(share: float) -> None:
+    """The ``OnProgress`` of a caller that shows none."""
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """One run to train, with the noisy releases that its receipt charges for.
+
+    The engines take a private run's sample rate, steps and noise from those releases, so that what is trained
+    cannot differ from what was accounted for.
+    """
+
+    setting: Setting
+    seed: int
+    releases: tuple[Release, ...] = ()
+    """DP-SGD's steps first; empty without privacy."""
+
+    def __post_init__(self) -> None:
+        if bool(self.setting.privacy) != bool(self.releases):
+            raise ValueError("A run has noisy releases exactly when it is private.")
+
+    @classmethod
+    def from_receipt(cls, setting: Setting, seed: int, receipt: Receipt | None) -> "RunPlan":
+        return cls(setting, seed, receipt.releases if receipt else ())
+
+    @classmethod
+    def unaccounted(cls, setting: Setting, seed: int, noise_multiplier: float, train_rows: int) -> "RunPlan":
+        """Plan a private run with any noise and no receipt, for benchmarks and tests."""
+        sample_rate, steps = setting.network.sampling(train_rows)
+        return cls(setting, seed, (Release(GRADIENTS, noise_multiplier, steps, sample_rate),))
+
+    @property
+    def noise_multiplier(self) -> float:
+        return self.releases[0].noise_multiplier if self.releases else 0.0
+
+    def sampling(self, train_rows: int) -> tuple[float, int]:
+        """Return a network's sample rate and number of steps: the accounted ones, if it is private."""
+        if self.releases:
+            return self.releases[0].sample_rate, self.releases[0].count
+        return self.setting.network.sampling(train_rows)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One trained run."""
+
+    logits: np.ndarray | None
+    """Its float16 logit for each row that was to be scored; None if the run diverged."""
+    weights: np.ndarray | None = None
+    """Its parameters as one flat vector, for a model that has them in that form."""

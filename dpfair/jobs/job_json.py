@@ -1,0 +1,61 @@
+"""Jobs as JSON, the form in which they reach the worker process and are kept to be resumed."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+from dpfair.discovery import import_submodules
+from dpfair.jobs import kinds
+from dpfair.jobs.base import Job
+from dpfair.settings.hardware import Hardware
+from dpfair.settings.training import RunSpec, Setting
+from dpfair.store import stored_form
+from dpfair.store.stored_form import Json
+
+JOB_KINDS: dict[str, type[Job]] = {module.KIND.kind: module.KIND for module in import_submodules(kinds)}
+
+
+def job_to_json(job: Job) -> Json:
+    return {"kind": job.kind, **{field.name: _to_json(getattr(job, field.name)) for field in fields(job)}}
+
+
+def job_from_json(stored: Json) -> Job:
+    """Raise ``KeyError``, ``TypeError`` or ``ValueError`` for anything that is not a job of this version."""
+    job_type = JOB_KINDS[stored["kind"]]
+    given = _with_todays_fields(stored)
+    values = {
+        field.name: _from_json(given[field.name], field.type) for field in fields(job_type) if field.name in given
+    }
+    return job_type(**values)
+
+
+def _to_json(value: Any) -> Any:
+    match value:
+        case Setting():
+            return stored_form.setting_to_json(value)
+        case RunSpec():
+            return stored_form.spec_to_json(value)
+        case Hardware():
+            return asdict(value)
+        case tuple():
+            return [_to_json(item) for item in value]
+    return value
+
+
+def _from_json(value: Any, field_type: Any) -> Any:
+    if field_type is Setting:
+        return stored_form.setting_from_json(value)
+    if field_type == tuple[RunSpec, ...]:
+        return tuple(map(stored_form.spec_from_json, value))
+    if field_type is Hardware:
+        return Hardware(**value)
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _with_todays_fields(stored: Json) -> Json:
+    """Read a job that version 0.1 kept. It gave every kind a list of "datasets", and a setting as a list of "specs"."""
+    derived = {}
+    if stored.get("datasets"):
+        derived["dataset"] = stored["datasets"][0]
+    if stored.get("specs"):
+        derived["setting"] = stored["specs"][0]["setting"]
+    return derived | stored

@@ -1,0 +1,62 @@
+"""The job behind an export: train one fresh model that may be released, and write it with its model card."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from dpfair.data import splits
+from dpfair.data.schema import Schema
+from dpfair.engine.runs import RunPlan
+from dpfair.jobs.base import Job
+from dpfair.jobs.plan import Plan, training_workload
+from dpfair.jobs.progress import Progress
+from dpfair.metrics.scores import Scores
+from dpfair.models.registry import kind_of
+from dpfair.settings.training import RunSpec, Setting
+from dpfair.settings.view import View
+from dpfair.store import datasets, exports
+from dpfair.store.budgets import receipt_for
+from dpfair.store.workspace import Workspace
+from dpfair.study.arm_results import Arm
+from dpfair.study.comparison import Comparison
+
+
+@dataclass(frozen=True)
+class ExportJob(Job):
+    kind = "export"
+    title = "Training a model to release"
+
+    dataset: str
+    setting: Setting
+    folder: str
+    """Where the files go: a new or an empty folder."""
+    schema: Schema | None = None
+
+    def check(self) -> None:
+        """Refuse what would fail, before any time is spent on training."""
+        kind_of(self.setting).check_export(self.setting)
+        exports.check_folder(Path(self.folder))
+
+    def plan(self, workspace: Workspace) -> Plan:
+        info = datasets.load(workspace, self.dataset).info
+        return Plan.of(workspace, [training_workload(info, [[RunSpec(self.setting)]], store=None)])
+
+    def run(self, workspace: Workspace, progress: Progress) -> None:
+        from dpfair.report.model_card import model_card  # loads Jinja
+
+        self.check()
+        dataset = datasets.load(workspace, self.dataset)
+        dataset = replace(dataset, held_out=splits.held_out_in_secret(len(dataset.labels)))
+        info = dataset.info
+        receipt = receipt_for(workspace.store, self.setting, info.train_rows)
+        run_plan = RunPlan.from_receipt(self.setting, seed=0, receipt=receipt)
+        model = kind_of(self.setting).export(dataset, run_plan, self.schema, progress.set_share)
+
+        scores = Scores(model.logits[None].astype(np.float32), np.array(info.test_cells), info.test_digest)
+        on_test_rows = Comparison(info, [Arm("This model", scores, self.setting, receipt=receipt)], View())
+        card = model_card(on_test_rows, has_public_encoding=self.schema is not None)
+        exports.write_folder(Path(self.folder), {**model.files, "MODEL_CARD.md": card.encode()})
+
+
+KIND = ExportJob

@@ -1,0 +1,84 @@
+"""The job behind "Run the study" and Retrain: the searches and the arms, for one dataset or several."""
+
+from dataclasses import dataclass, field, replace
+
+from dpfair import paths
+from dpfair.data.dataset import DatasetInfo
+from dpfair.jobs.base import Job
+from dpfair.jobs.plan import DryRun, Plan, Workload, training_workload
+from dpfair.jobs.progress import Progress
+from dpfair.jobs.runner import Runner
+from dpfair.settings.hardware import Hardware
+from dpfair.settings.search import SEARCH_DEPTH
+from dpfair.store import datasets
+from dpfair.store.records import Study
+from dpfair.store.results import Store
+from dpfair.store.workspace import Workspace
+from dpfair.study import protocol
+from dpfair.study.search import EnsureTrained
+
+_FAIRLEARN_SECONDS = 6.0
+
+
+@dataclass(frozen=True)
+class StudyJob(Job):
+    """It writes to a staging folder that no page reads, and moves its results into the cache when all are whole."""
+
+    kind = "study"
+    is_long = True
+
+    datasets: tuple[str, ...]
+    depth: str = SEARCH_DEPTH.default
+    full: bool = False
+    """Retrain: train every slider stop too, and do not count the shipped results as cached."""
+    force: bool = False
+    """Count nothing as cached but what this job has staged, which is how it resumes."""
+    hardware: Hardware = field(default_factory=Hardware)
+
+    @property
+    def title(self) -> str:
+        return "Retraining" if self.full else "Running the study"
+
+    def plan(self, workspace: Workspace) -> Plan:
+        workloads = []
+        for name in self.datasets:
+            info, dry_run = datasets.load(workspace, name).info, DryRun()
+            self._run_protocol(workspace, info, dry_run.ensure_trained)
+            training = training_workload(info, dry_run.stages, self._staging(workspace, name))
+            workloads.append(training)
+            if training.remaining:
+                workloads.append(Workload(overhead=_FAIRLEARN_SECONDS))
+        return Plan.of(workspace, workloads, self.hardware)
+
+    def run(self, workspace: Workspace, progress: Progress) -> None:
+        for name in self.datasets:
+            dataset, staging = datasets.load(workspace, name), self._staging(workspace, name)
+            info, runner = dataset.info, Runner(staging, dataset, self.hardware, progress)
+            study = self._run_protocol(workspace, info, runner.ensure_trained)
+            stored = staging.study(info)
+            if stored and stored.winners == study.winners:  # the same runs, so Fairlearn would give the same again
+                study = replace(study, fairlearn=stored.fairlearn)
+            else:
+                study = protocol.with_fairlearn_metrics(staging, info, study)
+            staging.save_info(info)
+            staging.save_study(info, study)
+        for name in self.datasets:
+            self._staging(workspace, name).move_into(workspace.local_store)
+        progress.record_pace(workspace, self.hardware)
+
+    def _run_protocol(self, workspace: Workspace, info: DatasetInfo, ensure_trained: EnsureTrained) -> Study:
+        staging, earlier = self._staging(workspace, info.about.name), protocol.study_for_defaults(workspace.store, info)
+        return protocol.run_study(staging, info, self.depth, self.full, earlier, ensure_trained)
+
+    def _staging(self, workspace: Workspace, name: str) -> Store:
+        """Return the store that the job writes to, over the folders whose results count as cached."""
+        if self.force:
+            cached = []
+        elif self.full:
+            cached = [workspace.cache_dir]
+        else:
+            cached = [workspace.cache_dir, paths.REFERENCE]
+        return Store(workspace.cache_dir / "staging" / name, tuple(cached), workspace.read_only)
+
+
+KIND = StudyJob

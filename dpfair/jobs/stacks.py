@@ -1,0 +1,50 @@
+"""Dividing runs into stacks, each of which one process trains in one go, and choosing how many processes to use."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from dpfair.data.dataset import DatasetInfo
+from dpfair.models.registry import kind_of
+from dpfair.settings.hardware import Hardware
+from dpfair.settings.training import RunSpec
+
+RunStack = tuple[RunSpec, ...]
+"""Runs of one shape on the same rows."""
+
+STARTUP_SECONDS = 4.0
+"""About what a fresh process spends loading torch."""
+_MOST_WORK = 20.0  # seconds in one stack, so that a cancelled job loses little
+
+
+def work(info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
+    """Predict a stack's seconds on one core of the benchmark computer."""
+    return kind_of(stack[0].setting).cost(info, stack)
+
+
+def make_stacks(info: DatasetInfo, specs: Iterable[RunSpec], workers: int = 1) -> list[RunStack]:
+    """Divide runs into stacks, at least one for each worker where there are runs enough.
+
+    Stacks on the same rows come together, so that the rows are encoded once. Within a shape, runs with the same seed
+    come together, so that they share their random draws.
+    """
+    by_shape = defaultdict(list)
+    for spec in sorted(specs, key=lambda spec: (spec.setting.with_sensitive, spec.fold or 0, spec.seed)):
+        by_shape[spec.fold, spec.setting.shape].append(spec)
+    stacks = []
+    for runs in by_shape.values():
+        setting = runs[0].setting
+        most_runs = min(kind_of(setting).most_in_a_stack(info, setting), int(_MOST_WORK / work(info, runs[:1])))
+        count = max(math.ceil(len(runs) / max(most_runs, 1)), math.ceil(workers / len(by_shape)))
+        count = min(count, len(runs))
+        stacks += [tuple(runs[i * len(runs) // count : (i + 1) * len(runs) // count]) for i in range(count)]
+    return stacks
+
+
+def workers_for(total_work: float, hardware: Hardware) -> int:
+    """Return the processes to use: as many as asked for, or one a core if the work is worth starting them."""
+    import joblib  # kept out of the dashboard's start-up
+
+    if hardware.jobs:
+        return hardware.jobs
+    return joblib.cpu_count() if hardware.device == "cpu" and total_work > 3 * STARTUP_SECONDS else 1

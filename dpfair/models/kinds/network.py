@@ -1,0 +1,132 @@
+"""The study's neural network as a kind of model. Its hyperparameters are in ``dpfair.settings.network``."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from itertools import product
+from pathlib import Path
+
+from dpfair.data import splits
+from dpfair.data.dataset import Dataset, DatasetInfo
+from dpfair.data.encoding import EncodedSplit, encode_split, input_features
+from dpfair.data.schema import Schema, encoding_from
+from dpfair.engine.runs import Fitted, OnProgress, RunPlan
+from dpfair.errors import JobError, SettingError
+from dpfair.models.base import ExportedModel, ModelKind
+from dpfair.privacy.releases import BudgetQuery
+from dpfair.settings.model import Model
+from dpfair.settings.network import ACTIVATIONS, OPTIMIZERS, Network, default_network
+from dpfair.settings.training import RunSpec, Setting
+
+LEARNING_RATES = (1e-4, 1e-3, 1e-2, 1e-1)
+DROPOUTS = (0.0, 0.1, 0.2)
+HIDDEN_BLOCKS = (1, 2, 3)
+
+_QUICK_SALT = 4
+_MOST_RUNS = 12  # beyond this a stack outgrows the processor's cache and gains nothing
+_MOST_ACTIVATIONS = _MOST_RUNS * 512 * 64 * 4
+_LOADER = Path(__file__).parents[1] / "templates" / "load_model.py"
+
+
+class NetworkKind(ModelKind):
+    model_type = Network
+
+    def prepare(self, dataset: Dataset, with_sensitive: bool, fold: int | None) -> EncodedSplit:
+        return encode_split(dataset, with_sensitive, fold)
+
+    def fit(self, rows: EncodedSplit, plans: Sequence[RunPlan], device: str, on_progress: OnProgress) -> list[Fitted]:
+        from dpfair.engine import fitting
+
+        return fitting.fit(rows.examples, rows.to_score, plans, device, on_progress)
+
+    def cost(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
+        setting, network = stack[0].setting, stack[0].setting.network
+        rows = info.rows_trained_on(stack[0].fold)
+        sample_rate, steps = network.sampling(rows)
+        relative_width, blocks = network.width / 64, network.hidden_blocks
+        parameters = (info.inputs + blocks * network.width) * network.width
+
+        layers = 0.55 * blocks * relative_width + 0.2 * (blocks + 1) + 0.025 * len(info.columns)
+        per_run = 1e-6 * sample_rate * rows * relative_width * layers + 2e-9 * parameters
+        per_seed = 3e-4 + (6e-9 * parameters if setting.privacy else 0)
+        seeds = len({spec.seed for spec in stack})
+        per_step = len(stack) * per_run + seeds * per_seed + 1.5e-4 * (blocks + 1)
+        if setting.engine == "opacus":
+            per_step *= 4 + parameters / 800 if setting.privacy else 3
+        return steps * per_step + 0.02 * len(stack)
+
+    def default(self, train_rows: int) -> Model:
+        return default_network(train_rows)
+
+    def grid(self, train_rows: int, quick: bool) -> list[Model]:
+        """Return the study's 288 networks or, if ``quick``, every learning rate on two networks for each optimizer."""
+        base = default_network(train_rows)
+        shapes = list(product(HIDDEN_BLOCKS, (base.batch_size // 2, base.batch_size), ACTIVATIONS, DROPOUTS))
+        networks: list[Model] = []
+        for position, optimizer in enumerate(OPTIMIZERS):
+            chosen = (
+                [shapes[i] for i in splits.shuffled(len(shapes), _QUICK_SALT)[position::2][:2]] if quick else shapes
+            )
+            networks += [
+                replace(
+                    base,
+                    optimizer=optimizer,
+                    hidden_blocks=hidden_blocks,
+                    batch_size=batch_size,
+                    activation=activation,
+                    dropout=dropout,
+                    learning_rate=learning_rate,
+                )
+                for (hidden_blocks, batch_size, activation, dropout), learning_rate in product(chosen, LEARNING_RATES)
+            ]
+        return networks
+
+    def most_in_a_stack(self, info: DatasetInfo, setting: Setting) -> int:
+        if setting.engine == "opacus":
+            return 1
+        network = setting.network
+        activations = min(network.batch_size, info.train_rows) * network.width * (network.hidden_blocks + 1)
+        return min(_MOST_RUNS, _MOST_ACTIVATIONS // activations)
+
+    def budget_query(self, setting: Setting, train_rows: int) -> BudgetQuery:
+        privacy = setting.privacy
+        assert privacy, "only a private setting has a budget"
+        sample_rate, steps = setting.network.sampling(train_rows)
+        return BudgetQuery(sample_rate, steps, privacy.target_epsilon, privacy.noise_multiplier, privacy.delta)
+
+    def check_export(self, setting: Setting) -> None:
+        if setting.engine != "stacked":
+            raise SettingError("Only the stacked engine can draw from a cryptographic generator. Leave out --engine.")
+
+    def export(self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress) -> ExportedModel:
+        from safetensors.torch import save
+
+        from dpfair.engine import fitting
+        from dpfair.engine.layout import Layout
+        from dpfair.engine.random_streams import SecureRandomStreams
+
+        network, with_sensitive = plan.setting.network, plan.setting.with_sensitive
+        public_encoding = None if schema is None else encoding_from(schema, input_features(dataset, with_sensitive))
+        rows = encode_split(dataset, with_sensitive, encoding=public_encoding)
+        (fitted,) = fitting.fit(
+            rows.examples, rows.to_score, [plan], on_progress=on_progress, streams_for=lambda _: SecureRandomStreams()
+        )
+        if fitted.logits is None or fitted.weights is None:
+            raise JobError("The model diverged, so nothing was exported. Try a lower learning rate.")
+
+        encoding = {
+            "hidden_blocks": network.hidden_blocks,
+            "width": network.width,
+            "activation": network.activation,
+            "inputs": rows.to_score.size,
+            "columns": [asdict(column) for column in rows.encoding],
+        }
+        files = {
+            "model.safetensors": save(Layout(rows.to_score.size, network).module(fitted.weights).state_dict()),
+            "encoding.json": json.dumps(encoding, indent=1).encode(),
+            "load_model.py": _LOADER.read_bytes(),
+        }
+        return ExportedModel(files, fitted.logits)
+
+
+KIND = NetworkKind()

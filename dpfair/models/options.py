@@ -1,0 +1,96 @@
+"""Every option of a setting, over all kinds of model: the list of them, reading them off a setting, changing them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from dpfair.errors import SettingError
+from dpfair.models.registry import MODEL_KINDS
+from dpfair.settings.model import Model
+from dpfair.settings.network import Network
+from dpfair.settings.option import Option, options_of
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import Setting
+
+SettingChanges = Mapping[str, Any]
+"""Values for some of ``SETTING_OPTIONS``, by name. None changes nothing."""
+
+PRIVATE = Option(
+    "private",
+    bool,
+    True,
+    "Privacy",
+    "Whether to train with DP-SGD.",
+    flag="--no-privacy",
+    flag_help="Train without DP-SGD.",
+    parameter=None,  # the address has one parameter for this and for the choice between ε and σ
+)
+MODEL = Option(
+    "model",
+    str,
+    Network.kind,
+    "Model",
+    "The kind of model. Only a network can be trained with privacy.",
+    choices={name: name for name in MODEL_KINDS},
+    parameter=None,
+)
+
+
+def _without_defaults(holder: type) -> dict[str, Option]:
+    """Return a dataclass's options with None as their default: left out, they keep the stored winner's values."""
+    return {name: replace(declared, default=None) for name, declared in options_of(holder).items()}
+
+
+PRIVACY_OPTIONS = {PRIVATE.name: PRIVATE, **_without_defaults(Privacy)}
+MODEL_OPTIONS = {
+    MODEL.name: MODEL,
+    **options_of(Setting),
+    **{name: each for kind in MODEL_KINDS.values() for name, each in _without_defaults(kind.model_type).items()},
+}
+SETTING_OPTIONS = PRIVACY_OPTIONS | MODEL_OPTIONS
+
+
+def option_values(setting: Setting) -> dict[str, Any]:
+    """Return the value of every option that applies to a setting. ``with_changes`` makes the setting from them."""
+    values: dict[str, Any] = {PRIVATE.name: bool(setting.privacy), MODEL.name: setting.model.kind}
+    for holder in (setting.privacy, setting.model, setting):
+        if holder:
+            values |= {name: getattr(holder, name) for name in options_of(type(holder))}
+    return values
+
+
+def with_changes(start: Setting, changes: SettingChanges, train_rows: int) -> Setting:
+    """Return ``start`` with some options changed, or raise ``SettingError`` if they contradict each other."""
+    given = {name: value for name, value in changes.items() if value is not None}
+    return replace(
+        start,
+        model=_changed_model(start.model, given, train_rows),
+        privacy=_changed_privacy(start.privacy, given),
+        **_among(given, Setting),
+    )
+
+
+def _changed_privacy(privacy: Privacy | None, given: SettingChanges) -> Privacy | None:
+    changes = _among(given, Privacy)
+    if privacy is None or not PRIVATE.checked(given.get(PRIVATE.name, True)):
+        if changes:
+            raise SettingError("Without privacy there is no ε, σ, δ or clipping to set. Leave out one or the other.")
+        return None
+    if changes.keys() & {"target_epsilon", "noise_multiplier"}:  # the one that is given replaces the other
+        changes = {"target_epsilon": None, "noise_multiplier": None, **changes}
+    return replace(privacy, **changes)
+
+
+def _changed_model(model: Model, given: SettingChanges, train_rows: int) -> Model:
+    kind = MODEL.checked(given.get(MODEL.name, model.kind))
+    if kind != model.kind:
+        model = MODEL_KINDS[kind].default(train_rows)
+    applicable = {MODEL.name, *PRIVACY_OPTIONS, *options_of(Setting), *options_of(type(model))}
+    if others := [SETTING_OPTIONS[name].label.lower() for name in given if name not in applicable]:
+        raise SettingError(f"The model {kind} has no {' or '.join(others)} to set. Leave that out.")
+    return replace(model, **_among(given, type(model)))
+
+
+def _among(given: SettingChanges, holder: type) -> dict[str, Any]:
+    """Return the given values that are options of this dataclass."""
+    return {name: value for name, value in given.items() if name in options_of(holder)}

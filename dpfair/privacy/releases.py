@@ -1,0 +1,34 @@
+"""The noisy releases behind a model, and the question that the accountant is asked about them."""
+
+from dataclasses import dataclass
+
+GRADIENTS = "gradients"
+
+
+@dataclass(frozen=True)
+class Release:
+    """A sum that is published ``count`` times with Gaussian noise, each time over a fresh Poisson sample of the rows.
+
+    DP-SGD's steps are one release. A noisy histogram of all the rows is another, with a count and a rate of 1.
+    """
+
+    what: str
+    noise_multiplier: float
+    """The noise's standard deviation, as a multiple of the most that one row can move the sum (in L2 norm)."""
+    count: int = 1
+    sample_rate: float = 1.0
+
+
+@dataclass(frozen=True)
+class BudgetQuery:
+    """Asks what DP-SGD's steps and any other releases spend together, or what noise the steps need for a budget.
+
+    Exactly one of ``target_epsilon`` and ``noise_multiplier`` is given.
+    """
+
+    sample_rate: float
+    steps: int
+    target_epsilon: float | None
+    noise_multiplier: float | None
+    delta: float
+    other_releases: tuple[Release, ...] = ()

@@ -1,0 +1,93 @@
+"""The HTML report: the Overview's blocks as one self-contained file, with no data about any single row."""
+
+import shlex
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import assert_never
+
+from jinja2 import Environment, FileSystemLoader
+
+from dpfair.charts.panels import join_panels, render_image
+from dpfair.report import TEMPLATES, markup
+from dpfair.report.markup import element, elements
+from dpfair.sections import blocks, overview
+from dpfair.sections.blocks import Block
+from dpfair.store import files
+from dpfair.study.comparison import Comparison
+
+_CHART_WIDTH = 560
+_FONT_SIZE = 13
+
+
+def report(comparison: Comparison) -> str:
+    """Return the report on every arm of a comparison, each against the first."""
+    every_arm = tuple(arm.name for arm in comparison.arms)
+    body = render(overview.build(overview.Subject(comparison, every_arm, overview.Medium.REPORT)))
+    environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, keep_trailing_newline=True)
+    return environment.get_template("report.html").render(title=comparison.info.about.title, body=body)
+
+
+def write_report(comparison: Comparison, file: Path) -> None:
+    """Write the report whole or not at all, so that a full disk leaves an earlier one as it was."""
+    content = report(comparison).encode()
+    with files.explain_write_errors(file, in_cache=False):
+        if file.exists() and not file.is_file():  # such as /dev/stdout
+            file.write_bytes(content)
+            return
+        with tempfile.TemporaryDirectory(dir=file.resolve().parent, prefix=".report-") as scratch:
+            written = Path(scratch, file.name)
+            written.write_bytes(content)
+            written.replace(file.resolve())
+
+
+def render(content: Iterable[Block]) -> str:
+    """Return blocks as HTML."""
+    return "\n".join(html for block in content if (html := _render_block(block)))
+
+
+def _render_block(block: Block) -> str:
+    match block:
+        case blocks.Heading():
+            return element(f"h{block.level}", block.text)
+        case blocks.Statement():
+            return markup.statement(block)
+        case blocks.Notice():
+            return elements("p", block.sentences, "warning")
+        case blocks.Paragraph():
+            return element("p", block.text)
+        case blocks.Note():
+            return element("p", block.text, "note")
+        case blocks.Bullets():
+            return f"<ul>{elements('li', block.items)}</ul>"
+        case blocks.Command():  # a line may break between words, but not at a flag's hyphen
+            words = " ".join(element("span", shlex.quote(word)) for word in block.words)
+            return f'<p class="command">{words}</p>'
+        case blocks.Cards():
+            return f'<div class="cards">{"".join(map(_card, block.cards))}</div>'
+        case blocks.Table():
+            return markup.table(block)
+        case blocks.Pairs():
+            return (
+                f"<dl>{''.join(element('dt', name) + element('dd', value) for name, value in block.items.items())}</dl>"
+            )
+        case blocks.Legend():
+            return markup.legend(block)
+        case blocks.Chart():
+            return _figure(block)
+        case blocks.Download():
+            return ""
+        case blocks.Details():
+            return f'{element("h3", block.title)}<section class="details">{render(block.blocks)}</section>'
+        case _:
+            assert_never(block)
+
+
+def _card(card: blocks.Card) -> str:
+    return f"<div>{element('span', card.label)}{element('b', card.value)}{element('span', card.remark)}</div>"
+
+
+def _figure(chart: blocks.Chart) -> str:
+    joined = join_panels(chart.panels(_FONT_SIZE), _CHART_WIDTH // chart.columns, chart.columns)
+    svg, caption = render_image(joined, "svg").decode(), element("figcaption", chart.caption, "note")
+    return f'<figure class="{"tall" if chart.may_span_pages else ""}">{svg}{caption}</figure>'

@@ -1,0 +1,54 @@
+"""The HTML of statements, tables and legends, which the dashboard and the report share. All text is escaped here."""
+
+from collections.abc import Iterable
+from html import escape
+
+from dpfair.sections.blocks import Cell, Legend, Statement, Table
+
+_SHORT_TEXT = 30
+"""A cell with no line as long as this is never wrapped."""
+
+
+def element(tag: str, text: str, css_class: str = "") -> str:
+    """Return an element that holds plain text."""
+    attribute = f' class="{css_class}"' if css_class else ""
+    return f"<{tag}{attribute}>{escape(text)}</{tag}>"
+
+
+def elements(tag: str, texts: Iterable[str], css_class: str = "") -> str:
+    return "".join(element(tag, text, css_class) for text in texts)
+
+
+def statement(block: Statement) -> str:
+    return f'<div class="answer">{elements("p", block.sentences)}</div>'
+
+
+def table(block: Table) -> str:
+    header = "".join(f"<th>{_content(cell)}</th>" for cell in block.header)
+    rows = "".join(f"<tr>{''.join(map(_body_cell, row))}</tr>" for row in block.rows)
+    head = f"<thead><tr>{header}</tr></thead>" if header else ""
+    return f'<div class="scrolls"><table class="figures">{head}<tbody>{rows}</tbody></table></div>'
+
+
+def legend(block: Legend) -> str:
+    lines = [
+        f'<div><i style="color:{entry.mark.colour}">{entry.mark.symbol}</i>'
+        f"{element('b', entry.name)} {element('span', entry.description)}</div>"
+        for entry in block.entries
+    ]
+    return f'<div class="legend">{"".join(lines)}<div>{element("span", block.footer)}</div></div>'
+
+
+def _body_cell(cell: Cell) -> str:
+    is_short = all(len(line) < _SHORT_TEXT for line in (cell.text, *cell.details))
+    return f'<td class="{"short" if is_short else "long"}">{_content(cell)}</td>'
+
+
+def _content(cell: Cell) -> str:
+    if cell.tone:
+        text = element("mark", cell.text, cell.tone)
+    elif cell.help:
+        text = f'<abbr title="{escape(cell.help)}">{escape(cell.text)}</abbr>'
+    else:
+        text = escape(cell.text)
+    return text + elements("small", cell.details)

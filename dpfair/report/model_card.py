@@ -1,0 +1,36 @@
+"""The model card that goes with an exported model, in Markdown."""
+
+from jinja2 import Environment, FileSystemLoader
+
+from dpfair.privacy.receipt import LEFT_OUT
+from dpfair.report import TEMPLATES
+from dpfair.report.escaping import for_markdown
+from dpfair.sections import cautions, receipts, tables
+from dpfair.study.comparison import Comparison
+
+
+def model_card(on_test_rows: Comparison, has_public_encoding: bool) -> str:
+    """Return the card of a comparison's one arm.
+
+    It leaves out the dataset's fingerprint and warnings, and any group with no test row: each would betray something
+    about the training rows.
+    """
+    (arm,) = on_test_rows.arms
+    assert arm.setting, "an exported model was trained by dpfair"
+    metrics = on_test_rows.metrics[arm.name]
+    left_out = [LEFT_OUT[key] for key in ("search", "runs", "test_rows", "rows")]
+    left_out.append("The columns and their types are treated as public; under per-group clipping, so are the groups.")
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES), finalize=for_markdown, trim_blocks=True, keep_trailing_newline=True
+    )
+    return environment.get_template("model_card.md").render(
+        about=on_test_rows.info.about,
+        setting=arm.setting.describe(),
+        receipt=receipts.receipt_lines(arm.receipt).items if arm.receipt else None,
+        public_encoding=has_public_encoding,
+        left_out=left_out,
+        view=on_test_rows.view.describe(),
+        groups=tables.group_table(metrics, with_empty_groups=False),
+        gaps=tables.gap_table(metrics),
+        limits=cautions.about_arms(on_test_rows),
+    )

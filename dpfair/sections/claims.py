@@ -1,0 +1,118 @@
+"""The claims of the study's article in words, each with its test, and the table of how they fared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import assert_never
+
+import pandas as pd
+
+from dpfair.metrics.definitions import format_change
+from dpfair.sections import phrases
+from dpfair.sections.blocks import Block, Cell, Download, Heading, Note, Table, Tone
+from dpfair.settings.view import View
+from dpfair.study import claims
+from dpfair.study.claims import LEVEL_GAP, LITTLE_AUC, POOR_AUC, Claim, ClaimOutcome, ClaimResult
+
+
+@dataclass(frozen=True)
+class _Wording:
+    claim: str
+    test: str
+
+
+_WORDING = {
+    Claim.LOSES_LITTLE_AUC: _Wording("Tuned DP loses little AUC", f"The loss is clearly under {LITTLE_AUC}."),
+    Claim.LOSES_MOST_ON_LSAC: _Wording(
+        "It loses most on LSAC", "The loss is clearly larger than on each other dataset."
+    ),
+    Claim.BASELINE_DP_DOES_POORLY: _Wording(
+        "Baseline + DP does poorly", f"Its AUC is clearly over {POOR_AUC} below Tuned DP's."
+    ),
+    Claim.PARITY_GAP_NARROWS: _Wording(
+        "The parity gap narrows sharply", "It is clearly narrower, and by at least a tenth."
+    ),
+    Claim.ODDS_GAP_HOLDS_LEVEL: _Wording(
+        "The equalized odds gap holds level", f"It clearly moves under {100 * LEVEL_GAP:g} points."
+    ),
+    Claim.ODDS_GAP_FALLS: _Wording(
+        "The equalized odds gap falls",
+        "It is clearly narrower. (The article's 4%, 55% and 19% do not match its own table, so size is not tested.)",
+    ),
+    Claim.AUC_GAP_NARROWS: _Wording("The AUC gap narrows", "It is clearly narrower."),
+    Claim.NO_MINORITY_LOSES: _Wording(
+        "No minority loses consistently",
+        f"No non-White group's AUC clearly falls further than everyone's, and each is clearly within {LITTLE_AUC}.",
+    ),
+    Claim.MORE_BLACK_MEN_SELECTED: _Wording(
+        "More Black men are selected",
+        "Their false positive rate clearly rises, their false negative rate falls and their selection rate rises.",
+    ),
+    Claim.ERROR_RATES_VARY_LESS: _Wording(
+        "Groups' error rates vary less", "The equalized odds gap is clearly narrower."
+    ),
+    Claim.BETTER_WITH_SENSITIVE_INPUTS: _Wording(
+        "Most metrics are better with sex and race as inputs",
+        "Over half of AUC and the four gaps, for Baseline and Tuned DP, are clearly better.",
+    ),
+}
+_OUTCOMES = {
+    ClaimOutcome.BORNE_OUT: ("borne out", Tone.GOOD),
+    ClaimOutcome.NOT_BORNE_OUT: ("not borne out", Tone.BAD),
+    ClaimOutcome.UNCLEAR: ("unclear", Tone.NEUTRAL),
+    ClaimOutcome.OTHER_ROWS: ("other rows", Tone.NEUTRAL),
+}
+
+
+def claims_table(results: Sequence[ClaimResult]) -> list[Block]:
+    """Return a table with a row for each claim and a column for each dataset."""
+    cells = {(result.claim, result.info): _outcome_cell(result) for result in results}
+    datasets = list(dict.fromkeys(result.info for result in results))
+    rows = [
+        [
+            Cell(_WORDING[claim].claim, [_WORDING[claim].test]),
+            *(cells.get((claim, info), Cell("")) for info in datasets),
+        ]
+        for claim in dict.fromkeys(result.claim for result in results)
+    ]
+    return [
+        Heading("Do our runs bear out the article's claims?"),
+        Table.of(["Claim", *(info.about.title for info in datasets)], rows),
+        Note(
+            f"At threshold {View.threshold:g} and minimum count {View.min_count}. "
+            "New York rows cannot test a claim about California."
+        ),
+        Download("claims", lambda: pd.DataFrame(map(_record, results))),
+    ]
+
+
+def _outcome_cell(result: ClaimResult) -> Cell:
+    words, tone = _OUTCOMES[result.outcome]
+    return Cell(words, [_evidence(result.evidence)], tone)
+
+
+def _record(result: ClaimResult) -> dict[str, str]:
+    wording = _WORDING[result.claim]
+    return {
+        "Claim": wording.claim,
+        "Dataset": result.info.about.title,
+        "Outcome": _outcome_cell(result).text,
+        "Evidence": _evidence(result.evidence),
+        "Test": wording.test,
+    }
+
+
+def _evidence(evidence: claims.Evidence) -> str:
+    match evidence:
+        case claims.OneChange(change, is_rate):
+            return phrases.change_with_interval(change, is_rate)
+        case claims.AucChanges(here, elsewhere):
+            others = ", ".join(format_change(change, is_rate=False) for change in elsewhere)
+            return f"{format_change(here, is_rate=False)}; elsewhere {others}"
+        case claims.MinorityGroups(large_enough, spared, losing_more):
+            return f"of {large_enough} groups large enough: {spared} clearly spared, {losing_more} clearly losing more"
+        case claims.RateChanges(changes):
+            return f"{', '.join(format_change(change, is_rate=True) for change in changes)} points"
+        case claims.BetterAndWorse(compared, better, worse):
+            return f"of {compared}: {better} clearly better, {worse} clearly worse"
+        case _:
+            assert_never(evidence)

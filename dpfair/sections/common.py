@@ -1,0 +1,50 @@
+"""Blocks that several pages share: the title, the legend, and downloads that say what they hold."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from dpfair.charts.palette import Palette
+from dpfair.data.dataset import DatasetInfo
+from dpfair.sections import notes, phrases
+from dpfair.sections.blocks import Block, Download, Heading, Legend, LegendEntry, Note
+from dpfair.study.comparison import Comparison
+
+
+def title(info: DatasetInfo, topic: str = "", remark: str = "") -> list[Block]:
+    """Return a page's title, which starts with its dataset, and the line about its rows."""
+    text = f"{info.about.title}: {topic}" if topic else info.about.title
+    return [Heading(text, level=1), Note(f"{notes.rows(info)} {remark}".strip())]
+
+
+def palette(comparison: Comparison) -> Palette:
+    return Palette.of(comparison.arms_with_scores)
+
+
+def legend(comparison: Comparison) -> Legend:
+    arms = comparison.arms_with_scores
+    entries = [
+        LegendEntry(mark, arm.name, phrases.describe_arm(arm))
+        for arm, mark in zip(arms, palette(comparison).marks, strict=True)
+    ]
+    return Legend(entries, notes.decisions(comparison.view))
+
+
+def download(info: DatasetInfo, name: str, table: pd.DataFrame, *caption: str) -> Download:
+    """Offer a table about one dataset. A file leaves the page behind, so it names the source of its rows."""
+    return Download(
+        f"{info.about.name}-{name}", lambda: table.assign(source=info.about.source), [*caption, notes.rows(info)]
+    )
+
+
+def arms_download(comparison: Comparison, name: str, make_table: Callable[[], pd.DataFrame]) -> Download:
+    """Offer a table that has a column "arm", with each arm's setting and the decision rule added."""
+    info, view = comparison.info, comparison.view
+    settings = {arm.name: phrases.describe_arm(arm) for arm in comparison.arms_with_scores}
+
+    def described() -> pd.DataFrame:
+        table = make_table()
+        return table.assign(setting=table["arm"].map(settings), decisions=view.describe(), source=info.about.source)
+
+    caption = [*(f"{arm}: {setting}" for arm, setting in settings.items()), notes.decisions(view), notes.rows(info)]
+    return Download(f"{info.about.name}-{name}", described, caption)

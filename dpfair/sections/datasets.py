@@ -1,0 +1,28 @@
+"""The Data page's description of one dataset: its source, its caveats and the size of each group."""
+
+from dpfair.data.dataset import DatasetInfo
+from dpfair.metrics.scores import Grouping
+from dpfair.sections import common
+from dpfair.sections.blocks import Block, Notice, Pairs, Table
+
+
+def description(info: DatasetInfo, with_download: bool) -> list[Block]:
+    about, table = info.about, _group_sizes(info)
+    blocks: list[Block] = [
+        Pairs({"Source": about.source, "Licence": about.licence, "Predicts": about.outcome}),
+        Notice(about.caveats),
+        table,
+    ]
+    if with_download:
+        blocks.append(common.download(info, "datasheet", table.as_frame()))
+    return blocks
+
+
+def _group_sizes(info: DatasetInfo) -> Table:
+    def row(name: str, size: int, positives: int, test_rows: int) -> list[str]:
+        return [name, f"{size:,}", f"{positives / size:.1%}", f"{test_rows:,}"]
+
+    rows = [row("Everyone", info.rows, sum(positives for _, positives in info.cells), info.test_rows)]
+    for name, (negatives, positives), test in zip(Grouping.by(info).names, info.cells, info.test_cells, strict=True):
+        rows.append(row(name, negatives + positives, positives, sum(test)))
+    return Table.of(["Group", "Rows", "Base rate", "Test rows"], rows)

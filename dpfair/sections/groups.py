@@ -1,0 +1,66 @@
+"""The Groups page: one metric for every group, as a level or as a change from the baseline."""
+
+from enum import StrEnum
+
+import pandas as pd
+
+from dpfair.charts import groups as charts
+from dpfair.metrics.definitions import METRICS
+from dpfair.sections import common, notes, tables
+from dpfair.sections.blocks import Block, Chart, Download, Heading, Note, Paragraph
+from dpfair.study.comparison import Comparison
+
+
+class Order(StrEnum):
+    """What the groups are sorted by. The values are those of the page's address."""
+
+    GROUP = "group"
+    VALUE = "value"
+    SIZE = "n"
+
+
+def levels(comparison: Comparison, metric: str, order: Order) -> list[Block]:
+    """Return a chart of each group's value of a metric."""
+    table = _sorted(comparison.groups([metric]), order, value_column="value")
+    chart = Chart(
+        lambda font_size: charts.by_group(table, common.palette(comparison), font_size),
+        caption=notes.HOW_TO_READ_MARKS,
+        legend=common.legend(comparison),
+        download=common.arms_download(comparison, metric, lambda: table),
+    )
+    return [Paragraph(METRICS[metric].meaning), chart]
+
+
+def changes(comparison: Comparison, metric: str, order: Order) -> list[Block]:
+    """Return a chart of each group's change in a metric from the baseline."""
+    table = _sorted(comparison.changes(metric), order, value_column="change")
+    chart = Chart(
+        lambda font_size: [charts.changes(table, metric, common.palette(comparison), font_size)],
+        caption="Lines are 95% intervals that hold for all the groups at once: a change is clear only where its "
+        "line misses zero. Hollow marks have too few rows for an interval.",
+        legend=common.legend(comparison),
+        download=common.arms_download(comparison, f"{metric}-change", lambda: table),
+    )
+    return [Paragraph(METRICS[metric].meaning), chart]
+
+
+def whole_table(comparison: Comparison) -> list[Block]:
+    """Return every metric of every group, with a table for each arm."""
+    blocks: list[Block] = []
+    for name, arm in comparison.metrics.items():
+        blocks += [Heading(name, level=3), tables.group_table(arm, list(METRICS))]
+    return [*blocks, Note(notes.small_groups(comparison.view))]
+
+
+def whole_table_download(comparison: Comparison) -> Download:
+    return common.arms_download(comparison, "all-groups", comparison.groups)
+
+
+def _sorted(table: pd.DataFrame, order: Order, value_column: str) -> pd.DataFrame:
+    """Put the groups in the order that the last arm gives them, the largest first."""
+    if order is Order.GROUP:
+        return table
+    last_arm = table[table["arm"] == table["arm"].iloc[-1]]
+    column = value_column if order is Order.VALUE else "n"
+    groups = last_arm.sort_values(column, ascending=False, kind="stable")["group"]
+    return table.set_index("group").loc[groups].reset_index()

@@ -1,0 +1,277 @@
+"""The Overview: what a setting costs and who pays, as the page, the report and the terminal all show it.
+
+A new section is a function here and its line in ``SECTIONS``.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+import pandas as pd
+
+from dpfair.metrics.definitions import METRICS_AND_GAPS, SUMMARY_METRICS
+from dpfair.metrics.gap_groups import groups_left_out
+from dpfair.sections import arm_charts, cautions, common, notes, phrases, receipts, sentences, tables
+from dpfair.sections.blocks import (
+    Block,
+    Bullets,
+    Card,
+    Cards,
+    Details,
+    Heading,
+    Note,
+    Notice,
+    Pairs,
+    Paragraph,
+    Statement,
+)
+from dpfair.sections.provenance import provenance
+from dpfair.settings.option import options_of
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.view import View
+from dpfair.study.arm_results import Arm
+from dpfair.study.arms import STUDY_ROLES
+from dpfair.study.comparison import Comparison
+from dpfair.study.findings import Findings, findings_for
+
+GROUPS_HEADING = "groups"
+"""The key of the heading above the group chart."""
+
+
+class Medium(Enum):
+    PAGE = auto()
+    PRESENTATION = auto()
+    """The page in Present mode, whose large type leaves less room."""
+    REPORT = auto()
+    TERMINAL = auto()
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What an Overview is about, and where it will be shown."""
+
+    comparison: Comparison
+    featured: tuple[str, ...]
+    """The arms that get findings, tables and a receipt. The last gives the title and the headline numbers."""
+    medium: Medium
+
+    @property
+    def featured_arms(self) -> list[Arm]:
+        return [self.comparison.arm(name) for name in self.featured]
+
+    @property
+    def on_screen(self) -> bool:
+        return self.medium in _SCREEN
+
+    @cached_property
+    def findings(self) -> list[Findings]:
+        """The findings of each featured arm that can be compared with the baseline."""
+        return [found for name in self.featured if (found := findings_for(self.comparison, name))]
+
+
+def build(subject: Subject) -> list[Block]:
+    """Return the blocks of the whole Overview: its title, and then its body."""
+    return [*title(subject), *body(subject)]
+
+
+def body(subject: Subject) -> list[Block]:
+    """Return the blocks of every section that suits the medium."""
+    has_scores = bool(subject.comparison.metrics)
+    return [
+        block
+        for section in SECTIONS
+        if subject.medium in section.media and (has_scores or not section.needs_scores)
+        for block in section.build(subject)
+    ]
+
+
+def title(subject: Subject) -> list[Block]:
+    comparison, arm = subject.comparison, subject.featured_arms[-1]
+    privacy = arm.setting.privacy if arm.setting else None
+    if len(comparison.arms) == 1:
+        question = ""
+    elif privacy:
+        question = f"what does privacy at {privacy.describe()} cost?"
+    else:
+        question = "who gains, and who pays?"
+    remark = f"Your setting is the study's {arm.name}." if subject.on_screen and arm.role in STUDY_ROLES else ""
+    return common.title(comparison.info, question, remark)
+
+
+def _settings(subject: Subject) -> list[Block]:
+    comparison = subject.comparison
+    arms = {arm.name: phrases.describe_arm(arm) for arm in comparison.arms}
+    return [Pairs(arms), Note(f"{notes.decisions(comparison.view)}.")]
+
+
+def _dataset_warnings(subject: Subject) -> list[Block]:
+    return [Notice(subject.comparison.info.about.warnings)]
+
+
+def _answer(subject: Subject) -> list[Block]:
+    blocks: list[Block] = []
+    for findings in subject.findings:
+        blocks += _subheading(subject, findings)
+        blocks += [Statement(sentences.answer(findings)), Notice(sentences.rule_dependence(findings))]
+    return blocks
+
+
+def _cautions(subject: Subject) -> list[Block]:
+    return [Notice(cautions.about_arms(subject.comparison))]
+
+
+def _headline_numbers(subject: Subject) -> list[Block]:
+    """Show the last featured arm or, while that is not trained, the first arm that is."""
+    comparison, arm = subject.comparison, subject.featured_arms[-1]
+    if not arm.scores:
+        arm = comparison.arms_with_scores[0]
+    cards = []
+    if arm.setting:
+        spent = f"{arm.receipt.epsilon:.3g}" if arm.receipt else "no privacy"
+        cards.append(Card("ε spent", spent, arm.name, options_of(Privacy)["target_epsilon"].help))
+    findings = findings_for(comparison, arm.name)
+    for key in SUMMARY_METRICS[: 3 if subject.medium is Medium.PRESENTATION else 4]:
+        metric = METRICS_AND_GAPS[key]
+        before = f"from {phrases.mean_of(findings.before, key)}" if findings else ""
+        cards.append(Card(metric.label, phrases.mean_of(comparison.metrics[arm.name], key), before, metric.meaning))
+    return [Cards(cards)]
+
+
+def _gaps(subject: Subject) -> list[Block]:
+    """Show the verdict on each gap or, with nothing to compare, the gaps themselves."""
+    blocks: list[Block] = []
+    for findings in subject.findings:
+        blocks += _subheading(subject, findings)
+        blocks.append(tables.verdict_table(findings, narrow=subject.medium is Medium.PRESENTATION))
+        blocks.append(_how_to_read_verdicts(findings))
+    if not subject.findings:
+        for name, arm in subject.comparison.metrics.items():
+            if len(subject.comparison.arms) > 1:
+                blocks.append(Heading(f"Gaps of {name}", level=3))
+            blocks.append(tables.gap_table(arm))
+        blocks.append(Note(notes.HOW_TO_READ_GAPS))
+    return blocks
+
+
+def _how_to_read_verdicts(findings: Findings) -> Details:
+    heading = "How to read this"
+    blocks: list[Block] = [
+        Paragraph(f"Arrows go from {findings.baseline_name} to {findings.name}. {notes.HOW_TO_READ_GAPS}")
+    ]
+    left_out = dict.fromkeys(
+        group
+        for arm in (findings.before, findings.after)
+        for gap in findings.verdicts
+        for group in groups_left_out(arm, gap)
+    )
+    if left_out:
+        groups = "group" if len(left_out) == 1 else "groups"
+        heading += f", and the {len(left_out)} {groups} left out of one or more gaps"
+        blocks.append(Paragraph(f"Too few rows behind a rate: {'; '.join(left_out)}."))
+
+    def verdicts() -> pd.DataFrame:
+        table = pd.DataFrame.from_dict(tables.verdict_records(findings), orient="index")
+        return table.reset_index(names="gap").assign(arm=findings.name)
+
+    return Details(heading, [*blocks, common.arms_download(findings.comparison, "verdicts", verdicts)])
+
+
+def _group_chart(subject: Subject) -> list[Block]:
+    return [Heading("Group by group", key=GROUPS_HEADING), arm_charts.group_chart(subject.comparison)]
+
+
+def _overall(subject: Subject) -> list[Block]:
+    """Show every arm's summary as a table, except on a page that shows the same run by run."""
+    if subject.on_screen and subject.comparison.info.kind == "training":
+        return []
+    return [Heading("Overall"), tables.arm_table(subject.comparison)]
+
+
+def _run_by_run(subject: Subject) -> list[Block]:
+    if subject.comparison.info.kind == "predictions":
+        return []
+    return [Heading("Run by run"), arm_charts.run_chart(subject.comparison)]
+
+
+def _group_tables(subject: Subject) -> list[Block]:
+    blocks: list[Block] = [Heading("Each group's values")]
+    for name, arm in subject.comparison.metrics.items():
+        if name in subject.featured:
+            blocks += [Heading(name, level=3), tables.group_table(arm)]
+            if subject.findings:  # without findings, the gaps stand above
+                blocks.append(tables.gap_table(arm))
+    return [*blocks, Note(notes.small_groups(subject.comparison.view))]
+
+
+def _receipts(subject: Subject) -> list[Block]:
+    blocks: list[Block] = []
+    for arm in subject.featured_arms:
+        if arm.receipt:
+            bounds = [bound.sentence for bound in receipts.attack_bounds(arm.receipt)]
+            blocks += [
+                Heading(f"Privacy receipt: {arm.name}"),
+                receipts.receipt_lines(arm.receipt),
+                Note(" ".join(bounds)),
+            ]
+    if blocks:
+        blocks.append(Details("What ε leaves out", [receipts.left_out_of_epsilon()]))
+    return blocks
+
+
+def _limits(subject: Subject) -> list[Block]:
+    limits = [
+        "A narrower gap does not make a model fair, and “no clear difference” does not show that there is none.",
+        "The figures hold for people like those in the measured rows, and take the recorded outcomes as true.",
+        *subject.comparison.info.about.caveats,
+    ]
+    return [Heading("Limits"), Bullets(limits)]
+
+
+def _terms(subject: Subject) -> list[Block]:
+    options = [*options_of(Privacy).values(), options_of(View)["threshold"]]
+    terms = {option.label: option.help for option in options}
+    terms["Run"] = "One trained model. Runs of an arm differ only in their random seed."
+    terms |= {metric.label: metric.meaning for metric in METRICS_AND_GAPS.values()}
+    return [Details("What the terms mean", [Pairs(terms)])]
+
+
+def _provenance(subject: Subject) -> list[Block]:
+    return provenance(subject.comparison)
+
+
+def _subheading(subject: Subject, findings: Findings) -> list[Block]:
+    """Say which pair of arms follows, where there are several."""
+    if len(subject.findings) < 2:
+        return []
+    return [Heading(f"{findings.name} against {findings.baseline_name}", level=3)]
+
+
+@dataclass(frozen=True)
+class Section:
+    build: Callable[[Subject], list[Block]]
+    media: Collection[Medium] = tuple(Medium)
+    needs_scores: bool = True
+    """It is left out until at least one arm is trained."""
+
+
+_SCREEN = (Medium.PAGE, Medium.PRESENTATION)
+_SCREEN_AND_REPORT = (*_SCREEN, Medium.REPORT)
+_REPORT_AND_TERMINAL = (Medium.REPORT, Medium.TERMINAL)
+
+SECTIONS = (
+    Section(_settings, _REPORT_AND_TERMINAL, needs_scores=False),  # a page has them in the chart's legend
+    Section(_dataset_warnings, _SCREEN_AND_REPORT, needs_scores=False),  # a command prints warnings before it trains
+    Section(_answer),
+    Section(_cautions, _SCREEN_AND_REPORT, needs_scores=False),
+    Section(_headline_numbers, _SCREEN_AND_REPORT),
+    Section(_gaps),
+    Section(_group_chart, _SCREEN_AND_REPORT),
+    Section(_overall),
+    Section(_run_by_run, _SCREEN_AND_REPORT),
+    Section(_group_tables, _REPORT_AND_TERMINAL),
+    Section(_receipts, needs_scores=False),
+    Section(_limits, [Medium.REPORT], needs_scores=False),
+    Section(_terms, _SCREEN_AND_REPORT),
+    Section(_provenance, [Medium.REPORT], needs_scores=False),
+)

@@ -1,0 +1,112 @@
+"""The words for single values: an arm, a change with its interval, a verdict, a collapse, a duration."""
+
+import math
+from collections.abc import Sequence
+
+from dpfair.metrics.definitions import GAPS, METRICS, METRICS_AND_GAPS, format_change, format_metric
+from dpfair.metrics.gap_groups import extremes
+from dpfair.metrics.group_metrics import Collapse, GroupMetrics
+from dpfair.metrics.uncertainty import Change
+from dpfair.study.arm_results import Arm
+from dpfair.study.verdicts import MIN_RUNS, GapOutcome, Verdict, Withheld
+
+_OUTCOMES = {GapOutcome.NARROWER: "narrower", GapOutcome.WIDER: "wider", GapOutcome.UNCLEAR: "no clear difference"}
+_REASONS = {
+    Withheld.TOO_FEW_GROUPS: "fewer than two groups count",
+    Withheld.TOO_FEW_RUNS: f"it takes {MIN_RUNS} runs",
+    Withheld.DIFFERENT_GROUPS: "different groups count in each arm",
+}
+
+
+def join_with_and(items: Sequence[str]) -> str:
+    """Join items as in "a, b and c"."""
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def describe_arm(arm: Arm) -> str:
+    if not arm.setting:
+        return "your own scores"
+    return f"{arm.setting.describe()}; {arm.runs} {'run' if arm.runs == 1 else 'runs'}"
+
+
+def mean_of(arm: GroupMetrics, metric: str) -> str:
+    """Write an arm's mean over runs of one metric or gap."""
+    return format_metric(arm.mean(metric), METRICS_AND_GAPS[metric].is_rate)
+
+
+def from_to(before: float, after: float, is_rate: bool) -> str:
+    return f"{format_metric(before, is_rate)} → {format_metric(after, is_rate)}"
+
+
+def change_size(change: Change, is_rate: bool) -> str:
+    """Write how large a change is, as in "+2.4 points". One that rounds to zero has no sign."""
+    if math.isnan(change.change):
+        return "undefined"
+    size = format_change(change.change, is_rate)
+    if float(size[1:]) == 0:
+        size = size[1:]
+    return f"{size} points" if is_rate else size
+
+
+def interval(change: Change, is_rate: bool) -> str:
+    """Write a change's interval, as in "−1.3 to +6.2". An end that rounds to zero keeps the sign of its side."""
+    return f"{format_change(change.low, is_rate)} to {format_change(change.high, is_rate)}"
+
+
+def change_parts(change: Change, is_rate: bool) -> list[str]:
+    """Return a change's size and, if it is defined, its interval in brackets."""
+    if math.isnan(change.change):
+        return [change_size(change, is_rate)]
+    return [change_size(change, is_rate), f"({interval(change, is_rate)})"]
+
+
+def change_with_interval(change: Change, is_rate: bool) -> str:
+    return " ".join(change_parts(change, is_rate))
+
+
+def collapse(found: Collapse) -> str:
+    """Write what a collapsed model does, as in "selects almost nobody in 4 of 10 runs"."""
+    words = f"selects almost {'everybody' if found.selects_everybody else 'nobody'}"
+    if found.collapsed_runs < found.runs:
+        words += f" in {found.collapsed_runs} of {found.runs} runs"
+    return words
+
+
+def reason_withheld(verdict: Verdict) -> str | None:
+    if isinstance(verdict.withheld, Collapse):
+        return f"one model {collapse(verdict.withheld)}"
+    return _REASONS[verdict.withheld] if verdict.withheld else None
+
+
+def short_verdict(verdict: Verdict) -> str:
+    return "no verdict" if verdict.withheld else _OUTCOMES[verdict.outcome]
+
+
+def full_verdict(verdict: Verdict) -> str:
+    """Write a verdict and, where it is withheld, the reason."""
+    reason = reason_withheld(verdict)
+    return f"{short_verdict(verdict)}: {reason}" if reason else short_verdict(verdict)
+
+
+def highest_and_lowest(arm: GroupMetrics, gap: str) -> str:
+    """Name the two groups that set a gap, with the rows behind each."""
+    found = extremes(arm, gap)
+    if not found:
+        return "Fewer than two groups reach the minimum count"
+    words = f"{found.highest.name} ({found.highest.rows:,.0f}) above {found.lowest.name} ({found.lowest.rows:,.0f})"
+    if len(GAPS[gap].metrics) > 1:
+        words += f", in {METRICS[found.metric].label.lower()}"
+    return words
+
+
+def duration(seconds: float) -> str:
+    """Write a predicted time, no more exactly than an estimate deserves."""
+    if seconds < 20:
+        return f"{max(1, round(seconds))} s"
+    if seconds < 90:
+        return f"{5 * round(seconds / 5)} s"
+    if seconds < 5400:
+        return f"{round(seconds / 60)} min"
+    return f"{seconds / 3600:.1f} h"

@@ -1,0 +1,82 @@
+"""The guarantee in words: a receipt's lines, what ε leaves out, what it allows an attacker, and an audit's result."""
+
+from dataclasses import dataclass
+
+from dpfair.privacy import risk
+from dpfair.privacy.audit import Audit
+from dpfair.privacy.receipt import LEFT_OUT, Budget
+from dpfair.sections.blocks import Bullets, Pairs
+from dpfair.settings.option import options_of
+from dpfair.settings.privacy import Privacy
+
+AUDIT_LIMITS = (
+    "An audit can refute a guarantee but never prove one. This one checks the engine's sampling and noise, "
+    "not its per-row norms or their clipping, which the test suite checks against Opacus."
+)
+
+_LABELS = {
+    "epsilon": "ε spent",
+    "delta": "δ",
+    "noise_multiplier": "Noise σ",
+    "gradient_noise": "Noise on gradients",
+    "count_noise": "Noise on counts",
+    "clip_norm": "Clip norm",
+    "clipping": "Clipping rule",
+    "sample_rate": "Sample rate",
+    "steps": "Steps",
+    "accountant": "Accountant",
+}
+
+
+def receipt_lines(budget: Budget) -> Pairs:
+    """Return a budget or a receipt as labelled values, with a line for each release beside DP-SGD's steps."""
+    summary = budget.summary()
+    lines = {
+        label: f"{summary[key]:.4g}" if isinstance(summary[key], float) else str(summary[key])
+        for key, label in _LABELS.items()
+        if key in summary
+    }
+    for release in budget.other_releases:
+        details = f"{release.count:,} times at sample rate {release.sample_rate:.4g}"
+        lines[f"Noise on {release.what}"] = f"{release.noise_multiplier:.4g}, {details}"
+    meanings = {_LABELS[key]: option.help for key, option in options_of(Privacy).items() if key in _LABELS}
+    return Pairs(lines, in_one_row=True, help=meanings)
+
+
+def left_out_of_epsilon() -> Bullets:
+    return Bullets(list(LEFT_OUT.values()))
+
+
+@dataclass(frozen=True)
+class AttackBound:
+    out_of_a_hundred: int
+    sentence: str
+
+
+def attack_bounds(budget: Budget) -> list[AttackBound]:
+    """Return, for a lay reader, how often the best possible attacker is right, and how many people it finds."""
+    right = risk.out_of_a_hundred(risk.best_guess(budget))
+    found = risk.out_of_a_hundred(float(risk.hit_rate(budget, false_alarms=0.01)))
+    return [
+        AttackBound(
+            right,
+            "Asked whether a person was in the training data, at even odds, the best possible attacker is "
+            f"right at most {right} times in 100. A coin is right 50 times.",
+        ),
+        AttackBound(
+            found,
+            f"An attacker who wrongly accuses only 1 outsider in 100 finds at most {found} in 100 of the people "
+            "who were in the data. Blind guessing finds 1.",
+        ),
+    ]
+
+
+def audit_sentences(audit: Audit) -> list[str]:
+    """Return an audit's conclusion, and then the numbers behind it."""
+    outcome = "refutes" if audit.refuted else "does not contradict"
+    return [
+        f"The audit {outcome} the guarantee.",
+        f"Of {audit.canaries:,} planted canaries, the attacker made {audit.guesses:,} guesses and got "
+        f"{audit.correct:,} right. With 95% confidence ε is at least {audit.epsilon_lower_bound:.2f}, which "
+        f"{outcome} the claim of at most {audit.epsilon:.2f}.",
+    ]

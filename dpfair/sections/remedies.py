@@ -1,0 +1,91 @@
+"""The Remedies tab: what other clipping rules, and a threshold for each group, do to the gaps."""
+
+from dpfair.clipping import RULES
+from dpfair.metrics import uncertainty
+from dpfair.metrics.definitions import GAPS, SUMMARY_METRICS, format_change, format_metric
+from dpfair.metrics.group_thresholds import with_group_thresholds
+from dpfair.sections import cautions, common, phrases, sentences, tables
+from dpfair.sections.blocks import Block, Cell, Details, Note, Notice, Statement, Table
+from dpfair.study.comparison import Comparison
+from dpfair.study.findings import Findings, findings_for
+from dpfair.study.verdicts import GapOutcome, judge
+
+ABOUT_GROUP_THRESHOLDS = Note(
+    "Fairlearn's ThresholdOptimizer, fitted on one half of the test rows and measured on the other, both ways "
+    "round. It needs each person's group at decision time, which the law may forbid, and it decides some cases "
+    "by lot. ε does not cover the rows that it was fitted on."
+)
+
+
+def clipping_rules(comparison: Comparison) -> list[Block]:
+    """Return each clipping rule against standard clipping. The comparison's arms are named for their rules."""
+    rules = [findings for arm in comparison.arms if (findings := findings_for(comparison, arm.name))]
+    rows = [
+        [Cell(rule.name, [RULES[rule.name].summary]), *tables.change_cells(rule.before, rule.after)] for rule in rules
+    ]
+    table = Table.of(["Against standard", *map(tables.term, SUMMARY_METRICS)], rows)
+    rule_dependence = [caution for rule in rules for caution in sentences.rule_dependence(rule)]
+    return [
+        Statement([_how_many_help(rules), *map(_effects_of, rules)]),
+        Notice(cautions.all_cautions(comparison) + rule_dependence),
+        table,
+        Details("Each rule's own figures", [tables.arm_table(comparison), common.legend(comparison)]),
+        Note(
+            "All rules spend the same ε, noisy counts included, and each has its own cross-validated learning rate. "
+            f"About one verdict in twenty is clear by chance, and there are {len(rules) * len(GAPS)} here. The "
+            "per-group rule reads each row's group in training and treats the list of groups as public."
+        ),
+        common.download(comparison.info, "clipping-rules", table.as_frame()),
+    ]
+
+
+def _how_many_help(rules: list[Findings]) -> str:
+    helpful = [rule for rule in rules if sentences.gaps_with_outcome(rule, GapOutcome.NARROWER)]
+    verb = "narrows" if len(helpful) < 2 else "narrow"
+    return f"At the same ε, {len(helpful) or 'none'} of {len(rules)} rules clearly {verb} a gap."
+
+
+def _effects_of(rule: Findings) -> str:
+    if narrowed_gaps := sentences.gaps_with_outcome(rule, GapOutcome.NARROWER):
+        effects = [f"narrows the gap in {narrowed_gaps}"]
+    else:
+        effects = ["does not help: it clearly narrows no gap"]
+    if widened_gaps := sentences.gaps_with_outcome(rule, GapOutcome.WIDER):
+        effects.append(f"widens the gap in {widened_gaps}")
+    if rule.auc.direction:
+        effects.append(f"changes AUC by {format_change(rule.auc.change, is_rate=False)}")
+    return f"The {rule.name} rule {phrases.join_with_and(effects)}."
+
+
+def group_thresholds(comparison: Comparison, name: str, gap: str) -> list[Block]:
+    """Return what becomes of one arm when each group gets the threshold that closes a gap."""
+    before, after, passed_over = with_group_thresholds(comparison.metrics[name], gap)
+    verdict, accuracy = judge(before, after)[gap], uncertainty.change(before, after, "accuracy")
+    by_chance = uncertainty.gap_expected_by_chance(after, gap)
+    blocks: list[Block] = [
+        Statement(
+            [
+                f"{GAPS[gap].label}: {phrases.full_verdict(verdict)}, from {format_metric(verdict.before, True)} to "
+                f"{format_metric(verdict.after, True)}. Chance alone would leave {format_metric(by_chance, True)}.",
+                f"Accuracy goes from {accuracy.before:.1%} to {accuracy.after:.1%}, a change of "
+                f"{phrases.change_with_interval(accuracy, is_rate=True)}. The selection rate goes from "
+                f"{before.mean('selection_rate'):.1%} to {after.mean('selection_rate'):.1%}.",
+            ]
+        )
+    ]
+    if after.collapse:
+        blocks.append(
+            Notice([f"With these thresholds the model {phrases.collapse(after.collapse)}, which is not fairer."])
+        )
+
+    metrics = [key for key in SUMMARY_METRICS if key not in ("auc", "auc_gap")]  # thresholds change no ranking
+    blocks.append(Table.of(map(tables.term, metrics), [tables.change_cells(before, after, metrics)]))
+
+    note = (
+        f"Applied to {name} ({phrases.describe_arm(comparison.arm(name))}). Gaps are means over the halves, "
+        "so they are noisier, and fewer groups count, than on the Overview. The intervals take the fitted "
+        "thresholds as given, and small groups' thresholds are unsteady."
+    )
+    if passed_over:
+        note += f" Too few of one class to fit, so decided as before: {'; '.join(passed_over)}."
+    return [*blocks, Note(note)]

@@ -1,0 +1,96 @@
+"""An arm's findings in whole sentences: what it costs, what becomes of the gaps, and who pays."""
+
+import math
+
+from dpfair.metrics.definitions import GAPS, METRICS, format_change
+from dpfair.sections import phrases
+from dpfair.study.findings import Findings, GroupChange
+from dpfair.study.verdicts import MIN_RUNS, GapOutcome
+
+
+def answer(findings: Findings) -> list[str]:
+    """Return the sentences that answer the Overview's question, the headline first."""
+    return [cost(findings), gaps(findings), *who_pays(findings)]
+
+
+def cost(findings: Findings) -> str:
+    auc = findings.auc
+    if math.isnan(auc.change):
+        return "AUC is undefined, because every row has the same outcome."
+    levels = f"from {auc.before:.3f} to {auc.after:.3f}"
+    if not findings.has_enough_runs:
+        return f"AUC goes {levels}. A verdict takes {MIN_RUNS} runs of each arm."
+    effect = {-1: "lowers AUC", 0: "makes no clear difference to AUC:", 1: "raises AUC"}[auc.direction]
+    change = f"{phrases.change_size(auc, is_rate=False)} (95% interval {phrases.interval(auc, is_rate=False)})"
+    return f"Against {findings.baseline_name}, {findings.name} {effect} {levels}, a change of {change}."
+
+
+def gaps_with_outcome(findings: Findings, outcome: GapOutcome) -> str:
+    """List the gaps that have this outcome, as in "demographic parity and AUC"; empty if there is none."""
+    verdicts = findings.verdicts.items()
+    return phrases.join_with_and(
+        [GAPS[gap].name for gap, verdict in verdicts if verdict.outcome is outcome and not verdict.withheld]
+    )
+
+
+def gaps(findings: Findings) -> str:
+    sentences = []
+    if wider := gaps_with_outcome(findings, GapOutcome.WIDER):
+        sentences.append(f"The gap between groups is wider in {wider}.")
+    if narrower := gaps_with_outcome(findings, GapOutcome.NARROWER):
+        sentences.append(f"The gap between groups is narrower in {narrower}.")
+    if unclear := gaps_with_outcome(findings, GapOutcome.UNCLEAR):
+        sentences.append(f"There is no clear difference in the gap in {unclear}.")
+    if withheld := [GAPS[gap].name for gap, verdict in findings.verdicts.items() if verdict.withheld]:
+        sentences.append(f"No verdict is possible on the gap in {phrases.join_with_and(withheld)}.")
+    return " ".join(sentences)
+
+
+def who_pays(findings: Findings) -> list[str]:
+    if findings.has_enough_runs and findings.threshold_is_unsuited:
+        return ["No group is named: the threshold does not seem to suit these scores."]
+    largest = findings.who_pays
+    if not largest:
+        return []
+    sentences = []
+    if not largest.accuracy_loss and not largest.accuracy_gain:
+        groups = len(findings.comparison.grouping.names)
+        sentences.append(f"No group clearly gains or loses accuracy, allowing for there being {groups} groups.")
+    if largest.accuracy_loss:
+        sentences.append(f"The largest clear loss is for {_group_change(largest.accuracy_loss)}")
+    if largest.accuracy_gain:
+        sentences.append(f"The largest clear gain is for {_group_change(largest.accuracy_gain)}")
+    if largest.error_shift:
+        sentences.append(f"The largest clear shift in errors is for {_group_change(largest.error_shift)}")
+    return sentences
+
+
+def _group_change(change: GroupChange) -> str:
+    words = (
+        f"{change.group}: {METRICS[change.metric].label.lower()} goes from {change.before:.1%} to {change.after:.1%}, "
+        f"{phrases.change_with_interval(change, is_rate=True)}."
+    )
+    if larger := change.larger_unclear:
+        verb = "lose" if change.direction < 0 else "gain"
+        if larger.count > 1:
+            who = f"Another {larger.count} groups {verb} more, {larger.group} most"
+        else:
+            who = f"{larger.group} {verb}s more"
+        words += f" {who} ({format_change(larger.change, is_rate=True)} points), but on too little evidence to be sure."
+    return words
+
+
+def rule_dependence(findings: Findings) -> list[str]:
+    """Return a caution if a verdict changes once both arms select the same share of people, and otherwise none."""
+    dependence = findings.rule_dependence
+    if not dependence:
+        return []
+    changes = [
+        f"{GAPS[gap].name} goes from “{phrases.short_verdict(at_threshold)}” to “{phrases.short_verdict(at_same_rate)}”"
+        for gap, (at_threshold, at_same_rate) in dependence.changed.items()
+    ]
+    return [
+        f"The verdict depends on how many people are selected. At threshold {findings.comparison.view.threshold:g}, "
+        f"{findings.name} selects {dependence.arm_rate:.1%} and {findings.baseline_name} "
+        f"{dependence.baseline_rate:.1%}. When both select the same share, {phrases.join_with_and(changes)}."
+    ]

@@ -1,0 +1,141 @@
+"""The Study page: the three arms, the searches, and our results on the public datasets beside the published ones."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from dpfair.charts import search as search_charts
+from dpfair.charts.panels import Panel
+from dpfair.data.dataset import DatasetInfo
+from dpfair.metrics.definitions import METRICS_AND_GAPS, SUMMARY_METRICS
+from dpfair.models.options import SETTING_OPTIONS
+from dpfair.sections import arm_charts, cautions, common, notes, sentences, tables
+from dpfair.sections.blocks import Block, Bullets, Cell, Chart, Details, Download, Heading, Note, Notice, Table
+from dpfair.settings.view import View
+from dpfair.store.records import Study
+from dpfair.study.arms import ARM_NAMES, STUDY_ROLES, Role
+from dpfair.study.comparison import Comparison
+from dpfair.study.findings import findings_for
+from dpfair.study.published import METRICS_REPORTED, published_metrics
+from dpfair.study.search import SEARCHED, importance
+
+_CITATION = (
+    "de Oliveira, Kaplan, Mallat and Chakraborty, An Empirical Analysis of Fairness Notions under "
+    "Differential Privacy (2023, arXiv 2302.02910)"
+)
+_PROVENANCE = (
+    "The published figures are quoted from the analysis script of a follow-up (Demelius et al., 2025, "
+    "arXiv 2510.01744), not from the paper itself, and the order of their four gap columns is inferred."
+)
+DEPARTURES = (
+    "Where the published text is silent, we use ε = 5 and δ = 1e-5 (the follow-up's values), 10 epochs, an "
+    "80/20 split stratified by label, threshold 0.5, one output logit, and clip norm 1 for Baseline + DP.",
+    "Every block is 64 wide. The authors' code uses the number of inputs, which is a setting here.",
+    "Networks without privacy also train on Poisson batches, so that the arms differ in clipping and noise alone.",
+    "The shipped searches try every configuration on one fold and the best tenth on all five; the study "
+    "tried all on all five.",
+    "Outside the comparison with the published figures, a group enters a gap only from a minimum count.",
+    "The shipped ACS Employment results use New York adults, not the study's California rows.",
+)
+"""The Study page shows these, and a test holds docs/method.md to the same words."""
+
+
+_POOR_AUC_MARGIN = 0.03
+"""A configuration this far below the worse winner is left out of the search's chart, unless asked for."""
+
+
+def three_arms(comparison: Comparison, study: Study) -> list[Block]:
+    """Return the runs of the study's three arms."""
+    blocks: list[Block] = [Notice(cautions.all_cautions(comparison))]
+    if comparison.metrics:
+        explanation = (
+            "Baseline is the best network without privacy, Baseline + DP is that network with DP-SGD added, and "
+            f"Tuned DP is the best network with it. {notes.search(comparison.info, study)}"
+        )
+        blocks += [common.legend(comparison), arm_charts.run_chart(comparison), Note(explanation)]
+    return blocks
+
+
+def with_and_without(with_sensitive: Comparison, without_sensitive: Comparison) -> list[Block]:
+    """Return each arm's summary with the sensitive columns among its inputs, and without them."""
+    rows = []
+    for role in STUDY_ROLES:
+        for inputs, comparison in (("with", with_sensitive), ("without", without_sensitive)):
+            arm = comparison.arm_in_role(role)
+            if arm.scores:
+                rows.append([arm.name, inputs, *tables.summary_cells(comparison.metrics[arm.name])])
+    if not rows:
+        return []
+    table = Table.of(["Arm", "Inputs", *map(tables.term, SUMMARY_METRICS)], rows)
+    download = common.download(with_sensitive.info, "inputs", table.as_frame())
+    return [Heading("With and without the sensitive columns as inputs"), table, download]
+
+
+def across_datasets(comparisons: Sequence[Comparison], view: View) -> list[Block]:
+    """Return Tuned DP against Baseline, with a row for each dataset's study."""
+    rows, rule_dependence = [], []
+    for comparison in comparisons:
+        if findings := findings_for(comparison, comparison.arm_in_role(Role.TUNED_DP).name):
+            rows.append([Cell(_title(comparison.info)), *tables.change_cells(findings.before, findings.after)])
+            for caution in sentences.rule_dependence(findings):
+                rule_dependence.append(f"{comparison.info.about.title}. {caution}")
+    table = Table.of(["Dataset", *map(tables.term, SUMMARY_METRICS)], rows)
+    return [
+        Heading("Tuned DP against Baseline, on the public datasets"),
+        table,
+        Notice(rule_dependence),
+        Note(f"Changes with 95% intervals, by sex and race. {notes.decisions(view)}."),
+        Download("verdicts", table.as_frame),
+    ]
+
+
+def beside_published(studies: Mapping[DatasetInfo, Study]) -> list[Block]:
+    """Return our metrics for each dataset and arm, each with the published one in brackets."""
+    rows = []
+    for info, study in studies.items():
+        for role, theirs in published_metrics(info.about.name).items():
+            if ours := study.fairlearn.get(role):
+                cells = [f"{ours[key]:.3f} ({theirs[key]:.3f})" for key in METRICS_REPORTED]
+                rows.append([_title(info), ARM_NAMES[role], *cells])
+    table = Table.of(["Dataset", "Arm", *map(tables.term, METRICS_REPORTED.values())], rows)
+    return [
+        Heading("Our figures, with the published ones in brackets"),
+        table,
+        Note(
+            "Computed by Fairlearn over all groups, however small, as in the study; a group of three people can set "
+            f"such a gap. The study is {_CITATION}. {_PROVENANCE}"
+        ),
+        Download("published", table.as_frame),
+        Details("Where we depart from the study", [Bullets(DEPARTURES)]),
+    ]
+
+
+def search(info: DatasetInfo, study: Study, trials: pd.DataFrame, gap: str, with_poor_ones: bool) -> list[Block]:
+    """Return some of a study's ``trials`` as AUC against a gap, and a chart of which options mattered."""
+    min_auc = 0 if with_poor_ones else trials["auc"][trials["winner"]].min() - _POOR_AUC_MARGIN
+    caption = (
+        f"{notes.search(info, study)} Diamonds are the winners, chosen by AUC alone among those tried on all five "
+        f"folds; a mark above one was lucky on its single fold. Gaps are at threshold {View.threshold:g} and minimum "
+        f"count {View.min_count}."
+    )
+    return [
+        Chart(
+            lambda font_size: [Panel.of(search_charts.trials(trials, gap, min_auc))],
+            caption=caption,
+            download=common.download(info, "search", trials),
+        ),
+        Heading("Which settings matter"),
+        Chart(lambda font_size: [Panel.of(search_charts.importance(importance(trials)))]),
+    ]
+
+
+def ranked_trials(trials: pd.DataFrame) -> pd.DataFrame:
+    """Return a search's trials, the best first, under the names that a reader knows."""
+    labels = {"winner": "Winner", "private": "Private", "folds": "Folds"}
+    labels |= {key: METRICS_AND_GAPS[key].label for key in SUMMARY_METRICS}
+    labels |= {name: SETTING_OPTIONS[name].label for name in SEARCHED}
+    return trials.sort_values(["winner", "folds", "auc"], ascending=False).filter(list(labels)).rename(columns=labels)
+
+
+def _title(info: DatasetInfo) -> str:
+    return f"{info.about.title} (other rows)" if info.about.stand_in else info.about.title

@@ -1,0 +1,141 @@
+"""Metrics and verdicts as tables of text."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dpfair.metrics import uncertainty
+from dpfair.metrics.definitions import (
+    GAPS,
+    HEADLINE_METRICS,
+    METRICS,
+    METRICS_AND_GAPS,
+    SUMMARY_METRICS,
+    format_metric,
+)
+from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
+from dpfair.sections import phrases
+from dpfair.sections.blocks import Cell, Table, Tone
+from dpfair.sections.notes import SMALL_GROUP_MARK
+from dpfair.study.comparison import Comparison
+from dpfair.study.findings import Findings
+from dpfair.study.verdicts import GapOutcome, Verdict, judge
+
+_TONES = {GapOutcome.NARROWER: Tone.GOOD, GapOutcome.WIDER: Tone.BAD, GapOutcome.UNCLEAR: Tone.NEUTRAL}
+_BY_CHANCE = "Expected by chance"
+_HIGHEST_AND_LOWEST = "Highest and lowest group"
+
+
+def term(metric: str, details: Sequence[str] = ()) -> Cell:
+    """Return the name of a metric or gap, which explains itself on hovering."""
+    return Cell(METRICS_AND_GAPS[metric].label, details, help=METRICS_AND_GAPS[metric].meaning)
+
+
+def group_table(
+    arm: GroupMetrics, metrics: Sequence[str] = (*HEADLINE_METRICS, "accuracy"), with_empty_groups: bool = True
+) -> Table:
+    """Return one arm's means over runs: for everyone, and then for each group."""
+    rows = []
+    for part in (arm.overall, arm):
+        columns = [_group_values(part, metric) for metric in metrics]
+        for name, size, *values in zip(part.grouping.names, part.group_sizes, *columns, strict=True):
+            if size or with_empty_groups:
+                rows.append([name, f"{size:,}", *values])
+    return Table.of(["Group", "Rows", *map(term, metrics)], rows)
+
+
+def _group_values(arm: GroupMetrics, metric: str) -> list[str]:
+    texts = []
+    for value, counted in zip(defined_mean(arm.values(metric)), arm.usually_counted(metric), strict=True):
+        mark = "" if counted or np.isnan(value) else SMALL_GROUP_MARK
+        texts.append(format_metric(value, METRICS[metric].is_rate) + mark)
+    return texts
+
+
+def summary_cells(arm: GroupMetrics) -> list[str]:
+    """Return an arm's mean of each of ``SUMMARY_METRICS``."""
+    return [phrases.mean_of(arm, metric) for metric in SUMMARY_METRICS]
+
+
+def arm_table(comparison: Comparison) -> Table:
+    """Return one row for each arm: ε if dpfair trained it, AUC, the selection rate and every gap."""
+    is_trained = comparison.info.kind == "training"
+    rows = []
+    for arm in comparison.arms_with_scores:
+        row = [arm.name]
+        if is_trained:
+            row.append(f"{arm.receipt.epsilon:.3g}" if arm.receipt else "–")
+        rows.append(row + summary_cells(comparison.metrics[arm.name]))
+    first_columns = ["Arm", "ε spent"] if is_trained else ["Arm"]
+    return Table.of([*first_columns, *map(term, SUMMARY_METRICS)], rows)
+
+
+def gap_table(arm: GroupMetrics) -> Table:
+    """Return one row for each gap of a single arm."""
+    rows: list[list[Cell | str]] = [
+        [
+            term(f"{key}_gap"),
+            phrases.mean_of(arm, f"{key}_gap"),
+            format_metric(uncertainty.gap_expected_by_chance(arm, key), gap.is_rate),
+            phrases.highest_and_lowest(arm, key),
+        ]
+        for key, gap in GAPS.items()
+    ]
+    return Table.of(["Gap", "Size", _BY_CHANCE, _HIGHEST_AND_LOWEST], rows)
+
+
+def verdict_table(findings: Findings, narrow: bool = False) -> Table:
+    """Return one row for each gap, from the baseline to an arm. A ``narrow`` table has its groups as small print."""
+    rows = []
+    for gap, verdict in findings.verdicts.items():
+        is_rate, groups = GAPS[gap].is_rate, phrases.highest_and_lowest(findings.after, gap)
+        chance_before = uncertainty.gap_expected_by_chance(findings.before, gap)
+        chance_after = uncertainty.gap_expected_by_chance(findings.after, gap)
+        row: list[Cell | str] = [
+            term(f"{gap}_gap", details=[groups] if narrow else []),
+            verdict_cell(verdict),
+            phrases.from_to(verdict.before, verdict.after, is_rate),
+            phrases.change_with_interval(verdict, is_rate),
+            phrases.from_to(chance_before, chance_after, is_rate),
+        ]
+        rows.append(row if narrow else [*row, groups])
+    header = ["Gap", "Verdict", "Size", "Change (95% interval)", _BY_CHANCE]
+    return Table.of(header if narrow else [*header, _HIGHEST_AND_LOWEST], rows)
+
+
+def verdict_cell(verdict: Verdict, details: Sequence[str] = ()) -> Cell:
+    """Return a verdict as a badge, or as plain words with its reason if it is withheld."""
+    return Cell(phrases.full_verdict(verdict), details, tone=None if verdict.withheld else _TONES[verdict.outcome])
+
+
+def change_cells(before: GroupMetrics, after: GroupMetrics, metrics: Iterable[str] = SUMMARY_METRICS) -> list[Cell]:
+    """Return a compact cell for each metric's change and each gap's verdict, with the interval as small print."""
+    verdicts = {f"{gap}_gap": verdict for gap, verdict in judge(before, after).items()}
+    cells = []
+    for metric in metrics:
+        is_rate = METRICS_AND_GAPS[metric].is_rate
+        if metric in verdicts:
+            cells.append(verdict_cell(verdicts[metric], phrases.change_parts(verdicts[metric], is_rate)))
+        else:
+            change = uncertainty.change(before, after, metric)
+            cells.append(
+                Cell(phrases.from_to(change.before, change.after, is_rate), phrases.change_parts(change, is_rate))
+            )
+    return cells
+
+
+def verdict_records(findings: Findings) -> dict[str, dict[str, Any]]:
+    """Return each gap's verdict as ``--json`` prints it."""
+    return {
+        gap: {
+            "change": verdict.change,
+            "before": verdict.before,
+            "after": verdict.after,
+            "low": verdict.low,
+            "high": verdict.high,
+            "verdict": verdict.outcome.value,
+            "withheld": phrases.reason_withheld(verdict),
+        }
+        for gap, verdict in findings.verdicts.items()
+    }

@@ -1,0 +1,131 @@
+"""The Trade-offs page: how the metrics move with ε, noise and clip norm, and the threshold; and the best choices."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+import pandas as pd
+
+from dpfair.charts import tradeoffs as charts
+from dpfair.charts.panels import Panel
+from dpfair.metrics import curves
+from dpfair.metrics.definitions import METRICS, METRICS_AND_GAPS, SUMMARY_METRICS, format_metric
+from dpfair.sections import common, notes, phrases
+from dpfair.sections.blocks import Chart, Download, Statement
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import Setting
+from dpfair.study import tradeoffs
+from dpfair.study.arm_results import Arm
+from dpfair.study.comparison import Comparison
+
+
+class Curve(StrEnum):
+    """The kinds of curve drawn for each group. The values are those of the page's address."""
+
+    ROC = "roc"
+    CALIBRATION = "calibration"
+
+
+def against_epsilon(comparison: Comparison, stops: Sequence[Arm], setting: Setting) -> Chart:
+    """Return each summary metric at the stops of the ε slider, with the baseline as a line."""
+    table = _with_settings(tradeoffs.by_setting(comparison, [*stops, comparison.baseline], SUMMARY_METRICS))
+    return Chart(
+        lambda font_size: charts.against_epsilon(table),
+        columns=3,
+        caption="Orange is the mean at each ε, with a band from the lowest run to the highest; the dashed line is "
+        "Baseline. A hollow mark selects almost nobody or everybody. All else is as in Your setting "
+        f"({setting.describe()}). {notes.decisions(comparison.view)}.",
+        download=_download(comparison, "epsilon", table),
+    )
+
+
+def groups_against_epsilon(comparison: Comparison, stops: Sequence[Arm], metric: str) -> Chart:
+    table = tradeoffs.by_group(comparison, [*stops, comparison.baseline], metric)
+    return Chart(
+        lambda font_size: [charts.groups_against_epsilon(table, metric)],
+        caption="ε runs along the bottom. Test rows are in brackets; † marks too few to enter a gap.",
+        download=_download(comparison, "epsilon-groups", table),
+    )
+
+
+def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, chosen: Privacy | None) -> Chart:
+    """Return a heat map with a cell for each of these arms, trained or not, and the ``chosen`` one outlined."""
+    settings = [arm.setting for arm in cells if arm.setting]
+    positions = [(each.privacy.noise_multiplier, each.privacy.clip_norm) for each in settings if each.privacy]
+    trained = _with_settings(tradeoffs.by_setting(comparison, cells if comparison.baseline.scores else [], [metric]))
+    table = pd.DataFrame(positions, columns=["noise", "clip"]).merge(trained, how="left").fillna({"collapsed": False})
+    outlined = (chosen.noise_multiplier, chosen.clip_norm) if chosen else None
+
+    caption = (
+        "Click a cell to make it Your setting on every page. ⚠ selects almost nobody or everybody. "
+        f"Network: {settings[0].model.describe()}. {notes.decisions(comparison.view)}."
+    )
+    if baseline := comparison.metrics.get(comparison.baseline.name):
+        caption = f"Baseline has {phrases.mean_of(baseline, metric)}. {caption}"
+    return Chart(
+        lambda font_size: [Panel.of(charts.heat_map(table, metric, outlined))],
+        caption=caption,
+        download=_download(comparison, "noise-by-clip", table),
+    )
+
+
+def best_choice(best: pd.Series | None, gap: str) -> Statement:
+    """State the row of the frontier that ``tradeoffs.strongest_privacy`` found, or that it found none."""
+    if best is None:
+        return Statement(["No stored private setting meets both bounds."])
+    values = f"AUC {best['auc']:.3f}, gap {format_metric(best['gap'], METRICS_AND_GAPS[gap].is_rate)}"
+    headline = f"The strongest privacy within both bounds is ε = {best['epsilon']:.3g}: {values}."
+    return Statement([headline, phrases.describe_arm(best["arm"])])
+
+
+def frontier(
+    comparison: Comparison, points: pd.DataFrame, gap: str, bounds: tuple[float, float], min_runs: int, max_delta: float
+) -> Chart:
+    """Return AUC against a gap for every stored setting. ``bounds`` are the least AUC and the largest gap wanted."""
+    table = _with_settings(points)
+    return Chart(
+        lambda font_size: [Panel.of(charts.pareto(table, gap, *bounds))],
+        caption=f"One mark for each stored setting with {min_runs} or more runs and δ at most {max_delta:g}. "
+        "On the Pareto front, no other private setting is better in both. A choice made on test figures flatters "
+        f"itself: expect less on new people. {notes.decisions(comparison.view)}.",
+        download=_download(comparison, "pareto", table),
+    )
+
+
+def against_threshold(comparison: Comparison) -> Chart:
+    """Return the selection rate and the gaps that depend on the decisions, over the whole range of thresholds."""
+    table = tradeoffs.by_threshold(comparison, [key for key in SUMMARY_METRICS if key not in ("auc", "auc_gap")])
+    return Chart(
+        lambda font_size: charts.against_threshold(table, common.palette(comparison), comparison.view.threshold),
+        columns=4,
+        legend=common.legend(comparison),
+        download=common.arms_download(comparison, "threshold", lambda: table),
+    )
+
+
+def curves_by_group(comparison: Comparison, curve: Curve) -> Chart | None:
+    """Return a small chart for each group, or None if no group has enough rows or the scores do not suit the curve."""
+    if curve is Curve.ROC:
+        points_of, axes = curves.roc, (METRICS["fpr"].label, "True positive rate")
+        reading = "Further above the diagonal ranks better."
+    else:
+        points_of, axes = curves.calibration, ("Score", "Share that are yes")
+        reading = "On the diagonal, a score of 70% means 70%."
+    table = pd.concat(points_of(arm).assign(arm=name) for name, arm in comparison.metrics.items())
+    if table.empty:
+        return None
+    palette = common.palette(comparison)
+    return Chart(
+        lambda font_size: [charts.curves_by_group(table, palette, *axes, points=curve is Curve.CALIBRATION)],
+        caption=f"{reading} Groups and points below the minimum count are not drawn.",
+        legend=common.legend(comparison),
+        download=common.arms_download(comparison, curve, lambda: table),
+    )
+
+
+def _with_settings(table: pd.DataFrame) -> pd.DataFrame:
+    """Replace a table's column of arms with their settings in words."""
+    return table.assign(arm=[phrases.describe_arm(arm) for arm in table["arm"]]).rename(columns={"arm": "setting"})
+
+
+def _download(comparison: Comparison, name: str, table: pd.DataFrame) -> Download:
+    return common.download(comparison.info, name, table, notes.decisions(comparison.view))

@@ -1,0 +1,110 @@
+"""Listing, loading, adding and deleting datasets."""
+
+from dataclasses import dataclass
+
+from dpfair.data import catalog
+from dpfair.data.dataset import Dataset, DatasetInfo
+from dpfair.data.download import Download
+from dpfair.errors import DpfairError
+from dpfair.jobs.slot import JobSlot
+from dpfair.store import datasets, removal
+from dpfair.store.workspace import Workspace
+
+DEFAULT_DATASET = catalog.DEFAULT
+
+
+@dataclass(frozen=True)
+class ListedDataset:
+    """One line of the list of datasets."""
+
+    name: str
+    title: str
+    """No two datasets in one list have the same."""
+    is_built_in: bool
+    is_available: bool
+    """Its rows are on this computer. Its results can be looked at without them."""
+    download: Download | None = None
+
+
+def list_datasets(workspace: Workspace) -> dict[str, ListedDataset]:
+    """Return every dataset by name, the built-in ones first."""
+    listed = {
+        name: ListedDataset(name, entry.about.title, True, datasets.is_available(workspace, name), entry.download)
+        for name, entry in catalog.CATALOG.items()
+    }
+    for name in datasets.own_names(workspace):
+        try:
+            title = dataset_versions(workspace, name)[0].about.title
+        except DpfairError:  # damaged or newer: it must still be listed, and must not hide the others
+            title = name
+        if any(other.title == title for other in listed.values()):
+            title = f"{title} ({name[-8:]})"
+        listed[name] = ListedDataset(name, title, is_built_in=False, is_available=True)
+    return listed
+
+
+def is_dataset_name(workspace: Workspace, name: str) -> bool:
+    return name in catalog.CATALOG or name in datasets.own_names(workspace)
+
+
+def is_available(workspace: Workspace, name: str) -> bool:
+    """Say whether a dataset's rows are on this computer."""
+    return datasets.is_available(workspace, name)
+
+
+def load_dataset(workspace: Workspace, name: str) -> Dataset:
+    """Return a dataset's rows, or raise ``DataError`` if they are not on this computer. It never downloads."""
+    return datasets.load(workspace, name)
+
+
+def dataset_versions(workspace: Workspace, name: str) -> list[DatasetInfo]:
+    """Return each set of rows that can be shown under a name, the shipped one first; never none.
+
+    A built-in dataset has two when a download gives other rows than the shipped results came from.
+    """
+    versions = workspace.store.infos(name)
+    with_damaged_info = workspace.store.fingerprints(name) - {info.fingerprint for info in versions}
+    if not versions:
+        return [load_dataset(workspace, name).info]
+    if with_damaged_info and is_available(workspace, name):
+        here = load_dataset(workspace, name).info
+        if here.fingerprint in with_damaged_info:
+            versions.append(here)
+    return versions
+
+
+def latest_stored_version(workspace: Workspace, name: str) -> DatasetInfo | None:
+    """Return the newest set of rows that has results under a name, without reading any rows."""
+    versions = workspace.store.infos(name)
+    return versions[-1] if versions else None
+
+
+def version_to_show(workspace: Workspace, name: str) -> DatasetInfo:
+    """Return the rows that the dashboard opens with: the newest that have a study, or else the first."""
+    versions = dataset_versions(workspace, name)
+    studied = [info for info in versions if workspace.store.study(info)]
+    return studied[-1] if studied else versions[0]
+
+
+def version_to_train_on(workspace: Workspace, name: str) -> DatasetInfo:
+    """Return the rows on this computer or, for a dataset that is not downloaded, those that its results came from."""
+    is_absent = name in catalog.CATALOG and not is_available(workspace, name)
+    if is_absent and (stored := latest_stored_version(workspace, name)):
+        return stored
+    return load_dataset(workspace, name).info
+
+
+def is_downloaded(workspace: Workspace, download: Download) -> bool:
+    """Say whether this very file is in the data folder. A dataset can be available from another."""
+    return (workspace.data_dir / download.path).is_file()
+
+
+def add_dataset(workspace: Workspace, dataset: Dataset) -> None:
+    """Keep an imported table's rows in the cache, where jobs and the dashboard find them by name."""
+    datasets.save(workspace, dataset)
+
+
+def delete_dataset(workspace: Workspace, name: str) -> None:
+    """Remove a user's dataset with all its results and exports, unless a job is running."""
+    with JobSlot(workspace.cache_dir).held():
+        removal.delete_dataset(workspace, name)

@@ -1,0 +1,54 @@
+"""Turning the options that a user gave into a whole setting, and a setting back into options."""
+
+from typing import Any
+
+from dpfair.data.dataset import DatasetInfo
+from dpfair.errors import SettingError
+from dpfair.metrics.scores import Grouping, check_threshold
+from dpfair.models.options import SETTING_OPTIONS, SettingChanges, option_values, with_changes
+from dpfair.settings.training import Setting
+from dpfair.settings.view import View
+from dpfair.store.workspace import Workspace
+from dpfair.study import arms, protocol, remedies
+
+
+def resolve_setting(
+    workspace: Workspace, info: DatasetInfo, changes: SettingChanges, from_baseline: bool = False
+) -> Setting:
+    """Return the dataset's Tuned DP setting, or its Baseline, with the user's changes."""
+    require_trainable(info)
+    with_sensitive = changes.get("with_sensitive")
+    with_sensitive = True if with_sensitive is None else SETTING_OPTIONS["with_sensitive"].checked(with_sensitive)
+    study = protocol.study_for_defaults(workspace.store, info)
+    if from_baseline:
+        start = arms.baseline_setting(info, study, with_sensitive)
+    else:
+        start = arms.private_setting(info, study, with_sensitive)
+    setting = with_changes(start, changes, info.train_rows)
+    if changes.get("learning_rate") is None:
+        return remedies.at_own_rate(workspace.store, info, setting)
+    return setting
+
+
+def changes_for(workspace: Workspace, info: DatasetInfo, setting: Setting) -> dict[str, Any]:
+    """Return the fewest changes from which ``resolve_setting`` makes this setting."""
+    changes: dict[str, Any] = {} if setting.with_sensitive else {"with_sensitive": False}
+    defaults = option_values(resolve_setting(workspace, info, changes))
+    values = option_values(setting)
+    changes |= {name: value for name, value in values.items() if value != defaults.get(name)}
+    if resolve_setting(workspace, info, changes) != setting:  # its clipping rule has another learning rate stored
+        changes["learning_rate"] = values["learning_rate"]
+    return changes
+
+
+def require_trainable(info: DatasetInfo) -> None:
+    """Raise ``SettingError`` for a table of predictions."""
+    if info.kind == "predictions":
+        raise SettingError(f"{info.about.title} holds predictions, so there is nothing to train. Evaluate it instead.")
+
+
+def check_view(info: DatasetInfo, view: View) -> None:
+    """Raise ``SettingError`` for a view that does not suit these rows, before any time goes into training."""
+    Grouping.by(info, view.group_by)
+    if info.kind == "training":
+        check_threshold(view.threshold)

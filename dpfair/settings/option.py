@@ -1,0 +1,149 @@
+"""How a choice is declared: its name, limits, default, flag, address parameter and help, all in one place.
+
+A dataclass field made by ``option`` carries its declaration. The command line, the Python API, the classifier, the
+sidebar, the page address and the report's command all read it through ``options_of``.
+"""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, get_args
+
+from dpfair.errors import SettingError
+
+
+@dataclass(frozen=True)
+class Option:
+    """One choice that a user can make."""
+
+    name: str
+    """The name of the field that holds it."""
+    type: type
+    default: Any
+    label: str
+    """Its name on screen."""
+    help: str
+    limits: tuple[float, float] | None = None
+    """The lowest and the highest number allowed."""
+    choices: Mapping[Any, str] | None = field(default=None, hash=False)
+    """Each value allowed, with its name on screen."""
+    noun: str = ""
+    """How an error message starts when the label would read badly there, as in "The number of runs"."""
+    keyword: str = ""
+    """Its keyword in Python; by default, its name."""
+    flag: str = ""
+    """Its flag on the command line; by default, its keyword with hyphens.
+
+    For a true-or-false option, one flag reverses the default, and a pair such as "--header/--no-header" gives either.
+    """
+    flag_help: str = ""
+    """Help for a flag that says the opposite of the label; by default, ``help``."""
+    parameter: str | None = ""
+    """Its parameter in the dashboard's address; by default, its keyword. None keeps it out of the dashboard."""
+    depends_on_data: bool = False
+    """Unless the user gives a value, it is worked out from the number of rows."""
+
+    def __post_init__(self) -> None:
+        keyword = self.keyword or self.name
+        flag = "--" + keyword.replace("_", "-")
+        completed = {
+            "noun": self.noun or f"The {self.label.lower()}",
+            "keyword": keyword,
+            "flag": self.flag or (f"{flag}/--no-{flag[2:]}" if self.type is bool else flag),
+            "flag_help": self.flag_help or self.help,
+            "parameter": keyword if self.parameter == "" else self.parameter,
+        }
+        for name, value in completed.items():
+            object.__setattr__(self, name, value)
+
+    def checked(self, value: Any) -> Any:
+        """Return the value as this option's own type, so that 1 and 1.0 make one key, or raise ``SettingError``."""
+        if value is None and self.default is None:
+            return None
+        if self.limits:
+            return self._checked_number(value, *self.limits)
+        if self.type is bool:
+            if not _is_among(value, (False, True)):
+                raise SettingError(f"{self.keyword} must be True or False; got {value!r}.")
+            return bool(value)
+        if self.choices:
+            check_choice(self.noun, value, self.choices)
+        elif isinstance(value, Integral):  # pandas and Excel also name columns and sheets with numbers
+            return str(value)
+        elif not isinstance(value, str):
+            raise SettingError(f"{self.keyword} must be text; got {value!r}.")
+        return value
+
+    def switch_for(self, value: bool | None) -> list[str]:
+        """Return the flag that gives a true-or-false option this value, or no flag for its default."""
+        if value == self.default:
+            return []
+        on, _, off = self.flag.partition("/")
+        return [off if off and not value else on]
+
+    def _checked_number(self, value: Any, low: float, high: float) -> float:
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        number = float(value) if is_number else math.nan
+        if self.type is int:
+            if not (low <= number <= high and number.is_integer()):
+                raise SettingError(f"{self.noun} must be a whole number from {low:,} to {high:,}; got {value!r}.")
+            return int(number)
+        if not low <= number <= high:
+            raise SettingError(f"{self.noun} must be a number from {low:g} to {high:g}; got {value!r}.")
+        return number
+
+
+def option(default: Any, label: str, help: str, **details: Any) -> Any:
+    """Declare a dataclass field as a user's choice. ``details`` are any other fields of ``Option``."""
+    return field(default=default, metadata={"option": {"label": label, "help": help, **details}})
+
+
+def options_of(holder: type) -> Mapping[str, Option]:
+    """Return the options that a dataclass declares, by name and in their order."""
+    return _declared_options(holder)
+
+
+@cache
+def _declared_options(holder: type) -> Mapping[str, Option]:
+    options = {}
+    for declared in fields(holder):
+        if "option" in declared.metadata:
+            value_type, *_ = get_args(declared.type) or (declared.type,)  # float, from ``float | None``
+            options[declared.name] = Option(declared.name, value_type, declared.default, **declared.metadata["option"])
+    return options
+
+
+@dataclass(frozen=True)
+class HasOptions:
+    """A base for frozen dataclasses, which checks every declared option when an instance is made."""
+
+    def __post_init__(self) -> None:
+        for name, declared in options_of(type(self)).items():
+            object.__setattr__(self, name, declared.checked(getattr(self, name)))
+
+    def describe_other_options(self, described: Collection[str]) -> str:
+        """Return text such as ", momentum 0.9" for every option off its default that is not among ``described``.
+
+        A ``describe`` method ends with this, so that two settings that differ in a new option never read the same.
+        """
+        return "".join(
+            f", {declared.label.lower()} {getattr(self, name)}"
+            for name, declared in options_of(type(self)).items()
+            if name not in described and getattr(self, name) != declared.default
+        )
+
+
+def check_choice(noun: str, value: Any, choices: Collection[Any]) -> None:
+    """Raise a ``SettingError`` that lists the choices, unless the value is one of them."""
+    if not _is_among(value, choices):
+        listed = ", ".join(choice if str(choice)[0].isalnum() else repr(choice) for choice in choices)
+        raise SettingError(f"{noun} must be one of {listed}; got {value!r}.")
+
+
+def _is_among(value: Any, choices: Collection[Any]) -> bool:
+    try:
+        return value in set(choices)
+    except TypeError:  # a list or an array, which cannot be hashed
+        return False

@@ -1,0 +1,96 @@
+"""Rendering blocks on a page with Streamlit. Users' text reaches the browser only escaped."""
+
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any, assert_never
+
+import streamlit as st
+
+from dpfair.report import markup
+from dpfair.report.escaping import for_markdown
+from dpfair.sections import blocks
+from dpfair.sections.blocks import Block, Cell, Table
+from dpfair.ui import plots
+from dpfair.ui.context import Viewer
+
+
+def draw(viewer: Viewer, *content: Block, controls: Mapping[str, Callable[[], None]] | None = None) -> None:
+    """Draw blocks in order. Each of ``controls`` is drawn beside the heading that has its key."""
+    for block in content:
+        if isinstance(block, blocks.Heading) and controls and block.key in controls:
+            with st.container(horizontal=True, vertical_alignment="bottom"):
+                _draw_block(viewer, block)
+                controls[block.key]()
+        else:
+            _draw_block(viewer, block)
+
+
+def draw_chart(viewer: Viewer, chart: blocks.Chart, **options: Any) -> None:
+    """Draw a chart with its legend, caption and downloads. ``options``, such as ``on_select``, go to Streamlit."""
+    if chart.legend:
+        st.html(markup.legend(chart.legend))
+    size = plots.font_size(viewer.presenting)
+    panels = chart.panels(size)
+    plots.draw_panels(panels, chart.columns, size, with_legend=not chart.legend, **options)
+    if chart.caption:
+        st.caption(for_markdown(chart.caption))
+    if chart.download:
+        plots.download_buttons(chart.download, panels, chart.columns)
+
+
+def _draw_block(viewer: Viewer, block: Block) -> None:
+    match block:
+        case blocks.Heading():
+            heading = {1: st.title, 2: st.header}.get(block.level, st.subheader)
+            heading(for_markdown(block.text), anchor=False)
+        case blocks.Statement():
+            st.html(markup.statement(block))
+        case blocks.Notice():
+            if block.sentences:
+                st.warning("\n\n".join(map(for_markdown, block.sentences)), icon=":material/warning:")
+        case blocks.Paragraph():
+            st.markdown(for_markdown(block.text))
+        case blocks.Note():
+            st.caption(for_markdown(block.text))
+        case blocks.Bullets():
+            st.markdown("\n".join(f"- {for_markdown(item)}" for item in block.items))
+        case blocks.Command():
+            st.code(shlex.join(block.words), language=None, wrap_lines=True)
+        case blocks.Cards():
+            _draw_cards(block)
+        case blocks.Table():
+            st.html(markup.table(block))
+        case blocks.Pairs():
+            st.html(markup.table(_as_table(block)))
+        case blocks.Legend():
+            st.html(markup.legend(block))
+        case blocks.Chart():
+            draw_chart(viewer, block)
+        case blocks.Download():
+            plots.download_buttons(block)
+        case blocks.Details():
+            with st.expander(for_markdown(block.title)):
+                draw(viewer, *block.blocks)
+        case _:
+            assert_never(block)
+
+
+def _draw_cards(block: blocks.Cards) -> None:
+    with st.container(horizontal=True):
+        for card in block.cards:
+            st.metric(
+                for_markdown(card.label),
+                for_markdown(card.value),
+                for_markdown(card.remark) or None,
+                help=for_markdown(card.help) or None,
+                delta_color="off",
+                delta_arrow="off",
+                border=True,
+            )
+
+
+def _as_table(pairs: blocks.Pairs) -> Table:
+    names = [Cell(name, help=(pairs.help or {}).get(name, "")) for name in pairs.items]
+    if pairs.in_one_row:
+        return Table.of(names, [pairs.items.values()])
+    return Table.of([], zip(names, pairs.items.values(), strict=True))

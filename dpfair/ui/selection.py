@@ -1,0 +1,116 @@
+"""What the address selects: a dataset's rows, a setting and a view; and the choices that select another."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from dpfair.data.dataset import DatasetInfo
+from dpfair.models.options import SETTING_OPTIONS, option_values
+from dpfair.service import Workspace, datasets, settings
+from dpfair.settings.network import Network
+from dpfair.settings.option import options_of
+from dpfair.settings.privacy import DEFAULT_EPSILON, Privacy
+from dpfair.settings.training import RUNS, Setting
+from dpfair.settings.view import View
+from dpfair.ui import url_state
+
+DEFAULT_NOISE = 1.0
+EPSILON, NOISE = SETTING_OPTIONS["target_epsilon"], SETTING_OPTIONS["noise_multiplier"]
+THRESHOLD, GROUP_BY = options_of(View)["threshold"], options_of(View)["group_by"]
+
+DASHBOARD_OPTIONS = {
+    name: SETTING_OPTIONS[name]
+    for holder in (Privacy, Setting, Network)
+    for name, option in options_of(holder).items()
+    if option.parameter
+}
+"""The options of a setting that the sidebar and the address offer."""
+
+
+class PrivacyMode(StrEnum):
+    """Which of ε and σ the user gives, if either. The values are those of the address."""
+
+    NONE = "none"
+    EPSILON = "epsilon"
+    NOISE = "noise"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The user's choices as values, read once at the top of a page."""
+
+    info: DatasetInfo
+    view: View
+    runs: int
+    privacy_mode: PrivacyMode
+    trainable: Setting | None
+    """The user's setting with privacy on, even while the mode is none. None for a table of predictions."""
+
+    @property
+    def setting(self) -> Setting | None:
+        """The user's setting as it is trained."""
+        if self.trainable and self.privacy_mode is PrivacyMode.NONE:
+            return replace(self.trainable, privacy=None)
+        return self.trainable
+
+
+def read_selection(workspace: Workspace, dataset: str) -> Selection:
+    versions = {info.fingerprint: info for info in datasets.dataset_versions(workspace, dataset)}
+    info = versions[url_state.read_one_of("rows", datasets.version_to_show(workspace, dataset).fingerprint, versions)]
+    view = _read_view(info)
+    if info.kind == "predictions":
+        return Selection(info, view, RUNS.default, PrivacyMode.NONE, trainable=None)
+    mode = url_state.read_one_of("privacy", PrivacyMode.EPSILON, list(PrivacyMode))
+    trainable = _read_private_setting(workspace, info, mode)
+    return Selection(info, view, url_state.read_option(RUNS, RUNS.default), mode, trainable)
+
+
+def _read_view(info: DatasetInfo) -> View:
+    options = dict(options_of(View))
+    options[GROUP_BY.name] = replace(GROUP_BY, choices={column: column for column in ("", *info.sensitive)})
+    if info.kind == "training":  # whose scores are probabilities
+        options[THRESHOLD.name] = replace(THRESHOLD, limits=(0, 1))
+    values = {name: url_state.read_option(option, option.default) for name, option in options.items()}
+    return View(**{**values, GROUP_BY.name: values[GROUP_BY.name] or None})
+
+
+def _read_private_setting(workspace: Workspace, info: DatasetInfo, mode: PrivacyMode) -> Setting:
+    changes = {name: url_state.read_option(option, None) for name, option in DASHBOARD_OPTIONS.items()}
+    epsilon, noise = changes.pop(EPSILON.name), changes.pop(NOISE.name)  # the address remembers both
+    if mode is PrivacyMode.NOISE:
+        changes[NOISE.name] = noise or DEFAULT_NOISE
+    else:
+        changes[EPSILON.name] = epsilon or DEFAULT_EPSILON
+    return settings.resolve_setting(workspace, info, changes)
+
+
+def is_selectable(setting: Setting) -> bool:
+    """Say whether the sidebar can show a setting, which it cannot if that took an option of the command line's."""
+    values = option_values(setting)
+    return all(
+        value == SETTING_OPTIONS[name].default for name, value in values.items() if name not in DASHBOARD_OPTIONS
+    )
+
+
+def select_setting(workspace: Workspace, info: DatasetInfo, setting: Setting) -> None:
+    """Make a private setting the user's own. Only what differs from the default enters the address."""
+    assert setting.privacy, "the sidebar always holds a private setting"
+    changes = settings.changes_for(workspace, info, setting)
+    url_state.choose(**{str(option.parameter): changes.get(name) for name, option in DASHBOARD_OPTIONS.items()})
+    url_state.choose(privacy=PrivacyMode.EPSILON if setting.privacy.target_epsilon else PrivacyMode.NOISE)
+
+
+def select_noise_and_clip(noise: float, clip_norm: float) -> None:
+    url_state.choose(privacy=PrivacyMode.NOISE, noise=noise, clip=clip_norm)
+
+
+def select_dataset(name: str | None) -> None:
+    """Move to another dataset or, with None, to the default one."""
+    url_state.choose(data=name)
+    forget_dataset_choices()
+
+
+def forget_dataset_choices() -> None:
+    """Drop the choices that mean something else on another dataset, or nothing."""
+    options = [*options_of(Network).values(), THRESHOLD, GROUP_BY]
+    parameters = ["rows", "arms", "min_auc", "max_gap", *(option.parameter for option in options if option.parameter)]
+    url_state.choose(**dict.fromkeys(parameters))

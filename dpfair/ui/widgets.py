@@ -1,0 +1,109 @@
+"""Streamlit widgets that show a choice from ``url_state``, and make a new one when they are moved."""
+
+import math
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from dpfair.metrics.definitions import METRICS_AND_GAPS
+from dpfair.settings.option import Option
+from dpfair.ui import url_state
+
+T = TypeVar("T")
+
+_KEYS, _BEING_MOVED = "widget keys", "widget being moved"
+
+
+def bound(
+    widget: Callable[..., Any],
+    parameter: str,
+    value: Any,
+    *arguments: Any,
+    to_choice: Callable[[Any], Any] = lambda value: value,
+    after_change: Callable[[], None] | None = None,
+    **options: Any,
+) -> Any:
+    """Draw a widget that shows ``value`` and, when it is moved, sets a parameter to ``to_choice`` of its new value.
+
+    The browser can be a run or two behind. A widget whose value was changed under it would report its old one as a
+    move, so it is replaced by one with a new key. The widget being moved is left alone, or it would be pulled back.
+    """
+    state, first_key = st.session_state, f"{parameter}-{getattr(widget, '__name__', '')}"
+    keys = state.setdefault(_KEYS, {})
+    key = keys.get(first_key, first_key)
+    if state.get(key, value) != value:
+        key = keys[first_key] = f"{first_key}-{uuid.uuid4().hex}"
+    this_widget = key, url_state.current_page()
+    if state.get(_BEING_MOVED) != this_widget:
+        state[key] = value
+
+    def on_change() -> None:
+        # After a run that was cut short, Streamlit reports widgets that nobody moved, replaced ones among them.
+        was_replaced = key != keys.get(first_key, first_key)
+        if was_replaced or (state[key] == value and state.get(_BEING_MOVED) != this_widget):
+            return
+        state[_BEING_MOVED] = this_widget
+        url_state.choose(**{parameter: to_choice(state[key])})
+        if after_change:
+            after_change()
+
+    return widget(*arguments, key=key, on_change=on_change, **options)
+
+
+def end_of_page() -> None:
+    """Note that a page was drawn whole, so the browser has caught up with the widget that was being moved."""
+    st.session_state.pop(_BEING_MOVED, None)
+
+
+def pick(
+    widget: Callable[..., Any],
+    parameter: str,
+    label: str,
+    labels: Mapping[T, str],
+    default: T | None = None,
+    **options: Any,
+) -> T:
+    """Draw a widget that offers the keys of ``labels``, and return the chosen one; by default, the first."""
+    value: T = url_state.read_one_of(parameter, next(iter(labels)) if default is None else default, labels)
+    bound(widget, parameter, value, label, list(labels), format_func=labels.get, **options)
+    return value
+
+
+def pick_metric(parameter: str, label: str, metrics: Sequence[str]) -> str:
+    """Draw a list of metrics or gaps, and return the chosen one."""
+    return pick(st.selectbox, parameter, label, {key: METRICS_AND_GAPS[key].label for key in metrics}, width=280)
+
+
+def switch(parameter: str, label: str, **options: Any) -> bool:
+    """Draw a toggle that is off by default, and return whether it is on."""
+    value: bool = url_state.read_one_of(parameter, False, (False, True))
+    bound(st.toggle, parameter, value, label, **options)
+    return value
+
+
+def tabs(parameter: str, labels: Mapping[T, str]) -> tuple[T, Sequence[Any]]:
+    """Draw a tab for each key of ``labels``. Return the key of the open one, and every tab's container."""
+    open_tab: T = url_state.read_one_of(parameter, next(iter(labels)), labels)
+    keys = {label: key for key, label in labels.items()}  # Streamlit reports a tab by its label
+    containers = bound(st.tabs, parameter, labels[open_tab], list(keys), to_choice=keys.get)
+    return open_tab, containers
+
+
+def option_input(option: Option, value: Any, label: str | None = None, **options: Any) -> None:
+    """Draw the usual widget for a declared option: a toggle, a list, or a box for a number or for text."""
+    assert option.parameter, f"{option.name} is not offered in the dashboard"
+    shown = option.parameter, value, label or option.label
+    options = {"help": option.help or None, **options}
+    if option.type is bool:
+        bound(st.toggle, *shown, **options)
+    elif option.choices:
+        bound(st.selectbox, *shown, list(option.choices), format_func=option.choices.get, **options)
+    elif option.limits:
+        low, high = map(option.type, option.limits)
+        if option.type is float:  # the buttons beside the box change the leading digit
+            options = {"format": "%g", "step": 10.0 ** math.floor(math.log10(abs(value or 0) or 0.1)), **options}
+        bound(st.number_input, *shown, min_value=low, max_value=high, **options)
+    else:
+        bound(st.text_input, *shown, **options)

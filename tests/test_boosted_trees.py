@@ -1,0 +1,73 @@
+"""Boosted trees, through the same store, runner, search and commands as the network."""
+
+from dataclasses import replace
+
+import made_up
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+import dpfair
+from dpfair.jobs.runner import Runner
+from dpfair.models.kinds.boosted_trees import BoostedTrees
+from dpfair.settings.training import RunSpec, Setting
+from dpfair.store import files
+from dpfair.study.search import search
+
+TREES = Setting(BoostedTrees())
+
+
+def logits(workspace, dataset, setting=TREES, seed=0):
+    Runner(workspace.store, dataset).ensure_trained([spec := RunSpec(setting, seed)])
+    return workspace.store.run(dataset.info, spec).logits
+
+
+@pytest.mark.parametrize("with_sensitive", [True, False])
+def test_a_run_is_scikit_learns_model_of_the_training_rows(workspace, with_sensitive):
+    dataset = made_up.dataset(1500)
+    train, test = dataset.split()
+    features = dataset.features if with_sensitive else dataset.features.drop(columns="sex")
+    theirs = HistGradientBoostingClassifier(max_iter=500, max_leaf_nodes=15, early_stopping=True, random_state=3)
+    theirs.fit(features.iloc[train], dataset.labels[train])
+    ours = logits(workspace, dataset, replace(TREES, with_sensitive=with_sensitive), seed=3)
+    np.testing.assert_allclose(ours, theirs.decision_function(features.iloc[test]), rtol=1e-3, atol=1e-3)
+
+
+def test_few_rows_missing_values_and_hundreds_of_categories_are_no_obstacle(workspace):
+    dataset = made_up.dataset(1500)
+    awkward = dataset.features.assign(
+        debt=dataset.features["debt"].where(np.arange(1500) % 7 > 0),
+        empty=np.nan,
+        postcode=pd.Categorical((np.arange(1500) % 700).astype(str)),
+    )
+    assert np.isfinite(logits(workspace, replace(dataset, features=awkward))).all()
+    assert np.isfinite(logits(workspace, made_up.dataset(14))).all()
+
+
+def test_on_adult_they_beat_the_network_and_pair_with_its_runs(cli):
+    trees = cli("train", "adult", "--model", "boosted-trees", "--no-privacy", "--runs", 1, "--json").json
+    assert trees["privacy"] is None
+    assert trees["overall"]["auc"] > 0.92
+    network, stored = dpfair.train("adult"), dpfair.train("adult", model="boosted-trees", private=False, runs=1)
+    aucs = dpfair.compare(stored, network).overall()["auc"]
+    assert aucs["boosted-trees"] == trees["overall"]["auc"]
+    assert aucs["boosted-trees"] > aucs[network.name] + 0.01
+
+
+def test_the_search_takes_any_kind_of_model(workspace, stored):
+    ensure_trained = Runner(workspace.store, stored).ensure_trained
+    winner, trials = search(workspace.store, stored.info, False, True, "quick", ensure_trained, kind=BoostedTrees.kind)
+    assert winner == TREES
+    assert trials["folds"].item() == 5
+    assert trials["auc"].item() > 0.85
+
+
+def test_a_run_of_an_unknown_kind_is_passed_over_and_left_alone(workspace, stored, cache):
+    logits(workspace, stored)
+    meta, arrays = files.read_entry(run_file := next(cache.rglob("runs/*.npz")))
+    assert meta["spec"]["setting"]["network"] is None  # which is how the release tells that a newer dpfair wrote it
+    meta["spec"]["setting"]["model"]["kind"] = "forest"
+    files.write_entry(newer := run_file.with_stem("0" * 24), meta, arrays)
+    assert workspace.store.specs(stored.info) == [RunSpec(TREES)]
+    assert newer.exists()

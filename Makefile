@@ -8,8 +8,9 @@ run: install
 
 install: .venv/installed
 
+# One process a core, each with one thread: idle BLAS threads spin, and would slow the others.
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -m "not slow" $(ARGS)
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow $(ARGS)

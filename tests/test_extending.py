@@ -1,13 +1,15 @@
-"""A new dataset, metric, gap or clipping rule is one entry in one file.
+"""Each addition in docs/architecture.md is one edit to one file.
 
 Each test makes that edit in a copy of the product, and then uses the copy as its user would.
 """
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import made_up
@@ -21,12 +23,16 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def edited(tmp_path):
     def edit(file, before, addition):
+        """Put the addition after the text ``before`` or, if that is None, in a new file."""
         for part in ("dpfair", "pages", "cache/reference"):
             shutil.copytree(paths.DASHBOARD / part, tmp_path / "copy" / part)
         shutil.copy(paths.DASHBOARD / "app.py", tmp_path / "copy")
         source = tmp_path / "copy" / "dpfair" / file
-        head, tail = source.read_text("utf-8").split(before)
-        source.write_text(head + before + addition + tail, "utf-8")
+        if before is None:
+            source.write_text(addition, "utf-8")
+        else:
+            head, tail = source.read_text("utf-8").split(before)
+            source.write_text(head + before + addition + tail, "utf-8")
 
         def python(*arguments):
             search_path = os.pathsep.join(map(str, (tmp_path / "copy", Path(__file__).parent)))
@@ -50,7 +56,7 @@ def test_a_dataset(edited, cache):
     python = edited(
         "data/catalog.py",
         "\n_ENTRIES = (\n",
-        """Entry(About("loans", "Loans", "invented", "repays"), {Path("loans.csv"): lambda about, path: _dataset(
+        """CatalogEntry(About("loans", "Loans", "invented", "repays"), {Path("loans.csv"): lambda about, path: _dataset(
             about, (rows := pd.read_csv(path)).drop(columns="paid"), rows["paid"] == "yes", ["income", "debt"], {},
             sensitive=("town",))}),""",
     )
@@ -72,7 +78,7 @@ def test_a_metric(edited):
 
 
 def test_a_gap(edited):
-    python = edited("metrics/definitions.py", "\nGAPS = {\n", """"fnr": Gap("Misses gap", "A range.", ("fnr",)),""")
+    python = edited("metrics/definitions.py", "\nGAPS = {\n", """"fnr": Gap("misses", "A range.", ("fnr",)),""")
     study = json.loads(python("-m", "dpfair", "study", "adult", "--json"))
     gaps = study["arms"]["baseline"]["gaps"]
     assert 0 < gaps["fnr"] <= gaps["equalized_odds"]
@@ -90,3 +96,71 @@ def test_a_clipping_rule(edited):
     python("-c", "from paging import *; every_view(clipping='half')")
     remedies = "opened('pages/Trade-offs.py', tradeoff='Remedies')"
     assert "Compare the rules" in python("-c", f"from paging import *; print(labels({remedies}))")
+
+
+def example(name):
+    """The code that docs/architecture.md gives for an addition."""
+    manual = (paths.DASHBOARD / "docs" / "architecture.md").read_text("utf-8")
+    return re.search(rf"### {name}\n.*?```py\n(.*?)```", manual, re.S)[1]
+
+
+def test_a_setting(edited, tmp_path):
+    python = edited(
+        "settings/network.py", "    trains_privately = True\n", textwrap.indent(example("A setting"), "    ")
+    )
+    assert train(python, "adult")["runs"] == 5
+    assert not list(tmp_path.glob("cache/results/*")), "the shipped runs were trained again under other keys"
+
+    setting = "adult", "--no-privacy", "--runs", "1", "--epochs", "1", "--momentum", "0.5"
+    python("-m", "dpfair", "report", *setting, "-o", tmp_path / "report.html")
+    report = (tmp_path / "report.html").read_text("utf-8")
+    assert "1 epochs, momentum 0.5" in report
+    assert "<span>--momentum</span> <span>0.5</span>" in report
+
+    in_python = """if True:
+        import dpfair
+        from paging import opened
+        print(dpfair.train("adult", private=False, runs=1, epochs=1, momentum=0.5))
+        print(dpfair.DPClassifier(momentum=0.5), dpfair.DPClassifier().get_params()["momentum"])
+        print([box.value for box in opened(momentum="0.5", privacy="none").number_input if box.label == "Momentum"])
+        print(opened(momentum="7").info[0].value)
+    """
+    result, classifier, sidebar, notice = python("-c", in_python).splitlines()
+    assert "momentum 0.5" in result
+    assert classifier == "DPClassifier(momentum=0.5) 0.0"
+    assert sidebar == "[0.5]"
+    assert "momentum=7" in notice
+
+
+def test_a_kind_of_model(edited, tmp_path):
+    python = edited("models/kinds/logistic.py", None, example("A kind of model"))
+    setting = "adult", "--model", "logistic", "--no-privacy"
+    usual, strict = (train(python, *setting, "--penalty", penalty, "--runs", "1") for penalty in ("1", "1000"))
+    assert usual["overall"]["auc"] > strict["overall"]["auc"] > 0.85
+    python("-m", "dpfair", "report", *setting, "--penalty", "1", "--runs", "1", "-o", tmp_path / "report.html")
+    assert "logistic regression, penalty 1" in (tmp_path / "report.html").read_text("utf-8")
+    python("-c", "from paging import *; every_view(runs='1')")
+
+
+def test_a_kind_of_job(edited, cache):
+    python = edited("jobs/kinds/count.py", None, example("A kind of job"))
+    start = """if True:
+        from dpfair.jobs.kinds.count import CountJob
+        from dpfair.service import Workspace, jobs
+        workspace, job = Workspace.from_environment(), CountJob("adult")
+        *_, state = jobs.follow_job(workspace, jobs.start_job(workspace, job))
+        print(state.title, state.status, jobs.last_job(workspace) == job)
+    """
+    assert python("-c", start).strip() == "Counting done True"
+    assert (cache / "count.txt").read_text() == "48842"
+
+
+def test_a_section_of_the_overview(edited, tmp_path):
+    python = edited("sections/overview.py", "\nSECTIONS = (\n", example("A section of the Overview"))
+    python("-m", "dpfair", "report", "adult", "-o", tmp_path / "report.html")
+    shown = {
+        "report": (tmp_path / "report.html").read_text("utf-8"),
+        "terminal": python("-m", "dpfair", "train", "adult"),
+        "page": python("-c", "from paging import *; print(text(opened()))"),
+    }
+    assert [medium for medium, text in shown.items() if "There are 10 groups." not in text] == []

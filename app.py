@@ -13,7 +13,7 @@ with frame.page(frame.Page.OVERVIEW) as page:
     subject = overview.Subject(page.shown, (page.selected_arm.name,), medium)
 
     render.draw(page.viewer, *overview.title(subject))
-    components.offer_training(page.viewer, page.shown)
+    components.offer_missing_arms(page.viewer, page.shown)
     arm_picker = partial(components.extra_arm_picker, page.extra_arms)
     render.draw(page.viewer, *overview.body(subject), controls={overview.GROUPS_HEADING: arm_picker})
 

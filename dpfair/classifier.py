@@ -16,7 +16,7 @@ from dpfair.data.encoding import INPUT_LIMIT, Inputs
 from dpfair.errors import DataError
 from dpfair.models.options import PRIVACY_OPTIONS
 from dpfair.privacy.receipt import LEFT_OUT, Receipt, delta_warning
-from dpfair.service import arrays
+from dpfair.service import array_training
 from dpfair.settings.network import Network
 from dpfair.settings.option import options_of
 
@@ -96,7 +96,7 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
             raise DataError(f"Only binary classification is supported. The target has {len(self.classes_)} class(es).")
         changes = {option.name: getattr(self, option.keyword) for option in _OPTIONS}
         seed = None if self.random_state is None else int(check_random_state(self.random_state).randint(2**31 - 1))
-        module, receipt = arrays.fit_network(_inputs(X), labels, changes, seed)
+        module, receipt = array_training.fit_network(_inputs(X), labels, changes, seed)
         if receipt and (warning := delta_warning(receipt.delta, len(labels))):
             warnings.warn(warning, stacklevel=2)
         # In double precision a row's score does not depend on its place in the batch.
@@ -108,11 +108,14 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         """Return each row's logit for ``classes_[1]``, shaped (rows,). ``X`` is as for `fit`."""
         check_is_fitted(self, "receipt_")
         values = _inputs(validate_data(self, X, accept_sparse="csr", reset=False)).value
-        return np.asarray(self._module(next(self._module.parameters()).new_tensor(values))[:, 0].numpy())
+        first_weight = self._module[0].weight
+        logits = self._module(first_weight.new_tensor(values))  # a tensor of the module's own precision
+        return np.asarray(logits[:, 0].numpy())
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's probability of each of ``classes_``, shaped (rows, 2). ``X`` is as for `fit`."""
-        return np.asarray(expit(self.decision_function(X)[:, None] * [-1, 1]))
+        logits = self.decision_function(X)
+        return np.column_stack([expit(-logits), expit(logits)])
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's likelier class, shaped (rows,). ``X`` is as for `fit`."""

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from torch import Tensor
 
+STANDARD_RULE = "standard"
 _GUARD = 1e-6  # keeps a zero gradient from dividing by zero, as in Opacus
 
 
@@ -87,7 +88,7 @@ class Rule:
 
 
 RULES = {
-    "standard": Rule(_standard, "Cuts every gradient longer than the clip norm down to it."),
+    STANDARD_RULE: Rule(_standard, "Cuts every gradient longer than the clip norm down to it."),
     "automatic": Rule(_automatic, "Scales every gradient to about the clip norm (Bu et al., 2023)."),
     "global-adapt": Rule(
         _global_adapt,

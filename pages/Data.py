@@ -22,7 +22,7 @@ class Tab(StrEnum):
 TAB_LABELS = {Tab.LIST: "Datasets", Tab.ADD: "Add your own"}
 
 
-def list_datasets(viewer: Viewer, selected: DatasetInfo) -> None:
+def draw_datasets(viewer: Viewer, selected: DatasetInfo) -> None:
     for name, dataset in datasets.list_datasets(viewer.workspace).items():
         is_selected = name == selected.about.name
         title = dataset.title if dataset.is_available else f"{dataset.title} (results only; not downloaded)"
@@ -31,7 +31,7 @@ def list_datasets(viewer: Viewer, selected: DatasetInfo) -> None:
                 info = selected if is_selected else datasets.latest_stored_version(viewer.workspace, name)
                 if info:
                     render.draw(viewer, *sections.description(info, with_download=is_selected))
-            buttons.download_or_delete(viewer.workspace, dataset, "list")
+            buttons.offer_download_or_deletion(viewer.workspace, dataset, "list")
 
 
 with frame.page(frame.Page.DATA) as page:
@@ -39,7 +39,7 @@ with frame.page(frame.Page.DATA) as page:
     # Both tabs are drawn, so that a look at the list does not discard an upload.
     _, (list_tab, add_tab) = widgets.tabs("data_tab", TAB_LABELS)
     with list_tab:
-        list_datasets(page.viewer, page.info)
+        draw_datasets(page.viewer, page.info)
     with add_tab:
         if page.workspace.read_only:
             st.info("This dpfair is read-only, so uploads are switched off.")

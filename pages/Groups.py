@@ -4,7 +4,7 @@ import streamlit as st
 
 from dpfair.metrics.definitions import METRICS
 from dpfair.report.escaping import as_csv
-from dpfair.sections import common, groups
+from dpfair.sections import groups, page_parts
 from dpfair.sections.groups import Order
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import findings_for
@@ -14,7 +14,7 @@ from dpfair.ui.context import PageContext, Viewer
 ORDER_LABELS = {Order.GROUP: "Group", Order.VALUE: "Value", Order.SIZE: "Size"}
 
 
-def one_metric(page: PageContext) -> None:
+def draw_metric(page: PageContext) -> None:
     can_compare = bool(findings_for(page.shown, page.selected_arm.name))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         metric = widgets.pick_metric("metric", "Metric", list(METRICS))
@@ -27,7 +27,7 @@ def one_metric(page: PageContext) -> None:
         render.draw(page.viewer, *groups.levels(page.shown, metric, order))
 
 
-def whole_table(viewer: Viewer, comparison: Comparison) -> None:
+def draw_whole_table(viewer: Viewer, comparison: Comparison) -> None:
     expander = st.expander("The whole table", key="whole-table", on_change="rerun")
     if expander.open:
         with expander:
@@ -43,8 +43,8 @@ def whole_table(viewer: Viewer, comparison: Comparison) -> None:
 
 
 with frame.page(frame.Page.GROUPS) as page:
-    render.draw(page.viewer, *common.title(page.info, "each group in detail"))
+    render.draw(page.viewer, *page_parts.title(page.info, "each group in detail"))
     components.draw_status(page.viewer, page.shown)
     if page.shown.metrics:
-        one_metric(page)
-        whole_table(page.viewer, page.shown)
+        draw_metric(page)
+        draw_whole_table(page.viewer, page.shown)

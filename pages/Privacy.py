@@ -7,7 +7,7 @@ import streamlit as st
 from dpfair.data.dataset import DatasetInfo
 from dpfair.jobs.kinds.audit import AuditJob
 from dpfair.privacy.receipt import Receipt, delta_warning
-from dpfair.sections import attacker, common, receipts
+from dpfair.sections import attacker, page_parts, receipts
 from dpfair.sections.blocks import Heading, Note, Notice, Statement
 from dpfair.service import guarantee
 from dpfair.settings.training import Setting
@@ -15,8 +15,8 @@ from dpfair.ui import buttons, frame, render
 from dpfair.ui.context import Viewer
 
 
-def what_it_allows(viewer: Viewer, info: DatasetInfo, receipt: Receipt) -> None:
-    render.draw(viewer, *common.title(info, f"what ε = {receipt.epsilon:.3g} means"))
+def draw_attack_bounds(viewer: Viewer, info: DatasetInfo, receipt: Receipt) -> None:
+    render.draw(viewer, *page_parts.title(info, f"what ε = {receipt.epsilon:.3g} means"))
     if warning := delta_warning(receipt.delta, info.train_rows):
         render.draw(viewer, Notice([warning]))
     left, right = st.columns(2, gap="large")
@@ -27,7 +27,7 @@ def what_it_allows(viewer: Viewer, info: DatasetInfo, receipt: Receipt) -> None:
     render.draw(viewer, attacker.WHO_THE_ATTACKER_IS)
 
 
-def the_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
+def draw_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
     render.draw(
         viewer,
         Heading("The receipt"),
@@ -38,17 +38,17 @@ def the_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
     )
 
 
-def the_audit(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
+def draw_audit(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
     render.draw(viewer, Heading("Is the privacy real?"))
     if audit := guarantee.load_audit(viewer.workspace, info, setting):
         render.draw(viewer, Statement(receipts.audit_sentences(audit)))
     else:
         explanation = "The audit plants canaries in one training run, then tries to find them."
-        buttons.start_job(viewer, info, "Run the audit", AuditJob(info.about.name, setting), explanation)
+        buttons.offer_job(viewer, info, "Run the audit", AuditJob(info.about.name, setting), explanation)
     render.draw(viewer, Note(receipts.AUDIT_LIMITS))
 
 
-def release_a_model(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
+def draw_export(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
     render.draw(viewer, Heading("Release a model"))
     upload = st.file_uploader(
         "Schema of public ranges and categories (optional)",
@@ -61,8 +61,8 @@ def release_a_model(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None
         "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
         "can rebuild. Each model that you release spends ε again."
     )
-    job = guarantee.export_to_cache(viewer.workspace, info, setting, schema)
-    buttons.start_job(viewer, info, "Train a model to release", job, explanation)
+    job = guarantee.cache_export_job(viewer.workspace, info, setting, schema)
+    buttons.offer_job(viewer, info, "Train a model to release", job, explanation)
     if folder := guarantee.latest_export(viewer.workspace, info, setting, schema):
         zipped, file = partial(guarantee.zip_export, folder), f"{info.about.name}-model.zip"
         st.download_button("Download the model and its card", zipped, file, on_click="ignore")
@@ -72,11 +72,11 @@ with frame.page(frame.Page.PRIVACY) as page:
     setting = page.selection.setting
     receipt = guarantee.receipt_of(page.workspace, page.info, page.selected_arm)
     if setting and receipt:
-        what_it_allows(page.viewer, page.info, receipt)
-        the_receipt(page.viewer, setting, receipt)
-        the_audit(page.viewer, page.info, setting)
+        draw_attack_bounds(page.viewer, page.info, receipt)
+        draw_receipt(page.viewer, setting, receipt)
+        draw_audit(page.viewer, page.info, setting)
         if page.viewer.may_train:
-            release_a_model(page.viewer, page.info, setting)
+            draw_export(page.viewer, page.info, setting)
     else:
-        render.draw(page.viewer, *common.title(page.info, "no privacy guarantee"))
+        render.draw(page.viewer, *page_parts.title(page.info, "no privacy guarantee"))
         st.info("Choose a budget ε or a noise σ in the sidebar." if setting else "dpfair did not train these scores.")

@@ -8,11 +8,12 @@ import streamlit as st
 from dpfair.data.dataset import DatasetInfo
 from dpfair.jobs.kinds.study import StudyJob
 from dpfair.metrics.definitions import GAP_METRICS
-from dpfair.sections import claims, common
+from dpfair.sections import claims, page_parts
 from dpfair.sections import study as sections
 from dpfair.service import results
 from dpfair.service.results import Study
 from dpfair.settings.view import View
+from dpfair.study.arm_settings import STUDY_RUNS
 from dpfair.ui import buttons, frame, render, widgets
 from dpfair.ui.context import Viewer
 
@@ -33,32 +34,20 @@ TAB_LABELS = {
     Tab.NOTIONS: "Two notions of fairness",
 }
 
-NOTIONS = r"""
-**Demographic parity** asks that every group is selected equally often:
-$P(\hat Y = 1 \mid A = a) = P(\hat Y = 1 \mid A = b)$. Because it ignores the recorded outcomes, it can push
-back on a history that was unfair. For the same reason, a model passes by choosing carefully in one group and by
-lot in another, and it misleads where groups have good cause to differ.
 
-**Equalized odds** asks that people with the same true outcome are treated alike in every group:
-$P(\hat Y = 1 \mid Y = y, A = a) = P(\hat Y = 1 \mid Y = y, A = b)$ for both values of $y$. Choosing by lot no
-longer passes, but the labels are taken as the truth, along with any bias in how they came about.
-
-**They conflict.** When the outcome is commoner in one group, a model that is any use and errs equally must select
-more of that group (Friedler et al., 2021). Which notion matters is a choice about the decision, not about the model.
-"""
-
-
-def three_arms(viewer: Viewer, info: DatasetInfo, study: Study, view: View, with_sensitive: bool) -> None:
+def draw_three_arms(viewer: Viewer, info: DatasetInfo, study: Study, view: View, with_sensitive: bool) -> None:
     with_inputs = results.load_study_comparison(viewer.workspace, info, study, view, with_sensitive=True)
     without_inputs = results.load_study_comparison(viewer.workspace, info, study, view, with_sensitive=False)
-    buttons.train(viewer, info, with_inputs.missing + without_inputs.missing, "Some of the study's runs are missing.")
+    buttons.offer_training(
+        viewer, info, with_inputs.missing + without_inputs.missing, "Some of the study's runs are missing."
+    )
     render.draw(viewer, *sections.three_arms(with_inputs if with_sensitive else without_inputs, study))
     render.draw(viewer, *sections.with_and_without(with_inputs, without_inputs))
 
 
-def all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View) -> None:
+def draw_all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View) -> None:
     # A threshold for a user's own scores may be on another scale, and other datasets have other columns.
-    view = replace(selected_view, group_by=None) if selected.kind == "training" else View()
+    view = replace(selected_view, group_by=None) if selected.is_trainable else View()
     studies = results.load_public_studies(viewer.workspace, preferred=selected)
     comparisons = [
         results.load_study_comparison(viewer.workspace, info, study, view) for info, study in studies.items()
@@ -68,7 +57,7 @@ def all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View) -> 
     render.draw(viewer, *sections.beside_published(studies))
 
 
-def search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive: bool) -> None:
+def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive: bool) -> None:
     trials = study.trials[study.trials["with_sensitive"] == with_sensitive]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         gap = widgets.pick_metric("gap", "Gap", [key for key in GAP_METRICS if key in trials])
@@ -79,21 +68,22 @@ def search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive: bool
 
 
 with frame.page(frame.Page.STUDY) as page:
-    render.draw(page.viewer, *common.title(page.info, "the study"))
+    render.draw(page.viewer, *page_parts.title(page.info, "the study"))
     tab, _ = widgets.tabs("study", TAB_LABELS)
     setting, study = page.selection.setting, results.load_study(page.workspace, page.info)
     if tab is Tab.ALL_DATASETS:
-        all_datasets(page.viewer, page.info, page.selection.view)
+        draw_all_datasets(page.viewer, page.info, page.selection.view)
     elif tab is Tab.NOTIONS:
-        st.markdown(NOTIONS)
+        st.markdown(sections.NOTIONS_IN_MARKDOWN)
     elif not setting:
         st.info("These are predictions, so there is nothing to train.")
     elif not study:
         explanation = (
-            "These rows have no study yet. It tunes a network with and without privacy, then trains each ten times."
+            "These rows have no study yet. It tunes a network with and without privacy, "
+            f"then trains each {STUDY_RUNS} times."
         )
-        buttons.start_job(page.viewer, page.info, "Run the study", StudyJob((page.info.about.name,)), explanation)
+        buttons.offer_job(page.viewer, page.info, "Run the study", StudyJob((page.info.about.name,)), explanation)
     elif tab is Tab.SEARCH:
-        search(page.viewer, page.info, study, setting.with_sensitive)
+        draw_search(page.viewer, page.info, study, setting.with_sensitive)
     else:
-        three_arms(page.viewer, page.info, study, page.selection.view, setting.with_sensitive)
+        draw_three_arms(page.viewer, page.info, study, page.selection.view, setting.with_sensitive)

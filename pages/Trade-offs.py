@@ -7,15 +7,15 @@ import streamlit as st
 
 from dpfair.charts.tradeoffs import CELL
 from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, METRICS_AND_GAPS
-from dpfair.sections import common
+from dpfair.sections import page_parts
 from dpfair.sections import tradeoffs as sections
 from dpfair.sections.blocks import Heading
 from dpfair.sections.tradeoffs import Curve
 from dpfair.service import results
 from dpfair.settings.option import Option
 from dpfair.settings.training import DEFAULT_RUNS, Setting
-from dpfair.study import arms, tradeoffs
-from dpfair.study.arm_results import Arm
+from dpfair.study import arm_settings, tradeoffs
+from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 from dpfair.ui import buttons, components, frame, remedies, render, selection, url_state, widgets
 from dpfair.ui.context import PageContext, Viewer
@@ -35,24 +35,22 @@ TRAINED_TAB_LABELS = {Tab.EPSILON: "Against ε", Tab.NOISE_BY_CLIP: "Noise × cl
 OTHER_TAB_LABELS = {Tab.THRESHOLD: "Threshold and curves", Tab.REMEDIES: "Remedies"}
 CURVE_LABELS = {Curve.ROC: "ROC curves", Curve.CALIBRATION: "Calibration"}
 
-MIN_AUC = Option("min_auc", float, None, "Keep AUC above", help="", limits=(0, 1))
-MAX_GAP = Option("max_gap", float, None, "and the gap below (0 to 1)", help="", limits=(0, 1))
 HEAT_MAP = "heat-map"
 
 
-def offer_training(viewer: Viewer, comparison: Comparison, stops: list[Arm]) -> None:
+def offer_to_train_stops(viewer: Viewer, comparison: Comparison, stops: list[Arm]) -> None:
     """Draw one button for all that is missing of these arms and of the baseline."""
     missing = [spec for arm in (comparison.baseline, *stops) for spec in arm.missing]
     if untrained := [arm for arm in stops if arm.missing]:
         explanation = f"{len(untrained)} of these {len(stops)} settings are not trained yet."
     else:
         explanation = "Baseline is not trained yet."
-    buttons.train(viewer, comparison.info, missing, explanation)
+    buttons.offer_training(viewer, comparison.info, missing, explanation)
 
 
-def against_epsilon(page: PageContext, setting: Setting) -> None:
-    stops = results.load_arms(page.workspace, page.info, arms.epsilon_stops(setting), page.selection.runs)
-    offer_training(page.viewer, page.all_arms, stops)
+def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
+    stops = results.load_arms(page.workspace, page.info, arm_settings.epsilon_stops(setting), page.selection.runs)
+    offer_to_train_stops(page.viewer, page.all_arms, stops)
     if not page.all_arms.baseline.scores or not any(arm.scores for arm in stops):
         return
     render.draw(
@@ -67,10 +65,10 @@ def select_clicked_cell() -> None:
         selection.select_noise_and_clip(float(cell["noise"]), float(cell["clip"]))
 
 
-def noise_by_clip(page: PageContext, setting: Setting) -> None:
+def draw_noise_by_clip(page: PageContext, setting: Setting) -> None:
     metric = widgets.pick_metric("figure", "Metric", ["auc", *(key for key in METRICS_AND_GAPS if key != "auc")])
-    cells = results.load_arms(page.workspace, page.info, arms.noise_by_clip_stops(setting), page.selection.runs)
-    offer_training(page.viewer, page.all_arms, cells)
+    cells = results.load_arms(page.workspace, page.info, arm_settings.noise_by_clip_stops(setting), page.selection.runs)
+    offer_to_train_stops(page.viewer, page.all_arms, cells)
     chosen = page.selection.setting.privacy if page.selection.setting else None
     heat_map = sections.noise_by_clip(page.all_arms, cells, metric, chosen)
     render.draw_chart(page.viewer, heat_map, key=HEAT_MAP, on_select=select_clicked_cell)
@@ -83,15 +81,15 @@ def ask_bound(option: Option, suggestion: float) -> float:
     return value
 
 
-def best_choices(page: PageContext, setting: Setting) -> None:
+def draw_best_choices(page: PageContext, setting: Setting) -> None:
     components.draw_status(page.viewer, page.shown)
     baseline = page.all_arms.metrics.get(page.all_arms.baseline.name)
     if not baseline or not setting.privacy:
         return
     with st.container(horizontal=True):
         gap = widgets.pick_metric("gap", "Gap", GAP_METRICS)
-        min_auc = ask_bound(MIN_AUC, baseline.mean("auc") - 0.05)
-        max_gap = ask_bound(MAX_GAP, baseline.mean(gap) + 0.02)
+        min_auc = ask_bound(selection.MIN_AUC, baseline.mean("auc") - 0.05)
+        max_gap = ask_bound(selection.MAX_GAP, baseline.mean(gap) + 0.02)
     min_runs, max_delta = min(page.selection.runs, DEFAULT_RUNS), setting.privacy.delta
     with st.spinner("Measuring every stored setting…"):
         stored = results.load_every_arm(page.workspace, page.info, min_runs, max_delta)
@@ -109,7 +107,7 @@ def best_choices(page: PageContext, setting: Setting) -> None:
     render.draw(page.viewer, sections.frontier(page.all_arms, points, gap, (min_auc, max_gap), min_runs, max_delta))
 
 
-def threshold_and_curves(viewer: Viewer, comparison: Comparison) -> None:
+def draw_threshold_and_curves(viewer: Viewer, comparison: Comparison) -> None:
     components.draw_status(viewer, comparison)
     if not comparison.metrics:
         return
@@ -122,18 +120,18 @@ def threshold_and_curves(viewer: Viewer, comparison: Comparison) -> None:
 
 
 with frame.page(frame.Page.TRADE_OFFS) as page:
-    render.draw(page.viewer, *common.title(page.info, "the trade-offs"))
+    render.draw(page.viewer, *page_parts.title(page.info, "the trade-offs"))
     trainable = page.selection.trainable
     tab, _ = widgets.tabs("tradeoff", TRAINED_TAB_LABELS | OTHER_TAB_LABELS if trainable else OTHER_TAB_LABELS)
     if trainable and tab is Tab.EPSILON:
-        against_epsilon(page, trainable)
+        draw_against_epsilon(page, trainable)
     elif trainable and tab is Tab.NOISE_BY_CLIP:
-        noise_by_clip(page, trainable)
+        draw_noise_by_clip(page, trainable)
     elif trainable and tab is Tab.BEST_CHOICES:
-        best_choices(page, trainable)
+        draw_best_choices(page, trainable)
     elif tab is Tab.THRESHOLD:
-        threshold_and_curves(page.viewer, page.shown)
+        draw_threshold_and_curves(page.viewer, page.shown)
     else:
         if trainable:
-            remedies.clipping_rules(page.viewer, page.info, trainable, page.selection.view)
-        remedies.group_thresholds(page.viewer, page.shown, page.selected_arm)
+            remedies.draw_clipping_rules(page.viewer, page.info, trainable, page.selection.view)
+        remedies.draw_group_thresholds(page.viewer, page.shown, page.selected_arm)

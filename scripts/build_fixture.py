@@ -14,7 +14,7 @@ import dpfair
 from dpfair import paths
 from dpfair.jobs.base import Job
 from dpfair.jobs.kinds.audit import AUDITS, AuditJob
-from dpfair.jobs.kinds.remedies import RemediesJob
+from dpfair.jobs.kinds.clipping_rules import ClippingRulesJob
 from dpfair.jobs.kinds.study import StudyJob
 from dpfair.jobs.progress import Progress
 from dpfair.settings.hardware import Hardware
@@ -23,7 +23,7 @@ from dpfair.settings.training import RunSpec
 from dpfair.settings.view import View
 from dpfair.store import datasets, files
 from dpfair.store.workspace import Workspace
-from dpfair.study.comparisons import study_comparison
+from dpfair.study.main_comparison import study_comparison
 
 
 def fill(workspace: Workspace) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def fill(workspace: Workspace) -> dict[str, Any]:
     study = store.study(info)
     assert study
     tuned = study.winner(private=True, with_sensitive=True)
-    run(RemediesJob(name, tuned, Hardware(jobs=1)))
+    run(ClippingRulesJob(name, tuned, Hardware(jobs=1)))
     run(AuditJob(name, tuned))
     return {
         "dataset": name,

@@ -13,7 +13,7 @@ from dpfair.jobs.runner import Runner
 from dpfair.settings.training import run_specs
 from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
-from dpfair.study import arms, protocol, remedies
+from dpfair.study import arm_settings, clipping_rules, protocol
 
 DEPTH = "screened"
 
@@ -24,17 +24,17 @@ def build(workspace: Workspace, name: str) -> None:
     study = protocol.run_study(local, info, DEPTH, with_slider_stops=True, earlier=None, ensure_trained=ensure_trained)
     study = protocol.with_fairlearn_metrics(local, info, study)
     tuned = study.winner(private=True, with_sensitive=True)
-    rates = remedies.compare_rules(local, info, tuned, ensure_trained)
-    remedies.save_rates(local, info, tuned, rates)
-    rules = [arm.setting for arm in remedies.load_rules(local, info, tuned) if arm.setting]
+    rates = clipping_rules.compare_rules(local, info, tuned, ensure_trained)
+    clipping_rules.save_rates(local, info, tuned, rates)
+    rules = [arm.setting for arm in clipping_rules.load_rules(local, info, tuned) if arm.setting]
 
     shutil.rmtree(reference.root / "results" / name, ignore_errors=True)
     reference.save_info(info)
-    for spec in protocol.required_runs(study, with_slider_stops=True) + run_specs(rules, arms.STUDY_RUNS):
+    for spec in protocol.required_runs(study, with_slider_stops=True) + run_specs(rules, arm_settings.STUDY_RUNS):
         run = local.run(info, spec)
         assert run, f"{spec} went missing from the local cache"
         reference.save_run(info, run)
-    remedies.save_rates(reference, info, tuned, rates)
+    clipping_rules.save_rates(reference, info, tuned, rates)
     reference.save_study(info, study)
 
 

@@ -28,7 +28,7 @@ from dpfair.data.catalog import CATALOG
 from dpfair.jobs.kinds.study import StudyJob
 from dpfair.service import Workspace, jobs
 from dpfair.settings.training import RunSpec
-from dpfair.study import arms
+from dpfair.study import arm_settings
 
 # Resolves with the seconds from now until the last change to the page, once the script has run and all is still.
 SETTLED = """() => { window.settled = new Promise((resolve, reject) => {
@@ -125,7 +125,7 @@ def crowd_the_cache() -> None:
     runs = [run for spec in store.specs(info) if (run := store.run(info, spec)) and run.receipt]
     weights = np.random.default_rng(0).standard_normal(11_400, np.float32)
     for number, run in enumerate(islice(cycle(runs), 5000)):
-        setting = arms.private_setting(info, None).with_privacy(clip_norm=11 + number // 5)
+        setting = arm_settings.private_setting(info, None).with_privacy(clip_norm=11 + number // 5)
         store.save_run(info, replace(run, spec=RunSpec(setting, number % 5)), weights)
 
 

@@ -130,6 +130,25 @@ def test_a_slip_raises_an_error_that_names_it(slip, cause):
         slip()
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_datasets_name_wins_over_a_file_of_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ROWS.to_csv("adult")
+    assert dpfair.load("adult").info.rows == 48_842
+    assert dpfair.load("adult", **COLUMNS).info.rows == 600
+
+
+def test_none_counts_as_false_as_it_did_in_the_release():
+    assert repr(dpfair.train("adult", private=None)) == repr(dpfair.train("adult", private=False))
+    assert repr(dpfair.train("adult", with_protected=None)) == repr(dpfair.train("adult", with_protected=False))
+    assert dpfair.DPClassifier(private=None, epochs=1).fit(ROWS[["debt"]], ROWS["paid"]).receipt_ is None
+
+
+def test_no_result_replaces_another_of_its_name():
+    results = [dpfair.train("adult", name=name) for name in ("A (3)", "A", "A")]
+    assert len(dpfair.compare(results).overall()) == 3
+
+
 def test_options_for_a_table_are_not_ignored_in_silence():
     with pytest.warns(UserWarning, match="fixed recipe"):
         dpfair.load("adult", sensitive=np.array(["sex", "age"]))

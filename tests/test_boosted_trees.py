@@ -39,10 +39,17 @@ def test_few_rows_missing_values_and_hundreds_of_categories_are_no_obstacle(work
     awkward = dataset.features.assign(
         debt=dataset.features["debt"].where(np.arange(1500) % 7 > 0),
         empty=np.nan,
+        **{f"one value {row}": np.where(np.arange(1500) == row, 1.0, np.nan) for row in range(40)},
         postcode=pd.Categorical((np.arange(1500) % 700).astype(str)),
     )
     assert np.isfinite(logits(workspace, replace(dataset, features=awkward))).all()
     assert np.isfinite(logits(workspace, made_up.dataset(14))).all()
+
+
+def test_with_no_column_left_the_error_is_the_networks(workspace):
+    dataset = made_up.dataset()
+    with pytest.raises(dpfair.DpfairError, match="No column is left"):
+        logits(workspace, replace(dataset, features=dataset.sensitive), replace(TREES, with_sensitive=False))
 
 
 def test_on_adult_they_beat_the_network_and_pair_with_its_runs(cli):

@@ -18,9 +18,9 @@ from processes import answers, dashboard, free_port, interruptible, job_processe
 from dpfair.errors import JobError
 from dpfair.jobs.job_json import JOB_KINDS, job_from_json, job_to_json
 from dpfair.jobs.kinds.audit import AuditJob
+from dpfair.jobs.kinds.clipping_rules import ClippingRulesJob
 from dpfair.jobs.kinds.download import DownloadJob
 from dpfair.jobs.kinds.export import ExportJob
-from dpfair.jobs.kinds.remedies import RemediesJob
 from dpfair.jobs.kinds.study import StudyJob
 from dpfair.jobs.kinds.train import TrainJob
 from dpfair.jobs.runner import Runner
@@ -219,14 +219,14 @@ def test_a_study_switches_over_only_when_whole_and_is_then_cached(workspace, slo
     assert plan_job(workspace, replace(job, force=True)).cached == 0
     assert plan_job(workspace, replace(job, depth="screened")).cached >= 128  # quick's fits on the first fold
     assert cli("study", stored.about.name, "--json").json["arms"]["tuned_dp"]["runs"] == 10
-    assert finish(workspace, RemediesJob(stored.about.name, study.winner(True, True))).fits > 100
+    assert finish(workspace, ClippingRulesJob(stored.about.name, study.winner(True, True))).fits > 100
 
 
 PRIVATE = Setting(Network(epochs=2), Privacy(3))
 ONE_OF_EACH_KIND = [
     TrainJob("adult", (RunSpec(PRIVATE, seed=1),), force=True, hardware=Hardware(jobs=2)),
     StudyJob(("adult", "lsac"), depth="quick", full=True),
-    RemediesJob("adult", PRIVATE),
+    ClippingRulesJob("adult", PRIVATE),
     AuditJob("adult", PRIVATE),
     ExportJob("adult", PRIVATE, "model", {"age": {"low": 17, "high": 90}, "sex": ["Female", "Male"]}),
     DownloadJob("lsac"),

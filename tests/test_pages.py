@@ -20,13 +20,16 @@ from dpfair.jobs.progress import Progress
 from dpfair.jobs.runner import Runner
 from dpfair.report.escaping import as_csv
 from dpfair.service import Workspace, datasets
-from dpfair.service.tables import import_table, open_table
+from dpfair.service.table_import import import_table, open_table
 from dpfair.settings.network import Network
+from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
-from dpfair.settings.training import Setting, run_specs
+from dpfair.settings.training import RUNS, Setting, run_specs
+from dpfair.settings.view import View
 from dpfair.store import removal
-from dpfair.study import arms
+from dpfair.study import arm_settings
 from dpfair.ui import plots
+from dpfair.ui.selection import DASHBOARD_OPTIONS
 
 
 def fields(spec):
@@ -129,6 +132,26 @@ def test_the_best_choice_becomes_your_setting(bounds):
     assert button().disabled
 
 
+@pytest.mark.parametrize("page", ["app.py", "pages/Trade-offs.py"])
+def test_every_part_of_an_address_that_is_not_valid_is_named_and_dropped(page):
+    options = [*DASHBOARD_OPTIONS.values(), *options_of(View).values(), RUNS]
+    parameters = ["data", "rows", "privacy", "present", *(option.parameter for option in options)]
+    if page != "app.py":
+        parameters.append("tradeoff")
+    app = opened(page, **dict.fromkeys(parameters, "nonsense"))
+    assert [parameter for parameter in parameters if f"{parameter}=nonsense" not in text(app)] == []
+    assert dict(app.query_params) == {}
+    assert plotted(app)
+
+
+def test_matching_an_untrained_baseline_says_so(stored, workspace):
+    setting = arm_settings.baseline_setting(stored.info, None).with_model(learning_rate=0.01)
+    Runner(workspace.store, stored).ensure_trained(run_specs([setting], 1))
+    shown = text(opened(data=stored.about.name, privacy="none", runs="1", match="1"))
+    assert "no selection rate to match" in shown
+    assert "cannot be brought" not in shown
+
+
 def test_without_data_a_missing_setting_offers_the_download():
     assert "Download LSAC (4 MB)" in labels(opened(data="lsac", privacy="none", epochs="3"))
 
@@ -158,7 +181,7 @@ def test_a_page_on_a_public_address_is_read_only_and_leaves_the_environment_alon
 
 
 def test_the_cache_cleared_under_an_open_page(stored, workspace, cache):
-    Runner(workspace.store, stored).ensure_trained(run_specs([arms.baseline_setting(stored.info, None)], 1))
+    Runner(workspace.store, stored).ensure_trained(run_specs([arm_settings.baseline_setting(stored.info, None)], 1))
     app = opened(data=stored.about.name, privacy="none", runs="1", learning_rate="0.001")
     assert app.metric
     removal.clear_results(workspace)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -81,6 +82,14 @@ def test_other_releases_are_composed_with_the_steps(others):
     assert tight.get_epsilon_for_delta(1e-5) <= budget.epsilon <= 1.015 * tight.get_epsilon_for_delta(1e-5)
     assert budget.epsilon > 1.1 * spend(0.02, 500, 1.2, 1e-5).epsilon
     assert [at for at, delta in budget.curve if delta < tight.get_delta_for_epsilon(at)] == []
+
+
+@pytest.mark.parametrize("fault", [{"noise_multiplier": math.nan}, {"count": -1}, {"count": 0.5}, {"sample_rate": 2}])
+def test_a_release_that_makes_no_sense_is_refused(fault):
+    others = (replace(Release("a histogram", 3.0), **fault),)
+    for account in (spend, calibrate):
+        with pytest.raises(SettingError, match="must be a"):
+            account(0.02, 500, 2.0, 1e-5, others)
 
 
 def test_rdp_composes_other_releases_too():

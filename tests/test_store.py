@@ -30,8 +30,8 @@ from dpfair.store.budgets import budget_for
 from dpfair.store.keys import run_key
 from dpfair.store.records import Run
 from dpfair.store.results import Damage, Store
-from dpfair.study import protocol, remedies
-from dpfair.study.comparisons import study_comparison
+from dpfair.study import clipping_rules, protocol
+from dpfair.study.main_comparison import study_comparison
 
 SETTING = Setting(Network(epochs=1), Privacy(5))
 PLAIN = RunSpec(replace(SETTING, privacy=None))
@@ -272,6 +272,6 @@ def test_a_cache_of_each_released_format_opens_whole(workspace, archive, cache):
     tuned = study.winner(True, True)
     assert store.fit(info, RunSpec(tuned, 0, 0))["auc"] == pytest.approx(expected["fit_auc"])
     assert store.setting_result(info, "audits", tuned) == expected["audit"]
-    assert len(remedies.load_rules(store, info, tuned)) == 4
+    assert len(clipping_rules.load_rules(store, info, tuned)) == 4
     assert store.budget(BudgetQuery(*tuned.network.sampling(info.train_rows), 5.0, None, 1e-5))
     assert store.recent_damage() == Damage()

@@ -19,12 +19,14 @@ from dpfair.settings.network import Network
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import RunSpec, Setting, run_specs
 from dpfair.settings.view import View
+from dpfair.store.keys import content_key
 from dpfair.store.results import Store
-from dpfair.study import arms, claims, protocol, remedies, search, tradeoffs
-from dpfair.study.arm_results import load_arm
-from dpfair.study.arms import ARM_NAMES, STUDY_ROLES, Role
+from dpfair.store.stored_form import spec_to_json
+from dpfair.study import arm_settings, claims, clipping_rules, protocol, search, tradeoffs
+from dpfair.study.arm import load_arm
+from dpfair.study.arm_settings import ARM_NAMES, STUDY_ROLES, Role
 from dpfair.study.comparison import Comparison
-from dpfair.study.comparisons import main_comparison, study_comparison
+from dpfair.study.main_comparison import main_comparison, study_comparison
 
 REFERENCE = Store(paths.REFERENCE)
 FLOORS = {"adult": (0.905, 0.9), "lsac": (0.82, 0.775), "acs-income": (0.875, 0.865), "acs-employment": (0.82, 0.815)}
@@ -33,6 +35,13 @@ FLOORS = {"adult": (0.905, 0.9), "lsac": (0.82, 0.775), "acs-income": (0.875, 0.
 def shipped(name):
     (info,) = REFERENCE.infos(name)
     return info, REFERENCE.study(info)
+
+
+def test_the_quick_grid_is_the_releases():
+    """Other networks would orphan the fits in users' caches."""
+    info = made_up.dataset().info
+    digest = content_key([spec_to_json(RunSpec(setting)) for setting in search.grid(info, True, True, quick=True)])
+    assert digest == "4fa513a2041c07963472f82a"
 
 
 def test_the_grid_is_the_studys(workspace):
@@ -119,7 +128,7 @@ def test_the_reference_is_whole_and_reaches_the_floors(name):
         auc = measured[ARM_NAMES[arm]].mean("auc")
         assert auc == pytest.approx(study.fairlearn[arm]["overall_auc"])
         assert auc >= floor
-    rules = remedies.load_rules(REFERENCE, info, study.winner(True, True))
+    rules = clipping_rules.load_rules(REFERENCE, info, study.winner(True, True))
     assert len({arm.receipt.epsilon for arm in rules}) == 1 < len(rules)
 
 
@@ -169,7 +178,7 @@ def test_your_setting_is_shown_once_where_it_is_a_study_arm():
     assert [arm.role for arm in same.all_arms.arms] == list(STUDY_ROLES)
     assert same.selected_arm.role is Role.TUNED_DP
     assert same.selected_arm.runs == 10
-    other = main_comparison(REFERENCE, info, arms.at_epsilon(tuned, 3), 5, View())
+    other = main_comparison(REFERENCE, info, arm_settings.at_epsilon(tuned, 3), 5, View())
     assert [arm.role for arm in other.all_arms.arms] == [*STUDY_ROLES, Role.SELECTED]
     assert other.all_arms.missing == other.selected_arm.missing
     assert len(other.selected_arm.missing) == 5
@@ -208,7 +217,7 @@ def test_claims_follow_the_runs_and_new_york_tests_none():
 
 def test_choosing_a_clipping_rule_finds_its_shipped_arm(workspace):
     info, study = shipped("adult")
-    for arm in remedies.load_rules(REFERENCE, info, study.winner(True, True))[1:]:
+    for arm in clipping_rules.load_rules(REFERENCE, info, study.winner(True, True))[1:]:
         assert resolve_setting(workspace, info, {"clipping": arm.name}) == arm.setting
         assert resolve_setting(workspace, info, {"clipping": arm.name, "learning_rate": 7}).network.learning_rate == 7
 

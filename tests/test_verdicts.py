@@ -10,9 +10,9 @@ from scipy.stats import norm
 from dpfair.data.dataset import About, DatasetInfo
 from dpfair.metrics.gap_groups import unmeasured_metrics
 from dpfair.metrics.group_metrics import GroupMetrics
-from dpfair.sections import cautions, phrases, sentences
+from dpfair.sections import cautions, findings_text, phrases
 from dpfair.settings.view import View
-from dpfair.study.arm_results import Arm
+from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import Findings
 from dpfair.study.verdicts import GapOutcome, Withheld, judge
@@ -75,7 +75,7 @@ def test_no_group_is_named_by_chance_but_a_planted_loser_is():
     ]
     assert np.mean(named) <= 0.1
     shifted = findings(*simulated(rng, MOSTLY_TINY, alike, alike + 0.4 * (np.arange(18) == 3)))
-    assert "errors is for group 3" in sentences.who_pays(shifted)[-1]
+    assert "errors is for group 3" in findings_text.who_pays(shifted)[-1]
 
 
 def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
@@ -83,7 +83,7 @@ def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
     labels, wrong = np.arange(len(groups)) % 2, np.zeros(len(groups), bool)
     wrong[:200] = wrong[4000:4002] = True  # 5% of the large group, and 10% of the small one
     before, after = (made_up.measured(labels ^ errors, labels, groups, min_count=20) for errors in (False, wrong))
-    sentence = sentences.who_pays(findings(before, after))[0]
+    sentence = findings_text.who_pays(findings(before, after))[0]
     assert "largest clear loss is for group 0: accuracy goes from 100.0% to 95.0%" in sentence
     assert "group 1 loses more (−10.0 points), but" in sentence
 
@@ -101,7 +101,7 @@ def test_selecting_more_people_is_called_out():
     shifted = replace(before, scores=replace(before.scores, values=before.scores.values + 1.2, _aucs={}))
     found = findings(before, shifted)
     assert found.verdicts["demographic_parity"].outcome is GapOutcome.NARROWER
-    assert "demographic parity goes from “narrower” to “no clear difference”" in sentences.rule_dependence(found)[0]
+    assert "demographic parity goes from “narrower” to “no clear difference”" in findings_text.rule_dependence(found)[0]
     assert findings(before, shifted, View(match_selection_rate=True)).rule_dependence == found.rule_dependence
     assert findings(before, before).rule_dependence is None
 
@@ -112,7 +112,7 @@ def test_a_collapsed_model_is_flagged_and_never_called_narrower():
     assert parity.high < 0
     assert parity.outcome is GapOutcome.UNCLEAR
     assert "New selects almost nobody" in cautions.about_arms(found.comparison)[0]
-    assert "narrower" not in " ".join(sentences.answer(found))
+    assert "narrower" not in " ".join(findings_text.answer(found))
 
 
 def test_trained_arms_need_five_runs():
@@ -120,7 +120,7 @@ def test_trained_arms_need_five_runs():
     assert {verdict.outcome for verdict in found.verdicts.values()} == {GapOutcome.UNCLEAR}
     assert {verdict.withheld for verdict in found.verdicts.values()} == {Withheld.TOO_FEW_RUNS}
     assert phrases.full_verdict(found.verdicts["auc"]) == "no verdict: it takes 5 runs"
-    assert sentences.who_pays(found) == []
+    assert findings_text.who_pays(found) == []
 
 
 def test_other_rows_are_never_paired():

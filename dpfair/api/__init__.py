@@ -1,1 +1,1 @@
-"""The Python API, for notebooks and scripts. It shares the dashboard's cache and gives the same numbers."""
+"""The Python API, for notebooks and scripts. It shares the dashboard's cache."""

@@ -54,9 +54,9 @@ def by_option_name(
 ) -> dict[str, Any]:
     """Return the keywords that a function was given under their options' names. An unknown one raises an error."""
     names = {option.keyword: option.name for option in options}
-    for keyword in given.keys() - names.keys():
+    if unknown := [keyword for keyword in given if keyword not in names]:
         known = list(inspect.signature(function).parameters)
-        closest = difflib.get_close_matches(keyword, known, n=1)
+        closest = difflib.get_close_matches(unknown[0], known, n=1)
         advice = f"Did you mean {closest[0]}=?" if closest else f"It takes: {', '.join(known)}."
-        raise ArgumentError(f"{function.__name__} has no keyword {keyword}=. {advice}")
+        raise ArgumentError(f"{function.__name__} has no keyword {unknown[0]}=. {advice}")
     return {names[keyword]: value for keyword, value in given.items()}

@@ -8,14 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from dpfair.api import arguments
-from dpfair.api.arguments import Column, Columns
+from dpfair.api import column_arguments
+from dpfair.api.column_arguments import Column, Columns
 from dpfair.api.keywords import by_option_name, takes_options
 from dpfair.api.results import Result
 from dpfair.data.dataset import Dataset
 from dpfair.data.tables import ColumnType, Recipe
 from dpfair.errors import ArgumentError, DataError
-from dpfair.service import Workspace, datasets, results, tables
+from dpfair.service import Workspace, datasets, results, table_import
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import View
@@ -77,10 +77,11 @@ def load(
     reading = ReadingOptions(**by_option_name(load, _READING_OPTIONS, options))
     if target is not None:
         return _import(source, reading, target, sensitive, positive, bands, drop=drop, types=types)
-    if _is_table(source) or not isinstance(source, str):
-        _require_source(source)
+    _require_source(source)
+    workspace = Workspace.from_environment()
+    if not isinstance(source, str) or datasets.is_file_path(workspace, source):
         raise DataError("A table needs target= and sensitive=, to say what is predicted and for whom.")
-    dataset = datasets.load_dataset(Workspace.from_environment(), source)
+    dataset = datasets.load_dataset(workspace, source)
     if any(map(_is_given, (sensitive, positive, drop, types, bands))) or reading != ReadingOptions():
         warnings.warn(f"{source} has a fixed recipe, so the options for a table are ignored.", stacklevel=2)
     return dataset
@@ -140,14 +141,10 @@ def _is_given(value: object) -> bool:
     return len(value) > 0 if isinstance(value, Sized) else value is not None
 
 
-def _is_table(source: object) -> bool:
-    return isinstance(source, pd.DataFrame) or (isinstance(source, str | os.PathLike) and Path(source).is_file())
-
-
 def _require_source(source: object) -> None:
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise ArgumentError(
-            f"The source must be a dataset's name, a file's path or a DataFrame; got {arguments.type_name(source)}."
+            f"The source must be a dataset's name, a path or a DataFrame; got {column_arguments.type_name(source)}."
         )
 
 
@@ -166,26 +163,23 @@ def _import(
 ) -> Dataset:
     """Make a dataset of a table, and warn the public function's caller of any doubts about it."""
     _require_source(source)
-    if (
-        isinstance(source, str)
-        and not _is_table(source)
-        and datasets.is_dataset_name(Workspace.from_environment(), source)
-    ):
-        raise DataError(f"{source} is a dataset with a fixed recipe, not a table. Call dpfair.load({source!r}) alone.")
-    opened = tables.open_table(source if isinstance(source, pd.DataFrame) else Path(source), reading)
-    cuts = arguments.by_column("bands", bands, example='{"age": [30, 50]}')
+    is_absent_file = isinstance(source, str) and not Path(source).exists()
+    if is_absent_file and datasets.is_dataset_name(Workspace.from_environment(), str(source)):
+        raise DataError(f"{source} has a fixed recipe, and is not a table. Call dpfair.load({source!r}) alone.")
+    opened = table_import.open_table(source if isinstance(source, pd.DataFrame) else Path(source), reading)
+    cuts = column_arguments.by_column("bands", bands, example='{"age": [30, 50]}')
     recipe = Recipe(
-        target=arguments.column_name("target", target, opened.table),
-        sensitive=arguments.column_names("sensitive", sensitive, opened.table),
+        target=column_arguments.column_name("target", target, opened.table),
+        sensitive=column_arguments.column_names("sensitive", sensitive, opened.table),
         positive=None if positive is None else str(positive),
-        drop=arguments.column_names("drop", drop, opened.table),
-        types=arguments.by_column("types", types, example='{"zip": "category"}'),
-        bands={column: arguments.cut_points(column, points) for column, points in cuts.items()},
-        scores=arguments.column_names("scores", scores, opened.table),
+        drop=column_arguments.column_names("drop", drop, opened.table),
+        types=column_arguments.by_column("types", types, example='{"zip": "category"}'),
+        bands={column: column_arguments.cut_points(column, points) for column, points in cuts.items()},
+        scores=column_arguments.column_names("scores", scores, opened.table),
     )
     if has_scores and not recipe.scores:
         raise DataError("Name at least one column of scores.")
-    imported = tables.import_table(opened, recipe)
+    imported = table_import.import_table(opened, recipe)
     for warning in imported.warnings:
         warnings.warn(warning, stacklevel=3)
     return imported.dataset

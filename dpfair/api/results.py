@@ -10,7 +10,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from dpfair.api import arguments
+from dpfair.api import column_arguments
 from dpfair.api.keywords import by_option_name, takes_options
 from dpfair.charts.panels import join_panels
 from dpfair.data.dataset import DatasetInfo
@@ -18,11 +18,11 @@ from dpfair.errors import ArgumentError, DataError, SettingError
 from dpfair.metrics import by_fairlearn
 from dpfair.metrics.definitions import HEADLINE_METRICS, METRICS, METRICS_AND_GAPS
 from dpfair.report import html
-from dpfair.sections import arm_charts, cautions, phrases, sentences, tables
+from dpfair.sections import arm_charts, cautions, findings_text, phrases, records
 from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.view import View
 from dpfair.study import comparison
-from dpfair.study.arm_results import Arm
+from dpfair.study.arm import Arm
 from dpfair.study.findings import Findings
 
 _VIEW_OPTIONS = options_of(View).values()
@@ -142,8 +142,8 @@ class Comparison:
         >>> both.verdicts().loc["demographic_parity", "verdict"]
         'unclear'
         """
-        records = tables.verdict_records(self._findings(name))
-        return pd.DataFrame.from_dict(records, orient="index").rename_axis("gap")
+        verdicts = records.verdict_records(self._findings(name))
+        return pd.DataFrame.from_dict(verdicts, orient="index").rename_axis("gap")
 
     def sentences(self, name: str | None = None) -> list[str]:
         """Say in plain words what one result costs against the baseline, and who pays.
@@ -171,7 +171,7 @@ class Comparison:
         'Against Baseline, Private lowers AUC from 0.909 to 0.906, ...'
         """
         findings = self._findings(name)
-        return sentences.answer(findings) + sentences.rule_dependence(findings)
+        return findings_text.answer(findings) + findings_text.rule_dependence(findings)
 
     def chart(self, metrics: str | Iterable[str] = HEADLINE_METRICS) -> alt.ConcatChart:
         """Draw the results group by group.
@@ -198,7 +198,9 @@ class Comparison:
         2
         """
         names = tuple(metrics) if np.iterable(metrics) and not isinstance(metrics, str) else (metrics,)
-        for metric in names or (None,):
+        if not names:
+            raise SettingError(f"Name at least one metric to draw, from {', '.join(METRICS)}.")
+        for metric in names:
             check_choice("The metric", metric, METRICS)
         panels = arm_charts.group_chart(self._inner, tuple(map(str, names))).panels(_FONT_SIZE)
         return join_panels(panels, max(_NARROWEST_PANEL, _CHART_WIDTH // len(panels)))
@@ -304,7 +306,9 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
             raise DataError(f"{result.name} was measured on other rows than {first.name}, so they cannot be paired.")
         if not result._arm.scores:
             raise SettingError(cautions.divergence(result._arm))
-        name = f"{result.name} ({len(arms) + 1})" if result.name in arms else result.name
+        name = result.name
+        while name in arms:
+            name = f"{name} ({len(arms) + 1})"
         arms[name] = replace(result._arm, name=name)
     inner = comparison.Comparison(first._info, list(arms.values()), view)
     for caution in cautions.about_arms(inner):
@@ -320,5 +324,5 @@ def _each_result(given: Iterable[object]) -> Iterator[Result]:
             yield from _each_result(item)
         else:
             raise ArgumentError(
-                f"compare takes what dpfair.train and dpfair.evaluate return; got {arguments.type_name(item)}."
+                f"compare takes what dpfair.train and dpfair.evaluate return; got {column_arguments.type_name(item)}."
             )

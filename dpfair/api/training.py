@@ -1,12 +1,11 @@
 """``dpfair.train``: the runs of one setting, from the cache or newly trained."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from dpfair.api import arguments
+from dpfair.api import column_arguments
 from dpfair.api.keywords import by_option_name, takes_options
 from dpfair.api.results import Result
 from dpfair.data.dataset import Dataset, DatasetInfo
@@ -15,10 +14,12 @@ from dpfair.models.options import PRIVATE, SETTING_OPTIONS
 from dpfair.service import Workspace, datasets, jobs, results, settings
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.network import Network
+from dpfair.settings.option import options_of
 from dpfair.settings.training import DEFAULT_RUNS, RUNS, Setting
-from dpfair.study.arms import ARM_NAMES, Role
+from dpfair.study.arm_settings import ARM_NAMES, Role
 
-_OPTIONS = SETTING_OPTIONS.values()
+_HARDWARE_OPTIONS = options_of(Hardware)
+_OPTIONS = [*SETTING_OPTIONS.values(), _HARDWARE_OPTIONS["jobs"], _HARDWARE_OPTIONS["device"]]
 
 
 @takes_options(_OPTIONS)
@@ -27,8 +28,6 @@ def train(
     *,
     runs: int = DEFAULT_RUNS,
     name: str | None = None,
-    jobs: int | None = None,
-    device: str = "cpu",
     **options: Any,
 ) -> Result:
     """Train several runs of one setting, or take them from the cache if they are there.
@@ -44,10 +43,6 @@ def train(
         How many models to train, with seeds from 0. A verdict needs five.
     name : str, optional
         What tables and charts call the result; by default, its privacy.
-    jobs : int, optional
-        How many processes train at once; by default, one for each core.
-    device : str, default "cpu"
-        Where networks train: "cpu" or "cuda".
     **options
 
     Returns
@@ -68,27 +63,29 @@ def train(
     >>> result.name, round(result.receipt["epsilon"], 2)
     ('ε 1, clip 1', 1.0)
     """
-    changes = by_option_name(train, _OPTIONS, options)
-    return _train(dataset, changes, RUNS.checked(runs), name, Hardware(jobs=jobs, device=str(device)))
+    given = by_option_name(train, _OPTIONS, options)
+    changes = {key: value for key, value in given.items() if key in SETTING_OPTIONS}
+    hardware = Hardware(**{key: value for key, value in given.items() if key in _HARDWARE_OPTIONS})
+    runs = RUNS.checked(runs)
 
-
-def _train(dataset: Dataset | str, changes: dict[str, Any], runs: int, name: str | None, hardware: Hardware) -> Result:
     workspace = Workspace.from_environment()
     info = _info_of(workspace, dataset)
     private = PRIVATE.checked(changes.get(PRIVATE.name, PRIVATE.default))
     setting = settings.resolve_setting(workspace, info, changes, from_baseline=not private)
     name, role = _name_and_role(setting, name)
     if missing := results.load_arm(workspace, info, setting, runs).missing:
-        rows = dataset if isinstance(dataset, Dataset) else datasets.load_dataset(workspace, dataset)
-        jobs.train_here(workspace, rows, missing, hardware)
+        loaded = dataset if isinstance(dataset, Dataset) else datasets.load_dataset(workspace, dataset)
+        jobs.train_here(workspace, loaded, missing, hardware)
     return Result(info, results.load_arm(workspace, info, setting, runs, role, name))
 
 
 def _info_of(workspace: Workspace, dataset: object) -> DatasetInfo:
     if isinstance(dataset, Dataset):
         return dataset.info
-    is_file = isinstance(dataset, os.PathLike) or (isinstance(dataset, str) and Path(dataset).is_file())
-    if isinstance(dataset, str) and (datasets.is_dataset_name(workspace, dataset) or not is_file):
+    is_file = (
+        datasets.is_file_path(workspace, dataset) if isinstance(dataset, str) else isinstance(dataset, os.PathLike)
+    )
+    if isinstance(dataset, str) and not is_file:
         return datasets.version_to_train_on(workspace, dataset)
     if is_file or isinstance(dataset, pd.DataFrame):
         raise ArgumentError(
@@ -96,7 +93,7 @@ def _info_of(workspace: Workspace, dataset: object) -> DatasetInfo:
             "first, with dpfair.load(table, target=..., sensitive=...)."
         )
     raise ArgumentError(
-        f"train takes what dpfair.load returns, or a dataset's name; got {arguments.type_name(dataset)}."
+        f"train takes what dpfair.load returns, or a dataset's name; got {column_arguments.type_name(dataset)}."
     )
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from dpfair.study.arm_results import Arm
-from dpfair.study.arms import Role
+from dpfair.study.arm import Arm
+from dpfair.study.arm_settings import Role
 
 # After Okabe and Ito, so that colour-blind readers can tell them apart, on white and on near-black.
 BLUE, ORANGE, GREEN, PINK, GREY, RED = "#3585c5", "#e08a00", "#009e73", "#cc79a7", "#8792a2", "#d55e00"

@@ -9,7 +9,7 @@ from dpfair.charts.palette import BLUE, GREY, ORANGE, PINK, Palette
 from dpfair.charts.panels import Panel, cached_design
 from dpfair.charts.theme import AltairChart
 from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric
-from dpfair.study.arms import EPSILON_STOPS
+from dpfair.study.arm_settings import EPSILON_STOPS
 
 CELL = "cell"
 """The name of the heat map's selection, which has the fields ``noise`` and ``clip``."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from dpfair.cli import output
-from dpfair.cli.options import Json
+from dpfair.cli.shared_flags import Json
 from dpfair.data.encoding import encode_split
 from dpfair.sections.blocks import Paragraph, Table
 from dpfair.service import Workspace, datasets
@@ -30,7 +30,7 @@ def bench(
     epochs: Annotated[int, typer.Option(min=1, help="Epochs timed; times are scaled to ten.")] = 1,
     json: Json = False,
 ) -> None:
-    """Time the stacked engine against Opacus, plain PyTorch and the floor, on one thread."""
+    """Time the stacked engine against Opacus, plain PyTorch and the bare matrix products (the floor), on one thread."""
     from dpfair.engine.bench import measure  # loads torch and Opacus
 
     records: list[dict[str, Any]] = []

@@ -6,27 +6,27 @@ from typing import Annotated
 
 import typer
 
-from dpfair.cli import bench, guarantee, housekeeping, results, serve
-from dpfair.cli.flags import with_flags
+from dpfair.cli import bench, data_commands, guarantee_commands, result_commands, serve
+from dpfair.cli.typer_adapter import with_flags
 from dpfair.service import Workspace
 from dpfair.version import __version__
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "train": results.train,
-    "study": results.study,
-    "evaluate": results.evaluate,
-    "report": results.report,
-    "budget": guarantee.budget,
-    "audit": guarantee.audit,
-    "export": guarantee.export,
+    "train": result_commands.train,
+    "study": result_commands.study,
+    "evaluate": result_commands.evaluate,
+    "report": result_commands.report,
+    "budget": guarantee_commands.budget,
+    "audit": guarantee_commands.audit,
+    "export": guarantee_commands.export,
     "bench": bench.bench,
 }
 _DATA_COMMANDS: dict[str, Callable[..., None]] = {
-    "list": housekeeping.list_datasets,
-    "fetch": housekeeping.fetch,
-    "delete": housekeeping.delete,
+    "list": data_commands.list_datasets,
+    "fetch": data_commands.fetch,
+    "delete": data_commands.delete,
 }
-_CACHE_COMMANDS: dict[str, Callable[..., None]] = {"list": housekeeping.list_cache, "clear": housekeeping.clear}
+_CACHE_COMMANDS: dict[str, Callable[..., None]] = {"list": data_commands.list_cache, "clear": data_commands.clear}
 
 
 def application() -> typer.Typer:

@@ -4,18 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from dpfair.cli import output
-from dpfair.cli.options import DataFlags
+from dpfair.cli.shared_flags import DataFlags
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import DataError
 from dpfair.service import Workspace, datasets
 from dpfair.settings.reading import ReadingOptions
 
 
-def resolve(
+def load_or_add_dataset(
     workspace: Workspace, flags: DataFlags, reading: ReadingOptions, scores: list[str] | None = None
 ) -> DatasetInfo:
-    """Return the rows that DATA stands for. A file is added to the cache, where jobs and the dashboard find it."""
-    if not is_file(workspace, flags, reading):
+    """Return the dataset that DATA stands for. A file is added to the cache, where jobs find it."""
+    if not check_is_file(workspace, flags, reading):
         return datasets.version_to_train_on(workspace, flags.data)
     dataset = import_file(flags, reading, scores)
     datasets.add_dataset(workspace, dataset)
@@ -23,10 +23,10 @@ def resolve(
     return dataset.info
 
 
-def is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOptions) -> bool:
+def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOptions) -> bool:
     """Say whether DATA is meant as a file. A dataset's name with flags for a file raises an error."""
     if not datasets.is_dataset_name(workspace, flags.data):
-        return flags.target is not None or Path(flags.data).exists()
+        return flags.target is not None or datasets.is_file_path(workspace, flags.data)
     if flags != DataFlags(flags.data) or reading != ReadingOptions():
         raise DataError(f"{flags.data} has a fixed recipe, so options for a file do not apply. Leave them out.")
     return False
@@ -35,9 +35,9 @@ def is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOptions) -> 
 def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | None = None) -> Dataset:
     """Make a dataset of the file, and say what was detected in it."""
     from dpfair.data.tables import Recipe, typed_cuts  # these load the readers of every format
-    from dpfair.service import tables
+    from dpfair.service import table_import
 
-    opened = tables.open_table(Path(flags.data), reading)
+    opened = table_import.open_table(Path(flags.data), reading)
     if not flags.target or not flags.sensitive:
         raise DataError(f"A file needs --target COL and --sensitive COL. Its columns: {', '.join(opened.table.types)}.")
     recipe = Recipe(
@@ -49,10 +49,9 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
         bands={column: typed_cuts(column, cuts) for column, cuts in _by_column("--bands", flags.bands).items()},
         scores=tuple(scores or ()),
     )
-    imported = tables.import_table(opened, recipe)
+    imported = table_import.import_table(opened, recipe)
     output.inform(" ".join(opened.table.detected))
-    beside_every_result = imported.dataset.about.warnings
-    output.warn(*(warning for warning in imported.warnings if warning not in beside_every_result))
+    output.warn(*imported.remarks)
     return imported.dataset
 
 

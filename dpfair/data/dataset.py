@@ -53,6 +53,11 @@ class DatasetInfo:
     """About how many inputs the encoding makes; only time estimates use it."""
 
     @property
+    def is_trainable(self) -> bool:
+        """Whether the rows are there to train on. Otherwise they hold another model's predictions."""
+        return self.kind == "training"
+
+    @property
     def rows(self) -> int:
         return sum(map(sum, self.cells))
 

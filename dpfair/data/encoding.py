@@ -10,6 +10,7 @@ from dpfair.errors import DataError
 
 INPUT_LIMIT = 1e6  # in float32, inputs near 1e18 break the clip bound
 MIN_CATEGORY_ROWS, MAX_CATEGORIES = 2, 1000
+NO_COLUMN_LEFT = "No column is left to learn from. Keep at least one that is not the target."
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def fit(features: pd.DataFrame) -> Encoding:
             scale = float(column.std(ddof=0))
             columns.append(Number(name, float(column.mean()), scale or 1.0, bool(column.isna().any())))
     if not columns:
-        raise DataError("No column is left to learn from. Keep at least one that is not the target.")
+        raise DataError(NO_COLUMN_LEFT)
     return tuple(columns)
 
 

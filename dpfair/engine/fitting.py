@@ -3,13 +3,15 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from torch import nn
 
 from dpfair.data.encoding import Examples, Inputs
 from dpfair.engine.layout import Layout
-from dpfair.engine.random_streams import RandomStreams
+from dpfair.engine.random_streams import RandomStreams, SecureRandomStreams
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
 from dpfair.engine.stack import Stack, kernels_for
 from dpfair.engine.stacked_engine import Trainer, one_thread
+from dpfair.errors import SettingError
 
 
 def fit(
@@ -37,3 +39,20 @@ def fit(
         logits = stack.logits(to_score).astype(np.float16)
     is_finite = np.isfinite(weights).all(axis=1) & np.isfinite(logits).all(axis=1)
     return [Fitted(logits[run] if is_finite[run] else None, weights[run]) for run in range(runs)]
+
+
+def fit_one(
+    examples: Examples, to_score: Inputs, plan: RunPlan, is_secret: bool, on_progress: OnProgress = ignore_progress
+) -> tuple[nn.Sequential, np.ndarray]:
+    """Train one network to hand out, and return it in plain PyTorch with its logits.
+
+    If ``is_secret``, its batches and noise come from the operating system's cryptographic generator, not from its seed.
+    """
+
+    def streams_for(seed: int) -> RandomStreams:
+        return SecureRandomStreams() if is_secret else RandomStreams(seed)
+
+    (fitted,) = fit(examples, to_score, [plan], on_progress=on_progress, streams_for=streams_for)
+    if fitted.logits is None or fitted.weights is None:
+        raise SettingError("Training diverged, so there is no model. Lower the learning rate, or scale the inputs.")
+    return Layout(to_score.size, plan.setting.network).module(fitted.weights), fitted.logits

@@ -1,7 +1,8 @@
 """Jobs as JSON, the form in which they reach the worker process and are kept to be resumed."""
 
 from dataclasses import asdict, fields
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
 from dpfair.discovery import import_submodules
 from dpfair.jobs import kinds
@@ -21,9 +22,11 @@ def job_to_json(job: Job) -> Json:
 def job_from_json(stored: Json) -> Job:
     """Raise ``KeyError``, ``TypeError`` or ``ValueError`` for anything that is not a job of this version."""
     job_type = JOB_KINDS[stored["kind"]]
-    given = _with_todays_fields(stored)
+    given, types = _with_todays_fields(stored), get_type_hints(job_type)
     values = {
-        field.name: _from_json(given[field.name], field.type) for field in fields(job_type) if field.name in given
+        field.name: _from_json(given[field.name], types[field.name])
+        for field in fields(job_type)
+        if field.name in given
     }
     return job_type(**values)
 
@@ -42,13 +45,17 @@ def _to_json(value: Any) -> Any:
 
 
 def _from_json(value: Any, field_type: Any) -> Any:
+    if value is None:
+        return None
+    if get_origin(field_type) is UnionType:  # ``Setting | None`` and the like
+        return _from_json(value, get_args(field_type)[0])
+    if get_origin(field_type) is tuple:
+        return tuple(_from_json(item, get_args(field_type)[0]) for item in value)
     if field_type is Setting:
         return stored_form.setting_from_json(value)
-    if field_type == tuple[RunSpec, ...]:
-        return tuple(map(stored_form.spec_from_json, value))
-    if field_type is Hardware:
-        return Hardware(**value)
-    return tuple(value) if isinstance(value, list) else value
+    if field_type is RunSpec:
+        return stored_form.spec_from_json(value)
+    return Hardware(**value) if field_type is Hardware else value
 
 
 def _with_todays_fields(stored: Json) -> Json:

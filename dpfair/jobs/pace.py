@@ -17,7 +17,7 @@ _FILE = "pace.json"
 
 
 def current_pace(cache_dir: Path) -> float:
-    """Return the pace of the last long job on this cache, or else that of a short probe."""
+    """Return the pace that the last job worth timing recorded on this cache, or else that of a short probe."""
     try:
         recorded = float(json.loads(JobSlot(cache_dir).path(_FILE).read_bytes()))
     except (OSError, ValueError, TypeError):

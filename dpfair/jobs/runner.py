@@ -1,8 +1,7 @@
 """Training runs of any kind of model on one dataset, and storing each stack as soon as it is finished."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
 from typing import Any
 
 from dpfair.data.dataset import Dataset
@@ -19,6 +18,35 @@ from dpfair.store.budgets import receipt_for
 from dpfair.store.records import Run
 from dpfair.store.results import Store
 from dpfair.study.search import fit_metrics
+
+
+@dataclass(frozen=True)
+class _FitTask:
+    """All that a process of the pool needs to train one stack."""
+
+    number: int
+    kind: ModelKind
+    rows: Any
+    plans: Sequence[RunPlan]
+    device: str
+
+    def run(self, on_progress: OnProgress) -> tuple[int, list[Fitted]]:
+        """Return the trained runs with the stack's number, since stacks finish in any order."""
+        return self.number, self.kind.fit(self.rows, self.plans, self.device, on_progress)
+
+
+@dataclass
+class _StackMeter:
+    """Passes one stack's progress on to the job's."""
+
+    progress: Progress | None
+    work: float
+    share: float = 0.0
+
+    def reach(self, share: float, fits: int = 0) -> None:
+        if self.progress:
+            self.progress.advance(fits, (share - self.share) * self.work)
+        self.share = share
 
 
 @dataclass(frozen=True)
@@ -40,7 +68,7 @@ class Runner:
             return
         if self.store.read_only:
             raise ReadOnlyError("training")
-        from joblib import delayed  # kept out of the dashboard's start-up
+        from joblib import delayed  # the dashboard can start without joblib
 
         from dpfair.jobs.pool import parallel_pool
 
@@ -48,31 +76,31 @@ class Runner:
         train_rows = {fold: len(self.dataset.split(fold)[0]) for fold in {spec.fold for spec in specs}}
         receipts = {spec: receipt_for(self.store, spec.setting, train_rows[spec.fold]) for spec in specs}
         to_train = stacks.make_stacks(info, specs, workers)
-        shares_done = [0.0] * len(to_train)
-
-        @lru_cache(maxsize=2)
-        def prepared(kind: ModelKind, with_sensitive: bool, fold: int | None) -> Any:
-            return kind.prepare(self.dataset, with_sensitive, fold)
-
-        def report(number: int, share: float, fits: int = 0) -> None:
-            if self.progress:
-                self.progress.advance(fits, (share - shares_done[number]) * stacks.work(info, to_train[number]))
-            shares_done[number] = share
-
-        def task(number: int, stack: stacks.RunStack) -> Any:
-            kind = kind_of(stack[0].setting)
-            rows = prepared(kind, stack[0].setting.with_sensitive, stack[0].fold)
-            plans = [RunPlan.from_receipt(spec.setting, spec.seed, receipts[spec]) for spec in stack]
-            in_this_process = workers == 1 and not self.hardware.scheduler
-            on_progress = partial(report, number) if in_this_process else ignore_progress
-            return delayed(_fit_stack)(number, kind, rows, plans, self.hardware.device, on_progress)
+        meters = [_StackMeter(self.progress, stacks.work(info, stack)) for stack in to_train]
+        in_this_process = workers == 1 and not self.hardware.scheduler
 
         with parallel_pool(workers, self.hardware.scheduler) as parallel:
-            for number, results in parallel(task(number, stack) for number, stack in enumerate(to_train)):
+            calls = (
+                delayed(task.run)(meters[task.number].reach if in_this_process else ignore_progress)
+                for task in self._tasks(to_train, receipts)
+            )
+            for number, results in parallel(calls):
                 self.store.save_info(info)
                 for spec, fitted in zip(to_train[number], results, strict=True):
                     self._save(spec, fitted, receipts[spec])
-                report(number, 1.0, len(results))
+                meters[number].reach(1.0, fits=len(results))
+
+    def _tasks(
+        self, to_train: Sequence[stacks.RunStack], receipts: Mapping[RunSpec, Receipt | None]
+    ) -> Iterator[_FitTask]:
+        """Yield a task for each stack. Stacks on the same rows come together, so those are prepared once."""
+        prepared_for, rows = None, None
+        for number, stack in enumerate(to_train):
+            kind, with_sensitive, fold = kind_of(stack[0].setting), stack[0].setting.with_sensitive, stack[0].fold
+            if prepared_for != (kind, with_sensitive, fold):
+                prepared_for, rows = (kind, with_sensitive, fold), kind.prepare(self.dataset, with_sensitive, fold)
+            plans = [RunPlan.from_receipt(spec.setting, spec.seed, receipts[spec]) for spec in stack]
+            yield _FitTask(number, kind, rows, plans, self.hardware.device)
 
     def _workers(self, specs: Sequence[RunSpec]) -> int:
         if self.progress:
@@ -87,10 +115,3 @@ class Runner:
         else:
             _, scored_rows = self.dataset.split(spec.fold)
             self.store.save_fit(info, spec, fit_metrics(fitted.logits, self.dataset.cells(scored_rows), info))
-
-
-def _fit_stack(
-    number: int, kind: ModelKind, rows: Any, plans: Sequence[RunPlan], device: str, on_progress: OnProgress
-) -> tuple[int, list[Fitted]]:
-    """Train one stack in a pool's process. Its number comes back with it, since stacks finish in any order."""
-    return number, kind.fit(rows, plans, device, on_progress)

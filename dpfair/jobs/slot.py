@@ -63,7 +63,7 @@ class JobSlot:
             lock.release()
 
     def state(self) -> JobState | None:
-        """Return the state of the running job, or else of the last one. A job that was killed has failed."""
+        """Return the state of the running job, or else of the last one. One found killed is recorded as failed."""
         state = self._read_state()
         if not state or state.status != "running":
             return state

@@ -123,11 +123,18 @@ GAPS = {
 }
 
 
-METRICS_AND_GAPS: dict[str, Metric | Gap] = {**METRICS, **{f"{name}_gap": gap for name, gap in GAPS.items()}}
-"""Every number that sums up a whole arm: each metric over everyone, and each gap under its name plus "_gap"."""
-GAP_METRICS = tuple(f"{name}_gap" for name in GAPS)
+def gap_metric(gap: str) -> str:
+    """Return a gap's key among the metrics, where "auc" is AUC itself and "auc_gap" its gap."""
+    return f"{gap}_gap"
+
+
+METRICS_AND_GAPS: dict[str, Metric | Gap] = {**METRICS, **{gap_metric(name): gap for name, gap in GAPS.items()}}
+"""Every number that sums up a whole arm: each metric over everyone, and each gap."""
+GAP_METRICS = tuple(map(gap_metric, GAPS))
 SUMMARY_METRICS = ("auc", "selection_rate", *GAP_METRICS)
 """What every summary of an arm shows: a gap never stands without AUC and the selection rate beside it."""
+DECISION_METRICS = tuple(key for key in SUMMARY_METRICS if key not in ("auc", "auc_gap"))
+"""Those of the summary that depend on the decisions, and not on the ranking alone."""
 
 
 def format_metric(value: float, is_rate: bool) -> str:

@@ -25,11 +25,11 @@ class Extremes:
     lowest: GroupEnd
 
 
-def extremes(arm: GroupMetrics, gap: str) -> Extremes | None:
+def extremes(metrics: GroupMetrics, gap: str) -> Extremes | None:
     """Return the two groups that set a gap, or None if fewer than two reach the minimum count."""
     ranges = []
     for metric in GAPS[gap].metrics:
-        means = np.where(arm.usually_counted(metric), defined_mean(arm.values(metric)), np.nan)
+        means = np.where(metrics.usually_counted(metric), defined_mean(metrics.values(metric)), np.nan)
         defined = np.count_nonzero(~np.isnan(means))
         if defined >= 2:
             order = np.argsort(means)[:defined]
@@ -39,19 +39,19 @@ def extremes(arm: GroupMetrics, gap: str) -> Extremes | None:
     _, metric, highest, lowest = max(ranges)
 
     def end(group: int) -> GroupEnd:
-        runs_that_count = arm.counted(metric)[:, group]
-        return GroupEnd(arm.grouping.names[group], float(arm.counts(metric)[runs_that_count, group].mean()))
+        runs_that_count = metrics.counted(metric)[:, group]
+        return GroupEnd(metrics.grouping.names[group], float(metrics.counts(metric)[runs_that_count, group].mean()))
 
     return Extremes(metric, end(highest), end(lowest))
 
 
-def unmeasured_metrics(arm: GroupMetrics, gap: str) -> list[str]:
+def unmeasured_metrics(metrics: GroupMetrics, gap: str) -> list[str]:
     """Return the metrics that a gap over several has to do without, as too few groups count. Empty if it has none."""
-    unmeasured = [metric for metric in GAPS[gap].metrics if arm.usually_counted(metric).sum() < 2]
+    unmeasured = [metric for metric in GAPS[gap].metrics if metrics.usually_counted(metric).sum() < 2]
     return unmeasured if len(unmeasured) < len(GAPS[gap].metrics) else []
 
 
-def groups_left_out(arm: GroupMetrics, gap: str) -> list[str]:
+def groups_left_out(metrics: GroupMetrics, gap: str) -> list[str]:
     """Return the groups that are below the minimum count for any of the gap's metrics."""
-    counted = np.all([arm.usually_counted(metric) for metric in GAPS[gap].metrics], axis=0)
-    return [name for name, enters in zip(arm.grouping.names, counted, strict=True) if not enters]
+    counted = np.all([metrics.usually_counted(metric) for metric in GAPS[gap].metrics], axis=0)
+    return [name for name, enters in zip(metrics.grouping.names, counted, strict=True) if not enters]

@@ -12,22 +12,26 @@ from dpfair.metrics.scores import Scores
 CONSTRAINTS = ("demographic_parity", "equalized_odds")
 
 
-def _halves(arm: GroupMetrics) -> GroupMetrics:
+def _halves(metrics: GroupMetrics) -> GroupMetrics:
     """Return the arm with every run twice, once on each half of each (group, label) cell.
 
     A cell's odd row is left out.
     A gap must be taken within a half. Pooled, the two halves' fitting errors cancel, and the gap shown would
     be about half of what new people meet.
     """
-    scores, cells = arm.scores, arm.scores.cells // 2
+    scores, cells = metrics.scores, metrics.scores.cells // 2
     starts = scores.cells.ravel().cumsum() - scores.cells.ravel()
     first = np.concatenate([start + 2 * np.arange(size) for start, size in zip(starts, cells.ravel(), strict=True)])
-    values, selected = (np.vstack([whole[:, first], whole[:, first + 1]]) for whole in (scores.values, arm.selected))
-    return replace(arm, scores=Scores(values, cells, f"{scores.digest} halved", scores.are_logits), selected=selected)
+    values, selected = (
+        np.vstack([whole[:, first], whole[:, first + 1]]) for whole in (scores.values, metrics.selected)
+    )
+    return replace(
+        metrics, scores=Scores(values, cells, f"{scores.digest} halved", scores.from_dpfair), selected=selected
+    )
 
 
 @lru_cache(maxsize=8)
-def with_group_thresholds(arm: GroupMetrics, constraint: str) -> tuple[GroupMetrics, GroupMetrics, tuple[str, ...]]:
+def with_group_thresholds(metrics: GroupMetrics, constraint: str) -> tuple[GroupMetrics, GroupMetrics, tuple[str, ...]]:
     """Return the halves as they were, the halves decided by each other's thresholds, and the groups passed over.
 
     A group keeps its decisions when a half has only one of its classes, since no threshold can be fitted then.
@@ -44,11 +48,11 @@ def with_group_thresholds(arm: GroupMetrics, constraint: str) -> tuple[GroupMetr
         def predict(self, scores: np.ndarray) -> np.ndarray:
             return np.asarray(scores)[:, 0]
 
-    before = _halves(arm)
-    groups, labels = before.scores.group_ids(arm.grouping), before.scores.labels.astype(int)
+    before = _halves(metrics)
+    groups, labels = before.scores.group_ids(metrics.grouping), before.scores.labels.astype(int)
     fittable = (before.group_counts.negatives[0] > 0) & (before.group_counts.positives[0] > 0)
     rows, values, selected = fittable[groups], before.scores.values.astype(float), before.selected.copy()
-    for half, other_half in enumerate(np.roll(values, arm.scores.runs, axis=0) if rows.any() else ()):
+    for half, other_half in enumerate(np.roll(values, metrics.scores.runs, axis=0) if rows.any() else ()):
         optimizer = ThresholdOptimizer(
             estimator=StoredScores(), constraints=constraint, prefit=True, predict_method="predict"
         )
@@ -57,5 +61,5 @@ def with_group_thresholds(arm: GroupMetrics, constraint: str) -> tuple[GroupMetr
             selected[half, rows] = optimizer.predict(
                 values[half, rows, None], sensitive_features=groups[rows], random_state=half
             )
-    kept = tuple(name for name, fitted in zip(arm.grouping.names, fittable, strict=True) if not fitted)
+    kept = tuple(name for name, fitted in zip(metrics.grouping.names, fittable, strict=True) if not fitted)
     return before, replace(before, selected=selected), kept

@@ -51,8 +51,8 @@ class Scores:
     """Each group's negatives and positives, shaped (groups, 2)."""
     digest: str
     """Identifies the rows. Scores with different digests are never paired."""
-    are_logits: bool = True
-    """True for the runs that dpfair trained. A user's own scores are on any scale."""
+    from_dpfair: bool = True
+    """dpfair trained these runs, and their values are logits. A user's own scores are on any scale."""
     _aucs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
@@ -66,20 +66,20 @@ class Scores:
     @cached_property
     def are_decisions(self) -> bool:
         """Whether these are a user's zeros and ones, which have been through a threshold already."""
-        return not self.are_logits and bool(((self.values == 0) | (self.values == 1)).all())
+        return not self.from_dpfair and bool(((self.values == 0) | (self.values == 1)).all())
 
     def group_ids(self, grouping: Grouping) -> np.ndarray:
         return np.repeat(grouping.shown_as, self.cells.sum(axis=1))
 
     def probabilities(self) -> np.ndarray | None:
         """Return the scores as probabilities, or None for a user's scores that leave the range 0 to 1."""
-        if self.are_logits:
+        if self.from_dpfair:
             return 0.5 + 0.5 * np.tanh(self.values / 2)
         return self.values if self.values.min() >= 0 and self.values.max() <= 1 else None
 
     def selected(self, threshold: float) -> np.ndarray:
         """Return a mask of the rows that each run selects at this threshold."""
-        if not self.are_logits:
+        if not self.from_dpfair:
             return self.values > (0.5 if self.are_decisions else threshold)
         check_threshold(threshold)
         with np.errstate(divide="ignore"):

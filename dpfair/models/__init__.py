@@ -1,1 +1,1 @@
-"""The kinds of model that dpfair can train, behind one interface, so that no other package asks which kind it has."""
+"""The kinds of model that dpfair can train, behind the one interface that jobs and searches use."""

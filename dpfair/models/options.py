@@ -13,7 +13,7 @@ from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import Setting
 
 SettingChanges = Mapping[str, Any]
-"""Values for some of ``SETTING_OPTIONS``, by name. None changes nothing."""
+"""Values for some of ``SETTING_OPTIONS``, by name. An option's default of None changes nothing."""
 
 PRIVATE = Option(
     "private",
@@ -23,16 +23,16 @@ PRIVATE = Option(
     "Whether to train with DP-SGD.",
     flag="--no-privacy",
     flag_help="Train without DP-SGD.",
-    parameter=None,  # the address has one parameter for this and for the choice between ε and σ
+    in_dashboard=False,  # the address has one parameter for this and for the choice between ε and σ
 )
 MODEL = Option(
     "model",
     str,
     Network.kind,
     "Model",
-    "The kind of model. Only a network can be trained with privacy.",
+    "The kind of model. One that has no private training needs privacy switched off.",
     choices={name: name for name in MODEL_KINDS},
-    parameter=None,
+    in_dashboard=False,
 )
 
 
@@ -41,11 +41,21 @@ def _without_defaults(holder: type) -> dict[str, Option]:
     return {name: replace(declared, default=None) for name, declared in options_of(holder).items()}
 
 
+def _options_of_every_kind() -> dict[str, Option]:
+    options: dict[str, Option] = {}
+    for name, kind in MODEL_KINDS.items():
+        own = _without_defaults(kind.model_type)
+        if taken := own.keys() & {*options, *options_of(Setting), *options_of(Privacy)}:
+            raise TypeError(f"The options of {name} need names of their own, since each is a flag: {sorted(taken)}.")
+        options |= own
+    return options
+
+
 PRIVACY_OPTIONS = {PRIVATE.name: PRIVATE, **_without_defaults(Privacy)}
 MODEL_OPTIONS = {
     MODEL.name: MODEL,
     **options_of(Setting),
-    **{name: each for kind in MODEL_KINDS.values() for name, each in _without_defaults(kind.model_type).items()},
+    **_options_of_every_kind(),
 }
 SETTING_OPTIONS = PRIVACY_OPTIONS | MODEL_OPTIONS
 
@@ -61,13 +71,17 @@ def option_values(setting: Setting) -> dict[str, Any]:
 
 def with_changes(start: Setting, changes: SettingChanges, train_rows: int) -> Setting:
     """Return ``start`` with some options changed, or raise ``SettingError`` if they contradict each other."""
-    given = {name: value for name, value in changes.items() if value is not None}
+    given = {name: value for name, value in changes.items() if value is not None or _has_default(name)}
     return replace(
         start,
         model=_changed_model(start.model, given, train_rows),
         privacy=_changed_privacy(start.privacy, given),
         **_among(given, Setting),
     )
+
+
+def _has_default(name: str) -> bool:
+    return SETTING_OPTIONS[name].default is not None
 
 
 def _changed_privacy(privacy: Privacy | None, given: SettingChanges) -> Privacy | None:

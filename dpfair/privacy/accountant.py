@@ -43,9 +43,9 @@ def spend(
     sample_rate: float, steps: int, noise_multiplier: float, delta: float, other_releases: tuple[Release, ...] = ()
 ) -> Budget:
     """Bound the ε that these steps and the other releases spend together, by the smaller of PRV's and RDP's bounds."""
-    q, steps, delta = SAMPLE_RATE.checked(sample_rate), STEPS.checked(steps), _OPTIONS["delta"].checked(delta)
-    sigma = _OPTIONS["noise_multiplier"].checked(noise_multiplier)
-    releases = (Release(GRADIENTS, sigma, steps, q), *other_releases)
+    releases = [_checked(each) for each in (Release(GRADIENTS, noise_multiplier, steps, sample_rate), *other_releases)]
+    sigma, steps, q = releases[0].noise_multiplier, releases[0].count, releases[0].sample_rate
+    delta = _OPTIONS["delta"].checked(delta)
     divergences = _divergences(releases)
     rdp_epsilon = _rdp_epsilon(divergences, delta)
     if by_prv := _prv(releases, delta, rdp_epsilon):
@@ -62,6 +62,7 @@ def calibrate(
     """Find the steps' noise at which all the releases together spend from 99% to 100% of ``target_epsilon``."""
     q, steps, delta = SAMPLE_RATE.checked(sample_rate), STEPS.checked(steps), _OPTIONS["delta"].checked(delta)
     target = _OPTIONS["target_epsilon"].checked(target_epsilon)
+    other_releases = tuple(map(_checked, other_releases))
     least, most = NOISE_LIMITS
     low, high = math.log(least), math.log(most)
 
@@ -95,6 +96,14 @@ def calibrate(
     raise SettingError(
         f"No noise σ from {least:g} to {most:g} spends ε = {target:g} at δ = {delta:g}, with sample rate "
         f"{q:.3g} and {steps:,} steps. Choose another ε or δ, or give σ instead."
+    )
+
+
+def _checked(release: Release) -> Release:
+    """Raise ``SettingError`` for a release outside the limits, since NaN or a negative count would lower ε."""
+    noise_multiplier = _OPTIONS["noise_multiplier"].checked(release.noise_multiplier)
+    return Release(
+        release.what, noise_multiplier, STEPS.checked(release.count), SAMPLE_RATE.checked(release.sample_rate)
     )
 
 

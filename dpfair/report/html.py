@@ -1,9 +1,7 @@
 """The HTML report: the Overview's blocks as one self-contained file, with no data about any single row."""
 
 import shlex
-import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 from typing import assert_never
 
 from jinja2 import Environment, FileSystemLoader
@@ -13,7 +11,6 @@ from dpfair.report import TEMPLATES, markup
 from dpfair.report.markup import element, elements
 from dpfair.sections import blocks, overview
 from dpfair.sections.blocks import Block
-from dpfair.store import files
 from dpfair.study.comparison import Comparison
 
 _CHART_WIDTH = 560
@@ -26,19 +23,6 @@ def report(comparison: Comparison) -> str:
     body = render(overview.build(overview.Subject(comparison, every_arm, overview.Medium.REPORT)))
     environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, keep_trailing_newline=True)
     return environment.get_template("report.html").render(title=comparison.info.about.title, body=body)
-
-
-def write_report(comparison: Comparison, file: Path) -> None:
-    """Write the report whole or not at all, so that a full disk leaves an earlier one as it was."""
-    content = report(comparison).encode()
-    with files.explain_write_errors(file, in_cache=False):
-        if file.exists() and not file.is_file():  # such as /dev/stdout
-            file.write_bytes(content)
-            return
-        with tempfile.TemporaryDirectory(dir=file.resolve().parent, prefix=".report-") as scratch:
-            written = Path(scratch, file.name)
-            written.write_bytes(content)
-            written.replace(file.resolve())
 
 
 def render(content: Iterable[Block]) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from dpfair.metrics.definitions import HEADLINE_METRICS, SUMMARY_METRICS
-from dpfair.sections import common, notes
+from dpfair.sections import captions, page_parts
 from dpfair.sections.blocks import Chart
 from dpfair.study.comparison import Comparison
 
@@ -24,14 +24,14 @@ def group_chart(comparison: Comparison, metrics: tuple[str, ...] = HEADLINE_METR
     def panels(font_size: int) -> list[Panel]:
         from dpfair.charts import groups
 
-        return groups.by_group(comparison.groups(metrics), common.palette(comparison), font_size)
+        return groups.by_group(comparison.groups(metrics), page_parts.palette(comparison), font_size)
 
     return Chart(
         panels,
         columns=len(metrics),
-        caption=notes.HOW_TO_READ_MARKS,
-        legend=common.legend(comparison),
-        download=common.arms_download(comparison, "groups", lambda: comparison.groups(metrics)),
+        caption=captions.HOW_TO_READ_MARKS,
+        legend=page_parts.legend(comparison),
+        download=page_parts.arms_download(comparison, "groups", lambda: comparison.groups(metrics)),
         may_span_pages=len(comparison.grouping.names) > _GROUPS_ON_A_PRINTED_PAGE,
     )
 
@@ -42,7 +42,7 @@ def run_chart(comparison: Comparison) -> Chart:
     def panels(font_size: int) -> list[Panel]:
         from dpfair.charts import groups
 
-        return groups.boxes(comparison.runs(SUMMARY_METRICS), common.palette(comparison))
+        return groups.boxes(comparison.runs(SUMMARY_METRICS), page_parts.palette(comparison))
 
-    download = common.arms_download(comparison, "runs", lambda: comparison.runs(SUMMARY_METRICS))
+    download = page_parts.arms_download(comparison, "runs", lambda: comparison.runs(SUMMARY_METRICS))
     return Chart(panels, columns=3, caption="Each point is one run.", download=download)

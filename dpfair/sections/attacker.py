@@ -4,7 +4,7 @@ from dpfair.charts import attack as charts
 from dpfair.charts.panels import Panel
 from dpfair.data.dataset import DatasetInfo
 from dpfair.privacy.receipt import Budget
-from dpfair.sections import common, receipts
+from dpfair.sections import page_parts, receipts
 from dpfair.sections.blocks import Block, Chart, Note, Statement
 
 WHO_THE_ATTACKER_IS = Note(
@@ -27,7 +27,7 @@ def out_of_a_hundred(budget: Budget) -> list[Block]:
 def curve(info: DatasetInfo, budget: Budget) -> Chart:
     """Return the share of people found against the share of outsiders wrongly accused."""
     table = charts.bound(budget)
-    return Chart(lambda font_size: [Panel.of(charts.curve(table))], download=common.download(info, "attack", table))
+    return Chart(lambda font_size: [Panel.of(charts.curve(table))], download=page_parts.download(info, "attack", table))
 
 
 def _dots(count: int) -> Chart:

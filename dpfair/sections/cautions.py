@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.definitions import GAPS, METRICS
 from dpfair.metrics.gap_groups import unmeasured_metrics
 from dpfair.privacy.receipt import delta_warning
 from dpfair.sections import phrases
+from dpfair.settings.training import Setting
 from dpfair.settings.view import View
-from dpfair.study.arm_results import Arm
+from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 
 
@@ -20,6 +22,18 @@ def about_arms(comparison: Comparison) -> list[str]:
     """Return the cautions that come from the arms and the view, each once."""
     checks = (_diverged, _large_delta, _collapsed, _partly_measured_gaps, _unmatched, _other_scales)
     return list(dict.fromkeys(caution for check in checks for caution in check(comparison)))
+
+
+def about_export(info: DatasetInfo, setting: Setting, has_schema: bool) -> list[str]:
+    """Return what whoever exports a model must know before releasing it."""
+    found = list(info.about.warnings)
+    if not setting.privacy:
+        return [*found, "This model was trained without privacy and has no guarantee."]
+    if warning := delta_warning(setting.privacy.delta, info.train_rows):
+        found.append(warning)
+    if not has_schema:
+        found.append("ε does not cover the encoding, which was fitted on the rows. Give --schema to cover it.")
+    return found
 
 
 def divergence(arm: Arm) -> str:
@@ -40,18 +54,18 @@ def _large_delta(comparison: Comparison) -> Iterator[str]:
 
 
 def _collapsed(comparison: Comparison) -> Iterator[str]:
-    for name, arm in comparison.metrics.items():
-        if arm.collapse:
+    for name, metrics in comparison.metrics.items():
+        if metrics.collapse:
             yield (
-                f"{name} {phrases.collapse(arm.collapse)} ({arm.mean('selection_rate'):.1%} on average). Its gaps can "
-                "be small for that reason alone, which does not make it fairer."
+                f"{name} {phrases.collapse(metrics.collapse)} ({metrics.mean('selection_rate'):.1%} on average). "
+                "Its gaps can be small for that reason alone, which does not make it fairer."
             )
 
 
 def _partly_measured_gaps(comparison: Comparison) -> Iterator[str]:
-    for arm in comparison.metrics.values():
+    for metrics in comparison.metrics.values():
         for key, gap in GAPS.items():
-            if rates := [METRICS[metric].label.lower() for metric in unmeasured_metrics(arm, key)]:
+            if rates := [METRICS[metric].label.lower() for metric in unmeasured_metrics(metrics, key)]:
                 yield (
                     f"The {gap.name} gap leaves out the {' and the '.join(rates)} here, because fewer than two "
                     "groups reach the minimum count for it. The true gap may be larger."
@@ -59,14 +73,17 @@ def _partly_measured_gaps(comparison: Comparison) -> Iterator[str]:
 
 
 def _unmatched(comparison: Comparison) -> Iterator[str]:
-    if comparison.view.match_selection_rate:
-        for name in comparison.unmatched():
-            yield f"{name} cannot be brought to the baseline's selection rate."
+    if not comparison.view.match_selection_rate:
+        return
+    if comparison.metrics and not comparison.baseline.scores:
+        yield "The baseline has no results yet, so there is no selection rate to match, and the threshold decides."
+    for name in comparison.unmatched():
+        yield f"{name} cannot be brought to the baseline's selection rate."
 
 
 def _other_scales(comparison: Comparison) -> Iterator[str]:
     """Warn where a user's own scores are not probabilities, so that one threshold may not suit them."""
-    own_scores = [arm.scores for arm in comparison.metrics.values() if not arm.scores.are_logits]
+    own_scores = [arm.scores for arm in comparison.arms if arm.scores and not arm.scores.from_dpfair]
     if all(scores.probabilities() is not None for scores in own_scores):
         return
     if comparison.view.threshold == View.threshold:

@@ -11,7 +11,7 @@ from dpfair.sections import phrases
 from dpfair.sections.blocks import Block, Cell, Download, Heading, Note, Table, Tone
 from dpfair.settings.view import View
 from dpfair.study import claims
-from dpfair.study.claims import LEVEL_GAP, LITTLE_AUC, POOR_AUC, Claim, ClaimOutcome, ClaimResult
+from dpfair.study.claims import LEVEL_GAP, LITTLE_AUC, POOR_AUC, SHARP_FALL, Claim, ClaimOutcome, ClaimResult
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ _WORDING = {
         "Baseline + DP does poorly", f"Its AUC is clearly over {POOR_AUC} below Tuned DP's."
     ),
     Claim.PARITY_GAP_NARROWS: _Wording(
-        "The parity gap narrows sharply", "It is clearly narrower, and by at least a tenth."
+        "The parity gap narrows sharply", f"It is clearly narrower, and by at least {SHARP_FALL:.0%} of its size."
     ),
     Claim.ODDS_GAP_HOLDS_LEVEL: _Wording(
         "The equalized odds gap holds level", f"It clearly moves under {100 * LEVEL_GAP:g} points."

@@ -2,7 +2,7 @@
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.scores import Grouping
-from dpfair.sections import common
+from dpfair.sections import page_parts
 from dpfair.sections.blocks import Block, Notice, Pairs, Table
 
 
@@ -14,7 +14,7 @@ def description(info: DatasetInfo, with_download: bool) -> list[Block]:
         table,
     ]
     if with_download:
-        blocks.append(common.download(info, "datasheet", table.as_frame()))
+        blocks.append(page_parts.download(info, "datasheet", table.as_frame()))
     return blocks
 
 

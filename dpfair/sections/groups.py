@@ -6,7 +6,7 @@ import pandas as pd
 
 from dpfair.charts import groups as charts
 from dpfair.metrics.definitions import METRICS
-from dpfair.sections import common, notes, tables
+from dpfair.sections import captions, page_parts, tables
 from dpfair.sections.blocks import Block, Chart, Download, Heading, Note, Paragraph
 from dpfair.study.comparison import Comparison
 
@@ -23,10 +23,10 @@ def levels(comparison: Comparison, metric: str, order: Order) -> list[Block]:
     """Return a chart of each group's value of a metric."""
     table = _sorted(comparison.groups([metric]), order, value_column="value")
     chart = Chart(
-        lambda font_size: charts.by_group(table, common.palette(comparison), font_size),
-        caption=notes.HOW_TO_READ_MARKS,
-        legend=common.legend(comparison),
-        download=common.arms_download(comparison, metric, lambda: table),
+        lambda font_size: charts.by_group(table, page_parts.palette(comparison), font_size),
+        caption=captions.HOW_TO_READ_MARKS,
+        legend=page_parts.legend(comparison),
+        download=page_parts.arms_download(comparison, metric, lambda: table),
     )
     return [Paragraph(METRICS[metric].meaning), chart]
 
@@ -35,11 +35,11 @@ def changes(comparison: Comparison, metric: str, order: Order) -> list[Block]:
     """Return a chart of each group's change in a metric from the baseline."""
     table = _sorted(comparison.changes(metric), order, value_column="change")
     chart = Chart(
-        lambda font_size: [charts.changes(table, metric, common.palette(comparison), font_size)],
+        lambda font_size: [charts.changes(table, metric, page_parts.palette(comparison), font_size)],
         caption="Lines are 95% intervals that hold for all the groups at once: a change is clear only where its "
         "line misses zero. Hollow marks have too few rows for an interval.",
-        legend=common.legend(comparison),
-        download=common.arms_download(comparison, f"{metric}-change", lambda: table),
+        legend=page_parts.legend(comparison),
+        download=page_parts.arms_download(comparison, f"{metric}-change", lambda: table),
     )
     return [Paragraph(METRICS[metric].meaning), chart]
 
@@ -49,11 +49,11 @@ def whole_table(comparison: Comparison) -> list[Block]:
     blocks: list[Block] = []
     for name, arm in comparison.metrics.items():
         blocks += [Heading(name, level=3), tables.group_table(arm, list(METRICS))]
-    return [*blocks, Note(notes.small_groups(comparison.view))]
+    return [*blocks, Note(captions.small_groups(comparison.view))]
 
 
 def whole_table_download(comparison: Comparison) -> Download:
-    return common.arms_download(comparison, "all-groups", comparison.groups)
+    return page_parts.arms_download(comparison, "all-groups", comparison.groups)
 
 
 def _sorted(table: pd.DataFrame, order: Order, value_column: str) -> pd.DataFrame:

@@ -10,9 +10,19 @@ from functools import cached_property
 
 import pandas as pd
 
-from dpfair.metrics.definitions import METRICS_AND_GAPS, SUMMARY_METRICS
+from dpfair.metrics.definitions import METRICS_AND_GAPS
 from dpfair.metrics.gap_groups import groups_left_out
-from dpfair.sections import arm_charts, cautions, common, notes, phrases, receipts, sentences, tables
+from dpfair.sections import (
+    arm_charts,
+    captions,
+    cautions,
+    findings_text,
+    page_parts,
+    phrases,
+    receipts,
+    records,
+    tables,
+)
 from dpfair.sections.blocks import (
     Block,
     Bullets,
@@ -30,13 +40,15 @@ from dpfair.sections.provenance import provenance
 from dpfair.settings.option import options_of
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.view import View
-from dpfair.study.arm_results import Arm
-from dpfair.study.arms import STUDY_ROLES
+from dpfair.study.arm import Arm
+from dpfair.study.arm_settings import STUDY_ROLES
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import Findings, findings_for
 
 GROUPS_HEADING = "groups"
 """The key of the heading above the group chart."""
+_CARDS_WHILE_PRESENTING = ("auc", "selection_rate", "demographic_parity_gap")
+_CARDS = (*_CARDS_WHILE_PRESENTING, "equalized_odds_gap")
 
 
 class Medium(Enum):
@@ -96,13 +108,13 @@ def title(subject: Subject) -> list[Block]:
     else:
         question = "who gains, and who pays?"
     remark = f"Your setting is the study's {arm.name}." if subject.on_screen and arm.role in STUDY_ROLES else ""
-    return common.title(comparison.info, question, remark)
+    return page_parts.title(comparison.info, question, remark)
 
 
 def _settings(subject: Subject) -> list[Block]:
     comparison = subject.comparison
     arms = {arm.name: phrases.describe_arm(arm) for arm in comparison.arms}
-    return [Pairs(arms), Note(f"{notes.decisions(comparison.view)}.")]
+    return [Pairs(arms), Note(f"{captions.decisions(comparison.view)}.")]
 
 
 def _dataset_warnings(subject: Subject) -> list[Block]:
@@ -113,7 +125,7 @@ def _answer(subject: Subject) -> list[Block]:
     blocks: list[Block] = []
     for findings in subject.findings:
         blocks += _subheading(subject, findings)
-        blocks += [Statement(sentences.answer(findings)), Notice(sentences.rule_dependence(findings))]
+        blocks += [Statement(findings_text.answer(findings)), Notice(findings_text.rule_dependence(findings))]
     return blocks
 
 
@@ -131,7 +143,7 @@ def _headline_numbers(subject: Subject) -> list[Block]:
         spent = f"{arm.receipt.epsilon:.3g}" if arm.receipt else "no privacy"
         cards.append(Card("ε spent", spent, arm.name, options_of(Privacy)["target_epsilon"].help))
     findings = findings_for(comparison, arm.name)
-    for key in SUMMARY_METRICS[: 3 if subject.medium is Medium.PRESENTATION else 4]:
+    for key in _CARDS_WHILE_PRESENTING if subject.medium is Medium.PRESENTATION else _CARDS:
         metric = METRICS_AND_GAPS[key]
         before = f"from {phrases.mean_of(findings.before, key)}" if findings else ""
         cards.append(Card(metric.label, phrases.mean_of(comparison.metrics[arm.name], key), before, metric.meaning))
@@ -150,14 +162,14 @@ def _gaps(subject: Subject) -> list[Block]:
             if len(subject.comparison.arms) > 1:
                 blocks.append(Heading(f"Gaps of {name}", level=3))
             blocks.append(tables.gap_table(arm))
-        blocks.append(Note(notes.HOW_TO_READ_GAPS))
+        blocks.append(Note(captions.HOW_TO_READ_GAPS))
     return blocks
 
 
 def _how_to_read_verdicts(findings: Findings) -> Details:
     heading = "How to read this"
     blocks: list[Block] = [
-        Paragraph(f"Arrows go from {findings.baseline_name} to {findings.name}. {notes.HOW_TO_READ_GAPS}")
+        Paragraph(f"Arrows go from {findings.baseline_name} to {findings.name}. {captions.HOW_TO_READ_GAPS}")
     ]
     left_out = dict.fromkeys(
         group
@@ -171,10 +183,10 @@ def _how_to_read_verdicts(findings: Findings) -> Details:
         blocks.append(Paragraph(f"Too few rows behind a rate: {'; '.join(left_out)}."))
 
     def verdicts() -> pd.DataFrame:
-        table = pd.DataFrame.from_dict(tables.verdict_records(findings), orient="index")
+        table = pd.DataFrame.from_dict(records.verdict_records(findings), orient="index")
         return table.reset_index(names="gap").assign(arm=findings.name)
 
-    return Details(heading, [*blocks, common.arms_download(findings.comparison, "verdicts", verdicts)])
+    return Details(heading, [*blocks, page_parts.arms_download(findings.comparison, "verdicts", verdicts)])
 
 
 def _group_chart(subject: Subject) -> list[Block]:
@@ -182,14 +194,14 @@ def _group_chart(subject: Subject) -> list[Block]:
 
 
 def _overall(subject: Subject) -> list[Block]:
-    """Show every arm's summary as a table, except on a page that shows the same run by run."""
-    if subject.on_screen and subject.comparison.info.kind == "training":
+    """Show a table of every arm's summary. A page leaves it out for trained arms, whose runs it draws."""
+    if subject.on_screen and subject.comparison.info.is_trainable:
         return []
     return [Heading("Overall"), tables.arm_table(subject.comparison)]
 
 
 def _run_by_run(subject: Subject) -> list[Block]:
-    if subject.comparison.info.kind == "predictions":
+    if not subject.comparison.info.is_trainable:
         return []
     return [Heading("Run by run"), arm_charts.run_chart(subject.comparison)]
 
@@ -201,7 +213,7 @@ def _group_tables(subject: Subject) -> list[Block]:
             blocks += [Heading(name, level=3), tables.group_table(arm)]
             if subject.findings:  # without findings, the gaps stand above
                 blocks.append(tables.gap_table(arm))
-    return [*blocks, Note(notes.small_groups(subject.comparison.view))]
+    return [*blocks, Note(captions.small_groups(subject.comparison.view))]
 
 
 def _receipts(subject: Subject) -> list[Block]:

@@ -7,7 +7,7 @@ from dpfair.metrics.definitions import GAPS, METRICS, METRICS_AND_GAPS, format_c
 from dpfair.metrics.gap_groups import extremes
 from dpfair.metrics.group_metrics import Collapse, GroupMetrics
 from dpfair.metrics.uncertainty import Change
-from dpfair.study.arm_results import Arm
+from dpfair.study.arm import Arm
 from dpfair.study.verdicts import MIN_RUNS, GapOutcome, Verdict, Withheld
 
 _OUTCOMES = {GapOutcome.NARROWER: "narrower", GapOutcome.WIDER: "wider", GapOutcome.UNCLEAR: "no clear difference"}
@@ -31,9 +31,9 @@ def describe_arm(arm: Arm) -> str:
     return f"{arm.setting.describe()}; {arm.runs} {'run' if arm.runs == 1 else 'runs'}"
 
 
-def mean_of(arm: GroupMetrics, metric: str) -> str:
+def mean_of(arm_metrics: GroupMetrics, metric: str) -> str:
     """Write an arm's mean over runs of one metric or gap."""
-    return format_metric(arm.mean(metric), METRICS_AND_GAPS[metric].is_rate)
+    return format_metric(arm_metrics.mean(metric), METRICS_AND_GAPS[metric].is_rate)
 
 
 def from_to(before: float, after: float, is_rate: bool) -> str:
@@ -90,9 +90,9 @@ def full_verdict(verdict: Verdict) -> str:
     return f"{short_verdict(verdict)}: {reason}" if reason else short_verdict(verdict)
 
 
-def highest_and_lowest(arm: GroupMetrics, gap: str) -> str:
+def highest_and_lowest(arm_metrics: GroupMetrics, gap: str) -> str:
     """Name the two groups that set a gap, with the rows behind each."""
-    found = extremes(arm, gap)
+    found = extremes(arm_metrics, gap)
     if not found:
         return "Fewer than two groups reach the minimum count"
     words = f"{found.highest.name} ({found.highest.rows:,.0f}) above {found.lowest.name} ({found.lowest.rows:,.0f})"

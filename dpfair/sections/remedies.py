@@ -2,10 +2,11 @@
 
 from dpfair.clipping import RULES
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import GAPS, SUMMARY_METRICS, format_change, format_metric
+from dpfair.metrics.definitions import DECISION_METRICS, GAPS, SUMMARY_METRICS, format_change, format_metric
 from dpfair.metrics.group_thresholds import with_group_thresholds
-from dpfair.sections import cautions, common, phrases, sentences, tables
+from dpfair.sections import cautions, findings_text, page_parts, phrases, tables
 from dpfair.sections.blocks import Block, Cell, Details, Note, Notice, Statement, Table
+from dpfair.study.clipping_rules import rule_of
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import Findings, findings_for
 from dpfair.study.verdicts import GapOutcome, judge
@@ -18,39 +19,43 @@ ABOUT_GROUP_THRESHOLDS = Note(
 
 
 def clipping_rules(comparison: Comparison) -> list[Block]:
-    """Return each clipping rule against standard clipping. The comparison's arms are named for their rules."""
+    """Return each clipping rule against standard clipping."""
     rules = [findings for arm in comparison.arms if (findings := findings_for(comparison, arm.name))]
     rows = [
-        [Cell(rule.name, [RULES[rule.name].summary]), *tables.change_cells(rule.before, rule.after)] for rule in rules
+        [
+            Cell(rule.name, [RULES[rule_of(comparison.arm(rule.name))].summary]),
+            *tables.change_cells(rule.before, rule.after),
+        ]
+        for rule in rules
     ]
     table = Table.of(["Against standard", *map(tables.term, SUMMARY_METRICS)], rows)
-    rule_dependence = [caution for rule in rules for caution in sentences.rule_dependence(rule)]
+    rule_dependence = [caution for rule in rules for caution in findings_text.rule_dependence(rule)]
     return [
         Statement([_how_many_help(rules), *map(_effects_of, rules)]),
         Notice(cautions.all_cautions(comparison) + rule_dependence),
         table,
-        Details("Each rule's own figures", [tables.arm_table(comparison), common.legend(comparison)]),
+        Details("Each rule's own figures", [tables.arm_table(comparison), page_parts.legend(comparison)]),
         Note(
             "All rules spend the same ε, noisy counts included, and each has its own cross-validated learning rate. "
             f"About one verdict in twenty is clear by chance, and there are {len(rules) * len(GAPS)} here. The "
             "per-group rule reads each row's group in training and treats the list of groups as public."
         ),
-        common.download(comparison.info, "clipping-rules", table.as_frame()),
+        page_parts.download(comparison.info, "clipping-rules", table.as_frame()),
     ]
 
 
 def _how_many_help(rules: list[Findings]) -> str:
-    helpful = [rule for rule in rules if sentences.gaps_with_outcome(rule, GapOutcome.NARROWER)]
+    helpful = [rule for rule in rules if findings_text.gaps_with_outcome(rule, GapOutcome.NARROWER)]
     verb = "narrows" if len(helpful) < 2 else "narrow"
     return f"At the same ε, {len(helpful) or 'none'} of {len(rules)} rules clearly {verb} a gap."
 
 
 def _effects_of(rule: Findings) -> str:
-    if narrowed_gaps := sentences.gaps_with_outcome(rule, GapOutcome.NARROWER):
+    if narrowed_gaps := findings_text.gaps_with_outcome(rule, GapOutcome.NARROWER):
         effects = [f"narrows the gap in {narrowed_gaps}"]
     else:
         effects = ["does not help: it clearly narrows no gap"]
-    if widened_gaps := sentences.gaps_with_outcome(rule, GapOutcome.WIDER):
+    if widened_gaps := findings_text.gaps_with_outcome(rule, GapOutcome.WIDER):
         effects.append(f"widens the gap in {widened_gaps}")
     if rule.auc.direction:
         effects.append(f"changes AUC by {format_change(rule.auc.change, is_rate=False)}")
@@ -78,8 +83,7 @@ def group_thresholds(comparison: Comparison, name: str, gap: str) -> list[Block]
             Notice([f"With these thresholds the model {phrases.collapse(after.collapse)}, which is not fairer."])
         )
 
-    metrics = [key for key in SUMMARY_METRICS if key not in ("auc", "auc_gap")]  # thresholds change no ranking
-    blocks.append(Table.of(map(tables.term, metrics), [tables.change_cells(before, after, metrics)]))
+    blocks.append(Table.of(map(tables.term, DECISION_METRICS), [tables.change_cells(before, after, DECISION_METRICS)]))
 
     note = (
         f"Applied to {name} ({phrases.describe_arm(comparison.arm(name))}). Gaps are means over the halves, "

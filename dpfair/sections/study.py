@@ -9,11 +9,11 @@ from dpfair.charts.panels import Panel
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.definitions import METRICS_AND_GAPS, SUMMARY_METRICS
 from dpfair.models.options import SETTING_OPTIONS
-from dpfair.sections import arm_charts, cautions, common, notes, sentences, tables
+from dpfair.sections import arm_charts, captions, cautions, findings_text, page_parts, tables
 from dpfair.sections.blocks import Block, Bullets, Cell, Chart, Details, Download, Heading, Note, Notice, Table
 from dpfair.settings.view import View
 from dpfair.store.records import Study
-from dpfair.study.arms import ARM_NAMES, STUDY_ROLES, Role
+from dpfair.study.arm_settings import ARM_NAMES, STUDY_ROLES, Role
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import findings_for
 from dpfair.study.published import METRICS_REPORTED, published_metrics
@@ -40,6 +40,20 @@ DEPARTURES = (
 """The Study page shows these, and a test holds docs/method.md to the same words."""
 
 
+NOTIONS_IN_MARKDOWN = r"""
+**Demographic parity** asks that every group is selected equally often:
+$P(\hat Y = 1 \mid A = a) = P(\hat Y = 1 \mid A = b)$. Because it ignores the recorded outcomes, it can push
+back on a history that was unfair. For the same reason, a model passes by choosing carefully in one group and by
+lot in another, and it misleads where groups have good cause to differ.
+
+**Equalized odds** asks that people with the same true outcome are treated alike in every group:
+$P(\hat Y = 1 \mid Y = y, A = a) = P(\hat Y = 1 \mid Y = y, A = b)$ for both values of $y$. Choosing by lot no
+longer passes, but the labels are taken as the truth, along with any bias in how they came about.
+
+**They conflict.** When the outcome is commoner in one group, a model that is any use and errs equally must select
+more of that group (Friedler et al., 2021). Which notion matters is a choice about the decision, not about the model.
+"""
+
 _POOR_AUC_MARGIN = 0.03
 """A configuration this far below the worse winner is left out of the search's chart, unless asked for."""
 
@@ -50,9 +64,9 @@ def three_arms(comparison: Comparison, study: Study) -> list[Block]:
     if comparison.metrics:
         explanation = (
             "Baseline is the best network without privacy, Baseline + DP is that network with DP-SGD added, and "
-            f"Tuned DP is the best network with it. {notes.search(comparison.info, study)}"
+            f"Tuned DP is the best network with it. {captions.search(comparison.info, study)}"
         )
-        blocks += [common.legend(comparison), arm_charts.run_chart(comparison), Note(explanation)]
+        blocks += [page_parts.legend(comparison), arm_charts.run_chart(comparison), Note(explanation)]
     return blocks
 
 
@@ -67,7 +81,7 @@ def with_and_without(with_sensitive: Comparison, without_sensitive: Comparison) 
     if not rows:
         return []
     table = Table.of(["Arm", "Inputs", *map(tables.term, SUMMARY_METRICS)], rows)
-    download = common.download(with_sensitive.info, "inputs", table.as_frame())
+    download = page_parts.download(with_sensitive.info, "inputs", table.as_frame())
     return [Heading("With and without the sensitive columns as inputs"), table, download]
 
 
@@ -77,14 +91,14 @@ def across_datasets(comparisons: Sequence[Comparison], view: View) -> list[Block
     for comparison in comparisons:
         if findings := findings_for(comparison, comparison.arm_in_role(Role.TUNED_DP).name):
             rows.append([Cell(_title(comparison.info)), *tables.change_cells(findings.before, findings.after)])
-            for caution in sentences.rule_dependence(findings):
+            for caution in findings_text.rule_dependence(findings):
                 rule_dependence.append(f"{comparison.info.about.title}. {caution}")
     table = Table.of(["Dataset", *map(tables.term, SUMMARY_METRICS)], rows)
     return [
         Heading("Tuned DP against Baseline, on the public datasets"),
         table,
         Notice(rule_dependence),
-        Note(f"Changes with 95% intervals, by sex and race. {notes.decisions(view)}."),
+        Note(f"Changes with 95% intervals, by sex and race. {captions.decisions(view)}."),
         Download("verdicts", table.as_frame),
     ]
 
@@ -114,7 +128,7 @@ def search(info: DatasetInfo, study: Study, trials: pd.DataFrame, gap: str, with
     """Return some of a study's ``trials`` as AUC against a gap, and a chart of which options mattered."""
     min_auc = 0 if with_poor_ones else trials["auc"][trials["winner"]].min() - _POOR_AUC_MARGIN
     caption = (
-        f"{notes.search(info, study)} Diamonds are the winners, chosen by AUC alone among those tried on all five "
+        f"{captions.search(info, study)} Diamonds are the winners, chosen by AUC alone among those tried on all five "
         f"folds; a mark above one was lucky on its single fold. Gaps are at threshold {View.threshold:g} and minimum "
         f"count {View.min_count}."
     )
@@ -122,7 +136,7 @@ def search(info: DatasetInfo, study: Study, trials: pd.DataFrame, gap: str, with
         Chart(
             lambda font_size: [Panel.of(search_charts.trials(trials, gap, min_auc))],
             caption=caption,
-            download=common.download(info, "search", trials),
+            download=page_parts.download(info, "search", trials),
         ),
         Heading("Which settings matter"),
         Chart(lambda font_size: [Panel.of(search_charts.importance(importance(trials)))]),

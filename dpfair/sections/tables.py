@@ -1,7 +1,6 @@
 """Metrics and verdicts as tables of text."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,11 +12,12 @@ from dpfair.metrics.definitions import (
     METRICS_AND_GAPS,
     SUMMARY_METRICS,
     format_metric,
+    gap_metric,
 )
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.sections import phrases
 from dpfair.sections.blocks import Cell, Table, Tone
-from dpfair.sections.notes import SMALL_GROUP_MARK
+from dpfair.sections.captions import SMALL_GROUP_MARK
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import Findings
 from dpfair.study.verdicts import GapOutcome, Verdict, judge
@@ -33,11 +33,11 @@ def term(metric: str, details: Sequence[str] = ()) -> Cell:
 
 
 def group_table(
-    arm: GroupMetrics, metrics: Sequence[str] = (*HEADLINE_METRICS, "accuracy"), with_empty_groups: bool = True
+    arm_metrics: GroupMetrics, metrics: Sequence[str] = (*HEADLINE_METRICS, "accuracy"), with_empty_groups: bool = True
 ) -> Table:
     """Return one arm's means over runs: for everyone, and then for each group."""
     rows = []
-    for part in (arm.overall, arm):
+    for part in (arm_metrics.overall, arm_metrics):
         columns = [_group_values(part, metric) for metric in metrics]
         for name, size, *values in zip(part.grouping.names, part.group_sizes, *columns, strict=True):
             if size or with_empty_groups:
@@ -45,22 +45,24 @@ def group_table(
     return Table.of(["Group", "Rows", *map(term, metrics)], rows)
 
 
-def _group_values(arm: GroupMetrics, metric: str) -> list[str]:
+def _group_values(arm_metrics: GroupMetrics, metric: str) -> list[str]:
     texts = []
-    for value, counted in zip(defined_mean(arm.values(metric)), arm.usually_counted(metric), strict=True):
+    for value, counted in zip(
+        defined_mean(arm_metrics.values(metric)), arm_metrics.usually_counted(metric), strict=True
+    ):
         mark = "" if counted or np.isnan(value) else SMALL_GROUP_MARK
         texts.append(format_metric(value, METRICS[metric].is_rate) + mark)
     return texts
 
 
-def summary_cells(arm: GroupMetrics) -> list[str]:
+def summary_cells(arm_metrics: GroupMetrics) -> list[str]:
     """Return an arm's mean of each of ``SUMMARY_METRICS``."""
-    return [phrases.mean_of(arm, metric) for metric in SUMMARY_METRICS]
+    return [phrases.mean_of(arm_metrics, metric) for metric in SUMMARY_METRICS]
 
 
 def arm_table(comparison: Comparison) -> Table:
     """Return one row for each arm: ε if dpfair trained it, AUC, the selection rate and every gap."""
-    is_trained = comparison.info.kind == "training"
+    is_trained = comparison.info.is_trainable
     rows = []
     for arm in comparison.arms_with_scores:
         row = [arm.name]
@@ -71,14 +73,14 @@ def arm_table(comparison: Comparison) -> Table:
     return Table.of([*first_columns, *map(term, SUMMARY_METRICS)], rows)
 
 
-def gap_table(arm: GroupMetrics) -> Table:
+def gap_table(arm_metrics: GroupMetrics) -> Table:
     """Return one row for each gap of a single arm."""
     rows: list[list[Cell | str]] = [
         [
-            term(f"{key}_gap"),
-            phrases.mean_of(arm, f"{key}_gap"),
-            format_metric(uncertainty.gap_expected_by_chance(arm, key), gap.is_rate),
-            phrases.highest_and_lowest(arm, key),
+            term(gap_metric(key)),
+            phrases.mean_of(arm_metrics, gap_metric(key)),
+            format_metric(uncertainty.gap_expected_by_chance(arm_metrics, key), gap.is_rate),
+            phrases.highest_and_lowest(arm_metrics, key),
         ]
         for key, gap in GAPS.items()
     ]
@@ -93,7 +95,7 @@ def verdict_table(findings: Findings, narrow: bool = False) -> Table:
         chance_before = uncertainty.gap_expected_by_chance(findings.before, gap)
         chance_after = uncertainty.gap_expected_by_chance(findings.after, gap)
         row: list[Cell | str] = [
-            term(f"{gap}_gap", details=[groups] if narrow else []),
+            term(gap_metric(gap), details=[groups] if narrow else []),
             verdict_cell(verdict),
             phrases.from_to(verdict.before, verdict.after, is_rate),
             phrases.change_with_interval(verdict, is_rate),
@@ -111,7 +113,7 @@ def verdict_cell(verdict: Verdict, details: Sequence[str] = ()) -> Cell:
 
 def change_cells(before: GroupMetrics, after: GroupMetrics, metrics: Iterable[str] = SUMMARY_METRICS) -> list[Cell]:
     """Return a compact cell for each metric's change and each gap's verdict, with the interval as small print."""
-    verdicts = {f"{gap}_gap": verdict for gap, verdict in judge(before, after).items()}
+    verdicts = {gap_metric(gap): verdict for gap, verdict in judge(before, after).items()}
     cells = []
     for metric in metrics:
         is_rate = METRICS_AND_GAPS[metric].is_rate
@@ -123,19 +125,3 @@ def change_cells(before: GroupMetrics, after: GroupMetrics, metrics: Iterable[st
                 Cell(phrases.from_to(change.before, change.after, is_rate), phrases.change_parts(change, is_rate))
             )
     return cells
-
-
-def verdict_records(findings: Findings) -> dict[str, dict[str, Any]]:
-    """Return each gap's verdict as ``--json`` prints it."""
-    return {
-        gap: {
-            "change": verdict.change,
-            "before": verdict.before,
-            "after": verdict.after,
-            "low": verdict.low,
-            "high": verdict.high,
-            "verdict": verdict.outcome.value,
-            "withheld": phrases.reason_withheld(verdict),
-        }
-        for gap, verdict in findings.verdicts.items()
-    }

@@ -8,13 +8,13 @@ import pandas as pd
 from dpfair.charts import tradeoffs as charts
 from dpfair.charts.panels import Panel
 from dpfair.metrics import curves
-from dpfair.metrics.definitions import METRICS, METRICS_AND_GAPS, SUMMARY_METRICS, format_metric
-from dpfair.sections import common, notes, phrases
+from dpfair.metrics.definitions import DECISION_METRICS, METRICS, METRICS_AND_GAPS, SUMMARY_METRICS, format_metric
+from dpfair.sections import captions, page_parts, phrases
 from dpfair.sections.blocks import Chart, Download, Statement
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import Setting
 from dpfair.study import tradeoffs
-from dpfair.study.arm_results import Arm
+from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 
 
@@ -33,7 +33,7 @@ def against_epsilon(comparison: Comparison, stops: Sequence[Arm], setting: Setti
         columns=3,
         caption="Orange is the mean at each ε, with a band from the lowest run to the highest; the dashed line is "
         "Baseline. A hollow mark selects almost nobody or everybody. All else is as in Your setting "
-        f"({setting.describe()}). {notes.decisions(comparison.view)}.",
+        f"({setting.describe()}). {captions.decisions(comparison.view)}.",
         download=_download(comparison, "epsilon", table),
     )
 
@@ -57,7 +57,7 @@ def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, cho
 
     caption = (
         "Click a cell to make it Your setting on every page. ⚠ selects almost nobody or everybody. "
-        f"Network: {settings[0].model.describe()}. {notes.decisions(comparison.view)}."
+        f"Network: {settings[0].model.describe()}. {captions.decisions(comparison.view)}."
     )
     if baseline := comparison.metrics.get(comparison.baseline.name):
         caption = f"Baseline has {phrases.mean_of(baseline, metric)}. {caption}"
@@ -86,19 +86,19 @@ def frontier(
         lambda font_size: [Panel.of(charts.pareto(table, gap, *bounds))],
         caption=f"One mark for each stored setting with {min_runs} or more runs and δ at most {max_delta:g}. "
         "On the Pareto front, no other private setting is better in both. A choice made on test figures flatters "
-        f"itself: expect less on new people. {notes.decisions(comparison.view)}.",
+        f"itself: expect less on new people. {captions.decisions(comparison.view)}.",
         download=_download(comparison, "pareto", table),
     )
 
 
 def against_threshold(comparison: Comparison) -> Chart:
     """Return the selection rate and the gaps that depend on the decisions, over the whole range of thresholds."""
-    table = tradeoffs.by_threshold(comparison, [key for key in SUMMARY_METRICS if key not in ("auc", "auc_gap")])
+    table = tradeoffs.by_threshold(comparison, DECISION_METRICS)
     return Chart(
-        lambda font_size: charts.against_threshold(table, common.palette(comparison), comparison.view.threshold),
+        lambda font_size: charts.against_threshold(table, page_parts.palette(comparison), comparison.view.threshold),
         columns=4,
-        legend=common.legend(comparison),
-        download=common.arms_download(comparison, "threshold", lambda: table),
+        legend=page_parts.legend(comparison),
+        download=page_parts.arms_download(comparison, "threshold", lambda: table),
     )
 
 
@@ -113,12 +113,12 @@ def curves_by_group(comparison: Comparison, curve: Curve) -> Chart | None:
     table = pd.concat(points_of(arm).assign(arm=name) for name, arm in comparison.metrics.items())
     if table.empty:
         return None
-    palette = common.palette(comparison)
+    palette = page_parts.palette(comparison)
     return Chart(
         lambda font_size: [charts.curves_by_group(table, palette, *axes, points=curve is Curve.CALIBRATION)],
         caption=f"{reading} Groups and points below the minimum count are not drawn.",
-        legend=common.legend(comparison),
-        download=common.arms_download(comparison, curve, lambda: table),
+        legend=page_parts.legend(comparison),
+        download=page_parts.arms_download(comparison, curve, lambda: table),
     )
 
 
@@ -128,4 +128,4 @@ def _with_settings(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _download(comparison: Comparison, name: str, table: pd.DataFrame) -> Download:
-    return common.download(comparison.info, name, table, notes.decisions(comparison.view))
+    return page_parts.download(comparison.info, name, table, captions.decisions(comparison.view))

@@ -1,6 +1,7 @@
 """Listing, loading, adding and deleting datasets."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset, DatasetInfo
@@ -47,6 +48,11 @@ def is_dataset_name(workspace: Workspace, name: str) -> bool:
     return name in catalog.CATALOG or name in datasets.own_names(workspace)
 
 
+def is_file_path(workspace: Workspace, text: str) -> bool:
+    """Say whether a user means a file by this text. Where it could be either, it is the dataset's name."""
+    return not is_dataset_name(workspace, text) and Path(text).exists()
+
+
 def is_available(workspace: Workspace, name: str) -> bool:
     """Say whether a dataset's rows are on this computer."""
     return datasets.is_available(workspace, name)
@@ -58,7 +64,7 @@ def load_dataset(workspace: Workspace, name: str) -> Dataset:
 
 
 def dataset_versions(workspace: Workspace, name: str) -> list[DatasetInfo]:
-    """Return each set of rows that can be shown under a name, the shipped one first; never none.
+    """Return every version of a dataset that can be shown, the shipped one first. There is at least one.
 
     A built-in dataset has two when a download gives other rows than the shipped results came from.
     """
@@ -74,20 +80,20 @@ def dataset_versions(workspace: Workspace, name: str) -> list[DatasetInfo]:
 
 
 def latest_stored_version(workspace: Workspace, name: str) -> DatasetInfo | None:
-    """Return the newest set of rows that has results under a name, without reading any rows."""
+    """Return the newest version of a dataset that has results, without reading any rows."""
     versions = workspace.store.infos(name)
     return versions[-1] if versions else None
 
 
 def version_to_show(workspace: Workspace, name: str) -> DatasetInfo:
-    """Return the rows that the dashboard opens with: the newest that have a study, or else the first."""
+    """Return the version that the dashboard opens with: the newest that has a study, or else the first."""
     versions = dataset_versions(workspace, name)
     studied = [info for info in versions if workspace.store.study(info)]
     return studied[-1] if studied else versions[0]
 
 
 def version_to_train_on(workspace: Workspace, name: str) -> DatasetInfo:
-    """Return the rows on this computer or, for a dataset that is not downloaded, those that its results came from."""
+    """Return the version on this computer or, for a dataset that is not downloaded, the one its results came from."""
     is_absent = name in catalog.CATALOG and not is_available(workspace, name)
     if is_absent and (stored := latest_stored_version(workspace, name)):
         return stored
@@ -95,7 +101,7 @@ def version_to_train_on(workspace: Workspace, name: str) -> DatasetInfo:
 
 
 def is_downloaded(workspace: Workspace, download: Download) -> bool:
-    """Say whether this very file is in the data folder. A dataset can be available from another."""
+    """Say whether a download is in the data folder. An ACS dataset is also available without it, from an extract."""
     return (workspace.data_dir / download.path).is_file()
 
 

@@ -15,7 +15,7 @@ from dpfair.settings.privacy import SAMPLE_RATE, STEPS, Privacy
 from dpfair.settings.training import Setting
 from dpfair.store import budgets, datasets, exports
 from dpfair.store.workspace import Workspace
-from dpfair.study.arm_results import Arm
+from dpfair.study.arm import Arm
 
 
 def compute_budget(sample_rate: float, steps: int, privacy: Privacy) -> Budget:
@@ -46,14 +46,14 @@ def read_schema(workspace: Workspace, info: DatasetInfo, setting: Setting, conte
     return schema
 
 
-def export_to_folder(info: DatasetInfo, setting: Setting, schema: Schema | None, folder: Path) -> ExportJob:
+def folder_export_job(info: DatasetInfo, setting: Setting, schema: Schema | None, folder: Path) -> ExportJob:
     """Return the job that exports a model to the user's folder, or raise an error if it could not."""
     job = ExportJob(info.about.name, setting, str(folder.resolve()), schema)
     job.check()
     return job
 
 
-def export_to_cache(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> ExportJob:
+def cache_export_job(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> ExportJob:
     """Return the job that exports a model into the cache, where ``latest_export`` finds it."""
     return ExportJob(info.about.name, setting, str(exports.new_folder(workspace, info, setting, schema)), schema)
 

@@ -1,19 +1,21 @@
 """Loading stored results as arms and comparisons. Nothing here trains: an arm lists the runs that it lacks."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
-from dpfair.store import datasets
+from dpfair.store import datasets, files
 from dpfair.store.records import Study as Study
 from dpfair.store.workspace import Workspace
-from dpfair.study import arm_results, claims, comparisons, protocol, remedies, tradeoffs
-from dpfair.study.arm_results import Arm
-from dpfair.study.arms import Role
+from dpfair.study import claims, clipping_rules, main_comparison, protocol, tradeoffs
+from dpfair.study.arm import Arm, prediction_arms
+from dpfair.study.arm import load_arm as load_stored_arm
+from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
-from dpfair.study.comparisons import MainComparison
+from dpfair.study.main_comparison import MainComparison
 
 
 def load_comparison(
@@ -22,17 +24,17 @@ def load_comparison(
     """Return a setting beside the baseline and the study's arms. A table of predictions has no setting."""
     if setting is None:
         return compare_predictions(datasets.load(workspace, info.about.name), view)
-    return comparisons.main_comparison(workspace.store, info, setting, runs, view)
+    return main_comparison.main_comparison(workspace.store, info, setting, runs, view)
 
 
 def compare_predictions(dataset: Dataset, view: View) -> MainComparison:
     """Return the score columns of a table of predictions, with the first as the baseline and the last selected."""
-    arms = arm_results.prediction_arms(dataset)
+    arms = prediction_arms(dataset)
     return MainComparison(Comparison(dataset.info, arms, view), arms[-1])
 
 
 def load_setting_alone(workspace: Workspace, info: DatasetInfo, setting: Setting, runs: int, view: View) -> Comparison:
-    """Return exactly so many runs of one setting; after the baseline only if the view matches its selection rate."""
+    """Return a comparison of one setting's runs alone. To match the selection rate, the baseline is put first."""
     arms = [load_arm(workspace, info, setting, runs, Role.SELECTED)]
     if view.match_selection_rate:
         arms.insert(0, load_comparison(workspace, info, setting, runs, view).all_arms.baseline)
@@ -42,7 +44,7 @@ def load_setting_alone(workspace: Workspace, info: DatasetInfo, setting: Setting
 def load_arm(
     workspace: Workspace, info: DatasetInfo, setting: Setting, runs: int, role: Role | None = None, name: str = ""
 ) -> Arm:
-    return arm_results.load_arm(workspace.store, info, setting, runs, role, name)
+    return load_stored_arm(workspace.store, info, setting, runs, role, name)
 
 
 def load_arms(workspace: Workspace, info: DatasetInfo, settings: Iterable[Setting], runs: int) -> list[Arm]:
@@ -56,7 +58,7 @@ def load_every_arm(workspace: Workspace, info: DatasetInfo, min_runs: int, max_d
 
 def load_clipping_rules(workspace: Workspace, info: DatasetInfo, setting: Setting, view: View) -> Comparison | None:
     """Return the clipping rules side by side, standard first, or None if they have not been compared."""
-    arms = remedies.load_rules(workspace.store, info, setting)
+    arms = clipping_rules.load_rules(workspace.store, info, setting)
     return Comparison(info, arms, view) if arms else None
 
 
@@ -65,7 +67,7 @@ def load_study(workspace: Workspace, info: DatasetInfo) -> Study | None:
 
 
 def has_whole_study(workspace: Workspace, info: DatasetInfo, depth: str) -> bool:
-    """Say whether these rows have a study, with all its runs, whose search was at least this deep."""
+    """Say whether this version of a dataset has a study, with all its runs, whose search was at least this deep."""
     return protocol.is_stored(workspace.store, info, depth)
 
 
@@ -73,11 +75,11 @@ def load_study_comparison(
     workspace: Workspace, info: DatasetInfo, study: Study, view: View, with_sensitive: bool = True
 ) -> Comparison:
     """Return the study's three arms."""
-    return comparisons.study_comparison(workspace.store, info, study, view, with_sensitive)
+    return main_comparison.study_comparison(workspace.store, info, study, view, with_sensitive)
 
 
 def load_public_studies(workspace: Workspace, preferred: DatasetInfo) -> dict[DatasetInfo, Study]:
-    """Return each built-in dataset's study: on the ``preferred`` rows, or else on the newest rows that have one."""
+    """Return each built-in dataset's study: of the ``preferred`` version, or else of the newest that has one."""
     studies = {}
     for name in CATALOG:
         versions = workspace.store.infos(name)
@@ -93,3 +95,8 @@ def load_public_studies(workspace: Workspace, preferred: DatasetInfo) -> dict[Da
 def check_claims(workspace: Workspace, studies: Mapping[DatasetInfo, Study]) -> list[claims.ClaimResult]:
     """Test the claims of the study's article against these studies' runs."""
     return claims.check_claims(workspace.store, studies)
+
+
+def save_report(report: str, file: Path) -> None:
+    """Write a report to the user's file, whole or not at all."""
+    files.replace_users_file(file, report.encode())

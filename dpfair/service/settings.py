@@ -9,24 +9,27 @@ from dpfair.models.options import SETTING_OPTIONS, SettingChanges, option_values
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.store.workspace import Workspace
-from dpfair.study import arms, protocol, remedies
+from dpfair.study import arm_settings, clipping_rules, protocol
 
 
 def resolve_setting(
     workspace: Workspace, info: DatasetInfo, changes: SettingChanges, from_baseline: bool = False
 ) -> Setting:
-    """Return the dataset's Tuned DP setting, or its Baseline, with the user's changes."""
+    """Return the dataset's Tuned DP setting, or its Baseline, with the user's changes.
+
+    Without privacy, the API starts from Baseline, and the command line and the dashboard from Tuned DP's network.
+    Both defaults are released.
+    """
     require_trainable(info)
-    with_sensitive = changes.get("with_sensitive")
-    with_sensitive = True if with_sensitive is None else SETTING_OPTIONS["with_sensitive"].checked(with_sensitive)
+    with_sensitive = SETTING_OPTIONS["with_sensitive"].checked(changes.get("with_sensitive", True))
     study = protocol.study_for_defaults(workspace.store, info)
     if from_baseline:
-        start = arms.baseline_setting(info, study, with_sensitive)
+        start = arm_settings.baseline_setting(info, study, with_sensitive)
     else:
-        start = arms.private_setting(info, study, with_sensitive)
+        start = arm_settings.private_setting(info, study, with_sensitive)
     setting = with_changes(start, changes, info.train_rows)
     if changes.get("learning_rate") is None:
-        return remedies.at_own_rate(workspace.store, info, setting)
+        return clipping_rules.at_own_rate(workspace.store, info, setting)
     return setting
 
 
@@ -43,12 +46,12 @@ def changes_for(workspace: Workspace, info: DatasetInfo, setting: Setting) -> di
 
 def require_trainable(info: DatasetInfo) -> None:
     """Raise ``SettingError`` for a table of predictions."""
-    if info.kind == "predictions":
+    if not info.is_trainable:
         raise SettingError(f"{info.about.title} holds predictions, so there is nothing to train. Evaluate it instead.")
 
 
 def check_view(info: DatasetInfo, view: View) -> None:
     """Raise ``SettingError`` for a view that does not suit these rows, before any time goes into training."""
     Grouping.by(info, view.group_by)
-    if info.kind == "training":
+    if info.is_trainable:
         check_threshold(view.threshold)

@@ -1,1 +1,1 @@
-"""What a user can choose, as frozen values that check themselves. Each choice is declared once, with ``option``."""
+"""What a user can choose, as frozen values that check themselves. Each choice is declared once."""

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from dpfair.settings.model import Model
-from dpfair.settings.option import option
+from dpfair.settings.option import option_field
 
 ACTIVATIONS = {"relu": "ReLU", "tanh": "Tanh"}
 OPTIMIZERS = {"adam": "Adam", "sgd": "SGD"}
@@ -20,18 +20,18 @@ class Network(Model):
     kind = "network"
     trains_privately = True
 
-    hidden_blocks: int = option(
+    hidden_blocks: int = option_field(
         1, "Hidden blocks", "The blocks after the input block.", limits=(1, 8), noun="The number of hidden blocks"
     )
-    width: int = option(64, "Width", "The units in each block.", limits=(2, 2048))
-    activation: str = option("relu", "Activation", "The function that ends each block.", choices=ACTIVATIONS)
-    dropout: float = option(0.1, "Dropout", "The share of units dropped.", limits=(0, 0.9), noun="Dropout")
-    optimizer: str = option("adam", "Optimizer", "How gradients become steps.", choices=OPTIMIZERS)
-    learning_rate: float = option(0.01, "Learning rate", "The optimizer's step size.", limits=(1e-8, 1e15))
-    batch_size: int = option(
+    width: int = option_field(64, "Width", "The units in each block.", limits=(2, 2048))
+    activation: str = option_field("relu", "Activation", "The function that ends each block.", choices=ACTIVATIONS)
+    dropout: float = option_field(0.1, "Dropout", "The share of units dropped.", limits=(0, 0.9), noun="Dropout")
+    optimizer: str = option_field("adam", "Optimizer", "How gradients become steps.", choices=OPTIMIZERS)
+    learning_rate: float = option_field(0.01, "Learning rate", "The optimizer's step size.", limits=(1e-8, 1e15))
+    batch_size: int = option_field(
         512, "Batch size", "The expected number of rows in a batch.", limits=(1, 65_536), depends_on_data=True
     )
-    epochs: int = option(
+    epochs: int = option_field(
         10,
         "Epochs",
         "The expected number of passes over the rows.",

@@ -1,36 +1,37 @@
 """How a choice is declared: its name, limits, default, flag, address parameter and help, all in one place.
 
-A dataclass field made by ``option`` carries its declaration. The command line, the Python API, the classifier, the
-sidebar, the page address and the report's command all read it through ``options_of``.
+A dataclass field made by ``option_field`` carries its declaration. The command line, the Python API, the classifier,
+the sidebar, the page address and the report's command all read it through ``options_of``.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
-from numbers import Integral, Real
-from typing import Any, get_args
+from numbers import Real
+from typing import Any, get_args, get_type_hints
 
 from dpfair.errors import SettingError
 
 
 @dataclass(frozen=True)
 class Option:
-    """One choice that a user can make."""
+    """One choice that a user can make. A text that is left empty is derived from the others, as each one says."""
 
     name: str
     """The name of the field that holds it."""
     type: type
+    """bool, int, float or str."""
     default: Any
     label: str
     """Its name on screen."""
     help: str
     limits: tuple[float, float] | None = None
-    """The lowest and the highest number allowed."""
+    """The lowest and the highest value allowed. Every number has them."""
     choices: Mapping[Any, str] | None = field(default=None, hash=False)
     """Each value allowed, with its name on screen."""
     noun: str = ""
-    """How an error message starts when the label would read badly there, as in "The number of runs"."""
+    """How an error message starts, as in "The number of runs"; by default, "The" and its label."""
     keyword: str = ""
     """Its keyword in Python; by default, its name."""
     flag: str = ""
@@ -39,23 +40,27 @@ class Option:
     For a true-or-false option, one flag reverses the default, and a pair such as "--header/--no-header" gives either.
     """
     flag_help: str = ""
-    """Help for a flag that says the opposite of the label; by default, ``help``."""
-    parameter: str | None = ""
-    """Its parameter in the dashboard's address; by default, its keyword. None keeps it out of the dashboard."""
+    """The help for its flag; by default, ``help``."""
+    parameter: str = ""
+    """Its parameter in the dashboard's address; by default, its keyword."""
+    in_dashboard: bool = True
+    """Whether the sidebar and the address offer it."""
     depends_on_data: bool = False
     """Unless the user gives a value, it is worked out from the number of rows."""
 
     def __post_init__(self) -> None:
+        if self.type not in (bool, int, float, str) or (self.type in (int, float)) != bool(self.limits):
+            raise TypeError(f"The option {self.name} must be a bool, a str, or an int or a float with limits.")
         keyword = self.keyword or self.name
         flag = "--" + keyword.replace("_", "-")
-        completed = {
+        derived = {
             "noun": self.noun or f"The {self.label.lower()}",
             "keyword": keyword,
             "flag": self.flag or (f"{flag}/--no-{flag[2:]}" if self.type is bool else flag),
             "flag_help": self.flag_help or self.help,
-            "parameter": keyword if self.parameter == "" else self.parameter,
+            "parameter": self.parameter or keyword,
         }
-        for name, value in completed.items():
+        for name, value in derived.items():
             object.__setattr__(self, name, value)
 
     def checked(self, value: Any) -> Any:
@@ -65,16 +70,14 @@ class Option:
         if self.limits:
             return self._checked_number(value, *self.limits)
         if self.type is bool:
-            if not _is_among(value, (False, True)):
+            if not _is_among(value, (False, True, None)):  # None has always counted as False
                 raise SettingError(f"{self.keyword} must be True or False; got {value!r}.")
             return bool(value)
         if self.choices:
             check_choice(self.noun, value, self.choices)
-        elif isinstance(value, Integral):  # pandas and Excel also name columns and sheets with numbers
-            return str(value)
-        elif not isinstance(value, str):
+        elif value is None or (isinstance(value, Iterable) and not isinstance(value, str)):
             raise SettingError(f"{self.keyword} must be text; got {value!r}.")
-        return value
+        return str(value)  # pandas also names columns with numbers
 
     def switch_for(self, value: bool | None) -> list[str]:
         """Return the flag that gives a true-or-false option this value, or no flag for its default."""
@@ -95,7 +98,7 @@ class Option:
         return number
 
 
-def option(default: Any, label: str, help: str, **details: Any) -> Any:
+def option_field(default: Any, label: str, help: str, **details: Any) -> Any:
     """Declare a dataclass field as a user's choice. ``details`` are any other fields of ``Option``."""
     return field(default=default, metadata={"option": {"label": label, "help": help, **details}})
 
@@ -107,10 +110,11 @@ def options_of(holder: type) -> Mapping[str, Option]:
 
 @cache
 def _declared_options(holder: type) -> Mapping[str, Option]:
-    options = {}
+    options, annotations = {}, get_type_hints(holder)
     for declared in fields(holder):
         if "option" in declared.metadata:
-            value_type, *_ = get_args(declared.type) or (declared.type,)  # float, from ``float | None``
+            annotation = annotations[declared.name]
+            value_type = get_args(annotation)[0] if get_args(annotation) else annotation  # float, of ``float | None``
             options[declared.name] = Option(declared.name, value_type, declared.default, **declared.metadata["option"])
     return options
 
@@ -135,10 +139,10 @@ class HasOptions:
         )
 
 
-def check_choice(noun: str, value: Any, choices: Collection[Any]) -> None:
+def check_choice(noun: str, value: Any, choices: Collection[str]) -> None:
     """Raise a ``SettingError`` that lists the choices, unless the value is one of them."""
     if not _is_among(value, choices):
-        listed = ", ".join(choice if str(choice)[0].isalnum() else repr(choice) for choice in choices)
+        listed = ", ".join(choice if choice[:1].isalnum() else repr(choice) for choice in choices)
         raise SettingError(f"{noun} must be one of {listed}; got {value!r}.")
 
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from dpfair.clipping import RULES
+from dpfair.clipping import RULES, STANDARD_RULE
 from dpfair.errors import SettingError
-from dpfair.settings.option import HasOptions, Option, option
+from dpfair.settings.option import HasOptions, Option, option_field
 
 DEFAULT_EPSILON = 5.0
 DEFAULT_DELTA = 1e-5
@@ -18,7 +18,7 @@ STEPS = Option("steps", int, 1, "Steps", "The number of training steps.", (1, 10
 class Privacy(HasOptions):
     """DP-SGD with a budget to stay within or with an amount of noise, but not both."""
 
-    target_epsilon: float | None = option(
+    target_epsilon: float | None = option_field(
         None,
         "Budget ε",
         "The most that one person's row can sway the model. Smaller is more private.",
@@ -26,7 +26,7 @@ class Privacy(HasOptions):
         keyword="epsilon",
         flag_help=f"The budget ε; {DEFAULT_EPSILON:g} by default. Smaller is more private.",
     )
-    noise_multiplier: float | None = option(
+    noise_multiplier: float | None = option_field(
         None,
         "Noise σ",
         "The noise added at each training step, as a multiple of the clip norm. Larger is more private.",
@@ -34,14 +34,14 @@ class Privacy(HasOptions):
         keyword="noise",
         flag_help="The noise σ, in place of a budget ε. Larger is more private.",
     )
-    clip_norm: float = option(
+    clip_norm: float = option_field(
         1.0,
         "Clip norm",
         "The most that one row may pull on the model in one step. It changes what is learned, not ε.",
         limits=(1e-5, 1e6),
         keyword="clip",
     )
-    delta: float = option(
+    delta: float = option_field(
         DEFAULT_DELTA,
         "δ",
         "The slack in the guarantee. It should be well below one over the number of rows.",
@@ -50,8 +50,8 @@ class Privacy(HasOptions):
         flag_help=f"The slack δ in the guarantee; {DEFAULT_DELTA:g} by default, and less from 100,000 rows.",
         depends_on_data=True,
     )
-    clipping: str = option(
-        "standard",
+    clipping: str = option_field(
+        STANDARD_RULE,
         "Clipping rule",
         "How each row's gradient is scaled before the noise is added.",
         choices={name: name for name in RULES},
@@ -68,7 +68,7 @@ class Privacy(HasOptions):
         if self.delta != DEFAULT_DELTA:
             parts.append(f"δ {self.delta:g}")
         parts.append(f"clip {self.clip_norm:g}")
-        if self.clipping != "standard":
+        if self.clipping != STANDARD_RULE:
             parts.append(f"{self.clipping} clipping")
         described = ("target_epsilon", "noise_multiplier", "delta", "clip_norm", "clipping")
         return ", ".join(parts) + self.describe_other_options(described)
@@ -76,5 +76,6 @@ class Privacy(HasOptions):
 
 def default_privacy(train_rows: int) -> Privacy:
     """Return the default budget, with δ lowered where it would not be below one over the number of rows."""
-    delta = min(DEFAULT_DELTA, float(f"1e-{len(str(train_rows))}"))
+    digits = len(str(train_rows))
+    delta = min(DEFAULT_DELTA, 1 / 10**digits)  # 1e-6 for 400,000 rows
     return Privacy(target_epsilon=DEFAULT_EPSILON, delta=delta)

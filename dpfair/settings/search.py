@@ -18,5 +18,5 @@ SEARCH_DEPTH = Option(
     " ".join(f"{depth}: {tries}" for depth, tries in DEPTHS.items()),
     choices={depth: depth for depth in DEPTHS},
     noun="The search depth",
-    parameter=None,
+    in_dashboard=False,
 )

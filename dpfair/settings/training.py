@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dpfair.clipping import STANDARD_RULE
 from dpfair.errors import SettingError
 from dpfair.settings.model import Model
 from dpfair.settings.network import Network
-from dpfair.settings.option import HasOptions, Option, option
+from dpfair.settings.option import HasOptions, Option, option_field
 from dpfair.settings.privacy import Privacy
 
 DEFAULT_RUNS = 5
@@ -28,7 +29,7 @@ class Setting(HasOptions):
 
     model: Model
     privacy: Privacy | None = None
-    with_sensitive: bool = option(
+    with_sensitive: bool = option_field(
         True,
         "Sensitive columns as inputs",
         "Whether the model sees the sensitive columns. Groups are measured either way.",
@@ -37,12 +38,12 @@ class Setting(HasOptions):
         flag_help="Keep the sensitive columns out of the inputs.",
         parameter="protected",
     )
-    engine: str = option(
+    engine: str = option_field(
         "stacked",
         "Engine",
         "What trains a network: dpfair's own engine, or Opacus, which is much slower.",
         choices={"stacked": "dpfair's stacked engine", "opacus": "Opacus"},
-        parameter=None,
+        in_dashboard=False,
     )
 
     def __post_init__(self) -> None:
@@ -54,7 +55,7 @@ class Setting(HasOptions):
             )
         if self.engine == "opacus" and not isinstance(self.model, Network):
             raise SettingError(f"The Opacus engine trains networks only, not {self.model.kind}. Leave the engine out.")
-        if self.engine == "opacus" and self.privacy and self.privacy.clipping != "standard":
+        if self.engine == "opacus" and self.privacy and self.privacy.clipping != STANDARD_RULE:
             raise SettingError(
                 f"The Opacus engine has standard clipping only; {self.privacy.clipping} needs the stacked one."
             )

@@ -2,27 +2,27 @@
 
 from dataclasses import dataclass
 
-from dpfair.settings.option import HasOptions, option
+from dpfair.settings.option import HasOptions, option_field
 
 
 @dataclass(frozen=True)
 class View(HasOptions):
     """The decision rule and the grouping under which stored scores are looked at."""
 
-    threshold: float = option(
+    threshold: float = option_field(
         0.5, "Threshold", "A person is selected when their score is above this.", limits=(-1e15, 1e15)
     )
-    match_selection_rate: bool = option(
+    match_selection_rate: bool = option_field(
         False,
         "Same selection rate as the baseline",
         "Each arm selects as many people as the baseline does, so a gap cannot narrow just by selecting more.",
         flag="--match-selection-rate",
         parameter="match",
     )
-    group_by: str | None = option(
+    group_by: str | None = option_field(
         None, "Group by", "One sensitive column to group by, in place of every combination of all of them."
     )
-    min_count: int = option(
+    min_count: int = option_field(
         20,
         "Minimum count",
         "A group enters a gap only when this many rows stand behind its rate.",

@@ -1,4 +1,4 @@
-"""Receipts for settings, with the accountant's answers kept: each takes a second and needs Opacus, and so torch."""
+"""Getting a setting's receipt from the cache or else from the accountant, which takes a second and loads torch."""
 
 from contextlib import suppress
 

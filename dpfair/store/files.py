@@ -1,4 +1,4 @@
-"""Reading and writing one entry of the cache: a zip of ``meta.json`` and NumPy arrays, whole or not at all."""
+"""Reading and writing files whole or not at all. An entry of the cache is a zip of ``meta.json`` and NumPy arrays."""
 
 import errno
 import io
@@ -129,3 +129,15 @@ def read_entry(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     except Exception as error:  # garbled bytes make zipfile, zlib and NumPy raise nearly anything
         raise DamagedError(str(error)) from error
     raise NewerError(path, f"cache format {version}; this one reads up to {FORMAT}")
+
+
+def replace_users_file(file: Path, content: bytes) -> None:
+    """Write a file outside the cache, whole or not at all, so that a full disk leaves an earlier one as it was."""
+    with explain_write_errors(file, in_cache=False):
+        if file.exists() and not file.is_file():  # such as /dev/stdout
+            file.write_bytes(content)
+            return
+        with tempfile.TemporaryDirectory(dir=file.resolve().parent, prefix=".dpfair-") as scratch:
+            written = Path(scratch, file.name)
+            written.write_bytes(content)
+            written.replace(file.resolve())

@@ -68,6 +68,7 @@ class Store:
         return run if run and run.test_digest == info.test_digest else None
 
     def save_run(self, info: DatasetInfo, run: Run, weights: np.ndarray | None = None) -> None:
+        """Store a run. dpfair never reads its weights again; they are kept for users who want to inspect them."""
         meta, arrays = run.pack()
         if weights is not None:
             arrays["weights"] = weights

@@ -14,7 +14,7 @@ READ_ONLY_VARIABLE = "DPFAIR_READ_ONLY"
 
 @dataclass(frozen=True)
 class Workspace:
-    """A front makes one from the environment and passes it down. Nothing below a front reads these variables."""
+    """The cache folder, the data folder and the read-only flag, which are read once and then passed down."""
 
     cache_dir: Path
     data_dir: Path

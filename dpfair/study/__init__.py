@@ -1,4 +1,4 @@
 """The experiment: which arms and searches there are, and what their results show.
 
-Nothing here trains, and nothing here writes a sentence: it says what to train, and turns results into values.
+Nothing here trains, and nothing here writes a sentence: it says what to train, and turns stored runs into values.
 """

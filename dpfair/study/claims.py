@@ -13,8 +13,8 @@ from dpfair.metrics.uncertainty import Change
 from dpfair.settings.view import View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
-from dpfair.study.arms import STUDY_ROLES, Role
-from dpfair.study.comparisons import study_comparison
+from dpfair.study.arm_settings import STUDY_ROLES, Role
+from dpfair.study.main_comparison import study_comparison
 from dpfair.study.published import DATASETS, METRICS_REPORTED
 from dpfair.study.verdicts import GapOutcome, judge
 
@@ -93,7 +93,7 @@ class ClaimResult:
     evidence: Evidence
 
 
-Arms = Mapping[Role, GroupMetrics]
+MetricsByRole = Mapping[Role, GroupMetrics]
 
 
 @dataclass(frozen=True)
@@ -101,10 +101,10 @@ class StudyResults:
     """All that a claim about one dataset is tested on."""
 
     info: DatasetInfo
-    arms: Arms
-    without_sensitive: Arms
+    arms: MetricsByRole
+    without_sensitive: MetricsByRole
     """The same arms without the sensitive columns among their inputs."""
-    other_datasets: list[Arms]
+    other_datasets: list[MetricsByRole]
 
 
 def _outcome(holds: bool, fails: bool) -> ClaimOutcome:
@@ -113,7 +113,7 @@ def _outcome(holds: bool, fails: bool) -> ClaimOutcome:
     return ClaimOutcome.NOT_BORNE_OUT if fails else ClaimOutcome.UNCLEAR
 
 
-def _auc_cost(arms: Arms) -> Change:
+def _auc_cost(arms: MetricsByRole) -> Change:
     return uncertainty.change(arms[Role.BASELINE], arms[Role.TUNED_DP], "auc")
 
 
@@ -155,7 +155,8 @@ def _no_minority_loses(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
     overall = after.mean("auc") - before.mean("auc")
     losing_more = int((minorities["high"] < overall).sum())
     spared = int((minorities["low"] > overall - LITTLE_AUC).sum())
-    outcome = _outcome(not losing_more and 0 < spared == len(minorities), losing_more > 0)
+    all_are_spared = spared > 0 and spared == len(minorities)
+    outcome = _outcome(all_are_spared and not losing_more, losing_more > 0)
     return outcome, MinorityGroups(len(minorities), spared, losing_more)
 
 
@@ -224,6 +225,6 @@ def check_claims(store: Store, studies: Mapping[DatasetInfo, Study]) -> list[Cla
     return results
 
 
-def _arms(store: Store, info: DatasetInfo, study: Study, with_sensitive: bool) -> Arms:
+def _arms(store: Store, info: DatasetInfo, study: Study, with_sensitive: bool) -> MetricsByRole:
     comparison = study_comparison(store, info, study, View(), with_sensitive)
     return {arm.role: comparison.metrics[arm.name] for arm in comparison.arms_with_scores if arm.role}

@@ -1,23 +1,21 @@
 """A comparison: arms measured on the same rows under one view, and their metrics as tables of numbers."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dpfair.data.dataset import DatasetInfo
-from dpfair.metrics.definitions import GAPS, METRICS
+from dpfair.metrics.definitions import METRICS
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.metrics.uncertainty import group_changes, group_intervals
 from dpfair.settings.training import RunSpec
 from dpfair.settings.view import View
-from dpfair.study.arm_results import Arm
-from dpfair.study.arms import Role
+from dpfair.study.arm import Arm
+from dpfair.study.arm_settings import Role
 
 MATCH_TOLERANCE = 0.01
 """How far from the baseline's selection rate an arm may be and still count as matched to it."""
@@ -85,8 +83,10 @@ class Comparison:
 
     def unmatched(self) -> list[str]:
         """Return the arms whose selection rate is not the baseline's. Tied scores can keep a matched arm from it."""
+        if not self.baseline.scores:
+            return []
         rates = {name: metrics.mean("selection_rate") for name, metrics in self.metrics.items()}
-        wanted, slack = rates.get(self.baseline.name, math.inf), max(MATCH_TOLERANCE, 1 / self.info.test_rows)
+        wanted, slack = rates[self.baseline.name], max(MATCH_TOLERANCE, 1 / self.info.test_rows)
         return [name for name, rate in rates.items() if abs(rate - wanted) > slack]
 
     def groups(self, metrics: Sequence[str] = tuple(METRICS)) -> pd.DataFrame:
@@ -126,27 +126,6 @@ class Comparison:
             for run, value in enumerate(arm.per_run(metric))
         ]
         return pd.DataFrame(rows, columns=["arm", "metric", "run", "value"])
-
-    def summary(self, name: str) -> dict[str, Any]:
-        """Return one arm as ``--json`` prints it: means over runs, and NaN where undefined."""
-        arm, metrics = self.arm(name), self.metrics.get(name)
-        groups = []
-        if metrics:
-            means = {key: defined_mean(metrics.values(key)).tolist() for key in METRICS}
-            groups = [
-                {"group": group, "n": int(size), **{key: means[key][position] for key in METRICS}}
-                for position, (group, size) in enumerate(zip(self.grouping.names, metrics.group_sizes, strict=True))
-            ]
-        return {
-            "rows": self.info.rows,
-            "runs": arm.scores.runs if arm.scores else 0,
-            "diverged": arm.diverged,
-            "source": self.info.about.source,
-            "overall": {key: metrics.mean(key) if metrics else math.nan for key in METRICS},
-            "groups": groups,
-            "gaps": {key: metrics.mean(f"{key}_gap") if metrics else math.nan for key in GAPS},
-            "privacy": arm.receipt.summary() if arm.receipt else None,
-        }
 
 
 def _standard_deviation(values: np.ndarray) -> np.ndarray:

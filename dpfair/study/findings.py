@@ -1,4 +1,4 @@
-"""What one arm costs against the baseline, and who pays, as values. ``sections.sentences`` puts them in words."""
+"""What one arm costs against the baseline, and who pays, as values. ``sections.findings_text`` puts them in words."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -78,7 +78,7 @@ class Findings:
     @property
     def threshold_is_unsuited(self) -> bool:
         """Whether the threshold makes a user's own scores select almost everybody or nobody."""
-        return any(arm.collapse and not arm.scores.are_logits for arm in (self.before, self.after))
+        return any(arm.collapse and not arm.scores.from_dpfair for arm in (self.before, self.after))
 
     @property
     def verdicts(self) -> dict[str, Verdict]:

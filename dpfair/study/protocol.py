@@ -12,30 +12,33 @@ from dpfair.settings.search import DEPTHS, SEARCH_DEPTH
 from dpfair.settings.training import DEFAULT_RUNS, RunSpec, run_specs
 from dpfair.store.records import Study
 from dpfair.store.results import Store
-from dpfair.study import arms
-from dpfair.study.arm_results import load_arm
+from dpfair.study import arm_settings
+from dpfair.study.arm import load_arm
 from dpfair.study.search import EnsureTrained, search
 
 
 def study_for_defaults(store: Store, info: DatasetInfo) -> Study | None:
-    """Return the study whose winners are the default settings: that of these rows, or else of the dataset's others."""
-    for rows in (info, *store.infos(info.about.name)):
-        if study := store.study(rows):
+    """Return the study whose winners are the default settings.
+
+    That is the study of this version of the dataset or, if it has none, of another version, such as the shipped one.
+    """
+    for version in (info, *store.infos(info.about.name)):
+        if study := store.study(version):
             return study
     return None
 
 
 def required_runs(study: Study, with_slider_stops: bool) -> list[RunSpec]:
     """Return the runs of the three arms, with and without the sensitive columns, and perhaps of every slider stop."""
-    settings = [*arms.study_settings(study, True).values(), *arms.study_settings(study, False).values()]
-    specs = run_specs(settings, arms.STUDY_RUNS)
+    settings = [*arm_settings.study_settings(study, True).values(), *arm_settings.study_settings(study, False).values()]
+    specs = run_specs(settings, arm_settings.STUDY_RUNS)
     if with_slider_stops:
-        specs += run_specs(arms.slider_stops(study.winner(private=True, with_sensitive=True)), DEFAULT_RUNS)
+        specs += run_specs(arm_settings.slider_stops(study.winner(private=True, with_sensitive=True)), DEFAULT_RUNS)
     return specs
 
 
 def is_stored(store: Store, info: DatasetInfo, depth: str) -> bool:
-    """Say whether these rows have a whole study whose search was at least this deep."""
+    """Say whether this version of a dataset has a whole study whose search was at least this deep."""
     study, depths = store.study(info), list(DEPTHS)
     if not study or (depth != "reuse" and study.tuned_fingerprint != info.fingerprint):
         return False
@@ -70,7 +73,7 @@ def run_study(
 def with_fairlearn_metrics(store: Store, info: DatasetInfo, study: Study) -> Study:
     """Return the study with each arm's metrics as Fairlearn computes them, to set beside the published ones."""
     metrics: dict[str, dict[str, float]] = {}
-    for role, setting in arms.study_settings(study).items():
-        if scores := load_arm(store, info, setting, arms.STUDY_RUNS).scores:
+    for role, setting in arm_settings.study_settings(study).items():
+        if scores := load_arm(store, info, setting, arm_settings.STUDY_RUNS).scores:
             metrics[role] = as_in_the_study(scores, Grouping.by(info))
     return replace(study, fairlearn=metrics)

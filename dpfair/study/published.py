@@ -1,10 +1,11 @@
 """The metrics that the original study published, for each dataset and arm."""
 
-from dpfair.study.arms import STUDY_ROLES, Role
+from dpfair.metrics.definitions import gap_metric
+from dpfair.study.arm_settings import STUDY_ROLES, Role
 
 METRICS_REPORTED = {
     "overall_auc": "auc",
-    **{gap: f"{gap}_gap" for gap in ("auc", "demographic_parity", "equalized_odds", "precision")},
+    **{gap: gap_metric(gap) for gap in ("auc", "demographic_parity", "equalized_odds", "precision")},
 }
 """The study's columns: their keys in ``Study.fairlearn``, and in ``METRICS_AND_GAPS``."""
 _PUBLISHED = {  # Baseline, Baseline + DP and Tuned DP, each in the order of METRICS_REPORTED

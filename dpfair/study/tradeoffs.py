@@ -15,7 +15,7 @@ from dpfair.metrics import curves
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.settings.training import Setting
 from dpfair.store.results import Store
-from dpfair.study.arm_results import Arm, load_arm
+from dpfair.study.arm import Arm, load_arm
 from dpfair.study.comparison import Comparison, measure
 
 
@@ -96,8 +96,12 @@ def frontier(comparison: Comparison, arms: Iterable[Arm], gap: str) -> pd.DataFr
     points = points.dropna(subset=["auc", "gap"]).sort_values(
         ["gap", "auc"], ascending=[True, False], ignore_index=True
     )
-    candidate_auc = points["auc"].where(_is_candidate(points), -1.0)
-    return points.assign(front=candidate_auc > candidate_auc.cummax().shift(fill_value=-1.0))
+    on_front, best_auc = [], -math.inf  # from the narrowest gap on, an arm joins the front by a new best AUC
+    for auc, is_candidate in zip(points["auc"], _is_candidate(points), strict=True):
+        on_front.append(is_candidate and auc > best_auc)
+        if on_front[-1]:
+            best_auc = auc
+    return points.assign(front=np.array(on_front, dtype=bool))
 
 
 def strongest_privacy(points: pd.DataFrame, min_auc: float, max_gap: float) -> pd.Series | None:

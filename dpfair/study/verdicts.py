@@ -6,7 +6,7 @@ from enum import Enum, StrEnum, auto
 from functools import lru_cache
 
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import GAPS
+from dpfair.metrics.definitions import GAPS, gap_metric
 from dpfair.metrics.group_metrics import Collapse, GroupMetrics
 from dpfair.metrics.uncertainty import Change
 
@@ -45,7 +45,7 @@ class Verdict(Change):
 
 def enough_runs(*arms: GroupMetrics) -> bool:
     """Say whether every trained arm has the runs for a verdict. A user's own scores are one model, and need no more."""
-    return all(arm.scores.runs >= MIN_RUNS for arm in arms if arm.scores.are_logits)
+    return all(arm.scores.runs >= MIN_RUNS for arm in arms if arm.scores.from_dpfair)
 
 
 @lru_cache(maxsize=48)
@@ -53,7 +53,7 @@ def judge(before: GroupMetrics, after: GroupMetrics) -> dict[str, Verdict]:
     """Return the verdict on each gap."""
     verdicts = {}
     for gap in GAPS:
-        change = uncertainty.change(before, after, f"{gap}_gap")
+        change = uncertainty.change(before, after, gap_metric(gap))
         verdicts[gap] = Verdict(**vars(change), withheld=_reason_to_withhold(before, after, gap, change))
     return verdicts
 
@@ -72,7 +72,7 @@ def _reason_to_withhold(
         return flattered.collapse
     counted_before, counted_after = (arm.usually_counted(GAPS[gap].metrics[0]) for arm in (before, after))
     if (counted_before != counted_after).any():
-        among_shared = uncertainty.change(before, after, f"{gap}_gap", counted_before & counted_after)
+        among_shared = uncertainty.change(before, after, gap_metric(gap), counted_before & counted_after)
         if among_shared.direction != change.direction:
             return Withheld.DIFFERENT_GROUPS
     return None

@@ -1,4 +1,4 @@
-"""The buttons that change the cache, by training, downloading or deleting; or what stands in their way."""
+"""Drawing the buttons that start a job or delete a dataset, or a note on why one cannot be offered."""
 
 from collections.abc import Sequence
 
@@ -17,17 +17,20 @@ from dpfair.service.datasets import ListedDataset
 from dpfair.settings.training import RunSpec
 from dpfair.ui import render, selection, url_state
 from dpfair.ui.context import Viewer
-from dpfair.ui.job_progress import attempt
+from dpfair.ui.refusals import attempt
 
 
-def train(viewer: Viewer, info: DatasetInfo, missing: Sequence[RunSpec], explanation: str) -> None:
+def offer_training(viewer: Viewer, info: DatasetInfo, missing: Sequence[RunSpec], explanation: str) -> None:
     """Offer to train the missing runs. With none missing, draw nothing."""
     if missing:
-        start_job(viewer, info, "Train", TrainJob(info.about.name, tuple(missing)), explanation)
+        offer_job(viewer, info, "Train", TrainJob(info.about.name, tuple(missing)), explanation)
 
 
-def start_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanation: str) -> None:
-    """Draw a box with a button that starts a job on these rows and states its time, or that says why it cannot."""
+def offer_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanation: str) -> None:
+    """Draw a box with a button that starts a job and states its time, or that says why it cannot.
+
+    If the data on this computer is another version than ``info``, the button offers that version's study instead.
+    """
     workspace, name, key = viewer.workspace, info.about.name, f"start-{job.kind}"
     with st.container(border=True):
         st.markdown(for_markdown(explanation))
@@ -36,11 +39,11 @@ def start_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanati
             return
         if not datasets.is_available(workspace, name):
             st.caption("Training needs the data, which is not on this computer.")
-            download(workspace, datasets.list_datasets(workspace)[name], key)
+            offer_download(workspace, datasets.list_datasets(workspace)[name], key)
             return
-        rows_here = datasets.load_dataset(workspace, name).info
-        if rows_here.fingerprint != info.fingerprint:
-            render.draw(viewer, Notice(rows_here.about.warnings))
+        version_here = datasets.load_dataset(workspace, name).info
+        if version_here.fingerprint != info.fingerprint:
+            render.draw(viewer, Notice(version_here.about.warnings))
             st.caption("The data on this computer has other rows than these, so it needs results of its own.")
             label, job = "Run the study on your rows", StudyJob((name,))
         is_busy = bool(jobs.running_job(workspace))
@@ -56,7 +59,7 @@ def start_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanati
             st.caption("A job is running; its progress is in the sidebar.")
 
 
-def download(workspace: Workspace, dataset: ListedDataset, place: str) -> bool:
+def offer_download(workspace: Workspace, dataset: ListedDataset, place: str) -> bool:
     """Draw a button that downloads a built-in dataset, and return whether it was just pressed.
 
     ``place`` tells it from the same dataset's other buttons on the page.
@@ -73,7 +76,7 @@ def download(workspace: Workspace, dataset: ListedDataset, place: str) -> bool:
     )
 
 
-def delete(workspace: Workspace, name: str) -> None:
+def offer_deletion(workspace: Workspace, name: str) -> None:
     """Draw a button that deletes a user's dataset, after asking."""
 
     def delete_for_good() -> None:
@@ -86,9 +89,9 @@ def delete(workspace: Workspace, name: str) -> None:
         st.button("Delete for good", key=f"delete-{name}", type="primary", on_click=attempt, args=(delete_for_good,))
 
 
-def download_or_delete(workspace: Workspace, dataset: ListedDataset, place: str) -> None:
+def offer_download_or_deletion(workspace: Workspace, dataset: ListedDataset, place: str) -> None:
     """Draw Delete for a user's own dataset, and Download for a built-in one that is not on this computer."""
     if not dataset.is_built_in:
-        delete(workspace, dataset.name)
+        offer_deletion(workspace, dataset.name)
     elif not dataset.is_available:
-        download(workspace, dataset, place)
+        offer_download(workspace, dataset, place)

@@ -10,17 +10,17 @@ from dpfair.ui import buttons, render, widgets
 from dpfair.ui.context import ExtraArms, Viewer
 
 
-def offer_training(viewer: Viewer, comparison: Comparison) -> None:
+def offer_missing_arms(viewer: Viewer, comparison: Comparison) -> None:
     """Name the arms that are not trained yet, if any, above a button that trains them."""
     untrained = [
         f"{arm.name} is not trained yet: {phrases.describe_arm(arm)}." for arm in comparison.arms if arm.missing
     ]
-    buttons.train(viewer, comparison.info, comparison.missing, " ".join(untrained))
+    buttons.offer_training(viewer, comparison.info, comparison.missing, " ".join(untrained))
 
 
 def draw_status(viewer: Viewer, comparison: Comparison) -> None:
     """Draw what stands above a page's results: the offer to train what is missing, and every caution."""
-    offer_training(viewer, comparison)
+    offer_missing_arms(viewer, comparison)
     render.draw(viewer, Notice(cautions.all_cautions(comparison)))
 
 

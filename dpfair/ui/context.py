@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.service import Workspace, results
-from dpfair.study.arm_results import Arm
+from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 from dpfair.ui import url_state
 from dpfair.ui.selection import Selection

@@ -11,7 +11,7 @@ import streamlit as st
 from dpfair.errors import DpfairError, message_for
 from dpfair.report.escaping import for_markdown
 from dpfair.service import Workspace, cache, datasets
-from dpfair.ui import buttons, job_progress, process, sidebar, url_state, widgets
+from dpfair.ui import buttons, job_progress, sidebar, startup, url_state, widgets
 from dpfair.ui.context import PageContext, Viewer, load_context
 from dpfair.ui.selection import read_selection
 
@@ -35,7 +35,7 @@ _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
 _LARGE_TYPE = "html { font-size: 19px !important; }"
 _ICON = Path(__file__).with_name("icon.png")
 
-process.configure()
+startup.configure()
 
 
 @contextmanager
@@ -59,12 +59,12 @@ def page(this: Page) -> Iterator[PageContext]:
         with st.sidebar:
             spent_placeholder = sidebar.draw_controls(viewer, context.selection)
     if context is None:
-        _offer_remedy_for_dataset(viewer.workspace)
+        _offer_to_mend_dataset(viewer.workspace)
         st.stop()
 
     with errors_as_messages():
         yield context
-    for notice in _notices(viewer.workspace):
+    for notice in _take_notices(viewer.workspace):
         notices.info(for_markdown(notice))
     widgets.end_of_page()
     url_state.write_address()
@@ -104,15 +104,15 @@ def _draw_navigation(presenting: bool) -> None:
         widgets.switch("present", "Present", help="Large type, no expert controls, and no training.")
 
 
-def _offer_remedy_for_dataset(workspace: Workspace) -> None:
+def _offer_to_mend_dataset(workspace: Workspace) -> None:
     """Offer to download or to delete the chosen dataset, when it cannot be shown at all."""
     name = url_state.choices().get("data", datasets.DEFAULT_DATASET)
     with errors_as_messages():
         if dataset := datasets.list_datasets(workspace).get(name):
-            buttons.download_or_delete(workspace, dataset, "remedy")
+            buttons.offer_download_or_deletion(workspace, dataset, "frame")
 
 
-def _notices(workspace: Workspace) -> Iterator[str]:
+def _take_notices(workspace: Workspace) -> Iterator[str]:
     """Say why the page may show something other than what was asked for."""
     if ignored := url_state.take_ignored():
         parts = ", ".join(f"{parameter}={value}" for parameter, value in ignored.items())

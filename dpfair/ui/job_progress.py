@@ -1,26 +1,15 @@
 """The sidebar's view of the running or the last job, and of any refusal to start one."""
 
-from collections.abc import Callable
-
 import streamlit as st
 
-from dpfair.errors import DpfairError
 from dpfair.report.escaping import for_markdown
 from dpfair.sections.phrases import duration
 from dpfair.service import Workspace, jobs
 from dpfair.service.jobs import JobState
 from dpfair.ui.context import Viewer
+from dpfair.ui.refusals import attempt, take_refusal
 
-_REFUSAL, _LAST_SEEN, _DISMISSED = "refusal", "job last seen", "job dismissed"
-
-
-def attempt(action: Callable[..., object], *arguments: object) -> None:
-    """Call an action from a button's callback. Nothing can be drawn there, so an error is kept for the sidebar."""
-    st.session_state.pop(_REFUSAL, None)
-    try:
-        action(*arguments)
-    except DpfairError as error:
-        st.session_state[_REFUSAL] = str(error)
+_LAST_SEEN, _DISMISSED = "job last seen", "job dismissed"
 
 
 def draw(viewer: Viewer) -> None:
@@ -42,7 +31,7 @@ def draw(viewer: Viewer) -> None:
         st.toast(f"{job.title}: finished.")
     st.session_state[_LAST_SEEN] = _stage(job)
     with st.container():  # always there, so that the controls below keep their places
-        if refusal := st.session_state.pop(_REFUSAL, None):
+        if refusal := take_refusal():
             st.error(for_markdown(refusal))
         elif job and job.message and viewer.may_train and st.session_state.get(_DISMISSED) != job.id:
             _draw_ended(viewer.workspace, job)

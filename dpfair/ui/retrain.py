@@ -9,10 +9,10 @@ from dpfair.sections.phrases import duration
 from dpfair.service import Workspace, datasets, jobs
 from dpfair.settings.search import DEPTHS, SEARCH_DEPTH
 from dpfair.ui import buttons
-from dpfair.ui.job_progress import attempt
+from dpfair.ui.refusals import attempt
 
 
-def button(workspace: Workspace, dataset: str) -> None:
+def offer_retraining(workspace: Workspace, dataset: str) -> None:
     if st.button("Retrain…", icon=":material/refresh:", width="stretch"):
         _dialog(workspace, dataset)
 
@@ -31,7 +31,7 @@ def _dialog(workspace: Workspace, dataset: str) -> None:
     if absent := [each for each in wanted if not each.is_available]:
         st.caption("Left out, because their data is not on this computer:")
         with st.container(horizontal=True):
-            pressed = [buttons.download(workspace, each, "retrain") for each in absent]
+            pressed = [buttons.offer_download(workspace, each, "retrain") for each in absent]
         if any(pressed) and jobs.running_job(workspace):
             st.rerun()  # closes the dialog, which would hide the download's progress
     try:

@@ -1,4 +1,4 @@
-"""What the address selects: a dataset's rows, a setting and a view; and the choices that select another."""
+"""What the user's choices select: a dataset's rows, a setting and a view; and the choices that select another."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -7,7 +7,7 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.models.options import SETTING_OPTIONS, option_values
 from dpfair.service import Workspace, datasets, settings
 from dpfair.settings.network import Network
-from dpfair.settings.option import options_of
+from dpfair.settings.option import Option, options_of
 from dpfair.settings.privacy import DEFAULT_EPSILON, Privacy
 from dpfair.settings.training import RUNS, Setting
 from dpfair.settings.view import View
@@ -15,13 +15,16 @@ from dpfair.ui import url_state
 
 DEFAULT_NOISE = 1.0
 EPSILON, NOISE = SETTING_OPTIONS["target_epsilon"], SETTING_OPTIONS["noise_multiplier"]
+CLIP = SETTING_OPTIONS["clip_norm"]
+MIN_AUC = Option("min_auc", float, None, "Keep AUC above", help="", limits=(0, 1))
+MAX_GAP = Option("max_gap", float, None, "and the gap below (0 to 1)", help="", limits=(0, 1))
 THRESHOLD, GROUP_BY = options_of(View)["threshold"], options_of(View)["group_by"]
 
 DASHBOARD_OPTIONS = {
     name: SETTING_OPTIONS[name]
     for holder in (Privacy, Setting, Network)
     for name, option in options_of(holder).items()
-    if option.parameter
+    if option.in_dashboard
 }
 """The options of a setting that the sidebar and the address offer."""
 
@@ -57,7 +60,7 @@ def read_selection(workspace: Workspace, dataset: str) -> Selection:
     versions = {info.fingerprint: info for info in datasets.dataset_versions(workspace, dataset)}
     info = versions[url_state.read_one_of("rows", datasets.version_to_show(workspace, dataset).fingerprint, versions)]
     view = _read_view(info)
-    if info.kind == "predictions":
+    if not info.is_trainable:
         return Selection(info, view, RUNS.default, PrivacyMode.NONE, trainable=None)
     mode = url_state.read_one_of("privacy", PrivacyMode.EPSILON, list(PrivacyMode))
     trainable = _read_private_setting(workspace, info, mode)
@@ -67,14 +70,14 @@ def read_selection(workspace: Workspace, dataset: str) -> Selection:
 def _read_view(info: DatasetInfo) -> View:
     options = dict(options_of(View))
     options[GROUP_BY.name] = replace(GROUP_BY, choices={column: column for column in ("", *info.sensitive)})
-    if info.kind == "training":  # whose scores are probabilities
+    if info.is_trainable:  # whose scores are probabilities
         options[THRESHOLD.name] = replace(THRESHOLD, limits=(0, 1))
     values = {name: url_state.read_option(option, option.default) for name, option in options.items()}
     return View(**{**values, GROUP_BY.name: values[GROUP_BY.name] or None})
 
 
 def _read_private_setting(workspace: Workspace, info: DatasetInfo, mode: PrivacyMode) -> Setting:
-    changes = {name: url_state.read_option(option, None) for name, option in DASHBOARD_OPTIONS.items()}
+    changes = {name: url_state.read_option(option, option.default) for name, option in DASHBOARD_OPTIONS.items()}
     epsilon, noise = changes.pop(EPSILON.name), changes.pop(NOISE.name)  # the address remembers both
     if mode is PrivacyMode.NOISE:
         changes[NOISE.name] = noise or DEFAULT_NOISE
@@ -95,12 +98,12 @@ def select_setting(workspace: Workspace, info: DatasetInfo, setting: Setting) ->
     """Make a private setting the user's own. Only what differs from the default enters the address."""
     assert setting.privacy, "the sidebar always holds a private setting"
     changes = settings.changes_for(workspace, info, setting)
-    url_state.choose(**{str(option.parameter): changes.get(name) for name, option in DASHBOARD_OPTIONS.items()})
+    url_state.choose(**{option.parameter: changes.get(name) for name, option in DASHBOARD_OPTIONS.items()})
     url_state.choose(privacy=PrivacyMode.EPSILON if setting.privacy.target_epsilon else PrivacyMode.NOISE)
 
 
 def select_noise_and_clip(noise: float, clip_norm: float) -> None:
-    url_state.choose(privacy=PrivacyMode.NOISE, noise=noise, clip=clip_norm)
+    url_state.choose(privacy=PrivacyMode.NOISE, **{NOISE.parameter: noise, CLIP.parameter: clip_norm})
 
 
 def select_dataset(name: str | None) -> None:
@@ -111,6 +114,6 @@ def select_dataset(name: str | None) -> None:
 
 def forget_dataset_choices() -> None:
     """Drop the choices that mean something else on another dataset, or nothing."""
-    options = [*options_of(Network).values(), THRESHOLD, GROUP_BY]
-    parameters = ["rows", "arms", "min_auc", "max_gap", *(option.parameter for option in options if option.parameter)]
+    options = [*options_of(Network).values(), THRESHOLD, GROUP_BY, MIN_AUC, MAX_GAP]
+    parameters = ["rows", "arms", *(option.parameter for option in options)]
     url_state.choose(**dict.fromkeys(parameters))

@@ -16,8 +16,8 @@ from dpfair.settings.option import Option, options_of
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import RUNS, Setting
 from dpfair.settings.view import View
-from dpfair.study import arms
-from dpfair.study.arm_results import Arm
+from dpfair.study import arm_settings
+from dpfair.study.arm import Arm
 from dpfair.ui import retrain, url_state, widgets
 from dpfair.ui.context import Viewer
 from dpfair.ui.selection import (
@@ -36,7 +36,10 @@ _MATCH = options_of(View)["match_selection_rate"]
 
 _MODE_LABELS = {PrivacyMode.NONE: "None", PrivacyMode.EPSILON: EPSILON.label, PrivacyMode.NOISE: NOISE.label}
 _SHORT_MODE_LABELS = {PrivacyMode.NONE: "None", PrivacyMode.EPSILON: "ε", PrivacyMode.NOISE: "σ"}
-_AMOUNTS = {PrivacyMode.EPSILON: (EPSILON, arms.EPSILON_STOPS), PrivacyMode.NOISE: (NOISE, arms.NOISE_STOPS)}
+_AMOUNTS = {
+    PrivacyMode.EPSILON: (EPSILON, arm_settings.EPSILON_STOPS),
+    PrivacyMode.NOISE: (NOISE, arm_settings.NOISE_STOPS),
+}
 """The option that says how much privacy there is in each mode, and its slider's stops."""
 
 
@@ -64,7 +67,7 @@ def draw_controls(viewer: Viewer, selection: Selection) -> DeltaGenerator | None
             _draw_more_settings(selection.privacy_mode, {**values, RUNS.name: selection.runs})
     _draw_view(info, selection.view, viewer.presenting)
     if selection.trainable and viewer.may_train:
-        retrain.button(viewer.workspace, info.about.name)
+        retrain.offer_retraining(viewer.workspace, info.about.name)
     return placeholder
 
 
@@ -89,7 +92,7 @@ def _draw_privacy(mode: PrivacyMode, values: dict[str, Any], presenting: bool) -
     amount, stops = _AMOUNTS[mode]
     _draw_slider(amount, values[amount.name], stops)
     placeholder = st.empty()
-    _draw_slider(_CLIP, values[_CLIP.name], arms.CLIP_STOPS)
+    _draw_slider(_CLIP, values[_CLIP.name], arm_settings.CLIP_STOPS)
     return placeholder
 
 
@@ -98,7 +101,7 @@ def _draw_slider(option: Option, value: float, stops: Sequence[float]) -> None:
     positions = sorted({*stops, value})
     widgets.bound(
         st.select_slider,
-        str(option.parameter),
+        option.parameter,
         value,
         option.label,
         positions,
@@ -125,7 +128,7 @@ def _draw_more_settings(mode: PrivacyMode, values: dict[str, Any]) -> None:
                 _draw_privacy_input(option, values[option.name])
         for option in of_model:
             widgets.option_input(option, values[option.name])
-        defaults = dict.fromkeys(str(option.parameter) for option in (*of_privacy, *of_model))
+        defaults = dict.fromkeys(option.parameter for option in (*of_privacy, *of_model))
         st.button("Back to the defaults", on_click=url_state.choose, kwargs=defaults, width="stretch")
 
 
@@ -142,21 +145,17 @@ def _draw_privacy_input(option: Option, value: Any) -> None:
 
 def _draw_view(info: DatasetInfo, view: View, presenting: bool) -> None:
     st.subheader("View", help="These controls need no training.")
-    if info.kind == "training":
+    if info.is_trainable:
         scale: dict[str, Any] = {"min_value": 0.0, "max_value": 1.0, "step": 0.01, "format": "%g"}
-        widgets.bound(
-            st.slider, str(THRESHOLD.parameter), view.threshold, THRESHOLD.label, help=THRESHOLD.help, **scale
-        )
+        widgets.bound(st.slider, THRESHOLD.parameter, view.threshold, THRESHOLD.label, help=THRESHOLD.help, **scale)
     else:
         widgets.option_input(THRESHOLD, view.threshold)
     widgets.option_input(_MATCH, view.match_selection_rate)
     if len(info.sensitive) > 1:
         labels = {"": "both" if len(info.sensitive) == 2 else "all"}
         labels |= {column: for_markdown(column) for column in info.sensitive}
-        widgets.pick(
-            st.segmented_control, str(GROUP_BY.parameter), GROUP_BY.label, labels, required=True, width="stretch"
-        )
+        widgets.pick(st.segmented_control, GROUP_BY.parameter, GROUP_BY.label, labels, required=True, width="stretch")
     if not presenting:
         for option in options_of(View).values():
-            if option.parameter and option not in (THRESHOLD, _MATCH, GROUP_BY):
+            if option.in_dashboard and option not in (THRESHOLD, _MATCH, GROUP_BY):
                 widgets.option_input(option, getattr(view, option.name))

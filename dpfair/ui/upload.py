@@ -8,7 +8,7 @@ import streamlit as st
 from dpfair.data.tables import ColumnType, Recipe, Table, default_bands, guess_positive, typed_cuts
 from dpfair.report.escaping import for_markdown
 from dpfair.sections.blocks import Note, Notice, Statement
-from dpfair.service import datasets, tables
+from dpfair.service import datasets, table_import
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.ui import frame, render, selection, url_state
@@ -35,7 +35,7 @@ def form(viewer: Viewer) -> None:
         st.caption("Choose the target, its value that means yes, and the other columns above.")
         return
     title = st.text_input("Name", opened.title, max_chars=60).strip() or "My table"
-    imported = tables.import_table(opened, recipe, title)
+    imported = table_import.import_table(opened, recipe, title)
     info = imported.dataset.info
     summary = f"{info.rows:,} rows in {len(info.groups)} groups. Predicts: {info.about.outcome}."
     render.draw(viewer, Statement([summary]), Notice(imported.warnings))
@@ -47,13 +47,13 @@ def form(viewer: Viewer) -> None:
         frame.go_to(frame.Page.OVERVIEW)
 
 
-def _open_once(file: Any, reading: ReadingOptions) -> tables.OpenedTable:
+def _open_once(file: Any, reading: ReadingOptions) -> table_import.OpenedTable:
     """Read an upload, unless the same file was read in the same way for the last drawing of the page."""
-    opened: tables.OpenedTable
+    opened: table_import.OpenedTable
     request, opened = st.session_state.get(_OPENED, (None, None))
     if request != (file.file_id, reading):
         with st.spinner("Reading…"):
-            opened = tables.open_table(tables.Upload(file.name, file.getvalue()), reading)
+            opened = table_import.open_table(table_import.Upload(file.name, file.getvalue()), reading)
         st.session_state[_OPENED] = (file.file_id, reading), opened
     return opened
 

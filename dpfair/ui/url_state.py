@@ -76,7 +76,7 @@ def read_one_of(parameter: str, default: Any, allowed: Collection[Any]) -> Any:
 
 def read_option(option: Option, default: Any) -> Any:
     """Return the value chosen for a declared option, within its limits."""
-    if option.parameter is None:
+    if not option.in_dashboard:
         return default
     if option.type is bool:
         return read_one_of(option.parameter, default, (False, True))

@@ -93,7 +93,6 @@ def tabs(parameter: str, labels: Mapping[T, str]) -> tuple[T, Sequence[Any]]:
 
 def option_input(option: Option, value: Any, label: str | None = None, **options: Any) -> None:
     """Draw the usual widget for a declared option: a toggle, a list, or a box for a number or for text."""
-    assert option.parameter, f"{option.name} is not offered in the dashboard"
     shown = option.parameter, value, label or option.label
     options = {"help": option.help or None, **options}
     if option.type is bool:

@@ -18,7 +18,7 @@ from dpfair.settings.view import View
 from dpfair.store import datasets, exports
 from dpfair.store.budgets import receipt_for
 from dpfair.store.workspace import Workspace
-from dpfair.study.arm_results import Arm
+from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 
 

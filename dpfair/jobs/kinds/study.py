@@ -22,7 +22,7 @@ _FAIRLEARN_SECONDS = 6.0
 
 @dataclass(frozen=True)
 class StudyJob(Job):
-    """It writes to a staging folder that no page reads, and moves its results into the cache when all are whole."""
+    """Runs the searches and trains the arms. Its results stay in a staging folder, unseen, until all are done."""
 
     kind = "study"
     is_long = True

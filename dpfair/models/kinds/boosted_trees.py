@@ -8,8 +8,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.data.encoding import input_features
+from dpfair.data.encoding import NO_COLUMN_LEFT, input_features
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
+from dpfair.errors import DataError
 from dpfair.models.base import ModelKind
 from dpfair.settings.model import Model
 from dpfair.settings.training import RunSpec
@@ -17,6 +18,8 @@ from dpfair.settings.training import RunSpec
 _MOST_CATEGORIES = 255  # scikit-learn's limit; rarer categories are pooled
 _FEWEST_TO_STOP_EARLY = 50
 """With fewer rows of the rarer label, a tenth of them is too few to tell when to stop."""
+_FEWEST_VALUES = 20
+"""A column with fewer cannot fill a leaf, and scikit-learn fails if all of them fall in its validation rows."""
 _TREES_WITHOUT_STOPPING = 30
 
 
@@ -53,7 +56,9 @@ class BoostedTreesKind(ModelKind):
 
         train_rows, scored_rows = dataset.split(fold)
         features = input_features(dataset, with_sensitive)
-        train = features.iloc[train_rows].dropna(axis="columns", how="all")
+        train = features.iloc[train_rows].dropna(axis="columns", thresh=min(_FEWEST_VALUES, len(train_rows) // 2))
+        if train.columns.empty:
+            raise DataError(NO_COLUMN_LEFT)
         categorical = list(train.select_dtypes("category").columns)
         codes = OrdinalEncoder(
             handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=_MOST_CATEGORIES

@@ -11,7 +11,7 @@ from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.encoding import EncodedSplit, encode_split, input_features
 from dpfair.data.schema import Schema, encoding_from
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
-from dpfair.errors import JobError, SettingError
+from dpfair.errors import SettingError
 from dpfair.models.base import ExportedModel, ModelKind
 from dpfair.privacy.releases import BudgetQuery
 from dpfair.settings.model import Model
@@ -40,6 +40,7 @@ class NetworkKind(ModelKind):
         return fitting.fit(rows.examples, rows.to_score, plans, device, on_progress)
 
     def cost(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
+        """The coefficients are seconds, fitted to timings such as those of ``dpfair bench``."""
         setting, network = stack[0].setting, stack[0].setting.network
         rows = info.rows_trained_on(stack[0].fold)
         sample_rate, steps = network.sampling(rows)
@@ -63,10 +64,10 @@ class NetworkKind(ModelKind):
         base = default_network(train_rows)
         shapes = list(product(HIDDEN_BLOCKS, (base.batch_size // 2, base.batch_size), ACTIVATIONS, DROPOUTS))
         networks: list[Model] = []
-        for position, optimizer in enumerate(OPTIMIZERS):
-            chosen = (
-                [shapes[i] for i in splits.shuffled(len(shapes), _QUICK_SALT)[position::2][:2]] if quick else shapes
-            )
+        shuffled = [shapes[position] for position in splits.shuffled(len(shapes), _QUICK_SALT)]
+        quick_shapes = {"adam": [shuffled[0], shuffled[2]], "sgd": [shuffled[1], shuffled[3]]}
+        for optimizer in OPTIMIZERS:
+            chosen = quick_shapes[optimizer] if quick else shapes
             networks += [
                 replace(
                     base,
@@ -102,18 +103,11 @@ class NetworkKind(ModelKind):
         from safetensors.torch import save
 
         from dpfair.engine import fitting
-        from dpfair.engine.layout import Layout
-        from dpfair.engine.random_streams import SecureRandomStreams
 
         network, with_sensitive = plan.setting.network, plan.setting.with_sensitive
         public_encoding = None if schema is None else encoding_from(schema, input_features(dataset, with_sensitive))
         rows = encode_split(dataset, with_sensitive, encoding=public_encoding)
-        (fitted,) = fitting.fit(
-            rows.examples, rows.to_score, [plan], on_progress=on_progress, streams_for=lambda _: SecureRandomStreams()
-        )
-        if fitted.logits is None or fitted.weights is None:
-            raise JobError("The model diverged, so nothing was exported. Try a lower learning rate.")
-
+        module, logits = fitting.fit_one(rows.examples, rows.to_score, plan, is_secret=True, on_progress=on_progress)
         encoding = {
             "hidden_blocks": network.hidden_blocks,
             "width": network.width,
@@ -122,11 +116,11 @@ class NetworkKind(ModelKind):
             "columns": [asdict(column) for column in rows.encoding],
         }
         files = {
-            "model.safetensors": save(Layout(rows.to_score.size, network).module(fitted.weights).state_dict()),
+            "model.safetensors": save(module.state_dict()),
             "encoding.json": json.dumps(encoding, indent=1).encode(),
             "load_model.py": _LOADER.read_bytes(),
         }
-        return ExportedModel(files, fitted.logits)
+        return ExportedModel(files, logits)
 
 
 KIND = NetworkKind()

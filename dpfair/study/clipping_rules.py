@@ -1,12 +1,12 @@
 """The comparison of clipping rules at one ε, each at its own cross-validated learning rate."""
 
-from dpfair.clipping import RULES
+from dpfair.clipping import RULES, STANDARD_RULE
 from dpfair.data import splits
 from dpfair.data.dataset import DatasetInfo
 from dpfair.settings.training import Setting, run_specs
 from dpfair.store.results import Store
-from dpfair.study.arm_results import Arm, load_arm
-from dpfair.study.arms import STUDY_RUNS
+from dpfair.study.arm import Arm, load_arm
+from dpfair.study.arm_settings import STUDY_RUNS
 from dpfair.study.search import EnsureTrained, best_first, cross_validate
 
 _TOPIC = "remedies"
@@ -34,7 +34,7 @@ def save_rates(store: Store, info: DatasetInfo, setting: Setting, rates: dict[st
 
 def at_own_rate(store: Store, info: DatasetInfo, setting: Setting) -> Setting:
     """Return a setting at the learning rate found for its clipping rule, if that is not standard and one was found."""
-    if not setting.privacy or setting.privacy.clipping == "standard":
+    if not setting.privacy or setting.privacy.clipping == STANDARD_RULE:
         return setting
     rate = _stored_rates(store, info, setting).get(setting.privacy.clipping)
     return setting.with_model(learning_rate=rate) if rate else setting
@@ -49,13 +49,19 @@ def load_rules(store: Store, info: DatasetInfo, setting: Setting) -> list[Arm]:
     return [] if any(arm.missing for arm in arms) else arms
 
 
+def rule_of(arm: Arm) -> str:
+    """Return the clipping rule of one of the arms that ``load_rules`` gives."""
+    assert arm.setting and arm.setting.privacy
+    return arm.setting.privacy.clipping
+
+
 def _under_rule(setting: Setting, rule: str, learning_rate: float) -> Setting:
     return setting.with_privacy(clipping=rule).with_model(learning_rate=learning_rate)
 
 
 def _stored_under(setting: Setting) -> Setting:
     """Return the setting whose key a comparison is stored under. Neither the rule nor the rate affects it."""
-    return _under_rule(setting, "standard", 1)
+    return _under_rule(setting, STANDARD_RULE, 1)
 
 
 def _stored_rates(store: Store, info: DatasetInfo, setting: Setting) -> dict[str, float]:

@@ -11,7 +11,7 @@ from dpfair.privacy.receipt import Receipt
 from dpfair.settings.training import RunSpec, Setting, run_specs
 from dpfair.store.records import Run
 from dpfair.store.results import Store
-from dpfair.study.arms import ARM_NAMES, Role
+from dpfair.study.arm_settings import ARM_NAMES, Role
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,6 @@ def prediction_arms(dataset: Dataset) -> tuple[Arm, ...]:
     info, (_, rows) = dataset.info, dataset.split()
     cells = np.array(info.test_cells)
     return tuple(
-        Arm(str(name), Scores(column.to_numpy()[None, rows], cells, info.test_digest, are_logits=False))
+        Arm(str(name), Scores(column.to_numpy()[None, rows], cells, info.test_digest, from_dpfair=False))
         for name, column in dataset.features.items()
     )

@@ -1,6 +1,6 @@
-"""Reading the arguments that name a table's columns, with an error that names each natural slip."""
+"""Reading the arguments that name a table's columns, with a clear error where one is given something else."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from numbers import Real
 from typing import Any
 
@@ -47,7 +47,7 @@ def column_name(keyword: str, given: Any, table: Table) -> str:
 
 def by_column(keyword: str, given: Any, example: str) -> dict[str, Any]:
     """Return a dictionary that has a value for some columns, with their names as text."""
-    if given is None:
+    if given is None or (isinstance(given, Sized) and len(given) == 0):
         return {}
     if not isinstance(given, Mapping):
         raise ArgumentError(f"{keyword}= takes a dictionary, such as {example}; got {type_name(given)}.")

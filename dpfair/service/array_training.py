@@ -6,7 +6,6 @@ import numpy as np
 
 from dpfair.data.encoding import Examples, Inputs
 from dpfair.engine.runs import RunPlan
-from dpfair.errors import SettingError
 from dpfair.models.options import SettingChanges, with_changes
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.network import default_network
@@ -22,19 +21,12 @@ def fit_network(
 
     With no seed, batches and noise come from the operating system's cryptographic generator.
     """
-    from dpfair.engine import fitting  # these load torch
-    from dpfair.engine.layout import Layout
-    from dpfair.engine.random_streams import RandomStreams, SecureRandomStreams
-
-    def streams_for(run_seed: int) -> RandomStreams:
-        return SecureRandomStreams() if seed is None else RandomStreams(run_seed)
+    from dpfair.engine import fitting  # loads torch
 
     rows = len(labels)
     setting = with_changes(Setting(default_network(rows), default_privacy(rows)), changes, rows)
     receipt = receipt_for(None, setting, rows)
     examples = Examples(inputs, labels.astype(np.uint8), groups=np.zeros(rows, dtype=np.int64), group_count=1)
     plan = RunPlan.from_receipt(setting, seed or 0, receipt)
-    (fitted,) = fitting.fit(examples, inputs, [plan], streams_for=streams_for)
-    if fitted.logits is None or fitted.weights is None:
-        raise SettingError("Training diverged. Scale the inputs, or lower the learning rate.")
-    return Layout(inputs.size, setting.network).module(fitted.weights), receipt
+    module, _ = fitting.fit_one(examples, inputs, plan, is_secret=seed is None)
+    return module, receipt

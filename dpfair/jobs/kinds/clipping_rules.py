@@ -10,11 +10,11 @@ from dpfair.settings.hardware import Hardware
 from dpfair.settings.training import Setting
 from dpfair.store import datasets
 from dpfair.store.workspace import Workspace
-from dpfair.study import remedies
+from dpfair.study import clipping_rules
 
 
 @dataclass(frozen=True)
-class RemediesJob(Job):
+class ClippingRulesJob(Job):
     kind = "remedies"
     title = "Comparing clipping rules"
 
@@ -24,15 +24,15 @@ class RemediesJob(Job):
 
     def plan(self, workspace: Workspace) -> Plan:
         info, dry_run = datasets.load(workspace, self.dataset).info, DryRun()
-        remedies.compare_rules(workspace.store, info, self.setting, dry_run.ensure_trained)
+        clipping_rules.compare_rules(workspace.store, info, self.setting, dry_run.ensure_trained)
         return Plan.of(workspace, [training_workload(info, dry_run.stages, workspace.store)], self.hardware)
 
     def run(self, workspace: Workspace, progress: Progress) -> None:
         dataset, store = datasets.load(workspace, self.dataset), workspace.store
         runner = Runner(store, dataset, self.hardware, progress)
-        rates = remedies.compare_rules(store, dataset.info, self.setting, runner.ensure_trained)
-        remedies.save_rates(store, dataset.info, self.setting, rates)
+        rates = clipping_rules.compare_rules(store, dataset.info, self.setting, runner.ensure_trained)
+        clipping_rules.save_rates(store, dataset.info, self.setting, rates)
         progress.record_pace(workspace, self.hardware)
 
 
-KIND = RemediesJob
+KIND = ClippingRulesJob

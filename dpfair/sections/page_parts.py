@@ -6,7 +6,7 @@ import pandas as pd
 
 from dpfair.charts.palette import Palette
 from dpfair.data.dataset import DatasetInfo
-from dpfair.sections import notes, phrases
+from dpfair.sections import captions, phrases
 from dpfair.sections.blocks import Block, Download, Heading, Legend, LegendEntry, Note
 from dpfair.study.comparison import Comparison
 
@@ -14,7 +14,7 @@ from dpfair.study.comparison import Comparison
 def title(info: DatasetInfo, topic: str = "", remark: str = "") -> list[Block]:
     """Return a page's title, which starts with its dataset, and the line about its rows."""
     text = f"{info.about.title}: {topic}" if topic else info.about.title
-    return [Heading(text, level=1), Note(f"{notes.rows(info)} {remark}".strip())]
+    return [Heading(text, level=1), Note(f"{captions.rows(info)} {remark}".strip())]
 
 
 def palette(comparison: Comparison) -> Palette:
@@ -27,13 +27,13 @@ def legend(comparison: Comparison) -> Legend:
         LegendEntry(mark, arm.name, phrases.describe_arm(arm))
         for arm, mark in zip(arms, palette(comparison).marks, strict=True)
     ]
-    return Legend(entries, notes.decisions(comparison.view))
+    return Legend(entries, captions.decisions(comparison.view))
 
 
 def download(info: DatasetInfo, name: str, table: pd.DataFrame, *caption: str) -> Download:
     """Offer a table about one dataset. A file leaves the page behind, so it names the source of its rows."""
     return Download(
-        f"{info.about.name}-{name}", lambda: table.assign(source=info.about.source), [*caption, notes.rows(info)]
+        f"{info.about.name}-{name}", lambda: table.assign(source=info.about.source), [*caption, captions.rows(info)]
     )
 
 
@@ -46,5 +46,9 @@ def arms_download(comparison: Comparison, name: str, make_table: Callable[[], pd
         table = make_table()
         return table.assign(setting=table["arm"].map(settings), decisions=view.describe(), source=info.about.source)
 
-    caption = [*(f"{arm}: {setting}" for arm, setting in settings.items()), notes.decisions(view), notes.rows(info)]
+    caption = [
+        *(f"{arm}: {setting}" for arm, setting in settings.items()),
+        captions.decisions(view),
+        captions.rows(info),
+    ]
     return Download(f"{info.about.name}-{name}", described, caption)

@@ -7,11 +7,10 @@ from typing import Annotated
 import typer
 
 from dpfair.cli import data_argument, output
-from dpfair.cli.options import DataFlags, Force, Json, ReadingFlags, SettingFlags
-from dpfair.cli.waiting import run_job
+from dpfair.cli.run_job import run_job
+from dpfair.cli.shared_flags import DataFlags, Force, Json, ReadingFlags, SettingFlags
 from dpfair.jobs.kinds.audit import AuditJob
-from dpfair.privacy.receipt import delta_warning
-from dpfair.sections import receipts
+from dpfair.sections import cautions, receipts
 from dpfair.sections.blocks import Note, Paragraph, Statement
 from dpfair.service import Workspace, guarantee, settings
 from dpfair.settings.privacy import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Privacy
@@ -44,7 +43,7 @@ def audit(
     json: Json = False,
 ) -> None:
     """Attack the engine's training step with canaries, for a lower bound on ε."""
-    info = data_argument.resolve(workspace, data, reading)
+    info = data_argument.load_or_add_dataset(workspace, data, reading)
     setting = settings.resolve_setting(workspace, info, changes)
     job = AuditJob(info.about.name, setting)
     if force or not guarantee.load_audit(workspace, info, setting):
@@ -67,15 +66,9 @@ def export(
     schema: Annotated[Path | None, typer.Option(help="A JSON file of public ranges and categories.")] = None,
 ) -> None:
     """Train one fresh model with noise that nobody can rebuild, and write it with its model card."""
-    info = data_argument.resolve(workspace, data, reading)
+    info = data_argument.load_or_add_dataset(workspace, data, reading)
     setting = settings.resolve_setting(workspace, info, changes)
     public = guarantee.read_schema(workspace, info, setting, schema.read_bytes()) if schema else None
-    run_job(workspace, guarantee.export_to_folder(info, setting, public, folder))
-    output.warn(*info.about.warnings)
-    if not setting.privacy:
-        output.warn("this model was trained without privacy and has no guarantee.")
-    elif warning := delta_warning(setting.privacy.delta, info.train_rows):
-        output.warn(warning)
-    if setting.privacy and not schema:
-        output.warn("ε does not cover the encoding, which was fitted on the rows. Give --schema to cover it.")
+    run_job(workspace, guarantee.folder_export_job(info, setting, public, folder))
+    output.warn(*cautions.about_export(info, setting, has_schema=public is not None))
     output.say(f"Wrote {folder}. Read MODEL_CARD.md before you release it.")

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from dpfair.cli import data_argument, output
-from dpfair.cli.options import (
+from dpfair.cli.run_job import run_job
+from dpfair.cli.shared_flags import (
     DataFlags,
     Force,
     HardwareFlags,
@@ -18,19 +19,18 @@ from dpfair.cli.options import (
     SettingFlags,
     ViewFlags,
 )
-from dpfair.cli.waiting import run_job
 from dpfair.errors import DataError, SettingError
 from dpfair.jobs.kinds.study import StudyJob
 from dpfair.jobs.kinds.train import TrainJob
 from dpfair.models.options import SETTING_OPTIONS
-from dpfair.sections import cautions, notes, overview, tables
+from dpfair.sections import captions, cautions, overview, records
 from dpfair.sections.blocks import Block, Note
 from dpfair.sections.phrases import duration
 from dpfair.service import Workspace, datasets, jobs, results, settings
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.search import SEARCH_DEPTH
 from dpfair.settings.training import RunSpec, run_specs
-from dpfair.study.arms import Role
+from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import findings_for
 
@@ -49,7 +49,7 @@ def train(
     json: Json = False,
 ) -> None:
     """Show one setting's metrics for each group, training the runs that are not stored."""
-    info = data_argument.resolve(workspace, data, reading)
+    info = data_argument.load_or_add_dataset(workspace, data, reading)
     setting = settings.resolve_setting(workspace, info, changes)
     settings.check_view(info, view)
     comparison = _load_after_training(
@@ -60,7 +60,7 @@ def train(
     )
     name = comparison.arm_in_role(Role.SELECTED).name
     if json:
-        output.show_json(comparison.summary(name))
+        output.show_json(records.arm_record(comparison, name))
     else:
         output.show(*_overview(comparison, name))
 
@@ -80,7 +80,7 @@ def study(
     json: Json = False,
 ) -> None:
     """Compare Baseline, Baseline + DP and Tuned DP, searching and training where nothing is stored."""
-    info = data_argument.resolve(workspace, data, reading)
+    info = data_argument.load_or_add_dataset(workspace, data, reading)
     settings.require_trainable(info)
     settings.check_view(info, view)
     if full or force or not results.has_whole_study(workspace, info, depth):
@@ -98,12 +98,12 @@ def study(
             {
                 "source": info.about.source,
                 "search": {"depth": stored.depth, "tuned_on": stored.tuned_on},
-                "arms": {arm.role: comparison.summary(arm.name) for arm in comparison.arms},
+                "arms": {arm.role: records.arm_record(comparison, arm.name) for arm in comparison.arms},
                 "verdicts": _verdicts(comparison, tuned),
             }
         )
     else:
-        output.show(*_overview(comparison, tuned), Note(notes.search(info, stored)))
+        output.show(*_overview(comparison, tuned), Note(captions.search(info, stored)))
 
 
 def evaluate(
@@ -116,7 +116,7 @@ def evaluate(
 ) -> None:
     """Measure any model's scores or decisions over all rows of a file, without training."""
     dataset = None
-    if data_argument.is_file(workspace, data, reading):
+    if data_argument.check_is_file(workspace, data, reading):
         dataset = data_argument.import_file(data, reading, scores) if scores else None
     elif datasets.is_available(workspace, data.data):
         dataset = datasets.load_dataset(workspace, data.data)
@@ -126,7 +126,7 @@ def evaluate(
     names = [arm.name for arm in comparison.arms]
     output.warn(*cautions.all_cautions(comparison))
     if json:
-        summaries = {name: comparison.summary(name) for name in names}
+        summaries = {name: records.arm_record(comparison, name) for name in names}
         output.show_json({**summaries[names[-1]], "arms": summaries, "verdicts": _verdicts(comparison, names[-1])})
     else:
         output.show(*_overview(comparison, *names))
@@ -149,20 +149,20 @@ def report(
 
     if not file.parent.is_dir() or file.is_dir() or (file.exists() and file.resolve() == Path(data.data).resolve()):
         raise SettingError(f"Cannot write the report to {file}. Name a new file in a folder that exists.")
-    info = data_argument.resolve(workspace, data, reading, scores)
+    info = data_argument.load_or_add_dataset(workspace, data, reading, scores)
     settings.check_view(info, view)
-    setting = settings.resolve_setting(workspace, info, changes) if info.kind == "training" else None
+    setting = settings.resolve_setting(workspace, info, changes) if info.is_trainable else None
 
     def load() -> Comparison:
         main = results.load_comparison(workspace, info, setting, runs, view)
         return main.against_baseline if setting else main.all_arms
 
     comparison = _load_after_training(workspace, load, hardware)
-    html.write_report(comparison, file)
+    results.save_report(html.report(comparison), file)
     output.inform(f"Wrote {file}")
     if json:
         output.show_json(
-            {"file": str(file), "arms": {arm.name: comparison.summary(arm.name) for arm in comparison.arms}}
+            {"file": str(file), "arms": {arm.name: records.arm_record(comparison, arm.name) for arm in comparison.arms}}
         )
 
 
@@ -188,4 +188,4 @@ def _overview(comparison: Comparison, *featured: str) -> list[Block]:
 
 def _verdicts(comparison: Comparison, name: str) -> dict[str, dict[str, Any]]:
     findings = findings_for(comparison, name)
-    return tables.verdict_records(findings) if findings else {}
+    return records.verdict_records(findings) if findings else {}

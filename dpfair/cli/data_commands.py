@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from dpfair.cli import output
-from dpfair.cli.options import Json
-from dpfair.cli.waiting import run_job
+from dpfair.cli.run_job import run_job
+from dpfair.cli.shared_flags import Json
 from dpfair.jobs.kinds.download import DownloadJob
 from dpfair.service import Workspace, cache, datasets
 from dpfair.settings.option import check_choice

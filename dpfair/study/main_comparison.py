@@ -7,8 +7,8 @@ from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
-from dpfair.study.arm_results import Arm, load_arm
-from dpfair.study.arms import STUDY_RUNS, Role, baseline_setting, study_settings
+from dpfair.study.arm import Arm, load_arm
+from dpfair.study.arm_settings import STUDY_RUNS, Role, baseline_setting, study_settings
 from dpfair.study.comparison import Comparison
 from dpfair.study.protocol import study_for_defaults
 

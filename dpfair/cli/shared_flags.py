@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dpfair.cli.flags import OptionGroup
+from dpfair.cli.typer_adapter import OptionGroup
 from dpfair.models.options import MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.option import options_of

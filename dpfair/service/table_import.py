@@ -35,6 +35,11 @@ class ImportedTable:
     """Under a name of its own, but not yet in the cache."""
     warnings: tuple[str, ...]
 
+    @property
+    def remarks(self) -> list[str]:
+        """The warnings that are given only now. The graver ones also stand beside every result."""
+        return [warning for warning in self.warnings if warning not in self.dataset.about.warnings]
+
 
 def open_table(source: Path | Upload | pd.DataFrame, reading: ReadingOptions) -> OpenedTable:
     """Read a table, or raise a ``DataError`` that names what is wrong with it."""

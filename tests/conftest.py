@@ -1,9 +1,11 @@
 """Fixtures that every test can use. Each test has an empty cache of its own."""
 
+import gc
 import json
 import os
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import browsing
 import made_up
@@ -17,6 +19,17 @@ from dpfair.store.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # torch, Streamlit and the rest live for good, and each collection would walk through them
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_search_for_components():
+    """Each AppTest would read every installed package's metadata, for custom components that dpfair does not use."""
+    with mock.patch("streamlit.components.v2.component_manager.BidiComponentManager.discover_and_register_components"):
+        yield
 
 
 def use_empty_cache(monkeypatch, folder):

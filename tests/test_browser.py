@@ -43,7 +43,7 @@ def download(page, name, nth=0):
     return pending.value.path().read_bytes()
 
 
-def test_the_main_job(slot, browser):
+def test_the_main_job(browser):
     with dashboard() as server:
         page = visit(browser, server.url)
         expect(page.locator(".answer")).to_contain_text("Against Baseline, Tuned DP")
@@ -61,7 +61,8 @@ def test_the_main_job(slot, browser):
         expect_marks(page, 10)
         for arm in ("Baseline", "Your setting"):  # four metrics for each of ten groups
             expect(page.locator(f".st-key-strip .mark-symbol.role-mark path[aria-label*='{arm}']")).to_have_count(40)
-        answer, job = page.locator(".answer").inner_text(), slot.state()
+        headline = page.locator(".answer").inner_text().splitlines()[0]
+        assert headline in download(page, "Download the report").decode()
 
         page.get_by_role("link", name="Groups").click()
         expect(page.locator(".legend")).to_contain_text("ε 3, clip 0.5")
@@ -69,13 +70,19 @@ def test_the_main_job(slot, browser):
         assert len(table) == 2 * 8 * 10
         assert b"<svg" in download(page, "SVG")
         assert download(page, "PNG").startswith(b"\x89PNG")
-        query = page.url.partition("?")[2]
         assert not page.strays
+
+
+@pytest.mark.slow
+def test_a_link_shows_the_same_answer_after_a_restart_and_trains_nothing(slot, browser):
+    with dashboard() as server:
+        page = visit(browser, f"{server.url}/?epsilon=3&clip=0.5")
+        page.get_by_role("button", name="Train (about").click()
+        expect(page.locator(".answer")).to_contain_text("Against Baseline, Your setting")
+        answer, job, query = page.locator(".answer").inner_text(), slot.state(), page.url.partition("?")[2]
     with dashboard() as restarted:
-        page = visit(browser, f"{restarted.url}/?{query}")
-        assert page.locator(".answer").inner_text() == answer
+        assert visit(browser, f"{restarted.url}/?{query}").locator(".answer").inner_text() == answer
         assert slot.state() == job
-        assert answer.splitlines()[0] in download(page, "Download the report").decode()
 
 
 def expect_page(browser, server, link, charts):
@@ -117,6 +124,7 @@ def test_every_chart_of_a_page_is_drawn(browser, shared_server, link, charts):
     expect_page(browser, shared_server, link, charts)
 
 
+@pytest.mark.slow
 def test_labels_heat_map_addresses_and_presenting(browser, shared_server):
     page = visit(browser, f"{shared_server.url}/?data=acs-income&threshold=7&epsilon=nan&clip=10")
     expect(page.get_by_text("Part of this address is not valid")).to_contain_text("epsilon=nan")
@@ -153,6 +161,7 @@ def test_labels_heat_map_addresses_and_presenting(browser, shared_server):
     expect(page.get_by_role("button", name="Train")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_slider_and_its_typed_twin_stay_in_step(browser, shared_server):
     def expect_epsilon(value):
         expect(page).to_have_url(re.compile(rf"\?epsilon={value}$"))
@@ -177,6 +186,7 @@ def test_a_slider_and_its_typed_twin_stay_in_step(browser, shared_server):
     expect(slider).to_have_attribute("aria-valuetext", "2")
 
 
+@pytest.mark.slow
 def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
     table = made_up.frame(2000).rename(columns={"paid": "**paid**", "income": "a.b[0]"})
     table["<b>who</b>"] = [HOSTILE[row % 5] for row in range(2000)]

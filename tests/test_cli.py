@@ -265,6 +265,7 @@ def test_a_cache_that_cannot_be_read_is_named(cli, cache, monkeypatch):
     assert f"Cannot use {cache}: Denied. Check" in cli("data", "list").err
 
 
+@pytest.mark.slow
 def test_audit_and_export_commands(cli, table, tmp_path):
     found = cli("audit", *table, "--noise", 1, "--json").json
     assert 0 < found["epsilon_lower_bound"] < found["epsilon"]

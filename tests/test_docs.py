@@ -25,6 +25,7 @@ def commands(page):
     return [words for words in arguments if not {"--scheduler", "fetch"} & set(words)]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "python")], ids=lambda page: page.name)
 def test_the_python_examples_run(page, tmp_path, monkeypatch):

@@ -63,6 +63,7 @@ def no_process_is_left(workspace, cache):
     until(lambda: not job_processes(cache), 20)
 
 
+@pytest.mark.slow
 def test_one_job_at_a_time_then_cancel_and_resume_on_two_workers(workspace, slot, stored, cache, cli, tmp_path):
     job = many_runs(stored, 24, Privacy(noise_multiplier=1), epochs=40, jobs=2)
     job_id = start_job(workspace, job)

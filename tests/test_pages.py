@@ -191,6 +191,7 @@ def test_the_cache_cleared_under_an_open_page(stored, workspace, cache):
     assert not app.error
 
 
+@pytest.mark.slow
 def test_the_reference_stays_until_the_users_own_rows_are_trained(workspace, monkeypatch):
     mine = replace(made_up.dataset(), about=replace(catalog.CATALOG["lsac"].about, source="my download"))
     monkeypatch.setattr(catalog, "is_available", lambda name, data_dir: name in ("lsac", "adult"))

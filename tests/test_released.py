@@ -62,14 +62,16 @@ def test_a_command_prints_the_same_json(command):
     assert list(differences(RELEASE["commands"][command], observe.command_json(command))) == []
 
 
-@pytest.mark.parametrize(
-    "command", [*observe.VARYING_COMMANDS, pytest.param(observe.BENCH_COMMAND, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("command", RELEASE["command keys"])
 def test_a_command_prints_the_same_keys(command):
     assert set(RELEASE["command keys"][command]) - set(observe.command_keys(command)) == set()
 
 
-@pytest.mark.parametrize(("part", "observed"), [("flags", observe.flags), ("export", observe.exported_files)])
+@pytest.mark.parametrize(
+    ("part", "observed"),
+    [("flags", observe.flags), pytest.param("export", observe.exported_files, marks=pytest.mark.slow)],
+)
 def test_no_flag_and_no_part_of_an_export_is_gone(part, observed):
     now = observed()
     assert {(name, item) for name, items in RELEASE[part].items() for item in items if item not in now[name]} == set()

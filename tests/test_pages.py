@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 from paging import cards, every_view, labels, offers, opened, plotted, tables, text
 from sklearn.metrics import roc_auc_score
+from streamlit.runtime.media_file_manager import MediaFileManager
+from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 
 from dpfair.charts.panels import join_panels
 from dpfair.data import catalog
@@ -150,6 +152,16 @@ def test_matching_an_untrained_baseline_says_so(stored, workspace):
     shown = text(opened(data=stored.about.name, privacy="none", runs="1", match="1"))
     assert "no selection rate to match" in shown
     assert "cannot be brought" not in shown
+
+
+def test_a_file_made_for_a_download_outlasts_the_polls_of_other_tabs():
+    opened()  # which sets the process up
+    storage = MemoryMediaFileStorage("/media")
+    manager = MediaFileManager(storage)
+    address = manager.execute_deferred(manager.add_deferred(lambda: b"a report", "text/html", "a button"))
+    for _ in range(5):  # Streamlit sweeps after every poll
+        manager.remove_orphaned_files()
+    assert storage.get_file(address.rpartition("/")[2]).content == b"a report"
 
 
 def test_without_data_a_missing_setting_offers_the_download():

@@ -20,7 +20,7 @@ with frame.page(frame.Page.OVERVIEW) as page:
     if page.shown.metrics:
         st.download_button(
             "Download the report",
-            partial(html.report, page.shown),
+            partial(html.report, page.shown, page.selected_arm),
             f"{page.info.about.name}-report.html",
             mime="text/html",
             icon=":material/description:",

@@ -20,6 +20,9 @@ from markdown_it import MarkdownIt
 from dpfair import version
 from dpfair.cli.main import main
 from dpfair.report.escaping import as_csv, for_markdown
+from dpfair.report.html import report as html_report
+from dpfair.service import datasets, results
+from dpfair.settings.view import View
 
 RATES = {"auc", "accuracy", "selection_rate", "fpr", "fnr"}
 GAPS = {"demographic_parity", "equalized_odds", "auc", "precision"}
@@ -245,6 +248,17 @@ def test_a_report_is_self_contained_and_its_command_remakes_it(cli, tmp_path, mo
     cli(*shlex.split(html.unescape(re.sub("</?span>", "", re.search('"command"><span>dpfair(.*?)</p>', page)[1]))))
     drop_ids = re.compile(r"clip\d+")
     assert drop_ids.sub("", (tmp_path / "report.html").read_text(encoding="utf-8")) == drop_ids.sub("", page)
+
+
+def test_a_report_on_several_arms_gives_the_command_for_the_selected_one(workspace):
+    info = datasets.version_to_show(workspace, "adult")
+    three_arms = results.load_study_comparison(workspace, info, results.load_study(workspace, info), View())
+    _, selected, last = three_arms.arms
+    page = html_report(three_arms, selected)
+    command = re.sub("</?span>", "", re.search('"command">(.*?)</p>', page)[1])
+    assert selected.setting.model.learning_rate != last.setting.model.learning_rate
+    assert f"--learning-rate {selected.setting.model.learning_rate} " in command
+    assert f"again, for Baseline and {selected.name} only" in page
 
 
 def test_a_full_disk_leaves_the_earlier_report(cli, tmp_path, monkeypatch):

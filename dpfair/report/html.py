@@ -11,16 +11,21 @@ from dpfair.report import TEMPLATES, markup
 from dpfair.report.markup import element, elements
 from dpfair.sections import blocks, overview
 from dpfair.sections.blocks import Block
+from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 
 _CHART_WIDTH = 560
 _FONT_SIZE = 13
 
 
-def report(comparison: Comparison) -> str:
-    """Return the report on every arm of a comparison, each against the first."""
-    every_arm = tuple(arm.name for arm in comparison.arms)
-    body = render(overview.build(overview.Subject(comparison, every_arm, overview.Medium.REPORT)))
+def report(comparison: Comparison, selected: Arm | None = None) -> str:
+    """Return the report on every arm of a comparison, each against the first.
+
+    The ``selected`` arm, by default the last, gives the title, the headline numbers and the command.
+    """
+    selected_name = (selected or comparison.arms[-1]).name
+    other_names = [arm.name for arm in comparison.arms if arm.name != selected_name]
+    body = render(overview.build(overview.Subject(comparison, (*other_names, selected_name), overview.Medium.REPORT)))
     environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, keep_trailing_newline=True)
     return environment.get_template("report.html").render(title=comparison.info.about.title, body=body)
 

@@ -7,9 +7,11 @@ from dpfair.store.records import Study
 SMALL_GROUP_MARK = "†"
 HOW_TO_READ_GAPS = (
     "A gap is the highest group's value less the lowest's, averaged over runs. “Expected by chance” is the gap that "
-    "sampling would show if all groups were alike. The rows behind each group's rate are in brackets. Intervals allow "
-    "for the luck of both test rows and runs. A change is easier to show in a large group, so a small one may lose "
-    "more without being named."
+    "sampling would show if all groups were alike. The rows behind each group's rate are in brackets."
+)
+HOW_TO_READ_CHANGES = (
+    "Intervals allow for the luck of both test rows and runs. A change is easier to show in a large group, so a small "
+    "one may lose more without being named."
 )
 HOW_TO_READ_MARKS = (
     "Marks are means over runs, thick lines their spread (±1 sd), thin lines 95% intervals. Test rows are in "

@@ -74,13 +74,13 @@ def claims_table(results: Sequence[ClaimResult]) -> list[Block]:
         ]
         for claim in dict.fromkeys(result.claim for result in results)
     ]
+    conditions = f"At threshold {View.threshold:g} and minimum count {View.min_count}."
+    if any(result.outcome is ClaimOutcome.OTHER_ROWS for result in results):
+        conditions += " New York rows cannot test a claim about California."
     return [
         Heading("Do our runs bear out the article's claims?"),
         Table.of(["Claim", *(info.about.title for info in datasets)], rows),
-        Note(
-            f"At threshold {View.threshold:g} and minimum count {View.min_count}. "
-            "New York rows cannot test a claim about California."
-        ),
+        Note(conditions),
         Download("claims", lambda: pd.DataFrame(map(_record, results))),
     ]
 

@@ -168,9 +168,8 @@ def _gaps(subject: Subject) -> list[Block]:
 
 def _how_to_read_verdicts(findings: Findings) -> Details:
     heading = "How to read this"
-    blocks: list[Block] = [
-        Paragraph(f"Arrows go from {findings.baseline_name} to {findings.name}. {captions.HOW_TO_READ_GAPS}")
-    ]
+    arrows = f"Arrows go from {findings.baseline_name} to {findings.name}."
+    blocks: list[Block] = [Paragraph(f"{arrows} {captions.HOW_TO_READ_GAPS} {captions.HOW_TO_READ_CHANGES}")]
     left_out = dict.fromkeys(
         group
         for arm in (findings.before, findings.after)
@@ -249,7 +248,7 @@ def _terms(subject: Subject) -> list[Block]:
 
 
 def _provenance(subject: Subject) -> list[Block]:
-    return provenance(subject.comparison)
+    return provenance(subject.comparison, subject.featured_arms[-1])
 
 
 def _subheading(subject: Subject, findings: Findings) -> list[Block]:

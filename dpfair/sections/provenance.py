@@ -10,11 +10,13 @@ from dpfair.sections.blocks import Block, Command, Heading, Note, Pairs
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.training import RUNS
 from dpfair.settings.view import View
+from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 from dpfair.version import __version__
 
 
-def provenance(comparison: Comparison) -> list[Block]:
+def provenance(comparison: Comparison, selected: Arm) -> list[Block]:
+    """Return the section. Its command names the ``selected`` arm's setting, since it can name only one."""
     info = comparison.info
     seeds = [f"{arm.name}: 0 to {arm.runs - 1}" for arm in comparison.arms if arm.setting]
     libraries = [f"{name} {metadata.version(name)}" for name in ("torch", "opacus", "numpy")]
@@ -24,12 +26,14 @@ def provenance(comparison: Comparison) -> list[Block]:
         "Seeds": "; ".join([*seeds, "the split and the bootstrap are fixed"]),
         "Written": f"{date.today().isoformat()}, by dpfair {__version__} with {', '.join(libraries)}",
     }
-    return [Heading("Provenance"), Pairs(facts), Note("To make this report again:"), _report_command(comparison)]
+    purpose = "To make this report again:"
+    if selected.setting and len(comparison.arms) > 2:
+        purpose = f"To make this report again, for {comparison.baseline.name} and {selected.name} only:"
+    return [Heading("Provenance"), Pairs(facts), Note(purpose), _report_command(comparison, selected)]
 
 
-def _report_command(comparison: Comparison) -> Command:
+def _report_command(comparison: Comparison, arm: Arm) -> Command:
     words = ["dpfair", "report", comparison.info.about.name]
-    arm = comparison.arms[-1]
     if arm.setting:
         words += _flags(SETTING_OPTIONS, option_values(arm.setting))
         words += [RUNS.flag, str(arm.runs)]

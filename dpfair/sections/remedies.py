@@ -1,4 +1,4 @@
-"""The Remedies tab: what other clipping rules, and a threshold for each group, do to the gaps."""
+"""The text and tables of the Remedies tab: what clipping rules and per-group thresholds do to the gaps."""
 
 from dpfair.clipping import RULES
 from dpfair.metrics import uncertainty
@@ -54,7 +54,7 @@ def _effects_of(rule: Findings) -> str:
     if narrowed_gaps := findings_text.gaps_with_outcome(rule, GapOutcome.NARROWER):
         effects = [f"narrows the gap in {narrowed_gaps}"]
     else:
-        effects = ["does not help: it clearly narrows no gap"]
+        effects = ["does not clearly narrow any gap"]
     if widened_gaps := findings_text.gaps_with_outcome(rule, GapOutcome.WIDER):
         effects.append(f"widens the gap in {widened_gaps}")
     if rule.auc.direction:

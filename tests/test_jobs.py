@@ -93,6 +93,13 @@ def test_of_two_simultaneous_starts_one_wins(workspace, slot, stored, monkeypatc
     assert (slot.state().id, slot.state().status) == (job_id, "running")
 
 
+def test_a_worker_that_crashes_as_it_starts_gives_its_reason(workspace, stored, tmp_path, monkeypatch):
+    (tmp_path / "psutil.py").write_text("raise ImportError('this psutil is broken')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(JobError, match=r"ended as it started\. ImportError: this psutil is broken"):
+        start_job(workspace, many_runs(stored, 1000))  # an order too long for the pipe to hold
+
+
 @pytest.mark.slow
 def test_killed_twenty_times_and_resumed_to_the_same_results(workspace, slot, stored, cache, tmp_path):
     job, rng, kept = many_runs(stored, 150, epochs=80, jobs=2), random.Random(0), 0

@@ -8,6 +8,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -34,29 +35,34 @@ def start(workspace: Workspace, job: Job, ends_with_caller: bool = False) -> str
     }
     answer = _send_to_new_worker(json.dumps(order))
     if answer != state.id:
-        raise JobError(answer or f"The job's process could not start. Check that {workspace.cache_dir} is writable.")
+        raise JobError(answer)
     return state.id
 
 
 def _send_to_new_worker(order: str) -> str:
-    """Start a worker that runs this copy of dpfair, give it its order, and return the line that it answers with."""
+    """Start a worker that runs this copy of dpfair, give it its order, and return the line that it answers with.
+
+    Raise ``JobError`` if it ends without an answer.
+    """
     import_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     worker = subprocess.Popen(
         [sys.executable, "-P", "-m", "dpfair.jobs.worker"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
         env={**os.environ, "PYTHONPATH": os.pathsep.join(import_path)},
         start_new_session=True,  # the two ways, POSIX's and Windows's, of not sharing the terminal's Ctrl-C
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
-    assert worker.stdin and worker.stdout
-    with worker.stdin:
-        worker.stdin.write(order.encode())
-    with worker.stdout:
-        answer = worker.stdout.readline().decode().strip()
     threading.Thread(target=worker.wait, daemon=True).start()  # so that it leaves no zombie
-    return answer
+    assert worker.stdin and worker.stdout and worker.stderr
+    with suppress(BrokenPipeError), worker.stdin:
+        worker.stdin.write(order.encode())
+    with worker.stdout, worker.stderr:
+        if answer := worker.stdout.readline().decode().strip():
+            return answer
+        last_line = worker.stderr.read().decode(errors="replace").strip().rpartition("\n")[-1]
+    raise JobError(f"The job's process ended as it started. {last_line}".strip())
 
 
 def follow(workspace: Workspace, job_id: str) -> Iterator[JobState]:

@@ -1,10 +1,10 @@
-"""Errors from a button's callback. Nothing can be drawn in a callback, so they are kept until the sidebar is drawn."""
+"""Errors from a button's callback, kept so that the sidebar can show them."""
 
 from collections.abc import Callable
 
 import streamlit as st
 
-from dpfair.errors import DpfairError
+from dpfair.errors import DpfairError, message_for
 
 _REFUSAL = "refusal"
 
@@ -14,8 +14,8 @@ def attempt(action: Callable[..., object], *arguments: object) -> None:
     st.session_state.pop(_REFUSAL, None)
     try:
         action(*arguments)
-    except DpfairError as error:
-        st.session_state[_REFUSAL] = str(error)
+    except (DpfairError, OSError) as error:
+        st.session_state[_REFUSAL] = message_for(error)
 
 
 def take_refusal() -> str | None:

@@ -1,4 +1,4 @@
-"""If we train with differential privacy, what does it cost, and who pays?
+"""Measure what training with differential privacy costs, and which groups pay for it.
 
 The names in ``__all__`` are the public API. Every submodule is internal and may change.
 """

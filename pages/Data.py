@@ -28,7 +28,7 @@ def draw_datasets(viewer: Viewer, selected: DatasetInfo) -> None:
         title = dataset.title if dataset.is_available else f"{dataset.title} (results only; not downloaded)"
         with st.expander(for_markdown(title), expanded=is_selected):
             with frame.errors_as_messages():  # one unreadable dataset must not hide the others
-                info = selected if is_selected else datasets.latest_stored_version(viewer.workspace, name)
+                info = selected if is_selected else datasets.stored_version(viewer.workspace, name)
                 if info:
                     render.draw(viewer, *sections.description(info, with_download=is_selected))
             buttons.offer_download_or_deletion(viewer.workspace, dataset, "list")

@@ -71,8 +71,9 @@ def by_group(table: pd.DataFrame, palette: Palette, font_size: int = 13) -> list
     The first panel carries the groups' names for all.
     """
     room, panels = _label_width(table, font_size), list[Panel]()
-    several = table["metric"].nunique() > 2
-    ticks, tight = 3 if several else 8, several and room > 280
+    has_narrow_panels = table["metric"].nunique() > 2
+    ticks = 3 if has_narrow_panels else 8
+    tight = has_narrow_panels and room > 280
     for metric, part in table.groupby("metric", sort=False):
         rows, labels = _labelled(part)
         rows = rows.assign(under=(rows["value"] - rows["sd"]).clip(0, 1), over=(rows["value"] + rows["sd"]).clip(0, 1))

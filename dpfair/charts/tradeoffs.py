@@ -45,7 +45,7 @@ def _epsilon_layers(metric: str, x_title: str | None) -> AltairChart:
 
 
 def against_epsilon(table: pd.DataFrame) -> list[Panel]:
-    """Draw ``by_setting`` against ε, with a panel for each metric."""
+    """Draw the table from ``study.tradeoffs.by_setting`` against ε, with a panel for each metric."""
     parts = _with_plain(table).groupby("metric", sort=False)
     return [Panel(_against_epsilon(metric), {str(metric): rows}) for metric, rows in parts]
 
@@ -65,7 +65,7 @@ def _by_group(layers: AltairChart, groups: tuple[str, ...], height: int) -> Alta
 
 
 def groups_against_epsilon(table: pd.DataFrame, metric: str) -> Panel:
-    """Draw ``by_group`` against ε, with a small panel for each group."""
+    """Draw the table from ``study.tradeoffs.by_group`` against ε, with a small panel for each group."""
     small = np.where(table.groupby("group")["counted"].transform("all"), "", " †")
     table = _with_plain(table).assign(group=table["group"] + table["n"].map(" ({:,})".format) + small)
     return Panel(_groups_against_epsilon(metric, tuple(table["group"].unique())), {metric: table})
@@ -77,7 +77,10 @@ def _groups_against_epsilon(metric: str, groups: tuple[str, ...]) -> AltairChart
 
 
 def heat_map(table: pd.DataFrame, metric: str, chosen: tuple[float | None, float] | None) -> AltairChart:
-    """Draw ``by_setting`` by noise and clip norm, with NaN for cells not trained. The ``chosen`` cell is outlined."""
+    """Draw the table from ``study.tradeoffs.by_setting`` by noise and clip norm.
+
+    A cell that is not trained holds NaN, and the ``chosen`` cell is outlined.
+    """
     values = table["value"]
     shade = ((values - values.min()) / ((values.max() - values.min()) or 1)).fillna(0)
     texts = [
@@ -115,7 +118,7 @@ def heat_map(table: pd.DataFrame, metric: str, chosen: tuple[float | None, float
 
 
 def pareto(points: pd.DataFrame, gap: str, min_auc: float, max_gap: float) -> AltairChart:
-    """Draw ``frontier``, with the user's two bounds as dashed rules."""
+    """Draw the table from ``study.tradeoffs.frontier``, with the user's two bounds as dashed rules."""
     kinds = {
         "Pareto front": ORANGE,
         "Other private": GREY,

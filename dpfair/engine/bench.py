@@ -69,10 +69,10 @@ def _sgemm(matrix: np.ndarray | torch.Tensor) -> int:
 def measure(examples: Examples, network: Network, timed_epochs: int, repeats: int) -> dict[str, float]:
     """Return each contender's seconds for one model of ``network.epochs``.
 
-    Each is scaled up from the median of ``repeats`` shorter trainings.
-    The contenders take turns, so that a busy spell falls on all of them. ``floor`` is the matrix products of
-    the dense network at the faster of NumPy's and torch's SGEMM rates. The engine gathers instead of
-    multiplying by one-hot zeros, so it can beat that; ``sparse_floor`` leaves those zeros out.
+    Each is scaled up from the median of ``repeats`` shorter trainings. The contenders take turns, so that a busy spell
+    falls on all of them. ``floor`` is the matrix products of the dense network at the faster of NumPy's and torch's
+    SGEMM rates. The engine gathers instead of multiplying by one-hot zeros, so it can beat that; ``sparse_floor``
+    leaves those zeros out.
     """
     short = replace(network, epochs=timed_epochs)
     private = Setting(short, Privacy(noise_multiplier=_NOISE))

@@ -1,4 +1,4 @@
-"""This computer's pace: the seconds that it takes for one second of the benchmark computer's work."""
+"""Scaling jobs' time estimates by this computer's pace: its seconds for one second of the benchmark computer's work."""
 
 import json
 import math

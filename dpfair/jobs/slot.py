@@ -72,7 +72,8 @@ class JobSlot:
                 state = self._read_state()  # it may have ended since
                 if state and state.status == "running":
                     state = replace(state, status="failed", message=f"The job's process was killed. {RESUMABLE}")
-                    with suppress(StoreError):  # else other tabs would take this look at the lock for the job
+                    # Save the failure, or another tab could mistake our brief hold on the lock for a live worker.
+                    with suppress(StoreError):
                         self.write_state(state)
         except JobError:
             return state

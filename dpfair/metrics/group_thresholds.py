@@ -15,9 +15,8 @@ CONSTRAINTS = ("demographic_parity", "equalized_odds")
 def _halves(metrics: GroupMetrics) -> GroupMetrics:
     """Return the arm with every run twice, once on each half of each (group, label) cell.
 
-    A cell's odd row is left out.
-    A gap must be taken within a half. Pooled, the two halves' fitting errors cancel, and the gap shown would
-    be about half of what new people meet.
+    A cell's odd row is left out. A gap must be taken within a half: pooled, the two halves' fitting errors cancel,
+    and the gap shown would be about half of what new people meet.
     """
     scores, cells = metrics.scores, metrics.scores.cells // 2
     starts = scores.cells.ravel().cumsum() - scores.cells.ravel()
@@ -52,7 +51,9 @@ def with_group_thresholds(metrics: GroupMetrics, constraint: str) -> tuple[Group
     groups, labels = before.scores.group_ids(metrics.grouping), before.scores.labels.astype(int)
     fittable = (before.group_counts.negatives[0] > 0) & (before.group_counts.positives[0] > 0)
     rows, values, selected = fittable[groups], before.scores.values.astype(float), before.selected.copy()
-    for half, other_half in enumerate(np.roll(values, metrics.scores.runs, axis=0) if rows.any() else ()):
+    for half, other_half in enumerate(np.roll(values, metrics.scores.runs, axis=0)):
+        if not rows.any():
+            break
         optimizer = ThresholdOptimizer(
             estimator=StoredScores(), constraints=constraint, prefit=True, predict_method="predict"
         )

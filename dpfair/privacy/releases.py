@@ -1,4 +1,4 @@
-"""The noisy releases behind a model, and the question that the accountant is asked about them."""
+"""The accountant's inputs: a ``Release`` is one repeated noisy sum, and a ``BudgetQuery`` lists a model's releases."""
 
 from dataclasses import dataclass
 

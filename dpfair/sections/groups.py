@@ -1,4 +1,4 @@
-"""The Groups page: one metric for every group, as a level or as a change from the baseline."""
+"""The text, tables and charts of the Groups page: one metric for every group, as a level or as a change."""
 
 from enum import StrEnum
 

@@ -1,4 +1,4 @@
-"""The Study page: the three arms, the searches, and our results on the public datasets beside the published ones."""
+"""The text, tables and charts of the Study page: the arms, the searches, and our results beside the published ones."""
 
 from collections.abc import Mapping, Sequence
 

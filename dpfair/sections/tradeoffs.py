@@ -1,4 +1,4 @@
-"""The Trade-offs page: how the metrics move with ε, noise and clip norm, and the threshold; and the best choices."""
+"""The text, tables and charts of the Trade-offs page: metrics by ε, noise, clip norm and threshold; best choices."""
 
 from collections.abc import Sequence
 from enum import StrEnum

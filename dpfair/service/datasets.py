@@ -79,14 +79,14 @@ def dataset_versions(workspace: Workspace, name: str) -> list[DatasetInfo]:
     return versions
 
 
-def latest_stored_version(workspace: Workspace, name: str) -> DatasetInfo | None:
-    """Return the newest version of a dataset that has results, without reading any rows."""
+def stored_version(workspace: Workspace, name: str) -> DatasetInfo | None:
+    """Return a version that has results, a local one before a shipped one, without reading any rows."""
     versions = workspace.store.infos(name)
     return versions[-1] if versions else None
 
 
 def version_to_show(workspace: Workspace, name: str) -> DatasetInfo:
-    """Return the version that the dashboard opens with: the newest that has a study, or else the first."""
+    """Return the version that the dashboard opens with: one with a study, local before shipped, or else the first."""
     versions = dataset_versions(workspace, name)
     studied = [info for info in versions if workspace.store.study(info)]
     return studied[-1] if studied else versions[0]
@@ -95,7 +95,7 @@ def version_to_show(workspace: Workspace, name: str) -> DatasetInfo:
 def version_to_train_on(workspace: Workspace, name: str) -> DatasetInfo:
     """Return the version on this computer or, for a dataset that is not downloaded, the one its results came from."""
     is_absent = name in catalog.CATALOG and not is_available(workspace, name)
-    if is_absent and (stored := latest_stored_version(workspace, name)):
+    if is_absent and (stored := stored_version(workspace, name)):
         return stored
     return load_dataset(workspace, name).info
 

@@ -54,5 +54,5 @@ def last_job(workspace: Workspace) -> Job | None:
 
 
 def train_here(workspace: Workspace, dataset: Dataset, specs: Sequence[RunSpec], hardware: Hardware) -> None:
-    """Train the runs that are not stored, in this process and beside any job. The rows need not be in the cache."""
+    """Train the missing runs and wait for them, without taking the job slot. The rows need not be in the cache."""
     Runner(workspace.store, dataset, hardware).ensure_trained(specs)

@@ -1,4 +1,7 @@
-"""Loading stored results as arms and comparisons. Nothing here trains: an arm lists the runs that it lacks."""
+"""Loading stored results as arms and comparisons, and saving a report on them.
+
+Nothing here trains: an arm lists the runs that it lacks.
+"""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -52,7 +55,7 @@ def load_arms(workspace: Workspace, info: DatasetInfo, settings: Iterable[Settin
 
 
 def load_every_arm(workspace: Workspace, info: DatasetInfo, min_runs: int, max_delta: float) -> list[Arm]:
-    """Return an arm for every stored setting that has so many runs and no larger δ."""
+    """Return an arm for every stored setting that has at least ``min_runs`` runs and δ ≤ ``max_delta``."""
     return tradeoffs.stored_arms(workspace.store, info, min_runs, max_delta)
 
 
@@ -79,7 +82,7 @@ def load_study_comparison(
 
 
 def load_public_studies(workspace: Workspace, preferred: DatasetInfo) -> dict[DatasetInfo, Study]:
-    """Return each built-in dataset's study: of the ``preferred`` version, or else of the newest that has one."""
+    """Return each built-in dataset's study: of the ``preferred`` version, or else a local or a shipped one."""
     studies = {}
     for name in CATALOG:
         versions = workspace.store.infos(name)

@@ -18,7 +18,7 @@ def resolve_setting(
     """Return the dataset's Tuned DP setting, or its Baseline, with the user's changes.
 
     Without privacy, the API starts from Baseline, and the command line and the dashboard from Tuned DP's network.
-    Both defaults are released.
+    The two differ, but programs rely on both.
     """
     require_trainable(info)
     with_sensitive = SETTING_OPTIONS["with_sensitive"].checked(changes.get("with_sensitive", True))

@@ -37,7 +37,7 @@ class ImportedTable:
 
     @property
     def remarks(self) -> list[str]:
-        """The warnings that are given only now. The graver ones also stand beside every result."""
+        """The warnings that are shown only at import. Those in ``about.warnings`` stand beside every result."""
         return [warning for warning in self.warnings if warning not in self.dataset.about.warnings]
 
 

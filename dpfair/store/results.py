@@ -27,7 +27,7 @@ from dpfair.store.stored_form import Json
 T = TypeVar("T")
 log = logging.getLogger("dpfair")
 
-_INFO_FILE = "sheet.npz"
+_INFO_FILE = "sheet.npz"  # the cache format calls a DatasetInfo a (data) sheet
 _STUDY_FILE = "study.npz"
 
 

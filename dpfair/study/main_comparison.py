@@ -54,7 +54,7 @@ def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int
     for arm in reversed(arms[1:]):
         if arm.setting == setting and runs <= STUDY_RUNS:
             return MainComparison(Comparison(info, arms, view), arm)
-    if setting == arms[0].setting:  # with fewer runs, it would seem to differ from the baseline that it is
+    if setting == arms[0].setting:  # the baseline's own setting: with fewer runs, the two would seem to differ
         runs = max(runs, arms[0].runs)
     selected = load_arm(store, info, setting, runs, Role.SELECTED)
     return MainComparison(Comparison(info, [*arms, selected], view), selected)

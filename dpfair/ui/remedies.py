@@ -1,4 +1,4 @@
-"""The Remedies tab of the Trade-offs page: other clipping rules, and a threshold for each group."""
+"""The controls and layout of the Trade-offs page's Remedies tab: other clipping rules, and per-group thresholds."""
 
 import streamlit as st
 

@@ -3,12 +3,13 @@
 Training goes through the local cache, so an interrupted build resumes. Weights and single fits stay there.
 """
 
+import argparse
 import shutil
-import sys
 import time
 
 from dpfair import paths
 from dpfair.data import catalog
+from dpfair.data.dataset import Dataset
 from dpfair.jobs.runner import Runner
 from dpfair.settings.training import run_specs
 from dpfair.store.results import Store
@@ -16,30 +17,47 @@ from dpfair.store.workspace import Workspace
 from dpfair.study import arm_settings, clipping_rules, protocol
 
 DEPTH = "screened"
+REFERENCE = Store(paths.REFERENCE)
 
 
-def build(workspace: Workspace, name: str) -> None:
-    dataset, local, reference = catalog.load(name, workspace.data_dir), workspace.local_store, Store(paths.REFERENCE)
+def replace_searches(local: Store, dataset: Dataset) -> None:
+    """Run the study's searches and those for the clipping rules, and make them all that the dataset ships."""
     info, ensure_trained = dataset.info, Runner(local, dataset).ensure_trained
     study = protocol.run_study(local, info, DEPTH, with_slider_stops=True, earlier=None, ensure_trained=ensure_trained)
     study = protocol.with_fairlearn_metrics(local, info, study)
     tuned = study.winner(private=True, with_sensitive=True)
     rates = clipping_rules.compare_rules(local, info, tuned, ensure_trained)
-    clipping_rules.save_rates(local, info, tuned, rates)
-    rules = [arm.setting for arm in clipping_rules.load_rules(local, info, tuned) if arm.setting]
 
-    shutil.rmtree(reference.root / "results" / name, ignore_errors=True)
-    reference.save_info(info)
-    for spec in protocol.required_runs(study, with_slider_stops=True) + run_specs(rules, arm_settings.STUDY_RUNS):
+    shutil.rmtree(REFERENCE.root / "results" / info.about.name, ignore_errors=True)
+    REFERENCE.save_info(info)
+    clipping_rules.save_rates(REFERENCE, info, tuned, rates)
+    REFERENCE.save_study(info, study)
+
+
+def add_missing_runs(local: Store, dataset: Dataset) -> None:
+    """Train and ship every run that follows from the shipped searches and is not shipped yet."""
+    info = dataset.info
+    study = REFERENCE.study(info)
+    assert study, f"no study of these rows of {info.about.name} is shipped"
+    tuned = study.winner(private=True, with_sensitive=True)
+    others = [*clipping_rules.compared_settings(REFERENCE, info, tuned).values(), arm_settings.beyond_the_grid(tuned)]
+    wanted = protocol.required_runs(study, with_slider_stops=True) + run_specs(others, arm_settings.STUDY_RUNS)
+    missing = [spec for spec in wanted if not REFERENCE.has(info, spec)]
+    Runner(local, dataset).ensure_trained(missing)
+    for spec in missing:
         run = local.run(info, spec)
         assert run, f"{spec} went missing from the local cache"
-        reference.save_run(info, run)
-    clipping_rules.save_rates(reference, info, tuned, rates)
-    reference.save_study(info, study)
+        REFERENCE.save_run(info, run)
 
 
 if __name__ == "__main__":
-    for dataset_name in sys.argv[1:] or catalog.CATALOG:
-        started = time.monotonic()
-        build(Workspace.from_environment(), dataset_name)
-        print(f"{dataset_name}: {(time.monotonic() - started) / 60:.1f} minutes", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("datasets", nargs="*", default=list(catalog.CATALOG))
+    parser.add_argument("--keep-searches", action="store_true", help="only add the runs that are not shipped yet")
+    arguments, workspace = parser.parse_args(), Workspace.from_environment()
+    for name in arguments.datasets:
+        started, rows = time.monotonic(), catalog.load(name, workspace.data_dir)
+        if not arguments.keep_searches:
+            replace_searches(workspace.local_store, rows)
+        add_missing_runs(workspace.local_store, rows)
+        print(f"{name}: {(time.monotonic() - started) / 60:.1f} minutes", flush=True)

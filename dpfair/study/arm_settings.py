@@ -61,6 +61,14 @@ def study_settings(study: Study, with_sensitive: bool = True) -> dict[Role, Sett
     return {Role.BASELINE: baseline, Role.BASELINE_DP: baseline_with_dp, Role.TUNED_DP: tuned}
 
 
+def beyond_the_grid(tuned: Setting) -> Setting:
+    """Return Tuned DP with more epochs, a larger batch and a larger clip norm than the study's grid allows.
+
+    No search chose these values. They ship to show how much of each finding is owed to the grid.
+    """
+    return tuned.with_model(epochs=40, batch_size=2048, learning_rate=0.02).with_privacy(clip_norm=3)
+
+
 def at_epsilon(setting: Setting, epsilon: float) -> Setting:
     return setting.with_privacy(target_epsilon=epsilon, noise_multiplier=None)
 

@@ -40,11 +40,16 @@ def at_own_rate(store: Store, info: DatasetInfo, setting: Setting) -> Setting:
     return setting.with_model(learning_rate=rate) if rate else setting
 
 
+def compared_settings(store: Store, info: DatasetInfo, setting: Setting) -> dict[str, Setting]:
+    """Return a setting under each rule that was compared, at that rule's own learning rate, standard first."""
+    return {rule: _under_rule(setting, rule, rate) for rule, rate in _stored_rates(store, info, setting).items()}
+
+
 def load_rules(store: Store, info: DatasetInfo, setting: Setting) -> list[Arm]:
     """Return one arm for each rule that was compared, named for it and standard first; none until all are trained."""
     arms = [
-        load_arm(store, info, _under_rule(setting, rule, rate), STUDY_RUNS, name=rule)
-        for rule, rate in _stored_rates(store, info, setting).items()
+        load_arm(store, info, under_rule, STUDY_RUNS, name=rule)
+        for rule, under_rule in compared_settings(store, info, setting).items()
     ]
     return [] if any(arm.missing for arm in arms) else arms
 

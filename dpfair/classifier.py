@@ -113,7 +113,11 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         return np.asarray(logits[:, 0].numpy())
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each row's probability of each of ``classes_``, shaped (rows, 2). ``X`` is as for `fit`."""
+        """Return each row's score for each of ``classes_``, shaped (rows, 2). ``X`` is as for `fit`.
+
+        Clipping pushes scores towards 0 and 1. Check their calibration on held-out rows before you read them as
+        probabilities.
+        """
         logits = self.decision_function(X)
         return np.column_stack([expit(-logits), expit(logits)])
 

@@ -16,6 +16,11 @@ class DpfairError(Exception):
     The budget ε must be a number from 0.01 to 1000; got -1.
     """
 
+    def __init__(self, problem: str = "", *, remedy: str = "", remedy_on_page: str = "") -> None:
+        """Give ``remedy`` apart from the problem where it names a flag or a command, and so a page needs its own."""
+        super().__init__(f"{problem} {remedy}".strip())
+        self._on_page = f"{problem} {remedy_on_page or remedy}".strip()
+
 
 class SettingError(DpfairError, ValueError):
     """A setting is out of range or cannot be reached."""
@@ -44,8 +49,10 @@ class JobError(DpfairError):
     """Background work could not start or did not finish."""
 
 
-def message_for(error: DpfairError | OSError) -> str:
+def message_for(error: DpfairError | OSError, on_page: bool = False) -> str:
     """Return the message to show. An ``OSError`` is reworded, since its own text gives a number and no remedy."""
+    if isinstance(error, DpfairError) and on_page:
+        return error._on_page
     if isinstance(error, OSError) and error.filename:
         return f"Cannot use {error.filename}: {error.strerror}. Check that path and its permissions, then try again."
     return str(error)

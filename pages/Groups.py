@@ -8,7 +8,7 @@ from dpfair.sections import groups, page_parts
 from dpfair.sections.groups import Order
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import findings_for
-from dpfair.ui import components, frame, render, widgets
+from dpfair.ui import components, downloads, frame, render, widgets
 from dpfair.ui.context import PageContext, Viewer
 
 ORDER_LABELS = {Order.GROUP: "Group", Order.VALUE: "Value", Order.SIZE: "Size"}
@@ -20,7 +20,7 @@ def draw_metric(page: PageContext) -> None:
         metric = widgets.pick_metric("metric", "Metric", list(METRICS))
         order = widgets.pick(st.segmented_control, "sort", "Sort by", ORDER_LABELS, required=True)
         as_change = widgets.switch("change", "Change from the baseline", disabled=not can_compare)
-        components.extra_arm_picker(page.extra_arms)
+        components.extra_arm_picker(page)
     if as_change and can_compare:
         render.draw(page.viewer, *groups.changes(page.shown, metric, order))
     else:
@@ -33,13 +33,7 @@ def draw_whole_table(viewer: Viewer, comparison: Comparison) -> None:
         with expander:
             render.draw(viewer, *groups.whole_table(comparison))
     download = groups.whole_table_download(comparison)
-    st.download_button(
-        "Download the whole table as CSV",
-        lambda: as_csv(download.table()),
-        f"{download.name}.csv",
-        icon=":material/download:",
-        on_click="ignore",
-    )
+    downloads.button("Download the whole table as CSV", lambda: as_csv(download.table()), f"{download.name}.csv")
 
 
 with frame.page(frame.Page.GROUPS) as page:

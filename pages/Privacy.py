@@ -1,17 +1,15 @@
 """The Privacy page: the guarantee in plain terms, its receipt, an audit of it, and a model that may be released."""
 
-from functools import partial
-
 import streamlit as st
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.jobs.kinds.audit import AuditJob
 from dpfair.privacy.receipt import Receipt, delta_warning
-from dpfair.sections import attacker, page_parts, receipts
+from dpfair.sections import attacker, audits, page_parts, receipts
 from dpfair.sections.blocks import Heading, Note, Notice, Statement
 from dpfair.service import guarantee
 from dpfair.settings.training import Setting
-from dpfair.ui import buttons, frame, render
+from dpfair.ui import buttons, frame, release, render
 from dpfair.ui.context import Viewer
 
 
@@ -40,43 +38,38 @@ def draw_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
 
 def draw_audit(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
     render.draw(viewer, Heading("Is the privacy real?"))
-    if audit := guarantee.load_audit(viewer.workspace, info, setting):
-        render.draw(viewer, Statement(receipts.audit_sentences(audit)))
-    else:
-        explanation = "The audit plants canaries in one training run, then tries to find them."
+    audit = guarantee.load_audit(viewer.workspace, info, setting)
+    if audit:
+        render.draw(viewer, Statement(audits.audit_sentences(audit)))
+    if not audit or audit.lacks_controls:
+        explanation = (
+            "The audit plants canaries in one training run, then tries to find them. It repeats that with too little "
+            "noise, to learn how large a fault it would notice."
+        )
         buttons.offer_job(viewer, info, "Run the audit", AuditJob(info.about.name, setting), explanation)
-    render.draw(viewer, Note(receipts.AUDIT_LIMITS))
+    render.draw(viewer, Note(audits.AUDIT_LIMITS))
 
 
-def draw_export(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
-    render.draw(viewer, Heading("Release a model"))
-    upload = st.file_uploader(
-        "Schema of public ranges and categories (optional)",
-        type="json",
-        help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. '
-        "Without one, ε does not cover the encoding.",
-    )
-    schema = guarantee.read_schema(viewer.workspace, info, setting, upload.getvalue()) if upload else None
-    explanation = (
-        "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
-        "can rebuild. Each model that you release spends ε again."
-    )
-    job = guarantee.cache_export_job(viewer.workspace, info, setting, schema)
-    buttons.offer_job(viewer, info, "Train a model to release", job, explanation)
-    if folder := guarantee.latest_export(viewer.workspace, info, setting, schema):
-        zipped, file = partial(guarantee.zip_export, folder), f"{info.about.name}-model.zip"
-        st.download_button("Download the model and its card", zipped, file, on_click="ignore")
+def explain_missing_receipt(viewer: Viewer, info: DatasetInfo, setting: Setting | None) -> None:
+    if setting and setting.privacy:
+        render.draw(viewer, *page_parts.title(info, "no stored receipt"))
+        st.info("This dpfair is read-only, so it shows only stored receipts, and this setting has none.")
+    else:
+        render.draw(viewer, *page_parts.title(info, "no privacy guarantee"))
+        st.info("Choose a budget ε or a noise σ in the sidebar." if setting else "dpfair did not train these scores.")
 
 
 with frame.page(frame.Page.PRIVACY) as page:
     setting = page.selection.setting
-    receipt = guarantee.receipt_of(page.workspace, page.info, page.selected_arm)
-    if setting and receipt:
-        draw_attack_bounds(page.viewer, page.info, receipt)
-        draw_receipt(page.viewer, setting, receipt)
-        draw_audit(page.viewer, page.info, setting)
-        if page.viewer.may_train:
-            draw_export(page.viewer, page.info, setting)
-    else:
-        render.draw(page.viewer, *page_parts.title(page.info, "no privacy guarantee"))
-        st.info("Choose a budget ε or a noise σ in the sidebar." if setting else "dpfair did not train these scores.")
+    with frame.errors_as_messages():  # neither this setting's error nor a schema's may hide the earlier exports
+        receipt = guarantee.receipt_of(page.workspace, page.info, page.selected_arm)
+        if setting and receipt:
+            draw_attack_bounds(page.viewer, page.info, receipt)
+            draw_receipt(page.viewer, setting, receipt)
+            draw_audit(page.viewer, page.info, setting)
+            if page.viewer.may_train:
+                release.offer_export(page.viewer, page.info, setting, page.selection.runs)
+        else:
+            explain_missing_receipt(page.viewer, page.info, setting)
+    if page.viewer.may_train:
+        release.list_exports(page.viewer, page.info)

@@ -14,6 +14,7 @@ from dpfair.service import results
 from dpfair.service.results import Study
 from dpfair.settings.view import View
 from dpfair.study.arm_settings import STUDY_RUNS
+from dpfair.study.search import with_failures
 from dpfair.ui import buttons, frame, render, widgets
 from dpfair.ui.context import Viewer
 
@@ -58,7 +59,7 @@ def draw_all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View
 
 
 def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive: bool) -> None:
-    trials = study.trials[study.trials["with_sensitive"] == with_sensitive]
+    trials = with_failures(study.trials[study.trials["with_sensitive"] == with_sensitive], info)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         gap = widgets.pick_metric("gap", "Gap", [key for key in GAP_METRICS if key in trials])
         with_poor_ones = widgets.switch("all_trials", "Include the poor configurations")
@@ -69,6 +70,8 @@ def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive:
 
 with frame.page(frame.Page.STUDY) as page:
     render.draw(page.viewer, *page_parts.title(page.info, "the study"))
+    if page.viewer.may_train and buttons.offer_deeper_study(page.workspace, page.info, "study"):
+        st.rerun()
     tab, _ = widgets.tabs("study", TAB_LABELS)
     setting, study = page.selection.setting, results.load_study(page.workspace, page.info)
     if tab is Tab.ALL_DATASETS:

@@ -2,18 +2,19 @@
 
 import math
 from enum import StrEnum
+from functools import partial
 
 import streamlit as st
 
 from dpfair.charts.tradeoffs import CELL
-from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, METRICS_AND_GAPS
+from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, METRICS_AND_GAPS, is_in_points
 from dpfair.sections import page_parts
 from dpfair.sections import tradeoffs as sections
 from dpfair.sections.blocks import Heading
 from dpfair.sections.tradeoffs import Curve
 from dpfair.service import results
 from dpfair.settings.option import Option
-from dpfair.settings.training import DEFAULT_RUNS, Setting
+from dpfair.settings.training import Setting
 from dpfair.study import arm_settings, tradeoffs
 from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
@@ -35,8 +36,6 @@ TRAINED_TAB_LABELS = {Tab.EPSILON: "Against ε", Tab.NOISE_BY_CLIP: "Noise × cl
 OTHER_TAB_LABELS = {Tab.THRESHOLD: "Threshold and curves", Tab.REMEDIES: "Remedies"}
 CURVE_LABELS = {Curve.ROC: "ROC curves", Curve.CALIBRATION: "Calibration"}
 
-HEAT_MAP = "heat-map"
-
 
 def offer_to_train_stops(viewer: Viewer, comparison: Comparison, stops: list[Arm]) -> None:
     """Draw one button for all that is missing of these arms and of the baseline."""
@@ -54,14 +53,17 @@ def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
     if not page.all_arms.baseline.scores or not any(arm.scores for arm in stops):
         return
     render.draw(
-        page.viewer, sections.against_epsilon(page.all_arms, stops, setting), Heading("The same for each group")
+        page.viewer,
+        sections.against_epsilon(page.all_arms, stops, setting),
+        sections.about_stops(page.all_arms, stops),
+        Heading("The same for each group"),
     )
     metric = widgets.pick_metric("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"])
     render.draw(page.viewer, sections.groups_against_epsilon(page.all_arms, stops, metric))
 
 
-def select_clicked_cell() -> None:
-    for cell in st.session_state[HEAT_MAP]["selection"][CELL]:
+def select_clicked_cell(chart_key: str) -> None:
+    for cell in st.session_state[chart_key]["selection"][CELL]:
         selection.select_noise_and_clip(float(cell["noise"]), float(cell["clip"]))
 
 
@@ -71,32 +73,38 @@ def draw_noise_by_clip(page: PageContext, setting: Setting) -> None:
     offer_to_train_stops(page.viewer, page.all_arms, cells)
     chosen = page.selection.setting.privacy if page.selection.setting else None
     heat_map = sections.noise_by_clip(page.all_arms, cells, metric, chosen)
-    render.draw_chart(page.viewer, heat_map, key=HEAT_MAP, on_select=select_clicked_cell)
+    # A chart reports no second click on the cell that it holds selected, so each setting gets a chart of its own.
+    key = f"heat-map-{chosen}"
+    render.draw_chart(page.viewer, heat_map, key=key, on_select=partial(select_clicked_cell, key))
+    render.draw(page.viewer, sections.about_stops(page.all_arms, cells))
 
 
-def ask_bound(option: Option, suggestion: float) -> float:
+def ask_bound(option: Option, metric: str, suggestion: float) -> float:
+    """Ask for a bound in the unit that the metric is reported in. The address holds it as a number from 0 to 1."""
     default = 1.0 if math.isnan(suggestion) else min(max(round(suggestion, 2), 0.0), 1.0)
     value: float = url_state.read_option(option, default)
-    widgets.option_input(option, value, step=0.005, format="%.3f", width=210)
+    if is_in_points(metric):
+        widgets.points_input(option, value, width=210)
+    else:
+        widgets.option_input(option, value, step=0.005, format="%.3f", width=210)
     return value
 
 
 def draw_best_choices(page: PageContext, setting: Setting) -> None:
     components.draw_status(page.viewer, page.shown)
-    baseline = page.all_arms.metrics.get(page.all_arms.baseline.name)
+    baseline, runs = page.all_arms.metrics.get(page.all_arms.baseline.name), page.selection.runs
     if not baseline or not setting.privacy:
         return
     with st.container(horizontal=True):
         gap = widgets.pick_metric("gap", "Gap", GAP_METRICS)
-        min_auc = ask_bound(selection.MIN_AUC, baseline.mean("auc") - 0.05)
-        max_gap = ask_bound(selection.MAX_GAP, baseline.mean(gap) + 0.02)
-    min_runs, max_delta = min(page.selection.runs, DEFAULT_RUNS), setting.privacy.delta
+        min_auc = ask_bound(selection.MIN_AUC, "auc", baseline.mean("auc") - 0.05)
+        max_gap = ask_bound(selection.MAX_GAP, gap, baseline.mean(gap) + 0.02)
     with st.spinner("Measuring every stored setting…"):
-        stored = results.load_every_arm(page.workspace, page.info, min_runs, max_delta)
+        stored = results.load_every_arm(page.workspace, page.info, setting, runs)
         points = tradeoffs.frontier(page.all_arms, stored, gap)
 
     best = tradeoffs.strongest_privacy(points, min_auc, max_gap)
-    render.draw(page.viewer, sections.best_choice(best, gap))
+    render.draw(page.viewer, *sections.best_choice(page.all_arms, points, best, gap))
     if best is not None and selection.is_selectable(best["arm"].setting):
         st.button(
             "Make it Your setting",
@@ -104,7 +112,8 @@ def draw_best_choices(page: PageContext, setting: Setting) -> None:
             args=(page.workspace, page.info, best["arm"].setting),
             disabled=best["arm"].setting == page.selection.setting,
         )
-    render.draw(page.viewer, sections.frontier(page.all_arms, points, gap, (min_auc, max_gap), min_runs, max_delta))
+    chart = sections.frontier(page.all_arms, points, gap, (min_auc, max_gap), runs, setting.privacy.delta)
+    render.draw(page.viewer, chart)
 
 
 def draw_threshold_and_curves(viewer: Viewer, comparison: Comparison) -> None:

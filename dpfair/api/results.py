@@ -12,7 +12,7 @@ import pandas as pd
 
 from dpfair.api import column_arguments
 from dpfair.api.keywords import by_option_name, takes_options
-from dpfair.charts.panels import join_panels
+from dpfair.charts.panels import join_panels, safe_to_save
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import ArgumentError, DataError, SettingError
 from dpfair.metrics import by_fairlearn
@@ -33,6 +33,8 @@ _CHART_WIDTH, _NARROWEST_PANEL, _FONT_SIZE = 500, 150, 13
 class Result:
     """The runs of one setting, from `train`, or one column of your own scores, from `evaluate`. Pass it to `compare`.
 
+    Printed, it says where the command line or the dashboard would give other numbers for the same request.
+
     Attributes
     ----------
     name : str
@@ -49,6 +51,8 @@ class Result:
 
     _info: DatasetInfo = field(repr=False)
     _arm: Arm = field(repr=False)
+    _study_arms: tuple[Arm, ...] = field(default=(), repr=False, compare=False)
+    _notes: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def name(self) -> str:
@@ -59,7 +63,8 @@ class Result:
         return self._arm.receipt.summary() if self._arm.receipt else None
 
     def __repr__(self) -> str:
-        return f"<Result {self.name}: {phrases.describe_arm(self._arm)}>"
+        notes = "".join(f"\n  Note: {note}" for note in self._notes)
+        return f"<Result {self.name}: {phrases.describe_arm(self._arm)}{notes}>"
 
 
 @dataclass(frozen=True)
@@ -203,7 +208,7 @@ class Comparison:
         for metric in names:
             check_choice("The metric", metric, METRICS)
         panels = arm_charts.group_chart(self._inner, tuple(map(str, names))).panels(_FONT_SIZE)
-        return join_panels(panels, max(_NARROWEST_PANEL, _CHART_WIDTH // len(panels)))
+        return safe_to_save(join_panels(panels, max(_NARROWEST_PANEL, _CHART_WIDTH // len(panels))))
 
     def metric_frame(self, name: str | None = None, run: int = 0) -> Any:
         """Hand one run over to Fairlearn.
@@ -310,7 +315,8 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
         while name in arms:
             name = f"{name} ({len(arms) + 1})"
         arms[name] = replace(result._arm, name=name)
-    inner = comparison.Comparison(first._info, list(arms.values()), view)
+    study_arms = next((result._study_arms for result in reversed(results) if result._study_arms), ())
+    inner = comparison.Comparison(first._info, list(arms.values()), view, study_arms)
     for caution in cautions.about_arms(inner):
         warnings.warn(caution, stacklevel=2)
     return Comparison(inner)

@@ -11,6 +11,7 @@ from dpfair.api.results import Result
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import ArgumentError
 from dpfair.models.options import PRIVATE, SETTING_OPTIONS
+from dpfair.sections import other_fronts
 from dpfair.service import Workspace, datasets, jobs, results, settings
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.network import Network
@@ -76,7 +77,12 @@ def train(
     if missing := results.load_arm(workspace, info, setting, runs).missing:
         loaded = dataset if isinstance(dataset, Dataset) else datasets.load_dataset(workspace, dataset)
         jobs.train_here(workspace, loaded, missing, hardware)
-    return Result(info, results.load_arm(workspace, info, setting, runs, role, name))
+    arm = results.load_arm(workspace, info, setting, runs, role, name)
+    study_arms = results.load_study_arms(workspace, info, setting.with_sensitive)
+    notes = other_fronts.about_runs(study_arms, arm, to_match="runs={}")
+    if not private:
+        notes += other_fronts.about_network(*settings.settings_without_privacy(workspace, info, changes))
+    return Result(info, arm, tuple(study_arms), tuple(notes))
 
 
 def _info_of(workspace: Workspace, dataset: object) -> DatasetInfo:

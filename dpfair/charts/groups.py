@@ -2,20 +2,23 @@
 
 import altair as alt
 import pandas as pd
+from rich.cells import cell_len
 
 from dpfair.charts import theme
 from dpfair.charts.palette import GREY, Palette
 from dpfair.charts.panels import Panel, cached_design
+from dpfair.charts.safe_text import shortened
 from dpfair.charts.theme import AltairChart
-from dpfair.metrics.definitions import METRICS, METRICS_AND_GAPS
+from dpfair.metrics.definitions import METRICS, METRICS_AND_GAPS, format_change, format_metric
 
 Names = tuple[str, ...]
-_LONGEST_LABEL = 70
+_INTERVAL = {"low_text": "95% from", "high_text": "95% to"}
+_LONGEST_NAME = 60
 
 
 def _labelled(table: pd.DataFrame) -> tuple[pd.DataFrame, Names]:
     """Add each row's axis label, and mark one row of every second group for a stripe. Also return the labels."""
-    labels = [f"{group} ({n:,})" for group, n in zip(table["group"], table["n"], strict=True)]
+    labels = [f"{group} ({n:,})" for group, n in zip(shortened(table["group"], _LONGEST_NAME), table["n"], strict=True)]
     order = {label: position for position, label in enumerate(dict.fromkeys(labels))}
     striped = [
         order[label] % 2 == 0 and not again for label, again in zip(labels, pd.Index(labels).duplicated(), strict=True)
@@ -25,14 +28,14 @@ def _labelled(table: pd.DataFrame) -> tuple[pd.DataFrame, Names]:
 
 def _label_width(table: pd.DataFrame, font_size: int) -> int:
     """Return the pixels for the longest group's name. A very long one is cut short, and is whole in the tooltip."""
-    return round(min(max(map(len, _labelled(table)[1])), _LONGEST_LABEL) * 0.45 * font_size) + 22
+    return round(max(map(cell_len, _labelled(table)[1])) * 0.45 * font_size) + 22
 
 
 def _rows(name: str, labels: Names, palette: Palette, label_room: int) -> tuple[AltairChart, alt.Chart]:
     """Return the stripes behind the groups' rows, and a base chart with the arms side by side in each row."""
     axis = alt.Axis(labels=bool(label_room), title=None, ticks=False, domain=False, labelOverlap=False, labelPadding=10)
     if label_room:
-        axis.labelLimit = axis.minExtent = axis.maxExtent = label_room
+        axis.minExtent = label_room
     base = alt.Chart(alt.NamedData(name), height=len(labels) * (10 + 9 * max(len(palette.names), 2)) + 60).encode(
         y=alt.Y("label:N", scale=alt.Scale(domain=list(labels), padding=0), axis=axis)
     )
@@ -41,9 +44,11 @@ def _rows(name: str, labels: Names, palette: Palette, label_room: int) -> tuple[
     return stripes, base.encode(yOffset=offsets, color=theme.colour_by_arm(palette))
 
 
-def _points(rows: alt.Chart, palette: Palette, x: alt.X, number_format: str, fields: dict[str, str]) -> AltairChart:
-    """Draw a mark for each arm and group, hollow where the group is too small to count. ``fields`` fill the tooltip."""
-    fields = {**fields, "low": "95% from", "high": "95% to"}
+def _points(rows: alt.Chart, palette: Palette, x: alt.X, fields: dict[str, str]) -> AltairChart:
+    """Draw a mark for each arm and group, hollow where the group is too small to count.
+
+    ``fields`` are the columns of text that fill the tooltip, each with its title.
+    """
     # Conditions are spelled out, because Altair spends 40 ms on each alt.condition.
     solid = {
         "test": "datum.counted",
@@ -59,7 +64,7 @@ def _points(rows: alt.Chart, palette: Palette, x: alt.X, number_format: str, fie
         tooltip=[
             alt.Tooltip("group:N", title="Group"),
             alt.Tooltip("arm:N", title="Arm"),
-            *(alt.Tooltip(f"{field}:Q", title=words, format=number_format) for field, words in fields.items()),
+            *(alt.Tooltip(f"{field}:N", title=words) for field, words in fields.items()),
             alt.Tooltip("count:Q", title="Rows behind it", format=",.0f"),
         ],
     )
@@ -77,7 +82,8 @@ def by_group(table: pd.DataFrame, palette: Palette, font_size: int = 13) -> list
     for metric, part in table.groupby("metric", sort=False):
         rows, labels = _labelled(part)
         rows = rows.assign(under=(rows["value"] - rows["sd"]).clip(0, 1), over=(rows["value"] + rows["sd"]).clip(0, 1))
-        label_room = 0 if panels else room
+        texts = {f"{name}_text": theme.written(rows[name], str(metric)) for name in ("value", "sd", "low", "high")}
+        rows, label_room = rows.assign(**texts), 0 if panels else room
         panels.append(
             Panel(_by_group(metric, labels, palette, label_room, ticks, tight), {str(metric): rows}, label_room)
         )
@@ -92,12 +98,12 @@ def _by_group(metric: str, labels: Names, palette: Palette, label_room: int, tic
     stripes, rows = _rows(metric, labels, palette, label_room)
     x = alt.X("value:Q", axis=theme.value_axis(metric, tickCount=ticks), scale=alt.Scale(zero=metric != "auc"))
     faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
-    fields = {"value": label, "sd": "Spread over runs (sd)"}
+    fields = {"value_text": label, "sd_text": "Spread over runs (sd)", **_INTERVAL}
     return alt.layer(
         stripes,
         rows.mark_rule(strokeWidth=1.2, aria=False).encode(x="low:Q", x2="high:Q", opacity=faint),
         rows.mark_rule(strokeWidth=4, aria=False).encode(x="under:Q", x2="over:Q", opacity=faint),
-        _points(rows, palette, x, theme.number_format(metric), fields),
+        _points(rows, palette, x, fields),
         title=theme.title(heading),
     )
 
@@ -105,18 +111,21 @@ def _by_group(metric: str, labels: Names, palette: Palette, label_room: int, tic
 def changes(table: pd.DataFrame, metric: str, palette: Palette, font_size: int = 13) -> Panel:
     """Draw ``Comparison.changes``: each group's change, against a line at zero."""
     rows, labels = _labelled(table)
+    is_rate = METRICS[metric].is_rate
+    for name in ("change", "low", "high"):
+        rows[f"{name}_text"] = [format_change(value, is_rate) for value in rows[name]]
     return Panel(_changes(metric, labels, palette, _label_width(table, font_size)), {metric: rows})
 
 
 @cached_design
 def _changes(metric: str, labels: Names, palette: Palette, label_room: int) -> AltairChart:
     stripes, rows = _rows(metric, labels, palette, label_room)
-    axis = theme.value_axis(metric, tickCount=8, format="+.1~%" if METRICS[metric].is_rate else "+.4~f")
+    fields = {"change_text": "Change in points" if METRICS[metric].is_rate else "Change", **_INTERVAL}
     return alt.layer(
         stripes,
         alt.Chart(pd.DataFrame({"zero": [0]})).mark_rule(color=GREY, strokeWidth=1.5).encode(x="zero:Q"),
         rows.mark_rule(strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
-        _points(rows, palette, alt.X("change:Q", axis=axis), theme.number_format(metric, "+"), {"change": "Change"}),
+        _points(rows, palette, alt.X("change:Q", axis=theme.change_axis(metric)), fields),
         title=theme.title(f"{METRICS[metric].label}: change from the baseline"),
     )
 
@@ -128,6 +137,7 @@ def boxes(table: pd.DataFrame, palette: Palette) -> list[Panel]:
     shares = {"least": 0, "q1": 0.25, "median": 0.5, "q3": 0.75, "most": 1}
     first = values.cumcount() == 0  # one row of each arm carries its box
     runs = runs.assign(**{name: values.transform("quantile", share).where(first) for name, share in shares.items()})
+    runs["text"] = [format_metric(value, metric) for value, metric in zip(runs["value"], runs["metric"], strict=True)]
     parts = {metric: runs[runs["metric"] == metric] for metric in table["metric"].unique()}
     return [Panel(_box(metric, palette, not rows.empty), {metric: rows}) for metric, rows in parts.items()]
 
@@ -141,8 +151,8 @@ def _box(metric: str, palette: Palette, defined: bool) -> AltairChart:
         )
     )
     x = alt.X("value:Q", scale=alt.Scale(zero=False, padding=12), axis=theme.value_axis(metric), title=None)
-    colour, number_format = theme.colour_by_arm(palette).legend(None), theme.number_format(metric)
-    tooltip = [alt.Tooltip("arm:N", title="Arm"), alt.Tooltip("value:Q", title="One run", format=number_format)]
+    colour = theme.colour_by_arm(palette).legend(None)
+    tooltip = [alt.Tooltip("arm:N", title="Arm"), alt.Tooltip("text:N", title="One run")]
     return alt.layer(
         base.mark_rule(color=GREY, aria=False).encode(x="least:Q", x2="most:Q"),
         base.mark_rule(strokeWidth=18, opacity=0.3, aria=False).encode(x="q1:Q", x2="q3:Q", color=colour),

@@ -13,12 +13,21 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from dpfair.charts.safe_text import NEVER_CUT, drawable
 from dpfair.charts.theme import AltairChart
 
 _ALTAIR_SETTINGS = threading.Lock()  # they are global, and every browser has a thread
 _ON_PAPER = {
-    "axis": {"gridColor": "#e6e9ee", "domainColor": "#c5ccd6", "tickColor": "#c5ccd6", "labelFontSize": 11},
-    "legend": {"orient": "top", "labelLimit": 0, "labelFontSize": 12},
+    "axis": {
+        **NEVER_CUT["axis"],
+        "gridColor": "#e6e9ee",
+        "domainColor": "#c5ccd6",
+        "tickColor": "#c5ccd6",
+        "labelFontSize": 11,
+        "maxExtent": 1000,
+    },
+    "legend": {**NEVER_CUT["legend"], "orient": "top", "labelFontSize": 12},
+    "header": NEVER_CUT["header"],
     "view": {"stroke": None},
     "font": "Liberation Sans, Arial, sans-serif",
 }
@@ -71,6 +80,11 @@ def join_panels(panels: Sequence[Panel], width: int, columns: int | None = None)
     return alt.concat(*charts, columns=columns or len(panels), datasets=tables)
 
 
+def safe_to_save(chart: alt.ConcatChart) -> alt.ConcatChart:
+    """Return a chart that a user can save as an image themselves, whatever the names in it."""
+    return alt.ConcatChart.from_dict(drawable({**Design(chart).spec, "config": NEVER_CUT}), validate=False)
+
+
 def render_image(chart: alt.ConcatChart, kind: str, caption: Sequence[str] = ()) -> bytes:
     """Render a chart as "svg" or "png", on white and without any network, with lines of caption beneath."""
     import vl_convert
@@ -86,5 +100,5 @@ def render_image(chart: alt.ConcatChart, kind: str, caption: Sequence[str] = ())
             "fontWeight": 400,
         }
     if kind == "svg":
-        return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode()
-    return vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[])
+        return vl_convert.vegalite_to_svg(drawable(spec), allowed_base_urls=[]).encode()
+    return vl_convert.vegalite_to_png(drawable(spec), scale=2, allowed_base_urls=[])

@@ -20,10 +20,13 @@ _COLOUR = alt.Color(
 
 
 def trials(table: pd.DataFrame, gap: str, min_auc: float) -> AltairChart:
-    """Draw cross-validated AUC against a gap, with each search's winner as a diamond."""
+    """Draw cross-validated AUC against a gap, with each winner as a diamond and each collapsed fit as a cross."""
     table = table[table["auc"] >= min_auc].assign(kind=table["private"].map(_KINDS), gap=table[gap])
-    tooltip = [alt.Tooltip(f"{name}:N", title=label) for name, label in {**_LABELS, "folds": "Folds"}.items()]
-    base = alt.Chart(table[[*SEARCHED, "folds", "kind", "auc", "gap", "winner"]], height=420).encode(
+    tooltip = [
+        alt.Tooltip(f"{name}:N", title=label)
+        for name, label in {**_LABELS, "folds": "Folds", "collapsed": "Collapsed"}.items()
+    ]
+    base = alt.Chart(table[[*SEARCHED, "folds", "kind", "auc", "gap", "winner", "collapsed"]], height=420).encode(
         x=alt.X(
             "gap:Q",
             axis=theme.value_axis(gap, title=METRICS_AND_GAPS[gap].label, tickCount=8),
@@ -38,7 +41,10 @@ def trials(table: pd.DataFrame, gap: str, min_auc: float) -> AltairChart:
     )
     winners = base.transform_filter("datum.winner")
     return alt.layer(
-        base.mark_circle(size=28, opacity=0.5).encode(color=_COLOUR),
+        base.transform_filter("!datum.collapsed").mark_circle(size=28, opacity=0.5).encode(color=_COLOUR),
+        base.transform_filter("datum.collapsed")
+        .mark_point(shape="cross", angle=45, filled=True, size=70, opacity=0.8)
+        .encode(color=_COLOUR),
         winners.mark_point(
             size=200, filled=True, opacity=1, shape="diamond", stroke="currentColor", strokeWidth=2
         ).encode(color=_COLOUR),

@@ -1,14 +1,16 @@
 """The scales, axes and titles that give every chart the same look."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import altair as alt
 
 from dpfair.charts.palette import Palette
-from dpfair.metrics.definitions import METRICS_AND_GAPS
+from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric, is_in_points
 
 AltairChart = Any
 """Any of Altair's top-level charts, which share no useful type."""
+_POINTS = "format(100 * datum.value, '{sign}~g') + ' pts'"
 
 
 def arm_scale(palette: Palette) -> alt.Scale:
@@ -24,9 +26,9 @@ def shape_by_arm(palette: Palette) -> alt.Shape:
     return alt.Shape("arm:N", scale=scale, title=None)
 
 
-def number_format(metric: str, sign: str = "") -> str:
-    """Return the d3 format for a metric's value in a tooltip. ``sign="+"`` writes a change."""
-    return f"{sign}.1%" if METRICS_AND_GAPS[metric].is_rate else f"{sign}.3f"
+def written(values: Iterable[float], metric: str) -> list[str]:
+    """Write a metric's values for tooltips, as the tables write them."""
+    return [format_metric(value, metric) for value in values]
 
 
 def value_axis(metric: str, **options: Any) -> alt.Axis:
@@ -39,7 +41,16 @@ def value_axis(metric: str, **options: Any) -> alt.Axis:
         "labelOverlap": True,
         "labelSeparation": 6,
     }
+    if is_in_points(metric):
+        usual["labelExpr"] = _POINTS.format(sign="")
     return alt.Axis(**{**usual, **options})
+
+
+def change_axis(metric: str) -> alt.Axis:
+    """Return the axis for changes in a metric, which are signed, and for a rate are in points."""
+    if METRICS_AND_GAPS[metric].is_rate:
+        return value_axis(metric, tickCount=8, labelExpr=_POINTS.format(sign="+"))
+    return value_axis(metric, tickCount=8, format="+.4~f")
 
 
 def title(text: str | list[str]) -> alt.Title:

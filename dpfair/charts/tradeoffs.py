@@ -7,12 +7,14 @@ import pandas as pd
 from dpfair.charts import theme
 from dpfair.charts.palette import BLUE, GREY, ORANGE, PINK, Palette
 from dpfair.charts.panels import Panel, cached_design
+from dpfair.charts.safe_text import shortened
 from dpfair.charts.theme import AltairChart
 from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric
 from dpfair.study.arm_settings import EPSILON_STOPS
 
 CELL = "cell"
 """The name of the heat map's selection, which has the fields ``noise`` and ``clip``."""
+_LONGEST_NAME = 60
 
 
 def _with_plain(table: pd.DataFrame) -> pd.DataFrame:
@@ -21,14 +23,22 @@ def _with_plain(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(plain=plain, epsilon=table["epsilon"].where(~plain))
 
 
+def _with_text(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    return table.assign(text=theme.written(table["value"], metric))
+
+
+def _with_short_names(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(group=shortened(table["group"], _LONGEST_NAME))
+
+
 def _epsilon_layers(metric: str, x_title: str | None) -> AltairChart:
-    private, number_format = alt.Chart().transform_filter("!datum.plain"), theme.number_format(metric)
+    private = alt.Chart().transform_filter("!datum.plain")
     axis = alt.Axis(values=list(EPSILON_STOPS), format="~g", title=x_title, grid=False)
     x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=axis)
     y = alt.Y("value:Q", scale=alt.Scale(zero=False), axis=theme.value_axis(metric), title=None)
     tooltip = [
         alt.Tooltip("epsilon:Q", title="ε", format=".3~g"),
-        alt.Tooltip("value:Q", title="Mean", format=number_format),
+        alt.Tooltip("text:N", title="Mean"),
     ]
     fill = alt.FillValue(ORANGE, condition={"test": "datum.collapsed", "value": "transparent"})
     # Keeps the axis from magnifying a metric that is the same at every ε but for rounding.
@@ -47,7 +57,7 @@ def _epsilon_layers(metric: str, x_title: str | None) -> AltairChart:
 def against_epsilon(table: pd.DataFrame) -> list[Panel]:
     """Draw the table from ``study.tradeoffs.by_setting`` against ε, with a panel for each metric."""
     parts = _with_plain(table).groupby("metric", sort=False)
-    return [Panel(_against_epsilon(metric), {str(metric): rows}) for metric, rows in parts]
+    return [Panel(_against_epsilon(metric), {str(metric): _with_text(rows, str(metric))}) for metric, rows in parts]
 
 
 @cached_design
@@ -57,9 +67,7 @@ def _against_epsilon(metric: str) -> AltairChart:
 
 
 def _by_group(layers: AltairChart, groups: tuple[str, ...], height: int) -> AltairChart:
-    header = alt.Header(
-        labelExpr="split(datum.value, ' · ')", labelFontSize=11, labelLimit=230, labelPadding=14, title=None
-    )
+    header = alt.Header(labelExpr="split(datum.value, ' · ')", labelFontSize=11, labelPadding=14, title=None)
     facet = alt.Facet("group:N", sort=list(groups), header=header)
     return layers.properties(width=180, height=height).facet(facet, columns=4).resolve_axis(x="independent")
 
@@ -67,7 +75,8 @@ def _by_group(layers: AltairChart, groups: tuple[str, ...], height: int) -> Alta
 def groups_against_epsilon(table: pd.DataFrame, metric: str) -> Panel:
     """Draw the table from ``study.tradeoffs.by_group`` against ε, with a small panel for each group."""
     small = np.where(table.groupby("group")["counted"].transform("all"), "", " †")
-    table = _with_plain(table).assign(group=table["group"] + table["n"].map(" ({:,})".format) + small)
+    table = _with_text(_with_short_names(_with_plain(table)), metric)
+    table = table.assign(group=table["group"] + table["n"].map(" ({:,})".format) + small)
     return Panel(_groups_against_epsilon(metric, tuple(table["group"].unique())), {metric: table})
 
 
@@ -79,15 +88,13 @@ def _groups_against_epsilon(metric: str, groups: tuple[str, ...]) -> AltairChart
 def heat_map(table: pd.DataFrame, metric: str, chosen: tuple[float | None, float] | None) -> AltairChart:
     """Draw the table from ``study.tradeoffs.by_setting`` by noise and clip norm.
 
-    A cell that is not trained holds NaN, and the ``chosen`` cell is outlined.
+    A cell with no value holds NaN, and its column "absence" says why. The ``chosen`` cell is outlined.
     """
     values = table["value"]
     shade = ((values - values.min()) / ((values.max() - values.min()) or 1)).fillna(0)
     texts = [
-        "not trained"
-        if pd.isna(epsilon)
-        else format_metric(value, METRICS_AND_GAPS[metric].is_rate) + (" ⚠" if collapsed else "")
-        for value, epsilon, collapsed in zip(values, table["epsilon"], table["collapsed"], strict=True)
+        absence or format_metric(value, metric) + (" ⚠" if collapsed else "")
+        for value, absence, collapsed in zip(values, table["absence"], table["collapsed"], strict=True)
     ]
     table = table.assign(
         shade=shade,
@@ -131,6 +138,7 @@ def pareto(points: pd.DataFrame, gap: str, min_auc: float, max_gap: float) -> Al
             [points["collapsed"], plain, points["front"]], ["Collapsed", "No privacy", "Pareto front"], "Other private"
         ),
         spent=[f"{epsilon:.3g}" for epsilon in points["epsilon"]],
+        text=theme.written(points["gap"], gap),
     )
     x = alt.X(
         "gap:Q",
@@ -158,7 +166,7 @@ def pareto(points: pd.DataFrame, gap: str, min_auc: float, max_gap: float) -> Al
                 alt.Tooltip("setting:N", title="Setting"),
                 alt.Tooltip("spent:N", title="ε spent"),
                 alt.Tooltip("auc:Q", title="AUC", format=".3f"),
-                alt.Tooltip("gap:Q", title="Gap", format=theme.number_format(gap)),
+                alt.Tooltip("text:N", title="Gap"),
             ],
         ),
         height=420,
@@ -169,7 +177,7 @@ def against_threshold(table: pd.DataFrame, palette: Palette, threshold: float) -
     """Draw ``by_threshold``, with a panel for each metric and the current threshold as a rule."""
     now = pd.DataFrame({"threshold": [threshold]})
     return [
-        Panel(_against_threshold(metric, palette), {str(metric): rows, "now": now})
+        Panel(_against_threshold(metric, palette), {str(metric): _with_text(rows, str(metric)), "now": now})
         for metric, rows in table.groupby("metric", sort=False)
     ]
 
@@ -177,7 +185,11 @@ def against_threshold(table: pd.DataFrame, palette: Palette, threshold: float) -
 @cached_design
 def _against_threshold(metric: str, palette: Palette) -> AltairChart:
     x = alt.X("threshold:Q", title="Threshold", axis=alt.Axis(tickCount=3, grid=False))
-    lines = alt.Chart(alt.NamedData(metric)).mark_line(tooltip=True)
+    lines = alt.Chart(alt.NamedData(metric)).mark_line()
+    tooltip = [alt.Tooltip("arm:N", title="Arm"), alt.Tooltip("threshold:Q", title="Threshold", format=".3~g")]
+    lines = lines.encode(
+        tooltip=[*tooltip, alt.Tooltip("text:N", title=METRICS_AND_GAPS[metric].label)], detail="arm:N"
+    )
     return alt.layer(
         alt.Chart(alt.NamedData("now")).mark_rule(color=GREY, strokeDash=[5, 4]).encode(x=x),
         lines.encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(metric)), color=theme.colour_by_arm(palette)),
@@ -188,6 +200,7 @@ def _against_threshold(metric: str, palette: Palette) -> AltairChart:
 
 def curves_by_group(table: pd.DataFrame, palette: Palette, x_title: str, y_title: str, points: bool) -> Panel:
     """Draw ROC or calibration curves over the diagonal, a small panel for each group."""
+    table = _with_short_names(table)
     return Panel(_curves(tuple(table["group"].unique()), palette, x_title, y_title, points), {"curves": table})
 
 

@@ -10,10 +10,12 @@ from dpfair.cli import data_argument, output
 from dpfair.cli.run_job import run_job
 from dpfair.cli.shared_flags import DataFlags, Force, Json, ReadingFlags, SettingFlags
 from dpfair.jobs.kinds.audit import AuditJob
-from dpfair.sections import cautions, receipts
+from dpfair.sections import audits, exports, receipts
 from dpfair.sections.blocks import Note, Paragraph, Statement
-from dpfair.service import Workspace, guarantee, settings
+from dpfair.service import Workspace, guarantee, results, settings
 from dpfair.settings.privacy import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Privacy
+from dpfair.settings.training import DEFAULT_RUNS
+from dpfair.settings.view import View
 
 
 def budget(
@@ -51,10 +53,10 @@ def audit(
     result = guarantee.load_audit(workspace, info, setting)
     assert result, "the job has just stored it"
     if json:
-        output.show_json(asdict(result))
+        output.show_json({**asdict(result), "can_test": result.can_test})
     else:
         subject = Paragraph(f"{info.about.title}: {setting.describe()}")
-        output.show(subject, Statement(receipts.audit_sentences(result)), Note(receipts.AUDIT_LIMITS))
+        output.show(subject, Statement(audits.audit_sentences(result)), Note(audits.AUDIT_LIMITS))
 
 
 def export(
@@ -70,5 +72,6 @@ def export(
     setting = settings.resolve_setting(workspace, info, changes)
     public = guarantee.read_schema(workspace, info, setting, schema.read_bytes()) if schema else None
     run_job(workspace, guarantee.folder_export_job(info, setting, public, folder))
-    output.warn(*cautions.about_export(info, setting, has_schema=public is not None))
+    stored = results.load_setting_alone(workspace, info, setting, DEFAULT_RUNS, View())
+    output.warn(*exports.about_setting(stored, has_schema=public is not None), *guarantee.read_export(folder).warnings)
     output.say(f"Wrote {folder}. Read MODEL_CARD.md before you release it.")

@@ -1,6 +1,7 @@
 """The commands that show results, and train what is missing: train, study, evaluate and report."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,20 +20,23 @@ from dpfair.cli.shared_flags import (
     SettingFlags,
     ViewFlags,
 )
+from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import DataError, SettingError
 from dpfair.jobs.kinds.study import StudyJob
 from dpfair.jobs.kinds.train import TrainJob
 from dpfair.models.options import SETTING_OPTIONS
-from dpfair.sections import captions, cautions, overview, records
+from dpfair.sections import captions, cautions, other_fronts, overview, records
 from dpfair.sections.blocks import Block, Note
 from dpfair.sections.phrases import duration
 from dpfair.service import Workspace, datasets, jobs, results, settings
 from dpfair.settings.hardware import Hardware
-from dpfair.settings.search import SEARCH_DEPTH
+from dpfair.settings.search import SEARCH_DEPTH, is_deeper
 from dpfair.settings.training import RunSpec, run_specs
+from dpfair.settings.view import EXTRA_ARMS
 from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import findings_for
+from dpfair.study.main_comparison import MainComparison
 
 _WITH_SENSITIVE = SETTING_OPTIONS["with_sensitive"]
 
@@ -58,11 +62,16 @@ def train(
         hardware,
         retrain=run_specs([setting], runs) if force else (),
     )
-    name = comparison.arm_in_role(Role.SELECTED).name
+    arm = comparison.arm_in_role(Role.SELECTED)
     if json:
-        output.show_json(records.arm_record(comparison, name))
+        output.show_json(records.arm_record(comparison, arm.name))
     else:
-        output.show(*_overview(comparison, name))
+        output.show(*_overview(comparison, arm.name))
+    notes = other_fronts.about_runs(comparison.study_arms, arm, to_match="--runs {}")
+    if not setting.privacy:
+        notes += other_fronts.about_network(*settings.settings_without_privacy(workspace, info, changes))
+    for note in notes:
+        output.inform(f"Note: {note}")
 
 
 def study(
@@ -83,6 +92,8 @@ def study(
     info = data_argument.load_or_add_dataset(workspace, data, reading)
     settings.require_trainable(info)
     settings.check_view(info, view)
+    if not full and not force:
+        _go_back_if_deep_enough(workspace, info, depth)
     if full or force or not results.has_whole_study(workspace, info, depth):
         job = StudyJob((info.about.name,), depth, full, force, hardware)
         plan = jobs.plan_job(workspace, job)
@@ -90,6 +101,10 @@ def study(
         run_job(workspace, job)
     stored = results.load_study(workspace, info)
     assert stored, "the job has just stored it"
+    if deeper := results.load_deeper_study(workspace, info):
+        output.inform(
+            f"Note: This {stored.depth} search replaced a deeper one. --search {deeper.depth} goes back to it."
+        )
     comparison = results.load_study_comparison(workspace, info, stored, view, with_sensitive)
     tuned = comparison.arm_in_role(Role.TUNED_DP).name
     output.warn(*cautions.all_cautions(comparison))
@@ -141,6 +156,7 @@ def report(
     hardware: HardwareFlags,
     runs: Runs,
     file: Annotated[Path, typer.Option("-o", "--output", help="The HTML file to write.")],
+    extra_arms: Annotated[str | None, EXTRA_ARMS],
     scores: Scores = None,
     json: Json = False,
 ) -> None:
@@ -153,17 +169,33 @@ def report(
     settings.check_view(info, view)
     setting = settings.resolve_setting(workspace, info, changes) if info.is_trainable else None
 
-    def load() -> Comparison:
-        main = results.load_comparison(workspace, info, setting, runs, view)
-        return main.against_baseline if setting else main.all_arms
-
-    comparison = _load_after_training(workspace, load, hardware)
-    results.save_report(html.report(comparison), file)
+    load = partial(results.load_comparison, workspace, info, setting, runs, view)
+    keys = _extra_arm_keys(load(), extra_arms)
+    comparison = _load_after_training(workspace, lambda: load().showing(keys), hardware)
+    results.save_report(html.report_on(load(), keys), file)
     output.inform(f"Wrote {file}")
     if json:
         output.show_json(
             {"file": str(file), "arms": {arm.name: records.arm_record(comparison, arm.name) for arm in comparison.arms}}
         )
+
+
+def _go_back_if_deep_enough(workspace: Workspace, info: DatasetInfo, depth: str) -> None:
+    """Put a replaced study in use again if the search that is asked for needs it, and it is deep enough."""
+    in_use, deeper = results.load_study(workspace, info), results.load_deeper_study(workspace, info)
+    if in_use and deeper and is_deeper(depth, in_use.depth) and not is_deeper(depth, deeper.depth):
+        results.go_back_to_deeper_study(workspace, info)
+
+
+def _extra_arm_keys(main: MainComparison, given: str | None) -> list[str]:
+    """Parse the value of --arms. The selected arm's own role is allowed, since that arm is shown anyway."""
+    if given is None:
+        return main.usual_extra_arms
+    keys = [key.strip() for key in given.split(",") if key.strip()]
+    if unknown := [key for key in keys if key not in main.extra_arms and key != main.selected_arm.role]:
+        offered = ", ".join(main.extra_arms) or "none"
+        raise SettingError(f"There is no arm {unknown[0]!r} to add. The arms that can be added here: {offered}.")
+    return keys
 
 
 def _load_after_training(

@@ -204,9 +204,11 @@ def load(name: str, data_dir: Path) -> Dataset:
     """Read a built-in dataset from disk. Never downloads."""
     entry, file = CATALOG[name], _find(name, data_dir)
     if file is None:
+        by_hand = f"or put the file at {data_dir / next(iter(entry.recipes))}."
         raise DataError(
-            f"The {entry.about.title} data is not on this computer. Run `dpfair data fetch {name}`, "
-            f"or put the file at {data_dir / next(iter(entry.recipes))}."
+            f"The {entry.about.title} data is not on this computer.",
+            remedy=f"Run `dpfair data fetch {name}`, {by_hand}",
+            remedy_on_page=f"Download it on the Data page, {by_hand}",
         )
     path = data_dir / file
     return _read(name, file, path, path.stat().st_mtime_ns)
@@ -221,7 +223,9 @@ def _read(name: str, file: Path, path: Path, _modified: int) -> Dataset:
             raise ValueError("too few rows of each label")
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise DataError(
-            f"{path} is not the {entry.about.title} file ({error}). Remove it and run `dpfair data fetch {name}`."
+            f"{path} is not the {entry.about.title} file ({error}).",
+            remedy=f"Remove it and run `dpfair data fetch {name}`.",
+            remedy_on_page="Remove it, and download it again on the Data page.",
         ) from error
     if entry.download and file == entry.download.path and entry.rows not in (None, rows := len(dataset.labels)):
         warning = (

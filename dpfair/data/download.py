@@ -80,6 +80,13 @@ def _receive(download: Download, address: str, file: Path, on_progress: Callable
                     on_progress(min(1.0, output.tell() / expected))
     except requests.exceptions.ChunkedEncodingError as error:
         raise ValueError("the reply was cut off") from error
+    except requests.exceptions.SSLError as error:  # which is a ConnectionError too
+        raise ValueError(
+            "the secure connection failed, most likely because the server's certificate is not trusted. Behind a proxy "
+            "with its own certificate, point REQUESTS_CA_BUNDLE at that"
+        ) from error
+    except requests.exceptions.ProxyError as error:
+        raise ValueError("the proxy could not be reached, or refused the connection") from error
     except (requests.Timeout, requests.ConnectionError) as error:
         raise ValueError("the server could not be reached or stopped answering") from error
 

@@ -9,14 +9,29 @@ import torch
 
 from dpfair.data.encoding import Examples
 from dpfair.engine.layout import Layout
+from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
 from dpfair.engine.stack import Stack
 from dpfair.engine.stacked_engine import Trainer, one_thread
-from dpfair.privacy.audit import Audit, lower_bound
+from dpfair.privacy.audit import Audit, Control, lower_bound
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.training import Setting
 
 CANARIES = 5000
+NOISE_SHARES = (1 / 2, 1 / 4, 1 / 8, 0.0)
+"""The faults that the controls plant, from the smallest."""
+
+
+class _ScaledNoise(RandomStreams):
+    """A seed's usual draws, with the noise multiplied by ``share``."""
+
+    def __init__(self, seed: int, share: float) -> None:
+        super().__init__(seed)
+        self._share = share
+
+    def noise(self, out: torch.Tensor) -> None:
+        super().noise(out)
+        out *= self._share
 
 
 class _CanaryStack(Stack):
@@ -38,8 +53,37 @@ class _CanaryStack(Stack):
         self.grads[0, self._coordinates[self._canary[planted]]] += self._norm * factors[planted]
 
 
-def audit(examples: Examples, setting: Setting, receipt: Receipt, on_progress: OnProgress = ignore_progress) -> Audit:
-    """Train once with a random half of the canaries among the rows, then guess from the noisy sums which half."""
+def audit_with_controls(
+    examples: Examples, setting: Setting, receipt: Receipt, on_progress: OnProgress = ignore_progress
+) -> Audit:
+    """Audit the engine. If it passes, audit it with less and less noise, to learn how large a fault would be caught."""
+
+    def progress_of(attempt: int) -> OnProgress:
+        return lambda share: on_progress((attempt + share) / (1 + len(NOISE_SHARES)))
+
+    found = audit(examples, setting, receipt, progress_of(0))
+    if not found.lacks_controls:
+        return found
+    controls = []
+    for attempt, noise_share in enumerate(NOISE_SHARES, start=1):
+        broken = audit(examples, setting, receipt, progress_of(attempt), noise_share)
+        controls.append(Control(noise_share, broken.epsilon_lower_bound))
+        if broken.refuted:
+            break
+    return replace(found, controls=tuple(controls))
+
+
+def audit(
+    examples: Examples,
+    setting: Setting,
+    receipt: Receipt,
+    on_progress: OnProgress = ignore_progress,
+    noise_share: float = 1.0,
+) -> Audit:
+    """Train once with a random half of the canaries among the rows, then guess from the noisy sums which half.
+
+    The engine adds ``noise_share`` of the receipt's noise. The attacker takes the receipt at its word.
+    """
     generator, real_rows = np.random.default_rng(0), len(examples.labels)
     parameters = Layout(examples.inputs.size, setting.network).size
     coordinates = generator.permutation(parameters)[:CANARIES]
@@ -49,8 +93,12 @@ def audit(examples: Examples, setting: Setting, receipt: Receipt, on_progress: O
     def with_canaries(*arguments: Any) -> Stack:
         return _CanaryStack(*arguments, real_rows=real_rows, coordinates=coordinates[included], norm=receipt.clip_norm)
 
+    def with_share_of_noise(seed: int) -> RandomStreams:
+        return _ScaledNoise(seed, noise_share)
+
+    plan = RunPlan.from_receipt(setting, 0, receipt)
     trainer = Trainer(
-        replace(examples, groups=groups), [RunPlan.from_receipt(setting, 0, receipt)], make_stack=with_canaries
+        replace(examples, groups=groups), [plan], streams_for=with_share_of_noise, make_stack=with_canaries
     )
     trainer.population = len(groups)  # the sampler draws canaries too, at the claimed rate
     stack, q, sigma = trainer.stack, receipt.sample_rate, receipt.noise_multiplier
@@ -66,5 +114,6 @@ def audit(examples: Examples, setting: Setting, receipt: Receipt, on_progress: O
 
     each_way, ranked = len(coordinates) // 10, included[np.argsort(scores, kind="stable")]
     correct = int((~ranked[:each_way]).sum() + ranked[len(ranked) - each_way :].sum())
-    bound = lower_bound(len(coordinates), 2 * each_way, correct, receipt.delta)
-    return Audit(receipt.epsilon, bound, len(coordinates), 2 * each_way, correct)
+    canaries, guesses = len(coordinates), 2 * each_way
+    bound, ceiling = (lower_bound(canaries, guesses, right, receipt.delta) for right in (correct, guesses))
+    return Audit(receipt.epsilon, bound, canaries, guesses, correct, ceiling)

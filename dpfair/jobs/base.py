@@ -29,6 +29,11 @@ class Job(ABC):
     def title(self) -> str:
         """What its progress bar says, such as "Training"."""
 
+    @property
+    def dataset_names(self) -> tuple[str, ...]:
+        """The datasets that it works on, which its progress bar names."""
+        return ()
+
     @abstractmethod
     def plan(self, workspace: Workspace) -> Plan:
         """Count what it would train and predict how long that takes, without changing anything."""
@@ -36,3 +41,14 @@ class Job(ABC):
     @abstractmethod
     def run(self, workspace: Workspace, progress: Progress) -> None:
         """Do the work in this process."""
+
+
+@dataclass(frozen=True)
+class DatasetJob(Job):
+    """A job on one dataset."""
+
+    dataset: str
+
+    @property
+    def dataset_names(self) -> tuple[str, ...]:
+        return (self.dataset,)

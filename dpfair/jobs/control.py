@@ -19,12 +19,12 @@ from dpfair.jobs.slot import REMOVED, JobSlot, JobState
 from dpfair.store.workspace import Workspace
 
 
-def start(workspace: Workspace, job: Job, ends_with_caller: bool = False) -> str:
+def start(workspace: Workspace, job: Job, subject: str, ends_with_caller: bool) -> str:
     """Start a worker process for a job, and return the job's id once the worker holds the cache's job slot."""
     workspace.require_writable(job.action)
-    with JobSlot(workspace.cache_dir).held():
+    with JobSlot(workspace.cache_dir).claimed():
         pass  # a quick refusal; the worker's own claim settles a race
-    state = JobState(uuid.uuid4().hex, job.title, is_long=job.is_long)
+    state = JobState(uuid.uuid4().hex, job.title, is_long=job.is_long, subject=subject)
     order = {
         "state": asdict(state),
         "job": job_to_json(job),

@@ -1,10 +1,12 @@
-"""A job's plan: how many fits it has to train, and how long that will take on this computer."""
+"""A job's plan: how many fits it has to train, how long that will take, and whether this computer has room."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from dpfair.data.dataset import DatasetInfo
-from dpfair.jobs import stacks
+from dpfair.errors import SettingError
+from dpfair.jobs import room, stacks
 from dpfair.jobs.pace import current_pace
 from dpfair.models.registry import kind_of
 from dpfair.settings.hardware import Hardware
@@ -26,6 +28,10 @@ class Workload:
     """The time for training on one core, which several processes can share."""
     overhead: float = 0.0
     """The time for everything that they cannot share."""
+    memory: int = 0
+    """The bytes that one process needs for the largest stack."""
+    disk: int = 0
+    """The bytes of all that will be stored."""
 
 
 @dataclass(frozen=True)
@@ -38,19 +44,42 @@ class Plan:
     overhead: float
     workers: int
     pace: float
+    memory: int
+    disk: int
+    obstacle: str
+    """Why this computer has no room for the job; empty if it has."""
 
     @classmethod
     def of(cls, workspace: Workspace, workloads: Iterable[Workload], hardware: Hardware | None = None) -> "Plan":
+        return cls.in_folder(workspace.cache_dir, workloads, hardware or Hardware())
+
+    @classmethod
+    def in_folder(cls, cache_dir: Path, workloads: Iterable[Workload], hardware: Hardware) -> "Plan":
+        """Add up the workloads, and use no more processes than fit in memory."""
         parts = list(workloads)
         remaining, work = sum(part.remaining for part in parts), sum(part.work for part in parts)
+        memory, disk = max((part.memory for part in parts), default=0), sum(part.disk for part in parts)
+        workers = min(stacks.workers_for(work, hardware), max(remaining, 1))
+        if hardware.scheduler or hardware.device != "cpu":
+            memory = 0  # the stacks are not in this computer's memory
+        if memory:
+            workers = max(1, min(workers, room.free_memory() // memory))
         return cls(
             cached=sum(part.cached for part in parts),
             remaining=remaining,
             work=work,
             overhead=sum(part.overhead for part in parts) + (stacks.STARTUP_SECONDS if remaining else 1),
-            workers=min(stacks.workers_for(work, hardware or Hardware()), max(remaining, 1)),
-            pace=current_pace(workspace.cache_dir),
+            workers=workers,
+            pace=current_pace(cache_dir),
+            memory=memory,
+            disk=disk,
+            obstacle=_lack_of_memory(memory) or _lack_of_disk(disk, cache_dir),
         )
+
+    def check(self) -> None:
+        """Raise ``SettingError`` if the job would not fit."""
+        if self.obstacle:
+            raise SettingError(self.obstacle)
 
     @property
     def benchmark_seconds(self) -> float:
@@ -60,6 +89,24 @@ class Plan:
     def seconds(self) -> float:
         """The predicted time on this computer."""
         return self.benchmark_seconds * self.pace
+
+
+def _lack_of_memory(needed: int) -> str:
+    if needed <= (free := room.free_memory()):
+        return ""
+    return (
+        f"This needs about {room.format_bytes(needed)} of memory, and {room.format_bytes(free)} is free. Lower the "
+        "batch size, the width or the number of hidden blocks, use fewer rows, or close other programs."
+    )
+
+
+def _lack_of_disk(needed: int, cache_dir: Path) -> str:
+    if needed <= (free := room.free_disk(cache_dir)):
+        return ""
+    return (
+        f"This needs about {room.format_bytes(needed)} of disk in {cache_dir}, and {room.format_bytes(free)} is free. "
+        "Free some disk space, or train fewer runs or a narrower network."
+    )
 
 
 @dataclass
@@ -80,16 +127,19 @@ class DryRun:
 
 def training_workload(info: DatasetInfo, stages: Iterable[Sequence[RunSpec]], store: Store | None) -> Workload:
     """Return the workload of training, stage by stage, whatever the store lacks; with no store, everything."""
-    cached, remaining, work, budgets = 0, 0, 0.0, set()
+    cached, remaining, work, memory, disk, budgets = 0, 0, 0.0, 0, 0, set()
     for stage in stages:
         wanted = list(dict.fromkeys(stage))
         missing = [spec for spec in wanted if not (store and store.has(info, spec))]
         cached += len(wanted) - len(missing)
         remaining += len(missing)
-        work += sum(stacks.work(info, stack) for stack in stacks.make_stacks(info, missing))
+        for stack in stacks.make_stacks(info, missing):
+            work += stacks.work(info, stack)
+            memory = max(memory, stacks.memory(info, stack))
+            disk += stacks.disk(info, stack)
         budgets |= {
             kind_of(spec.setting).budget_query(spec.setting, info.rows_trained_on(spec.fold))
             for spec in missing
             if spec.setting.privacy
         }
-    return Workload(cached, remaining, work, _ACCOUNTING_SECONDS * len(budgets))
+    return Workload(cached, remaining, work, _ACCOUNTING_SECONDS * len(budgets), memory, disk)

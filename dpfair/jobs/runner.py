@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from dpfair.data.dataset import Dataset
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
 from dpfair.errors import ReadOnlyError
 from dpfair.jobs import stacks
+from dpfair.jobs.plan import Plan, training_workload
 from dpfair.jobs.progress import Progress
 from dpfair.models.base import ModelKind
 from dpfair.models.registry import kind_of
@@ -68,9 +70,7 @@ class Runner:
             return
         if self.store.read_only:
             raise ReadOnlyError("training")
-        from joblib import delayed  # the dashboard can start without joblib
-
-        from dpfair.jobs.pool import parallel_pool
+        from dpfair.jobs import cluster, pool  # the dashboard can start without joblib
 
         info, workers = self.dataset.info, self._workers(specs)
         train_rows = {fold: len(self.dataset.split(fold)[0]) for fold in {spec.fold for spec in specs}}
@@ -78,17 +78,17 @@ class Runner:
         to_train = stacks.make_stacks(info, specs, workers)
         meters = [_StackMeter(self.progress, stacks.work(info, stack)) for stack in to_train]
         in_this_process = workers == 1 and not self.hardware.scheduler
-
-        with parallel_pool(workers, self.hardware.scheduler) as parallel:
-            calls = (
-                delayed(task.run)(meters[task.number].reach if in_this_process else ignore_progress)
-                for task in self._tasks(to_train, receipts)
-            )
-            for number, results in parallel(calls):
-                self.store.save_info(info)
-                for spec, fitted in zip(to_train[number], results, strict=True):
-                    self._save(spec, fitted, receipts[spec])
-                meters[number].reach(1.0, fits=len(results))
+        calls = (
+            partial(task.run, meters[task.number].reach if in_this_process else ignore_progress)
+            for task in self._tasks(to_train, receipts)
+        )
+        scheduler = self.hardware.scheduler
+        finished = cluster.run_on_cluster(scheduler, calls) if scheduler else pool.run_in_pool(workers, calls)
+        for number, results in finished:
+            self.store.save_info(info)
+            for spec, fitted in zip(to_train[number], results, strict=True):
+                self._save(spec, fitted, receipts[spec])
+            meters[number].reach(1.0, fits=len(results))
 
     def _tasks(
         self, to_train: Sequence[stacks.RunStack], receipts: Mapping[RunSpec, Receipt | None]
@@ -103,9 +103,13 @@ class Runner:
             yield _FitTask(number, kind, rows, plans, self.hardware.device)
 
     def _workers(self, specs: Sequence[RunSpec]) -> int:
+        """Return the processes to use. Outside a job there is no plan yet, so one is made and checked here."""
         if self.progress:
             return self.progress.plan.workers
-        return stacks.workers_for(sum(stacks.work(self.dataset.info, [spec]) for spec in specs), self.hardware)
+        workload = training_workload(self.dataset.info, [specs], store=None)
+        plan = Plan.in_folder(self.store.root, [workload], self.hardware)
+        plan.check()
+        return plan.workers
 
     def _save(self, spec: RunSpec, fitted: Fitted, receipt: Receipt | None) -> None:
         """Store a run with its scores, or a search's fit with its metrics alone."""

@@ -4,8 +4,9 @@ The worker imports this before it answers, so it imports nothing slow.
 """
 
 import json
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +19,9 @@ from dpfair.store import files
 BUSY = "Another job is running on this cache. Wait for it to end, or cancel it in the dashboard's sidebar."
 REMOVED = "The cache was removed while the job ran. Start it again."
 RESUMABLE = "Finished fits are kept: start the same job again to resume."
+
+_KILLED = f"The job's process was killed. {RESUMABLE}"
+_SECONDS_TO_LET_GO = 20
 
 Status = Literal["running", "done", "failed", "cancelled"]
 
@@ -36,6 +40,25 @@ class JobState:
     message: str = ""
     """Why it failed, or that it was cancelled."""
     is_long: bool = False
+    subject: str = ""
+    """The titles of its datasets."""
+    can_resume: bool = True
+    """False after a failure that the same job would meet again."""
+    message_on_page: str = ""
+    """The message, where a page needs other words than the command line."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} ({self.subject})" if self.subject else self.title
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """A job that failed or was cancelled, and that nobody has dismissed or started again."""
+
+    state: JobState
+    job: Any
+    """Its JSON, or None if that cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +85,22 @@ class JobSlot:
         finally:
             lock.release()
 
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the slot, as ``held`` does, but wait for a job that has ended or been cancelled to let go of it."""
+        deadline = time.monotonic() + _SECONDS_TO_LET_GO
+        with ExitStack() as holding:
+            while True:
+                try:
+                    holding.enter_context(self.held())
+                    break
+                except JobError:
+                    state = self._read_state()
+                    is_ending = state and (state.status != "running" or self.is_asked_to_cancel(state.id))
+                    if not is_ending or time.monotonic() > deadline:
+                        raise
+            yield
+
     def state(self) -> JobState | None:
         """Return the state of the running job, or else of the last one. One found killed is recorded as failed."""
         state = self._read_state()
@@ -71,7 +110,7 @@ class JobSlot:
             with self.held(wait_seconds=0):  # which succeeds only if the worker is gone
                 state = self._read_state()  # it may have ended since
                 if state and state.status == "running":
-                    state = replace(state, status="failed", message=f"The job's process was killed. {RESUMABLE}")
+                    state = replace(state, status="failed", message=_KILLED)
                     # Save the failure, or another tab could mistake our brief hold on the lock for a live worker.
                     with suppress(StoreError):
                         self.write_state(state)
@@ -84,12 +123,29 @@ class JobSlot:
     def write_state(self, state: JobState) -> None:
         self._write_json("state.json", asdict(state))
 
-    def last_job(self) -> Any:
-        """Return the JSON of the job that was last started, or None if it cannot be read."""
-        return self._read_json("request.json")
-
     def write_job(self, job: dict[str, Any]) -> None:
         self._write_json("request.json", job)
+
+    def unfinished(self) -> list[Unfinished]:
+        """Return the last job if it is unfinished, and then the long jobs that were left so before it."""
+        state = self.state()
+        return [*self._last_if_unfinished(state), *self._set_aside()]
+
+    def dismiss(self, job_id: str) -> None:
+        """Stop listing an unfinished job."""
+        with files.explain_write_errors(self.cache_dir):
+            self.path(f"dismissed-{job_id}").touch()
+
+    def make_way_for(self, job: dict[str, Any]) -> None:
+        """Forget the last job, unless it is a long one that can still be resumed. The caller must hold the slot."""
+        state = self._read_state()
+        if state and state.status == "running":
+            state = replace(state, status="failed", message=_KILLED)
+        earlier = [*self._last_if_unfinished(state), *self._set_aside()]
+        kept = [each for each in earlier if each.state.is_long and each.state.can_resume and each.job != job]
+        self._write_json("unfinished.json", [asdict(each) for each in kept])
+        for marker in (*self.path("").glob("cancel-*"), *self.path("").glob("dismissed-*")):
+            marker.unlink()
 
     def ask_to_cancel(self, job_id: str) -> None:
         with files.explain_write_errors(self.cache_dir):
@@ -98,9 +154,20 @@ class JobSlot:
     def is_asked_to_cancel(self, job_id: str) -> bool:
         return self.path(f"cancel-{job_id}").exists()
 
-    def forget_cancellations(self) -> None:
-        for leftover in self.path("").glob("cancel-*"):
-            leftover.unlink()
+    def _last_if_unfinished(self, state: JobState | None) -> list[Unfinished]:
+        if not state or state.status not in ("failed", "cancelled") or self._is_dismissed(state):
+            return []
+        return [Unfinished(state, self._read_json("request.json"))]
+
+    def _set_aside(self) -> list[Unfinished]:
+        try:
+            kept = [Unfinished(JobState(**each["state"]), each["job"]) for each in self._read_json("unfinished.json")]
+        except (TypeError, KeyError):
+            return []
+        return [each for each in kept if not self._is_dismissed(each.state)]
+
+    def _is_dismissed(self, state: JobState) -> bool:
+        return self.path(f"dismissed-{state.id}").exists()
 
     def _read_state(self) -> JobState | None:
         try:
@@ -114,5 +181,5 @@ class JobSlot:
         except (OSError, ValueError):
             return None
 
-    def _write_json(self, name: str, value: dict[str, Any]) -> None:
+    def _write_json(self, name: str, value: Any) -> None:
         files.write_atomically(self.path(name), json.dumps(value).encode())

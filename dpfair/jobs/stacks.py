@@ -1,4 +1,4 @@
-"""Dividing runs into stacks, each of which one process trains in one go, and choosing how many processes to use."""
+"""Dividing runs into stacks, each of which one process trains in one go, and predicting what a stack takes."""
 
 import math
 from collections import defaultdict
@@ -15,11 +15,27 @@ RunStack = tuple[RunSpec, ...]
 STARTUP_SECONDS = 4.0
 """About what a fresh process spends loading torch."""
 _MOST_WORK = 20.0  # seconds in one stack, so that a cancelled job loses little
+_PROCESS_BYTES = 450 * 10**6  # Python with torch and Numba loaded
+_BYTES_A_CELL = 24  # a table's cell, with its encoded copies
+_FILE_BYTES = 4096
 
 
 def work(info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
     """Predict a stack's seconds on one core of the benchmark computer."""
     return kind_of(stack[0].setting).cost(info, stack)
+
+
+def memory(info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
+    """Predict the most bytes that a process holds while it trains a stack."""
+    rows = _BYTES_A_CELL * info.rows * len(info.columns)
+    return _PROCESS_BYTES + rows + kind_of(stack[0].setting).memory(info, stack)
+
+
+def disk(info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
+    """Predict the bytes that a stack's results take. Of a search's fit, only a few metrics are kept."""
+    setting, is_run = stack[0].setting, stack[0].fold is None
+    arrays = 2 * info.test_rows + 4 * kind_of(setting).parameters(info, setting) if is_run else 0
+    return len(stack) * (_FILE_BYTES + arrays)
 
 
 def make_stacks(info: DatasetInfo, specs: Iterable[RunSpec], workers: int = 1) -> list[RunStack]:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import psutil
 
-from dpfair.errors import DpfairError, StoreError
+from dpfair.errors import DpfairError, SettingError, StoreError, message_for
 from dpfair.jobs.processes import is_alive, lower_priority
 from dpfair.jobs.slot import REMOVED, RESUMABLE, JobSlot, JobState, Status
 from dpfair.store import files
@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
 _RESERVE = "reserve"  # a file that is given up at the end, so that there is room to report a full disk
 _LOG = "log.txt"
+_OUT_OF_MEMORY = (
+    "The job ran out of memory. Lower the batch size or the width, use fewer rows, or close other programs."
+)
 
 
 class Worker:
@@ -43,7 +46,7 @@ class Worker:
 
     def announce(self) -> None:
         """Put the job and its first state on disk."""
-        self.slot.forget_cancellations()
+        self.slot.make_way_for(self.order["job"])
         files.write_atomically(self.slot.path(_RESERVE), os.urandom(2**16))
         self.slot.write_job(self.order["job"])
         self.slot.write_state(self.state)
@@ -55,7 +58,10 @@ class Worker:
         try:
             self._run_job()
         except DpfairError as error:
-            self._exit("failed", str(error))
+            on_page = message_for(error, on_page=True)
+            self._exit("failed", str(error), can_resume=not isinstance(error, SettingError), message_on_page=on_page)
+        except MemoryError:
+            self._exit("failed", _OUT_OF_MEMORY, can_resume=False)
         except Exception as error:
             traceback.print_exc()
             self._exit("failed", f"The job stopped on {error!r}; see {self.slot.path(_LOG)}. {RESUMABLE}")
@@ -68,7 +74,9 @@ class Worker:
 
         workspace = Workspace(self.slot.cache_dir, Path(self.order["data_dir"]), mirror=self.order["mirror"])
         job = job_from_json(self.order["job"])
-        self._progress = Progress(job.plan(workspace))
+        plan = job.plan(workspace)
+        plan.check()
+        self._progress = Progress(plan)
         job.run(workspace, self._progress)
 
     def _watch(self) -> None:
@@ -91,12 +99,13 @@ class Worker:
             seconds_left=progress.seconds_left,
         )
 
-    def _exit(self, status: Status, message: str = "") -> NoReturn:
+    def _exit(self, status: Status, message: str = "", **more_state: Any) -> NoReturn:
         """Record how the job ended and exit at once, whatever the other thread is doing: every write is atomic."""
         self._writing_state.acquire()
         try:
             self.slot.path(_RESERVE).unlink(missing_ok=True)
-            self.slot.write_state(replace(self._current_state(), status=status, message=message, seconds_left=None))
+            ended = replace(self._current_state(), status=status, message=message, seconds_left=None, **more_state)
+            self.slot.write_state(ended)
         finally:
             with suppress(Exception):  # nothing may keep the process from ending
                 for child in multiprocessing.active_children():

@@ -137,11 +137,18 @@ DECISION_METRICS = tuple(key for key in SUMMARY_METRICS if key not in ("auc", "a
 """Those of the summary that depend on the decisions, and not on the ranking alone."""
 
 
-def format_metric(value: float, is_rate: bool) -> str:
-    """Write a rate as a percentage, and any other metric to three places."""
+def is_in_points(metric: str) -> bool:
+    """Say whether one of ``METRICS_AND_GAPS`` is a difference of two rates, and so is in percentage points."""
+    return metric in GAP_METRICS and METRICS_AND_GAPS[metric].is_rate
+
+
+def format_metric(value: float, metric: str) -> str:
+    """Write a rate as a percentage, a gap between rates in points, and anything else to three places."""
     if np.isnan(value):
         return "undefined"
-    return (f"{100 * value:.1f}%" if is_rate else f"{value:.3f}").replace("-", "−")
+    if is_in_points(metric):
+        return f"{100 * value:.1f} points"
+    return f"{value:.1%}" if METRICS_AND_GAPS[metric].is_rate else f"{value:.3f}"
 
 
 def format_change(change: float, is_rate: bool) -> str:

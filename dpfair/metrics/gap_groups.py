@@ -23,6 +23,8 @@ class Extremes:
     metric: str
     highest: GroupEnd
     lowest: GroupEnd
+    are_level: bool
+    """Every group that counts has the same value, so none is above another."""
 
 
 def extremes(metrics: GroupMetrics, gap: str) -> Extremes | None:
@@ -36,13 +38,13 @@ def extremes(metrics: GroupMetrics, gap: str) -> Extremes | None:
             ranges.append((means[order[-1]] - means[order[0]], metric, order[-1], order[0]))
     if not ranges:
         return None
-    _, metric, highest, lowest = max(ranges)
+    extent, metric, highest, lowest = max(ranges)
 
     def end(group: int) -> GroupEnd:
         runs_that_count = metrics.counted(metric)[:, group]
         return GroupEnd(metrics.grouping.names[group], float(metrics.counts(metric)[runs_that_count, group].mean()))
 
-    return Extremes(metric, end(highest), end(lowest))
+    return Extremes(metric, end(highest), end(lowest), are_level=bool(extent < 1e-9))
 
 
 def unmeasured_metrics(metrics: GroupMetrics, gap: str) -> list[str]:

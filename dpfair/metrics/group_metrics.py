@@ -25,6 +25,11 @@ def spread(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
     return np.where((~np.isnan(values)).sum(axis=-1) >= 2, extent, np.nan)
 
 
+def collapsed_rates(rates: np.ndarray, base_rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return masks of the selection rates that select almost nobody, and of those that select almost everybody."""
+    return rates < COLLAPSE_SHARE * base_rate, 1 - rates < COLLAPSE_SHARE * (1 - base_rate)
+
+
 @dataclass(frozen=True)
 class Collapse:
     """Some runs give one of the two decisions to under a tenth as many people as it is right for."""
@@ -101,8 +106,9 @@ class GroupMetrics:
         """How the arm has collapsed, or None if no run has."""
         rates = self.per_run("selection_rate")
         base_rate = self.scores.cells[:, 1].sum() / self.scores.cells.sum()
-        if selecting_nobody := np.count_nonzero(rates < COLLAPSE_SHARE * base_rate):
-            return Collapse(False, int(selecting_nobody), len(rates))
-        if selecting_everybody := np.count_nonzero(1 - rates < COLLAPSE_SHARE * (1 - base_rate)):
-            return Collapse(True, int(selecting_everybody), len(rates))
+        selects_nobody, selects_everybody = collapsed_rates(rates, base_rate)
+        if selects_nobody.any():
+            return Collapse(False, int(selects_nobody.sum()), len(rates))
+        if selects_everybody.any():
+            return Collapse(True, int(selects_everybody.sum()), len(rates))
         return None

@@ -51,9 +51,10 @@ def with_group_thresholds(metrics: GroupMetrics, constraint: str) -> tuple[Group
     groups, labels = before.scores.group_ids(metrics.grouping), before.scores.labels.astype(int)
     fittable = (before.group_counts.negatives[0] > 0) & (before.group_counts.positives[0] > 0)
     rows, values, selected = fittable[groups], before.scores.values.astype(float), before.selected.copy()
+    kept = tuple(name for name, fitted in zip(metrics.grouping.names, fittable, strict=True) if not fitted)
+    if not rows.any():
+        return before, before, kept
     for half, other_half in enumerate(np.roll(values, metrics.scores.runs, axis=0)):
-        if not rows.any():
-            break
         optimizer = ThresholdOptimizer(
             estimator=StoredScores(), constraints=constraint, prefit=True, predict_method="predict"
         )
@@ -62,5 +63,4 @@ def with_group_thresholds(metrics: GroupMetrics, constraint: str) -> tuple[Group
             selected[half, rows] = optimizer.predict(
                 values[half, rows, None], sensitive_features=groups[rows], random_state=half
             )
-    kept = tuple(name for name, fitted in zip(metrics.grouping.names, fittable, strict=True) if not fitted)
     return before, replace(before, selected=selected), kept

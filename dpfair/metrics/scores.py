@@ -68,6 +68,12 @@ class Scores:
         """Whether these are a user's zeros and ones, which have been through a threshold already."""
         return not self.from_dpfair and bool(((self.values == 0) | (self.values == 1)).all())
 
+    @cached_property
+    def untied_share(self) -> float:
+        """The share of a rank statistic's variance that ties leave: 1 with no ties, and 0 for a constant score."""
+        _, tied = np.unique(self.values[0], return_counts=True)
+        return float(1 - np.sum((tied / tied.sum()) ** 3))
+
     def group_ids(self, grouping: Grouping) -> np.ndarray:
         return np.repeat(grouping.shown_as, self.cells.sum(axis=1))
 

@@ -17,6 +17,9 @@ _Z = NormalDist().inv_cdf(0.975)
 _SIMULATIONS = 500
 _ROUNDING = 1e-6  # resampled sums are single precision
 
+WHO_PAYS_METRICS = ("accuracy", "fpr", "fnr")
+"""The rates that are searched, in every group, for the largest clear change."""
+
 
 @dataclass(frozen=True)
 class Change:
@@ -37,6 +40,11 @@ class Change:
         if self.low > _ROUNDING:
             return 1
         return -1 if self.high < -_ROUNDING else 0
+
+    @property
+    def largest_plausible(self) -> float:
+        """The size beyond which the interval rules out a change in either direction."""
+        return max(abs(self.low), abs(self.high))
 
 
 def _over_runs(resampled: np.ndarray, side: int) -> np.ndarray:
@@ -76,13 +84,12 @@ def change(before: GroupMetrics, after: GroupMetrics, metric: str, among: np.nda
     return Change(means[0], means[1], float(low), float(high))
 
 
-def group_changes(
-    before: GroupMetrics, after: GroupMetrics, metrics: Sequence[str], jointly: bool = True
-) -> pd.DataFrame:
+def group_changes(before: GroupMetrics, after: GroupMetrics, metrics: Sequence[str]) -> pd.DataFrame:
     """Return each group's change in each metric. ``direction`` is 0 unless the change is clear.
 
-    ``jointly`` widens the intervals (Bonferroni) so that they hold at once for all the groups and metrics
-    that reach the minimum count in both arms. Other groups get no interval.
+    The intervals are widened (Bonferroni) to hold at once for all of ``WHO_PAYS_METRICS`` in all groups, whichever
+    metrics are asked for, so a change has the same interval wherever it is shown. A group that is below the minimum
+    count in either arm gets none.
     """
     from scipy.special import stdtrit  # a quarter of a second that the dashboard can start without
 
@@ -94,7 +101,7 @@ def group_changes(
             "group": before.grouping.names,
             "metric": metric,
             "count": before.counts(metric).mean(axis=0),
-            "counted": before.usually_counted(metric) & after.usually_counted(metric),
+            "counted": _counted_in_both(before, after, metric),
             "before": defined_mean(before.values(metric)),
             "after": defined_mean(after.values(metric)),
             "error": np.sqrt(defined_mean((new - old - defined_mean(new - old)) ** 2)),
@@ -105,14 +112,20 @@ def group_changes(
             )
         )
     table = pd.concat(tables, ignore_index=True)
+    # Where all of a small group's rows change alike, or none does, the bootstrap sees no error: allow one row's worth.
+    error = table.pop("error").clip(lower=1 / table["count"]).where(table["counted"])
     # Student's t with Satterthwaite's degrees of freedom, since a few runs tell their own spread poorly.
-    error = table.pop("error").where(table["counted"])
     freedom = (error**4 / table.pop("run_terms")).fillna(np.inf).clip(4, 1e6)
-    level = 1 - 0.025 / (max(1, table["counted"].sum()) if jointly else 1)
+    comparisons = sum(_counted_in_both(before, after, metric).sum() for metric in WHO_PAYS_METRICS)
+    level = 1 - 0.025 / max(1, comparisons)
     difference, margin = table["after"] - table["before"], stdtrit(freedom, level) * error
     low, high = difference - margin, difference + margin
     direction = np.select([low > _ROUNDING, high < -_ROUNDING], [1, -1], 0)
     return table.assign(change=difference, low=low, high=high, direction=direction)
+
+
+def _counted_in_both(before: GroupMetrics, after: GroupMetrics, metric: str) -> np.ndarray:
+    return before.usually_counted(metric) & after.usually_counted(metric)
 
 
 def _satterthwaite_term(values: np.ndarray) -> np.ndarray:
@@ -142,8 +155,8 @@ def _variance(arm: GroupMetrics, metric: str, value: np.ndarray, count: np.ndarr
     if metric != "auc":
         return ratio(value * (1 - value), count)
     m, n = arm.group_counts.positives[0], arm.group_counts.negatives[0]
-    ties = 1 + ((m + n) / 2 - 1) * ((1 - value) / (2 - value) + value / (1 + value))
-    return ratio(value * (1 - value) * ties, m * n)
+    shared_rows = 1 + ((m + n) / 2 - 1) * ((1 - value) / (2 - value) + value / (1 + value))
+    return ratio(value * (1 - value) * shared_rows * arm.scores.untied_share, m * n)
 
 
 def gap_expected_by_chance(arm: GroupMetrics, gap: str) -> float:

@@ -45,6 +45,14 @@ class ModelKind(ABC):
     def cost(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
         """Predict the seconds that ``fit`` takes on one core of the computer in docs/performance.md."""
 
+    def memory(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
+        """Predict the most bytes that ``fit`` holds beside the rows."""
+        return 0
+
+    def parameters(self, info: DatasetInfo, setting: Setting) -> int:
+        """Return about how many weights ``fit`` hands back to be stored."""
+        return 0
+
     def default(self, train_rows: int) -> Model:
         """Return the hyperparameters to use on so many rows when no search has chosen any."""
         return self.model_type()

@@ -1,8 +1,17 @@
 """The statistics of a one-run audit (Steinke, Nasr and Jagielski, 2023)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+
+@dataclass(frozen=True)
+class Control:
+    """The same audit of an engine that was broken on purpose, by giving it only a share of the claimed noise."""
+
+    noise_share: float
+    epsilon_lower_bound: float
 
 
 @dataclass(frozen=True)
@@ -15,10 +24,33 @@ class Audit:
     canaries: int
     guesses: int
     correct: int
+    ceiling: float
+    """The lower bound if every guess were right."""
+    controls: tuple[Control, ...] = ()
+    """Ever larger faults, up to the first that the audit caught."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any], delta: float) -> "Audit":
+        """Read a stored audit. One from version 0.1 has no controls, and its ceiling is worked out here."""
+        ceiling = lower_bound(stored["canaries"], stored["guesses"], stored["guesses"], delta)
+        controls = tuple(Control(**control) for control in stored.get("controls", ()))
+        return cls(**{**stored, "ceiling": ceiling, "controls": controls})
 
     @property
     def refuted(self) -> bool:
         return self.epsilon_lower_bound > self.epsilon
+
+    @property
+    def can_test(self) -> bool:
+        """Whether any fault could have refuted the claim."""
+        if self.controls:
+            return self.controls[-1].epsilon_lower_bound > self.epsilon
+        return self.ceiling > self.epsilon
+
+    @property
+    def lacks_controls(self) -> bool:
+        """Whether it passed, and nothing says yet how large a fault would have passed too."""
+        return self.can_test and not self.refuted and not self.controls
 
 
 def lower_bound(canaries: int, guesses: int, correct: int, delta: float) -> float:

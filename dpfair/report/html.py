@@ -1,7 +1,7 @@
 """The HTML report: the Overview's blocks as one self-contained file, with no data about any single row."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import assert_never
 
 from jinja2 import Environment, FileSystemLoader
@@ -11,23 +11,30 @@ from dpfair.report import TEMPLATES, markup
 from dpfair.report.markup import element, elements
 from dpfair.sections import blocks, overview
 from dpfair.sections.blocks import Block
-from dpfair.study.arm import Arm
+from dpfair.sections.provenance import report_command
 from dpfair.study.comparison import Comparison
+from dpfair.study.main_comparison import MainComparison
 
 _CHART_WIDTH = 560
 _FONT_SIZE = 13
 
 
-def report(comparison: Comparison, selected: Arm | None = None) -> str:
-    """Return the report on every arm of a comparison, each against the first.
+def report_on(main: MainComparison, extra_arms: Collection[str]) -> str:
+    """Return the report on what the Overview shows with these extra arms, and the command that makes it again."""
+    comparison, selected = main.showing(extra_arms), main.selected_arm.name
+    featured = (*(arm.name for arm in comparison.arms if arm.name != selected), selected)
+    return _page(overview.Subject(comparison, featured, overview.Medium.REPORT, report_command(main, extra_arms)))
 
-    The ``selected`` arm, by default the last, gives the title, the headline numbers and the command.
-    """
-    selected_name = (selected or comparison.arms[-1]).name
-    other_names = [arm.name for arm in comparison.arms if arm.name != selected_name]
-    body = render(overview.build(overview.Subject(comparison, (*other_names, selected_name), overview.Medium.REPORT)))
+
+def report(comparison: Comparison) -> str:
+    """Return the report on any arms, each against the first. The last gives the title and the headline numbers."""
+    return _page(overview.Subject(comparison, tuple(arm.name for arm in comparison.arms), overview.Medium.REPORT))
+
+
+def _page(subject: overview.Subject) -> str:
+    body = render(overview.build(subject))
     environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, keep_trailing_newline=True)
-    return environment.get_template("report.html").render(title=comparison.info.about.title, body=body)
+    return environment.get_template("report.html").render(title=subject.comparison.info.about.title, body=body)
 
 
 def render(content: Iterable[Block]) -> str:

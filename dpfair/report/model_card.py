@@ -2,10 +2,11 @@
 
 from jinja2 import Environment, FileSystemLoader
 
+from dpfair.metrics import quality
 from dpfair.privacy.receipt import LEFT_OUT
 from dpfair.report import TEMPLATES
 from dpfair.report.escaping import for_markdown
-from dpfair.sections import cautions, receipts, tables
+from dpfair.sections import exports, receipts, tables
 from dpfair.study.comparison import Comparison
 
 
@@ -30,7 +31,8 @@ def model_card(on_test_rows: Comparison, has_public_encoding: bool) -> str:
         public_encoding=has_public_encoding,
         left_out=left_out,
         view=on_test_rows.view.describe(),
+        calibration=quality.calibration(metrics.scores),
         groups=tables.group_table(metrics, with_empty_groups=False),
         gaps=tables.gap_table(metrics),
-        limits=cautions.about_arms(on_test_rows),
+        warnings=exports.about_model(on_test_rows),
     )

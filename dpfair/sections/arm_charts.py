@@ -29,7 +29,7 @@ def group_chart(comparison: Comparison, metrics: tuple[str, ...] = HEADLINE_METR
     return Chart(
         panels,
         columns=len(metrics),
-        caption=captions.HOW_TO_READ_MARKS,
+        caption=captions.how_to_read_marks(comparison),
         legend=page_parts.legend(comparison),
         download=page_parts.arms_download(comparison, "groups", lambda: comparison.groups(metrics)),
         may_span_pages=len(comparison.grouping.names) > _GROUPS_ON_A_PRINTED_PAGE,

@@ -3,20 +3,42 @@
 from dpfair.data.dataset import DatasetInfo
 from dpfair.settings.view import View
 from dpfair.store.records import Study
+from dpfair.study.comparison import Comparison
+from dpfair.study.findings import Findings
 
 SMALL_GROUP_MARK = "†"
-HOW_TO_READ_GAPS = (
-    "A gap is the highest group's value less the lowest's, averaged over runs. “Expected by chance” is the gap that "
-    "sampling would show if all groups were alike. The rows behind each group's rate are in brackets."
+CONDITIONS = (
+    "Each finding holds for these models, these groups and this decision rule. Another setting, grouping or "
+    "threshold can give another verdict."
 )
-HOW_TO_READ_CHANGES = (
-    "Intervals allow for the luck of both test rows and runs. A change is easier to show in a large group, so a small "
-    "one may lose more without being named."
-)
-HOW_TO_READ_MARKS = (
-    "Marks are means over runs, thick lines their spread (±1 sd), thin lines 95% intervals. Test rows are in "
-    "brackets. Hollow marks have too few rows behind them and are left out of the gaps."
-)
+
+
+def how_to_read_gaps(comparison: Comparison) -> str:
+    over_runs = ", averaged over runs" if comparison.has_several_runs else ""
+    return (
+        f"A gap is the highest group's value less the lowest's{over_runs}; between rates, it is in percentage points. "
+        "“Expected by chance” is the gap that sampling would show if all groups were alike. The rows behind each "
+        "group's rate are in brackets."
+    )
+
+
+def how_to_read_changes(findings: Findings) -> str:
+    if findings.before.scores.runs > 1 and findings.after.scores.runs > 1:
+        luck = "Intervals allow for the luck of both test rows and runs."
+    else:
+        luck = "Intervals allow for the luck of the rows, and not for how a single model would vary if trained again."
+    return f"{luck} A change is easier to show in a large group, so a small one may lose more without being named."
+
+
+def how_to_read_marks(comparison: Comparison) -> str:
+    if comparison.has_several_runs:
+        marks = "Marks are means over runs, thick lines their spread (±1 sd), thin lines 95% intervals."
+    else:
+        marks = "Lines are 95% intervals."
+    return (
+        f"{marks} Measured rows are in brackets. Hollow marks have too few rows behind them and are left out of the "
+        "gaps."
+    )
 
 
 def small_groups(view: View) -> str:

@@ -1,14 +1,14 @@
 """What a reader must know before trusting a comparison's numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from dpfair.data.dataset import DatasetInfo
+from dpfair.metrics import quality
 from dpfair.metrics.definitions import GAPS, METRICS
 from dpfair.metrics.gap_groups import unmeasured_metrics
 from dpfair.privacy.receipt import delta_warning
 from dpfair.sections import phrases
-from dpfair.settings.training import Setting
 from dpfair.settings.view import View
+from dpfair.study import rivals
 from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 
@@ -20,20 +20,44 @@ def all_cautions(comparison: Comparison) -> list[str]:
 
 def about_arms(comparison: Comparison) -> list[str]:
     """Return the cautions that come from the arms and the view, each once."""
-    checks = (_diverged, _large_delta, _collapsed, _partly_measured_gaps, _unmatched, _other_scales)
-    return list(dict.fromkeys(caution for check in checks for caution in check(comparison)))
+    of_the_view = (_collapsed, _partly_measured_gaps, _unmatched, _other_scales)
+    found = [*about_models(comparison), *(caution for check in of_the_view for caution in check(comparison))]
+    return list(dict.fromkeys(found))
 
 
-def about_export(info: DatasetInfo, setting: Setting, has_schema: bool) -> list[str]:
-    """Return what whoever exports a model must know before releasing it."""
-    found = list(info.about.warnings)
-    if not setting.privacy:
-        return [*found, "This model was trained without privacy and has no guarantee."]
-    if warning := delta_warning(setting.privacy.delta, info.train_rows):
-        found.append(warning)
-    if not has_schema:
-        found.append("ε does not cover the encoding, which was fitted on the rows. Give --schema to cover it.")
-    return found
+def about_models(comparison: Comparison) -> list[str]:
+    """Return the cautions that hold under any view."""
+    checks = (_diverged, _large_delta, _poor_ranking, _worse_than_constant, tuned_dp_loses)
+    return [caution for check in checks for caution in check(comparison)]
+
+
+def about_probabilities(comparison: Comparison) -> list[str]:
+    """Return a caution for each arm whose probabilities are far off, though better than a constant.
+
+    Clipping does that to most private networks. It changes no ranking, so it is not raised beside every result.
+    """
+    found = {name: quality.calibration(metrics.scores) for name, metrics in comparison.metrics.items()}
+    return [
+        f"{name}: its scores should not be read as probabilities. {_furthest_off(calibration)}"
+        for name, calibration in found.items()
+        if calibration and calibration.is_far_off and not calibration.is_worse_than_constant
+    ]
+
+
+def about_many(arms: Sequence[Arm], comparison: Comparison) -> list[str]:
+    """Return the cautions about the many arms of one chart, with one sentence for each kind of trouble."""
+    with_scores = [(arm.name, arm.scores) for arm in arms if arm.scores]
+    calibrations = {name: quality.calibration(scores) for name, scores in with_scores}
+    troubles = {
+        "Some or all runs diverged, and are left out": [arm.name for arm in arms if arm.diverged],
+        "AUC is near or below the 0.5 of a coin toss, so small gaps are no fairness": [
+            name for name, scores in with_scores if quality.poor_ranking(scores, comparison.grouping)
+        ],
+        "The scores are worse probabilities than giving everybody the same one": [
+            name for name, found in calibrations.items() if found and found.is_worse_than_constant
+        ],
+    }
+    return [f"{trouble}, at: {'; '.join(names)}." for trouble, names in troubles.items() if names]
 
 
 def divergence(arm: Arm) -> str:
@@ -51,6 +75,48 @@ def _large_delta(comparison: Comparison) -> Iterator[str]:
         privacy = arm.setting.privacy if arm.setting else None
         if privacy and (warning := delta_warning(privacy.delta, comparison.info.train_rows)):
             yield warning
+
+
+def _poor_ranking(comparison: Comparison) -> Iterator[str]:
+    for name, metrics in comparison.metrics.items():
+        ranking, auc = quality.poor_ranking(metrics.scores, metrics.grouping), phrases.mean_of(metrics, "auc")
+        if ranking is quality.PoorRanking.NEAR_CHANCE:
+            yield (
+                f"{name}: its AUC of {auc} is near the 0.5 of a coin toss, so it may have learned nothing. Its gaps "
+                "can be small for that reason alone, which does not make it fairer."
+            )
+        elif ranking is quality.PoorRanking.BACKWARDS:
+            advice = "" if metrics.scores.from_dpfair else " Check that a higher score stands for the positive outcome."
+            yield f"{name}: its AUC of {auc} is below the 0.5 of a coin toss, so its scores run the other way.{advice}"
+
+
+def _worse_than_constant(comparison: Comparison) -> Iterator[str]:
+    for name, metrics in comparison.metrics.items():
+        calibration = quality.calibration(metrics.scores)
+        if calibration and calibration.is_worse_than_constant:
+            yield (
+                f"{name}: its scores are poorly calibrated, and must not be read as probabilities. Their Brier score "
+                f"of {calibration.brier:.3f} is worse than the {calibration.constant_brier:.3f} of giving everybody "
+                f"the same score. {_furthest_off(calibration)}"
+            )
+
+
+def _furthest_off(calibration: quality.Calibration) -> str:
+    return (
+        f"It predicts {calibration.predicted:.2%} on average for {calibration.rows:,.0f} people of whom "
+        f"{calibration.observed:.1%} have the outcome."
+    )
+
+
+def tuned_dp_loses(comparison: Comparison) -> Iterator[str]:
+    """Warn if Tuned DP is on show and another private arm beats it."""
+    if defeat := rivals.defeat_of_tuned_dp(comparison):
+        auc = defeat.auc
+        yield (
+            f"Tuned DP loses to {defeat.rival.name}, which spends no more ε: AUC {auc.before:.3f} against "
+            f"{auc.after:.3f} (95% interval of the lead: {phrases.interval(auc, is_rate=False)}). So Tuned DP may "
+            "overstate what privacy costs, and may not be the private model to release."
+        )
 
 
 def _collapsed(comparison: Comparison) -> Iterator[str]:
@@ -91,5 +157,5 @@ def _other_scales(comparison: Comparison) -> Iterator[str]:
     if sum(not scores.are_decisions for scores in own_scores) > 1 and not comparison.view.match_selection_rate:
         yield (
             "One threshold cuts every score. If their scales differ, only AUC can be compared as it stands: "
-            "use the same selection rate as the baseline (--match-selection-rate)."
+            "match each one's selection rate to the baseline's."
         )

@@ -21,38 +21,38 @@ class _Wording:
 
 
 _WORDING = {
-    Claim.LOSES_LITTLE_AUC: _Wording("Tuned DP loses little AUC", f"The loss is clearly under {LITTLE_AUC}."),
+    Claim.LOSES_LITTLE_AUC: _Wording("Tuned DP loses little AUC", f"is the loss clearly under {LITTLE_AUC}?"),
     Claim.LOSES_MOST_ON_LSAC: _Wording(
-        "It loses most on LSAC", "The loss is clearly larger than on each other dataset."
+        "It loses most on LSAC", "is the loss clearly larger than on each other dataset?"
     ),
     Claim.BASELINE_DP_DOES_POORLY: _Wording(
-        "Baseline + DP does poorly", f"Its AUC is clearly over {POOR_AUC} below Tuned DP's."
+        "Baseline + DP does poorly", f"is its AUC clearly over {POOR_AUC} below Tuned DP's?"
     ),
     Claim.PARITY_GAP_NARROWS: _Wording(
-        "The parity gap narrows sharply", f"It is clearly narrower, and by at least {SHARP_FALL:.0%} of its size."
+        "The parity gap narrows sharply", f"is it clearly narrower, and by at least {SHARP_FALL:.0%} of its size?"
     ),
     Claim.ODDS_GAP_HOLDS_LEVEL: _Wording(
-        "The equalized odds gap holds level", f"It clearly moves under {100 * LEVEL_GAP:g} points."
+        "The equalized odds gap holds level", f"does it clearly move under {100 * LEVEL_GAP:g} points?"
     ),
     Claim.ODDS_GAP_FALLS: _Wording(
         "The equalized odds gap falls",
-        "It is clearly narrower. (The article's 4%, 55% and 19% do not match its own table, so size is not tested.)",
+        "is it clearly narrower? (The article's 4%, 55% and 19% do not match its own table, so size is not tested.)",
     ),
-    Claim.AUC_GAP_NARROWS: _Wording("The AUC gap narrows", "It is clearly narrower."),
+    Claim.AUC_GAP_NARROWS: _Wording("The AUC gap narrows", "is it clearly narrower?"),
     Claim.NO_MINORITY_LOSES: _Wording(
         "No minority loses consistently",
-        f"No non-White group's AUC clearly falls further than everyone's, and each is clearly within {LITTLE_AUC}.",
+        f"is each non-White group's AUC clearly within {LITTLE_AUC} of everyone's change, with none clearly below it?",
     ),
     Claim.MORE_BLACK_MEN_SELECTED: _Wording(
         "More Black men are selected",
-        "Their false positive rate clearly rises, their false negative rate falls and their selection rate rises.",
+        "do their false positive rate and selection rate clearly rise, and their false negative rate clearly fall?",
     ),
     Claim.ERROR_RATES_VARY_LESS: _Wording(
-        "Groups' error rates vary less", "The equalized odds gap is clearly narrower."
+        "Groups' error rates vary less", "is the equalized odds gap clearly narrower?"
     ),
     Claim.BETTER_WITH_SENSITIVE_INPUTS: _Wording(
         "Most metrics are better with sex and race as inputs",
-        "Over half of AUC and the four gaps, for Baseline and Tuned DP, are clearly better.",
+        "are over half of AUC and the four gaps clearly better, for Baseline and Tuned DP?",
     ),
 }
 _OUTCOMES = {
@@ -69,12 +69,15 @@ def claims_table(results: Sequence[ClaimResult]) -> list[Block]:
     datasets = list(dict.fromkeys(result.info for result in results))
     rows = [
         [
-            Cell(_WORDING[claim].claim, [_WORDING[claim].test]),
+            Cell(_WORDING[claim].claim, [f"Test: {_WORDING[claim].test}"]),
             *(cells.get((claim, info), Cell("")) for info in datasets),
         ]
         for claim in dict.fromkeys(result.claim for result in results)
     ]
-    conditions = f"At threshold {View.threshold:g} and minimum count {View.min_count}."
+    conditions = (
+        f"For the winners of the study's grid, by sex and race, at threshold {View.threshold:g} and minimum count "
+        f"{View.min_count}. Other networks, groups or thresholds can give other outcomes."
+    )
     if any(result.outcome is ClaimOutcome.OTHER_ROWS for result in results):
         conditions += " New York rows cannot test a claim about California."
     return [

@@ -4,7 +4,7 @@ import math
 
 from dpfair.metrics.definitions import GAPS, METRICS, format_change
 from dpfair.sections import phrases
-from dpfair.study.findings import Findings, GroupChange
+from dpfair.study.findings import AtSameRate, Findings, GroupChange, WhoPays
 from dpfair.study.verdicts import MIN_RUNS, GapOutcome
 
 
@@ -39,8 +39,13 @@ def gaps(findings: Findings) -> str:
         sentences.append(f"The gap between groups is wider in {wider}.")
     if narrower := gaps_with_outcome(findings, GapOutcome.NARROWER):
         sentences.append(f"The gap between groups is narrower in {narrower}.")
-    if unclear := gaps_with_outcome(findings, GapOutcome.UNCLEAR):
-        sentences.append(f"There is no clear difference in the gap in {unclear}.")
+    unclear = [
+        f"{GAPS[gap].name} ({phrases.within(verdict.largest_plausible, GAPS[gap].is_rate)})"
+        for gap, verdict in findings.verdicts.items()
+        if verdict.outcome is GapOutcome.UNCLEAR and not verdict.withheld
+    ]
+    if unclear:
+        sentences.append(f"There is no clear difference in the gap in {phrases.join_with_and(unclear)}.")
     if withheld := [GAPS[gap].name for gap, verdict in findings.verdicts.items() if verdict.withheld]:
         sentences.append(f"No verdict is possible on the gap in {phrases.join_with_and(withheld)}.")
     return " ".join(sentences)
@@ -48,14 +53,18 @@ def gaps(findings: Findings) -> str:
 
 def who_pays(findings: Findings) -> list[str]:
     if findings.has_enough_runs and findings.threshold_is_unsuited:
-        return ["No group is named: the threshold does not seem to suit these scores."]
+        return [
+            f"No group can be judged, because threshold {findings.comparison.view.threshold:g} does not suit these "
+            "scores. Set a threshold that selects some people and not others."
+        ]
     largest = findings.who_pays
     if not largest:
         return []
+    if not largest.groups_judged:
+        return [f"No group can be judged, because none has {findings.comparison.view.min_count:,} rows or more."]
     sentences = []
     if not largest.accuracy_loss and not largest.accuracy_gain:
-        groups = len(findings.comparison.grouping.names)
-        sentences.append(f"No group clearly gains or loses accuracy, allowing for there being {groups} groups.")
+        sentences.append(_no_clear_change(largest, len(findings.comparison.grouping.names)))
     if largest.accuracy_loss:
         sentences.append(f"The largest clear loss is for {_group_change(largest.accuracy_loss)}")
     if largest.accuracy_gain:
@@ -63,6 +72,17 @@ def who_pays(findings: Findings) -> list[str]:
     if largest.error_shift:
         sentences.append(f"The largest clear shift in errors is for {_group_change(largest.error_shift)}")
     return sentences
+
+
+def _no_clear_change(largest: WhoPays, groups: int) -> str:
+    """Say that no group's accuracy clearly moves, with what that rules out and whom it leaves out."""
+    ruled_out = phrases.within(largest.largest_plausible, is_rate=True)
+    if largest.groups_judged == groups:
+        return f"No group clearly gains or loses accuracy: in all {groups}, the change is {ruled_out}."
+    return (
+        f"Of {groups} groups, {largest.groups_judged} can be judged and the rest have too few rows. None that is "
+        f"judged clearly gains or loses accuracy: the change is {ruled_out}."
+    )
 
 
 def _group_change(change: GroupChange) -> str:
@@ -85,12 +105,17 @@ def rule_dependence(findings: Findings) -> list[str]:
     dependence = findings.rule_dependence
     if not dependence:
         return []
-    changes = [
-        f"{GAPS[gap].name} goes from “{phrases.short_verdict(at_threshold)}” to “{phrases.short_verdict(at_same_rate)}”"
-        for gap, (at_threshold, at_same_rate) in dependence.changed.items()
-    ]
-    return [
+    at_threshold = (
         f"The verdict depends on how many people are selected. At threshold {findings.comparison.view.threshold:g}, "
         f"{findings.name} selects {dependence.arm_rate:.1%} and {findings.baseline_name} "
-        f"{dependence.baseline_rate:.1%}. When both select the same share, {phrases.join_with_and(changes)}."
+        f"{dependence.baseline_rate:.1%}."
+    )
+    return [" ".join([at_threshold, *map(_at_same_rate, dependence.at_same_rates)])]
+
+
+def _at_same_rate(matched: AtSameRate) -> str:
+    changes = [
+        f"{GAPS[gap].name} goes from “{phrases.short_verdict(at_threshold)}” to “{phrases.short_verdict(at_same_rate)}”"
+        for gap, (at_threshold, at_same_rate) in matched.changed.items()
     ]
+    return f"When both select {matched.rate:.1%}, {phrases.join_with_and(changes) or 'no verdict changes'}."

@@ -24,7 +24,7 @@ def levels(comparison: Comparison, metric: str, order: Order) -> list[Block]:
     table = _sorted(comparison.groups([metric]), order, value_column="value")
     chart = Chart(
         lambda font_size: charts.by_group(table, page_parts.palette(comparison), font_size),
-        caption=captions.HOW_TO_READ_MARKS,
+        caption=captions.how_to_read_marks(comparison),
         legend=page_parts.legend(comparison),
         download=page_parts.arms_download(comparison, metric, lambda: table),
     )
@@ -36,8 +36,8 @@ def changes(comparison: Comparison, metric: str, order: Order) -> list[Block]:
     table = _sorted(comparison.changes(metric), order, value_column="change")
     chart = Chart(
         lambda font_size: [charts.changes(table, metric, page_parts.palette(comparison), font_size)],
-        caption="Lines are 95% intervals that hold for all the groups at once: a change is clear only where its "
-        "line misses zero. Hollow marks have too few rows for an interval.",
+        caption="Lines are the Overview's 95% intervals, widened to hold for all the groups at once: a change is "
+        "clear only where its line misses zero. Hollow marks have too few rows for an interval.",
         legend=page_parts.legend(comparison),
         download=page_parts.arms_download(comparison, f"{metric}-change", lambda: table),
     )
@@ -53,7 +53,10 @@ def whole_table(comparison: Comparison) -> list[Block]:
 
 
 def whole_table_download(comparison: Comparison) -> Download:
-    return page_parts.arms_download(comparison, "all-groups", comparison.groups)
+    def table() -> pd.DataFrame:
+        return pd.concat([comparison.everyone(), comparison.groups()], ignore_index=True)
+
+    return page_parts.arms_download(comparison, "all-groups", table)
 
 
 def _sorted(table: pd.DataFrame, order: Order, value_column: str) -> pd.DataFrame:

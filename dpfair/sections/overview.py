@@ -28,6 +28,7 @@ from dpfair.sections.blocks import (
     Bullets,
     Card,
     Cards,
+    Command,
     Details,
     Heading,
     Note,
@@ -67,6 +68,8 @@ class Subject:
     featured: tuple[str, ...]
     """The arms that get findings, tables and a receipt. The last gives the title and the headline numbers."""
     medium: Medium
+    command: Command | None = None
+    """The command that makes a report again. There is none for arms that were put together in Python."""
 
     @property
     def featured_arms(self) -> list[Arm]:
@@ -107,7 +110,9 @@ def title(subject: Subject) -> list[Block]:
         question = f"what does privacy at {privacy.describe()} cost?"
     else:
         question = "who gains, and who pays?"
-    remark = f"Your setting is the study's {arm.name}." if subject.on_screen and arm.role in STUDY_ROLES else ""
+    remark = ""
+    if subject.on_screen and arm.role in STUDY_ROLES:
+        remark = f"Your setting is the study's {arm.name}, so all its {arm.runs} runs are shown."
     return page_parts.title(comparison.info, question, remark)
 
 
@@ -162,14 +167,17 @@ def _gaps(subject: Subject) -> list[Block]:
             if len(subject.comparison.arms) > 1:
                 blocks.append(Heading(f"Gaps of {name}", level=3))
             blocks.append(tables.gap_table(arm))
-        blocks.append(Note(captions.HOW_TO_READ_GAPS))
+        blocks.append(Note(captions.how_to_read_gaps(subject.comparison)))
     return blocks
 
 
 def _how_to_read_verdicts(findings: Findings) -> Details:
     heading = "How to read this"
     arrows = f"Arrows go from {findings.baseline_name} to {findings.name}."
-    blocks: list[Block] = [Paragraph(f"{arrows} {captions.HOW_TO_READ_GAPS} {captions.HOW_TO_READ_CHANGES}")]
+    blocks: list[Block] = [
+        Paragraph(f"{arrows} {captions.how_to_read_gaps(findings.comparison)}"),
+        Paragraph(f"{captions.how_to_read_changes(findings)} {captions.CONDITIONS}"),
+    ]
     left_out = dict.fromkeys(
         group
         for arm in (findings.before, findings.after)
@@ -234,6 +242,7 @@ def _limits(subject: Subject) -> list[Block]:
     limits = [
         "A narrower gap does not make a model fair, and “no clear difference” does not show that there is none.",
         "The figures hold for people like those in the measured rows, and take the recorded outcomes as true.",
+        *cautions.about_probabilities(subject.comparison),
         *subject.comparison.info.about.caveats,
     ]
     return [Heading("Limits"), Bullets(limits)]
@@ -242,13 +251,14 @@ def _limits(subject: Subject) -> list[Block]:
 def _terms(subject: Subject) -> list[Block]:
     options = [*options_of(Privacy).values(), options_of(View)["threshold"]]
     terms = {option.label: option.help for option in options}
-    terms["Run"] = "One trained model. Runs of an arm differ only in their random seed."
+    if subject.comparison.info.is_trainable:
+        terms["Run"] = "One trained model. Runs of an arm differ only in their random seed."
     terms |= {metric.label: metric.meaning for metric in METRICS_AND_GAPS.values()}
     return [Details("What the terms mean", [Pairs(terms)])]
 
 
 def _provenance(subject: Subject) -> list[Block]:
-    return provenance(subject.comparison, subject.featured_arms[-1])
+    return provenance(subject.comparison, subject.command)
 
 
 def _subheading(subject: Subject, findings: Findings) -> list[Block]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from dpfair.metrics.definitions import GAPS, METRICS, METRICS_AND_GAPS, format_change, format_metric
+from dpfair.metrics.definitions import GAPS, METRICS, format_change, format_metric, is_in_points
 from dpfair.metrics.gap_groups import extremes
 from dpfair.metrics.group_metrics import Collapse, GroupMetrics
 from dpfair.metrics.uncertainty import Change
@@ -33,11 +33,22 @@ def describe_arm(arm: Arm) -> str:
 
 def mean_of(arm_metrics: GroupMetrics, metric: str) -> str:
     """Write an arm's mean over runs of one metric or gap."""
-    return format_metric(arm_metrics.mean(metric), METRICS_AND_GAPS[metric].is_rate)
+    return format_metric(arm_metrics.mean(metric), metric)
 
 
-def from_to(before: float, after: float, is_rate: bool) -> str:
-    return f"{format_metric(before, is_rate)} → {format_metric(after, is_rate)}"
+def from_to(before: float, after: float, metric: str) -> str:
+    """Write two values of a metric or gap, as in "87.5% → 93.3%" or "14.9 → 17.3 points"."""
+    shares_unit = is_in_points(metric) and not math.isnan(before + after)
+    first = f"{100 * before:.1f}" if shares_unit else format_metric(before, metric)
+    return f"{first} → {format_metric(after, metric)}"
+
+
+def within(size: float, is_rate: bool) -> str:
+    """Write what an interval rules out, rounded up, as in "within 7 points either way"."""
+    hundredths = max(math.ceil(round(100 * size, 4)), 1)
+    if not is_rate:
+        return f"within {hundredths / 100:.2f} either way"
+    return f"within {hundredths} {'point' if hundredths == 1 else 'points'} either way"
 
 
 def change_size(change: Change, is_rate: bool) -> str:
@@ -95,6 +106,8 @@ def highest_and_lowest(arm_metrics: GroupMetrics, gap: str) -> str:
     found = extremes(arm_metrics, gap)
     if not found:
         return "Fewer than two groups reach the minimum count"
+    if found.are_level:
+        return "All groups that count are level"
     words = f"{found.highest.name} ({found.highest.rows:,.0f}) above {found.lowest.name} ({found.lowest.rows:,.0f})"
     if len(GAPS[gap].metrics) > 1:
         words += f", in {METRICS[found.metric].label.lower()}"

@@ -1,6 +1,6 @@
 """Where a report's numbers come from, and the command that makes the report again."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from importlib import metadata
 from typing import Any
@@ -9,14 +9,13 @@ from dpfair.models.options import SETTING_OPTIONS, option_values
 from dpfair.sections.blocks import Block, Command, Heading, Note, Pairs
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.training import RUNS
-from dpfair.settings.view import View
-from dpfair.study.arm import Arm
+from dpfair.settings.view import EXTRA_ARMS, View
 from dpfair.study.comparison import Comparison
+from dpfair.study.main_comparison import MainComparison
 from dpfair.version import __version__
 
 
-def provenance(comparison: Comparison, selected: Arm) -> list[Block]:
-    """Return the section. Its command names the ``selected`` arm's setting, since it can name only one."""
+def provenance(comparison: Comparison, command: Command | None) -> list[Block]:
     info = comparison.info
     seeds = [f"{arm.name}: 0 to {arm.runs - 1}" for arm in comparison.arms if arm.setting]
     libraries = [f"{name} {metadata.version(name)}" for name in ("torch", "opacus", "numpy")]
@@ -26,18 +25,22 @@ def provenance(comparison: Comparison, selected: Arm) -> list[Block]:
         "Seeds": "; ".join([*seeds, "the split and the bootstrap are fixed"]),
         "Written": f"{date.today().isoformat()}, by dpfair {__version__} with {', '.join(libraries)}",
     }
-    purpose = "To make this report again:"
-    if selected.setting and len(comparison.arms) > 2:
-        purpose = f"To make this report again, for {comparison.baseline.name} and {selected.name} only:"
-    return [Heading("Provenance"), Pairs(facts), Note(purpose), _report_command(comparison, selected)]
+    if not command:
+        return [Heading("Provenance"), Pairs(facts), Note("These results were put side by side in Python.")]
+    return [Heading("Provenance"), Pairs(facts), Note("To make this report again:"), command]
 
 
-def _report_command(comparison: Comparison, arm: Arm) -> Command:
+def report_command(main: MainComparison, extra_arms: Collection[str]) -> Command:
+    """Return the command for the report on a setting with these extra arms."""
+    comparison, arm = main.all_arms, main.selected_arm
     words = ["dpfair", "report", comparison.info.about.name]
     if arm.setting:
         words += _flags(SETTING_OPTIONS, option_values(arm.setting))
         words += [RUNS.flag, str(arm.runs)]
     words += _flags(options_of(View), vars(comparison.view))
+    shown = [key for key in main.extra_arms if key in extra_arms]
+    if shown != main.usual_extra_arms:
+        words += [EXTRA_ARMS.flag, ",".join(shown)]
     return Command([*words, "-o", "report.html"])
 
 

@@ -1,18 +1,12 @@
-"""The guarantee in words: a receipt's lines, what ε leaves out, what it allows an attacker, and an audit's result."""
+"""The guarantee in words: a receipt's lines, what ε leaves out, and what it allows an attacker."""
 
 from dataclasses import dataclass
 
 from dpfair.privacy import risk
-from dpfair.privacy.audit import Audit
 from dpfair.privacy.receipt import LEFT_OUT, Budget
 from dpfair.sections.blocks import Bullets, Pairs
 from dpfair.settings.option import options_of
 from dpfair.settings.privacy import Privacy
-
-AUDIT_LIMITS = (
-    "An audit can refute a guarantee but never prove one. This one checks the engine's sampling and noise, "
-    "not its per-row norms or their clipping, which the test suite checks against Opacus."
-)
 
 _LABELS = {
     "epsilon": "ε spent",
@@ -68,15 +62,4 @@ def attack_bounds(budget: Budget) -> list[AttackBound]:
             f"An attacker who wrongly accuses only 1 outsider in 100 finds at most {found} in 100 of the people "
             "who were in the data. Blind guessing finds 1.",
         ),
-    ]
-
-
-def audit_sentences(audit: Audit) -> list[str]:
-    """Return an audit's conclusion, and then the numbers behind it."""
-    outcome = "refutes" if audit.refuted else "does not contradict"
-    return [
-        f"The audit {outcome} the guarantee.",
-        f"Of {audit.canaries:,} planted canaries, the attacker made {audit.guesses:,} guesses and got "
-        f"{audit.correct:,} right. With 95% confidence ε is at least {audit.epsilon_lower_bound:.2f}, which "
-        f"{outcome} the claim of at most {audit.epsilon:.2f}.",
     ]

@@ -2,7 +2,7 @@
 
 from dpfair.clipping import RULES
 from dpfair.metrics import uncertainty
-from dpfair.metrics.definitions import DECISION_METRICS, GAPS, SUMMARY_METRICS, format_change, format_metric
+from dpfair.metrics.definitions import DECISION_METRICS, GAPS, SUMMARY_METRICS, format_change, format_metric, gap_metric
 from dpfair.metrics.group_thresholds import with_group_thresholds
 from dpfair.sections import cautions, findings_text, page_parts, phrases, tables
 from dpfair.sections.blocks import Block, Cell, Details, Note, Notice, Statement, Table
@@ -45,21 +45,32 @@ def clipping_rules(comparison: Comparison) -> list[Block]:
 
 
 def _how_many_help(rules: list[Findings]) -> str:
+    if not any(map(_has_a_verdict, rules)):
+        return "No verdict is possible on any gap under this view."
     helpful = [rule for rule in rules if findings_text.gaps_with_outcome(rule, GapOutcome.NARROWER)]
     verb = "narrows" if len(helpful) < 2 else "narrow"
-    return f"At the same ε, {len(helpful) or 'none'} of {len(rules)} rules clearly {verb} a gap."
+    return (
+        f"At the same ε, {len(helpful) or 'none'} of {len(rules)} rules clearly {verb} a gap. The table's intervals "
+        "say how large a change could have been missed."
+    )
+
+
+def _has_a_verdict(rule: Findings) -> bool:
+    return any(not verdict.withheld for verdict in rule.verdicts.values())
 
 
 def _effects_of(rule: Findings) -> str:
+    effects = []
     if narrowed_gaps := findings_text.gaps_with_outcome(rule, GapOutcome.NARROWER):
-        effects = [f"narrows the gap in {narrowed_gaps}"]
-    else:
-        effects = ["does not clearly narrow any gap"]
+        effects.append(f"narrows the gap in {narrowed_gaps}")
     if widened_gaps := findings_text.gaps_with_outcome(rule, GapOutcome.WIDER):
         effects.append(f"widens the gap in {widened_gaps}")
+    if not effects:
+        effects.append("does not clearly change any gap" if _has_a_verdict(rule) else "gets no verdict on any gap")
+    sentences = [f"The {rule.name} rule {phrases.join_with_and(effects)}."]
     if rule.auc.direction:
-        effects.append(f"changes AUC by {format_change(rule.auc.change, is_rate=False)}")
-    return f"The {rule.name} rule {phrases.join_with_and(effects)}."
+        sentences.append(f"It changes AUC by {format_change(rule.auc.change, is_rate=False)}.")
+    return " ".join(sentences)
 
 
 def group_thresholds(comparison: Comparison, name: str, gap: str) -> list[Block]:
@@ -67,11 +78,12 @@ def group_thresholds(comparison: Comparison, name: str, gap: str) -> list[Block]
     before, after, passed_over = with_group_thresholds(comparison.metrics[name], gap)
     verdict, accuracy = judge(before, after)[gap], uncertainty.change(before, after, "accuracy")
     by_chance = uncertainty.gap_expected_by_chance(after, gap)
+    was, becomes = (format_metric(size, gap_metric(gap)) for size in (verdict.before, verdict.after))
     blocks: list[Block] = [
         Statement(
             [
-                f"{GAPS[gap].label}: {phrases.full_verdict(verdict)}, from {format_metric(verdict.before, True)} to "
-                f"{format_metric(verdict.after, True)}. Chance alone would leave {format_metric(by_chance, True)}.",
+                f"{GAPS[gap].label}: {phrases.full_verdict(verdict)}, from {was} to {becomes}. "
+                f"Chance alone would leave {format_metric(by_chance, gap_metric(gap))}.",
                 f"Accuracy goes from {accuracy.before:.1%} to {accuracy.after:.1%}, a change of "
                 f"{phrases.change_with_interval(accuracy, is_rate=True)}. The selection rate goes from "
                 f"{before.mean('selection_rate'):.1%} to {after.mean('selection_rate'):.1%}.",

@@ -7,7 +7,7 @@ import pandas as pd
 from dpfair.charts import search as search_charts
 from dpfair.charts.panels import Panel
 from dpfair.data.dataset import DatasetInfo
-from dpfair.metrics.definitions import METRICS_AND_GAPS, SUMMARY_METRICS
+from dpfair.metrics.definitions import METRICS_AND_GAPS, SUMMARY_METRICS, is_in_points
 from dpfair.models.options import SETTING_OPTIONS
 from dpfair.sections import arm_charts, captions, cautions, findings_text, page_parts, tables
 from dpfair.sections.blocks import Block, Bullets, Cell, Chart, Details, Download, Heading, Note, Notice, Table
@@ -87,18 +87,19 @@ def with_and_without(with_sensitive: Comparison, without_sensitive: Comparison) 
 
 def across_datasets(comparisons: Sequence[Comparison], view: View) -> list[Block]:
     """Return Tuned DP against Baseline, with a row for each dataset's study."""
-    rows, rule_dependence = [], []
+    rows, warnings = [], []
     for comparison in comparisons:
         if findings := findings_for(comparison, comparison.arm_in_role(Role.TUNED_DP).name):
             rows.append([Cell(_title(comparison.info)), *tables.change_cells(findings.before, findings.after)])
-            for caution in findings_text.rule_dependence(findings):
-                rule_dependence.append(f"{comparison.info.about.title}. {caution}")
+            shown = comparison.only([findings.name])
+            for caution in [*cautions.about_arms(shown), *findings_text.rule_dependence(findings)]:
+                warnings.append(f"{comparison.info.about.title}. {caution}")
     table = Table.of(["Dataset", *map(tables.term, SUMMARY_METRICS)], rows)
     return [
         Heading("Tuned DP against Baseline, on the public datasets"),
         table,
-        Notice(rule_dependence),
-        Note(f"Changes with 95% intervals, by sex and race. {captions.decisions(view)}."),
+        Notice(warnings),
+        Note(f"Changes with 95% intervals, by sex and race. {captions.decisions(view)}. {captions.CONDITIONS}"),
         Download("verdicts", table.as_frame),
     ]
 
@@ -130,8 +131,11 @@ def search(info: DatasetInfo, study: Study, trials: pd.DataFrame, gap: str, with
     caption = (
         f"{captions.search(info, study)} Diamonds are the winners, chosen by AUC alone among those tried on all five "
         f"folds; a mark above one was lucky on its single fold. Gaps are at threshold {View.threshold:g} and minimum "
-        f"count {View.min_count}."
+        f"count {View.min_count}. Crosses select almost nobody or everybody, so their small gaps are no fairness: "
+        f"{trials['collapsed'].sum():,} of these {len(trials):,} do."
     )
+    if diverged := trials["diverged"].sum():
+        caption += f" Another {diverged:,} diverged, and are not drawn."
     return [
         Chart(
             lambda font_size: [Panel.of(search_charts.trials(trials, gap, min_auc))],
@@ -145,10 +149,19 @@ def search(info: DatasetInfo, study: Study, trials: pd.DataFrame, gap: str, with
 
 def ranked_trials(trials: pd.DataFrame) -> pd.DataFrame:
     """Return a search's trials, the best first, under the names that a reader knows."""
-    labels = {"winner": "Winner", "private": "Private", "folds": "Folds"}
+    labels = {
+        "winner": "Winner",
+        "private": "Private",
+        "folds": "Folds",
+        "collapsed": "Collapsed",
+        "diverged": "Diverged",
+    }
     labels |= {key: METRICS_AND_GAPS[key].label for key in SUMMARY_METRICS}
     labels |= {name: SETTING_OPTIONS[name].label for name in SEARCHED}
-    return trials.sort_values(["winner", "folds", "auc"], ascending=False).filter(list(labels)).rename(columns=labels)
+    ranked = trials.sort_values(["winner", "folds", "auc"], ascending=False).filter(list(labels))
+    for gap in filter(is_in_points, ranked.columns):
+        ranked[gap], labels[gap] = (100 * ranked[gap]).round(1), f"{labels[gap]} (points)"
+    return ranked.rename(columns=labels)
 
 
 def _title(info: DatasetInfo) -> str:

@@ -8,7 +8,6 @@ from dpfair.metrics import uncertainty
 from dpfair.metrics.definitions import (
     GAPS,
     HEADLINE_METRICS,
-    METRICS,
     METRICS_AND_GAPS,
     SUMMARY_METRICS,
     format_metric,
@@ -51,7 +50,7 @@ def _group_values(arm_metrics: GroupMetrics, metric: str) -> list[str]:
         defined_mean(arm_metrics.values(metric)), arm_metrics.usually_counted(metric), strict=True
     ):
         mark = "" if counted or np.isnan(value) else SMALL_GROUP_MARK
-        texts.append(format_metric(value, METRICS[metric].is_rate) + mark)
+        texts.append(format_metric(value, metric) + mark)
     return texts
 
 
@@ -79,10 +78,10 @@ def gap_table(arm_metrics: GroupMetrics) -> Table:
         [
             term(gap_metric(key)),
             phrases.mean_of(arm_metrics, gap_metric(key)),
-            format_metric(uncertainty.gap_expected_by_chance(arm_metrics, key), gap.is_rate),
+            format_metric(uncertainty.gap_expected_by_chance(arm_metrics, key), gap_metric(key)),
             phrases.highest_and_lowest(arm_metrics, key),
         ]
-        for key, gap in GAPS.items()
+        for key in GAPS
     ]
     return Table.of(["Gap", "Size", _BY_CHANCE, _HIGHEST_AND_LOWEST], rows)
 
@@ -96,14 +95,21 @@ def verdict_table(findings: Findings, narrow: bool = False) -> Table:
         chance_after = uncertainty.gap_expected_by_chance(findings.after, gap)
         row: list[Cell | str] = [
             term(gap_metric(gap), details=[groups] if narrow else []),
-            verdict_cell(verdict),
-            phrases.from_to(verdict.before, verdict.after, is_rate),
+            verdict_cell(verdict, _ruled_out(verdict, is_rate)),
+            phrases.from_to(verdict.before, verdict.after, gap_metric(gap)),
             phrases.change_with_interval(verdict, is_rate),
-            phrases.from_to(chance_before, chance_after, is_rate),
+            phrases.from_to(chance_before, chance_after, gap_metric(gap)),
         ]
         rows.append(row if narrow else [*row, groups])
     header = ["Gap", "Verdict", "Size", "Change (95% interval)", _BY_CHANCE]
     return Table.of(header if narrow else [*header, _HIGHEST_AND_LOWEST], rows)
+
+
+def _ruled_out(verdict: Verdict, is_rate: bool) -> list[str]:
+    """Return the small print for “no clear difference”, and none for another verdict."""
+    if verdict.withheld or verdict.outcome is not GapOutcome.UNCLEAR:
+        return []
+    return [phrases.within(verdict.largest_plausible, is_rate)]
 
 
 def verdict_cell(verdict: Verdict, details: Sequence[str] = ()) -> Cell:
@@ -122,6 +128,6 @@ def change_cells(before: GroupMetrics, after: GroupMetrics, metrics: Iterable[st
         else:
             change = uncertainty.change(before, after, metric)
             cells.append(
-                Cell(phrases.from_to(change.before, change.after, is_rate), phrases.change_parts(change, is_rate))
+                Cell(phrases.from_to(change.before, change.after, metric), phrases.change_parts(change, is_rate))
             )
     return cells

@@ -1,6 +1,7 @@
 """The text, tables and charts of the Trade-offs page: metrics by ε, noise, clip norm and threshold; best choices."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 
 import pandas as pd
@@ -8,9 +9,9 @@ import pandas as pd
 from dpfair.charts import tradeoffs as charts
 from dpfair.charts.panels import Panel
 from dpfair.metrics import curves
-from dpfair.metrics.definitions import DECISION_METRICS, METRICS, METRICS_AND_GAPS, SUMMARY_METRICS, format_metric
-from dpfair.sections import captions, page_parts, phrases
-from dpfair.sections.blocks import Chart, Download, Statement
+from dpfair.metrics.definitions import DECISION_METRICS, METRICS, SUMMARY_METRICS, format_metric
+from dpfair.sections import captions, cautions, page_parts, phrases
+from dpfair.sections.blocks import Block, Chart, Download, Notice, Statement
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import Setting
 from dpfair.study import tradeoffs
@@ -47,12 +48,19 @@ def groups_against_epsilon(comparison: Comparison, stops: Sequence[Arm], metric:
     )
 
 
+def about_stops(comparison: Comparison, stops: Sequence[Arm]) -> Notice:
+    """Return the cautions about a chart's many settings, each under its own privacy in place of a name."""
+    named = [replace(arm, name=arm.setting.privacy.describe()) for arm in stops if arm.setting and arm.setting.privacy]
+    return Notice(cautions.about_many(named, comparison))
+
+
 def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, chosen: Privacy | None) -> Chart:
     """Return a heat map with a cell for each of these arms, trained or not, and the ``chosen`` one outlined."""
     settings = [arm.setting for arm in cells if arm.setting]
     positions = [(each.privacy.noise_multiplier, each.privacy.clip_norm) for each in settings if each.privacy]
-    trained = _with_settings(tradeoffs.by_setting(comparison, cells if comparison.baseline.scores else [], [metric]))
+    trained = _with_settings(tradeoffs.by_setting(comparison, cells, [metric]))
     table = pd.DataFrame(positions, columns=["noise", "clip"]).merge(trained, how="left").fillna({"collapsed": False})
+    table["absence"] = [_why_no_value(arm) for arm in cells]
     outlined = (chosen.noise_multiplier, chosen.clip_norm) if chosen else None
 
     caption = (
@@ -68,25 +76,34 @@ def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, cho
     )
 
 
-def best_choice(best: pd.Series | None, gap: str) -> Statement:
-    """State the row of the frontier that ``tradeoffs.strongest_privacy`` found, or that it found none."""
+def _why_no_value(arm: Arm) -> str:
+    if arm.missing:
+        return "not trained"
+    return "" if arm.scores else "diverged"
+
+
+def best_choice(comparison: Comparison, points: pd.DataFrame, best: pd.Series | None, gap: str) -> list[Block]:
+    """State the row of ``points`` that ``tradeoffs.strongest_privacy`` found, or that it found none."""
+    if points.empty:
+        return [Statement(["No stored setting can be judged, because this gap is undefined under this view."])]
     if best is None:
-        return Statement(["No stored private setting meets both bounds."])
-    values = f"AUC {best['auc']:.3f}, gap {format_metric(best['gap'], METRICS_AND_GAPS[gap].is_rate)}"
+        return [Statement(["No stored private setting meets both bounds."])]
+    values = f"AUC {best['auc']:.3f}, gap {format_metric(best['gap'], gap)}"
     headline = f"The strongest privacy within both bounds is ε = {best['epsilon']:.3g}: {values}."
-    return Statement([headline, phrases.describe_arm(best["arm"])])
+    alone = replace(comparison, arms=[replace(best["arm"], name="This choice")])
+    return [Statement([headline, phrases.describe_arm(best["arm"])]), Notice(cautions.about_models(alone))]
 
 
 def frontier(
-    comparison: Comparison, points: pd.DataFrame, gap: str, bounds: tuple[float, float], min_runs: int, max_delta: float
+    comparison: Comparison, points: pd.DataFrame, gap: str, bounds: tuple[float, float], runs: int, max_delta: float
 ) -> Chart:
     """Return AUC against a gap for every stored setting. ``bounds`` are the least AUC and the largest gap wanted."""
     table = _with_settings(points)
     return Chart(
         lambda font_size: [Panel.of(charts.pareto(table, gap, *bounds))],
-        caption=f"One mark for each stored setting with {min_runs} or more runs and δ at most {max_delta:g}. "
-        "On the Pareto front, no other private setting is better in both. A choice made on test figures flatters "
-        f"itself: expect less on new people. {captions.decisions(comparison.view)}.",
+        caption=f"One mark for each stored setting with {runs} runs, the same inputs as Your setting, and δ at most "
+        f"{max_delta:g}. On the Pareto front, no other private setting is better in both. A choice made on test "
+        f"figures flatters itself: expect less on new people. {captions.decisions(comparison.view)}.",
         download=_download(comparison, "pareto", table),
     )
 

@@ -43,7 +43,7 @@ def clear_results(workspace: Workspace, name: str | None = None) -> None:
     if name is not None:
         with_results = [info.about.name for info in workspace.store.infos()]
         check_choice("The dataset", name, dict.fromkeys([*catalog.CATALOG, *with_results]))
-    with JobSlot(workspace.cache_dir).held():
+    with JobSlot(workspace.cache_dir).claimed():
         removal.clear_results(workspace, name)
 
 

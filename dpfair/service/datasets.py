@@ -44,6 +44,11 @@ def list_datasets(workspace: Workspace) -> dict[str, ListedDataset]:
     return listed
 
 
+def own_names(workspace: Workspace) -> list[str]:
+    """Return the names of the user's own datasets, without opening any."""
+    return datasets.own_names(workspace)
+
+
 def is_dataset_name(workspace: Workspace, name: str) -> bool:
     return name in catalog.CATALOG or name in datasets.own_names(workspace)
 
@@ -112,5 +117,5 @@ def add_dataset(workspace: Workspace, dataset: Dataset) -> None:
 
 def delete_dataset(workspace: Workspace, name: str) -> None:
     """Remove a user's dataset with all its results and exports, unless a job is running."""
-    with JobSlot(workspace.cache_dir).held():
+    with JobSlot(workspace.cache_dir).claimed():
         removal.delete_dataset(workspace, name)

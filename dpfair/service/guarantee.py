@@ -14,6 +14,7 @@ from dpfair.privacy.releases import BudgetQuery
 from dpfair.settings.privacy import SAMPLE_RATE, STEPS, Privacy
 from dpfair.settings.training import Setting
 from dpfair.store import budgets, datasets, exports
+from dpfair.store.exports import Export
 from dpfair.store.workspace import Workspace
 from dpfair.study.arm import Arm
 
@@ -26,15 +27,20 @@ def compute_budget(sample_rate: float, steps: int, privacy: Privacy) -> Budget:
 
 
 def receipt_of(workspace: Workspace, info: DatasetInfo, arm: Arm) -> Receipt | None:
-    """Return what an arm's runs spent or, by asking the accountant, will spend; None without privacy."""
-    if arm.receipt or not arm.setting:
+    """Return what an arm's runs spent or, by asking the accountant, will spend; None without privacy.
+
+    The accountant can take twenty seconds, so a read-only workspace, which strangers may reach, never asks it.
+    """
+    if arm.receipt or not arm.setting or not arm.setting.privacy:
         return arm.receipt
+    if workspace.read_only:
+        return budgets.stored_receipt(workspace.store, arm.setting, info.train_rows)
     return budgets.receipt_for(workspace.store, arm.setting, info.train_rows)
 
 
 def load_audit(workspace: Workspace, info: DatasetInfo, setting: Setting) -> Audit | None:
     stored = workspace.store.setting_result(info, AUDITS, setting)
-    return Audit(**stored) if stored else None
+    return Audit.from_json(stored, setting.privacy.delta) if stored and setting.privacy else None
 
 
 def read_schema(workspace: Workspace, info: DatasetInfo, setting: Setting, content: bytes) -> Schema:
@@ -54,13 +60,17 @@ def folder_export_job(info: DatasetInfo, setting: Setting, schema: Schema | None
 
 
 def cache_export_job(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> ExportJob:
-    """Return the job that exports a model into the cache, where ``latest_export`` finds it."""
+    """Return the job that exports a model into the cache, where ``list_exports`` finds it."""
     return ExportJob(info.about.name, setting, str(exports.new_folder(workspace, info, setting, schema)), schema)
 
 
-def latest_export(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> Path | None:
-    """Return the folder of the newest model in the cache with this setting and schema."""
-    return exports.latest_folder(workspace, info, setting, schema)
+def list_exports(workspace: Workspace, info: DatasetInfo) -> list[Export]:
+    """Return the dataset's models in the cache, the newest first."""
+    return exports.in_cache(workspace, info.about.name)
+
+
+def read_export(folder: Path) -> Export:
+    return exports.read(folder)
 
 
 def zip_export(folder: Path) -> bytes:

@@ -1,6 +1,7 @@
 """Planning, starting, watching and cancelling jobs, and training in the caller's own process."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from dpfair.data.dataset import Dataset
 from dpfair.jobs import control
@@ -10,9 +11,17 @@ from dpfair.jobs.plan import Plan
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.slot import JobSlot
 from dpfair.jobs.slot import JobState as JobState
+from dpfair.service import datasets
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.training import RunSpec
 from dpfair.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class UnfinishedJob:
+    state: JobState
+    to_resume: Job | None
+    """None if starting it again would not help, or if it cannot be read."""
 
 
 def plan_job(workspace: Workspace, job: Job) -> Plan:
@@ -22,7 +31,9 @@ def plan_job(workspace: Workspace, job: Job) -> Plan:
 
 def start_job(workspace: Workspace, job: Job, ends_with_caller: bool = False) -> str:
     """Start a job in a worker process and return its id. A read-only or a busy workspace raises an error."""
-    return control.start(workspace, job, ends_with_caller)
+    listed = datasets.list_datasets(workspace)
+    subject = ", ".join(listed[name].title if name in listed else name for name in job.dataset_names)
+    return control.start(workspace, job, subject, ends_with_caller)
 
 
 def follow_job(workspace: Workspace, job_id: str) -> Iterator[JobState]:
@@ -45,12 +56,27 @@ def running_job(workspace: Workspace) -> JobState | None:
     return state if state and state.status == "running" else None
 
 
-def last_job(workspace: Workspace) -> Job | None:
-    """Return the job that was last started, so that it can be resumed; None if it cannot be read."""
-    try:
-        return job_from_json(JobSlot(workspace.cache_dir).last_job())
-    except (KeyError, TypeError, ValueError):
-        return None
+def unfinished_jobs(workspace: Workspace) -> list[UnfinishedJob]:
+    """Return the jobs that failed or were cancelled and are not dismissed, the latest first.
+
+    A job whose dataset has since been deleted is left out.
+    """
+    unfinished = []
+    for each in JobSlot(workspace.cache_dir).unfinished():
+        try:
+            job = job_from_json(each.job)
+        except (KeyError, TypeError, ValueError):
+            unfinished.append(UnfinishedJob(each.state, None))
+            continue
+        if all(datasets.is_dataset_name(workspace, name) for name in job.dataset_names):
+            unfinished.append(UnfinishedJob(each.state, job if each.state.can_resume else None))
+    return unfinished
+
+
+def dismiss_job(workspace: Workspace, job_id: str) -> None:
+    """Stop listing an unfinished job, in every tab and for good. The fits that it finished stay."""
+    workspace.require_writable("dismissing")
+    JobSlot(workspace.cache_dir).dismiss(job_id)
 
 
 def train_here(workspace: Workspace, dataset: Dataset, specs: Sequence[RunSpec], hardware: Hardware) -> None:

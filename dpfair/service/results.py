@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset, DatasetInfo
+from dpfair.jobs.slot import JobSlot
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.store import datasets, files
@@ -41,7 +42,12 @@ def load_setting_alone(workspace: Workspace, info: DatasetInfo, setting: Setting
     arms = [load_arm(workspace, info, setting, runs, Role.SELECTED)]
     if view.match_selection_rate:
         arms.insert(0, load_comparison(workspace, info, setting, runs, view).all_arms.baseline)
-    return Comparison(info, arms, view)
+    return Comparison(info, arms, view, load_study_arms(workspace, info, setting.with_sensitive))
+
+
+def load_study_arms(workspace: Workspace, info: DatasetInfo, with_sensitive: bool) -> list[Arm]:
+    """Return the three arms of these rows' study, or none if they have no study."""
+    return main_comparison.study_arms(workspace.store, info, workspace.store.study(info), with_sensitive)
 
 
 def load_arm(
@@ -54,9 +60,9 @@ def load_arms(workspace: Workspace, info: DatasetInfo, settings: Iterable[Settin
     return [load_arm(workspace, info, setting, runs) for setting in settings]
 
 
-def load_every_arm(workspace: Workspace, info: DatasetInfo, min_runs: int, max_delta: float) -> list[Arm]:
-    """Return an arm for every stored setting that has at least ``min_runs`` runs and δ ≤ ``max_delta``."""
-    return tradeoffs.stored_arms(workspace.store, info, min_runs, max_delta)
+def load_every_arm(workspace: Workspace, info: DatasetInfo, like: Setting, runs: int) -> list[Arm]:
+    """Return an arm for every stored setting that can stand in for this one, as the dashboard would show it."""
+    return tradeoffs.stored_arms(workspace.store, info, like, runs)
 
 
 def load_clipping_rules(workspace: Workspace, info: DatasetInfo, setting: Setting, view: View) -> Comparison | None:
@@ -67,6 +73,19 @@ def load_clipping_rules(workspace: Workspace, info: DatasetInfo, setting: Settin
 
 def load_study(workspace: Workspace, info: DatasetInfo) -> Study | None:
     return workspace.store.study(info)
+
+
+def load_deeper_study(workspace: Workspace, info: DatasetInfo) -> Study | None:
+    """Return a study with a deeper search than the one in use, if a shallower Retrain has replaced one."""
+    return protocol.deeper_study(workspace.store, info)
+
+
+def go_back_to_deeper_study(workspace: Workspace, info: DatasetInfo) -> None:
+    """Put the deeper study in use again, unless a job is running. Its runs were never removed."""
+    workspace.require_writable("changing the study")
+    with JobSlot(workspace.cache_dir).claimed():
+        if deeper := load_deeper_study(workspace, info):
+            workspace.store.save_study(info, deeper)
 
 
 def has_whole_study(workspace: Workspace, info: DatasetInfo, depth: str) -> bool:

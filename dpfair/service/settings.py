@@ -33,6 +33,13 @@ def resolve_setting(
     return setting
 
 
+def settings_without_privacy(
+    workspace: Workspace, info: DatasetInfo, changes: SettingChanges
+) -> tuple[Setting, Setting]:
+    """Return what changes that switch privacy off give on the command line, and what they give in Python."""
+    return resolve_setting(workspace, info, changes), resolve_setting(workspace, info, changes, from_baseline=True)
+
+
 def changes_for(workspace: Workspace, info: DatasetInfo, setting: Setting) -> dict[str, Any]:
     """Return the fewest changes from which ``resolve_setting`` makes this setting."""
     changes: dict[str, Any] = {} if setting.with_sensitive else {"with_sensitive": False}

@@ -20,3 +20,7 @@ SEARCH_DEPTH = Option(
     noun="The search depth",
     in_dashboard=False,
 )
+
+
+def is_deeper(depth: str, other: str) -> bool:
+    return list(DEPTHS).index(depth) > list(DEPTHS).index(other)

@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
-from dpfair.settings.option import HasOptions, option_field
+from dpfair.settings.option import HasOptions, Option, option_field
+
+EXTRA_ARMS = Option(
+    "arms",
+    str,
+    None,
+    "Also show",
+    "More arms to show, with commas between: baseline_dp and tuned_dp. Your own middle scores count from 0.",
+)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,12 @@ def receipt_for(store: Store | None, setting: Setting, train_rows: int) -> Recei
     return Receipt.of(budget_for(store, kind_of(setting).budget_query(setting, train_rows)), setting.privacy)
 
 
+def stored_receipt(store: Store, setting: Setting, train_rows: int) -> Receipt | None:
+    """Return a private setting's receipt if the accountant's answer is stored, and otherwise None."""
+    budget = store.budget(kind_of(setting).budget_query(setting, train_rows))
+    return Receipt.of(budget, setting.privacy) if budget and setting.privacy else None
+
+
 def budget_for(store: Store | None, query: BudgetQuery) -> Budget:
     """Return the store's answer to a query, or else ask the accountant and keep its answer there."""
     if store and (budget := store.budget(query)):

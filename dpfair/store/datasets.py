@@ -55,7 +55,11 @@ def load(workspace: Workspace, name: str) -> Dataset:
         return catalog.load(name, workspace.data_dir)
     if name not in own_names(workspace):
         known = ", ".join([*catalog.CATALOG, *own_names(workspace)])
-        raise DataError(f"There is no dataset or file {name!r}. Give a file's path, or one of: {known}.")
+        raise DataError(
+            f"There is no dataset or file {name!r}.",
+            remedy=f"Give a file's path, or one of: {known}.",
+            remedy_on_page="It may have been deleted: add its file on the Data page.",
+        )
     file = _file(workspace, name)
     return _load_own(file, file.stat().st_mtime_ns)
 

@@ -1,10 +1,14 @@
 """The folders of exported models: writing one whole, and finding those that the dashboard keeps in the cache."""
 
 import io
+import json
+import re
 import tempfile
 import uuid
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from dpfair.data.dataset import DatasetInfo
@@ -12,8 +16,24 @@ from dpfair.data.schema import Schema
 from dpfair.errors import SettingError
 from dpfair.settings.training import RunSpec, Setting
 from dpfair.store import files
-from dpfair.store.keys import content_key, run_key
+from dpfair.store.keys import ANY_KEY, content_key, run_key
 from dpfair.store.workspace import Workspace
+
+CARD = "MODEL_CARD.md"
+_SUMMARY = "summary.json"
+
+
+@dataclass(frozen=True)
+class Export:
+    """One exported model."""
+
+    folder: Path
+    setting: str
+    """In words."""
+    made: datetime
+    has_schema: bool
+    warnings: Sequence[str] = ()
+    """Those on its card."""
 
 
 def check_folder(folder: Path) -> None:
@@ -45,13 +65,38 @@ def write_folder(folder: Path, contents: Mapping[str, bytes]) -> None:
 
 def new_folder(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> Path:
     """Return an unused place in the cache for an export of this setting and schema."""
-    return _parent(workspace, info, setting, schema) / uuid.uuid4().hex
+    key = content_key(run_key(info, RunSpec(setting)), schema)
+    return workspace.cache_dir / "exports" / info.about.name / key / uuid.uuid4().hex
 
 
-def latest_folder(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> Path | None:
-    """Return the newest export of this setting and schema in the cache, if there is one."""
-    finished = _parent(workspace, info, setting, schema).glob("[!.]*")
-    return max(finished, key=lambda folder: folder.stat().st_mtime, default=None)
+def summary_file(setting: Setting, has_schema: bool, warnings: Sequence[str]) -> dict[str, bytes]:
+    """Return the file, by its name, from which ``read`` learns what an export is."""
+    made = datetime.now(UTC).isoformat(timespec="seconds")
+    summary = {"setting": setting.describe(), "made": made, "has_schema": has_schema, "warnings": list(warnings)}
+    return {_SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode()}
+
+
+def read(folder: Path) -> Export:
+    """Describe the export in a folder."""
+    try:
+        summary = json.loads((folder / _SUMMARY).read_bytes())
+        return Export(folder, **{**summary, "made": datetime.fromisoformat(summary["made"])})
+    except (OSError, ValueError, KeyError, TypeError):
+        return _read_card(folder)
+
+
+def _read_card(folder: Path) -> Export:
+    """Describe an export of version 0.1, which has no summary, from its model card."""
+    card = (folder / CARD).read_text(encoding="utf-8", errors="replace")
+    setting = re.search(r"^Setting: (.*)\.$", card, re.MULTILINE)
+    made = datetime.fromtimestamp((folder / CARD).stat().st_mtime, UTC)
+    return Export(folder, setting[1] if setting else "Unknown setting", made, "comes from a schema" in card)
+
+
+def in_cache(workspace: Workspace, dataset: str) -> list[Export]:
+    """Return every finished export of a dataset that the cache holds, the newest first."""
+    cards = (workspace.cache_dir / "exports" / dataset).glob(f"{ANY_KEY}/[!.]*/{CARD}")
+    return sorted((read(card.parent) for card in cards), key=lambda export: export.made, reverse=True)
 
 
 def zipped(folder: Path) -> bytes:
@@ -60,7 +105,3 @@ def zipped(folder: Path) -> bytes:
         for file in sorted(folder.iterdir()):
             archive.write(file, file.name)
     return content.getvalue()
-
-
-def _parent(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> Path:
-    return workspace.cache_dir / "exports" / info.about.name / content_key(run_key(info, RunSpec(setting)), schema)

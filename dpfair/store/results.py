@@ -18,6 +18,7 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import ReadOnlyError
 from dpfair.privacy.receipt import Budget
 from dpfair.privacy.releases import BudgetQuery
+from dpfair.settings.search import DEPTHS
 from dpfair.settings.training import RunSpec, Setting
 from dpfair.store import files, stored_form
 from dpfair.store.keys import ANY_FINGERPRINT, budget_key, run_key
@@ -29,6 +30,7 @@ log = logging.getLogger("dpfair")
 
 _INFO_FILE = "sheet.npz"  # the cache format calls a DatasetInfo a (data) sheet
 _STUDY_FILE = "study.npz"
+_KEPT_STUDIES = "studies"
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,17 @@ class Store:
 
     def save_study(self, info: DatasetInfo, study: Study) -> None:
         self._write(_folder(info) / _STUDY_FILE, *study.pack())
+
+    def keep_study(self, info: DatasetInfo) -> None:
+        """Copy the study in use, if there is one, to where ``other_studies`` finds it once it is replaced."""
+        if study := self.study(info):
+            self._write(_folder(info) / _KEPT_STUDIES / f"{study.depth}.npz", *study.pack())
+
+    def other_studies(self, info: DatasetInfo) -> list[Study]:
+        """Return the studies that were kept, the last one of each depth, and those of the fallbacks."""
+        kept = [self._read(_folder(info) / _KEPT_STUDIES / f"{depth}.npz", Study.unpack) for depth in DEPTHS]
+        beneath = [Store(folder, read_only=True).study(info) for folder in self.fallbacks]
+        return [study for study in (*kept, *beneath) if study]
 
     def setting_result(self, info: DatasetInfo, topic: str, setting: Setting) -> Json | None:
         """Return a small result about one setting, on a topic such as "audits" or "remedies"."""

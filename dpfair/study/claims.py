@@ -163,7 +163,7 @@ def _no_minority_loses(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
 def _more_black_men_selected(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
     claimed = {"fpr": 1, "fnr": -1, "selection_rate": 1}
     before, after = results.arms[Role.BASELINE], results.arms[Role.TUNED_DP]
-    changes = uncertainty.group_changes(before, after, list(claimed), jointly=False)
+    changes = uncertainty.group_changes(before, after, list(claimed))
     names = dict(zip(results.info.groups, before.grouping.names, strict=True))
     theirs = changes[changes["group"] == names.get(("Male", "Black"))]
     agreement = theirs["direction"] * theirs["metric"].map(claimed)

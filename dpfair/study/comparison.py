@@ -1,6 +1,6 @@
 """A comparison: arms measured on the same rows under one view, and their metrics as tables of numbers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -40,6 +40,8 @@ class Comparison:
     info: DatasetInfo
     arms: Sequence[Arm]
     view: View
+    study_arms: Sequence[Arm] = ()
+    """The three arms of these rows' study, on show or not, against which Tuned DP is checked."""
 
     @property
     def baseline(self) -> Arm:
@@ -67,6 +69,11 @@ class Comparison:
         return [arm for arm in self.arms if arm.scores]
 
     @property
+    def has_several_runs(self) -> bool:
+        """Whether any arm has more than one run. A column of a user's own scores is one model."""
+        return any(metrics.scores.runs > 1 for metrics in self.metrics.values())
+
+    @property
     def missing(self) -> tuple[RunSpec, ...]:
         """The runs that must still be trained."""
         return tuple(dict.fromkeys(spec for arm in self.arms for spec in arm.missing))
@@ -91,24 +98,11 @@ class Comparison:
 
     def groups(self, metrics: Sequence[str] = tuple(METRICS)) -> pd.DataFrame:
         """Return one row for each arm, metric and group: the mean over runs, their spread and a 95% interval."""
-        tables = []
-        for name, arm in self.metrics.items():
-            for metric in metrics:
-                values, (low, high) = arm.values(metric), group_intervals(arm, metric)
-                columns = {
-                    "arm": name,
-                    "metric": metric,
-                    "group": self.grouping.names,
-                    "n": arm.group_sizes,
-                    "count": arm.counts(metric).mean(axis=0).round(1),
-                    "counted": arm.usually_counted(metric),
-                    "value": defined_mean(values),
-                    "sd": _standard_deviation(values),
-                    "low": low,
-                    "high": high,
-                }
-                tables.append(pd.DataFrame(columns))
-        return pd.concat(tables, ignore_index=True)
+        return _group_table(self.metrics, metrics)
+
+    def everyone(self) -> pd.DataFrame:
+        """Return the table of ``groups`` for everyone together."""
+        return _group_table({name: arm.overall for name, arm in self.metrics.items()}, tuple(METRICS))
 
     def changes(self, metric: str) -> pd.DataFrame:
         """Return one row for each arm and group: the change from the baseline, with intervals that hold jointly."""
@@ -126,6 +120,27 @@ class Comparison:
             for run, value in enumerate(arm.per_run(metric))
         ]
         return pd.DataFrame(rows, columns=["arm", "metric", "run", "value"])
+
+
+def _group_table(arms: Mapping[str, GroupMetrics], metrics: Sequence[str]) -> pd.DataFrame:
+    tables = []
+    for name, arm in arms.items():
+        for metric in metrics:
+            values, (low, high) = arm.values(metric), group_intervals(arm, metric)
+            columns = {
+                "arm": name,
+                "metric": metric,
+                "group": arm.grouping.names,
+                "n": arm.group_sizes,
+                "count": arm.counts(metric).mean(axis=0).round(1),
+                "counted": arm.usually_counted(metric),
+                "value": defined_mean(values),
+                "sd": _standard_deviation(values),
+                "low": low,
+                "high": high,
+            }
+            tables.append(pd.DataFrame(columns))
+    return pd.concat(tables, ignore_index=True)
 
 
 def _standard_deviation(values: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ from dpfair.metrics import uncertainty
 from dpfair.metrics.definitions import GAPS
 from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.uncertainty import Change
-from dpfair.study.comparison import Comparison
+from dpfair.study.arm import Arm
+from dpfair.study.comparison import MATCH_TOLERANCE, Comparison
 from dpfair.study.verdicts import Verdict, enough_runs, judge
 
 
@@ -39,17 +40,28 @@ class WhoPays:
     accuracy_gain: GroupChange | None
     error_shift: GroupChange | None
     """In the false positive or the false negative rate, either way."""
+    groups_judged: int
+    """How many groups have rows enough for their accuracy to be compared."""
+    largest_plausible: float
+    """The change in accuracy beyond which the intervals rule one out in all of those groups."""
+
+
+@dataclass(frozen=True)
+class AtSameRate:
+    """What becomes of the verdicts when both arms select one share of people, in place of sharing a threshold."""
+
+    rate: float
+    changed: dict[str, tuple[Verdict, Verdict]]
+    """For each gap whose verdict changes, the verdict at the threshold and the verdict at this rate."""
 
 
 @dataclass(frozen=True)
 class RuleDependence:
-    """Verdicts that change when both arms select the same share of people, in place of sharing a threshold."""
+    """The two arms' selection rates at the threshold, and the verdicts when both are held to either one."""
 
-    changed: dict[str, tuple[Verdict, Verdict]]
-    """For each such gap, the verdict at the threshold and the verdict at the same selection rate."""
     baseline_rate: float
-    """The baseline's selection rate at the threshold."""
     arm_rate: float
+    at_same_rates: list[AtSameRate]
 
 
 @dataclass(frozen=True)
@@ -77,7 +89,9 @@ class Findings:
 
     @property
     def threshold_is_unsuited(self) -> bool:
-        """Whether the threshold makes a user's own scores select almost everybody or nobody."""
+        """Whether the threshold makes both arms, or a user's own scores, select almost everybody or nobody."""
+        if self.before.collapse and self.after.collapse:
+            return True
         return any(arm.collapse and not arm.scores.from_dpfair for arm in (self.before, self.after))
 
     @property
@@ -93,30 +107,45 @@ class Findings:
         """None where no group may be named: with too few runs, or a threshold that does not suit the scores."""
         if not self.has_enough_runs or self.threshold_is_unsuited:
             return None
-        changes = uncertainty.group_changes(self.before, self.after, ("accuracy", "fpr", "fnr"))
+        changes = uncertainty.group_changes(self.before, self.after, uncertainty.WHO_PAYS_METRICS)
         is_accuracy, direction = changes["metric"] == "accuracy", changes["direction"]
+        judged = changes[is_accuracy & changes["counted"]]
         return WhoPays(
             accuracy_loss=_largest(changes, is_accuracy & (direction < 0)),
             accuracy_gain=_largest(changes, is_accuracy & (direction > 0)),
             error_shift=_largest(changes, ~is_accuracy & (direction != 0)),
+            groups_judged=len(judged),
+            largest_plausible=float(judged[["low", "high"]].abs().max(axis=1).max()),
         )
 
     @cached_property
     def rule_dependence(self) -> RuleDependence | None:
-        """None if both decision rules give the same verdicts, or if the selection rates cannot be matched."""
-        at_threshold, at_same_rate = self._under_rule(False), self._under_rule(True)
-        if self.name in at_same_rate.comparison.unmatched():
-            return None
-        pairs = {gap: (at_threshold.verdicts[gap], at_same_rate.verdicts[gap]) for gap in GAPS}
-        changed = {gap: (first, second) for gap, (first, second) in pairs.items() if first.outcome != second.outcome}
-        if not changed:
-            return None
-        rates = [arm.mean("selection_rate") for arm in (at_threshold.before, at_threshold.after)]
-        return RuleDependence(changed, *rates)
+        """None if holding both arms to the same selection rate changes no verdict, or if that cannot be done."""
+        baseline, arm = self.comparison.baseline, self.comparison.arm(self.name)
+        by_threshold = self._pair(baseline, arm, match_selection_rate=False).metrics
+        at_threshold = judge(by_threshold[baseline.name], by_threshold[arm.name])
+        rates = {name: metrics.mean("selection_rate") for name, metrics in by_threshold.items()}
+        orders = [(baseline, arm)]
+        if abs(rates[arm.name] - rates[baseline.name]) > MATCH_TOLERANCE:
+            orders.append((arm, baseline))
 
-    def _under_rule(self, match_selection_rate: bool) -> "Findings":
+        at_same_rates = []
+        for leader, follower in orders:
+            matched = self._pair(leader, follower, match_selection_rate=True)
+            if not matched.unmatched():
+                verdicts = judge(matched.metrics[baseline.name], matched.metrics[arm.name])
+                at_same_rates.append(AtSameRate(rates[leader.name], _changed(at_threshold, verdicts)))
+        if not any(each.changed for each in at_same_rates):
+            return None
+        return RuleDependence(rates[baseline.name], rates[arm.name], at_same_rates)
+
+    def _pair(self, first: Arm, second: Arm, match_selection_rate: bool) -> Comparison:
         view = replace(self.comparison.view, match_selection_rate=match_selection_rate)
-        return Findings(replace(self.comparison.only([self.name]), view=view), self.name)
+        return replace(self.comparison, arms=[first, second], view=view)
+
+
+def _changed(first: dict[str, Verdict], second: dict[str, Verdict]) -> dict[str, tuple[Verdict, Verdict]]:
+    return {gap: (first[gap], second[gap]) for gap in GAPS if first[gap].outcome != second[gap].outcome}
 
 
 def findings_for(comparison: Comparison, name: str) -> Findings | None:

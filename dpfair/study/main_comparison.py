@@ -1,5 +1,6 @@
 """Which stored arms stand side by side: the study's three, or those and the setting that the user chose."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from dpfair.data.dataset import DatasetInfo
@@ -21,40 +22,57 @@ class MainComparison:
     selected_arm: Arm
 
     @property
-    def against_baseline(self) -> Comparison:
-        """The baseline and the selected arm alone."""
-        return self.all_arms.only([self.selected_arm.name])
+    def extra_arms(self) -> dict[str, Arm]:
+        """Every arm but the baseline and the selected one, by its role or, for a user's own scores, its position."""
+        others = [arm for arm in self.all_arms.arms[1:] if arm is not self.selected_arm]
+        return {str(arm.role or position): arm for position, arm in enumerate(others)}
 
     @property
-    def other_arms(self) -> list[Arm]:
-        """Every arm but the baseline and the selected one."""
-        return [arm for arm in self.all_arms.arms[1:] if arm is not self.selected_arm]
+    def usual_extra_arms(self) -> list[str]:
+        """The keys of the extra arms that are shown unasked: all of a user's own scores, and no trained arm."""
+        return [] if self.all_arms.info.is_trainable else list(self.extra_arms)
+
+    def showing(self, extra_arms: Collection[str] = ()) -> Comparison:
+        """Return the comparison of the baseline, the selected arm and the extra arms with these keys."""
+        names = [arm.name for key, arm in self.extra_arms.items() if key in extra_arms]
+        return self.all_arms.only([self.selected_arm.name, *names])
+
+
+def study_arms(store: Store, info: DatasetInfo, study: Study | None, with_sensitive: bool = True) -> list[Arm]:
+    """Return the study's three arms, or none if there is no study."""
+    settings = study_settings(study, with_sensitive) if study else {}
+    return [load_arm(store, info, setting, STUDY_RUNS, role) for role, setting in settings.items()]
 
 
 def study_comparison(
     store: Store, info: DatasetInfo, study: Study, view: View, with_sensitive: bool = True
 ) -> Comparison:
-    """Return the study's three arms."""
-    settings = study_settings(study, with_sensitive)
-    return Comparison(
-        info, [load_arm(store, info, setting, STUDY_RUNS, role) for role, setting in settings.items()], view
-    )
+    """Return the study's three arms side by side."""
+    arms = study_arms(store, info, study, with_sensitive)
+    return Comparison(info, arms, view, study_arms=arms)
 
 
 def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int, view: View) -> MainComparison:
-    """Return the baseline, the study's other arms if these rows have a study, and the user's setting.
+    """Return the baseline, the study's other arms if these rows have a study, and the user's setting."""
+    of_study = study_arms(store, info, store.study(info), setting.with_sensitive)
+    arms = list(of_study)
+    if not arms:
+        baseline = baseline_setting(info, study_for_defaults(store, info), setting.with_sensitive)
+        arms.append(load_arm(store, info, baseline, runs, Role.BASELINE))
+    selected = arm_as_shown(store, info, setting, runs, of_study)
+    if selected.role is Role.SELECTED:
+        arms.append(selected)
+    return MainComparison(Comparison(info, arms, view, of_study), selected)
+
+
+def arm_as_shown(store: Store, info: DatasetInfo, setting: Setting, runs: int, of_study: Sequence[Arm]) -> Arm:
+    """Return the arm that the dashboard shows for a setting.
 
     A setting that equals a private arm of the study is that arm, shown once and with all its runs.
     """
-    if study := store.study(info):
-        arms = list(study_comparison(store, info, study, view, setting.with_sensitive).arms)
-    else:
-        baseline = baseline_setting(info, study_for_defaults(store, info), setting.with_sensitive)
-        arms = [load_arm(store, info, baseline, runs, Role.BASELINE)]
-    for arm in reversed(arms[1:]):
-        if arm.setting == setting and runs <= STUDY_RUNS:
-            return MainComparison(Comparison(info, arms, view), arm)
-    if setting == arms[0].setting:  # the baseline's own setting: with fewer runs, the two would seem to differ
-        runs = max(runs, arms[0].runs)
-    selected = load_arm(store, info, setting, runs, Role.SELECTED)
-    return MainComparison(Comparison(info, [*arms, selected], view), selected)
+    for arm in reversed(of_study):
+        if arm.setting == setting and runs <= arm.runs:
+            if setting.privacy:
+                return arm
+            runs = arm.runs  # the baseline's own setting: with fewer runs, the two would seem to differ
+    return load_arm(store, info, setting, runs, Role.SELECTED)

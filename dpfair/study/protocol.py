@@ -8,7 +8,7 @@ import pandas as pd
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.by_fairlearn import as_in_the_study
 from dpfair.metrics.scores import Grouping
-from dpfair.settings.search import DEPTHS, SEARCH_DEPTH
+from dpfair.settings.search import SEARCH_DEPTH, is_deeper
 from dpfair.settings.training import DEFAULT_RUNS, RunSpec, run_specs
 from dpfair.store.records import Study
 from dpfair.store.results import Store
@@ -28,6 +28,15 @@ def study_for_defaults(store: Store, info: DatasetInfo) -> Study | None:
     return None
 
 
+def deeper_study(store: Store, info: DatasetInfo) -> Study | None:
+    """Return the deepest study that a shallower one has replaced, or None if the one in use is the deepest."""
+    deepest = in_use = store.study(info)
+    for study in store.other_studies(info):
+        if deepest and is_deeper(study.depth, deepest.depth):
+            deepest = study
+    return None if deepest is in_use else deepest
+
+
 def required_runs(study: Study, with_slider_stops: bool) -> list[RunSpec]:
     """Return the runs of the three arms, with and without the sensitive columns, and perhaps of every slider stop."""
     settings = [*arm_settings.study_settings(study, True).values(), *arm_settings.study_settings(study, False).values()]
@@ -39,10 +48,10 @@ def required_runs(study: Study, with_slider_stops: bool) -> list[RunSpec]:
 
 def is_stored(store: Store, info: DatasetInfo, depth: str) -> bool:
     """Say whether this version of a dataset has a whole study whose search was at least this deep."""
-    study, depths = store.study(info), list(DEPTHS)
+    study = store.study(info)
     if not study or (depth != "reuse" and study.tuned_fingerprint != info.fingerprint):
         return False
-    deep_enough = depths.index(study.depth) >= depths.index(depth)
+    deep_enough = not is_deeper(depth, study.depth)
     return deep_enough and all(store.has(info, spec) for spec in required_runs(study, with_slider_stops=False))
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from dpfair.data import splits
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.definitions import SUMMARY_METRICS
+from dpfair.metrics.group_metrics import collapsed_rates
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.models.registry import MODEL_KINDS
 from dpfair.settings.network import Network
@@ -96,6 +97,13 @@ def search(
         **dict(zip(SUMMARY_METRICS, metrics.round(5).T, strict=True)),
     )
     return settings[winner], trials
+
+
+def with_failures(trials: pd.DataFrame, info: DatasetInfo) -> pd.DataFrame:
+    """Add the columns "diverged" and "collapsed", which is judged by the mean selection rate over the folds."""
+    base_rate = sum(positives for _, positives in info.cells) / info.rows
+    selects_nobody, selects_everybody = collapsed_rates(trials["selection_rate"].to_numpy(), base_rate)
+    return trials.assign(collapsed=selects_nobody | selects_everybody, diverged=trials["selection_rate"].isna())
 
 
 def importance(trials: pd.DataFrame) -> pd.DataFrame:

@@ -1,11 +1,9 @@
 """The metrics of many settings side by side, for the Trade-offs page. Each is measured under a comparison's view."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -15,31 +13,35 @@ from dpfair.metrics import curves
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.settings.training import Setting
 from dpfair.store.results import Store
-from dpfair.study.arm import Arm, load_arm
+from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison, measure
+from dpfair.study.main_comparison import arm_as_shown, study_arms
 
 
-def stored_arms(store: Store, info: DatasetInfo, min_runs: int, max_delta: float) -> list[Arm]:
-    """Return an arm for every stored setting with enough runs. A larger δ is left out: its ε would look too good."""
+def stored_arms(store: Store, info: DatasetInfo, like: Setting, runs: int) -> list[Arm]:
+    """Return every stored setting that can stand in for a private one, each with the runs that it would be shown with.
+
+    Other inputs are left out, because they have another baseline; and a larger δ, because its ε would look too good.
+    """
+    assert like.privacy, "the sidebar always holds a private setting"
+    of_study = study_arms(store, info, store.study(info), like.with_sensitive)
     return [
         arm
-        for arm in _all_arms(store, info, store.run_files(info))
-        if arm.runs >= min_runs and (not arm.receipt or arm.receipt.delta <= max_delta)
+        for arm in _complete_arms(store, info, runs, tuple(of_study), store.run_files(info))
+        if arm.setting
+        and arm.setting.with_sensitive == like.with_sensitive
+        and (not arm.receipt or arm.receipt.delta <= like.privacy.delta)
     ]
 
 
 @lru_cache(maxsize=4)
-def _all_arms(store: Store, info: DatasetInfo, _files: frozenset[str]) -> list[Arm]:
-    """Load each stored setting with its unbroken runs from seed 0 on. ``_files`` only keys the cache."""
-    seeds: dict[Setting, set[int]] = defaultdict(set)
-    for spec in store.specs(info):
-        seeds[spec.setting].add(spec.seed)
-    arms = []
-    for setting, stored in seeds.items():
-        first_missing_seed = next(seed for seed in count() if seed not in stored)
-        if first_missing_seed:
-            arms.append(load_arm(store, info, setting, runs=first_missing_seed))
-    return arms
+def _complete_arms(
+    store: Store, info: DatasetInfo, runs: int, of_study: tuple[Arm, ...], _files: frozenset[str]
+) -> list[Arm]:
+    """Load each stored setting that lacks no run. ``_files`` only keys the cache."""
+    settings = dict.fromkeys(spec.setting for spec in store.specs(info))
+    arms = (arm_as_shown(store, info, setting, runs, of_study) for setting in settings)
+    return [arm for arm in arms if not arm.missing]
 
 
 def _with_metrics(comparison: Comparison, arms: Iterable[Arm]) -> Iterator[tuple[Arm, GroupMetrics]]:

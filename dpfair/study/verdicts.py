@@ -65,11 +65,14 @@ def _reason_to_withhold(
         return Withheld.TOO_FEW_GROUPS
     if not enough_runs(before, after):
         return Withheld.TOO_FEW_RUNS
+    if gap != "auc":  # which does not depend on the decisions
+        # A collapsed arm has small gaps for that reason alone. Only the finding that its gap is the wider one stands.
+        flattered = {-1: [after], 0: [after, before], 1: [before]}[change.direction]
+        for arm in flattered:
+            if arm.collapse:
+                return arm.collapse
     if not change.direction:
         return None
-    flattered = after if change.direction < 0 else before
-    if gap != "auc" and flattered.collapse:  # AUC does not depend on the decisions
-        return flattered.collapse
     counted_before, counted_after = (arm.usually_counted(GAPS[gap].metrics[0]) for arm in (before, after))
     if (counted_before != counted_after).any():
         among_shared = uncertainty.change(before, after, gap_metric(gap), counted_before & counted_after)

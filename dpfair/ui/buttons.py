@@ -1,4 +1,4 @@
-"""Drawing the buttons that start a job or delete a dataset, or a note on why one cannot be offered."""
+"""Drawing the buttons that start a job or change the cache, or a note on why one cannot be offered."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,11 @@ from dpfair.jobs.base import Job
 from dpfair.jobs.kinds.download import DownloadJob
 from dpfair.jobs.kinds.study import StudyJob
 from dpfair.jobs.kinds.train import TrainJob
+from dpfair.jobs.plan import Plan
 from dpfair.report.escaping import for_markdown
 from dpfair.sections.blocks import Notice
 from dpfair.sections.phrases import duration
-from dpfair.service import Workspace, datasets, jobs
+from dpfair.service import Workspace, datasets, jobs, results
 from dpfair.service.datasets import ListedDataset
 from dpfair.settings.training import RunSpec
 from dpfair.ui import render, selection, url_state
@@ -46,17 +47,39 @@ def offer_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanati
             render.draw(viewer, Notice(version_here.about.warnings))
             st.caption("The data on this computer has other rows than these, so it needs results of its own.")
             label, job = "Run the study on your rows", StudyJob((name,))
-        is_busy = bool(jobs.running_job(workspace))
+        plan = jobs.plan_job(workspace, job)
+        reason = reason_to_refuse(workspace, plan)
         st.button(
-            f"{label} (about {duration(jobs.plan_job(workspace, job).seconds)})",
+            f"{label} (about {duration(plan.seconds)})",
             key=key,
             type="primary",
             on_click=attempt,
             args=(jobs.start_job, workspace, job),
-            disabled=is_busy,
+            disabled=bool(reason),
         )
-        if is_busy:
-            st.caption("A job is running; its progress is in the sidebar.")
+        if reason:
+            st.caption(for_markdown(reason))
+
+
+def reason_to_refuse(workspace: Workspace, plan: Plan) -> str:
+    """Say why a job with this plan cannot start now, or return an empty text if it can."""
+    if running := jobs.running_job(workspace):
+        return f"A job is running: {running.label}. Its progress is at the top of the sidebar."
+    return plan.obstacle
+
+
+def offer_deeper_study(workspace: Workspace, info: DatasetInfo, place: str) -> bool:
+    """Offer the way back if a shallower search has replaced a deeper one, and return whether it was just taken."""
+    deeper = results.load_deeper_study(workspace, info)
+    if not deeper:
+        return False
+    st.caption(f"A shallower search has taken the place of this dataset's {deeper.depth} one, which is still stored.")
+    is_pressed = st.button(
+        f"Go back to the {deeper.depth} search", key=f"deeper-study-{place}", disabled=bool(jobs.running_job(workspace))
+    )
+    if is_pressed:
+        attempt(results.go_back_to_deeper_study, workspace, info)
+    return is_pressed
 
 
 def offer_download(workspace: Workspace, dataset: ListedDataset, place: str) -> bool:
@@ -86,7 +109,17 @@ def offer_deletion(workspace: Workspace, name: str) -> None:
 
     with st.popover("Delete this dataset", icon=":material/delete:", key=f"ask-{name}", disabled=workspace.read_only):
         st.write("This removes dpfair's copy of the rows, and every result and export made from them.")
-        st.button("Delete for good", key=f"delete-{name}", type="primary", on_click=attempt, args=(delete_for_good,))
+        running = jobs.running_job(workspace)
+        st.button(
+            "Delete for good",
+            key=f"delete-{name}",
+            type="primary",
+            on_click=attempt,
+            args=(delete_for_good,),
+            disabled=bool(running),
+        )
+        if running:
+            st.caption("Nothing can be deleted while a job is running.")
 
 
 def offer_download_or_deletion(workspace: Workspace, dataset: ListedDataset, place: str) -> None:

@@ -5,9 +5,10 @@ import streamlit as st
 from dpfair.report.escaping import for_markdown
 from dpfair.sections import cautions, phrases
 from dpfair.sections.blocks import Notice
+from dpfair.settings.view import EXTRA_ARMS
 from dpfair.study.comparison import Comparison
-from dpfair.ui import buttons, render, widgets
-from dpfair.ui.context import ExtraArms, Viewer
+from dpfair.ui import buttons, render, selection, widgets
+from dpfair.ui.context import PageContext, Viewer
 
 
 def offer_missing_arms(viewer: Viewer, comparison: Comparison) -> None:
@@ -16,6 +17,8 @@ def offer_missing_arms(viewer: Viewer, comparison: Comparison) -> None:
         f"{arm.name} is not trained yet: {phrases.describe_arm(arm)}." for arm in comparison.arms if arm.missing
     ]
     buttons.offer_training(viewer, comparison.info, comparison.missing, " ".join(untrained))
+    if untrained and not viewer.may_train and selection.has_own_setting():  # whose controls Present may hide
+        st.button("Show the default setting", on_click=selection.select_default_setting)
 
 
 def draw_status(viewer: Viewer, comparison: Comparison) -> None:
@@ -24,17 +27,17 @@ def draw_status(viewer: Viewer, comparison: Comparison) -> None:
     render.draw(viewer, Notice(cautions.all_cautions(comparison)))
 
 
-def extra_arm_picker(extra_arms: ExtraArms) -> None:
+def extra_arm_picker(page: PageContext) -> None:
     """Draw a pill for each arm that can be added to the charts."""
-    if not extra_arms.offered:
+    if not page.main.extra_arms:
         return
-    labels = {key: for_markdown(arm.name) for key, arm in extra_arms.offered.items()}
+    labels = {key: for_markdown(arm.name) for key, arm in page.main.extra_arms.items()}
     with st.container(horizontal=True, vertical_alignment="center", width="content"):
         st.caption("Also show", width="content")
         widgets.bound(
             st.pills,
-            "arms",
-            extra_arms.shown,
+            EXTRA_ARMS.parameter,
+            page.extra_arms,
             "Also show",
             list(labels),
             selection_mode="multi",

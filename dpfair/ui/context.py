@@ -1,11 +1,14 @@
 """What the frame hands to every page: who is looking, what they selected, and its stored results. All are values."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.service import Workspace, results
+from dpfair.settings.view import EXTRA_ARMS
 from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
+from dpfair.study.main_comparison import MainComparison
 from dpfair.ui import url_state
 from dpfair.ui.selection import Selection
 
@@ -23,23 +26,12 @@ class Viewer:
 
 
 @dataclass(frozen=True)
-class ExtraArms:
-    """The arms that are one click away, by their keys in the address, and the keys of those on show."""
-
-    offered: dict[str, Arm]
-    shown: list[str]
-
-
-@dataclass(frozen=True)
 class PageContext:
     viewer: Viewer
     selection: Selection
-    all_arms: Comparison
-    """Every arm that could be shown."""
-    selected_arm: Arm
-    extra_arms: ExtraArms
-    shown: Comparison
-    """The baseline, the selected arm and the extra arms on show."""
+    main: MainComparison
+    extra_arms: list[str]
+    """The keys of the extra arms that are on show."""
 
     @property
     def workspace(self) -> Workspace:
@@ -49,12 +41,22 @@ class PageContext:
     def info(self) -> DatasetInfo:
         return self.selection.info
 
+    @property
+    def all_arms(self) -> Comparison:
+        """Every arm that could be shown."""
+        return self.main.all_arms
+
+    @property
+    def selected_arm(self) -> Arm:
+        return self.main.selected_arm
+
+    @cached_property
+    def shown(self) -> Comparison:
+        """The baseline, the selected arm and the extra arms on show."""
+        return self.main.showing(self.extra_arms)
+
 
 def load_context(viewer: Viewer, selection: Selection) -> PageContext:
     main = results.load_comparison(viewer.workspace, selection.info, selection.setting, selection.runs, selection.view)
-    offered = {str(arm.role or position): arm for position, arm in enumerate(main.other_arms)}
-    by_default = [] if selection.trainable else list(offered)  # a user's own scores are all shown
-    wanted = url_state.read("arms", by_default, lambda text: text.split(","))
-    extra_arms = ExtraArms(offered, [key for key in offered if key in wanted])
-    shown = main.all_arms.only([main.selected_arm.name, *(offered[key].name for key in extra_arms.shown)])
-    return PageContext(viewer, selection, main.all_arms, main.selected_arm, extra_arms, shown)
+    wanted = url_state.read(EXTRA_ARMS.parameter, main.usual_extra_arms, lambda text: text.split(","))
+    return PageContext(viewer, selection, main, [key for key in main.extra_arms if key in wanted])

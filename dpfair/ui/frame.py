@@ -11,9 +11,19 @@ import streamlit as st
 from dpfair.errors import DpfairError, message_for
 from dpfair.report.escaping import for_markdown
 from dpfair.service import Workspace, cache, datasets
-from dpfair.ui import buttons, job_progress, sidebar, startup, url_state, widgets
+from dpfair.ui import (
+    buttons,
+    downloads,
+    job_progress,
+    overview,
+    refusals,
+    selection,
+    sidebar,
+    startup,
+    url_state,
+    widgets,
+)
 from dpfair.ui.context import PageContext, Viewer, load_context
-from dpfair.ui.selection import read_selection
 
 
 class Page(Enum):
@@ -34,6 +44,7 @@ _HIDDEN_WHILE_PRESENTING = (Page.STUDY, Page.DATA)
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
 _LARGE_TYPE = "html { font-size: 19px !important; }"
 _ICON = Path(__file__).with_name("icon.png")
+_DATASET_IS_GONE = "dataset is gone"
 
 startup.configure()
 
@@ -41,12 +52,16 @@ startup.configure()
 @contextmanager
 def page(this: Page) -> Iterator[PageContext]:
     """Draw the frame, give the page's body its context, and then bring the address up to date."""
-    st.set_page_config(page_title=f"{this.label} · dpfair", page_icon=_ICON, layout="wide")
     url_state.read_address(this.name)
     viewer = Viewer(_workspace(), presenting=url_state.read_one_of("present", False, (False, True)))
-    if viewer.presenting and this in _HIDDEN_WHILE_PRESENTING:
-        go_to(Page.OVERVIEW)
+    # A hidden page shows the Overview in its place. To switch pages would trap Back, which would switch again.
+    is_hidden = viewer.presenting and this in _HIDDEN_WHILE_PRESENTING
+    title = f"{Page.OVERVIEW.label if is_hidden else this.label} · dpfair"
+    st.set_page_config(page_title=title, page_icon=_ICON, layout="wide")
     st.html(f"<style>{_STYLE}{_LARGE_TYPE if viewer.presenting else ''}</style>")
+    downloads.start_of_page()
+    refusals.show_refusal()
+    _leave_deleted_dataset(viewer.workspace)
     _draw_navigation(viewer.presenting)
     notices = st.container()
 
@@ -55,21 +70,26 @@ def page(this: Page) -> Iterator[PageContext]:
         with st.sidebar:
             job_progress.draw(viewer)
             dataset = sidebar.pick_dataset(viewer.workspace)
-        context = load_context(viewer, read_selection(viewer.workspace, dataset))
+        context = load_context(viewer, selection.read_selection(viewer.workspace, dataset))
         with st.sidebar:
             spent_placeholder = sidebar.draw_controls(viewer, context.selection)
-    if context is None:
-        _offer_to_mend_dataset(viewer.workspace)
-        st.stop()
 
     with errors_as_messages():
-        yield context
+        if context is None:
+            _offer_to_mend_dataset(viewer.workspace)
+        elif is_hidden:
+            overview.draw(context)
+        else:
+            yield context
     for notice in _take_notices(viewer.workspace):
         notices.info(for_markdown(notice))
     widgets.end_of_page()
+    downloads.end_of_page()
     url_state.write_address()
-    if spent_placeholder:
+    if context and spent_placeholder:
         sidebar.fill_in_spent(spent_placeholder, viewer.workspace, context.info, context.selected_arm)
+    if context is None or is_hidden:
+        st.stop()  # the page's own body is not run
 
 
 def go_to(other: Page) -> None:
@@ -83,7 +103,7 @@ def errors_as_messages() -> Iterator[None]:
     try:
         yield
     except (DpfairError, OSError) as error:
-        st.error(for_markdown(message_for(error)))
+        st.error(for_markdown(message_for(error, on_page=True)))
     except Exception:
         logging.getLogger("dpfair").exception("A page failed")
         st.error("Something went wrong on this page. Reload it; the details are in the terminal that runs dpfair.")
@@ -107,13 +127,22 @@ def _draw_navigation(presenting: bool) -> None:
 def _offer_to_mend_dataset(workspace: Workspace) -> None:
     """Offer to download or to delete the chosen dataset, when it cannot be shown at all."""
     name = url_state.choices().get("data", datasets.DEFAULT_DATASET)
-    with errors_as_messages():
-        if dataset := datasets.list_datasets(workspace).get(name):
-            buttons.offer_download_or_deletion(workspace, dataset, "frame")
+    if dataset := datasets.list_datasets(workspace).get(name):
+        buttons.offer_download_or_deletion(workspace, dataset, "frame")
+
+
+def _leave_deleted_dataset(workspace: Workspace) -> None:
+    """Move to the default dataset if the one on show has been deleted, in another tab or by a command."""
+    name = url_state.choices().get("data", datasets.DEFAULT_DATASET)
+    if selection.was_shown(name) and not datasets.is_dataset_name(workspace, name):
+        selection.select_dataset(None)
+        st.session_state[_DATASET_IS_GONE] = True
 
 
 def _take_notices(workspace: Workspace) -> Iterator[str]:
     """Say why the page may show something other than what was asked for."""
+    if st.session_state.pop(_DATASET_IS_GONE, False):
+        yield "The dataset that this tab showed is gone: it was deleted, with its results. The default one is shown."
     if ignored := url_state.take_ignored():
         parts = ", ".join(f"{parameter}={value}" for parameter, value in ignored.items())
         notice = f"Part of this address is not valid here, so the default is shown for: {parts}."

@@ -1,61 +1,79 @@
-"""The sidebar's view of the running or the last job, and of any refusal to start one."""
+"""The sidebar's view of the running job, and of those that failed or were cancelled."""
 
 import streamlit as st
 
 from dpfair.report.escaping import for_markdown
 from dpfair.sections.phrases import duration
-from dpfair.service import Workspace, jobs
-from dpfair.service.jobs import JobState
+from dpfair.service import Workspace, datasets, jobs
+from dpfair.service.jobs import JobState, UnfinishedJob
 from dpfair.ui.context import Viewer
-from dpfair.ui.refusals import attempt, take_refusal
+from dpfair.ui.refusals import attempt
 
-_LAST_SEEN, _DISMISSED = "job last seen", "job dismissed"
+_LAST_SEEN = "job last seen"
 
 
 def draw(viewer: Viewer) -> None:
-    """Draw the job's progress and keep polling it. When a job starts or ends, the whole page is drawn again."""
-    job = jobs.job_state(viewer.workspace)
+    """Draw the job's progress and keep polling it.
+
+    When a job starts or ends, or a dataset is added or deleted, the whole page is drawn again.
+    """
+    workspace = viewer.workspace
+    job, own_datasets = jobs.job_state(workspace), datasets.own_names(workspace)
+    is_running = bool(job and job.status == "running")
     # Each poll costs the browser some work, so only a job that someone is waiting for is polled often.
-    is_awaited = job and job.status == "running" and not job.is_long
+    is_awaited = job and is_running and not job.is_long
 
     @st.fragment(run_every=0.5 if is_awaited else 2)
     def poll() -> None:
-        latest = jobs.job_state(viewer.workspace)
-        if _stage(latest) != _stage(job):
+        latest = jobs.job_state(workspace)
+        if _stage(latest) != _stage(job) or datasets.own_names(workspace) != own_datasets:
             st.rerun()
         if latest and latest.status == "running":
             _draw_running(viewer, latest)
 
     poll()
-    if job and job.status == "done" and st.session_state.get(_LAST_SEEN) == (job.id, "running"):
-        st.toast(f"{job.title}: finished.")
-    st.session_state[_LAST_SEEN] = _stage(job)
+    _announce_end(job)
     with st.container():  # always there, so that the controls below keep their places
-        if refusal := take_refusal():
-            st.error(for_markdown(refusal))
-        elif job and job.message and viewer.may_train and st.session_state.get(_DISMISSED) != job.id:
-            _draw_ended(viewer.workspace, job)
+        if viewer.may_train:
+            for unfinished in jobs.unfinished_jobs(workspace):
+                _draw_unfinished(workspace, unfinished, is_running)
 
 
 def _stage(job: JobState | None) -> tuple[str, str] | None:
     return (job.id, job.status) if job else None
 
 
+def _announce_end(job: JobState | None) -> None:
+    """Say over the page that a job has just ended, since the top of the sidebar may be out of view."""
+    is_news = _LAST_SEEN in st.session_state and st.session_state[_LAST_SEEN] != _stage(job)
+    st.session_state[_LAST_SEEN] = _stage(job)
+    if job and is_news and job.status == "done":
+        st.toast(for_markdown(f"{job.label}: finished."))
+    elif job and is_news and job.status == "failed":
+        st.toast(_ending(job), icon=":material/error:", duration="long")
+
+
+def _ending(job: JobState) -> str:
+    return for_markdown(f"{job.label}: {job.message_on_page or job.message}")
+
+
 def _draw_running(viewer: Viewer, job: JobState) -> None:
     with st.container(border=True):
         fits = f": {job.fits:,} of {job.total_fits:,} fits" if job.total_fits > 1 else ""
-        st.progress(job.share, f"**{job.title}**{fits}")
+        st.progress(job.share, for_markdown(f"{job.label}{fits}"))
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption("Starting…" if job.seconds_left is None else f"About {duration(job.seconds_left)} left")
             if viewer.may_train:
                 st.button("Cancel", on_click=attempt, args=(jobs.cancel_job, viewer.workspace, job.id))
 
 
-def _draw_ended(workspace: Workspace, job: JobState) -> None:
+def _draw_unfinished(workspace: Workspace, unfinished: UnfinishedJob, is_busy: bool) -> None:
     """Say that a job failed or was cancelled, and offer to resume it."""
-    show = st.error if job.status == "failed" else st.info
-    show(for_markdown(f"{job.title}: {job.message}"))
+    state = unfinished.state
+    show = st.error if state.status == "failed" else st.info
+    show(_ending(state))
     with st.container(horizontal=True):
-        if resumable := jobs.last_job(workspace):
-            st.button("Resume", on_click=attempt, args=(jobs.start_job, workspace, resumable))
-        st.button("Dismiss", on_click=st.session_state.update, args=({_DISMISSED: job.id},))
+        if unfinished.to_resume:
+            resume = jobs.start_job, workspace, unfinished.to_resume
+            st.button("Resume", key=f"resume-{state.id}", on_click=attempt, args=resume, disabled=is_busy)
+        st.button("Dismiss", key=f"dismiss-{state.id}", on_click=attempt, args=(jobs.dismiss_job, workspace, state.id))

@@ -9,6 +9,7 @@ import streamlit as st
 from dpfair.charts.panels import Panel, join_panels, render_image
 from dpfair.report.escaping import as_csv
 from dpfair.sections.blocks import Download
+from dpfair.ui import downloads
 
 _SAVED_WIDTH = 720
 
@@ -47,9 +48,9 @@ def draw_panel(panel: Panel, size: int, with_legend: bool, **options: Any) -> No
     config = {
         "axis": {"labelFontSize": size, "titleFontSize": size, "labelColor": "currentColor", "labelOpacity": 0.85},
         "axisX": {"labelPadding": 5, "titlePadding": 8},
-        "axisY": {"labelFlush": False},
+        "axisY": {"labelFlush": False, "labelLimit": 0, "maxExtent": 1000},
         "legend": {"disable": not with_legend, "labelFontSize": size, "labelLimit": 0},
-        "header": {"labelColor": "currentColor"},
+        "header": {"labelColor": "currentColor", "labelLimit": 230},
     }
     spec = panel.design.spec
     spec = {**spec, "config": config, "datasets": {**spec.get("datasets", {}), **panel.tables}}
@@ -67,7 +68,4 @@ def download_buttons(download: Download, panels: Sequence[Panel] = (), columns: 
         makers |= {kind: partial(image, kind) for kind in ("svg", "png")}
     with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
         for kind, make in makers.items():
-            file = f"{download.name}.{kind}"
-            st.download_button(
-                kind.upper(), make, file, key=file, type="tertiary", icon=":material/download:", on_click="ignore"
-            )
+            downloads.button(kind.upper(), make, f"{download.name}.{kind}", type="tertiary")

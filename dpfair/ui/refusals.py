@@ -1,10 +1,11 @@
-"""Errors from a button's callback, kept so that the sidebar can show them."""
+"""Errors from a button's callback, kept until the page is drawn and can show them."""
 
 from collections.abc import Callable
 
 import streamlit as st
 
 from dpfair.errors import DpfairError, message_for
+from dpfair.report.escaping import for_markdown
 
 _REFUSAL = "refusal"
 
@@ -15,10 +16,10 @@ def attempt(action: Callable[..., object], *arguments: object) -> None:
     try:
         action(*arguments)
     except (DpfairError, OSError) as error:
-        st.session_state[_REFUSAL] = message_for(error)
+        st.session_state[_REFUSAL] = message_for(error, on_page=True)
 
 
-def take_refusal() -> str | None:
-    """Return, and forget, the error of the last attempt."""
-    refusal: str | None = st.session_state.pop(_REFUSAL, None)
-    return refusal
+def show_refusal() -> None:
+    """Show the error of the last attempt over the page, where it is seen however far the page is scrolled."""
+    if refusal := st.session_state.pop(_REFUSAL, None):
+        st.toast(for_markdown(refusal), icon=":material/error:", duration="infinite")

@@ -2,24 +2,28 @@
 
 import streamlit as st
 
-from dpfair.errors import DpfairError
+from dpfair.data.dataset import DatasetInfo
+from dpfair.errors import DpfairError, message_for
 from dpfair.jobs.kinds.study import StudyJob
+from dpfair.jobs.plan import Plan
 from dpfair.report.escaping import for_markdown
 from dpfair.sections.phrases import duration
-from dpfair.service import Workspace, datasets, jobs
-from dpfair.settings.search import DEPTHS, SEARCH_DEPTH
+from dpfair.service import Workspace, datasets, jobs, results
+from dpfair.settings.search import DEPTHS, SEARCH_DEPTH, is_deeper
 from dpfair.ui import buttons
 from dpfair.ui.refusals import attempt
 
 
-def offer_retraining(workspace: Workspace, dataset: str) -> None:
+def offer_retraining(workspace: Workspace, info: DatasetInfo) -> None:
     if st.button("Retrain…", icon=":material/refresh:", width="stretch"):
-        _dialog(workspace, dataset)
+        _dialog(workspace, info)
 
 
 @st.dialog("Retrain on this computer", width="medium")
-def _dialog(workspace: Workspace, dataset: str) -> None:
+def _dialog(workspace: Workspace, selected: DatasetInfo) -> None:
     st.write("Runs the search, the study's arms and every slider stop. The old results stay until the new are whole.")
+    if buttons.offer_deeper_study(workspace, selected, "retrain"):
+        st.rerun()
     scopes = {False: "This dataset", True: "All available"}
     every_dataset = st.radio("Datasets", scopes, format_func=scopes.__getitem__, horizontal=True)
     depth = st.radio(SEARCH_DEPTH.label, DEPTHS, captions=list(DEPTHS.values()))
@@ -27,28 +31,56 @@ def _dialog(workspace: Workspace, dataset: str) -> None:
         "Ignore the cache", help="Only results trained here count as cached; the shipped ones never do."
     )
 
-    wanted = [each for each in datasets.list_datasets(workspace).values() if every_dataset or each.name == dataset]
+    listed = datasets.list_datasets(workspace).values()
+    wanted = [each for each in listed if every_dataset or each.name == selected.about.name]
     if absent := [each for each in wanted if not each.is_available]:
         st.caption("Left out, because their data is not on this computer:")
         with st.container(horizontal=True):
             pressed = [buttons.offer_download(workspace, each, "retrain") for each in absent]
-        if any(pressed) and jobs.running_job(workspace):
+        if any(pressed):
             st.rerun()  # closes the dialog, which would hide the download's progress
     try:
-        available = [each.name for each in wanted if each.is_available]
-        names = tuple(name for name in available if datasets.load_dataset(workspace, name).kind == "training")
-        job = StudyJob(names, depth, full=True, force=force)
+        available = [datasets.load_dataset(workspace, each.name).info for each in wanted if each.is_available]
+        infos = [info for info in available if info.is_trainable]
+        job = StudyJob(tuple(info.about.name for info in infos), depth, full=True, force=force)
         with st.spinner("Counting…"):
             plan = jobs.plan_job(workspace, job)
+            reason_not_to = _reason_not_to_start(workspace, job, plan)
     except DpfairError as error:
-        st.error(for_markdown(error))
+        st.error(for_markdown(message_for(error, on_page=True)))
         return
 
-    if names:
+    if infos:
         with st.container(horizontal=True):
             st.metric("Fits cached", f"{plan.cached:,}")
             st.metric("Fits to train", f"{plan.remaining:,}")
             st.metric("Time on this computer", f"about {duration(plan.seconds)}")
-    if st.button("Start retraining", type="primary", disabled=not names):
+    _warn_of_shallower_search(workspace, infos, depth)
+    if st.button("Start retraining", type="primary", disabled=bool(reason_not_to)):
         attempt(jobs.start_job, workspace, job)
         st.rerun()
+    if reason_not_to:
+        st.caption(for_markdown(reason_not_to))
+
+
+def _reason_not_to_start(workspace: Workspace, job: StudyJob, plan: Plan) -> str:
+    if not job.datasets:
+        return "There is no data to train on."
+    if not plan.remaining and job.would_change_nothing(workspace):
+        return (
+            "There is nothing to do: all of this was trained here already. Tick “Ignore the cache” to train it again."
+        )
+    return buttons.reason_to_refuse(workspace, plan)
+
+
+def _warn_of_shallower_search(workspace: Workspace, infos: list[DatasetInfo], depth: str) -> None:
+    if depth == "reuse":
+        return
+    for info in infos:
+        study = results.load_study(workspace, info)
+        if study and is_deeper(study.depth, depth):
+            warning = (
+                f"{info.about.title}: the {depth} search will take the place of the {study.depth} one, and may choose "
+                "worse networks. That one is kept, and you can go back to it here or on the Study page."
+            )
+            st.warning(for_markdown(warning))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+import streamlit as st
+
 from dpfair.data.dataset import DatasetInfo
 from dpfair.models.options import SETTING_OPTIONS, option_values
 from dpfair.service import Workspace, datasets, settings
@@ -10,14 +12,14 @@ from dpfair.settings.network import Network
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.privacy import DEFAULT_EPSILON, Privacy
 from dpfair.settings.training import RUNS, Setting
-from dpfair.settings.view import View
+from dpfair.settings.view import EXTRA_ARMS, View
 from dpfair.ui import url_state
 
 DEFAULT_NOISE = 1.0
 EPSILON, NOISE = SETTING_OPTIONS["target_epsilon"], SETTING_OPTIONS["noise_multiplier"]
 CLIP = SETTING_OPTIONS["clip_norm"]
 MIN_AUC = Option("min_auc", float, None, "Keep AUC above", help="", limits=(0, 1))
-MAX_GAP = Option("max_gap", float, None, "and the gap below (0 to 1)", help="", limits=(0, 1))
+MAX_GAP = Option("max_gap", float, None, "and the gap below", help="", limits=(0, 1))
 THRESHOLD, GROUP_BY = options_of(View)["threshold"], options_of(View)["group_by"]
 
 DASHBOARD_OPTIONS = {
@@ -27,6 +29,12 @@ DASHBOARD_OPTIONS = {
     if option.in_dashboard
 }
 """The options of a setting that the sidebar and the address offer."""
+
+_SETTING_PARAMETERS = ["privacy", RUNS.parameter, *(option.parameter for option in DASHBOARD_OPTIONS.values())]
+_DATASET_OPTIONS = [*options_of(Network).values(), THRESHOLD, GROUP_BY, EXTRA_ARMS, MIN_AUC, MAX_GAP]
+_DATASET_PARAMETERS = ["rows", *(option.parameter for option in _DATASET_OPTIONS)]
+"""The choices that mean something else on another dataset, or nothing."""
+_REMEMBERED = "choices by dataset"
 
 
 class PrivacyMode(StrEnum):
@@ -60,6 +68,7 @@ def read_selection(workspace: Workspace, dataset: str) -> Selection:
     versions = {info.fingerprint: info for info in datasets.dataset_versions(workspace, dataset)}
     info = versions[url_state.read_one_of("rows", datasets.version_to_show(workspace, dataset).fingerprint, versions)]
     view = _read_view(info)
+    _remember_dataset_choices(dataset)
     if not info.is_trainable:
         return Selection(info, view, RUNS.default, PrivacyMode.NONE, trainable=None)
     mode = url_state.read_one_of("privacy", PrivacyMode.EPSILON, list(PrivacyMode))
@@ -106,14 +115,32 @@ def select_noise_and_clip(noise: float, clip_norm: float) -> None:
     url_state.choose(privacy=PrivacyMode.NOISE, **{NOISE.parameter: noise, CLIP.parameter: clip_norm})
 
 
+def has_own_setting() -> bool:
+    """Say whether the user has made any choice that bears on training."""
+    return any(parameter in url_state.choices() for parameter in _SETTING_PARAMETERS)
+
+
+def select_default_setting() -> None:
+    url_state.choose(**dict.fromkeys(_SETTING_PARAMETERS))
+
+
 def select_dataset(name: str | None) -> None:
     """Move to another dataset or, with None, to the default one."""
     url_state.choose(data=name)
-    forget_dataset_choices()
+    recall_dataset_choices()
 
 
-def forget_dataset_choices() -> None:
-    """Drop the choices that mean something else on another dataset, or nothing."""
-    options = [*options_of(Network).values(), THRESHOLD, GROUP_BY, MIN_AUC, MAX_GAP]
-    parameters = ["rows", "arms", *(option.parameter for option in options)]
-    url_state.choose(**dict.fromkeys(parameters))
+def recall_dataset_choices() -> None:
+    """Replace the last dataset's own choices with those that this tab last had for the one now chosen."""
+    dataset = url_state.choices().get("data", datasets.DEFAULT_DATASET)
+    remembered = st.session_state.get(_REMEMBERED, {}).get(dataset, {})
+    url_state.choose(**{parameter: remembered.get(parameter) for parameter in _DATASET_PARAMETERS})
+
+
+def was_shown(dataset: str) -> bool:
+    """Say whether this tab has shown a dataset."""
+    return dataset in st.session_state.get(_REMEMBERED, {})
+
+
+def _remember_dataset_choices(dataset: str) -> None:
+    st.session_state.setdefault(_REMEMBERED, {})[dataset] = dict(url_state.choices())

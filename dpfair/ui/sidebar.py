@@ -8,7 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from dpfair.clipping import RULES
 from dpfair.data.dataset import DatasetInfo
-from dpfair.errors import DpfairError
+from dpfair.errors import DpfairError, message_for
 from dpfair.models.options import option_values
 from dpfair.report.escaping import for_markdown
 from dpfair.service import Workspace, datasets, guarantee
@@ -28,7 +28,7 @@ from dpfair.ui.selection import (
     THRESHOLD,
     PrivacyMode,
     Selection,
-    forget_dataset_choices,
+    recall_dataset_choices,
 )
 
 _CLIP, _CLIPPING, _WITH_SENSITIVE = (DASHBOARD_OPTIONS[name] for name in ("clip_norm", "clipping", "with_sensitive"))
@@ -46,7 +46,7 @@ _AMOUNTS = {
 def pick_dataset(workspace: Workspace) -> str:
     """Draw the list of datasets, and return the chosen one's name."""
     titles = {name: dataset.title for name, dataset in datasets.list_datasets(workspace).items()}
-    return widgets.pick(st.selectbox, "data", "Dataset", titles, after_change=forget_dataset_choices)
+    return widgets.pick(st.selectbox, "data", "Dataset", titles, after_change=recall_dataset_choices)
 
 
 def draw_controls(viewer: Viewer, selection: Selection) -> DeltaGenerator | None:
@@ -67,7 +67,7 @@ def draw_controls(viewer: Viewer, selection: Selection) -> DeltaGenerator | None
             _draw_more_settings(selection.privacy_mode, {**values, RUNS.name: selection.runs})
     _draw_view(info, selection.view, viewer.presenting)
     if selection.trainable and viewer.may_train:
-        retrain.offer_retraining(viewer.workspace, info.about.name)
+        retrain.offer_retraining(viewer.workspace, info)
     return placeholder
 
 
@@ -78,8 +78,10 @@ def fill_in_spent(placeholder: DeltaGenerator, workspace: Workspace, info: Datas
             placeholder.caption("Asking the accountant…")
         if receipt := guarantee.receipt_of(workspace, info, arm):
             placeholder.caption(f"Noise σ = {receipt.noise_multiplier:.3g} spends ε = {receipt.epsilon:.3g}")
+        else:
+            placeholder.caption("No receipt is stored for this setting.")
     except DpfairError as error:
-        placeholder.error(for_markdown(error))
+        placeholder.error(for_markdown(message_for(error, on_page=True)))
 
 
 def _draw_privacy(mode: PrivacyMode, values: dict[str, Any], presenting: bool) -> DeltaGenerator | None:

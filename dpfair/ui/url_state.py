@@ -39,14 +39,14 @@ def current_page() -> str:
 def read_address(page: str) -> None:
     """Start a page. If its address has changed and the choices have not, that was Back or Forward: follow it."""
     st.session_state[_PAGE] = page
-    unchanged_choices = st.session_state.get(_LAST_ADDRESS) == (page, choices())
-    if unchanged_choices and st.query_params.to_dict() != choices():
+    if st.session_state.get(_LAST_ADDRESS) == choices():
         st.session_state[_CHOICES] = st.query_params.to_dict()
+        st.session_state[_LAST_ADDRESS] = st.query_params.to_dict()  # the next Back may cut this page short
 
 
 def write_address() -> None:
     """End a page by putting the choices in its address."""
-    st.session_state[_LAST_ADDRESS] = current_page(), dict(choices())
+    st.session_state[_LAST_ADDRESS] = dict(choices())
     if st.query_params.to_dict() != choices():
         st.query_params.from_dict(choices())
 

@@ -26,7 +26,7 @@ def _build_first_views(workspace: Workspace) -> None:
         for changes in _FIRST_VIEWS:
             setting = settings.resolve_setting(workspace, info, changes)
             main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, View())
-            subject = overview.Subject(main.against_baseline, (main.selected_arm.name,), overview.Medium.PAGE)
+            subject = overview.Subject(main.showing(), (main.selected_arm.name,), overview.Medium.PAGE)
             for block in overview.build(subject):
                 if isinstance(block, Chart):
                     for panel in block.panels(plots.font_size(presenting=False)):

@@ -6,7 +6,7 @@ from dpfair.data.tables import dates, numbers, words
 from dpfair.data.tables.column import MISSING_MARKS, Column, Grid, among, matches
 from dpfair.data.tables.guessing import ColumnType, guess
 from dpfair.data.tables.readings import PLACEHOLDERS, Readings
-from dpfair.data.tables.table import OPTIONS, Table
+from dpfair.data.tables.table import Table
 from dpfair.errors import DataError
 
 
@@ -105,6 +105,6 @@ def _usual(
         notes.append(
             f"{kind.capitalize()}s are read with {way} in {words.listed(names)}."
             if way
-            else f"{kind.capitalize()}s are ambiguous in {words.listed(names)}. Use {OPTIONS[kind]}."
+            else f"{kind.capitalize()}s are ambiguous in {words.listed(names)}."
         )
     return usual

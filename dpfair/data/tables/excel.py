@@ -51,7 +51,11 @@ def _choose(sheets: list[Any], name: str | None) -> Any:
                 return sheet
         found, problem = sheets, f"The workbook has no sheet {words.quoted(name)}; its sheets are"
     titles = words.listed([sheet.title for sheet in found], 30)
-    raise DataError(f'{problem}: {titles}. Choose one with --sheet, or under "Reading options".')
+    raise DataError(
+        f"{problem}: {titles}.",
+        remedy="Choose one with --sheet, or with sheet= in Python.",
+        remedy_on_page='Name one under "Reading options", as "Excel sheet".',
+    )
 
 
 def _has_table(sheet: Any) -> bool:

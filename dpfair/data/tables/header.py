@@ -61,8 +61,9 @@ def has_names(rows: list[list[str]], where: str) -> bool:
     verdict = _is_names(rows[0], rows[1:])
     if verdict is None:
         raise DataError(
-            f"{where} ({words.listed(rows[0], 5)}) could be column names or data. "
-            'Say which with --header or --no-header, or under "Reading options".'
+            f"{where} ({words.listed(rows[0], 5)}) could be column names or data.",
+            remedy="Say which with --header or --no-header, or with header= in Python.",
+            remedy_on_page='Say which under "Reading options", as "First row".',
         )
     return verdict
 

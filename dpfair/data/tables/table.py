@@ -13,10 +13,11 @@ from dpfair.data.tables.guessing import PARSERS, ColumnType
 from dpfair.data.tables.readings import PLACEHOLDERS, Readings
 from dpfair.errors import DataError
 
-OPTIONS = {
-    "number": '--decimal "." or --decimal ",", or under "Reading options"',
-    "date": '--day-first or --month-first, or under "Reading options"',
+_FLAGS = {
+    "number": '--decimal "." or --decimal ",", or with decimal= in Python',
+    "date": "--day-first or --month-first, or with day_first= in Python",
 }
+_CONTROLS = {"number": "Decimal mark", "date": "Dates"}
 _MEND = "Correct or empty the cell, make the column a category, or drop it."
 
 
@@ -111,6 +112,8 @@ class Table:
         if readings.ambiguous.any() and not self.usual[kind]:
             raise DataError(
                 f"{start} {self.cite(name, int(readings.ambiguous.argmax()))}, which could be written with "
-                f"{' or '.join(readings.ways)}. Say which with {OPTIONS[kind]}."
+                f"{' or '.join(readings.ways)}.",
+                remedy=f"Say which with {_FLAGS[kind]}.",
+                remedy_on_page=f'Say which under "Reading options", as "{_CONTROLS[kind]}".',
             )
         return self.usual[kind]

@@ -52,8 +52,9 @@ def binary_labels(table: Table, name: str, positive: str | None) -> tuple[np.nda
     if chosen is None:
         problem = "no evident positive value" if positive is None else f"no value {words.quoted(str(positive))}"
         raise DataError(
-            f"{start} {problem}; its values are {words.listed(values)}. "
-            "Name the positive one with --positive, or pick it on the Data page."
+            f"{start} {problem}; its values are {words.listed(values)}.",
+            remedy="Name the positive one with --positive, or with positive= in Python.",
+            remedy_on_page="Pick the value that means yes.",
         )
     is_positive = np.array([value == chosen for value in column.values.to_pylist()], np.uint8)
     return is_positive[column.codes], chosen

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from dpfair.jobs.base import Job
+from dpfair.jobs.base import DatasetJob
 from dpfair.jobs.plan import DryRun, Plan, training_workload
 from dpfair.jobs.progress import Progress
 from dpfair.jobs.runner import Runner
@@ -14,11 +14,10 @@ from dpfair.study import clipping_rules
 
 
 @dataclass(frozen=True)
-class ClippingRulesJob(Job):
+class ClippingRulesJob(DatasetJob):
     kind = "remedies"
     title = "Comparing clipping rules"
 
-    dataset: str
     setting: Setting
     hardware: Hardware = field(default_factory=Hardware)
 

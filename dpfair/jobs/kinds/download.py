@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dpfair.data import catalog, download
-from dpfair.jobs.base import Job
+from dpfair.jobs.base import DatasetJob
 from dpfair.jobs.plan import Plan, Workload
 from dpfair.jobs.progress import Progress
 from dpfair.store.workspace import Workspace
@@ -12,12 +12,10 @@ _SECONDS_PER_MEGABYTE = 1.0
 
 
 @dataclass(frozen=True)
-class DownloadJob(Job):
+class DownloadJob(DatasetJob):
     kind = "fetch"
     title = "Downloading"
     action = "downloading"
-
-    dataset: str
 
     def plan(self, workspace: Workspace) -> Plan:
         source = catalog.CATALOG[self.dataset].download

@@ -8,11 +8,12 @@ import numpy as np
 from dpfair.data import splits
 from dpfair.data.schema import Schema
 from dpfair.engine.runs import RunPlan
-from dpfair.jobs.base import Job
+from dpfair.jobs.base import DatasetJob
 from dpfair.jobs.plan import Plan, training_workload
 from dpfair.jobs.progress import Progress
 from dpfair.metrics.scores import Scores
 from dpfair.models.registry import kind_of
+from dpfair.sections.exports import about_model
 from dpfair.settings.training import RunSpec, Setting
 from dpfair.settings.view import View
 from dpfair.store import datasets, exports
@@ -23,11 +24,10 @@ from dpfair.study.comparison import Comparison
 
 
 @dataclass(frozen=True)
-class ExportJob(Job):
+class ExportJob(DatasetJob):
     kind = "export"
     title = "Training a model to release"
 
-    dataset: str
     setting: Setting
     folder: str
     """Where the files go: a new or an empty folder."""
@@ -55,8 +55,10 @@ class ExportJob(Job):
 
         scores = Scores(model.logits[None].astype(np.float32), np.array(info.test_cells), info.test_digest)
         on_test_rows = Comparison(info, [Arm("This model", scores, self.setting, receipt=receipt)], View())
-        card = model_card(on_test_rows, has_public_encoding=self.schema is not None)
-        exports.write_folder(Path(self.folder), {**model.files, "MODEL_CARD.md": card.encode()})
+        has_schema = self.schema is not None
+        card = model_card(on_test_rows, has_public_encoding=has_schema)
+        summary = exports.summary_file(self.setting, has_schema, about_model(on_test_rows))
+        exports.write_folder(Path(self.folder), {**model.files, exports.CARD: card.encode(), **summary})
 
 
 KIND = ExportJob

@@ -39,6 +39,26 @@ class StudyJob(Job):
     def title(self) -> str:
         return "Retraining" if self.full else "Running the study"
 
+    @property
+    def dataset_names(self) -> tuple[str, ...]:
+        return self.datasets
+
+    def would_change_nothing(self, workspace: Workspace) -> bool:
+        """Say whether every fit is stored, and each dataset already shows the study that the job would end with."""
+        for name in self.datasets:
+            info, dry_run = datasets.load(workspace, name).info, DryRun()
+            planned, stored = self._run_protocol(workspace, info, dry_run.ensure_trained), workspace.store.study(info)
+            staging = self._staging(workspace, name)
+            if (
+                not stored
+                or (stored.depth, stored.winners) != (planned.depth, planned.winners)
+                or staging.root.exists()
+            ):
+                return False
+            if training_workload(info, dry_run.stages, staging).remaining:
+                return False
+        return True
+
     def plan(self, workspace: Workspace) -> Plan:
         workloads = []
         for name in self.datasets:
@@ -63,6 +83,7 @@ class StudyJob(Job):
             staging.save_info(info)
             staging.save_study(info, study)
         for name in self.datasets:
+            workspace.store.keep_study(datasets.load(workspace, name).info)
             self._staging(workspace, name).move_into(workspace.local_store)
         progress.record_pace(workspace, self.hardware)
 

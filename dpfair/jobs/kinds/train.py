@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from dpfair.jobs.base import Job
+from dpfair.jobs.base import DatasetJob
 from dpfair.jobs.plan import Plan, training_workload
 from dpfair.jobs.progress import Progress
 from dpfair.jobs.runner import Runner
@@ -13,11 +13,10 @@ from dpfair.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class TrainJob(Job):
+class TrainJob(DatasetJob):
     kind = "train"
     title = "Training"
 
-    dataset: str
     specs: tuple[RunSpec, ...]
     force: bool = False
     """Train the runs that are stored, too."""

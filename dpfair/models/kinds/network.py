@@ -45,7 +45,7 @@ class NetworkKind(ModelKind):
         rows = info.rows_trained_on(stack[0].fold)
         sample_rate, steps = network.sampling(rows)
         relative_width, blocks = network.width / 64, network.hidden_blocks
-        parameters = (info.inputs + blocks * network.width) * network.width
+        parameters = self.parameters(info, setting)
 
         layers = 0.55 * blocks * relative_width + 0.2 * (blocks + 1) + 0.025 * len(info.columns)
         per_run = 1e-6 * sample_rate * rows * relative_width * layers + 2e-9 * parameters
@@ -55,6 +55,20 @@ class NetworkKind(ModelKind):
         if setting.engine == "opacus":
             per_step *= 4 + parameters / 800 if setting.privacy else 3
         return steps * per_step + 0.02 * len(stack)
+
+    def memory(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
+        """The coefficients are bytes, counted from the engines' arrays and checked by scripts/measure_memory.py."""
+        setting, network, runs = stack[0].setting, stack[0].setting.network, len(stack)
+        batch = min(network.batch_size, info.rows_trained_on(stack[0].fold))
+        units, parameters = batch * network.width * (network.hidden_blocks + 1), self.parameters(info, setting)
+        if setting.engine == "opacus":
+            row_gradients = 5 * batch * parameters if setting.privacy else 0
+            return row_gradients + 8 * batch * info.inputs + 24 * units + 32 * parameters
+        return runs * (20 * units + 28 * parameters)
+
+    def parameters(self, info: DatasetInfo, setting: Setting) -> int:
+        network = setting.network
+        return (info.inputs + network.hidden_blocks * network.width) * network.width
 
     def default(self, train_rows: int) -> Model:
         return default_network(train_rows)

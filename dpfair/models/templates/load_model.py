@@ -1,4 +1,7 @@
-"""Load this model in plain PyTorch: `score([{"age": 39, ...}, ...])` gives each row's probability of yes."""
+"""Load this model in plain PyTorch: `score([{"age": 39, ...}, ...])` gives each row a score from 0 to 1.
+
+A higher score means that yes is likelier. MODEL_CARD.md says how far the scores can be read as probabilities.
+"""
 
 import json
 import math

@@ -1,0 +1,50 @@
+"""Checking that Tuned DP is the best private arm at hand. If it is not, the cost of privacy is overstated."""
+
+from dataclasses import dataclass, replace
+
+from dpfair.metrics import uncertainty
+from dpfair.metrics.uncertainty import Change
+from dpfair.study.arm import Arm
+from dpfair.study.arm_settings import Role
+from dpfair.study.comparison import Comparison
+
+NOTABLE_AUC = 0.01
+"""A lead of this much is reported even where the test rows are too few to make it clear."""
+_SAME_BUDGET = 1.011  # a calibrated σ spends 99% to 100% of its budget
+
+
+@dataclass(frozen=True)
+class Defeat:
+    """A private arm that spends no more than Tuned DP, and its lead in AUC."""
+
+    rival: Arm
+    auc: Change
+
+
+def defeat_of_tuned_dp(comparison: Comparison) -> Defeat | None:
+    """Return the arm that beats Tuned DP by most. None if none does, or if Tuned DP's setting is not on show."""
+    tuned = next((arm for arm in comparison.study_arms if arm.role is Role.TUNED_DP), None)
+    if not tuned or not tuned.scores or not any(arm.setting == tuned.setting for arm in comparison.arms):
+        return None
+    defeats = []
+    for rival in (*comparison.study_arms, *comparison.arms):
+        if _is_rival(rival, tuned):
+            pair = replace(comparison, arms=[tuned, replace(rival, name="rival")])
+            before, after = pair.metrics.values()
+            if after.mean("auc") > before.mean("auc"):
+                lead = uncertainty.change(before, after, "auc")
+                if lead.direction > 0 or lead.change >= NOTABLE_AUC:
+                    defeats.append(Defeat(rival, lead))
+    return max(defeats, key=lambda defeat: defeat.auc.change, default=None)
+
+
+def _is_rival(arm: Arm, tuned: Arm) -> bool:
+    """Say whether an arm is another private setting with the same inputs and a guarantee at least as strong."""
+    assert tuned.setting and tuned.receipt
+    if not (arm.scores and arm.setting and arm.receipt) or arm.setting == tuned.setting:
+        return False
+    return (
+        arm.setting.with_sensitive == tuned.setting.with_sensitive
+        and arm.receipt.epsilon <= _SAME_BUDGET * tuned.receipt.epsilon
+        and arm.receipt.delta <= tuned.receipt.delta
+    )

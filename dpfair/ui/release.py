@@ -1,0 +1,48 @@
+"""The Privacy page's part on releasing a model: training one, and downloading those trained so far."""
+
+from functools import partial
+
+import streamlit as st
+
+from dpfair.data.dataset import DatasetInfo
+from dpfair.sections import exports as sections
+from dpfair.sections.blocks import Heading, Notice
+from dpfair.service import guarantee, results
+from dpfair.settings.training import Setting
+from dpfair.settings.view import View
+from dpfair.ui import buttons, downloads, render
+from dpfair.ui.context import Viewer
+
+
+def offer_export(viewer: Viewer, info: DatasetInfo, setting: Setting, runs: int) -> None:
+    stored = results.load_setting_alone(viewer.workspace, info, setting, runs, View())
+    render.draw(viewer, Heading("Release a model"), Notice(sections.about_model(stored)))
+    upload = st.file_uploader(
+        "Schema of public ranges and categories (optional)",
+        type="json",
+        help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. '
+        "Without one, ε does not cover the encoding.",
+    )
+    schema = guarantee.read_schema(viewer.workspace, info, setting, upload.getvalue()) if upload else None
+    explanation = (
+        "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
+        "can rebuild. Each model that you release spends ε again."
+    )
+    job = guarantee.cache_export_job(viewer.workspace, info, setting, schema)
+    buttons.offer_job(viewer, info, "Train a model to release", job, explanation)
+
+
+def list_exports(viewer: Viewer, info: DatasetInfo) -> None:
+    """List every model exported from the dataset, whatever its setting, so that nobody spends ε to get one again."""
+    exports = guarantee.list_exports(viewer.workspace, info)
+    if exports:
+        render.draw(viewer, Heading("Models exported from this dataset"))
+    for export in exports:
+        with st.container(border=True):
+            render.draw(viewer, *sections.listed(export))
+            downloads.button(
+                "Download the model and its card",
+                partial(guarantee.zip_export, export.folder),
+                f"{info.about.name}-model.zip",
+                key=f"export-{export.folder.name}",
+            )

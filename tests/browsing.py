@@ -59,3 +59,9 @@ def select(page, label, *options):
 def type_number(page, label, value):
     page.get_by_role("spinbutton", name=label).fill(str(value))
     page.keyboard.press("Enter")
+
+
+def download(page, name, nth=0):
+    with page.expect_download() as pending:
+        page.get_by_role("button", name=name).nth(nth).click()
+    return pending.value.path().read_bytes()

@@ -11,6 +11,7 @@ import browsing
 import made_up
 import pytest
 from hypothesis import settings
+from processes import dashboard
 
 from dpfair.cli.main import main
 from dpfair.jobs.slot import JobSlot
@@ -92,3 +93,21 @@ def cli(capsys, monkeypatch):
 def browser():
     with browsing.chromium() as launched:
         yield launched
+
+
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    """One server, on a cache of its own, for the tests that change nothing in it and need no cold start."""
+    with pytest.MonkeyPatch.context() as patch:
+        use_empty_cache(patch, tmp_path_factory.mktemp("served") / "cache")
+        with dashboard() as server:
+            patch.undo()
+            yield server
+
+
+@pytest.fixture
+def close_tabs(browser):
+    """An open tab keeps polling its server."""
+    yield
+    for context in browser.contexts:
+        context.close()

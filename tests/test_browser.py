@@ -9,38 +9,15 @@ import made_up
 import measure_dashboard
 import pandas as pd
 import pytest
-from browsing import MARKS, expect_marks, select, settle, type_number, visit
-from conftest import use_empty_cache
+from browsing import MARKS, download, expect_marks, select, settle, type_number, visit
 from playwright.sync_api import expect
 from processes import dashboard, job_processes, until
 
 from dpfair.service.jobs import cancel_job
 
+pytestmark = pytest.mark.usefixtures("close_tabs")
+
 HOSTILE = ["![x](http://127.0.0.1:9/y)", "<script>", "=1+1", "a.b[0]", "<img src=http://127.0.0.1:9/z>"]
-
-
-@pytest.fixture(scope="module")
-def shared_server(tmp_path_factory):
-    """One server, on a cache of its own, for the tests that change nothing in it and need no cold start."""
-    with pytest.MonkeyPatch.context() as patch:
-        use_empty_cache(patch, tmp_path_factory.mktemp("served") / "cache")
-        with dashboard() as server:
-            patch.undo()
-            yield server
-
-
-@pytest.fixture(autouse=True)
-def close_tabs(browser):
-    """An open tab keeps polling its server."""
-    yield
-    for context in browser.contexts:
-        context.close()
-
-
-def download(page, name, nth=0):
-    with page.expect_download() as pending:
-        page.get_by_role("button", name=name).nth(nth).click()
-    return pending.value.path().read_bytes()
 
 
 def test_the_main_job(browser):
@@ -67,7 +44,7 @@ def test_the_main_job(browser):
         page.get_by_role("link", name="Groups").click()
         expect(page.locator(".legend")).to_contain_text("ε 3, clip 0.5")
         table = pd.read_csv(io.BytesIO(download(page, "Download the whole table as CSV")))
-        assert len(table) == 2 * 8 * 10
+        assert len(table) == 2 * 8 * 11  # arms, metrics, and ten groups with Everyone
         assert b"<svg" in download(page, "SVG")
         assert download(page, "PNG").startswith(b"\x89PNG")
         assert not page.strays

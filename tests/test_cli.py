@@ -20,9 +20,6 @@ from markdown_it import MarkdownIt
 from dpfair import version
 from dpfair.cli.main import main
 from dpfair.report.escaping import as_csv, for_markdown
-from dpfair.report.html import report as html_report
-from dpfair.service import datasets, results
-from dpfair.settings.view import View
 
 RATES = {"auc", "accuracy", "selection_rate", "fpr", "fnr"}
 GAPS = {"demographic_parity", "equalized_odds", "auc", "precision"}
@@ -238,27 +235,34 @@ def test_users_text_stays_text_in_a_report_and_a_csv(cli, predictions, tmp_path)
 def test_a_report_is_self_contained_and_its_command_remakes_it(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     options = ["lsac", "--noise", 2, "--clip", 0.1, "--group-by", "race", "--match-selection-rate"]
-    cli("report", *options, "-o", "first.html")
+    cli("report", *options, "--arms", "tuned_dp", "-o", "first.html")
     page = (tmp_path / "first.html").read_text(encoding="utf-8")
     assert page.count("<svg") == 2
+    assert "Tuned DP against Baseline" in page
     assert not re.search(r'(src|href)="|url\((?!#)', page)
     figures = cli("train", *options, "--json").json
     assert f"to {figures['overall']['auc']:.3f}" in page
-    assert f"→ {figures['gaps']['demographic_parity']:.1%}" in page
+    assert f"→ {100 * figures['gaps']['demographic_parity']:.1f} points" in page
     cli(*shlex.split(html.unescape(re.sub("</?span>", "", re.search('"command"><span>dpfair(.*?)</p>', page)[1]))))
     drop_ids = re.compile(r"clip\d+")
     assert drop_ids.sub("", (tmp_path / "report.html").read_text(encoding="utf-8")) == drop_ids.sub("", page)
 
 
-def test_a_report_on_several_arms_gives_the_command_for_the_selected_one(workspace):
-    info = datasets.version_to_show(workspace, "adult")
-    three_arms = results.load_study_comparison(workspace, info, results.load_study(workspace, info), View())
-    _, selected, last = three_arms.arms
-    page = html_report(three_arms, selected)
-    command = re.sub("</?span>", "", re.search('"command">(.*?)</p>', page)[1])
-    assert selected.setting.model.learning_rate != last.setting.model.learning_rate
-    assert f"--learning-rate {selected.setting.model.learning_rate} " in command
-    assert f"again, for Baseline and {selected.name} only" in page
+@pytest.mark.parametrize("name", ["a\x0b\x01\ufffeb", "😀" * 80 + "x" + "😀" * 80], ids=["control", "emoji"])
+def test_a_report_draws_any_name(tmp_path, name):
+    """In a process of its own, since the failure was an abort."""
+    rows = made_up.frame().assign(who=[name, f"{name}2", "other"] * 200)
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    columns = ["--target", "paid", "--sensitive", "who", "--score", "income"]
+    command = [sys.executable, "-m", "dpfair", "report", "rows.csv", *columns, "-o", "report.html"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert "<svg" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_an_arm_that_a_report_cannot_add_is_named(cli, tmp_path):
+    result = cli("report", "adult", "--arms", "tuned", "-o", tmp_path / "report.html")
+    assert result.status == 2
+    assert "There is no arm 'tuned' to add. The arms that can be added here: baseline_dp." in result.err
 
 
 def test_a_full_disk_leaves_the_earlier_report(cli, tmp_path, monkeypatch):
@@ -294,8 +298,8 @@ def test_decisions_keep_their_meaning_beside_a_score_on_another_scale(cli, tmp_p
     command = ["evaluate", file, "--target", "paid", "--sensitive", "sex", "--threshold", 50, "--score", "income"]
     assert cli(*command, "--score", "decided", "--json").json["overall"]["selection_rate"] == (table["debt"] < 0).mean()
     unsuited = cli(*command, "--score", "debt")
-    assert "--match-selection-rate" in unsuited.err
-    assert "No group is named" in unsuited.out
+    assert "match each one's selection rate" in unsuited.err
+    assert "No group can be judged" in unsuited.out
 
 
 def test_a_leak_stands_above_the_reports_answer(cli, table, tmp_path):

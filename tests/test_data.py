@@ -151,6 +151,12 @@ def test_a_bad_download_leaves_nothing_and_says_where_the_file_goes(workspace, m
     assert not list(workspace.data_dir.iterdir())
 
 
+def test_a_failed_secure_connection_is_not_called_unreachable(workspace, mirror):
+    """The mirror does not speak TLS, which requests reports with the same error as a certificate that it distrusts."""
+    with pytest.raises(DataError, match="certificate is not trusted"):
+        download.fetch(catalog.CATALOG["lsac"].download, workspace.data_dir, mirror.url.replace("http:", "https:"))
+
+
 def test_a_good_download_reports_progress(workspace, mirror):
     body, shares = b"x" * 600_000, []
     mirror.reply = 200, body, 0, 0

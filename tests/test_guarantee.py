@@ -1,6 +1,7 @@
 """The audit and the export."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,14 +14,15 @@ from scipy.special import expit
 
 from dpfair.data import catalog
 from dpfair.data.encoding import encode_split
-from dpfair.engine.canaries import audit
+from dpfair.engine.canaries import audit, audit_with_controls
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import RunPlan, ignore_progress
 from dpfair.errors import DataError
 from dpfair.jobs.kinds.export import ExportJob
 from dpfair.jobs.progress import Progress
 from dpfair.models.registry import kind_of
-from dpfair.privacy.audit import lower_bound
+from dpfair.privacy.audit import Audit, lower_bound
+from dpfair.sections.audits import audit_sentences
 from dpfair.settings.network import Network
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import Setting
@@ -49,12 +51,12 @@ def test_the_bound_matches_the_papers_examples():
     assert lower_bound(1000, 100, 50, 1e-5) == lower_bound(10, 0, 0, 1e-5) == 0
 
 
-def audit_adult(workspace):
+def audit_adult(workspace, epsilon=5, how=audit):
     setting, examples = (
-        Setting(Network(), Privacy(5)),
+        Setting(Network(), Privacy(epsilon)),
         encode_split(catalog.load("adult", workspace.data_dir), True).examples,
     )
-    return audit(examples, setting, receipt_for(workspace.store, setting, len(examples.labels)))
+    return how(examples, setting, receipt_for(workspace.store, setting, len(examples.labels)))
 
 
 def test_the_audit_finds_some_leakage_and_less_than_is_claimed(workspace):
@@ -74,6 +76,54 @@ def test_the_audit_catches_a_sampler_that_takes_too_many(workspace, monkeypatch)
     honest = RandomStreams.batch
     monkeypatch.setattr(RandomStreams, "batch", lambda self, population, rate: honest(self, population, 8 * rate))
     assert audit_adult(workspace).refuted
+
+
+def test_the_audit_says_that_it_cannot_test_a_claim_above_its_ceiling(workspace, monkeypatch):
+    monkeypatch.setattr(RandomStreams, "noise", lambda self, out: out.zero_())
+    conclusion, _, reason = audit_sentences(audit_adult(workspace, 10, audit_with_controls))
+    assert conclusion == "The audit cannot test this guarantee."
+    assert "at least 5.67, so an engine with no noise at all would pass" in reason
+
+
+@pytest.mark.slow
+def test_the_audit_says_how_large_a_fault_it_could_miss(workspace):
+    found = audit_adult(workspace, 5, audit_with_controls)
+    assert [control.epsilon_lower_bound > found.epsilon for control in found.controls][:1] == [False]
+    assert found.controls[-1].epsilon_lower_bound > found.epsilon
+    conclusion, _, limit = audit_sentences(found)
+    assert conclusion == "The audit does not contradict the guarantee."
+    assert re.search(r"but passed one with 1/\d of the claimed noise", limit)
+
+
+def test_an_audit_stored_without_controls_opens_and_says_what_it_lacks():
+    stored = {"epsilon": 4.9, "epsilon_lower_bound": 1.5, "canaries": 5000, "guesses": 1000, "correct": 850}
+    found = Audit.from_json(stored, 1e-5)
+    assert found.ceiling == pytest.approx(5.67, abs=0.01)
+    assert "run it again" in audit_sentences(found)[-1]
+    assert not Audit.from_json({**stored, "epsilon": 10}, 1e-5).can_test
+
+
+def test_a_poor_export_is_warned_of_by_the_command_and_on_its_card(cli, tmp_path):
+    untaught = ["--noise", 50, "--epochs", 1, "--learning-rate", 1e-5]
+    rows = made_up.frame(3000).assign(paid=np.arange(3000) % 20 == 0)
+    rows.to_csv(file := tmp_path / "rows.csv", index=False)
+    result = cli("export", file, "--target", "paid", "--sensitive", "sex", *untaught, "-o", tmp_path / "model")
+    card = (tmp_path / "model" / "MODEL_CARD.md").read_text(encoding="utf-8")
+    for shown in (result.err, card.partition("## Privacy")[0]):
+        assert "must not be read as probabilities" in shown
+    assert "probability of yes" not in (tmp_path / "model" / "load_model.py").read_text(encoding="utf-8")
+
+
+def test_exports_are_listed_with_their_settings_also_without_a_summary(workspace, stored):
+    for schema in (None, SCHEMA):
+        export(workspace, stored, exports.new_folder(workspace, stored.info, SMALL, schema), schema)
+    with_summaries = exports.in_cache(workspace, stored.about.name)
+    for each in with_summaries:
+        (each.folder / "summary.json").unlink()  # as version 0.1 wrote them
+    for listed in (with_summaries, exports.in_cache(workspace, stored.about.name)):
+        assert {(each.setting, each.has_schema) for each in listed} == {
+            (SMALL.describe(), has) for has in (False, True)
+        }
 
 
 @pytest.mark.parametrize("schema", [None, SCHEMA], ids=["fitted", "public"])
@@ -98,6 +148,7 @@ def test_the_card_says_whether_epsilon_covers_the_encoding(workspace, tmp_path, 
     card = (tmp_path / "model" / "MODEL_CARD.md").read_text(encoding="utf-8")
     assert ("ε does not cover `encoding.json`" in card) == (schema is None)
     assert "Female" in card
+    assert "The size of the table is treated as public" in card
     assert dataset.info.fingerprint not in card
 
 

@@ -1,13 +1,14 @@
 """The worker process: one at a time, cancelled, killed, starved of disk, and spread over a cluster."""
 
 import json
+import os
 import random
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,9 @@ import numpy as np
 import pytest
 from processes import answers, dashboard, free_port, interruptible, job_processes, until
 
-from dpfair.errors import JobError
+import dpfair
+from dpfair.errors import JobError, SettingError
+from dpfair.jobs import cluster, room
 from dpfair.jobs.job_json import JOB_KINDS, job_from_json, job_to_json
 from dpfair.jobs.kinds.audit import AuditJob
 from dpfair.jobs.kinds.clipping_rules import ClippingRulesJob
@@ -25,7 +28,7 @@ from dpfair.jobs.kinds.study import StudyJob
 from dpfair.jobs.kinds.train import TrainJob
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.slot import JobSlot, JobState
-from dpfair.service.jobs import cancel_job, follow_job, last_job, plan_job, running_job, start_job
+from dpfair.service.jobs import cancel_job, dismiss_job, follow_job, plan_job, running_job, start_job, unfinished_jobs
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.network import Network
 from dpfair.settings.privacy import Privacy
@@ -44,6 +47,10 @@ def many_runs(dataset, count, privacy=None, epochs=10, **hardware):
 
 def finish(workspace, job):
     return list(follow_job(workspace, start_job(workspace, job)))[-1]
+
+
+def resumable(workspace):
+    return [each.to_resume for each in unfinished_jobs(workspace)]
 
 
 def assert_same_as_in_one_process(workspace, dataset, job, tmp_path):
@@ -75,7 +82,7 @@ def test_one_job_at_a_time_then_cancel_and_resume_on_two_workers(workspace, slot
     cancel_job(workspace, job_id)
     until(lambda: not job_processes(cache))
     assert slot.state().status == "cancelled"
-    assert last_job(workspace) == job
+    assert resumable(workspace) == [job]
     left = plan_job(workspace, job)
     assert left.cached > 0
     assert left.remaining > 0
@@ -87,10 +94,56 @@ def test_of_two_simultaneous_starts_one_wins(workspace, slot, stored, monkeypatc
     job = many_runs(stored, 30)
     job_id = start_job(workspace, job)
     with monkeypatch.context() as patch:
-        patch.setattr(JobSlot, "held", nullcontext)  # as if both had seen the slot free
+        patch.setattr(JobSlot, "claimed", nullcontext)  # as if both had seen the slot free
         with pytest.raises(JobError, match="Another job is running"):
             start_job(workspace, job)
     assert (slot.state().id, slot.state().status) == (job_id, "running")
+
+
+def test_a_cancelled_retrain_can_be_resumed_at_once_and_after_other_jobs(workspace, slot, stored):
+    def start_and_cancel(job):
+        cancel_job(workspace, job_id := start_job(workspace, job))
+        return job_id
+
+    retrain = StudyJob((stored.about.name,), full=True)
+    start_and_cancel(retrain)
+    second = start_and_cancel(retrain)  # while the first worker is still ending
+    assert slot.state().label == "Retraining (Made up)"
+    start_and_cancel(many_runs(stored, 30))
+    start_and_cancel(short_job := many_runs(stored, 31))
+    until(lambda: not running_job(workspace))
+    assert resumable(workspace) == [short_job, retrain]
+    dismiss_job(workspace, second)
+    assert resumable(workspace) == [short_job]
+
+
+def test_a_job_that_cannot_fit_is_refused_with_advice_and_not_offered_again(workspace, stored, monkeypatch):
+    huge = Setting(Network(width=2048, hidden_blocks=8, batch_size=65536), Privacy(noise_multiplier=1))
+    job = TrainJob("adult", (RunSpec(huge),))
+    monkeypatch.setattr(room, "free_memory", lambda: 8 * 10**9)
+    plan = plan_job(workspace, job)
+    assert 14e9 < plan.memory < 17e9
+    assert "8.0 GB is free. Lower the batch size" in plan.obstacle
+    with pytest.raises(SettingError, match="Lower the batch size"):
+        dpfair.train("adult", noise=1, width=2048, hidden_blocks=8, batch_size=65536)
+    assert not plan_job(workspace, many_runs(stored, 5)).obstacle
+    monkeypatch.setattr(room, "free_disk", lambda folder: 1000)
+    assert "of disk in" in plan_job(workspace, many_runs(stored, 5)).obstacle
+
+
+def test_the_worker_checks_for_room_too_and_does_not_advise_resuming(workspace, stored, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import dpfair.jobs.room as room; room.free_memory = lambda: 10**6")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(JobError, match=r"1 MB is free\. Lower the batch size.*programs\.$"):
+        finish(workspace, many_runs(stored, 1))
+    assert resumable(workspace) == [None]
+
+
+def test_no_more_processes_are_used_than_fit_in_memory(workspace, stored, monkeypatch):
+    job = many_runs(stored, 50, epochs=1000, jobs=2)
+    roomy = plan_job(workspace, job)
+    monkeypatch.setattr(room, "free_memory", lambda: roomy.memory + 1)
+    assert (roomy.workers, plan_job(workspace, job).workers) == (2, 1)
 
 
 def test_a_worker_that_crashes_as_it_starts_gives_its_reason(workspace, stored, tmp_path, monkeypatch):
@@ -173,9 +226,9 @@ def test_damaged_compiled_kernels_are_compiled_again(workspace, stored, tmp_path
 @pytest.mark.parametrize("content", [b"", b'{"id": "a', b"\xff\0", b"[]"])
 def test_damaged_job_files_are_passed_over(workspace, slot, stored, content):
     slot.path("").mkdir()
-    for name in ("state.json", "request.json", "pace.json", "lock"):
+    for name in ("state.json", "request.json", "unfinished.json", "pace.json", "lock"):
         slot.path(name).write_bytes(content)
-    assert (slot.state(), last_job(workspace)) == (None, None)
+    assert (slot.state(), unfinished_jobs(workspace)) == (None, [])
     assert plan_job(workspace, many_runs(stored, 1)).seconds > 0
 
 
@@ -224,6 +277,8 @@ def test_a_study_switches_over_only_when_whole_and_is_then_cached(workspace, slo
     assert study.depth == "quick"
     assert set(store.specs(stored.info)) == set(protocol.required_runs(study, with_slider_stops=True))
     assert finish(workspace, job).fits == plan_job(workspace, job).remaining == 0
+    assert job.would_change_nothing(workspace)
+    assert not replace(job, force=True).would_change_nothing(workspace)
     assert plan_job(workspace, replace(job, force=True)).cached == 0
     assert plan_job(workspace, replace(job, depth="screened")).cached >= 128  # quick's fits on the first fold
     assert cli("study", stored.about.name, "--json").json["arms"]["tuned_dp"]["runs"] == 10
@@ -251,7 +306,8 @@ def test_a_job_that_the_release_left_unfinished_can_be_resumed(workspace, slot):
     released = json.loads((Path(__file__).with_name("fixtures") / "jobs-1.json").read_text())
     for stored, job in zip(released, ONE_OF_EACH_KIND, strict=True):
         slot.write_job(stored)
-        assert last_job(workspace) == job
+        slot.path("state.json").write_text('{"id": "old", "title": "Training", "status": "cancelled"}')
+        assert resumable(workspace) == [job]
 
 
 def test_a_job_whose_end_was_missed_is_not_taken_for_done(workspace, slot):
@@ -272,25 +328,59 @@ def test_the_reference_is_no_cache_for_a_retrain(workspace):
     assert plan_job(workspace, StudyJob(("adult",), full=True)).cached == 0
 
 
-@pytest.mark.slow
-def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(workspace, slot, stored, tmp_path, monkeypatch):
+@contextmanager
+def dask_cluster(folder, workers, without_dpfair=()):
+    """A scheduler and so many workers of one thread, with a cache folder of their own. Gives its address and them."""
     port, dask = free_port(), [sys.executable, "-m", "dask"]
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    job = many_runs(stored, 40, Privacy(noise_multiplier=1), epochs=30, scheduler=f"tcp://127.0.0.1:{port}")
-    with monkeypatch.context() as patch:
-        patch.setenv("DPFAIR_CACHE_DIR", str(tmp_path / "no-shared-disk"))
-        cluster = [subprocess.Popen([*dask, "scheduler", "--port", str(port), *local], cwd=tmp_path)]
-        worker = [*dask, "worker", job.hardware.scheduler, "--nthreads", "1", "--no-nanny", *local]
-        cluster += [subprocess.Popen(worker, cwd=tmp_path) for _ in range(2)]
+    address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
+    (folder / "bare").mkdir()
+    (folder / "bare" / "dpfair.py").write_text("raise ImportError('not installed here')")
+
+    def start(role, *arguments):
+        environment = {**os.environ, "DPFAIR_CACHE_DIR": str(folder / "no-shared-disk")}
+        if role in without_dpfair:
+            environment["PYTHONPATH"] = str(folder / "bare")
+        command = [*dask, role, *arguments, *local, "--dashboard-address", "127.0.0.1:0"]
+        return subprocess.Popen(command, cwd=folder, env=environment)
+
+    processes = [start("scheduler", "--port", str(port))]
+    processes += [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(workers)]
     try:
         until(lambda: answers(port))
-        job_id = start_job(workspace, job)
-        assert until(lambda: slot.state().fits > 5 and slot.state().fits) < 40
-        cluster[1].kill()
-        assert list(follow_job(workspace, job_id))[-1].fits == 40
+        yield address, processes[1:]
     finally:
-        for process in cluster:
+        for process in processes:
             process.kill()
             process.wait()
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(workspace, slot, stored, tmp_path):
+    with dask_cluster(tmp_path, workers=2) as (address, workers):
+        job = many_runs(stored, 40, Privacy(noise_multiplier=1), epochs=30, scheduler=address)
+        job_id = start_job(workspace, job)
+        assert until(lambda: slot.state().fits > 5 and slot.state().fits) < 40
+        workers[0].kill()
+        assert list(follow_job(workspace, job_id))[-1].fits == 40
     assert not (tmp_path / "no-shared-disk").exists()
     assert_same_as_in_one_process(workspace, stored, job, tmp_path)
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_of_one_thread_is_used(tmp_path):
+    with dask_cluster(tmp_path, workers=1) as (address, (worker,)):
+        assert list(cluster.run_on_cluster(address, [os.getpid] * 3)) == [worker.pid] * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("workers", "without_dpfair", "cause"),
+    [
+        (1, ["scheduler"], "Dask scheduler at .* cannot import dpfair"),
+        (1, ["worker"], "Dask worker at .* cannot import dpfair"),
+        (0, [], "has no workers"),
+    ],
+)
+def test_a_dask_cluster_that_cannot_train_is_refused(workspace, stored, tmp_path, workers, without_dpfair, cause):
+    with dask_cluster(tmp_path, workers, without_dpfair) as (address, _), pytest.raises(JobError, match=cause):
+        finish(workspace, many_runs(stored, 2, scheduler=address))

@@ -69,7 +69,7 @@ def test_with_a_minimum_count_of_one_even_the_tiniest_groups_enter_the_gaps():
     rates = pd.concat(plotted(views["overview"])[:4]).query("metric == 'selection_rate' and n > 0")
     assert rates["n"].min() < 20
     assert rates["counted"].all()
-    gap = float(cards(views["overview"])["Demographic parity gap"].rstrip("%")) / 100
+    gap = float(cards(views["overview"])["Demographic parity gap"].removesuffix(" points")) / 100
     assert gap >= np.ptp(rates.query("arm == 'Your setting'")["value"]) - 0.0005  # a mean of ranges is no smaller
     assert "gaps count groups with at least 1 rows" in text(views["groups"])
     assert "no privacy guarantee" in text(views["privacy"])
@@ -86,7 +86,7 @@ def test_where_nothing_is_defined_no_page_shows_a_zero_or_a_verdict():
     assert {row["Verdict"] for row in verdicts} == {"no verdict: fewer than two groups count"}
     for name in ("overview", "groups", "threshold", "three arms"):
         assert "selects almost nobody" in text(views[name]), name
-    assert "No stored private setting meets both bounds" in text(views["best choices"])
+    assert "No stored setting can be judged" in text(views["best choices"])
     assert "No group has enough rows for this curve" in text(views["threshold"])
     across_datasets = tables(opened("pages/Study.py", study="All datasets", **choices))[0]
     assert {row["AUC gap"] for row in across_datasets} == {"no verdict: fewer than two groups count; undefined"}
@@ -170,7 +170,7 @@ def test_without_data_a_missing_setting_offers_the_download():
 
 def test_read_only_offers_no_change(monkeypatch):
     monkeypatch.setenv("DPFAIR_READ_ONLY", "1")
-    assert labels(opened(privacy="none", epochs="3")) == ["Back to the defaults"]
+    assert labels(opened(privacy="none", epochs="3")) == ["Show the default setting", "Back to the defaults"]
     assert "read-only" in opened("pages/Data.py", data_tab="Add your own").info[0].value
 
 
@@ -199,7 +199,7 @@ def test_the_cache_cleared_under_an_open_page(stored, workspace, cache):
     removal.clear_results(workspace)
     assert offers(app.run(), "Train")
     shutil.rmtree(cache)
-    assert "not valid here" in app.run().info[0].value
+    assert "is gone" in app.run().info[0].value
     assert not app.error
 
 

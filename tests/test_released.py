@@ -2,8 +2,10 @@
 
 The record was made from the release's own code by scripts/record_release.py, and is never rewritten. Today's code
 may add keys, flags and numbers, and may change words and layout.
+A released value may change only as a listed correction.
 """
 
+import copy
 import json
 
 import numpy as np
@@ -15,6 +17,31 @@ from dpfair.store.keys import run_key
 from dpfair.store.results import Store
 
 RELEASE = json.loads((observe.FIXTURES / "release-6b55ba8.json").read_text())
+
+COLLAPSED = "one model selects almost nobody in 3 of 10 runs"
+CORRECTED = {
+    # A collapsed model cannot show that there is "no clear difference", in a gap or in who pays.
+    f"study {observe.OWN_DATASET} --search quick --min-count 5": [
+        f".verdicts.{gap}.withheld was None and is {COLLAPSED!r}"
+        for gap in ("demographic_parity", "equalized_odds", "precision")
+    ],
+    f"/?data={observe.OWN_DATASET}&min_count=5": [["2"]],
+    # One score column has no runs, so its chart has no "±1 sd".
+    "loans.csv --target paid --sensitive sex --score old --score new": [["1", "95"]],
+    # A group's change has the Overview's interval everywhere. So a claim about one group is clear less often.
+    "/Groups?data=lsac&metric=fnr&change=1&sort=n": [-0.141, -0.1153, -0.0543, -0.0309, 0.0228, 0.0438, 0.0481],
+    "/Study?study=All datasets": [["0.04", "8", "5", "0"]],
+    # A choice is measured with the runs that it is shown with, and among settings with the same inputs.
+    "/Trade-offs?data=lsac&tradeoff=Best choices&gap=equalized_odds_gap&min_auc=0.79&max_gap=0.75": [
+        0.198,
+        0.2342,
+        0.3441,
+        0.7774,
+        0.8171,
+        0.8479,
+    ],
+}
+"""The released values that were wrong, by the command, report or address that showed them."""
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +86,7 @@ def test_the_comparisons_notice_a_change():
 
 @pytest.mark.parametrize("command", RELEASE["commands"])
 def test_a_command_prints_the_same_json(command):
-    assert list(differences(RELEASE["commands"][command], observe.command_json(command))) == []
+    assert list(differences(RELEASE["commands"][command], observe.command_json(command))) == CORRECTED.get(command, [])
 
 
 @pytest.mark.slow
@@ -82,20 +109,24 @@ def test_the_api_keeps_its_parameters_and_defaults():
 
 
 def test_the_api_gives_the_same_tables():
-    assert list(differences(RELEASE["api"], observe.api_tables())) == []
+    released, now = copy.deepcopy(RELEASE["api"]), observe.api_tables()
+    for name in ("trained", "unaware", "scored"):
+        assert lost_lines(released[name].pop("sentences"), now[name]["sentences"]) == []
+    assert list(differences(released, now)) == []
 
 
 @pytest.mark.parametrize("arguments", RELEASE["reports"])
 def test_a_report_has_the_same_numbers(arguments):
-    assert lost_lines(RELEASE["reports"][arguments], observe.report_numbers(arguments)) == []
+    assert lost_lines(RELEASE["reports"][arguments], observe.report_numbers(arguments)) == CORRECTED.get(arguments, [])
 
 
 @pytest.mark.parametrize("address", RELEASE["addresses"])
 def test_an_address_shows_the_same_view(address):
     released, now = RELEASE["addresses"][address], observe.page_contents(address)
     assert now["address"] == released["address"]  # a part that is not understood is dropped from the address
-    assert lost_lines(released["numbers"], now["numbers"]) == []
-    assert [value for value in released["plotted"] if not np.isclose(now["plotted"], value, atol=1e-6).any()] == []
+    unplotted = [value for value in released["plotted"] if not np.isclose(now["plotted"], value, atol=1e-6).any()]
+    lost = [*lost_lines(released["numbers"], now["numbers"]), *(round(value, 4) for value in unplotted)]
+    assert lost == CORRECTED.get(address, [])
     assert now["groups"] == released["groups"]
 
 

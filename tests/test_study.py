@@ -187,10 +187,12 @@ def test_your_setting_is_shown_once_where_it_is_a_study_arm():
 def test_the_front_is_undominated_and_never_collapsed():
     info, study = shipped("lsac")
     comparison = study_comparison(REFERENCE, info, study, View())
-    points = tradeoffs.frontier(comparison, tradeoffs.stored_arms(REFERENCE, info, 5, 1e-5), "demographic_parity_gap")
+    tuned = study.winner(private=True, with_sensitive=True)
+    points = tradeoffs.frontier(comparison, tradeoffs.stored_arms(REFERENCE, info, tuned, 5), "demographic_parity_gap")
     sound = points[~points["collapsed"] & np.isfinite(points["epsilon"])]
     assert points["collapsed"].any()
-    assert not any(arm.receipt for arm in tradeoffs.stored_arms(REFERENCE, info, 5, 1e-6))
+    stricter = replace(tuned, privacy=replace(tuned.privacy, delta=1e-6))
+    assert not any(arm.receipt for arm in tradeoffs.stored_arms(REFERENCE, info, stricter, 5))
     assert set(points.index[points["front"]]) == {
         p.Index for p in sound.itertuples() if not ((sound["auc"] > p.auc) & (sound["gap"] <= p.gap)).any()
     }

@@ -1,6 +1,6 @@
 """Verdicts by simulation with known truth, and on planted data."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import made_up
 import numpy as np
@@ -70,9 +70,8 @@ def test_a_planted_change_of_three_tenths_is_nearly_always_found(sizes):
 
 def test_no_group_is_named_by_chance_but_a_planted_loser_is():
     rng, alike = np.random.default_rng(2), np.full(18, 0.4)
-    named = [
-        any(astuple(findings(*simulated(rng, MOSTLY_TINY, alike, alike, unsteady=0.25)).who_pays)) for _ in range(40)
-    ]
+    trials = [findings(*simulated(rng, MOSTLY_TINY, alike, alike, unsteady=0.25)).who_pays for _ in range(40)]
+    named = [any((found.accuracy_loss, found.accuracy_gain, found.error_shift)) for found in trials]
     assert np.mean(named) <= 0.1
     shifted = findings(*simulated(rng, MOSTLY_TINY, alike, alike + 0.4 * (np.arange(18) == 3)))
     assert "errors is for group 3" in findings_text.who_pays(shifted)[-1]
@@ -111,7 +110,7 @@ def test_a_collapsed_model_is_flagged_and_never_called_narrower():
     parity = found.verdicts["demographic_parity"]
     assert parity.high < 0
     assert parity.outcome is GapOutcome.UNCLEAR
-    assert "New selects almost nobody" in cautions.about_arms(found.comparison)[0]
+    assert "New selects almost nobody" in cautions.about_arms(found.comparison)[-1]
     assert "narrower" not in " ".join(findings_text.answer(found))
 
 

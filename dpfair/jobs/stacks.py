@@ -15,7 +15,7 @@ RunStack = tuple[RunSpec, ...]
 STARTUP_SECONDS = 4.0
 """About what a fresh process spends loading torch."""
 _MOST_WORK = 20.0  # seconds in one stack, so that a cancelled job loses little
-_PROCESS_BYTES = 450 * 10**6  # Python with torch and Numba loaded
+_PROCESS_BYTES = 550 * 10**6  # Python with torch and Numba loaded
 _BYTES_A_CELL = 24  # a table's cell, with its encoded copies
 _FILE_BYTES = 4096
 

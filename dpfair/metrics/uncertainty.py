@@ -156,7 +156,7 @@ def _variance(arm: GroupMetrics, metric: str, value: np.ndarray, count: np.ndarr
         return ratio(value * (1 - value), count)
     m, n = arm.group_counts.positives[0], arm.group_counts.negatives[0]
     shared_rows = 1 + ((m + n) / 2 - 1) * ((1 - value) / (2 - value) + value / (1 + value))
-    return ratio(value * (1 - value) * shared_rows * arm.scores.untied_share, m * n)
+    return ratio(value * (1 - value) * shared_rows, m * n)
 
 
 def gap_expected_by_chance(arm: GroupMetrics, gap: str) -> float:
@@ -170,7 +170,7 @@ def gap_expected_by_chance(arm: GroupMetrics, gap: str) -> float:
         elif METRICS[metric].is_rate:
             values = ratio(generator.binomial(counts, shared, shape), counts)
         else:
-            error = np.sqrt(_variance(arm, metric, np.array(shared), counts))
+            error = np.sqrt(_variance(arm, metric, np.array(shared), counts) * arm.scores.untied_share)
             values = (shared + error * generator.standard_normal(shape)).clip(0, 1)
         ranges.append(spread(values, arm.usually_counted(metric)))
     return float(defined_mean(np.fmax.reduce(ranges)))

@@ -1,0 +1,213 @@
+"""dpfair says no more than it knows, warns of a poor model, and gives one quantity one value."""
+
+import io
+import re
+from dataclasses import replace
+
+import made_up
+import numpy as np
+import pandas as pd
+import pytest
+from paging import cards, every_view, opened, plotted, tables, text
+from scipy.special import expit
+from sklearn.metrics import brier_score_loss
+
+import dpfair
+from dpfair.jobs.runner import Runner
+from dpfair.metrics import quality
+from dpfair.report.escaping import as_csv
+from dpfair.sections import cautions, groups, phrases
+from dpfair.service import results, settings
+from dpfair.settings.training import run_specs
+from dpfair.settings.view import View
+from dpfair.study import arm_settings
+from dpfair.study.findings import findings_for
+
+BEYOND_THE_GRID = {"epochs": "40", "batch_size": "2048", "learning_rate": "0.02", "clip": "3"}
+
+
+@pytest.fixture
+def evaluate(cli, tmp_path):
+    """Run ``dpfair evaluate`` on 2,000 rows, with a score column from each function of the rows."""
+
+    def run(*flags, **scores):
+        rng = np.random.default_rng(0)
+        rows = pd.DataFrame({"sex": rng.choice(["F", "M"], 2000), "risk": expit(rng.normal(-1, 1.5, 2000))})
+        rows = rows.assign(y=(rng.random(2000) < rows["risk"]) * 1, **scores)
+        rows.to_csv(file := tmp_path / "scores.csv", index=False)
+        columns = [word for name in scores for word in ("--score", name)]
+        result = cli("evaluate", file, "--target", "y", "--sensitive", "sex", *columns, *flags)
+        assert result.status == 0, result.err
+        return result
+
+    return run
+
+
+def lsac(workspace):
+    (info,) = workspace.store.infos("lsac")
+    return results.load_study_comparison(workspace, info, results.load_study(workspace, info), View())
+
+
+def test_with_no_group_to_judge_there_is_no_all_clear():
+    shown = text(opened(data="lsac", min_count="3000"))
+    assert "No group can be judged, because none has 3,000 rows or more." in shown
+    assert "clearly gains or loses" not in shown
+    assert "no clear difference in the gap" not in shown
+
+
+def test_scores_in_per_cent_get_no_verdict_until_a_threshold_is_set(evaluate):
+    scores = {"old": lambda rows: 1 + 70 * rows["risk"], "new": lambda rows: rows["old"] + 25 * (rows["sex"] == "M")}
+    verdicts = evaluate("--json", **scores).json["verdicts"]
+    for gap in ("demographic_parity", "equalized_odds", "precision"):
+        assert verdicts[gap]["withheld"] == "one model selects almost everybody"
+    assert "Set a threshold" in evaluate(**scores).out
+    assert evaluate("--json", "--threshold", 40, **scores).json["verdicts"]["demographic_parity"]["verdict"] == "wider"
+
+
+def test_no_clear_difference_says_what_it_rules_out():
+    app = opened()
+    parity = tables(app)[0][0]
+    assert "(−1.3 to +6.2)" in parity["Change (95% interval)"]
+    assert parity["Verdict"] == "no clear difference; within 7 points either way"
+    assert "demographic parity (within 7 points either way)" in text(app)
+    assert [phrases.within(size, True) for size in (0, 0.06, 0.0601)] == [
+        f"within {points} either way" for points in ("1 point", "6 points", "7 points")
+    ]
+
+
+def test_a_constant_score_has_no_gap_by_chance_and_nobody_above_anybody(evaluate):
+    shown = evaluate(p=lambda rows: 1).out
+    for gap, zero in (("Demographic parity", "0.0 points"), ("Equalized odds", "0.0 points"), ("AUC", "0.000")):
+        assert re.search(f"{gap} gap +{zero} +{zero} +All groups that count are level", shown)
+
+
+def test_one_score_column_is_one_model(evaluate):
+    shown = evaluate(old=lambda rows: rows["risk"], new=lambda rows: rows["risk"] ** 1.1).out
+    assert "Intervals allow for the luck of the rows, and not" in shown
+    assert not re.search(r"\bruns\b", shown)
+
+
+def test_gaps_are_in_points_and_rates_in_per_cent():
+    app = opened(data="lsac")
+    assert (cards(app)["Demographic parity gap"], cards(app)["Selection rate"]) == ("25.4 points", "93.3%")
+    assert not any("%" in row["Size"] + row["Expected by chance"] for row in tables(app)[0])
+
+
+@pytest.mark.parametrize(
+    ("score", "warning"),
+    [
+        (lambda rows: rows["risk"], None),
+        (lambda rows: 1 - rows["risk"], "its scores run the other way"),
+        (lambda rows: np.arange(2000) % 7 / 7, "near the 0.5 of a coin toss"),
+        (lambda rows: rows["risk"] ** 12, "must not be read as probabilities"),
+    ],
+    ids=["sound", "backwards", "chance", "overconfident"],
+)
+def test_a_poor_score_is_warned_of_and_a_sound_one_is_not(evaluate, score, warning):
+    warnings = [line for line in evaluate(p=score).err.splitlines() if line.startswith("Warning")]
+    assert any(warning in line for line in warnings) if warning else not warnings
+
+
+def test_calibration_against_scikit_learn_and_counts_worked_by_hand():
+    predicted = np.repeat([0.001, 0.2, 0.4, 0.6, 0.8], 100)
+    labels = (np.tile(np.arange(100), 5) < np.repeat([30, 20, 40, 60, 80], 100)) * 1
+    found = quality.calibration(made_up.scores(predicted, labels, np.zeros(500, int)))
+    assert found.brier == pytest.approx(brier_score_loss(labels, predicted))
+    assert found.constant_brier == pytest.approx(0.46 * 0.54)
+    assert (found.predicted, found.observed, found.rows) == pytest.approx((0.001, 0.3, 100))
+    assert found.is_far_off
+    assert not found.is_worse_than_constant
+
+
+@pytest.mark.slow
+def test_a_model_that_learned_nothing_is_warned_of_on_every_page_that_shows_it(workspace, stored):
+    changes = {"noise_multiplier": 50, "epochs": 1, "learning_rate": 1e-5}
+    poor = settings.resolve_setting(workspace, stored.info, changes)
+    baseline = arm_settings.baseline_setting(stored.info, None)
+    Runner(workspace.store, stored).ensure_trained(run_specs([baseline, poor], 5))
+    views = every_view(data=stored.about.name, privacy="noise", noise="50", epochs="1", learning_rate="1e-5")
+    for name in ("overview", "groups", "best choices", "remedies", "threshold", "privacy"):
+        assert "0.5 of a coin toss" in text(views[name]), name
+
+
+def test_tuned_dp_is_said_to_lose_where_another_private_arm_beats_it(workspace):
+    warning = "Tuned DP loses to Your setting, which spends no more ε: AUC 0.812 against 0.829"
+    assert warning in text(opened(data="lsac", runs="10", arms="tuned_dp", **BEYOND_THE_GRID))
+    study = lsac(workspace)
+    assert list(cautions.tuned_dp_loses(study)) == []  # Baseline + DP leads by 0.004, and not clearly
+    weaker_privacy = settings.resolve_setting(workspace, study.info, {"target_epsilon": 10, "clip_norm": 10})
+    arm = results.load_arm(workspace, study.info, weaker_privacy, 5, name="Other")
+    assert list(cautions.tuned_dp_loses(replace(study, arms=[*study.arms, arm]))) == []
+
+
+def test_each_claims_test_is_labelled_as_one():
+    claims = tables(opened("pages/Study.py", study="All datasets"))[1]
+    assert len(claims) == 11
+    assert all(re.search(r"; Test: .*\?", row["Claim"]) for row in claims)
+
+
+def test_collapsed_fits_are_marked_on_the_search_tab():
+    app = opened("pages/Study.py", data="lsac", study="Search", all_trials="1")
+    trials = app.dataframe[0].value
+    assert 0 < plotted(app)[0]["collapsed"].sum() == trials["Collapsed"].sum() < len(trials)
+
+
+def test_a_diverged_cell_is_not_called_untrained(workspace, stored):
+    setting = settings.resolve_setting(workspace, stored.info, {"noise_multiplier": 1, "clip_norm": 1})
+    Runner(workspace.store, stored).ensure_trained(specs := run_specs([setting], 1))
+    run = workspace.store.run(stored.info, specs[0])
+    workspace.store.save_run(stored.info, replace(run, logits=None), None)
+    app = opened("pages/Trade-offs.py", data=stored.about.name, tradeoff="Noise × clip", runs="1")
+    cells = plotted(app)[0].set_index(["noise", "clip"])["text"]
+    assert cells[cells != "not trained"].to_dict() == {(1, 1): "diverged"}
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "fpr", "fnr"])
+def test_a_groups_change_has_one_interval_on_the_overview_and_on_groups(workspace, metric):
+    who_pays = findings_for(lsac(workspace), "Tuned DP").who_pays
+    charted = plotted(opened("pages/Groups.py", data="lsac", metric=metric, change="1"))
+    changes = next(table for table in charted if "change" in table).set_index("group")
+    for named in (who_pays.accuracy_loss, who_pays.error_shift):
+        if named.metric == metric:
+            assert changes.loc[named.group, ["low", "high"]].tolist() == pytest.approx([named.low, named.high])
+    if metric == "accuracy":
+        assert who_pays.accuracy_loss.larger_unclear.group == "Male · Black"
+        assert changes["low"]["Male · Black"] < 0 < changes["high"]["Male · Black"]
+    clear = changes[(changes["low"] > 0) | (changes["high"] < 0)]
+    largest = who_pays.accuracy_loss if metric == "accuracy" else who_pays.error_shift
+    assert clear["change"].abs().max() <= abs(largest.change) + 1e-9
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        {"data": "acs-income", "gap": "equalized_odds_gap", "min_auc": "0.88", "max_gap": "0.52"},
+        {"data": "acs-income", "gap": "equalized_odds_gap", "min_auc": "0.8", "max_gap": "0.6", "protected": "0"},
+        {"data": "lsac", "gap": "demographic_parity_gap", "min_auc": "0.825", "max_gap": "0.5"},
+        {"data": "adult", "gap": "demographic_parity_gap", "runs": "3"},
+    ],
+)
+def test_the_best_choice_shows_what_it_promised(choices):
+    app = opened("pages/Trade-offs.py", tradeoff="Best choices", **choices)
+    promise = re.search(r"ε = (\S+): AUC (\S+), gap (\S+ points)", text(app))
+    next(button for button in app.button if button.label == "Make it Your setting").click().run()
+    assert promise[0] in text(app)
+    assert app.session_state["choices"].get("protected") == choices.get("protected")
+    shown = cards(opened(**app.session_state["choices"]))
+    gap = "Equalized odds gap" if "odds" in choices["gap"] else "Demographic parity gap"
+    assert (shown["ε spent"], shown["AUC"], shown[gap]) == promise.groups()
+
+
+def test_each_front_says_where_another_would_differ(cli):
+    assert "as Tuned DP with 10 runs, not 5" in cli("train", "adult", "--json").err
+    assert "Note" not in cli("train", "adult", "--runs", 10).err + cli("train", "adult", "--epsilon", 1).err
+    assert "Python (private=False)" in cli("train", "adult", "--no-privacy").err
+    assert "give runs=10" in repr(dpfair.train("adult"))
+    assert "(--no-privacy)" in repr(dpfair.train("adult", private=False))
+    assert "Note" not in repr(dpfair.train("adult", epsilon=1))
+
+
+def test_the_groups_csv_has_the_everyone_rows(workspace, cli):
+    table = pd.read_csv(io.BytesIO(as_csv(groups.whole_table_download(lsac(workspace)).table())))
+    everyone = table.query("arm == 'Tuned DP' and group == 'Everyone'").set_index("metric")["value"]
+    assert everyone.to_dict() == pytest.approx(cli("train", "lsac", "--runs", 10, "--json").json["overall"])

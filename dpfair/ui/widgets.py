@@ -111,5 +111,13 @@ def option_input(option: Option, value: Any, label: str | None = None, **options
 def points_input(option: Option, value: float, **options: Any) -> None:
     """Draw a box in percentage points for an option that runs from 0 to 1."""
     scale: dict[str, Any] = {"min_value": 0.0, "max_value": 100.0, "step": 0.5, "format": "%.1f"}
-    shown = option.parameter, round(100 * value, 8), f"{option.label} (points)"
-    bound(st.number_input, *shown, to_choice=lambda points: round(points / 100, 10), **scale, **options)
+    label, points = f"{option.label} (points)", round(100 * value, 8)
+    bound(
+        st.number_input,
+        option.parameter,
+        points,
+        label,
+        to_choice=lambda typed: round(typed / 100, 10),
+        **scale,
+        **options,
+    )

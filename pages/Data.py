@@ -8,7 +8,7 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.report.escaping import for_markdown
 from dpfair.sections import datasets as sections
 from dpfair.service import datasets
-from dpfair.ui import buttons, frame, render, upload, widgets
+from dpfair.ui import buttons, edit_dataset, frame, render, upload, widgets
 from dpfair.ui.context import Viewer
 
 
@@ -31,7 +31,10 @@ def draw_datasets(viewer: Viewer, selected: DatasetInfo) -> None:
                 info = selected if is_selected else datasets.stored_version(viewer.workspace, name)
                 if info:
                     render.draw(viewer, *sections.description(info, with_download=is_selected))
-            buttons.offer_download_or_deletion(viewer.workspace, dataset, "list")
+            with st.container(horizontal=True):
+                if not dataset.is_built_in:
+                    edit_dataset.offer(viewer, name)
+                buttons.offer_download_or_deletion(viewer.workspace, dataset, "list")
 
 
 with frame.page(frame.Page.DATA) as page:

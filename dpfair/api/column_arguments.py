@@ -62,3 +62,22 @@ def cut_points(column: str, given: Any) -> tuple[float, ...]:
     if not all(isinstance(point, Real) for point in points):
         raise ArgumentError(f"bands= takes numbers to cut {column} at, such as [30, 50]; got {given!r}.")
     return points
+
+
+def marks(given: Any) -> tuple[str, ...]:
+    """Return one mark for a missing value, or several, as text."""
+    if given is None:
+        return ()
+    items = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    if isinstance(given, Mapping) or not all(isinstance(item, str | Real) for item in items):
+        raise ArgumentError(f'missing= takes words or numbers, such as ["Exempt", 8888]; got {type_name(given)}.')
+    return tuple(map(str, items))
+
+
+def labels(given: Any) -> dict[str, dict[str, str]]:
+    """Return the names of some columns' codes, all as text."""
+    example = '{"sex": {1: "Men", 2: "Women"}}'
+    return {
+        column: {code: str(name) for code, name in by_column("labels", names, example).items()}
+        for column, names in by_column("labels", given, example).items()
+    }

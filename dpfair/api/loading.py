@@ -15,6 +15,7 @@ from dpfair.api.results import Result
 from dpfair.data.dataset import Dataset
 from dpfair.data.tables import ColumnType, Recipe
 from dpfair.errors import ArgumentError, DataError
+from dpfair.sections import cautions
 from dpfair.service import Workspace, datasets, results, table_import
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
@@ -34,6 +35,8 @@ def load(
     drop: Columns = (),
     types: Mapping[Any, ColumnType] | None = None,
     bands: Mapping[Any, Sequence[float]] | None = None,
+    missing: object = (),
+    labels: Mapping[Any, Mapping[Any, str]] | None = None,
     **options: Any,
 ) -> Dataset:
     """Load a dataset by its name, or make one of a file or a DataFrame. It never downloads.
@@ -44,17 +47,22 @@ def load(
         A name from ``dpfair data list``, such as "adult"; or a table with one row for each person. The other
         parameters apply to a table only.
     target : column name
-        The column to predict, which has two values.
+        The column to predict.
     sensitive : column name or list of them
         Every combination of these columns' values is a group.
     positive : optional
-        The target's value that means yes. It is guessed for pairs such as 1 and 0, or yes and no.
+        The target's value that means yes. It is guessed for pairs such as 1 and 0, or yes and no. Among more than two
+        values, it is set against the rest.
     drop : column name or list of them, optional
         Columns that are not inputs. A sensitive column among them still forms groups.
     types : dict, optional
         Corrections to the guessed types: "number", "category", "date", "identifier" or "text" for a column.
     bands : dict, optional
         The cut points of a sensitive column of numbers, as in ``{"age": [30, 50]}``.
+    missing : word, number or list of them, optional
+        What stands for a missing value in any column, such as "Exempt" or 8888.
+    labels : dict, optional
+        The names under which codes are shown, as in ``{"sex": {1: "Men", 2: "Women"}}``.
     **options
 
     Returns
@@ -74,15 +82,15 @@ def load(
     >>> dpfair.load("adult")
     <Dataset Adult: 48,842 rows, 13 columns, groups by sex and race; predicts: earns over $50,000 a year>
     """
-    reading = ReadingOptions(**by_option_name(load, _READING_OPTIONS, options))
+    reading = ReadingOptions(**by_option_name(load, _READING_OPTIONS, options), missing=column_arguments.marks(missing))
     if target is not None:
-        return _import(source, reading, target, sensitive, positive, bands, drop=drop, types=types)
+        return _import(source, reading, target, sensitive, positive, bands, labels, drop=drop, types=types)
     _require_source(source)
     workspace = Workspace.from_environment()
     if not isinstance(source, str) or datasets.is_file_path(workspace, source):
         raise DataError("A table needs target= and sensitive=, to say what is predicted and for whom.")
     dataset = datasets.load_dataset(workspace, source)
-    if any(map(_is_given, (sensitive, positive, drop, types, bands))) or reading != ReadingOptions():
+    if any(map(_is_given, (sensitive, positive, drop, types, bands, labels))) or reading != ReadingOptions():
         warnings.warn(f"{source} has a fixed recipe, so the options for a table are ignored.", stacklevel=2)
     return dataset
 
@@ -97,6 +105,8 @@ def evaluate(
     positive: object = None,
     bands: Mapping[Any, Sequence[float]] | None = None,
     types: Mapping[Any, ColumnType] | None = None,
+    missing: object = (),
+    labels: Mapping[Any, Mapping[Any, str]] | None = None,
     **options: Any,
 ) -> list[Result]:
     """Measure any model's scores or decisions over all the rows of a table, without training.
@@ -111,7 +121,7 @@ def evaluate(
         Each is one model's scores, on any scale and higher for yes, or its decisions.
     sensitive : column name or list of them
         Every combination of these columns' values is a group.
-    positive, bands, types : optional
+    positive, bands, types, missing, labels : optional
         As for `load`.
     **options
 
@@ -132,9 +142,16 @@ def evaluate(
     >>> dpfair.evaluate(rows, target="paid", sensitive="sex", scores="old")
     [<Result old: your own scores>]
     """
-    reading = ReadingOptions(**by_option_name(evaluate, _READING_OPTIONS, options))
-    dataset = _import(source, reading, target, sensitive, positive, bands, types=types, scores=scores, has_scores=True)
-    return [Result(dataset.info, arm) for arm in results.compare_predictions(dataset, View()).all_arms.arms]
+    reading = ReadingOptions(
+        **by_option_name(evaluate, _READING_OPTIONS, options), missing=column_arguments.marks(missing)
+    )
+    dataset = _import(
+        source, reading, target, sensitive, positive, bands, labels, types=types, scores=scores, has_scores=True
+    )
+    comparison = results.compare_predictions(dataset, View()).all_arms
+    for warning in cautions.about_ranking(comparison):
+        warnings.warn(warning, stacklevel=2)
+    return [Result(dataset.info, arm) for arm in comparison.arms]
 
 
 def _is_given(value: object) -> bool:
@@ -155,6 +172,7 @@ def _import(
     sensitive: Any,
     positive: object,
     bands: Any,
+    labels: Any,
     *,
     drop: Any = (),
     types: Any = None,
@@ -176,6 +194,7 @@ def _import(
         types=column_arguments.by_column("types", types, example='{"zip": "category"}'),
         bands={column: column_arguments.cut_points(column, points) for column, points in cuts.items()},
         scores=column_arguments.column_names("scores", scores, opened.table),
+        labels=column_arguments.labels(labels),
     )
     if has_scores and not recipe.scores:
         raise DataError("Name at least one column of scores.")

@@ -1,5 +1,8 @@
 """From a command's DATA argument, which is a dataset's name or a file, to a dataset."""
 
+import re
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +20,7 @@ def load_or_add_dataset(
     """Return the dataset that DATA stands for. A file is added to the cache, where jobs find it."""
     if not check_is_file(workspace, flags, reading):
         return datasets.version_to_train_on(workspace, flags.data)
-    dataset = import_file(flags, reading, scores)
-    datasets.add_dataset(workspace, dataset)
+    dataset = datasets.add_dataset(workspace, import_file(flags, reading, scores))
     output.inform(f"The rows are kept in the cache as {dataset.about.name}; `dpfair data delete` removes them.")
     return dataset.info
 
@@ -37,7 +39,7 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
     from dpfair.data.tables import Recipe, typed_cuts  # these load the readers of every format
     from dpfair.service import table_import
 
-    opened = table_import.open_table(Path(flags.data), reading)
+    opened = table_import.open_table(Path(flags.data), replace(reading, missing=tuple(flags.missing or ())))
     if not flags.target or not flags.sensitive:
         raise DataError(f"A file needs --target COL and --sensitive COL. Its columns: {', '.join(opened.table.types)}.")
     recipe = Recipe(
@@ -48,11 +50,25 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
         types=_by_column("--type", flags.types),
         bands={column: typed_cuts(column, cuts) for column, cuts in _by_column("--bands", flags.bands).items()},
         scores=tuple(scores or ()),
+        labels=_labels(flags.labels or [], opened.table.types),
     )
     imported = table_import.import_table(opened, recipe)
-    output.inform(" ".join(opened.table.detected))
+    output.inform(" ".join([*opened.table.detected, *imported.stated_bands]))
     output.warn(*imported.remarks)
     return imported.dataset
+
+
+def _labels(assignments: list[str], columns: Collection[str]) -> dict[str, dict[str, str]]:
+    """Parse the values of --label. A column's name and a code may hold colons, and a code may hold = as in <=50K."""
+    labels: dict[str, dict[str, str]] = {}
+    for assignment in assignments:
+        known = [name for name in columns if assignment.casefold().startswith(f"{name.casefold()}:")]
+        column = re.escape(max(known, key=len)) if known else "[^:]+"
+        parts = re.fullmatch(rf"({column}):([<>]=.*?|.+?)=(.+)", assignment, re.IGNORECASE)
+        if not parts:
+            raise DataError(f"--label takes COLUMN:CODE=NAME, such as sex:2=Women; got {assignment!r}.")
+        labels.setdefault(parts[1], {})[parts[2]] = parts[3]
+    return labels
 
 
 def _by_column(flag: str, assignments: list[str] | None) -> dict[str, Any]:

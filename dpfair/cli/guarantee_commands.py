@@ -70,7 +70,8 @@ def export(
     """Train one fresh model with noise that nobody can rebuild, and write it with its model card."""
     info = data_argument.load_or_add_dataset(workspace, data, reading)
     setting = settings.resolve_setting(workspace, info, changes)
-    public = guarantee.read_schema(workspace, info, setting, schema.read_bytes()) if schema else None
+    public = guarantee.read_schema(schema.read_bytes()) if schema else None
+    output.warn(*guarantee.review_export(workspace, info, setting, public))
     run_job(workspace, guarantee.folder_export_job(info, setting, public, folder))
     stored = results.load_setting_alone(workspace, info, setting, DEFAULT_RUNS, View())
     output.warn(*exports.about_setting(stored, has_schema=public is not None), *guarantee.read_export(folder).warnings)

@@ -45,3 +45,7 @@ class DataFlags:
         None
     )
     bands: Annotated[list[str] | None, _file_flag("Cut points of a sensitive number, as age=30,50; repeats.")] = None
+    missing: Annotated[list[str] | None, _file_flag("A word or number that stands for a missing value; repeats.")] = (
+        None
+    )
+    labels: Annotated[list[str] | None, _file_flag("COL:CODE=NAME, as sex:2=Women; repeats.", "--label")] = None

@@ -14,6 +14,7 @@ import pandas as pd
 from dpfair.data import splits
 from dpfair.data.dataset import About, Dataset
 from dpfair.data.download import Download
+from dpfair.data.origin import Origin
 from dpfair.errors import DataError
 
 _BUNDLED = Path(__file__).parent / "bundled"
@@ -37,7 +38,9 @@ def _dataset(
             for name in frame.columns
         }
     ).reset_index(drop=True)
-    return Dataset(about, features, labels.to_numpy(np.uint8), features[list(sensitive)])
+    codes = {column: {str(code): name for code, name in words.items()} for column, words in names.items()}
+    grouped = features[list(sensitive)]
+    return Dataset(about, features, labels.to_numpy(np.uint8), grouped, origin=Origin(), labels_of_codes=codes)
 
 
 def _adult(about: About, path: Path) -> Dataset:

@@ -2,7 +2,10 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -10,8 +13,19 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data import splits
+from dpfair.data.origin import UNKNOWN, Origin
 
 Kind = Literal["training", "predictions"]
+Labels = Mapping[str, Mapping[str, str]]
+"""For some columns, the names of some of their codes."""
+GroupNames = tuple[tuple[tuple[str, str], ...], ...]
+"""For each sensitive column, its values in the order in which they are shown, each with the name to show."""
+
+
+def slug(title: str) -> str:
+    """Return a title's Latin letters and digits, joined by hyphens."""
+    letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    return "-".join(re.findall(r"[a-z0-9]+", letters))[:40].strip("-") or "table"
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,8 @@ class About:
     """The rows come from another population than the study's, which every view must say."""
     warnings: tuple[str, ...] = ()
     """Those caveats that could spoil the answer, and so stand beside it."""
+    group_names: GroupNames = ()
+    """They are no part of the fingerprint, so they can change without any retraining. Without them, values show."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +85,14 @@ class DatasetInfo:
     def train_rows(self) -> int:
         return self.rows - self.test_rows
 
+    @property
+    def shown_groups(self) -> tuple[tuple[str, ...], ...]:
+        """``groups``, with each value under the name to show."""
+        names = [dict(pairs) for pairs in self.about.group_names] or [{}] * len(self.sensitive)
+        return tuple(
+            tuple(named.get(value, value) for named, value in zip(names, group, strict=True)) for group in self.groups
+        )
+
     def rows_trained_on(self, fold: int | None) -> int:
         """Return about how many rows a model trains on: all the training rows, or those outside one fold."""
         return self.train_rows if fold is None else self.train_rows * (splits.FOLDS - 1) // splits.FOLDS
@@ -104,6 +128,11 @@ class Dataset:
     kind: Kind = "training"
     held_out: np.ndarray | None = None
     """A mask of the test rows, in place of the frozen split."""
+    origin: Origin = UNKNOWN
+    ungrouped: pd.DataFrame | None = None
+    """For a user's table, the sensitive columns before bands and labels, so that those can be changed."""
+    labels_of_codes: Labels = field(default_factory=dict)
+    """An export takes a code and its name for one category."""
 
     def __repr__(self) -> str:
         """Describe the dataset without showing anyone's row, since notebooks get shared with their output."""

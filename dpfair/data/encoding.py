@@ -1,11 +1,12 @@
 """Encoding a dataset's columns as a network's inputs: numbers are standardised and categories made one-hot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from dpfair.data.dataset import Dataset
+from dpfair.data.dataset import Dataset, Labels
+from dpfair.data.matching import Matcher
 from dpfair.errors import DataError
 
 INPUT_LIMIT = 1e6  # in float32, inputs near 1e18 break the clip bound
@@ -48,10 +49,18 @@ class Number:
 
 @dataclass(frozen=True)
 class Category:
-    """A column of categories, with one input for each of ``values``. Any other value sets none. Case is ignored."""
+    """A column of categories, with one input for each of ``values``. Any other value sets none."""
 
     name: str
     values: tuple[str, ...]
+    aliases: tuple[tuple[str, str], ...] = ()
+    """Pairs of a code and its name, either of which finds the one that is among ``values``."""
+
+    def positions(self, cells: pd.Series) -> np.ndarray:
+        """Return each cell's position in ``values``, or -1."""
+        matcher, categorical = Matcher(self.values, self.aliases), cells.astype("category").cat
+        found = [-1 if (position := matcher.find(value)) is None else position for value in categorical.categories]
+        return np.array([*found, -1])[categorical.codes]
 
 
 Encoding = tuple[Number | Category, ...]
@@ -75,6 +84,14 @@ def fit(features: pd.DataFrame) -> Encoding:
     return tuple(columns)
 
 
+def with_aliases(encoding: Encoding, labels: Labels) -> Encoding:
+    """Return the encoding in which a code and its name are one category."""
+    return tuple(
+        replace(column, aliases=tuple(labels.get(column.name, {}).items())) if isinstance(column, Category) else column
+        for column in encoding
+    )
+
+
 def encode(encoding: Encoding, features: pd.DataFrame) -> Inputs:
     slots = len(encoding) + sum(isinstance(column, Number) and column.marks_missing for column in encoding)
     index = np.empty((len(features), slots), dtype=np.int32)
@@ -82,9 +99,7 @@ def encode(encoding: Encoding, features: pd.DataFrame) -> Inputs:
     slot = size = 0
     for column in encoding:
         if isinstance(column, Category):
-            cells = features[column.name].astype("category").cat
-            known = {value.casefold(): code for code, value in enumerate(column.values)}
-            codes = np.array([*(known.get(value.casefold(), -1) for value in cells.categories), -1])[cells.codes]
+            codes = column.positions(features[column.name])
             filled = [(np.maximum(codes, 0), codes >= 0, len(column.values))]
         else:
             numbers = features[column.name].clip(column.low, column.high).to_numpy(float)

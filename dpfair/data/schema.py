@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dpfair.data.encoding import Category, Encoding, Number
+from dpfair.data.matching import MISSING, as_number, key
 from dpfair.errors import DataError
 
 Schema = dict[str, Any]
@@ -27,24 +28,30 @@ def parse(content: bytes) -> Schema:
 
 
 def encoding_from(schema: Schema, features: pd.DataFrame) -> Encoding:
-    """Return the encoding that a schema gives these columns, of which only the names and types are read."""
-    entries = {name.strip().casefold(): entry for name, entry in schema.items()}
-    if absent := [name for name in features.columns if name.casefold() not in entries]:
+    """Return the encoding that a schema gives these columns, in the schema's order. No row enters it."""
+    entries = {key(name): entry for name, entry in schema.items()}
+    if absent := [name for name in features.columns if key(name) not in entries]:
         raise DataError(f"The schema lacks these input columns: {', '.join(absent)}. {_FORM}")
     columns: list[Number | Category] = []
-    for name in features.columns:
+    for name in sorted(features.columns, key=lambda name: list(entries).index(key(name))):
         if isinstance(features[name].dtype, pd.CategoricalDtype):
-            columns.append(_category(name, entries[name.casefold()]))
+            columns.append(_category(name, entries[key(name)], features[name]))
         else:
-            columns.append(_number(name, entries[name.casefold()]))
+            columns.append(_number(name, entries[key(name)]))
     return tuple(columns)
 
 
-def _category(name: str, entry: Any) -> Category:
+def _category(name: str, entry: Any, cells: pd.Series) -> Category:
     if not isinstance(entry, list) or not entry:
         raise DataError(f"Column {name!r} is a category, but the schema gives it {entry!r}. {_FORM}")
-    values = (str(value).strip() for value in entry)
-    return Category(name, tuple({value.casefold(): value for value in values}.values()))
+    texts = (MISSING if value is None else str(value).strip() for value in entry)
+    values = tuple({key(text): text for text in texts}.values())
+    numbers = [number for number in map(as_number, values) if number is not None]
+    # A column of numerals has lost the difference between 01 and 1, which one added word would bring back.
+    is_numerals = all(as_number(value) is not None for value in cells.cat.categories if value != MISSING)
+    if is_numerals and len(set(numbers)) < len(numbers):
+        raise DataError(f"The schema lists one number in two ways for column {name!r}, such as 01 and 1. Keep one.")
+    return Category(name, values)
 
 
 def _number(name: str, entry: Any) -> Number:

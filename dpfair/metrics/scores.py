@@ -21,14 +21,19 @@ class Grouping:
     @classmethod
     def by(cls, info: DatasetInfo, column: str | None = None) -> "Grouping":
         """Group by one sensitive column or, with none, by every combination of all of them."""
-        values = info.groups
+        columns = list(range(len(info.sensitive)))
         if column is not None:
             wanted = column.strip().casefold()
             found = [i for i, name in enumerate(info.sensitive) if name.casefold() == wanted]
             if not found:
                 raise SettingError(f"Cannot group by {column!r}. Choose one of: {', '.join(info.sensitive)}.")
-            values = tuple((group[found[0]],) for group in values)
-        positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
+            columns = found[:1]
+        values = [tuple(group[at] for at in columns) for group in info.shown_groups]
+        in_order = list(dict.fromkeys(values))
+        if info.about.group_names:
+            orders = [[name for _, name in info.about.group_names[at]] for at in columns]
+            in_order.sort(key=lambda value: list(map(list.index, orders, value)))
+        positions = {value: position for position, value in enumerate(in_order)}
         return cls(tuple(" · ".join(value) for value in positions), tuple(positions[value] for value in values))
 
     @cached_property

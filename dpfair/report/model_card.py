@@ -10,7 +10,7 @@ from dpfair.sections import exports, receipts, tables
 from dpfair.study.comparison import Comparison
 
 
-def model_card(on_test_rows: Comparison, has_public_encoding: bool) -> str:
+def model_card(on_test_rows: Comparison, has_public_encoding: bool, guesses: list[str]) -> str:
     """Return the card of a comparison's one arm.
 
     It leaves out the dataset's fingerprint and warnings, and any group with no test row: each would betray something
@@ -20,7 +20,10 @@ def model_card(on_test_rows: Comparison, has_public_encoding: bool) -> str:
     assert arm.setting, "an exported model was trained by dpfair"
     metrics = on_test_rows.metrics[arm.name]
     left_out = [LEFT_OUT[key] for key in ("search", "runs", "test_rows", "rows")]
-    left_out.append("The columns and their types are treated as public; under per-group clipping, so are the groups.")
+    left_out.append(
+        "The names of the columns, of the outcome and of the groups are treated as public; under per-group clipping, "
+        "so is the list of groups."
+    )
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES), finalize=for_markdown, trim_blocks=True, keep_trailing_newline=True
     )
@@ -29,6 +32,7 @@ def model_card(on_test_rows: Comparison, has_public_encoding: bool) -> str:
         setting=arm.setting.describe(),
         receipt=receipts.receipt_lines(arm.receipt).items if arm.receipt else None,
         public_encoding=has_public_encoding,
+        guesses=guesses,
         left_out=left_out,
         view=on_test_rows.view.describe(),
         calibration=quality.calibration(metrics.scores),

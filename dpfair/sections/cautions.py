@@ -27,7 +27,7 @@ def about_arms(comparison: Comparison) -> list[str]:
 
 def about_models(comparison: Comparison) -> list[str]:
     """Return the cautions that hold under any view."""
-    checks = (_diverged, _large_delta, _poor_ranking, _worse_than_constant, tuned_dp_loses)
+    checks = (_diverged, _large_delta, about_ranking, _worse_than_constant, tuned_dp_loses)
     return [caution for check in checks for caution in check(comparison)]
 
 
@@ -77,7 +77,8 @@ def _large_delta(comparison: Comparison) -> Iterator[str]:
             yield warning
 
 
-def _poor_ranking(comparison: Comparison) -> Iterator[str]:
+def about_ranking(comparison: Comparison) -> Iterator[str]:
+    """Yield a caution for each arm whose scores rank no better than chance, or run the wrong way."""
     for name, metrics in comparison.metrics.items():
         ranking, auc = quality.poor_ranking(metrics.scores, metrics.grouping), phrases.mean_of(metrics, "auc")
         if ranking is quality.PoorRanking.NEAR_CHANCE:

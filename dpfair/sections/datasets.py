@@ -23,6 +23,9 @@ def _group_sizes(info: DatasetInfo) -> Table:
         return [name, f"{size:,}", f"{positives / size:.1%}", f"{test_rows:,}"]
 
     rows = [row("Everyone", info.rows, sum(positives for _, positives in info.cells), info.test_rows)]
-    for name, (negatives, positives), test in zip(Grouping.by(info).names, info.cells, info.test_cells, strict=True):
-        rows.append(row(name, negatives + positives, positives, sum(test)))
+    grouping = Grouping.by(info)
+    for position, name in enumerate(grouping.names):
+        group = grouping.shown_as.index(position)
+        negatives, positives = info.cells[group]
+        rows.append(row(name, negatives + positives, positives, sum(info.test_cells[group])))
     return Table.of(["Group", "Rows", "Base rate", "Test rows"], rows)

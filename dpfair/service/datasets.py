@@ -1,6 +1,6 @@
 """Listing, loading, adding and deleting datasets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dpfair.data import catalog
@@ -8,7 +8,7 @@ from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.download import Download
 from dpfair.errors import DpfairError
 from dpfair.jobs.slot import JobSlot
-from dpfair.store import datasets, removal
+from dpfair.store import datasets, exports, removal
 from dpfair.store.workspace import Workspace
 
 DEFAULT_DATASET = catalog.DEFAULT
@@ -110,9 +110,33 @@ def is_downloaded(workspace: Workspace, download: Download) -> bool:
     return (workspace.data_dir / download.path).is_file()
 
 
-def add_dataset(workspace: Workspace, dataset: Dataset) -> None:
-    """Keep an imported table's rows in the cache, where jobs and the dashboard find them by name."""
+def add_dataset(workspace: Workspace, dataset: Dataset) -> Dataset:
+    """Keep an imported table's rows in the cache, where jobs and the dashboard find them. Return it as it is kept."""
+    dataset = datasets.apart_from_namesake(workspace, dataset)
     datasets.save(workspace, dataset)
+    return dataset
+
+
+def has_results(workspace: Workspace, info: DatasetInfo) -> bool:
+    """Say whether anything has been trained on a dataset or exported from it."""
+    return bool(workspace.store.run_files(info) or exports.in_cache(workspace, info.about.name))
+
+
+def change_dataset(workspace: Workspace, old: Dataset, new: Dataset) -> Dataset:
+    """Keep a user's dataset under a new title, with new labels or with new groups, and return it as it is kept.
+
+    With new groups it is another dataset, and the old one stays beside it if it has any results.
+    """
+    with JobSlot(workspace.cache_dir).claimed():  # a running job would write the old description back
+        if new.info.fingerprint == old.info.fingerprint:
+            datasets.save(workspace, new)
+            return new
+        stem = old.about.name.removesuffix(f"-{old.info.fingerprint[:8]}")
+        new = datasets.with_unique_name(replace(new, about=replace(new.about, name=stem)))
+        datasets.save(workspace, new)
+        if not has_results(workspace, old.info):
+            removal.delete_dataset(workspace, old.about.name)
+        return new
 
 
 def delete_dataset(workspace: Workspace, name: str) -> None:

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from dpfair.data import coverage
 from dpfair.data import schema as schemas
+from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import DatasetInfo
-from dpfair.data.encoding import input_features
 from dpfair.data.schema import Schema
 from dpfair.jobs.kinds.audit import AUDITS
 from dpfair.jobs.kinds.export import ExportJob
@@ -43,13 +44,25 @@ def load_audit(workspace: Workspace, info: DatasetInfo, setting: Setting) -> Aud
     return Audit.from_json(stored, setting.privacy.delta) if stored and setting.privacy else None
 
 
-def read_schema(workspace: Workspace, info: DatasetInfo, setting: Setting, content: bytes) -> Schema:
-    """Parse a schema file and, if the dataset's rows are here, check it against their columns."""
-    schema = schemas.parse(content)
-    if datasets.is_available(workspace, info.about.name):
-        dataset = datasets.load(workspace, info.about.name)
-        schemas.encoding_from(schema, input_features(dataset, setting.with_sensitive))
-    return schema
+def read_schema(content: bytes) -> Schema:
+    return schemas.parse(content)
+
+
+def review_export(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> list[str]:
+    """Return what the operator should know before spending ε, or raise the error that would stop the export."""
+    if not datasets.is_available(workspace, info.about.name) or (schema is None and info.about.name in CATALOG):
+        return []
+    dataset = datasets.load(workspace, info.about.name)
+    encoding = coverage.export_encoding(dataset, setting.with_sensitive, schema)
+    if schema is None:
+        return []
+    found = coverage.unlisted_values(dataset, encoding)
+    if setting.privacy and (guesses := coverage.guesses(dataset, setting.with_sensitive, has_schema=True)):
+        found.append(
+            f"ε does not cover what was guessed from the file, and the card will say so: {'; '.join(guesses)}. "
+            "To cover it, give the file again with those reading options, column types and bands stated."
+        )
+    return found
 
 
 def folder_export_job(info: DatasetInfo, setting: Setting, schema: Schema | None, folder: Path) -> ExportJob:

@@ -1,12 +1,15 @@
 """Importing a user's table, from a path, an upload or a DataFrame: first open it, then apply a recipe."""
 
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 import pandas as pd
 
 from dpfair.data import tables
 from dpfair.data.dataset import Dataset
+from dpfair.data.origin import GroupRule
+from dpfair.data.tables import groups, preparing
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
 from dpfair.store.datasets import with_unique_name
@@ -36,6 +39,13 @@ class ImportedTable:
     warnings: tuple[str, ...]
 
     @property
+    def stated_bands(self) -> list[str]:
+        """The names and sizes of the bands that the user chose. Those that were guessed are among the warnings."""
+        ungrouped, rules = groups.sources(self.dataset)
+        stated = {name: rule for name, rule in rules.items() if rule.cuts and not rule.is_division_guessed}
+        return [groups.band_sizes(ungrouped[name], rule) for name, rule in stated.items()]
+
+    @property
     def remarks(self) -> list[str]:
         """The warnings that are shown only at import. Those in ``about.warnings`` stand beside every result."""
         return [warning for warning in self.warnings if warning not in self.dataset.about.warnings]
@@ -44,16 +54,23 @@ class ImportedTable:
 def open_table(source: Path | Upload | pd.DataFrame, reading: ReadingOptions) -> OpenedTable:
     """Read a table, or raise a ``DataError`` that names what is wrong with it."""
     if isinstance(source, pd.DataFrame):
-        if reading.header is not None or reading.sheet is not None:
-            raise DataError("header= and sheet= say how to read a file, so they do not apply to a DataFrame.")
-        return OpenedTable(
-            tables.table_from_frame(source, reading.decimal, reading.day_first), "DataFrame", "A DataFrame"
-        )
-    if isinstance(source, Upload):
-        table = tables.read_table(source.content, source.name, **asdict(reading))
-    else:
-        table = tables.read_table(source, **asdict(reading))
+        if replace(reading, decimal=None, day_first=None, missing=()) != ReadingOptions():
+            raise DataError(
+                "header=, sheet=, encoding=, separator= and skip_lines= say how to read a file, so they do not apply "
+                "to a DataFrame."
+            )
+        return OpenedTable(tables.table_from_frame(source, reading), "DataFrame", "A DataFrame")
+    table = tables.read_table(source.content if isinstance(source, Upload) else source, reading)
     return OpenedTable(table, PurePath(source.name).stem, source.name)
+
+
+def sensitive_columns(opened: OpenedTable, recipe: tables.Recipe) -> dict[str, tuple[pd.Series, GroupRule]]:
+    """Return each sensitive column with the rule that would group it, less those that ``import_table`` will refuse."""
+    table, columns = preparing.with_target(opened.table, recipe.target, []), {}
+    for name in recipe.sensitive:
+        with suppress(DataError):
+            columns[name] = preparing.sensitive_column(table, name, recipe)
+    return columns
 
 
 def import_table(opened: OpenedTable, recipe: tables.Recipe, title: str | None = None) -> ImportedTable:

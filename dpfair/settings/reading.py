@@ -4,10 +4,20 @@ from dataclasses import dataclass
 
 from dpfair.settings.option import HasOptions, option_field
 
+SEPARATORS = {
+    "tab": "Tabs",
+    ";": "Semicolons",
+    "|": "Vertical bars",
+    ",": "Commas",
+    "space": "Spaces",
+    "spaces": "Runs of spaces",
+}
+"""In order of preference: a comma or a space is likelier than a tab to be part of a value."""
+
 
 @dataclass(frozen=True)
 class ReadingOptions(HasOptions):
-    """What is None is detected from the file."""
+    """What is None is detected from the file. What is stated wins, and a row that contradicts it is refused."""
 
     header: bool | None = option_field(
         None,
@@ -28,4 +38,17 @@ class ReadingOptions(HasOptions):
         choices={True: "Day first", False: "Month first"},
         flag="--day-first/--month-first",
     )
-    sheet: str | None = option_field(None, "Excel sheet", "The name of the Excel sheet to read.")
+    sheet: str | None = option_field(None, "Sheet", "The name of the workbook's sheet to read.")
+    encoding: str | None = option_field(None, "Text encoding", "A text file's encoding, such as utf-8 or cp1251.")
+    separator: str | None = option_field(
+        None, "Separator", "What stands between a text file's cells.", choices=SEPARATORS
+    )
+    skip_lines: int | None = option_field(
+        None,
+        "Lines above the table",
+        "How many lines of titles stand above the table. With it, no total or note may stand below the table.",
+        limits=(0, 10_000),
+        noun="The number of lines to skip",
+    )
+    missing: tuple[str, ...] = ()
+    """Words or numbers that stand for a missing value in any column, besides the usual ones."""

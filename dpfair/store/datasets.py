@@ -1,5 +1,6 @@
 """Datasets by name: the built-in ones, and users' own, whose rows are kept in the cache for its owner alone."""
 
+import hashlib
 from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
@@ -8,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data import catalog
-from dpfair.data.dataset import Dataset, DatasetInfo
+from dpfair.data.dataset import Dataset, DatasetInfo, slug
+from dpfair.data.origin import UNKNOWN, Origin
 from dpfair.errors import DataError
 from dpfair.store import files
 from dpfair.store.workspace import Workspace
@@ -32,12 +34,29 @@ def with_unique_name(dataset: Dataset) -> Dataset:
     return replace(dataset, about=replace(dataset.about, name=name))
 
 
+def apart_from_namesake(workspace: Workspace, dataset: Dataset) -> Dataset:
+    """Return a dataset under a name of its own, if the same rows are kept under another title with the same name.
+
+    A name keeps only a title's Latin letters, so all titles in Cyrillic or Chinese would share one.
+    """
+    about = dataset.about
+    stem, _, fingerprint = about.name.rpartition("-")
+    others = {info.about.title for info in workspace.store.infos(about.name)} - {about.title}
+    if not any(slug(title) == stem and not (title + about.title).isascii() for title in others):
+        return dataset
+    name = f"{stem}-{hashlib.sha256(about.title.encode()).hexdigest()[:6]}-{fingerprint}"
+    return replace(dataset, about=replace(about, name=name))
+
+
 def save(workspace: Workspace, dataset: Dataset) -> None:
     """Keep a user's rows in the cache, where jobs and the dashboard find them by name."""
     workspace.require_writable("adding a dataset")
     arrays = {"labels": dataset.labels}
-    columns: dict[str, list] = {"features": [], "sensitive": []}
-    for part, frame in (("features", dataset.features), ("sensitive", dataset.sensitive)):
+    frames = {"features": dataset.features, "sensitive": dataset.sensitive}
+    if dataset.ungrouped is not None:
+        frames["ungrouped"] = dataset.ungrouped
+    columns: dict[str, list] = {part: [] for part in frames}
+    for part, frame in frames.items():
         for position, (name, column) in enumerate(frame.items()):
             if isinstance(column.dtype, pd.CategoricalDtype):
                 values, categories = column.cat.codes, list(column.cat.categories)
@@ -45,7 +64,8 @@ def save(workspace: Workspace, dataset: Dataset) -> None:
                 values, categories = column, None
             arrays[f"{part}-{position}"] = values.to_numpy()
             columns[part].append((name, categories))
-    files.write_entry(_file(workspace, dataset.about.name), {"sheet": asdict(dataset.info), **columns}, arrays)
+    meta = {"sheet": asdict(dataset.info), "origin": asdict(dataset.origin), "codes": dataset.labels_of_codes}
+    files.write_entry(_file(workspace, dataset.about.name), {**meta, **columns}, arrays)
     workspace.store.save_info(dataset.info)
 
 
@@ -88,4 +108,13 @@ def _load_own(path: Path, _modified: int) -> Dataset:
         return pd.DataFrame(columns)
 
     info = DatasetInfo.from_dict(meta["sheet"])
-    return Dataset(info.about, frame("features"), arrays["labels"], frame("sensitive"), info.kind)
+    return Dataset(
+        info.about,
+        frame("features"),
+        arrays["labels"],
+        frame("sensitive"),
+        info.kind,
+        origin=Origin.from_dict(meta["origin"]) if "origin" in meta else UNKNOWN,
+        ungrouped=frame("ungrouped") if "ungrouped" in meta else None,
+        labels_of_codes=meta.get("codes", {}),
+    )

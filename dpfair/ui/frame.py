@@ -103,7 +103,7 @@ def errors_as_messages() -> Iterator[None]:
     try:
         yield
     except (DpfairError, OSError) as error:
-        st.error(for_markdown(message_for(error, on_page=True)))
+        st.error("\n\n".join(map(for_markdown, message_for(error, on_page=True).splitlines())))
     except Exception:
         logging.getLogger("dpfair").exception("A page failed")
         st.error("Something went wrong on this page. Reload it; the details are in the terminal that runs dpfair.")

@@ -23,7 +23,8 @@ def offer_export(viewer: Viewer, info: DatasetInfo, setting: Setting, runs: int)
         help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. '
         "Without one, ε does not cover the encoding.",
     )
-    schema = guarantee.read_schema(viewer.workspace, info, setting, upload.getvalue()) if upload else None
+    schema = guarantee.read_schema(upload.getvalue()) if upload else None
+    render.draw(viewer, Notice(guarantee.review_export(viewer.workspace, info, setting, schema)))
     explanation = (
         "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
         "can rebuild. Each model that you release spends ε again."

@@ -1,32 +1,32 @@
 """The Data page's form for a user's own file: upload it, choose its columns, read the warnings, and add it."""
 
+from dataclasses import replace
 from typing import Any, get_args
 
 import pandas as pd
 import streamlit as st
 
-from dpfair.data.tables import ColumnType, Recipe, Table, default_bands, guess_positive, typed_cuts
-from dpfair.report.escaping import for_markdown
+from dpfair.data.tables import ColumnType, Recipe, Table, guess_positive, sheet_names
 from dpfair.sections.blocks import Note, Notice, Statement
 from dpfair.service import datasets, table_import
-from dpfair.settings.option import options_of
+from dpfair.settings.option import Option, options_of
 from dpfair.settings.reading import ReadingOptions
-from dpfair.ui import frame, render, selection, url_state
+from dpfair.ui import frame, group_form, render, selection, url_state
 from dpfair.ui.context import Viewer
 
-_OPENED = "opened upload"
+_OPENED, _SHEETS = "opened upload", "sheets of the upload"
 _MOST_TARGET_VALUES = 50
 
 
 def form(viewer: Viewer) -> None:
     file = st.file_uploader(
-        "A table with one row a person: CSV or TSV (also gzipped), Excel or Parquet",
+        "A table with one row a person: CSV (also zipped), Excel, Parquet, Stata, SAS, SPSS and others",
         help="It stays on this computer, in a folder that only you can read.",
     )
     if not file:
         st.session_state.pop(_OPENED, None)
         return
-    opened = _open_once(file, _ask_reading_options())
+    opened = _open_once(file, _ask_reading_options(file))
     render.draw(viewer, Note(" ".join(opened.table.detected)))
     st.dataframe(opened.table.cells.head(5), hide_index=True)
 
@@ -34,14 +34,15 @@ def form(viewer: Viewer) -> None:
     if not recipe:
         st.caption("Choose the target, its value that means yes, and the other columns above.")
         return
+    cuts, labels = group_form.ask(table_import.sensitive_columns(opened, recipe), {}, key=file.file_id)
+    recipe = replace(recipe, bands=cuts, labels={name: named for name, named in labels.items() if named})
     title = st.text_input("Name", opened.title, max_chars=60).strip() or "My table"
     imported = table_import.import_table(opened, recipe, title)
     info = imported.dataset.info
     summary = f"{info.rows:,} rows in {len(info.groups)} groups. Predicts: {info.about.outcome}."
     render.draw(viewer, Statement([summary]), Notice(imported.warnings))
     if st.button("Add this dataset", type="primary"):
-        datasets.add_dataset(viewer.workspace, imported.dataset)
-        selection.select_dataset(info.about.name)
+        selection.select_dataset(datasets.add_dataset(viewer.workspace, imported.dataset).about.name)
         url_state.choose(data_tab=None)
         del st.session_state[_OPENED]
         frame.go_to(frame.Page.OVERVIEW)
@@ -58,20 +59,42 @@ def _open_once(file: Any, reading: ReadingOptions) -> table_import.OpenedTable:
     return opened
 
 
-def _ask_reading_options() -> ReadingOptions:
-    values: dict[str, Any] = {}
-    with st.expander("Reading options"), st.container(horizontal=True):
-        for name, option in options_of(ReadingOptions).items():
-            if option.choices:
-                # Streamlit takes None for no selection at all, so the list holds positions.
-                choices, labels = [None, *option.choices], ["Detect", *option.choices.values()]
-                position = st.selectbox(
-                    option.label, range(len(labels)), format_func=labels.__getitem__, help=option.help
-                )
-                values[name] = choices[position]
-            else:
-                values[name] = st.text_input(option.label, help=option.help) or None
-    return ReadingOptions(**values)
+def _ask_reading_options(file: Any) -> ReadingOptions:
+    options = dict(options_of(ReadingOptions))
+    sheet_option, sheets = options.pop("sheet"), _sheets_once(file)
+    with st.container(horizontal=True):
+        sheet = st.selectbox(sheet_option.label, sheets) if len(sheets) > 1 else None
+        missing = st.multiselect(
+            "Missing values",
+            [],
+            accept_new_options=True,
+            placeholder="Type a word or a code, such as Exempt or 8888",
+            help="What stands for a missing value in any column, besides an empty cell, NA and the like.",
+        )
+    with st.expander("Reading options"):
+        places = [*st.columns(3), *st.columns(len(options) - 3)]
+        values = {name: _ask_option(place, options[name]) for name, place in zip(options, places, strict=True)}
+        st.caption("For ε to cover how the file is read, state these before you export a model with a schema.")
+    return ReadingOptions(**values, sheet=sheet, missing=tuple(missing))
+
+
+def _sheets_once(file: Any) -> list[str]:
+    if st.session_state.get(_SHEETS, [None])[0] != file.file_id:
+        st.session_state[_SHEETS] = file.file_id, sheet_names(file.getvalue())
+    return list(st.session_state[_SHEETS][1])
+
+
+def _ask_option(place: Any, option: Option) -> Any:
+    """Return the option's value, or None to have it detected."""
+    if option.choices:
+        # Streamlit takes None for no selection at all, so the list holds positions.
+        choices, labels = [None, *option.choices], ["Detect", *option.choices.values()]
+        return choices[
+            place.selectbox(option.label, range(len(labels)), format_func=labels.__getitem__, help=option.help)
+        ]
+    if option.limits:
+        return place.number_input(option.label, *map(int, option.limits), None, placeholder="Detect", help=option.help)
+    return place.text_input(option.label, placeholder="Detect", help=option.help).strip() or None
 
 
 def _ask_recipe(table: Table) -> Recipe | None:
@@ -80,25 +103,26 @@ def _ask_recipe(table: Table) -> Recipe | None:
     contents = {False: "Rows to train on", True: "A model's predictions"}
     holds_predictions = st.radio("This file holds", contents, format_func=contents.__getitem__, horizontal=True)
     left, right = st.columns(2)
-    target = left.selectbox("Target", columns, index=None, help="The true outcome, with two values.")
+    target = left.selectbox("Target", columns, index=None, help="The true outcome.")
     values = table.values(target)[:_MOST_TARGET_VALUES] if target else []
     guess = guess_positive(table, target) if target else None
-    positive = right.selectbox("Its value that means yes", values, values.index(guess) if guess in values else None)
+    positive = right.selectbox(
+        "Its value that means yes",
+        values,
+        values.index(guess) if guess in values else None,
+        help="Every other value means no.",
+    )
     sensitive = left.multiselect("Sensitive columns", columns, help="Every combination of their values is a group.")
     scores = right.multiselect("Score columns, the baseline first", columns) if holds_predictions else []
     drop = [] if holds_predictions else right.multiselect("Columns to drop", columns)
     types = _ask_types(table)
-    bands = {
-        name: _ask_bands(table, name)
-        for name in sensitive
-        if types[name] == table.types[name] and types[name] in ("number", "date")
-    }
-    if not target or not sensitive or (holds_predictions and not scores) or (positive is None and len(values) == 2):
+    if not target or not sensitive or (holds_predictions and not scores) or (positive is None and len(values) > 1):
         return None
-    return Recipe(target, tuple(sensitive), positive, tuple(drop), types, bands, tuple(scores))
+    return Recipe(target, tuple(sensitive), positive, tuple(drop), types, scores=tuple(scores))
 
 
 def _ask_types(table: Table) -> dict[str, ColumnType]:
+    """Return the types that the user corrected."""
     with st.expander("Column types"):
         edited = st.data_editor(
             pd.DataFrame(table.types.items(), columns=["Column", "Type"]),
@@ -107,10 +131,4 @@ def _ask_types(table: Table) -> dict[str, ColumnType]:
             hide_index=True,
         )
         st.caption("Identifiers and free text are left out.")
-    return dict(zip(table.types, edited["Type"], strict=True))
-
-
-def _ask_bands(table: Table, name: str) -> tuple[float, ...]:
-    suggested = ", ".join(f"{cut:.12g}" for cut in default_bands(table, name))
-    advice = "Numbers separated by commas. Leave it empty to make each value a group."
-    return typed_cuts(name, st.text_input(for_markdown(f"Cut {name} into bands at"), suggested, help=advice))
+    return {name: kind for name, kind in zip(table.types, edited["Type"], strict=True) if kind != table.types[name]}

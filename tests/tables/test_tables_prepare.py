@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpfair.data.tables import Recipe, default_bands, guess_positive, prepare, read_table, table_from_frame
-from dpfair.errors import DataError
+from dpfair.data.tables import Recipe, guess_positive, prepare, read_table, table_from_frame
+from dpfair.errors import DataError, message_for
+from dpfair.settings.reading import ReadingOptions
 
 ROWS = 400
 
@@ -26,6 +27,10 @@ def people(**columns):
 
 def prepared(frame, title="People", **choices):
     return prepare(table_from_frame(frame), Recipe(**{"target": "y", "sensitive": ("sex",)} | choices), title)
+
+
+def cuts_of(frame, name):
+    return prepared(frame, sensitive=(name,)).dataset.origin.groups[name].cuts
 
 
 def only_warning(frame, **choices):
@@ -85,7 +90,9 @@ def test_the_positive_value_may_be_spelled_otherwise():
         ({}, {"target": "z"}, 'no column "z". Choose from "age", "sex", "pay", "y"'),
         ({}, {"positive": "maybe"}, 'no value "maybe"; its values are'),
         ({"y": [1, 2] * 200}, {}, 'no evident positive value; its values are "1", "2"'),
-        ({"y": [*"ab" * 199, "a", "c"]}, {"positive": "a"}, r'3 values .*"a", "b", "c".*row 400'),
+        ({"y": [*"ab" * 199, "a", "c"]}, {}, r'3 values.*"a", "b", "c".*row 400.*--positive'),
+        ({"y": ["yes", "no", "1", "0"] * 100}, {"positive": "1"}, "mean the same"),
+        ({}, {"labels": {"sex": {"male": " "}}}, "is empty"),
         ({"y": "yes"}, {}, "y is yes in 400 of 400 rows"),
         ({"y": [1] * 5 + [0] * 395}, {}, "at least 6"),
         ({"y": "?"}, {}, "empty in every row"),
@@ -118,10 +125,10 @@ def test_an_ambiguous_column_matters_only_when_used():
 
 def test_default_bands():
     days = pd.date_range("1960-01-01", periods=ROWS, freq="37D")
-    table = table_from_frame(people(race=np.arange(ROWS) % 9 + 1, born=days))
-    assert default_bands(table, "age") == (30, 40, 50)
-    assert default_bands(table, "born") == (1970, 1980, 1990)
-    assert default_bands(table, "race") == default_bands(table, "sex") == ()
+    frame = people(race=np.arange(ROWS) % 9 + 1, born=days)
+    assert cuts_of(frame, "age") == (30, 40, 50)
+    assert cuts_of(frame, "born") == (1970, 1980, 1990)
+    assert cuts_of(frame, "race") == cuts_of(frame, "sex") == ()
 
 
 def test_a_numeric_sensitive_column_is_banded_but_stays_a_number():
@@ -145,7 +152,7 @@ def test_a_dropped_sensitive_column_still_forms_groups():
 
 def test_identifiers_are_left_out_unless_retyped():
     frame = people(id=range(ROWS))
-    assert only_warning(frame).startswith('Left out as identifiers: "id"')
+    assert only_warning(frame).startswith('Left out as identifiers or row numbers: "id"')
     assert "id" in prepared(frame, types={"id": "number"}).dataset.features
 
 
@@ -174,6 +181,57 @@ def test_rows_without_a_target_are_dropped_with_their_faults():
     assert prepared(frame).dataset.info.groups == (("Female",), ("male",))
 
 
+def test_a_target_with_several_values_is_one_against_the_rest():
+    result = prepared(people(y=["NO", "<30", ">30", "NO"] * 100), positive="<30")
+    assert result.dataset.labels[:4].tolist() == [0, 1, 0, 0]
+    assert result.warnings == ('The target is "<30" against the rest: "NO", ">30".',)
+
+
+def test_all_problem_columns_are_named_at_once_with_their_remedies():
+    def with_words(*words):
+        return [*words, *map(str, range(100, 150))] * (ROWS // (50 + len(words))) + ["100"] * (ROWS % (50 + len(words)))
+
+    frame = people(ltv=with_words("Exempt"), **{"diag 1": with_words("V15", "V16", "E8", "E9")})
+    with pytest.raises(DataError) as refused:
+        prepared(frame)
+    start, ltv, diagnosis = str(refused.value).splitlines()
+    assert start.strip() == "2 columns cannot be read."
+    assert all(flag in ltv for flag in ("--missing Exempt", "--type ltv=category", "--drop ltv"))
+    assert "--type 'diag 1=category'" in diagnosis
+    assert "--missing" not in diagnosis
+    assert "--" not in message_for(refused.value, on_page=True)
+    table = table_from_frame(frame, ReadingOptions(missing=("Exempt",)))
+    features = prepare(table, Recipe("y", ("sex",), types={"diag 1": "category"}), "t").dataset.features
+    np.testing.assert_array_equal(features["ltv"][:2], [np.nan, 100])
+
+
+def test_a_common_word_among_numbers_is_remarked():
+    frame = people(ltv=[str(n % 50) if n % 3 else "Exempt" for n in range(ROWS)])
+    assert "--missing Exempt" in only_warning(frame)
+
+
+@pytest.mark.parametrize("code", [8888, 999999999, -999, 9998])
+def test_a_code_among_quantities_is_warned_of(code):
+    frame = people()
+    frame.loc[:2, "age"] = code
+    assert f'"age" has {code} in 3 rows' in only_warning(frame)
+    assert f"--missing {code}" in prepared(frame).dataset.about.warnings[0]
+    table = table_from_frame(frame, ReadingOptions(missing=(str(code),)))
+    assert prepare(table, Recipe("y", ("sex",)), "t").dataset.features["age"].max() == 60
+
+
+def test_a_value_that_only_looks_like_a_code_is_not_warned_of():
+    assert prepared(people(age=[99, *(20 + np.arange(ROWS - 1) % 70)])).warnings == ()
+
+
+@pytest.mark.parametrize("name", ["", "Unnamed: 0", "index"])
+def test_a_data_frames_index_is_no_input(name):
+    frame = people().set_axis(np.random.default_rng(0).permutation(3 * ROWS)[:ROWS]).rename_axis(name or None)
+    result = prepare(read_table(frame.to_csv().encode()), Recipe("y", ("sex",)), "t")
+    assert result.dataset.info.columns == ("age", "sex", "pay")
+    assert result.warnings[0].startswith("Left out as identifiers or row numbers")
+
+
 def test_missing_features():
     frame = people(job=["a", "?", "b", "a"] * 100)
     assert only_warning(frame).startswith('100 missing values in "job"')
@@ -190,6 +248,13 @@ def test_scores_and_decisions_in_the_order_given():
     assert (dataset.kind, dataset.info.test_rows) == ("predictions", 4)
     assert (dataset.features.dtypes == np.float64).all()
     assert dataset.features.T.to_numpy().tolist() == [[1, 1, 0, 0], [-3, 250, 0.5, 7], [1, 0, 0, 1]]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Approved", "Denied"), ("accept", "Reject"), ("flagged", "not flagged")])
+def test_words_for_a_decision_are_decisions(yes, no):
+    result = predictions(f"y,g,d\n0,f,{yes}\n1,m,{no}\n1,m,{yes}\n", "d")
+    assert result.dataset.features["d"].tolist() == [1, 0, 1]
+    assert result.warnings[0] == f'In the decisions "d", "{yes}" counts as selected.'
 
 
 def test_decisions_follow_a_target_whose_positive_is_zero():

@@ -1,5 +1,6 @@
 """Files as people save them give the clean file's table, or a message that names the cause."""
 
+import bz2
 import gzip
 import io
 from datetime import date, datetime
@@ -9,11 +10,17 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from dpfair.data.tables import read_table, table_from_frame
+from dpfair.data import tables
+from dpfair.data.tables import table_from_frame
 from dpfair.errors import DataError
+from dpfair.settings.reading import ReadingOptions
 
 CLEAN = "age,city,pay,y\n31,Köln,1200.5,yes\n45,Bern,80,no\n27,Köln,,no\n52,Bern,3.25,yes\n"
 HEAD, _, BODY = CLEAN.partition("\n")
+
+
+def read_table(source, **options):
+    return tables.read_table(source, ReadingOptions(**options))
 
 
 def read(text, **options):
@@ -58,6 +65,7 @@ SAVED = {
     "blank rows and columns": "".join(f",{line},\n,,,,,\n" for line in CLEAN.splitlines()),
     "separator after rows only": HEAD + "\n" + BODY.replace("\n", ",\n"),
     "total and footnote": CLEAN + "Total,,1283.75,\nSource: survey\n",
+    "padded source note": CLEAN + "Source: the survey,,,\n",
     "joined files": CLEAN.replace("27,", HEAD + "\n27,"),
     "copied column": "".join(f"{line},{line.split(',')[0]}\n" for line in CLEAN.splitlines()),
     "case and accents": CLEAN.replace("27,Köln", "27, KO\u0308LN\xa0"),
@@ -83,6 +91,37 @@ def test_what_was_detected_is_told():
         'Read as missing: "?".',
         'Numbers are read with a decimal comma in "pay".',
     )
+
+
+def test_a_stated_encoding_is_used_and_a_wrong_guess_is_remarked():
+    text = CLEAN.replace("Bern", "Москва") + "33,Paris,1,no\n" * 200
+    assert read_table(text.replace("ö", "o").encode("cp1251"), encoding="cp1251").values("city")[-1] == "Москва"
+    with pytest.raises(DataError, match='no text encoding "utf-9"'):
+        read(CLEAN, encoding="utf-9")
+    joined = CLEAN.encode() + BODY.encode("cp1252")
+    assert "Some letters look garbled" in read_table(joined).detected[-1]
+    with pytest.raises(DataError, match="Line 6 is not text in UTF-8"):
+        read_table(joined, encoding="utf-8")
+
+
+def test_a_stated_layout_is_followed_and_nothing_else_is_skipped():
+    assert list(read("a;b,c\n1;2,3\n4;5,6\n", separator=",", header=True).types) == ["a;b", "c"]
+    assert list(read("w,x,y,z\n\n" + CLEAN, skip_lines=2).types) == ["age", "city", "pay", "y"]
+    with pytest.raises(DataError, match="Line 6 looks like a total"):
+        read(CLEAN + "Total,,1283.75,\n", skip_lines=0)
+
+
+def test_a_row_that_contradicts_a_stated_convention_is_refused_by_line():
+    with pytest.raises(DataError, match=r'"12,5" \(line 4\), which cannot be read with a decimal point'):
+        column_of("54,314", "67,505", "12,5", decimal=".").numbers("x")
+    with pytest.raises(DataError, match=r'"13/01/2020" \(line 3\), which cannot be read with the month first'):
+        column_of("01/02/2020", "13/01/2020", day_first=False).numbers("x", "date")
+    assert column_of("12,5", "0,5", decimal=".").numbers("x").tolist() == [12.5, 0.5]
+
+
+def test_the_users_marks_are_missing_however_they_are_written():
+    table = column_of("1", "2.5", "EXEMPT", "8888.0", "8,888", missing=("Exempt", "8888"))
+    np.testing.assert_array_equal(table.numbers("x"), [1, 2.5, np.nan, np.nan, np.nan])
 
 
 def test_columns_without_a_header_are_numbered():
@@ -218,14 +257,20 @@ def test_types_are_guessed():
         (b"a,b,c\n1,2,3\n4\n6,7,8\n", "Line 3 has 1 cell "),
         (b'a,b\n"x\ny",1\nz,2\nz,3,4\nz,5\n', "Line 5 has 3 cells"),
         (b'a,b\n1,x\n2,"y\n3,z\n4,"w\n5,v\n', "Line 3 has a quotation mark"),
-        ("a,b\n1,Москва\n".encode("cp1251"), "Line 2 is not UTF-8"),
-        ("a,b\n1,é\n".encode() + b"2,\xe9\n", "Line 3 is not UTF-8"),
+        ("a,b\n1,Москва\n".encode("cp1251"), "Line 2 is not text in UTF-8.*--encoding"),
         (b'[{"a": 1, "b": 2}]', "JSON"),
         (bytes(range(256)), "not a table"),
         (gzip.compress(CLEAN.encode())[:-9], "gzip"),
-        (b"PK\x03\x04 cut", "Excel file is damaged"),
-        (b"PAR1\x15 cut", "Parquet file is damaged"),
-        (b"\xd0\xcf\x11\xe0", r"\.xls"),
+        (b"PK\x03\x04 cut", "zip or Excel file cannot be read"),
+        (b"PAR1\x15 cut", "Parquet file cannot be read"),
+        (b"\xd0\xcf\x11\xe0", "Excel file cannot be read.*password"),
+        (b"%PDF-1.7", "is a PDF"),
+        (b"<html><table>", "is HTML or XML"),
+        (b"SQLite format 3\0", "SQLite"),
+        (gzip.compress(b"X\n\0\0\0\3"), "R's own format"),
+        (bz2.compress(CLEAN.encode()), "bzip2"),
+        (b'{"a": 1, "b": 2}\n{"a": 1,\n', "Line 2 is not one JSON object"),
+        (b"@relation r\n@attribute a {x}\n@attribute b real\n@data\nx,1\nz,2\n", "ARFF.*z.*line 6"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -284,3 +329,10 @@ def test_frames_of_odd_objects():
     assert table.values("band") == ["(0, 2]", "(2, 4]"]
     with pytest.raises(DataError, match="lists or records"):
         table_from_frame(pd.DataFrame({"a": [[1], [2]]}))
+
+
+def test_a_source_note_under_a_sheets_table_is_skipped():
+    rows = [["y", "pay"], [1, 2.5], [0, 3], ["Total", 5.5], [], ["Source: the survey"], ["Pay is in euros."]]
+    table = read_table(workbook(Data=rows))
+    assert (table.values("y"), table.lines.tolist()) == (["1", "0"], [2, 3])
+    assert '"Total, 5.5", "Source: the survey"' in table.detected[2]

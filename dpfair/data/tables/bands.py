@@ -1,39 +1,78 @@
 """Cutting a numeric sensitive column, such as age, into bands."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from dpfair.data.tables import words
-from dpfair.data.tables.table import Table
+from dpfair.data.tables.column import ColumnType
 from dpfair.errors import DataError
 
-_MOST_CODES = 12
+MOST_VALUES_UNCUT = 12
+_QUANTITY_WORDS = re.compile(
+    r"age[pd]?|alter|edad|years?|yrs?|born|birth\w*|dob|yob|months?|weeks?|days?|hours?|tenure|experience|duration"
+    r"|income|salary|wages?|pay|earnings|amount|balance|wealth|price|score|weight|height|bmi|count|percent|pct"
+)
+_CODE_WORDS = re.compile(
+    r"\w*code\d*|cd|id|race\d*|rac\d\w?|ethnic\w*|sex|gender|religion|language|nationality|citizenship|country"
+    r"|state|county|region|district|tract|zip|fips|occupation|industry|type|category|place"
+)
 
 
-def default_bands(table: Table, column: str) -> tuple[float, ...]:
-    """Round cut points near the quartiles, in years for dates; none where each value is a group."""
-    name = table.find(column)
-    kind = table.types[name]
-    return round_cuts(table.quantities(name, kind)) if kind in ("number", "date") else ()
+def default_cuts(name: str, kind: ColumnType, numbers: np.ndarray) -> tuple[float, ...]:
+    """Round cut points near the quartiles of what is evidently a quantity. With none, each value is a group."""
+    numbers = numbers[~np.isnan(numbers)]
+    distinct, counts = np.unique(numbers, return_counts=True)
+    if len(distinct) <= MOST_VALUES_UNCUT or not (kind == "date" or _is_quantity(name, distinct, counts)):
+        return ()
+    return _round_cuts(numbers, distinct)
+
+
+def _is_quantity(name: str, distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Whole numbers may be codes, and cutting codes would put unlike people in one group."""
+    parts = words.name_parts(name)
+    if any(map(_CODE_WORDS.fullmatch, parts)):
+        return False
+    if any(map(_QUANTITY_WORDS.fullmatch, parts)) or (distinct % 1 != 0).any() or len(distinct) > 200:
+        return True
+    # Codes are few, start at 0 or 1, or come in blocks with gaps between, and one of them is usually common.
+    fills_its_range = len(distinct) > np.ptp(distinct) / 2 or len(distinct) > counts.sum() / 2
+    return bool(
+        len(distinct) > 30 and distinct[0] not in (0, 1) and fills_its_range and counts.max() < counts.sum() / 5
+    )
 
 
 def typed_cuts(column: str, text: str) -> tuple[float, ...]:
-    """Cut points as a user lists them. With none, each value is a group."""
+    """Cut points as a user lists them: "30,50", "30,000, 60,000" or "0,5; 1,5". With none, each value is a group."""
+    pieces = re.split(r";|,\s", text)
+    if len(pieces) == 1 and not re.search(r",0\d", text):
+        pieces = text.split(",")
+    cuts = []
+    for piece in map(str.strip, pieces):
+        if re.fullmatch(r"-?[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?", piece):
+            cuts.append(re.sub("[, ]", "", piece))
+        elif ";" in text and re.fullmatch(r"-?\d+,\d+", piece):
+            cuts.append(piece.replace(",", "."))
+        else:  # a piece such as 1,000,2,000 stays whole, and is refused
+            cuts += re.split(r",(?!0\d)", piece)
     try:
-        return tuple(float(cut) for cut in text.replace(";", ",").split(",") if cut.strip())
+        return tuple(float(cut) for cut in cuts if cut.strip())
     except ValueError as error:
         raise DataError(
-            f"The bands of {words.quoted(column)} must be numbers such as 30,50; got {words.quoted(text)}."
+            f'The bands of {words.quoted(column)} must be numbers such as "30, 50" or "30,000, 60,000"; '
+            f"got {words.quoted(text)}."
         ) from error
 
 
-def round_cuts(numbers: np.ndarray) -> tuple[float, ...]:
-    numbers = numbers[~np.isnan(numbers)]
-    distinct = np.unique(numbers)
-    if len(distinct) <= _MOST_CODES:
-        return ()
+def checked(column: str, cuts: Sequence[float]) -> tuple[float, ...]:
+    if not np.isfinite(cuts).all():
+        raise DataError(f"The bands of {words.quoted(column)} are cut at {tuple(cuts)}. Use finite numbers.")
+    return tuple(sorted(set(map(float, cuts))))
+
+
+def _round_cuts(numbers: np.ndarray, distinct: np.ndarray) -> tuple[float, ...]:
     quartiles = np.quantile(numbers, [0.25, 0.5, 0.75])
     if quartiles[0] == quartiles[2]:  # Most rows share one value.
         quartiles = np.quantile(distinct, [0.25, 0.5, 0.75])

@@ -1,35 +1,58 @@
 """Warnings about what would spoil the answer, found before any training."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from dpfair.data.dataset import Dataset
-from dpfair.data.tables import words
-from dpfair.data.tables.guessing import ColumnType
-from dpfair.data.tables.table import Table
+from dpfair.data.matching import PLACEHOLDERS
+from dpfair.data.tables import guessing, words
+from dpfair.data.tables.column import ColumnType, among
+from dpfair.data.tables.table import MOST_MARKS, Table
 
-MIN_TEST_ROWS = 20
 _LEAK_ERRORS = 0.1
 """A column gives the target away if it alone leaves at most this share of a constant guess's errors."""
+_CODE = re.compile(r"-?((\d)\2{2,}|77|88|9+\d)|-9")
+"""What surveys and registers write for "unknown" or "does not apply": 8888, 99, 9998, -9."""
 
 
-def small_groups(dataset: Dataset) -> Iterator[str]:
-    info = dataset.info
-    small = [
-        ", ".join(group)
-        for group, cells in zip(info.groups, info.test_cells, strict=True)
-        if sum(cells) < MIN_TEST_ROWS
-    ]
-    if small:
-        rows = "test rows (a fifth of the data)" if dataset.kind == "training" else "rows"
+def codes_among_numbers(name: str, numbers: np.ndarray) -> Iterator[str]:
+    """Warn of a value that looks like a code, and lies further from the other values than they are spread."""
+    distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    positions = range(len(distinct))
+    ends = sorted({*positions[:4], *positions[-4:]})
+    suspects = [at for at in ends if _CODE.fullmatch(words.spelled(distinct[at]))]
+    others = np.delete(distinct, suspects)
+    if len(others) < 2:
+        return
+    low, high = others[0], others[-1]
+    if far := [at for at in suspects if not 2 * low - high <= distinct[at] <= 2 * high - low]:
+        codes = [words.spelled(distinct[at]) for at in far]
         yield (
-            f"Too small to judge, with under {MIN_TEST_ROWS} {rows}: {words.listed(small)}. "
-            "Use fewer sensitive columns, wider bands or more rows."
+            f"Column {words.quoted(name)} has {' and '.join(codes)} in {words.counted(int(counts[far].sum()), 'row')}, "
+            f"and otherwise runs from {words.spelled(low)} to {words.spelled(high)}. If that is a code and no "
+            f"quantity, it distorts the column: {_read_as_missing(codes)}."
         )
-    if len(info.groups) == 1:
-        yield "Every row is in the same group, so there is no gap to measure."
+
+
+def words_among_numbers(table: Table, name: str) -> Iterator[str]:
+    """Warn of a column that would be numbers but for a word or two, which are too common to pass for slips."""
+    column = table.columns[name]
+    if len(column.values) > 12 and guessing.PARSERS["number"](column.values[:20]).readable.sum() > 10:
+        is_word = ~guessing.parse(column, "number").readable & ~among(column.values, PLACEHOLDERS)
+        if 0 < len(marks := column.values.filter(is_word).to_pylist()) <= MOST_MARKS:
+            yield (
+                f"Column {words.quoted(name)} is not read as numbers, because of {words.listed(marks)}. "
+                f"To keep its numbers, {_read_as_missing(marks)}."
+            )
+
+
+def _read_as_missing(marks: list[str]) -> str:
+    """The warning is stored, and shown on the command line and on pages alike."""
+    flags = " ".join(f"--missing {words.argument(mark)}" for mark in marks)
+    return f'read it as missing, with {flags} or under "Missing values" on the Data page'
 
 
 def leaks(dataset: Dataset) -> Iterator[str]:

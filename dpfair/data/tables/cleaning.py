@@ -2,30 +2,39 @@
 
 import numpy as np
 
-from dpfair.data.tables import dates, numbers, words
-from dpfair.data.tables.column import MISSING_MARKS, Column, Grid, among, matches
-from dpfair.data.tables.guessing import ColumnType, guess
-from dpfair.data.tables.readings import PLACEHOLDERS, Readings
-from dpfair.data.tables.table import Table
+from dpfair.data.matching import MISSING_MARKS, PLACEHOLDERS, as_number, key, tidy
+from dpfair.data.tables import numbers, words
+from dpfair.data.tables.column import Column, ColumnType, Grid, among, matches
+from dpfair.data.tables.guessing import guess, parse
+from dpfair.data.tables.readings import Readings
+from dpfair.data.tables.table import Table, stated_way
 from dpfair.errors import DataError
+from dpfair.settings.reading import ReadingOptions
 
 
-def clean(grid: Grid, decimal: str | None, day_first: bool | None) -> Table:
-    if not len(grid.lines) or not grid.columns:
-        raise DataError("The table has no rows of data. Export it again with its rows.")
+def clean(grid: Grid, reading: ReadingOptions) -> Table:
     notes = list(grid.notes)
-    columns = _named(grid, notes)
+    skipped: list[str] = []
+    columns = _named(grid, notes, skipped)
+    if not len(grid.lines):
+        raise DataError("The table has no rows of data. Export it again with its rows.")
+    if not columns:
+        raise DataError("Every column is blank, or holds lists or records. Give each value a column of its own.")
     types: dict[str, ColumnType] = {}
-    parsed: dict[str, dict[str, Readings]] = {"number": {}, "date": {}}
+    parsed: dict[ColumnType, dict[str, Readings]] = {"number": {}, "date": {}}
     marks: set[str] = set()
-    merged = []
+    placeholders, merged = {}, []
     for name, column in columns.items():
-        column = _without_marks(column, MISSING_MARKS, marks)
+        is_missing = _is_missing(column, reading)
+        marks.update(column.values.filter(is_missing).to_pylist())
+        columns[name] = column = column.without(is_missing)
         types[name], readings = guess(name, column)
-        columns[name] = column
         if readings:
             parsed[types[name]][name] = readings
-            columns[name] = _without_marks(column, PLACEHOLDERS, marks)
+            is_placeholder = among(column.values, PLACEHOLDERS)
+            placeholders[name] = column.values.filter(is_placeholder).to_pylist()
+            marks.update(placeholders[name])
+            columns[name] = column.without(is_placeholder)
         elif types[name] == "category":
             columns[name] = column.unified()
             if len(columns[name].values) < len(column.values):
@@ -36,43 +45,46 @@ def clean(grid: Grid, decimal: str | None, day_first: bool | None) -> Table:
         notes.append(f"Labels that differ only in case, spacing or a full stop are one in {words.listed(merged)}.")
     notes += _spelling_notes(columns, types)
 
-    stated = {
-        "number": numbers.WAYS[decimal] if decimal else None,
-        "date": None if day_first is None else dates.WAYS[day_first],
-    }
-    implied = {"number": numbers.WAYS.get(grid.usual_decimal or ""), "date": None}
-    usual = {kind: _usual(kind, parsed[kind], stated[kind], implied[kind], notes) for kind in parsed}
-    return Table(types, tuple(notes), columns, grid.lines, grid.line_word, stated, usual)
+    has_stored_fractions = any((np.asarray(each.typed.get("number", 0)) % 1 > 0).any() for each in columns.values())
+    implied = {"number": numbers.POINT if grid.usual_decimal or has_stored_fractions else None, "date": None}
+    usual = {kind: _usual(kind, parsed[kind], implied[kind], notes) for kind in parsed if not stated_way(reading, kind)}
+    return Table(
+        types, tuple(notes), columns, grid.lines, grid.line_word, reading, usual, grid.left_open, skipped, placeholders
+    )
 
 
-def _named(grid: Grid, notes: list[str]) -> dict[str, Column]:
-    """Columns under unique names, less the blank ones and exact copies."""
+def _named(grid: Grid, notes: list[str], skipped: list[str]) -> dict[str, Column]:
+    """Columns under unique names. The blank ones, exact copies and those of lists are added to ``skipped``."""
     columns: dict[str, Column] = {}
     taken: dict[str, Column] = {}
     for position, raw in enumerate(grid.columns):
-        column = raw.tidied()
-        given = " ".join(words.tidy(grid.names[position]).split()) if grid.names else ""
-        if not given and among(column.values, [""]).all():
-            continue
-        name = given = given or f"{'column ' if grid.names else ''}{position + 1}"
-        twin = taken.get(words.key(name))
-        if twin and twin.values.equals(column.values) and np.array_equal(twin.codes, column.codes):
-            notes.append(f"Skipped an exact copy of column {words.quoted(name)}.")
-            continue
-        copy = 1
-        while words.key(name) in taken:
+        written = " ".join(tidy(grid.names[position]).split()) if grid.names else ""
+        name = given = written or f"{'column ' if grid.names else ''}{position + 1}"
+        twin, copy = taken.get(key(given)), 1
+        while key(name) in taken:
             copy += 1
             name = f"{given} ({copy})"
-        if twin:
-            notes.append(f"The name {words.quoted(given)} repeats; the later column is {words.quoted(name)}.")
-        columns[name] = taken[words.key(name)] = column
+        column = raw.tidied() if raw else None
+        if column is None:
+            notes.append(f"Skipped column {words.quoted(name)}, which holds lists or records.")
+        elif twin and twin.values.equals(column.values) and np.array_equal(twin.codes, column.codes):
+            notes.append(f"Skipped an exact copy of column {words.quoted(given)}.")
+        elif written or not among(column.values, [""]).all():
+            if twin:
+                notes.append(f"The name {words.quoted(given)} repeats; the later column is {words.quoted(name)}.")
+            columns[name] = taken[key(name)] = column
+            continue
+        skipped.append(name)
     return columns
 
 
-def _without_marks(column: Column, marks: tuple[str, ...], seen: set[str]) -> Column:
-    missing = among(column.values, marks)
-    seen.update(column.values.filter(missing).to_pylist())
-    return column.without(missing)
+def _is_missing(column: Column, reading: ReadingOptions) -> np.ndarray:
+    """Which values are the usual marks for a missing value, or the user's own. 999 also finds 999.0."""
+    missing = among(column.values, [*MISSING_MARKS, *(tidy(mark).lower() for mark in reading.missing)])
+    codes = [number for mark in reading.missing if (number := as_number(mark)) is not None]
+    if codes and len(column.values):
+        missing = missing | np.isin(parse(column, "number").ways[stated_way(reading, "number") or numbers.POINT], codes)
+    return missing
 
 
 def _spelling_notes(columns: dict[str, Column], types: dict[str, ColumnType]) -> list[str]:
@@ -81,6 +93,7 @@ def _spelling_notes(columns: dict[str, Column], types: dict[str, ColumnType]) ->
         ("number", "%", "Per cent signs are dropped, so 12% is 12"),
         ("number", r"\p{Sc}", "Currency signs are dropped"),
         ("date", r"^\d\d?\W(\d\d?|\pL+)\W\d\d\b", "Two-digit years are 1930 to 2029"),
+        ("category", "Ã[\xa0-¼]|â€|[À-ÿ]{4}", "Some letters look garbled, so the text encoding may be another"),
     ):
         names = [name for name in columns if types[name] == kind and matches(columns[name].values, pattern).any()]
         if names:
@@ -88,9 +101,7 @@ def _spelling_notes(columns: dict[str, Column], types: dict[str, ColumnType]) ->
     return notes
 
 
-def _usual(
-    kind: str, parsed: dict[str, Readings], stated: str | None, implied: str | None, notes: list[str]
-) -> str | None:
+def _usual(kind: str, parsed: dict[str, Readings], implied: str | None, notes: list[str]) -> str | None:
     """The convention for columns that do not show their own. Notes how each column will be read."""
     proofs = {name: list(readings.proofs) for name, readings in parsed.items()}
     shown = {way for ways in proofs.values() for way in [*ways, implied] if way}
@@ -100,7 +111,7 @@ def _usual(
         if len(ways) == 1 and ways != [numbers.POINT]:
             by_way.setdefault(ways[0], []).append(name)
         elif not ways and parsed[name].ambiguous.any():
-            by_way.setdefault(stated or usual, []).append(name)
+            by_way.setdefault(usual, []).append(name)
     for way, names in by_way.items():
         notes.append(
             f"{kind.capitalize()}s are read with {way} in {words.listed(names)}."

@@ -1,19 +1,18 @@
-"""A column of text, held as its distinct values so that each is cleaned and parsed only once."""
+"""A column, held as its distinct values so that each is cleaned and parsed only once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpfair.data.tables import words
+from dpfair.data.matching import key, tidy
 
-_NOT_AVAILABLE = ("", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n")
-_SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
-MISSING_MARKS = _NOT_AVAILABLE + _SHEET_ERRORS
+ColumnType = Literal["number", "category", "date", "identifier", "text"]
 
 
 def matches(values: pa.Array, pattern: str) -> np.ndarray:
@@ -21,15 +20,21 @@ def matches(values: pa.Array, pattern: str) -> np.ndarray:
 
 
 def among(values: pa.Array, choices: Sequence[str]) -> np.ndarray:
-    return np.asarray(pc.is_in(pc.ascii_lower(values), pa.array(choices)))
+    return np.asarray(pc.is_in(pc.utf8_lower(values), pa.array(choices, pa.string())))
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
     values: pa.Array
-    """Distinct strings."""
+    """The text of each distinct value."""
     codes: np.ndarray
     """Each row's position in ``values``, or -1 where the cell is missing."""
+    typed: Mapping[ColumnType, np.ndarray] = field(default_factory=dict)
+    """The values that the file stores as numbers, and those that it stores as dates; NaN for the others."""
+    declared: ColumnType | None = None
+    """The type that the file gives the whole column."""
+    order: tuple[str, ...] = ()
+    """The file's own order for its categories."""
 
     @classmethod
     def of(cls, cells: pa.Array) -> "Column":
@@ -48,35 +53,39 @@ class Column:
         return np.append(per_value, np.array(missing, per_value.dtype))[self.codes]
 
     def renamed(self, names: pa.Array) -> "Column":
-        """Each value under its new name. Equal names merge, and a null makes the value missing."""
+        """Each value as the text of its new name. Equal names merge."""
         merged = Column.of(names)
-        return Column(merged.values, self.spread(merged.codes, -1))
+        return replace(self, values=merged.values, codes=self.spread(merged.codes, -1), typed={})
 
     def without(self, unwanted: np.ndarray) -> "Column":
-        return self.renamed(pc.if_else(unwanted, None, self.values)) if unwanted.any() else self
+        """The column with these values missing."""
+        if not unwanted.any():
+            return self
+        positions = np.where(unwanted, -1, np.cumsum(~unwanted) - 1).astype(np.int32)
+        typed = {kind: values[~unwanted] for kind, values in self.typed.items()}
+        return replace(self, values=self.values.filter(~unwanted), codes=self.spread(positions, -1), typed=typed)
 
     def take(self, rows: np.ndarray) -> "Column":
-        column = Column(self.values, self.codes[rows])
+        column = replace(self, codes=self.codes[rows])
         return column.without(column.counts == 0)
 
     def tidied(self) -> "Column":
-        untidy = matches(self.values, r"^ | $|[^ -~]")
-        if not untidy.any():
+        if self.typed or not matches(self.values, r"^ | $|[^ -~]").any():  # typed cells come tidy
             return self
         values = pc.ascii_trim_whitespace(self.values)
         odd = matches(values, r"[^ -~]")
-        mended = pa.array(map(words.tidy, values.filter(odd).to_pylist()), values.type)
+        mended = pa.array(map(tidy, values.filter(odd).to_pylist()), values.type)
         return self.renamed(pc.replace_with_mask(values, pa.array(odd), mended))
 
     def unified(self) -> "Column":
         """Spellings of one label merged under the commonest."""
         values = self.values.to_pylist()
-        keys = list(map(words.key, values))
+        keys = list(map(key, values))
         # Every program has its own way to write these two.
         spelling = {"true": "true", "false": "false"}
         for position in np.argsort(-self.counts, kind="stable"):
             spelling.setdefault(keys[position], values[position])
-        return self.renamed(pa.array([spelling[key] for key in keys], pa.string()))
+        return self.renamed(pa.array([spelling[each] for each in keys], pa.string()))
 
     def commonest_first(self) -> list[str]:
         return self.values.take(np.argsort(-self.counts, kind="stable")).to_pylist()
@@ -87,10 +96,13 @@ class Grid:
     """A table's cells as a format gives them, before any is cleaned."""
 
     names: list[str] | None
-    columns: list[Column]
+    columns: list[Column | None]
+    """None for a column of lists or records."""
     lines: np.ndarray
     """Where a user finds each row in the file."""
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
     line_word: str = "row"
     usual_decimal: str | None = None
     """The decimal mark that the format implies, if it implies one."""
+    left_open: tuple[str, ...] = ()
+    """The reading options that this format needs, and that are guessed unless the user states them."""

@@ -1,9 +1,7 @@
 """Dates in the usual spellings, as days since 1970, read day first and month first."""
 
-import re
-from datetime import date
-
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,27 +11,45 @@ from dpfair.data.tables.readings import Readings
 DAY_FIRST, MONTH_FIRST = "the day first", "the month first"
 WAYS = {True: DAY_FIRST, False: MONTH_FIRST}
 
-_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:end]: n for n, name in enumerate(_NAMES.split(), 1) for end in (3, 4, None)}
 _STAMP = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>[-/.,a-z\d ]{6,30}?)"
-    r"(?:(?:t|,? +)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?"
-    r" ?(?P<half>am|pm)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+    r"(?:(?:t|,? +)(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?) ?(?:z|utc|gmt)?(?P<zone>[-+][\d:]{2,5})?)?$"
 )
-_EPOCH = date(1970, 1, 1).toordinal()
+_SPELLINGS = {
+    r"^[^.]*\.[^.\-/ ]*$|^\d+,\d+$": "",  # 2020.1 is a number
+    r"(\d)(?:st|nd|rd|th)\b": r"\1",
+    r"(\d+|[a-z]+)[-/., ]*": r"\1 ",
+    r"\bsept\b": "sep",
+    r"^(\d\d? \w+|[a-z]+ \d+) ([0-2]\d) $": r"\1 20\2 ",  # two-digit years are 1930 to 2029, as in spreadsheets
+    r"^(\d\d? \w+|[a-z]+ \d+) ([3-9]\d) $": r"\1 19\2 ",
+}
+"""What makes a day's many spellings into its parts, with a space after each."""
+_NAMED_MONTH = ("%Y {} %d ", "{} %d %Y ", "%d {} %Y ", "%Y {} ", "{} %Y ")
+_ONE_WAY = ("%Y %m %d ", "%Y %m ", "%m %Y ", *(form.format(month) for form in _NAMED_MONTH for month in ("%b", "%B")))
+_FORMATS = {DAY_FIRST: ("%d %m %Y ", *_ONE_WAY), MONTH_FIRST: ("%m %d %Y ", *_ONE_WAY)}
+_EPOCH, _DAY = np.datetime64(0, "D"), np.timedelta64(1, "D")
 
 
 def parse(values: pa.Array) -> Readings:
-    """A time of day is a fraction of the day; one with a zone is moved to UTC."""
-    parts = pc.extract_regex(pc.ascii_lower(values), _STAMP)
-    day, hour, minute, second, half, sign, zone_hour, zone_minute = (p.fill_null("") for p in parts.flatten())
-    hours, halves = _figures(hour), np.asarray(half)
-    hours = np.where(halves == "", hours, hours % 12 + 12 * (halves == "pm"))
-    zone = np.where(np.asarray(sign) == "-", -1, 1) * (60 * _figures(zone_hour) + _figures(zone_minute))
-    time = (60 * (60 * hours + _figures(minute) - zone) + _figures(second)) / 86_400
-    days = Column.of(day)
-    both = np.array([_days(text) for text in days.values.to_pylist()], float).reshape(-1, 2)[days.codes]
-    return Readings({DAY_FIRST: both[:, 0] + time, MONTH_FIRST: both[:, 1] + time})
+    """A time of day is a fraction of the day; one with a zone is moved to UTC.
+
+    Each value is held against every format. Left to itself, pandas would take the first row's for all of them.
+    """
+    day, clock, zone = (part.fill_null("") for part in pc.extract_regex(pc.ascii_lower(values), _STAMP).flatten())
+    days, times = Column.of(day), Column.of(pc.binary_join_element_wise(clock, zone, pa.scalar("", clock.type)))
+    texts = days.values
+    for pattern, replacement in _SPELLINGS.items():
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    moments = pd.to_datetime("1970-01-01 " + times.values.to_pandas(), format="mixed", utc=True, errors="coerce")
+    fraction = _as_fraction(moments.dt.tz_localize(None).to_numpy() - _EPOCH)[times.codes]
+    return Readings({way: _days(texts.to_pandas(), forms)[days.codes] + fraction for way, forms in _FORMATS.items()})
+
+
+def as_days(moments: pa.Array) -> np.ndarray:
+    """Return stored dates or timestamps as ``parse`` would return their text."""
+    wall_clock = pc.local_timestamp(moments) if getattr(moments.type, "tz", None) else moments
+    day = wall_clock.to_numpy(zero_copy_only=False).astype("datetime64[D]")
+    return (day - _EPOCH) / _DAY + _as_fraction(moments.to_numpy(zero_copy_only=False) - day)
 
 
 def years(days: np.ndarray) -> np.ndarray:
@@ -41,33 +57,16 @@ def years(days: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(days), np.nan, whole.astype("datetime64[Y]").astype(float) + 1970)
 
 
-def _figures(text: pa.Array) -> np.ndarray:
-    return np.asarray(pc.utf8_lpad(text, 1, "0").cast(pa.float64()))
+def _days(texts: pd.Series, formats: tuple[str, ...]) -> np.ndarray:
+    days = np.full(len(texts), np.nan)
+    has_year = texts.str.contains(r"\b[1-9]\d{3}\b").to_numpy()
+    for form in formats:
+        if (unread := np.isnan(days) & has_year).any():
+            days[unread] = (pd.to_datetime(texts[unread], format=form, errors="coerce").to_numpy() - _EPOCH) / _DAY
+    return days
 
 
-def _days(text: str) -> tuple[float, float]:
-    parts = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
-    match parts:
-        case [year, month] if len(year) == 4 and year.isdigit() and "." not in text:
-            return (_day(year, month, "1"),) * 2
-        case [month, year] if len(year) == 4 and "." not in text:
-            return (_day(year, month, "1"),) * 2
-        case [year, month, day] if len(year) == 4 and year.isdigit():
-            return (_day(year, month, day),) * 2
-        case [month, day, year] if month in _MONTHS:
-            return (_day(year, month, day),) * 2
-        case [day, month, year] if month in _MONTHS:
-            return (_day(year, month, day),) * 2
-        case [first, second, year]:
-            return _day(year, second, first), _day(year, first, second)
-    return np.nan, np.nan
-
-
-def _day(year: str, month: str, day: str) -> float:
-    try:
-        # Two-digit years are 1930 to 2029, as in spreadsheets.
-        full_year = 1930 + (int(year) - 30) % 100 if len(year) == 2 else int(year)
-        ordinal = date(full_year, _MONTHS.get(month) or int(month), int(day)).toordinal()
-    except (ValueError, OverflowError):
-        return np.nan
-    return ordinal - _EPOCH if full_year >= 1000 else np.nan
+def _as_fraction(time: np.ndarray) -> np.ndarray:
+    """Minutes and seconds are added apart: another order would change the last bit, and so a dataset's fingerprint."""
+    minutes, second = time.astype("timedelta64[m]"), np.timedelta64(1, "s")
+    return (minutes / second + (time - minutes) / second) / 86_400

@@ -2,48 +2,66 @@
 
 import gzip
 import io
-import zlib
-from pathlib import Path
-from typing import Literal
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from dpfair.data.tables import delimited, excel, limits, typed, words
+from dpfair.data.tables import limits, text, typed, words, workbooks
 from dpfair.data.tables.cleaning import clean
 from dpfair.data.tables.column import Grid
 from dpfair.data.tables.table import Table
 from dpfair.errors import DataError
+from dpfair.settings.reading import ReadingOptions
+
+_TYPED: dict[bytes, tuple[str, Callable[[bytes], Grid]]] = {
+    rb"PAR1\x15": ("Parquet", typed.read_parquet),
+    rb"ARROW1\0": ("Feather", typed.read_feather),
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": ("Stata", partial(typed.read_statistical, "read_dta")),
+    rb"\0{12}\xc2\xea\x81\x60": ("SAS", partial(typed.read_statistical, "read_sas7bdat")),
+    rb"HEADER RECORD\*{7}LIB": ("SAS transport", partial(typed.read_statistical, "read_xport")),
+    rb"\$FL[23]@": ("SPSS", partial(typed.read_statistical, "read_sav")),
+}
+"""Each format that declares its columns' types, by the bytes that it starts with."""
+
+_NOT_READ = {
+    rb"BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd|7z\xbc\xaf|Rar!\x1a": "compressed with bzip2, xz, zstd, 7-Zip or RAR",
+    rb"[^\0]{1,99}\0.{156,255}ustar": "a tar archive",
+    rb"%PDF": "a PDF",
+    rb"(?i:(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table))": "HTML or XML",
+    rb"SQLite format|\0\x01\0\0Standard (Jet|ACE)": "an SQLite or Access database",
+    rb"RD[AX]\d\n|X\n\0\0\0": "in R's own format (.rds or .RData)",
+    rb"\x80[\x02-\x05]|\x93NUMPY": "a Python pickle or a NumPy array",
+    rb"\x89HDF|MATLAB \d": "HDF5 or MATLAB's",
+    rb"Obj\x01|ORC[\0-\x1f]|FEA1\0": "Avro, ORC or the first version of Feather",
+    rb"\x89PNG|\xff\xd8\xff": "a picture",
+}
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def read_table(
-    source: Path | bytes,
-    filename: str = "",
-    *,
-    header: bool | None = None,
-    decimal: Literal[".", ","] | None = None,
-    day_first: bool | None = None,
-    sheet: str | None = None,
-) -> Table:
-    """Read a CSV or TSV (also gzipped), Excel or Parquet file. ``filename`` only names it in messages.
-
-    The options settle what the file leaves open. A column that stays ambiguous is an error only once a
-    recipe uses it.
-    """
-    if decimal not in (None, ".", ","):
-        raise DataError(f'The decimal mark cannot be {words.quoted(str(decimal))}. Use "." or ",".')
-    data = source if isinstance(source, bytes) else _load(Path(source))
-    name = f"The file {words.quoted(filename)}" if filename else "The file"
-    limits.check_bytes(len(data), name)
-    zipped = data.startswith(b"\x1f\x8b")
-    grid = _grid(_gunzip(data, name) if zipped else data, name, header, sheet)
-    if zipped:
-        grid.notes.insert(0, "Compressed with gzip.")
-    return clean(grid, decimal, day_first)
+def read_table(source: Path | bytes, reading: ReadingOptions | None = None) -> Table:
+    """Read a file in any of the formats. A column that stays ambiguous is an error only once a recipe uses it."""
+    reading = reading or ReadingOptions()
+    data, notes = _unpacked(source if isinstance(source, bytes) else _load(source))
+    grid = _grid(data, reading)
+    return clean(replace(grid, notes=[*notes, *grid.notes]), reading)
 
 
-def table_from_frame(frame: pd.DataFrame, decimal: str | None = None, day_first: bool | None = None) -> Table:
+def table_from_frame(frame: pd.DataFrame, reading: ReadingOptions | None = None) -> Table:
     """Treat a data frame as a file would be treated. A named index counts as a column."""
-    return clean(typed.read_frame(frame), decimal, day_first)
+    return clean(typed.read_frame(frame), reading or ReadingOptions())
+
+
+def sheet_names(data: bytes) -> list[str]:
+    """Return the names of a workbook's sheets, those with a table first. Any other file has none."""
+    data, _ = _unpacked(data)
+    with _damage_named("Excel"):
+        return workbooks.sheet_names(data) if data.startswith((_ZIP, _OLD_EXCEL)) else []
 
 
 def _load(path: Path) -> bytes:
@@ -55,23 +73,48 @@ def _load(path: Path) -> bytes:
         raise DataError(f'Cannot read "{path}": {error.strerror}. Check the path.') from error
 
 
-def _gunzip(data: bytes, name: str) -> bytes:
+@contextmanager
+def _damage_named(format_name: str) -> Iterator[None]:
+    """Each library passes on whatever its zip, XML and number parsers raise."""
     try:
-        with gzip.open(io.BytesIO(data)) as file:
-            unpacked = file.read(limits.MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"{name} is a damaged or incomplete gzip file. Compress it again.") from error
-    limits.check_bytes(len(unpacked), "Unpacked, the file")
-    return unpacked
+        yield
+    except DataError:
+        raise
+    except Exception as error:
+        problem = f"The {format_name} file cannot be read ({error}). It may be damaged, cut short or locked."
+        raise DataError(f"{problem} Save it again, without a password.") from error
 
 
-def _grid(data: bytes, name: str, header: bool | None, sheet: str | None) -> Grid:
-    if data.startswith(b"PK\x03\x04"):
-        return excel.read(data, header, sheet)
-    if data.startswith(b"PAR1\x15"):
-        return typed.read_parquet(data)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise DataError(f"{name} is an old (.xls) or password-protected workbook. Save it as .xlsx or CSV.")
-    if data[257:262] == b"ustar" and b"\0" in data[:100]:
-        raise DataError(f"{name} is a tar archive. Unpack it and choose the table inside.")
-    return delimited.read(data, header)
+def _unpacked(data: bytes) -> tuple[bytes, list[str]]:
+    """Return the one file inside a gzip or a zip file, and a note that says so. A workbook stays as it is."""
+    limits.check_bytes(len(data))
+    if data.startswith(b"\x1f\x8b"):
+        with _damage_named("gzip"), gzip.open(io.BytesIO(data)) as file:
+            data = file.read(limits.MAX_BYTES + 1)
+        limits.check_bytes(len(data), "Unpacked, the file")
+        return data, ["Compressed with gzip."]
+    if not data.startswith(_ZIP):
+        return data, []
+    with _damage_named("zip or Excel"), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        limits.check_bytes(sum(member.file_size for member in archive.infolist()), "Unpacked, the file")
+        if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()):
+            return data, []
+        names = [name for name in archive.namelist() if name[-1] != "/" and PurePosixPath(name).name[0] != "."]
+        if len(names) != 1:
+            raise DataError(f"The zip file holds {words.listed(names) or 'nothing'}. Unpack it, and choose one table.")
+        inner, notes = _unpacked(archive.read(names[0]))
+        return inner, [f"Unpacked {words.quoted(names[0])} from the zip file.", *notes]
+
+
+def _grid(data: bytes, reading: ReadingOptions) -> Grid:
+    if data.startswith((_ZIP, _OLD_EXCEL)):
+        with _damage_named("Excel"):
+            return workbooks.read(data, reading)
+    for start, (name, read) in _TYPED.items():
+        if re.match(start, data):
+            with _damage_named(name):
+                return replace(read(data), notes=[f"{name}."])
+    for start, what in _NOT_READ.items():
+        if re.match(start, data, re.DOTALL):
+            raise DataError(f"The file is {what}, which dpfair does not read. Unpack it, or save the table as CSV.")
+    return text.read(data, reading)

@@ -1,17 +1,17 @@
 """Guessing what a column holds."""
 
+import re
 from collections.abc import Callable
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dpfair.data.matching import PLACEHOLDERS
 from dpfair.data.tables import dates, numbers, words
-from dpfair.data.tables.column import Column, among, matches
-from dpfair.data.tables.readings import PLACEHOLDERS, Readings
-
-ColumnType = Literal["number", "category", "date", "identifier", "text"]
+from dpfair.data.tables.column import Column, ColumnType, among, matches
+from dpfair.data.tables.readings import Readings
 
 PARSERS: dict[ColumnType, Callable[[pa.Array], Readings]] = {"number": numbers.parse, "date": dates.parse}
 
@@ -20,6 +20,18 @@ _ID_WORDS = {"id", "uuid", "guid", "ssn", "mrn", "email", "phone", "passport", "
 _PEOPLE = {"person", "patient", "customer", "client", "user", "employee", "student", "applicant", "member"}
 _PEOPLE |= {"subject", "respondent", "participant", "account"}
 _NUMBER_WORDS = {"", "id", "no", "nr", "nbr", "num", "number", "key", "code", "name"}
+_INDEX = re.compile(r"column 1|unnamed: 0(\.\d+)?|level_0|index", re.IGNORECASE)
+"""What pandas and R leave of a data frame's index. A first column without a name is "column 1"."""
+
+
+def parse(column: Column, kind: ColumnType) -> Readings:
+    """Read a column's values as numbers or as dates. One that the file stores as such is the same either way."""
+    typed = column.typed.get(kind)
+    if typed is None:
+        return PARSERS[kind](column.values)
+    is_text = np.isnan(typed)
+    readings = PARSERS[kind](column.values if is_text.any() else column.values[:1])
+    return replace(readings, ways={way: np.where(is_text, read, typed) for way, read in readings.ways.items()})
 
 
 def guess(name: str, column: Column) -> tuple[ColumnType, Readings | None]:
@@ -31,12 +43,14 @@ def guess(name: str, column: Column) -> tuple[ColumnType, Readings | None]:
         return "identifier", None
     # Postcodes and account numbers keep their leading zeros; quantities have none.
     is_code = matches(column.values, r"^0\d{3,}$").any()
-    for kind, parse in PARSERS.items():
-        if is_code or not parse(column.values[:1000]).readable.any():
+    for kind, parse_text in PARSERS.items():
+        if is_code or column.declared == "category":
+            break
+        if kind not in column.typed and not parse_text(column.values[:1000]).readable.any():
             continue
-        readings = parse(column.values)
+        readings = parse(column, kind)
         if _mostly_readable(column, readings.readable):
-            counts_rows = kind == "number" and distinct == rows >= _MANY and _is_serial(column, readings)
+            counts_rows = kind == "number" and distinct >= _MANY and _numbers_rows(name, column, readings)
             return ("identifier", None) if counts_rows else (kind, readings)
     if distinct > _MANY:
         spaces = np.asarray(pc.count_substring(column.values, " ")).mean()
@@ -68,10 +82,12 @@ def _mostly_readable(column: Column, readable: np.ndarray) -> bool:
     return not len(stray) or bool(readable.sum() > 2 and share <= 0.05 and stray.max() == 1)
 
 
-def _is_serial(column: Column, readings: Readings) -> bool:
-    """Whether numbers that all differ are whole and leave few gaps, as row numbers do."""
-    serial = readings.read(None)
+def _numbers_rows(name: str, column: Column, readings: Readings) -> bool:
+    """Whether whole numbers are an index by their name, or all differ and leave few gaps, as row numbers do."""
+    serial, rows = readings.read(None), column.counts.sum()
     if not (serial % 1 == 0).all():
         return False
+    if _INDEX.fullmatch(name) and len(serial) > rows / 3:  # joined frames repeat their index
+        return True
     ascending = (np.diff(serial[column.codes[column.codes >= 0]]) > 0).all()
-    return bool(np.ptp(serial) < len(serial) * (3 if ascending else 1.1))
+    return bool(len(serial) == rows and np.ptp(serial) < rows * (3 if ascending else 1.1))

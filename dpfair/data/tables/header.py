@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from statistics import median_high
 
+from dpfair.data.matching import MISSING_MARKS, key
 from dpfair.data.tables import words
-from dpfair.data.tables.column import MISSING_MARKS
 from dpfair.errors import DataError
 
 _FIGURE = re.compile(r"[-+−($€£¥\s]*[.,]?\d[-+\d\s.,:/'’etz]*[%)$€£¥\s]*")
@@ -27,6 +27,15 @@ def usual_width(rows: list[list[str]]) -> int:
     while lengths[width - 1] and not any(filled(row[width - 1 :]) for row in rows):
         width -= 1
     return width
+
+
+def has_row_names(rows: list[list[str]], width: int) -> bool:
+    """Whether the first row names every column but the first, as in the files of R's ``write.table``."""
+    top, *below = rows
+    if not len(top) == filled(top) == width - 1 or not all(len(row) == width and row[-1] for row in below):
+        return False
+    are_distinct = len({row[0] for row in below}) == len(below) > 1
+    return are_distinct and not _is_names(below[0], below[1:]) and bool(_is_names(["", *top], below))
 
 
 def first_row(rows: list[list[str]], width: int) -> int:
@@ -75,10 +84,10 @@ def _is_names(row: list[str], below: list[list[str]]) -> bool | None:
         return None
     word_over_figures = figures = unseen = seen = 0
     for top, *rest in zip(row, *below, strict=False):
-        top = words.key(top)
+        top = key(top)
         if top in MISSING_MARKS:
             continue
-        cells = [cell for cell in map(words.key, rest) if cell not in MISSING_MARKS]
+        cells = [cell for cell in map(key, rest) if cell not in MISSING_MARKS]
         is_figure = _FIGURE.fullmatch(top) is not None
         figures += is_figure
         if top in cells:

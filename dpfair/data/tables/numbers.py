@@ -13,9 +13,6 @@ from dpfair.data.tables.readings import Readings
 POINT, COMMA = "a decimal point", "a decimal comma"
 WAYS = {".": POINT, ",": COMMA}
 
-THREE_DECIMALS = r"^(-?[1-9]\d{0,2}\.\d{3})$"
-"""1.234 could be read as a thousand and more. Formats that know better add a zero, since 1.2340 cannot."""
-
 _UNIT = r"%|(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
 _DRESSED = (
     rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT})? ?"

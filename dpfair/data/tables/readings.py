@@ -4,9 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-PLACEHOLDERS = ("-", "--", "–", "—", ".", "..", "none", "missing", "unknown")
-"""Missing among numbers and dates, though each may be a true label in a column of categories."""
-
 
 @dataclass(frozen=True, eq=False)
 class Readings:

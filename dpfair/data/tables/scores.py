@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from dpfair.data.tables import target, words
+from dpfair.data.matching import key
+from dpfair.data.tables import words
 from dpfair.data.tables.table import Table
+from dpfair.data.tables.target import DECISIONS, TRUTH, Target, evident
 from dpfair.errors import DataError
 
 _MOST_SPELLINGS = 10
 
 
-def read(table: Table, name: str, target_name: str, positive: str, warnings: list[str]) -> np.ndarray:
+def read(table: Table, name: str, target: Target, warnings: list[str]) -> np.ndarray:
     """A number for every row, higher for the positive value. Doubts are added to ``warnings``."""
-    scores = _decisions(table, name, target_name, positive, warnings)
+    scores = _decisions(table, name, target, warnings)
     if scores is None:
-        scores = table.numbers(name, mend="Give every row a number, or a decision such as yes or no.")
+        scores = table.numbers(name, is_input=False)
     if (missing := np.isnan(scores)).any():
         raise DataError(
             f"The score {words.quoted(name)} is missing in {words.counted(int(missing.sum()), 'row')}, the "
@@ -22,17 +24,21 @@ def read(table: Table, name: str, target_name: str, positive: str, warnings: lis
     return scores
 
 
-def _decisions(table: Table, name: str, target_name: str, positive: str, warnings: list[str]) -> np.ndarray | None:
-    """1 and 0 for a column in the target's own words, or of yes and no. None for any other column."""
+def _decisions(table: Table, name: str, target: Target, warnings: list[str]) -> np.ndarray | None:
+    """1 and 0 for a column in the target's own words, or in words such as yes and no. None for any other column."""
     if len(table.columns[name].values) > _MOST_SPELLINGS:
         return None
     column = table.labels(name)
-    keys = list(map(words.key, column.values.to_pylist()))
-    as_target = {words.key(value): int(value == positive) for value in [positive, *table.values(target_name)]}
-    for meaning in (as_target, target.TRUTH):
-        if all(key in meaning for key in keys):
-            if target.TRUTH.get(words.key(positive)) == 0:
-                selected = words.listed([key for key in keys if meaning[key]]) or "no value"
+    values = column.values.to_pylist()
+    keys = list(map(key, values))
+    as_target = dict.fromkeys(map(key, target.negatives), 0) | {key(target.positive): 1}
+    as_pair = {key(value): int(value == yes) for value in values} if (yes := evident(values)) else {}
+    # Among several target values, 0 and 1 are likelier to be no and yes than two of those values.
+    meanings = [TRUTH, as_target] if len(target.negatives) > 1 else [as_target, TRUTH]
+    for meaning in (*meanings, DECISIONS, as_pair):
+        if all(each in meaning for each in keys):
+            if meaning not in meanings or TRUTH.get(key(target.positive)) == 0:
+                selected = words.listed([value for value in values if meaning[key(value)]]) or "no value"
                 warnings.append(f"In the decisions {words.quoted(name)}, {selected} counts as selected.")
-            return column.spread(np.array([meaning[key] for key in keys], float), np.nan)
+            return column.spread(np.array([meaning[each] for each in keys], float), np.nan)
     return None

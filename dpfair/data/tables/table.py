@@ -7,18 +7,28 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dpfair.data.matching import PLACEHOLDERS, as_number, key
 from dpfair.data.tables import dates, numbers, words
-from dpfair.data.tables.column import Column, among
-from dpfair.data.tables.guessing import PARSERS, ColumnType
-from dpfair.data.tables.readings import PLACEHOLDERS, Readings
+from dpfair.data.tables.column import Column, ColumnType, among
+from dpfair.data.tables.guessing import parse
+from dpfair.data.tables.readings import Readings
 from dpfair.errors import DataError
+from dpfair.settings.reading import ReadingOptions
 
 _FLAGS = {
     "number": '--decimal "." or --decimal ",", or with decimal= in Python',
     "date": "--day-first or --month-first, or with day_first= in Python",
 }
 _CONTROLS = {"number": "Decimal mark", "date": "Dates"}
-_MEND = "Correct or empty the cell, make the column a category, or drop it."
+MOST_MARKS = 3
+"""So many different words among numbers may all stand for a missing value. More are something else."""
+
+
+def stated_way(reading: ReadingOptions, kind: ColumnType) -> str | None:
+    """The convention that the user chose for numbers or for dates."""
+    if kind == "date":
+        return None if reading.day_first is None else dates.WAYS[reading.day_first]
+    return numbers.WAYS.get(reading.decimal or "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +40,15 @@ class Table:
     columns: dict[str, Column] = field(repr=False)
     lines: np.ndarray = field(repr=False)
     line_word: str = field(repr=False)
-    stated: dict[str, str | None] = field(repr=False)
-    """For "number" and "date", the convention that the user chose."""
-    usual: dict[str, str | None] = field(repr=False)
-    """For "number" and "date", the convention that the rest of the file follows."""
+    reading: ReadingOptions = field(repr=False)
+    usual: dict[ColumnType, str | None] = field(repr=False)
+    """For numbers and dates, unless the user chose a convention, the one that the rest of the file follows."""
+    left_open: tuple[str, ...] = field(repr=False)
+    """The reading options that the file's format needs."""
+    skipped: list[str] = field(repr=False)
+    """The names of the columns that were blank, exact copies, or lists."""
+    placeholders: dict[str, list[str]] = field(repr=False)
+    """In each column of numbers or dates, the words such as "unknown" that were read as missing."""
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -46,7 +61,7 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column that a user means by this name."""
-        wanted = words.key(words.tidy(str(name)))
+        wanted = key(str(name))
         for spelling in (wanted, wanted.removeprefix("column "), f"column {wanted}"):
             if spelling in self._names:
                 return self._names[spelling]
@@ -54,11 +69,18 @@ class Table:
         if len(alike) == 1 and str(name).replace("_", "").replace(" ", "").isalnum():
             return alike[0]
         choices = words.listed(list(self.columns), 60)
+        if self.has_skipped(name):
+            raise DataError(
+                f"Column {words.quoted(str(name))} holds no plain values of its own. Choose from {choices}."
+            )
         raise DataError(f"There is no column {words.quoted(str(name))}. Choose from {choices}.")
+
+    def has_skipped(self, name: str) -> bool:
+        return key(str(name)) in set(map(key, self.skipped)) - set(self._names)
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        return {words.key(name): name for name in self.columns}
+        return {key(name): name for name in self.columns}
 
     def take(self, rows: np.ndarray) -> "Table":
         columns = {name: column.take(rows) for name, column in self.columns.items()}
@@ -75,37 +97,81 @@ class Table:
 
     def labels(self, name: str) -> Column:
         """A column with one spelling for each value, so that 1 and 1.0, or Male and male, are one label."""
-        column = self.columns[name]
-        if self.types[name] == "number":
-            readings = numbers.parse(column.values)
-            if readings.readable.all() and not readings.ambiguous.any() and not readings.unit_clash:
-                return column.renamed(pa.array(map(words.spelled, readings.read(None)), pa.string()))
-        return column.unified()
+        column, plain = self.columns[name], self._as_plain_numbers(name)
+        return column.unified() if plain is None else column.renamed(pa.array(plain, pa.string()))
 
-    def numbers(self, name: str, kind: ColumnType = "number", mend: str = _MEND) -> np.ndarray:
+    def _as_plain_numbers(self, name: str) -> list[str] | None:
+        if self.types[name] != "number":
+            return None
+        readings = parse(self.columns[name], "number")
+        is_clear = readings.readable.all() and not readings.ambiguous.any() and not readings.unit_clash
+        return list(map(words.spelled, readings.read(None))) if is_clear else None
+
+    def label_dependence(self, name: str) -> str:
+        """If one more row could change what ``labels`` makes of a cell, a sentence that says how."""
+        start = f"In column {words.quoted(name)},"
+        if marks := self.placeholders.get(name):
+            return f"{start} {words.listed(marks)} is missing only because the other values are {self.types[name]}s."
+        dressed = [value for value in self.columns[name].values.to_pylist() if as_number(value) is None]
+        if dressed and self._as_plain_numbers(name):
+            return f"{start} {words.quoted(dressed[0])} is read as a number only because the other values are numbers."
+        return ""
+
+    def numbers(self, name: str, kind: ColumnType = "number", is_input: bool = True) -> np.ndarray:
         """A column of numbers, or of dates as days since 1970; NaN where missing."""
         column = self.columns[name]
-        readings = PARSERS[kind](column.values)
+        readings = parse(column, kind)
         stray = ~readings.readable & ~among(column.values, PLACEHOLDERS)
-        start = f"Column {words.quoted(name)} has"
         if stray.any():
-            raise DataError(f"{start} {self.cite(name, int(stray.argmax()))}, which is not a {kind}. {mend}")
+            raise self._stray_error(name, kind, stray, is_input)
         if readings.unit_clash:
             examples = " and ".join(self.cite(name, value) for value in readings.unit_clash)
-            raise DataError(f"{start} different units, {examples}. Convert them to one.")
+            raise DataError(f"Column {words.quoted(name)} has different units, {examples}. Convert them to one.")
         return column.spread(readings.read(self._convention(name, kind, readings)), np.nan)
 
     def quantities(self, name: str, kind: ColumnType) -> np.ndarray:
         """What a column's bands divide: its numbers, or the years of its dates."""
         return dates.years(self.numbers(name, kind)) if kind == "date" else self.numbers(name)
 
+    def overruling(self, name: str, kind: ColumnType) -> str:
+        """If the user's convention can read no value of a column, which is then read in the other, a sentence."""
+        stated = stated_way(self.reading, kind)
+        if not stated:
+            return ""
+        readings = parse(self.columns[name], kind)
+        way = self._convention(name, kind, readings)
+        if way == stated:
+            return ""
+        example = self.cite(name, int(readings.readable.argmax()))
+        return f"Column {words.quoted(name)} is written with {way}, as in {example}, and not with {stated} as stated."
+
+    def _stray_error(self, name: str, kind: ColumnType, stray: np.ndarray, is_input: bool) -> DataError:
+        problem = f"Column {words.quoted(name)} has {self.cite(name, int(stray.argmax()))}, which is not a {kind}."
+        if not is_input:
+            return DataError(f"{problem} Give every row a number, or a decision such as yes or no.")
+        typed, dropped = words.argument(f"{name}=category"), words.argument(name)
+        remedy = f"--type {typed} keeps the column as categories, and --drop {dropped} leaves it out."
+        on_page = 'You can make the column a category under "Column types", or drop it.'
+        marks = self.columns[name].values.filter(stray).to_pylist()
+        if len(marks) <= MOST_MARKS:
+            flags = " ".join(f"--missing {words.argument(mark)}" for mark in marks)
+            remedy = f"If that is a missing value, {flags} keeps the {kind}s. Otherwise {remedy}"
+            on_page = f'If that is a missing value, add {words.listed(marks)} to "Missing values". {on_page}'
+        return DataError(problem, remedy=remedy, remedy_on_page=on_page)
+
     def _convention(self, name: str, kind: ColumnType, readings: Readings) -> str | None:
-        """The column's own evidence comes first, then the user's word, then the rest of the file."""
+        """The user's word comes first, then the column's own evidence, then the rest of the file."""
         proofs, start = readings.proofs, f"Column {words.quoted(name)} has"
+        if stated := stated_way(self.reading, kind):
+            against = [way for way in proofs if way != stated]
+            if not against or np.isnan(readings.ways[stated]).all():
+                return (against or [stated])[0]
+            raise DataError(
+                f"{start} {self.cite(name, proofs[against[0]])}, which cannot be read with {stated} as stated. "
+                "Correct that cell, or drop the column."
+            )
         if len(proofs) == 1:
             return next(iter(proofs))
-        if self.stated[kind]:
-            return self.stated[kind]
         if proofs:
             examples = " and ".join(f"{self.cite(name, value)} with {way}" for way, value in proofs.items())
             raise DataError(f"{start} {examples}. Write them all in one way, or drop the column.")

@@ -1,20 +1,8 @@
-"""Comparing users' text, and quoting it in messages."""
+"""Users' names, values and numbers, as they stand in messages."""
 
 import re
-import unicodedata
+import shlex
 from collections.abc import Sequence
-
-_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b")) | dict.fromkeys(map(ord, "\xa0\u2009\u202f"), " ")
-
-
-def tidy(text: str) -> str:
-    """The text without what its author could not see: outer spaces, odd spaces, detached accents."""
-    return unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip()
-
-
-def key(text: str) -> str:
-    """What all spellings of a name or label share, whatever their case, spacing and final full stop."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def name_parts(name: str) -> list[str]:
@@ -30,6 +18,11 @@ def quoted(text: str) -> str:
 def listed(texts: Sequence[str], most: int = 10) -> str:
     shown = ", ".join(map(quoted, texts[:most]))
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
+
+
+def argument(text: str) -> str:
+    """The text as it is typed on a command line."""
+    return shlex.quote(text)
 
 
 def counted(count: int, noun: str) -> str:

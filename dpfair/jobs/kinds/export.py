@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dpfair.data import splits
+from dpfair.data import coverage, splits
 from dpfair.data.schema import Schema
 from dpfair.engine.runs import RunPlan
 from dpfair.jobs.base import DatasetJob
@@ -56,7 +56,7 @@ class ExportJob(DatasetJob):
         scores = Scores(model.logits[None].astype(np.float32), np.array(info.test_cells), info.test_digest)
         on_test_rows = Comparison(info, [Arm("This model", scores, self.setting, receipt=receipt)], View())
         has_schema = self.schema is not None
-        card = model_card(on_test_rows, has_public_encoding=has_schema)
+        card = model_card(on_test_rows, has_schema, coverage.guesses(dataset, self.setting.with_sensitive, has_schema))
         summary = exports.summary_file(self.setting, has_schema, about_model(on_test_rows))
         exports.write_folder(Path(self.folder), {**model.files, exports.CARD: card.encode(), **summary})
 

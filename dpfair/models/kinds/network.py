@@ -1,15 +1,16 @@
 """The study's neural network as a kind of model. Its hyperparameters are in ``dpfair.settings.network``."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 
-from dpfair.data import splits
+from dpfair.data import coverage, matching, splits
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.data.encoding import EncodedSplit, encode_split, input_features
-from dpfair.data.schema import Schema, encoding_from
+from dpfair.data.encoding import EncodedSplit, encode_split
+from dpfair.data.schema import Schema
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
 from dpfair.errors import SettingError
 from dpfair.models.base import ExportedModel, ModelKind
@@ -119,8 +120,7 @@ class NetworkKind(ModelKind):
         from dpfair.engine import fitting
 
         network, with_sensitive = plan.setting.network, plan.setting.with_sensitive
-        public_encoding = None if schema is None else encoding_from(schema, input_features(dataset, with_sensitive))
-        rows = encode_split(dataset, with_sensitive, encoding=public_encoding)
+        rows = encode_split(dataset, with_sensitive, encoding=coverage.export_encoding(dataset, with_sensitive, schema))
         module, logits = fitting.fit_one(rows.examples, rows.to_score, plan, is_secret=True, on_progress=on_progress)
         encoding = {
             "hidden_blocks": network.hidden_blocks,
@@ -128,13 +128,21 @@ class NetworkKind(ModelKind):
             "activation": network.activation,
             "inputs": rows.to_score.size,
             "columns": [asdict(column) for column in rows.encoding],
+            "missing": dataset.origin.missing,
         }
         files = {
             "model.safetensors": save(module.state_dict()),
             "encoding.json": json.dumps(encoding, indent=1).encode(),
-            "load_model.py": _LOADER.read_bytes(),
+            "load_model.py": _loader().encode(),
         }
         return ExportedModel(files, logits)
+
+
+def _loader() -> str:
+    """Return an export's load_model.py. It must run without dpfair, so the module that it imports is copied into it."""
+    shared = Path(matching.__file__).read_text(encoding="utf-8").split('"""', 2)[2].strip()
+    before, after = re.split(r"(?m)^from dpfair.data.matching import .*$", _LOADER.read_text(encoding="utf-8"))
+    return f"{before}# How dpfair matches categories in training:\n{shared}\n\n{after}"
 
 
 KIND = NetworkKind()

@@ -4,7 +4,7 @@ A higher score means that yes is likelier. MODEL_CARD.md says how far the scores
 """
 
 import json
-import math
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,12 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from dpfair.data.matching import MISSING_MARKS, PLACEHOLDERS, Matcher, tidy
+
 HERE = Path(__file__).parent
 SPEC = json.loads((HERE / "encoding.json").read_text(encoding="utf-8"))
+OWN_MISSING_MARKS = Matcher(SPEC["missing"])
+MATCHERS = {each["name"]: Matcher(each["values"], each["aliases"]) for each in SPEC["columns"] if "values" in each}
 
 layers: list[nn.Module] = []
 for fan_in in [SPEC["inputs"]] + [SPEC["width"]] * SPEC["hidden_blocks"]:
@@ -27,16 +31,16 @@ model.load_state_dict(load_file(HERE / "model.safetensors"))
 def encode(row: Mapping[str, Any]) -> list[float]:
     inputs: list[float] = []
     for column in SPEC["columns"]:
-        value = row[column["name"]]
-        missing = value is None or (isinstance(value, float) and math.isnan(value))
-        if "values" in column:
-            text = (
-                "(missing)"
-                if missing
-                else str(int(value) if isinstance(value, float) and value.is_integer() else value)
-            )
-            inputs += [text.strip().casefold() == known.casefold() for known in column["values"]]
+        name, value = column["name"], row[column["name"]]
+        if OWN_MISSING_MARKS.find(value) is not None:
+            value = None
+        if name in MATCHERS:
+            found = MATCHERS[name].find(value)
+            if found is None:
+                warnings.warn(f"The model knows no value {value!r} of {name!r}, so it sets no input.", stacklevel=2)
+            inputs += [position == found for position in range(len(column["values"]))]
             continue
+        missing = tidy(str(value)).lower() in MISSING_MARKS + PLACEHOLDERS
         number = column["centre"] if missing else float(value)
         if column["low"] is not None:
             number = min(max(number, column["low"]), column["high"])

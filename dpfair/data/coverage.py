@@ -1,0 +1,76 @@
+"""What an export's ε covers of the way from a user's file to the network's inputs.
+
+ε bounds what one row of inputs can do to a model. It says the same of one row of the file only if that row cannot
+change how any other is read. So whatever was chosen by looking at the whole file is refused here, or named.
+"""
+
+from dpfair.data.dataset import Dataset
+from dpfair.data.encoding import Category, Encoding, fit, input_features, with_aliases
+from dpfair.data.matching import key
+from dpfair.data.schema import Schema, encoding_from
+from dpfair.errors import DataError
+
+READING_CHOICES = {
+    "encoding": "the text encoding",
+    "separator": "the separator",
+    "sheet": "the sheet",
+    "skip_lines": "which lines above and below the table are titles, totals or notes",
+    "header": "whether the first row holds the columns' names",
+    "decimal": "the decimal mark",
+    "day_first": "whether dates start with the day or the month",
+}
+"""What each reading option settles."""
+_MOST_EXAMPLES = 5
+
+
+def export_encoding(dataset: Dataset, with_sensitive: bool, schema: Schema | None) -> Encoding:
+    """Return an export's encoding, from the schema or fitted on the training rows, unless it must be refused."""
+    origin, features = dataset.origin, input_features(dataset, with_sensitive)
+    if origin.overruled:
+        raise DataError(f"{origin.overruled} An export follows what you state: correct that, or drop the column.")
+    if schema is None:
+        return with_aliases(fit(features.iloc[dataset.split()[0]]), dataset.labels_of_codes)
+    if named := [name for name in origin.left_out if key(name) in map(key, schema)]:
+        raise DataError(
+            f"The schema names columns that were left out on a guess from the rows: {', '.join(named)}.",
+            remedy="Take them out of the schema, or state their types with --type.",
+            remedy_on_page='Take them out of the schema, or add the file again with other "Column types".',
+        )
+    if origin.depends_on_column:
+        raise DataError(
+            f"{origin.depends_on_column} One more row could change that, so ε could not cover the encoding.",
+            remedy="Name such a word with --missing, and write such a number plainly.",
+            remedy_on_page='Add the file again, with such a word under "Missing values" and such numbers plain.',
+        )
+    return with_aliases(encoding_from(schema, features), dataset.labels_of_codes)
+
+
+def guesses(dataset: Dataset, with_sensitive: bool, has_schema: bool) -> list[str]:
+    """Return the choices that were made from the rows, and so lie outside ε. None tells what any row holds."""
+    origin = dataset.origin
+    if not origin.is_known:
+        return ["how the file was read, and how its groups were formed"]
+    found = [READING_CHOICES[option] for option in origin.guessed]
+    confirmed = set(input_features(dataset, with_sensitive).columns) if has_schema else set()
+    for name, rule in origin.groups.items():
+        if rule.is_division_guessed or (rule.is_type_guessed and name not in confirmed):
+            found.append(f'how the values of "{name}" form groups')
+    if not has_schema and origin.groups:
+        found.append("which columns are inputs, and their types")
+    return found
+
+
+def unlisted_values(dataset: Dataset, encoding: Encoding) -> list[str]:
+    """Return a sentence for each column that has values which a schema lacks. They are for the operator alone."""
+    sentences = []
+    for column in encoding:
+        if isinstance(column, Category):
+            cells = dataset.features[column.name]
+            unlisted = cells[column.positions(cells) < 0]
+            if len(unlisted):
+                examples = ", ".join(f'"{value}"' for value in unlisted.unique()[:_MOST_EXAMPLES])
+                sentences.append(
+                    f'The schema does not list the value of "{column.name}" in {len(unlisted):,} of {len(cells):,} '
+                    f"rows, such as {examples}. Such a value sets no input."
+                )
+    return sentences

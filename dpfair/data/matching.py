@@ -1,0 +1,69 @@
+"""When two spellings are one category. Training, schemas and an exported model's loader all decide that here.
+
+An export's loader carries a copy of this file, so it imports only the standard library.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+MISSING = "(missing)"
+"""The category of a cell that is missing."""
+_NOT_AVAILABLE = ("", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n")
+_SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+MISSING_MARKS = _NOT_AVAILABLE + _SHEET_ERRORS
+PLACEHOLDERS = ("-", "--", "–", "—", ".", "..", "none", "missing", "unknown")
+"""Missing among numbers and dates, though each may be a true label in a column of categories."""
+
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b")) | dict.fromkeys(map(ord, "\xa0\u2009\u202f"), " ")
+_NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
+
+
+def tidy(text: str) -> str:
+    """Return the text without what its author could not see: outer spaces, odd spaces, detached accents."""
+    return unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip()
+
+
+def key(text: str) -> str:
+    """Return what all spellings of a name or label share, whatever their case, spacing and final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split()).removesuffix(".")
+
+
+def as_number(text: str) -> float | None:
+    """Return the value of a plain numeral, such as 01 or 1.0, and None for any other text."""
+    return float(key(text)) if _NUMERAL.fullmatch(key(text)) else None
+
+
+class Matcher:
+    """Finds a value in a list of categories: by its ``key`` or, failing that, as the same number.
+
+    Each of ``aliases`` is two names for one category, such as a code and its label. Either may be the listed one.
+    """
+
+    def __init__(self, categories: Sequence[str], aliases: Iterable[Sequence[str]] = ()) -> None:
+        self._positions: dict[str | float, int] = {}
+        for position, category in enumerate(categories):
+            self._add(category, position)
+        for first, second in aliases:
+            for name, other in ((first, second), (second, first)):
+                if (listed := self.find(other)) is not None:
+                    self._add(name, listed)
+
+    def find(self, value: object) -> int | None:
+        """Return the position of a value's category, or None if it is not listed."""
+        for form in self._forms(value):
+            if form in self._positions:
+                return self._positions[form]
+        return None
+
+    def _add(self, name: str, position: int) -> None:
+        for form in self._forms(name):
+            self._positions.setdefault(form, position)
+
+    @staticmethod
+    def _forms(value: object) -> list[str | float]:
+        text = str(value)
+        if value is None or tidy(text).lower() in MISSING_MARKS:
+            return [MISSING]
+        number = as_number(text)
+        return [key(text)] if number is None else [key(text), number]

@@ -1,0 +1,47 @@
+"""How a user's table became a dataset: what is needed to regroup it, and to say what ε covers in an export."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class GroupRule:
+    """How one sensitive column's values become groups."""
+
+    cuts: tuple[float, ...] = ()
+    """The cut points of its bands. With none, each value is a group."""
+    order: tuple[str, ...] = ()
+    """The order that the file declares for its categories."""
+    is_type_guessed: bool = False
+    is_division_guessed: bool = False
+    """The whole column decided where to cut it, whether to cut it, or which of its spellings are one value."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    groups: Mapping[str, GroupRule] = field(default_factory=dict)
+    guessed: tuple[str, ...] = ()
+    """The reading options that apply and were left unstated, whether or not these rows left any doubt about them."""
+    left_out: tuple[str, ...] = ()
+    """The columns that are no inputs because of a guess, such as identifiers."""
+    missing: tuple[str, ...] = ()
+    """The user's own marks for a missing value."""
+    overruled: str = ""
+    """If a column was read against a convention that the user stated, the sentence that says so."""
+    depends_on_column: str = ""
+    """If a row's category or label depends on the rest of its column, the sentence that says so."""
+    is_known: bool = True
+    """False for a dataset of version 0.1, which did not record how its file was read."""
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Origin":
+        groups = {name: GroupRule(**_with_tuples(rule)) for name, rule in fields["groups"].items()}
+        return cls(**{**_with_tuples(fields), "groups": groups})
+
+
+UNKNOWN = Origin(is_known=False)
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

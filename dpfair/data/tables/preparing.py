@@ -1,0 +1,205 @@
+"""The dataset that a recipe makes of a table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from dpfair.data import splits
+from dpfair.data.dataset import About, Dataset, slug
+from dpfair.data.origin import GroupRule, Origin
+from dpfair.data.tables import bands, checks, groups, scores, target, words
+from dpfair.data.tables.column import ColumnType
+from dpfair.data.tables.guessing import PARSERS
+from dpfair.data.tables.recipe import Recipe
+from dpfair.data.tables.table import Table
+from dpfair.errors import DataError, message_for
+
+_FEWEST_OF_A_LABEL = splits.FOLDS + 1
+"""One row for each fold and one to test."""
+_KEEP = " To keep one, make it a number or a category."
+_LEFT_OUT = {
+    "identifier": "Left out as identifiers or row numbers: {}." + _KEEP,
+    "text": "Left out as free text: {}." + _KEEP,
+    "empty": "Left out as empty: {}.",
+}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    dataset: Dataset
+    warnings: tuple[str, ...]
+
+
+def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepared:
+    """The dataset that a recipe makes of a table, in the file's row order."""
+    recipe = recipe.resolved(table)
+    warnings: list[str] = []
+    table = with_target(table, recipe.target, warnings)
+    goal = target.read(table, recipe.target, recipe.positive, recipe.labels.get(recipe.target, {}))
+    outcome = f"{goal.name} is {groups.label_of(goal.positive, recipe.labels.get(goal.name, {}))}"
+    if len(goal.negatives) > 1:
+        warnings.append(
+            f"The target is {words.quoted(goal.positive)} against the rest: {words.listed(goal.negatives)}."
+        )
+    if not recipe.scores:
+        _check_enough(goal.labels, outcome)
+    elif goal.labels.min() == goal.labels.max():
+        warnings.append(f"{outcome} in {'every' if goal.labels[0] else 'no'} row, so some rates are undefined.")
+
+    types = {**table.types, **recipe.types}
+    inputs, left_out = ({}, {}) if recipe.scores else _inputs(table, recipe, types, warnings)
+    features: dict[str, np.ndarray | pd.Categorical] = {}
+    ungrouped, rules = {}, {}
+    problems: list[DataError] = []
+    for name in recipe.sensitive:
+        with _noted_in(problems):
+            ungrouped[name], rules[name] = sensitive_column(table, name, recipe)
+    for name in recipe.scores:
+        with _noted_in(problems):
+            features[name] = scores.read(table, name, goal, warnings)
+    for name, kind in inputs.items():
+        with _noted_in(problems):
+            features[name] = table.numbers(name, kind) if kind in PARSERS else groups.categories(table.labels(name))
+    if problems:
+        raise _as_one(problems)
+
+    before_grouping = pd.DataFrame(ungrouped)
+    sensitive, group_names = groups.grouped(before_grouping, rules, recipe.labels)
+    parsed = _parsed_columns({**ungrouped, **features}, types)
+    origin = _origin(table, recipe, rules, parsed, inputs, left_out)
+    dataset = Dataset(
+        About(slug(title), title, source, outcome, group_names=group_names),
+        pd.DataFrame(features),
+        goal.labels,
+        sensitive,
+        "predictions" if recipe.scores else "training",
+        origin=origin,
+        ungrouped=before_grouping,
+        labels_of_codes=recipe.labels,
+    )
+
+    grave = [] if recipe.scores else [*checks.leaks(dataset), *checks.repeats(table, types)]
+    for name in (name for name, kind in parsed.items() if kind == "number"):
+        is_grouped_by_code = name in rules and not rules[name].cuts
+        if not is_grouped_by_code:
+            grave += checks.codes_among_numbers(name, np.asarray({**ungrouped, **features}[name]))
+    for name in (*inputs, *left_out):
+        if name not in recipe.types and types[name] not in PARSERS:
+            warnings += checks.words_among_numbers(table, name)
+    warnings += [origin.overruled] if origin.overruled else []
+    warnings += [*grave, *checks.missing_values(table, list(inputs)), *groups.about_groups(dataset)]
+    about = replace(dataset.about, caveats=tuple(warnings), warnings=tuple(grave))
+    return Prepared(replace(dataset, about=about), tuple(warnings))
+
+
+def with_target(table: Table, name: str, warnings: list[str]) -> Table:
+    """The table without the rows that have no target."""
+    known = table.columns[name].codes >= 0
+    if known.all():
+        return table
+    if not known.any():
+        raise DataError(f"The target {words.quoted(name)} is empty in every row. Choose another column.")
+    warnings.append(
+        f"Dropped {words.counted(int((~known).sum()), 'row')} with no target, "
+        f"the first on {table.where(int(known.argmin()))}."
+    )
+    return table.take(known)
+
+
+def sensitive_column(table: Table, name: str, recipe: Recipe) -> tuple[pd.Series, GroupRule]:
+    """A sensitive column's numbers or categories, and the rule that makes groups of them."""
+    kind, cuts = recipe.types.get(name, table.types[name]), recipe.bands.get(name)
+    is_type_guessed = name not in recipe.types and not cuts
+    if cuts or kind in PARSERS:
+        numbers = table.quantities(name, kind)
+        chosen = bands.default_cuts(name, kind, numbers) if cuts is None else cuts
+        return pd.Series(numbers, name=name), GroupRule(chosen, (), is_type_guessed, is_division_guessed=cuts is None)
+    labels = table.labels(name)
+    merges_numbers = len(labels.values) < len(table.columns[name].unified().values)
+    is_division_guessed = merges_numbers or bool(table.label_dependence(name))
+    rule = GroupRule((), labels.order, is_type_guessed, is_division_guessed)
+    return pd.Series(groups.categories(labels), name=name), rule
+
+
+def _check_enough(labels: np.ndarray, outcome: str) -> None:
+    if np.bincount(labels, minlength=2).min() < _FEWEST_OF_A_LABEL:
+        raise DataError(
+            f"{outcome} in {int(labels.sum()):,} of {words.counted(len(labels), 'row')}. A test split and "
+            f"{splits.FOLDS} folds need at least {_FEWEST_OF_A_LABEL} rows of each of two target values. "
+            "Add rows, or choose another target."
+        )
+
+
+def _inputs(
+    table: Table, recipe: Recipe, types: dict[str, ColumnType], warnings: list[str]
+) -> tuple[dict[str, ColumnType], dict[str, str]]:
+    """Each input with its type, and each column that is left out with the reason."""
+    inputs: dict[str, ColumnType] = {}
+    left_out: dict[str, str] = {}
+    for name, kind in types.items():
+        if name == recipe.target or name in recipe.drop:
+            continue
+        if not len(table.columns[name].values):
+            left_out[name] = "empty"
+        elif kind in _LEFT_OUT:
+            left_out[name] = kind
+        else:
+            inputs[name] = kind
+    for reason, sentence in _LEFT_OUT.items():
+        if names := [name for name in left_out if left_out[name] == reason]:
+            warnings.append(sentence.format(words.listed(names)))
+    if not inputs:
+        raise DataError("No column is left to learn from. Drop fewer columns, or correct their types.")
+    return inputs, left_out
+
+
+def _parsed_columns(
+    used: dict[str, pd.Series | np.ndarray | pd.Categorical], types: dict[str, ColumnType]
+) -> dict[str, ColumnType]:
+    """The columns that were read as numbers or as dates. Bands and scores make numbers of any other type."""
+    return {name: "date" if types[name] == "date" else "number" for name in used if used[name].dtype == float}
+
+
+def _origin(
+    table: Table,
+    recipe: Recipe,
+    rules: dict[str, GroupRule],
+    parsed: dict[str, ColumnType],
+    inputs: dict[str, ColumnType],
+    left_out: dict[str, str],
+) -> Origin:
+    from_text = {kind for name, kind in parsed.items() if table.columns[name].declared != kind}
+    conventions = [option for kind, option in (("number", "decimal"), ("date", "day_first")) if kind in from_text]
+    as_labels = [recipe.target, *(name for name, kind in inputs.items() if kind == "category")]
+    stated_out = {name for name in left_out if recipe.types.get(name) in _LEFT_OUT}
+    return Origin(
+        groups=rules,
+        guessed=tuple(option for option in (*table.left_open, *conventions) if getattr(table.reading, option) is None),
+        left_out=(*(name for name in left_out if name not in stated_out), *table.skipped),
+        missing=table.reading.missing,
+        overruled=" ".join(filter(None, (table.overruling(name, kind) for name, kind in parsed.items()))),
+        depends_on_column=" ".join(filter(None, map(table.label_dependence, as_labels))),
+    )
+
+
+@contextmanager
+def _noted_in(problems: list[DataError]) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        if str(error) not in map(str, problems):  # a sensitive column is also an input
+            problems.append(error)
+
+
+def _as_one(problems: list[DataError]) -> DataError:
+    """One error with a line for each column, so that a user can mend them all in one go."""
+    if len(problems) == 1:
+        return problems[0]
+    return DataError(
+        f"{len(problems):,} columns cannot be read.",
+        remedy="".join(f"\n{error}" for error in problems),
+        remedy_on_page="".join(f"\n{message_for(error, on_page=True)}" for error in problems),
+    )

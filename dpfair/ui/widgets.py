@@ -13,7 +13,7 @@ from dpfair.ui import url_state
 
 T = TypeVar("T")
 
-_KEYS, _BEING_MOVED = "widget keys", "widget being moved"
+_KEYS, _BEING_MOVED, _LABELS = "widget keys", "widget being moved", "labels of choices"
 
 
 def bound(
@@ -23,6 +23,7 @@ def bound(
     *arguments: Any,
     to_choice: Callable[[Any], Any] = lambda value: value,
     after_change: Callable[[], None] | None = None,
+    is_outdated: bool = False,
     **options: Any,
 ) -> Any:
     """Draw a widget that shows ``value`` and, when it is moved, sets a parameter to ``to_choice`` of its new value.
@@ -33,7 +34,7 @@ def bound(
     state, first_key = st.session_state, f"{parameter}-{getattr(widget, '__name__', '')}"
     keys = state.setdefault(_KEYS, {})
     key = keys.get(first_key, first_key)
-    if state.get(key, value) != value:
+    if is_outdated or state.get(key, value) != value:
         key = keys[first_key] = f"{first_key}-{uuid.uuid4().hex}"
     this_widget = key, url_state.current_page()
     if state.get(_BEING_MOVED) != this_widget:
@@ -67,7 +68,11 @@ def pick(
 ) -> T:
     """Draw a widget that offers the keys of ``labels``, and return the chosen one; by default, the first."""
     value: T = url_state.read_one_of(parameter, next(iter(labels)) if default is None else default, labels)
-    bound(widget, parameter, value, label, list(labels), format_func=labels.get, **options)
+    # The browser reports a choice by its label, so after a dataset is renamed it would report one that is gone.
+    earlier = st.session_state.setdefault(_LABELS, {}).get(parameter, {})
+    st.session_state[_LABELS][parameter] = dict(labels)
+    is_relabelled = earlier.get(value, labels[value]) != labels[value]
+    bound(widget, parameter, value, label, list(labels), format_func=labels.get, is_outdated=is_relabelled, **options)
     return value
 
 

@@ -1,8 +1,10 @@
 """Every format gives the dataset that the same rows give as CSV, and keeps the types that it declares."""
 
+import gzip
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import arff
 import numpy as np
@@ -105,6 +107,12 @@ def test_a_damaged_file_gives_a_table_or_a_message(save, tmp_path):
             except DataError:
                 refusals += 1
     assert refusals
+
+
+def test_a_sas_dataset():
+    """No Python library writes these. The fixture is FRAME, converted from Stata by ReadStat's own command."""
+    data = gzip.decompress((Path(__file__).parents[1] / "fixtures" / "made-up.sas7bdat.gz").read_bytes())
+    assert dataset_of(data).info.fingerprint == dataset_of(FRAME).info.fingerprint
 
 
 def test_a_zip_file_of_several_tables_lists_them():

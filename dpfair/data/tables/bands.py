@@ -38,7 +38,8 @@ def _is_quantity(name: str, distinct: np.ndarray, counts: np.ndarray) -> bool:
     if any(map(_QUANTITY_WORDS.fullmatch, parts)) or (distinct % 1 != 0).any() or len(distinct) > 200:
         return True
     # Codes are few, start at 0 or 1, or come in blocks with gaps between, and one of them is usually common.
-    fills_its_range = len(distinct) > np.ptp(distinct) / 2 or len(distinct) > counts.sum() / 2
+    steps = np.ptp(distinct) / np.diff(distinct).min()
+    fills_its_range = len(distinct) > steps / 2 or len(distinct) > counts.sum() / 2
     return bool(
         len(distinct) > 30 and distinct[0] not in (0, 1) and fills_its_range and counts.max() < counts.sum() / 5
     )

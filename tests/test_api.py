@@ -197,3 +197,12 @@ def test_the_classifier_is_repeatable_only_with_a_seed_and_never_touches_the_cac
     assert seeded.receipt_["sample_rate"] == 32 / 600
     assert seeded.receipt_["noise_multiplier"] == 1
     assert not cache.exists()
+
+
+def test_evaluate_takes_marks_and_labels_and_warns_of_a_score_that_runs_the_wrong_way():
+    rows = pd.DataFrame({"sex": [1, 2, 9] * 60, "y": [0, 1] * 90, "p": [0.8, 0.3] * 90})
+    with pytest.warns(UserWarning, match="its scores run the other way"):
+        scored = dpfair.evaluate(rows, target="y", sensitive="sex", scores="p", missing=9, labels={"sex": {2: "Women"}})
+    assert list(dpfair.compare(scored).groups()["group"].unique()) == ["1", "Women", "(missing)"]
+    with pytest.raises(TypeError, match="labels= takes a dictionary"):
+        dpfair.load(rows, target="y", sensitive="sex", labels={"sex": "Women"})

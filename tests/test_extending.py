@@ -125,7 +125,7 @@ def test_a_setting(edited, tmp_path):
         print([box.value for box in opened(momentum="0.5", privacy="none").number_input if box.label == "Momentum"])
         print(opened(momentum="7").info[0].value)
     """
-    result, classifier, sidebar, notice = python("-c", in_python).splitlines()
+    result, *_, classifier, sidebar, notice = python("-c", in_python).splitlines()
     assert "momentum 0.5" in result
     assert classifier == "DPClassifier(momentum=0.5) 0.0"
     assert sidebar == "[0.5]"
@@ -149,9 +149,9 @@ def test_a_kind_of_job(edited, cache):
         from dpfair.service import Workspace, jobs
         workspace, job = Workspace.from_environment(), CountJob("adult")
         *_, state = jobs.follow_job(workspace, jobs.start_job(workspace, job))
-        print(state.title, state.status, jobs.last_job(workspace) == job)
+        print(state.title, state.status, jobs.unfinished_jobs(workspace))
     """
-    assert python("-c", start).strip() == "Counting done True"
+    assert python("-c", start).strip() == "Counting done []"
     assert (cache / "count.txt").read_text() == "48842"
 
 

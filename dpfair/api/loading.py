@@ -201,4 +201,6 @@ def _import(
     imported = table_import.import_table(opened, recipe)
     for warning in imported.warnings:
         warnings.warn(warning, stacklevel=3)
+    if imported.suspected_marks:
+        warnings.warn(f"To read those as missing, pass missing={list(imported.suspected_marks)}.", stacklevel=3)
     return imported.dataset

@@ -1,6 +1,7 @@
 """From a command's DATA argument, which is a dataset's name or a file, to a dataset."""
 
 import re
+import shlex
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -55,6 +56,8 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
     imported = table_import.import_table(opened, recipe)
     output.inform(" ".join([*opened.table.detected, *imported.stated_bands]))
     output.warn(*imported.remarks)
+    for mark in imported.suspected_marks:
+        output.warn(f"If {mark} stands for a missing value, add --missing {shlex.quote(mark)}.")
     return imported.dataset
 
 

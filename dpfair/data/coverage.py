@@ -53,7 +53,7 @@ def guesses(dataset: Dataset, with_sensitive: bool, has_schema: bool) -> list[st
     found = [READING_CHOICES[option] for option in origin.guessed]
     confirmed = set(input_features(dataset, with_sensitive).columns) if has_schema else set()
     for name, rule in origin.groups.items():
-        if rule.is_division_guessed or (rule.is_type_guessed and name not in confirmed):
+        if rule.is_grouping_guessed or (rule.is_type_guessed and name not in confirmed):
             found.append(f'how the values of "{name}" form groups')
     if not has_schema and origin.groups:
         found.append("which columns are inputs, and their types")

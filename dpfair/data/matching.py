@@ -30,8 +30,11 @@ def key(text: str) -> str:
 
 
 def as_number(text: str) -> float | None:
-    """Return the value of a plain numeral, such as 01 or 1.0, and None for any other text."""
-    return float(key(text)) if _NUMERAL.fullmatch(key(text)) else None
+    """Return the value of a plain numeral, such as 01 or 1.0, and None for any other text.
+
+    A code of 16 digits or more is no number: as floats, its neighbours could be equal to it.
+    """
+    return float(key(text)) if _NUMERAL.fullmatch(key(text)) and abs(float(key(text))) < 1e15 else None
 
 
 class Matcher:

@@ -14,7 +14,7 @@ class GroupRule:
     order: tuple[str, ...] = ()
     """The order that the file declares for its categories."""
     is_type_guessed: bool = False
-    is_division_guessed: bool = False
+    is_grouping_guessed: bool = False
     """The whole column decided where to cut it, whether to cut it, or which of its spellings are one value."""
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.download import Download
-from dpfair.errors import DpfairError
+from dpfair.errors import DataError, DpfairError
 from dpfair.jobs.slot import JobSlot
 from dpfair.store import datasets, exports, removal
 from dpfair.store.workspace import Workspace
@@ -133,6 +133,8 @@ def change_dataset(workspace: Workspace, old: Dataset, new: Dataset) -> Dataset:
             return new
         stem = old.about.name.removesuffix(f"-{old.info.fingerprint[:8]}")
         new = datasets.with_unique_name(replace(new, about=replace(new.about, name=stem)))
+        if existing := list_datasets(workspace).get(new.about.name):
+            raise DataError(f'"{existing.title}" already has these rows in these groups. Choose it in the sidebar.')
         datasets.save(workspace, new)
         if not has_results(workspace, old.info):
             removal.delete_dataset(workspace, old.about.name)

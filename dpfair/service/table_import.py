@@ -37,12 +37,14 @@ class ImportedTable:
     dataset: Dataset
     """Under a name of its own, but not yet in the cache."""
     warnings: tuple[str, ...]
+    suspected_marks: tuple[str, ...]
+    """What may stand for a missing value, according to the warnings."""
 
     @property
     def stated_bands(self) -> list[str]:
         """The names and sizes of the bands that the user chose. Those that were guessed are among the warnings."""
         ungrouped, rules = groups.sources(self.dataset)
-        stated = {name: rule for name, rule in rules.items() if rule.cuts and not rule.is_division_guessed}
+        stated = {name: rule for name, rule in rules.items() if rule.cuts and not rule.is_grouping_guessed}
         return [groups.band_sizes(ungrouped[name], rule) for name, rule in stated.items()]
 
     @property
@@ -66,7 +68,7 @@ def open_table(source: Path | Upload | pd.DataFrame, reading: ReadingOptions) ->
 
 def sensitive_columns(opened: OpenedTable, recipe: tables.Recipe) -> dict[str, tuple[pd.Series, GroupRule]]:
     """Return each sensitive column with the rule that would group it, less those that ``import_table`` will refuse."""
-    table, columns = preparing.with_target(opened.table, recipe.target, []), {}
+    table, columns = preparing.drop_rows_without_target(opened.table, recipe.target, []), {}
     for name in recipe.sensitive:
         with suppress(DataError):
             columns[name] = preparing.sensitive_column(table, name, recipe)
@@ -76,4 +78,4 @@ def sensitive_columns(opened: OpenedTable, recipe: tables.Recipe) -> dict[str, t
 def import_table(opened: OpenedTable, recipe: tables.Recipe, title: str | None = None) -> ImportedTable:
     """Make a dataset of an opened table, by default under the file's own name."""
     prepared = tables.prepare(opened.table, recipe, title or opened.title, opened.source)
-    return ImportedTable(with_unique_name(prepared.dataset), prepared.warnings)
+    return ImportedTable(with_unique_name(prepared.dataset), prepared.warnings, prepared.suspected_marks)

@@ -28,7 +28,7 @@ def form(viewer: Viewer) -> None:
         return
     opened = _open_once(file, _ask_reading_options(file))
     render.draw(viewer, Note(" ".join(opened.table.detected)))
-    st.dataframe(opened.table.cells.head(5), hide_index=True)
+    st.dataframe(opened.table.cells(rows=5), hide_index=True)
 
     recipe = _ask_recipe(opened.table)
     if not recipe:
@@ -63,7 +63,7 @@ def _ask_reading_options(file: Any) -> ReadingOptions:
     options = dict(options_of(ReadingOptions))
     sheet_option, sheets = options.pop("sheet"), _sheets_once(file)
     with st.container(horizontal=True):
-        sheet = st.selectbox(sheet_option.label, sheets) if len(sheets) > 1 else None
+        sheet = st.selectbox(sheet_option.label, sheets, index=None, placeholder="Detect") if len(sheets) > 1 else None
         missing = st.multiselect(
             "Missing values",
             [],

@@ -97,6 +97,13 @@ def test_codes_that_share_a_label_are_one_group():
     frame = PEOPLE.assign(race=[2, 21, 22, 5] * (ROWS // 4))
     info = prepared("race", frame, labels={"race": {"2": "Asian", "21": "Asian", "22": "Asian"}}).dataset.info
     assert (Grouping.by(info).names, [sum(cells) for cells in info.cells]) == (("Asian", "5"), [900, 300])
+    renamed = prepared("race", frame, labels={"race": {"2": "A", "21": "a", "22": "A"}}).dataset.info
+    assert (Grouping.by(renamed).names, renamed.fingerprint) == (("A", "5"), info.fingerprint)
+
+
+def test_long_codes_stay_apart():
+    frame = PEOPLE.assign(unit=[str(12345678901234567 + row % 3) for row in range(ROWS)])
+    assert len(prepared("unit", frame, types={"unit": "category"}).dataset.info.groups) == 3
 
 
 def test_bands_keep_their_order_when_the_first_group_lacks_one():
@@ -129,6 +136,8 @@ def test_a_new_name_or_label_keeps_the_results_and_new_bands_keep_the_old_datase
     second = datasets.change_dataset(workspace, old, groups.regrouped(old, {"age": (25,)}, {}))
     third = datasets.change_dataset(workspace, second, groups.regrouped(second, {"age": (26,)}, {}))
     assert set(datasets.own_names(workspace)) == {old.about.name, third.about.name}  # the second had no results
+    with pytest.raises(DataError, match="already has these rows in these groups"):
+        datasets.change_dataset(workspace, third, groups.regrouped(third, {"age": old.origin.groups["age"].cuts}, {}))
 
 
 def test_two_titles_without_latin_letters_are_two_datasets(workspace):

@@ -207,7 +207,8 @@ def test_all_problem_columns_are_named_at_once_with_their_remedies():
 
 def test_a_common_word_among_numbers_is_remarked():
     frame = people(ltv=[str(n % 50) if n % 3 else "Exempt" for n in range(ROWS)])
-    assert "--missing Exempt" in only_warning(frame)
+    assert 'because of "Exempt"' in only_warning(frame)
+    assert prepared(frame).suspected_marks == ("Exempt",)
 
 
 @pytest.mark.parametrize("code", [8888, 999999999, -999, 9998])
@@ -215,7 +216,7 @@ def test_a_code_among_quantities_is_warned_of(code):
     frame = people()
     frame.loc[:2, "age"] = code
     assert f'"age" has {code} in 3 rows' in only_warning(frame)
-    assert f"--missing {code}" in prepared(frame).dataset.about.warnings[0]
+    assert prepared(frame).suspected_marks == (str(code),)
     table = table_from_frame(frame, ReadingOptions(missing=(str(code),)))
     assert prepare(table, Recipe("y", ("sex",)), "t").dataset.features["age"].max() == 60
 

@@ -102,7 +102,7 @@ CELLS |= st.text('019.,-+e%$(): "\n\t\0aé²٣', max_size=7)
 def test_any_input_gives_a_table_or_a_message(content):
     with contextlib.suppress(DataError):
         table = read_table(content if isinstance(content, bytes) else content.encode())
-        names = list(table.cells.columns)
+        names = list(table.cells().columns)
         for name in names:
             with contextlib.suppress(DataError):
                 table.values(name)

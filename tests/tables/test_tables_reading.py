@@ -78,7 +78,7 @@ SAVED = {
 def test_a_file_saved_another_way_reads_the_same(saved):
     table = read_table(saved if isinstance(saved, bytes) else saved.encode())
     assert table.types == {"age": "number", "city": "category", "pay": "number", "y": "category"}
-    assert table.cells["city"].tolist() == ["Köln", "Bern", "Köln", "Bern"]
+    assert table.cells()["city"].tolist() == ["Köln", "Bern", "Köln", "Bern"]
     np.testing.assert_array_equal(table.numbers("pay"), [1200.5, 80, np.nan, 3.25])
 
 
@@ -122,13 +122,15 @@ def test_a_row_that_contradicts_a_stated_convention_is_refused_by_line():
 def test_the_users_marks_are_missing_however_they_are_written():
     table = column_of("1", "2.5", "EXEMPT", "8888.0", "8,888", missing=("Exempt", "8888"))
     np.testing.assert_array_equal(table.numbers("x"), [1, 2.5, np.nan, np.nan, np.nan])
+    table = column_of("0,5", "1,500", "1.500", "1500,0", missing=("1500",))
+    np.testing.assert_array_equal(table.numbers("x"), [0.5, 1.5, np.nan, np.nan])
 
 
 def test_columns_without_a_header_are_numbered():
     table = read(BODY)
-    assert table.cells.shape == (4, 4)
+    assert table.cells().shape == (4, 4)
     assert table.find("4") == table.find("Column 4") == "4"
-    assert list(read(CLEAN, header=False).cells.iloc[0]) == ["age", "city", "pay", "y"]
+    assert list(read(CLEAN, header=False).cells().iloc[0]) == ["age", "city", "pay", "y"]
 
 
 def test_a_table_of_words_shows_its_header_by_not_repeating_it():
@@ -156,8 +158,8 @@ def test_aligned_columns_may_hold_spaces():
 def test_users_text_is_unchanged():
     texts = ["![x](y)", "<script>", "=1+1", "a.b[0]"]
     table = read("\n".join([",".join(texts), ",".join(texts[::-1])]), header=True)
-    assert list(table.cells.columns) == texts
-    assert list(table.cells.iloc[0]) == texts[::-1]
+    assert list(table.cells().columns) == texts
+    assert list(table.cells().iloc[0]) == texts[::-1]
 
 
 def test_values_are_commonest_first_in_their_commonest_spelling():

@@ -9,6 +9,7 @@ import pandas as pd
 from dpfair.data.dataset import Dataset
 from dpfair.data.matching import PLACEHOLDERS
 from dpfair.data.tables import guessing, words
+from dpfair.data.tables.bands import MOST_VALUES_UNCUT
 from dpfair.data.tables.column import ColumnType, among
 from dpfair.data.tables.table import MOST_MARKS, Table
 
@@ -18,8 +19,11 @@ _CODE = re.compile(r"-?((\d)\2{2,}|77|88|9+\d)|-9")
 """What surveys and registers write for "unknown" or "does not apply": 8888, 99, 9998, -9."""
 
 
-def codes_among_numbers(name: str, numbers: np.ndarray) -> Iterator[str]:
-    """Warn of a value that looks like a code, and lies further from the other values than they are spread."""
+def codes_among_numbers(name: str, numbers: np.ndarray, marks: list[str]) -> Iterator[str]:
+    """Warn of a value that looks like a code, and lies further from the other values than they are spread.
+
+    Such values are added to ``marks``, so that each front can say in its own terms how to read them as missing.
+    """
     distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     positions = range(len(distinct))
     ends = sorted({*positions[:4], *positions[-4:]})
@@ -30,29 +34,26 @@ def codes_among_numbers(name: str, numbers: np.ndarray) -> Iterator[str]:
     low, high = others[0], others[-1]
     if far := [at for at in suspects if not 2 * low - high <= distinct[at] <= 2 * high - low]:
         codes = [words.spelled(distinct[at]) for at in far]
+        marks += codes
         yield (
             f"Column {words.quoted(name)} has {' and '.join(codes)} in {words.counted(int(counts[far].sum()), 'row')}, "
             f"and otherwise runs from {words.spelled(low)} to {words.spelled(high)}. If that is a code and no "
-            f"quantity, it distorts the column: {_read_as_missing(codes)}."
+            "quantity, it distorts the column, and should be given as a missing value when the file is added."
         )
 
 
-def words_among_numbers(table: Table, name: str) -> Iterator[str]:
+def words_among_numbers(table: Table, name: str, marks: list[str]) -> Iterator[str]:
     """Warn of a column that would be numbers but for a word or two, which are too common to pass for slips."""
     column = table.columns[name]
-    if len(column.values) > 12 and guessing.PARSERS["number"](column.values[:20]).readable.sum() > 10:
+    first_values = guessing.PARSERS["number"](column.values[: MOST_VALUES_UNCUT + MOST_MARKS])
+    if first_values.readable.sum() >= MOST_VALUES_UNCUT:  # fewer may well be categories, as in 1, 2, 3+
         is_word = ~guessing.parse(column, "number").readable & ~among(column.values, PLACEHOLDERS)
-        if 0 < len(marks := column.values.filter(is_word).to_pylist()) <= MOST_MARKS:
+        if 0 < len(found := column.values.filter(is_word).to_pylist()) <= MOST_MARKS:
+            marks += found
             yield (
-                f"Column {words.quoted(name)} is not read as numbers, because of {words.listed(marks)}. "
-                f"To keep its numbers, {_read_as_missing(marks)}."
+                f"Column {words.quoted(name)} is not read as numbers, because of {words.listed(found)}. "
+                "To keep its numbers, give that as a missing value when the file is added."
             )
-
-
-def _read_as_missing(marks: list[str]) -> str:
-    """The warning is stored, and shown on the command line and on pages alike."""
-    flags = " ".join(f"--missing {words.argument(mark)}" for mark in marks)
-    return f'read it as missing, with {flags} or under "Missing values" on the Data page'
 
 
 def leaks(dataset: Dataset) -> Iterator[str]:

@@ -7,7 +7,7 @@ from dpfair.data.tables import numbers, words
 from dpfair.data.tables.column import Column, ColumnType, Grid, among, matches
 from dpfair.data.tables.guessing import guess, parse
 from dpfair.data.tables.readings import Readings
-from dpfair.data.tables.table import Table, stated_way
+from dpfair.data.tables.table import Table, stated_convention
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
 
@@ -25,7 +25,7 @@ def clean(grid: Grid, reading: ReadingOptions) -> Table:
     marks: set[str] = set()
     placeholders, merged = {}, []
     for name, column in columns.items():
-        is_missing = _is_missing(column, reading)
+        is_missing = _is_missing(column, reading, grid.usual_decimal)
         marks.update(column.values.filter(is_missing).to_pylist())
         columns[name] = column = column.without(is_missing)
         types[name], readings = guess(name, column)
@@ -47,9 +47,22 @@ def clean(grid: Grid, reading: ReadingOptions) -> Table:
 
     has_stored_fractions = any((np.asarray(each.typed.get("number", 0)) % 1 > 0).any() for each in columns.values())
     implied = {"number": numbers.POINT if grid.usual_decimal or has_stored_fractions else None, "date": None}
-    usual = {kind: _usual(kind, parsed[kind], implied[kind], notes) for kind in parsed if not stated_way(reading, kind)}
+    usual = {
+        kind: _usual(kind, parsed[kind], implied[kind], notes)
+        for kind in parsed
+        if not stated_convention(reading, kind)
+    }
     return Table(
-        types, tuple(notes), columns, grid.lines, grid.line_word, reading, usual, grid.left_open, skipped, placeholders
+        types=types,
+        detected=tuple(notes),
+        columns=columns,
+        lines=grid.lines,
+        line_word=grid.line_word,
+        reading=reading,
+        usual=usual,
+        applicable_options=grid.applicable_options,
+        skipped=skipped,
+        placeholders=placeholders,
     )
 
 
@@ -78,13 +91,18 @@ def _named(grid: Grid, notes: list[str], skipped: list[str]) -> dict[str, Column
     return columns
 
 
-def _is_missing(column: Column, reading: ReadingOptions) -> np.ndarray:
+def _is_missing(column: Column, reading: ReadingOptions, usual_decimal: str | None) -> np.ndarray:
     """Which values are the usual marks for a missing value, or the user's own. 999 also finds 999.0."""
     missing = among(column.values, [*MISSING_MARKS, *(tidy(mark).lower() for mark in reading.missing)])
     codes = [number for mark in reading.missing if (number := as_number(mark)) is not None]
-    if codes and len(column.values):
-        missing = missing | np.isin(parse(column, "number").ways[stated_way(reading, "number") or numbers.POINT], codes)
-    return missing
+    if not codes or not len(column.values):
+        return missing
+    readings = parse(column, "number")
+    way = stated_convention(reading, "number") or next(
+        iter(readings.evidence), numbers.CONVENTIONS.get(usual_decimal or "")
+    )
+    values = readings.conventions[way] if way else np.where(readings.ambiguous, np.nan, readings.read(None))
+    return missing | np.isin(values, codes)
 
 
 def _spelling_notes(columns: dict[str, Column], types: dict[str, ColumnType]) -> list[str]:
@@ -103,14 +121,14 @@ def _spelling_notes(columns: dict[str, Column], types: dict[str, ColumnType]) ->
 
 def _usual(kind: str, parsed: dict[str, Readings], implied: str | None, notes: list[str]) -> str | None:
     """The convention for columns that do not show their own. Notes how each column will be read."""
-    proofs = {name: list(readings.proofs) for name, readings in parsed.items()}
-    shown = {way for ways in proofs.values() for way in [*ways, implied] if way}
+    evidence = {name: list(readings.evidence) for name, readings in parsed.items()}
+    shown = {way for conventions in evidence.values() for way in [*conventions, implied] if way}
     usual = shown.pop() if len(shown) == 1 else None
     by_way: dict[str | None, list[str]] = {}
-    for name, ways in proofs.items():
-        if len(ways) == 1 and ways != [numbers.POINT]:
-            by_way.setdefault(ways[0], []).append(name)
-        elif not ways and parsed[name].ambiguous.any():
+    for name, conventions in evidence.items():
+        if len(conventions) == 1 and conventions != [numbers.POINT]:
+            by_way.setdefault(conventions[0], []).append(name)
+        elif not conventions and parsed[name].ambiguous.any():
             by_way.setdefault(usual, []).append(name)
     for way, names in by_way.items():
         notes.append(

@@ -45,17 +45,18 @@ class Column:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
-    def text(self) -> pd.Series:
-        return self.values.take(pa.array(self.codes, mask=self.codes < 0)).to_pandas().astype("str")
+    def text(self, rows: int | None) -> pd.Series:
+        codes = self.codes[:rows]
+        return self.values.take(pa.array(codes, mask=codes < 0)).to_pandas().astype("str")
 
-    def spread(self, per_value: np.ndarray, missing: float) -> np.ndarray:
+    def per_row(self, per_value: np.ndarray, missing: float) -> np.ndarray:
         """One entry a row from one entry a value."""
         return np.append(per_value, np.array(missing, per_value.dtype))[self.codes]
 
     def renamed(self, names: pa.Array) -> "Column":
         """Each value as the text of its new name. Equal names merge."""
         merged = Column.of(names)
-        return replace(self, values=merged.values, codes=self.spread(merged.codes, -1), typed={})
+        return replace(self, values=merged.values, codes=self.per_row(merged.codes, -1), typed={})
 
     def without(self, unwanted: np.ndarray) -> "Column":
         """The column with these values missing."""
@@ -63,7 +64,7 @@ class Column:
             return self
         positions = np.where(unwanted, -1, np.cumsum(~unwanted) - 1).astype(np.int32)
         typed = {kind: values[~unwanted] for kind, values in self.typed.items()}
-        return replace(self, values=self.values.filter(~unwanted), codes=self.spread(positions, -1), typed=typed)
+        return replace(self, values=self.values.filter(~unwanted), codes=self.per_row(positions, -1), typed=typed)
 
     def take(self, rows: np.ndarray) -> "Column":
         column = replace(self, codes=self.codes[rows])
@@ -104,5 +105,5 @@ class Grid:
     line_word: str = "row"
     usual_decimal: str | None = None
     """The decimal mark that the format implies, if it implies one."""
-    left_open: tuple[str, ...] = ()
+    applicable_options: tuple[str, ...] = ()
     """The reading options that this format needs, and that are guessed unless the user states them."""

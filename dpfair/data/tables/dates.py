@@ -9,7 +9,7 @@ from dpfair.data.tables.column import Column
 from dpfair.data.tables.readings import Readings
 
 DAY_FIRST, MONTH_FIRST = "the day first", "the month first"
-WAYS = {True: DAY_FIRST, False: MONTH_FIRST}
+CONVENTIONS = {True: DAY_FIRST, False: MONTH_FIRST}
 
 _STAMP = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>[-/.,a-z\d ]{6,30}?)"

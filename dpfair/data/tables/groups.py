@@ -22,7 +22,7 @@ def categories(column: Column) -> pd.Categorical:
     values = column.values.to_pylist()
     numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", value) for value in values)
     order = sorted(range(len(values)), key=lambda at: (float(values[at]) if numeric else 0, key(values[at])))
-    return _categorical(column.spread(np.argsort(order), -1), [values[at] for at in order])
+    return _categorical(column.per_row(np.argsort(order), -1), [values[at] for at in order])
 
 
 def _categorical(codes: np.ndarray, names: list[str]) -> pd.Categorical:
@@ -53,14 +53,17 @@ def grouped(ungrouped: pd.DataFrame, rules: Mapping[str, GroupRule], labels: Lab
     for name, rule in rules.items():
         column = divided(ungrouped[name], rule).remove_unused_categories()
         _check_count(len(column.categories), [name])
-        shown = {value: label_of(value, labels.get(name, {})) for value in column.categories}
         declared = Matcher(rule.order)
-        order = sorted(shown, key=lambda value: len(rule.order) if (at := declared.find(value)) is None else at)
-        if len(merged := list(dict.fromkeys(shown[value] for value in order))) < len(shown):
-            column = _categorical(np.array([merged.index(label) for label in shown.values()])[column.codes], merged)
-            order, shown = merged, {label: label for label in merged}
-        columns[name] = column
-        names.append(tuple((value, shown[value]) for value in order))
+        by_name: dict[str, list[str]] = {}  # the values that are shown under one name
+        for value in column.categories:
+            by_name.setdefault(key(label_of(value, labels.get(name, {}))), []).append(value)
+        joined = {value: " + ".join(values) for values in by_name.values() for value in values}
+        merged = list(dict.fromkeys(joined.values()))
+        codes = np.array([merged.index(joined[value]) for value in column.categories])[column.codes]
+        columns[name] = _categorical(codes, merged)
+        firsts = [values[0] for values in by_name.values()]
+        firsts.sort(key=lambda value: len(rule.order) if (at := declared.find(value)) is None else at)
+        names.append(tuple((joined[value], label_of(value, labels.get(name, {}))) for value in firsts))
     sensitive = pd.DataFrame(columns)
     _check_count(len(sensitive.drop_duplicates()), list(rules))
     return sensitive, tuple(names)
@@ -85,9 +88,9 @@ def doubts(ungrouped: pd.DataFrame, rules: Mapping[str, GroupRule], labels: Labe
     for name, rule in rules.items():
         values, column = ungrouped[name], words.quoted(name)
         sizes = divided(values, rule).value_counts()
-        if rule.cuts and rule.is_division_guessed:
+        if rule.cuts and rule.is_grouping_guessed:
             yield f"{band_sizes(values, rule)} Give other cut points, or none if its numbers are codes."
-        elif rule.is_division_guessed and values.dtype == float and len(sizes) > bands.MOST_VALUES_UNCUT:
+        elif rule.is_grouping_guessed and values.dtype == float and len(sizes) > bands.MOST_VALUES_UNCUT:
             yield (
                 f"The {len(sizes):,} numbers of column {column} are taken for codes, and each is a group. "
                 "If they are a quantity, give it bands."
@@ -147,7 +150,7 @@ def regrouped(dataset: Dataset, cuts: Mapping[str, tuple[float, ...]], labels: L
     rules = dict(rules)
     for name, points in cuts.items():
         if bands.checked(name, points) != rules[name].cuts:
-            rules[name] = replace(rules[name], cuts=bands.checked(name, points), is_division_guessed=False)
+            rules[name] = replace(rules[name], cuts=bands.checked(name, points), is_grouping_guessed=False)
     labels = {name: each for name, each in {**dataset.labels_of_codes, **labels}.items() if each}
     sensitive, names = grouped(ungrouped, rules, labels)
     origin = replace(dataset.origin, groups=rules)

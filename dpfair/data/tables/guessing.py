@@ -31,7 +31,9 @@ def parse(column: Column, kind: ColumnType) -> Readings:
         return PARSERS[kind](column.values)
     is_text = np.isnan(typed)
     readings = PARSERS[kind](column.values if is_text.any() else column.values[:1])
-    return replace(readings, ways={way: np.where(is_text, read, typed) for way, read in readings.ways.items()})
+    return replace(
+        readings, conventions={way: np.where(is_text, read, typed) for way, read in readings.conventions.items()}
+    )
 
 
 def guess(name: str, column: Column) -> tuple[ColumnType, Readings | None]:
@@ -50,7 +52,7 @@ def guess(name: str, column: Column) -> tuple[ColumnType, Readings | None]:
             continue
         readings = parse(column, kind)
         if _mostly_readable(column, readings.readable):
-            counts_rows = kind == "number" and distinct >= _MANY and _numbers_rows(name, column, readings)
+            counts_rows = kind == "number" and distinct >= _MANY and _are_row_numbers(name, column, readings)
             return ("identifier", None) if counts_rows else (kind, readings)
     if distinct > _MANY:
         spaces = np.asarray(pc.count_substring(column.values, " ")).mean()
@@ -82,7 +84,7 @@ def _mostly_readable(column: Column, readable: np.ndarray) -> bool:
     return not len(stray) or bool(readable.sum() > 2 and share <= 0.05 and stray.max() == 1)
 
 
-def _numbers_rows(name: str, column: Column, readings: Readings) -> bool:
+def _are_row_numbers(name: str, column: Column, readings: Readings) -> bool:
     """Whether whole numbers are an index by their name, or all differ and leave few gaps, as row numbers do."""
     serial, rows = readings.read(None), column.counts.sum()
     if not (serial % 1 == 0).all():

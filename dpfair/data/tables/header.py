@@ -96,9 +96,11 @@ def _is_names(row: list[str], below: list[list[str]]) -> bool | None:
             word_over_figures += bool(cells)
         elif not is_figure and len(set(cells)) <= len(cells) / 5:
             unseen += 1
-    against = word_over_figures + unseen
-    if word_over_figures:
-        return True if against > seen else None if word_over_figures > figures else False
-    if figures:
+    votes_for_names = word_over_figures + unseen
+    if word_over_figures:  # such as "age" above 31 and 45
+        if votes_for_names > seen:
+            return True
+        return None if word_over_figures > figures else False
+    if figures:  # such as 2019, which may be a name or a value
         return None if unseen > max(1, seen) else False
-    return None if against == seen > 0 else against >= seen
+    return None if votes_for_names == seen > 0 else votes_for_names >= seen

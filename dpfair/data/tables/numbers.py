@@ -11,10 +11,10 @@ from dpfair.data.tables.column import matches
 from dpfair.data.tables.readings import Readings
 
 POINT, COMMA = "a decimal point", "a decimal comma"
-WAYS = {".": POINT, ",": COMMA}
+CONVENTIONS = {".": POINT, ",": COMMA}
 
 _UNIT = r"%|(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
-_DRESSED = (
+_FORMATTED = (
     rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT})? ?"
     rf"(?P<figure>[-+]?[\d.,](?:[\d.,' eE+-]*[\d.])?)(?P<trail>-?) ?(?P<after>{_UNIT})?(?P<close>\)?)$"
 )
@@ -49,7 +49,7 @@ def _strip_units(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
         for value in values.filter(odd).to_pylist()
     ]
     values = pc.replace_with_mask(values, pa.array(odd), pa.array(plain, values.type))
-    parts = pc.extract_regex(values.cast(pa.string()), _DRESSED)
+    parts = pc.extract_regex(values.cast(pa.string()), _FORMATTED)
     opening, sign, before, figure, trail, after, closing = (part.fill_null("") for part in parts.flatten())
     minus = pc.replace_substring(pc.binary_join_element_wise(opening, closing, ""), "()", "-")
     figures = pc.binary_join_element_wise(minus, trail, sign, figure, "")
@@ -65,9 +65,9 @@ def _strip_units(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
 
 
 def _read(values: pa.Array, decimal: str, thousands: str) -> np.ndarray:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # The latter is Indian.
-    if decimal == ",":
-        grouped = grouped.partition("|")[0]
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"
+    if decimal == ".":
+        grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # as in India: 12,34,567
     figure = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?|(?:{grouped})(?:[{decimal}]\d*)?"
     valid = matches(values, rf"^[-+]?(?:{figure})$")
     text = values.filter(valid)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dpfair.data import splits
 from dpfair.data.dataset import About, Dataset, slug
+from dpfair.data.matching import as_number
 from dpfair.data.origin import GroupRule, Origin
 from dpfair.data.tables import bands, checks, groups, scores, target, words
 from dpfair.data.tables.column import ColumnType
@@ -31,13 +32,15 @@ _LEFT_OUT = {
 class Prepared:
     dataset: Dataset
     warnings: tuple[str, ...]
+    suspected_marks: tuple[str, ...]
+    """The words and codes of which a warning says that they may stand for a missing value."""
 
 
 def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepared:
     """The dataset that a recipe makes of a table, in the file's row order."""
     recipe = recipe.resolved(table)
     warnings: list[str] = []
-    table = with_target(table, recipe.target, warnings)
+    table = drop_rows_without_target(table, recipe.target, warnings)
     goal = target.read(table, recipe.target, recipe.positive, recipe.labels.get(recipe.target, {}))
     outcome = f"{goal.name} is {groups.label_of(goal.positive, recipe.labels.get(goal.name, {}))}"
     if len(goal.negatives) > 1:
@@ -68,7 +71,9 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
 
     before_grouping = pd.DataFrame(ungrouped)
     sensitive, group_names = groups.grouped(before_grouping, rules, recipe.labels)
-    parsed = _parsed_columns({**ungrouped, **features}, types)
+    # Bands and scores make numbers of a column of any type.
+    numeric = {name: np.asarray(cells) for name, cells in {**ungrouped, **features}.items() if cells.dtype == float}
+    parsed: dict[str, ColumnType] = {name: "date" if types[name] == "date" else "number" for name in numeric}
     origin = _origin(table, recipe, rules, parsed, inputs, left_out)
     dataset = Dataset(
         About(slug(title), title, source, outcome, group_names=group_names),
@@ -81,21 +86,22 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
         labels_of_codes=recipe.labels,
     )
 
-    grave = [] if recipe.scores else [*checks.leaks(dataset), *checks.repeats(table, types)]
-    for name in (name for name, kind in parsed.items() if kind == "number"):
-        is_grouped_by_code = name in rules and not rules[name].cuts
-        if not is_grouped_by_code:
-            grave += checks.codes_among_numbers(name, np.asarray({**ungrouped, **features}[name]))
+    marks: list[str] = []
+    serious = [] if recipe.scores else [*checks.leaks(dataset), *checks.repeats(table, types)]
+    for name, cells in numeric.items():
+        are_codes = name in rules and not rules[name].cuts and sensitive[name].nunique() <= bands.MOST_VALUES_UNCUT
+        if parsed[name] == "number" and not are_codes:
+            serious += checks.codes_among_numbers(name, cells, marks)
     for name in (*inputs, *left_out):
         if name not in recipe.types and types[name] not in PARSERS:
-            warnings += checks.words_among_numbers(table, name)
+            warnings += checks.words_among_numbers(table, name, marks)
     warnings += [origin.overruled] if origin.overruled else []
-    warnings += [*grave, *checks.missing_values(table, list(inputs)), *groups.about_groups(dataset)]
-    about = replace(dataset.about, caveats=tuple(warnings), warnings=tuple(grave))
-    return Prepared(replace(dataset, about=about), tuple(warnings))
+    warnings += [*serious, *checks.missing_values(table, list(inputs)), *groups.about_groups(dataset)]
+    about = replace(dataset.about, caveats=tuple(warnings), warnings=tuple(serious))
+    return Prepared(replace(dataset, about=about), tuple(warnings), tuple(dict.fromkeys(marks)))
 
 
-def with_target(table: Table, name: str, warnings: list[str]) -> Table:
+def drop_rows_without_target(table: Table, name: str, warnings: list[str]) -> Table:
     """The table without the rows that have no target."""
     known = table.columns[name].codes >= 0
     if known.all():
@@ -116,11 +122,11 @@ def sensitive_column(table: Table, name: str, recipe: Recipe) -> tuple[pd.Series
     if cuts or kind in PARSERS:
         numbers = table.quantities(name, kind)
         chosen = bands.default_cuts(name, kind, numbers) if cuts is None else cuts
-        return pd.Series(numbers, name=name), GroupRule(chosen, (), is_type_guessed, is_division_guessed=cuts is None)
+        return pd.Series(numbers, name=name), GroupRule(chosen, (), is_type_guessed, is_grouping_guessed=cuts is None)
     labels = table.labels(name)
     merges_numbers = len(labels.values) < len(table.columns[name].unified().values)
-    is_division_guessed = merges_numbers or bool(table.label_dependence(name))
-    rule = GroupRule((), labels.order, is_type_guessed, is_division_guessed)
+    is_grouping_guessed = merges_numbers or bool(table.label_dependence(name))
+    rule = GroupRule((), labels.order, is_type_guessed, is_grouping_guessed)
     return pd.Series(groups.categories(labels), name=name), rule
 
 
@@ -156,13 +162,6 @@ def _inputs(
     return inputs, left_out
 
 
-def _parsed_columns(
-    used: dict[str, pd.Series | np.ndarray | pd.Categorical], types: dict[str, ColumnType]
-) -> dict[str, ColumnType]:
-    """The columns that were read as numbers or as dates. Bands and scores make numbers of any other type."""
-    return {name: "date" if types[name] == "date" else "number" for name in used if used[name].dtype == float}
-
-
 def _origin(
     table: Table,
     recipe: Recipe,
@@ -172,12 +171,16 @@ def _origin(
     left_out: dict[str, str],
 ) -> Origin:
     from_text = {kind for name, kind in parsed.items() if table.columns[name].declared != kind}
+    if any(as_number(mark) is not None for mark in table.reading.missing):
+        from_text.add("number")  # the decimal mark decides which cells hold that number
     conventions = [option for kind, option in (("number", "decimal"), ("date", "day_first")) if kind in from_text]
     as_labels = [recipe.target, *(name for name, kind in inputs.items() if kind == "category")]
     stated_out = {name for name in left_out if recipe.types.get(name) in _LEFT_OUT}
     return Origin(
         groups=rules,
-        guessed=tuple(option for option in (*table.left_open, *conventions) if getattr(table.reading, option) is None),
+        guessed=tuple(
+            option for option in (*table.applicable_options, *conventions) if getattr(table.reading, option) is None
+        ),
         left_out=(*(name for name in left_out if name not in stated_out), *table.skipped),
         missing=table.reading.missing,
         overruled=" ".join(filter(None, (table.overruling(name, kind) for name, kind in parsed.items()))),

@@ -40,5 +40,5 @@ def _decisions(table: Table, name: str, target: Target, warnings: list[str]) -> 
             if meaning not in meanings or TRUTH.get(key(target.positive)) == 0:
                 selected = words.listed([value for value in values if meaning[key(value)]]) or "no value"
                 warnings.append(f"In the decisions {words.quoted(name)}, {selected} counts as selected.")
-            return column.spread(np.array([meaning[each] for each in keys], float), np.nan)
+            return column.per_row(np.array([meaning[each] for each in keys], float), np.nan)
     return None

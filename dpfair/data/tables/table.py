@@ -1,5 +1,6 @@
 """A table that has been read: cleaned cells, guessed types, and its columns as numbers or labels."""
 
+import shlex
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -24,11 +25,11 @@ MOST_MARKS = 3
 """So many different words among numbers may all stand for a missing value. More are something else."""
 
 
-def stated_way(reading: ReadingOptions, kind: ColumnType) -> str | None:
+def stated_convention(reading: ReadingOptions, kind: ColumnType) -> str | None:
     """The convention that the user chose for numbers or for dates."""
     if kind == "date":
-        return None if reading.day_first is None else dates.WAYS[reading.day_first]
-    return numbers.WAYS.get(reading.decimal or "")
+        return None if reading.day_first is None else dates.CONVENTIONS[reading.day_first]
+    return numbers.CONVENTIONS.get(reading.decimal or "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +44,16 @@ class Table:
     reading: ReadingOptions = field(repr=False)
     usual: dict[ColumnType, str | None] = field(repr=False)
     """For numbers and dates, unless the user chose a convention, the one that the rest of the file follows."""
-    left_open: tuple[str, ...] = field(repr=False)
+    applicable_options: tuple[str, ...] = field(repr=False)
     """The reading options that the file's format needs."""
     skipped: list[str] = field(repr=False)
     """The names of the columns that were blank, exact copies, or lists."""
     placeholders: dict[str, list[str]] = field(repr=False)
     """In each column of numbers or dates, the words such as "unknown" that were read as missing."""
 
-    @cached_property
-    def cells(self) -> pd.DataFrame:
-        """The cleaned cells as text, NaN where missing."""
-        return pd.DataFrame({name: column.text() for name, column in self.columns.items()})
+    def cells(self, rows: int | None = None) -> pd.DataFrame:
+        """The cleaned cells of the first rows, or of all, as text; NaN where missing."""
+        return pd.DataFrame({name: column.text(rows) for name, column in self.columns.items()})
 
     def values(self, column: str) -> list[str]:
         """A column's distinct values, commonest first."""
@@ -104,17 +104,20 @@ class Table:
         if self.types[name] != "number":
             return None
         readings = parse(self.columns[name], "number")
-        is_clear = readings.readable.all() and not readings.ambiguous.any() and not readings.unit_clash
-        return list(map(words.spelled, readings.read(None))) if is_clear else None
+        values = readings.read(None)
+        is_clear = (np.abs(values) < 1e15).all() and not readings.ambiguous.any() and not readings.unit_clash
+        return list(map(words.spelled, values)) if is_clear else None
 
     def label_dependence(self, name: str) -> str:
         """If one more row could change what ``labels`` makes of a cell, a sentence that says how."""
         start = f"In column {words.quoted(name)},"
         if marks := self.placeholders.get(name):
             return f"{start} {words.listed(marks)} is missing only because the other values are {self.types[name]}s."
-        dressed = [value for value in self.columns[name].values.to_pylist() if as_number(value) is None]
-        if dressed and self._as_plain_numbers(name):
-            return f"{start} {words.quoted(dressed[0])} is read as a number only because the other values are numbers."
+        formatted = [value for value in self.columns[name].values.to_pylist() if as_number(value) is None]
+        if formatted and self._as_plain_numbers(name):
+            return (
+                f"{start} {words.quoted(formatted[0])} is read as a number only because the other values are numbers."
+            )
         return ""
 
     def numbers(self, name: str, kind: ColumnType = "number", is_input: bool = True) -> np.ndarray:
@@ -127,7 +130,7 @@ class Table:
         if readings.unit_clash:
             examples = " and ".join(self.cite(name, value) for value in readings.unit_clash)
             raise DataError(f"Column {words.quoted(name)} has different units, {examples}. Convert them to one.")
-        return column.spread(readings.read(self._convention(name, kind, readings)), np.nan)
+        return column.per_row(readings.read(self._convention(name, kind, readings)), np.nan)
 
     def quantities(self, name: str, kind: ColumnType) -> np.ndarray:
         """What a column's bands divide: its numbers, or the years of its dates."""
@@ -135,7 +138,7 @@ class Table:
 
     def overruling(self, name: str, kind: ColumnType) -> str:
         """If the user's convention can read no value of a column, which is then read in the other, a sentence."""
-        stated = stated_way(self.reading, kind)
+        stated = stated_convention(self.reading, kind)
         if not stated:
             return ""
         readings = parse(self.columns[name], kind)
@@ -149,36 +152,36 @@ class Table:
         problem = f"Column {words.quoted(name)} has {self.cite(name, int(stray.argmax()))}, which is not a {kind}."
         if not is_input:
             return DataError(f"{problem} Give every row a number, or a decision such as yes or no.")
-        typed, dropped = words.argument(f"{name}=category"), words.argument(name)
+        typed, dropped = shlex.quote(f"{name}=category"), shlex.quote(name)
         remedy = f"--type {typed} keeps the column as categories, and --drop {dropped} leaves it out."
         on_page = 'You can make the column a category under "Column types", or drop it.'
         marks = self.columns[name].values.filter(stray).to_pylist()
         if len(marks) <= MOST_MARKS:
-            flags = " ".join(f"--missing {words.argument(mark)}" for mark in marks)
+            flags = " ".join(f"--missing {shlex.quote(mark)}" for mark in marks)
             remedy = f"If that is a missing value, {flags} keeps the {kind}s. Otherwise {remedy}"
             on_page = f'If that is a missing value, add {words.listed(marks)} to "Missing values". {on_page}'
         return DataError(problem, remedy=remedy, remedy_on_page=on_page)
 
     def _convention(self, name: str, kind: ColumnType, readings: Readings) -> str | None:
         """The user's word comes first, then the column's own evidence, then the rest of the file."""
-        proofs, start = readings.proofs, f"Column {words.quoted(name)} has"
-        if stated := stated_way(self.reading, kind):
-            against = [way for way in proofs if way != stated]
-            if not against or np.isnan(readings.ways[stated]).all():
+        evidence, start = readings.evidence, f"Column {words.quoted(name)} has"
+        if stated := stated_convention(self.reading, kind):
+            against = [way for way in evidence if way != stated]
+            if not against or np.isnan(readings.conventions[stated]).all():
                 return (against or [stated])[0]
             raise DataError(
-                f"{start} {self.cite(name, proofs[against[0]])}, which cannot be read with {stated} as stated. "
+                f"{start} {self.cite(name, evidence[against[0]])}, which cannot be read with {stated} as stated. "
                 "Correct that cell, or drop the column."
             )
-        if len(proofs) == 1:
-            return next(iter(proofs))
-        if proofs:
-            examples = " and ".join(f"{self.cite(name, value)} with {way}" for way, value in proofs.items())
+        if len(evidence) == 1:
+            return next(iter(evidence))
+        if evidence:
+            examples = " and ".join(f"{self.cite(name, value)} with {way}" for way, value in evidence.items())
             raise DataError(f"{start} {examples}. Write them all in one way, or drop the column.")
         if readings.ambiguous.any() and not self.usual[kind]:
             raise DataError(
                 f"{start} {self.cite(name, int(readings.ambiguous.argmax()))}, which could be written with "
-                f"{' or '.join(readings.ways)}.",
+                f"{' or '.join(readings.conventions)}.",
                 remedy=f"Say which with {_FLAGS[kind]}.",
                 remedy_on_page=f'Say which under "Reading options", as "{_CONTROLS[kind]}".',
             )

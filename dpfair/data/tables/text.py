@@ -1,21 +1,18 @@
-"""Text files: delimited ones, such as CSV, and JSON Lines and ARFF."""
+"""Text files: from bytes to lines, and from those to a table by the reader of their kind."""
 
-import csv
 import io
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 import arff
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
 
-from dpfair.data.tables import layout, limits, typed, words
+from dpfair.data.tables import delimited, layout, limits, typed, words
 from dpfair.data.tables.column import Column, Grid
 from dpfair.errors import DataError
 from dpfair.settings.reading import SEPARATORS, ReadingOptions
@@ -24,9 +21,6 @@ _ENCODINGS = {"ascii": "UTF-8", "utf_8": "UTF-8", "cp1252": "Windows-1252", "utf
 _ENCODINGS |= dict.fromkeys(("utf_16", "utf_16_le", "utf_16_be"), "UTF-16")
 """The likeliest first. Among more candidates, a short file would be taken for one in another script."""
 _LONGEST_LINE = 2**20
-_CHUNK_CELLS = 500_000
-
-csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_BYTES))
 
 
 def read(data: bytes, reading: ReadingOptions) -> Grid:
@@ -40,9 +34,13 @@ def read(data: bytes, reading: ReadingOptions) -> Grid:
     elif not reading.separator and re.match(r'\{\s*"|\[\s*[{\[]|[{\[]$', start):
         grid, form = _json_lines(data), "as JSON Lines"
     else:
-        separator = reading.separator or _separator(data)
-        grid, form = _delimited(data, separator, reading), f"separated by {SEPARATORS[separator].lower()}"
-    return replace(grid, notes=[f"Text in {encoding}, {form}.", *grid.notes], left_open=("encoding", *grid.left_open))
+        grid, separator = delimited.read(_lines(data), reading)
+        form = f"separated by {SEPARATORS[separator].lower()}"
+    return replace(
+        grid,
+        notes=[f"Text in {encoding}, {form}.", *grid.notes],
+        applicable_options=("encoding", *grid.applicable_options),
+    )
 
 
 def _as_utf8(data: bytes, stated: str | None) -> tuple[bytes, str]:
@@ -121,72 +119,3 @@ def _json_lines(data: bytes) -> Grid:
         limits.check_shape(len(lines), len(cells))
     columns = [typed.from_cells(column + [None] * (len(lines) - len(column))) for column in cells.values()]
     return Grid(list(cells), columns, np.array(lines), line_word="line", usual_decimal=".")
-
-
-def _delimited(data: bytes, separator: str, reading: ReadingOptions) -> Grid:
-    table = layout.find(_records(_lines(data), separator), reading, "line")
-    chunks: list[list[pa.Array]] = [[] for _ in range(table.width)]
-    lines: list[int] = []
-    # Python's strings are large, so only a chunk of them is alive at a time.
-    while records := list(islice(table.body, _CHUNK_CELLS // table.width)):
-        lines += [line for line, _ in records]
-        limits.check_shape(len(lines), table.width)
-        flat = pa.array([cell for _, row in records for cell in row], pa.string())
-        for position, chunk in enumerate(chunks):
-            chunk.append(flat.take(np.arange(position, len(flat), table.width)))
-    columns: list[Column | None] = [
-        Column.of(pa.chunked_array(chunks.pop(0), pa.string()).combine_chunks()) for _ in range(table.width)
-    ]
-    usual_decimal = "." if separator == "," else None
-    left_open = ("separator", "skip_lines", "header")
-    return Grid(table.names, columns, np.array(lines, np.int64), table.notes, "line", usual_decimal, left_open)
-
-
-def _records(lines: Iterable[str], separator: str) -> Iterator[layout.Record]:
-    if separator == "space":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    elif separator == "spaces":
-        lines = (re.sub(r"\s{2,}", "\t", line.strip()) + "\n" for line in lines)
-    delimiter = {"tab": "\t", "space": " ", "spaces": "\t"}.get(separator, separator)
-    source: list[str] = []
-
-    def remembered() -> Iterator[str]:
-        for line in lines:
-            source.append(line)
-            yield line
-
-    number = 1
-    for fields in csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True):
-        # Text after a closing quote is harmless, unless the quote has swallowed the lines below it.
-        if len(source) > 1 or (fields and fields[-1].endswith("\n")):
-            try:
-                list(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True))
-            except csv.Error as error:
-                problem = f"Line {number:,} has a quotation mark that is not closed."
-                raise DataError(f'{problem} Close it; write one inside a cell as "".') from error
-        yield number, fields
-        number += len(source)
-        source.clear()
-
-
-def _separator(data: bytes) -> str:
-    """The separator under which most of the first lines have the same number of cells.
-
-    The sniffers of the csv module and of CleverCSV are misled by titles, totals and decimal commas.
-    """
-    head = list(islice((line for line in _lines(data) if line.strip()), 200))
-    if (stated := re.match(r'"?sep=([\t;|,])', head[0])) is not None:
-        return stated[1].replace("\t", "tab")
-    # "a, b, c" splits as evenly at its spaces as at its commas.
-    padded = sum(bool(re.search(r"[,;|] ", re.sub(r'"[^"]*"', "x", line))) for line in head) > len(head) * 0.8
-    agreement = {mark: _agreement(head, mark) for mark in SEPARATORS if not (padded and "space" in mark)}
-    best = max(agreement, key=agreement.__getitem__)
-    return best if agreement[best] else ","
-
-
-def _agreement(head: list[str], separator: str) -> int:
-    widths: Counter[int] = Counter()
-    with suppress(DataError):  # The lines above a fault decide; reading the whole file reports it.
-        for _, fields in _records(head, separator):
-            widths[len(fields)] += 1
-    return max((count for width, count in widths.items() if width > 1), default=0)

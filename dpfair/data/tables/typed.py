@@ -144,7 +144,7 @@ def from_cells(cells: Sequence[object]) -> Column | None:
         "date": dates.as_days(moments),
     }
     typed = {kind: each for kind, each in typed.items() if not np.isnan(each).all()}
-    return Column(pa.array(map(spelled, values), pa.large_string()), np.array(codes, np.int32), typed)
+    return Column(pa.array(map(cell_text, values), pa.large_string()), np.array(codes, np.int32), typed)
 
 
 def _tidied(cells: Iterable[object]) -> Iterator[object]:
@@ -157,10 +157,10 @@ def _tidied(cells: Iterable[object]) -> Iterator[object]:
 
 def _number(cell: object) -> float:
     """The cell's value if it is a finite number. JSON's whole numbers can be too large for a float."""
-    if isinstance(cell, int | float | np.integer | np.floating) and not isinstance(cell, bool) and abs(cell) < 1e308:
-        return float(cell)
-    return np.nan
+    if isinstance(cell, bool) or not isinstance(cell, int | float):
+        return np.nan
+    return float(cell) if abs(cell) < 1e308 else np.nan
 
 
-def spelled(cell: object) -> str:
+def cell_text(cell: object) -> str:
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, date) else str(cell)

@@ -1,7 +1,6 @@
 """Users' names, values and numbers, as they stand in messages."""
 
 import re
-import shlex
 from collections.abc import Sequence
 
 
@@ -18,11 +17,6 @@ def quoted(text: str) -> str:
 def listed(texts: Sequence[str], most: int = 10) -> str:
     shown = ", ".join(map(quoted, texts[:most]))
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
-
-
-def argument(text: str) -> str:
-    """The text as it is typed on a command line."""
-    return shlex.quote(text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -27,8 +27,8 @@ def read(data: bytes, reading: ReadingOptions) -> Grid:
     lines = [line for line, _ in table.body]
     columns = [typed.from_cells([rows[line - 1][at] for line in lines]) for at in range(table.width)]
     notes = [f"Sheet {words.quoted(sheet.name)} of a workbook.", *table.notes]
-    left_open = ("sheet", "skip_lines", "header") if len(book.sheet_names) > 1 else ("skip_lines", "header")
-    return Grid(table.names, columns, np.array(lines, np.int64), notes, left_open=left_open)
+    applicable_options = ("sheet", "skip_lines", "header") if len(book.sheet_names) > 1 else ("skip_lines", "header")
+    return Grid(table.names, columns, np.array(lines, np.int64), notes, applicable_options=applicable_options)
 
 
 def _chosen(book: CalamineWorkbook, wanted: str | None) -> str:
@@ -69,7 +69,7 @@ def _rows(sheet: CalamineSheet, most: int | None = None) -> list[list[object]]:
 def _records(rows: list[list[object]]) -> Iterator[layout.Record]:
     size = 0
     for line, cells in enumerate(rows, 1):
-        row = list(map(typed.spelled, cells))
+        row = list(map(typed.cell_text, cells))
         size += sum(map(len, row))
         limits.check_bytes(size, "Unpacked, the sheet")
         while row and not row[-1]:

@@ -11,22 +11,37 @@ from processes import dashboard
 pytestmark = pytest.mark.slow
 
 
-def type_label(page, place, table, row, label):
-    """Type into the last column of a table of groups, which is drawn on a canvas."""
-    canvas = place.get_by_test_id("data-grid-canvas").nth(table)
-    canvas.scroll_into_view_if_needed()
-    box = canvas.bounding_box()
-    page.mouse.click(box["x"] + box["width"] - 60, box["y"] + 35 * (row + 1.5))
-    page.wait_for_timeout(300)
-    page.keyboard.press("Enter")
+def type_label(page, place, row, label):
+    """Type into the last column of the table of groups by sex, which is drawn on a canvas."""
+    place.get_by_role("textbox", name="Cut sex into bands at").scroll_into_view_if_needed()
+    canvas = place.get_by_test_id("data-grid-canvas").filter(has_text="Groups by sex")
+    canvas.evaluate("canvas => canvas.closest('[data-testid=stDataFrame]').scrollIntoView({block: 'center'})")
+    page.wait_for_timeout(500)
+    for _ in range(5):  # the grid misses a click that comes while it is being drawn
+        if page.locator(".gdg-input").count():
+            break
+        box = canvas.bounding_box()
+        page.mouse.dblclick(box["x"] + box["width"] - 60, box["y"] + 35 * (row + 1.5), delay=100)
+        page.wait_for_timeout(700)
     page.locator(".gdg-input").fill(label)
     page.keyboard.press("Enter")
     expect(canvas.locator("td", has_text=label)).to_be_attached()
 
 
+def add_missing_value(page, mark):
+    settle(page)
+    page.get_by_role("combobox", name="Missing values").click()
+    page.keyboard.type(mark)
+    page.get_by_role("option", name=mark).click()
+    expect(page.get_by_text("Read as missing")).to_contain_text(mark)
+    page.locator("h1").click()
+    settle(page)
+
+
 def test_a_workbook_is_added_with_its_own_marks_and_bands_and_changed_later(browser, cache, tmp_path):
     rows = made_up.frame(1500)[["income", "debt", "paid"]].assign(sex=np.arange(1500) % 2 + 1)
     rows["income"] = (rows["income"] * 1000).round()
+    rows.loc[:500, "income"] = 99999999
     rows["debt"] = rows["debt"].astype(object).where(np.arange(1500) % 50 > 0, "Exempt")
     with pd.ExcelWriter(file := tmp_path / "loans.xlsx") as book:
         pd.DataFrame({"code": [1, 2], "meaning": ["Men", "Women"]}).to_excel(book, sheet_name="Codes", index=False)
@@ -36,14 +51,15 @@ def test_a_workbook_is_added_with_its_own_marks_and_bands_and_changed_later(brow
         page = visit(browser, f"{server.url}/Data?data_tab=Add your own&privacy=noise")
         page.locator("input[type=file]").set_input_files(file)
         select(page, "Sheet", "Loans")
-        page.get_by_role("combobox", name="Missing values").fill("Exempt")
-        page.keyboard.press("Enter")
-        expect(page.get_by_text('Read as missing: "Exempt"')).to_be_visible()
-        page.locator("h1").click()
+        add_missing_value(page, "Exempt")
         select(page, "Target", "paid")
         select(page, "Sensitive columns", "sex", "income")
         page.get_by_role("textbox", name="Cut income into bands at").fill("50,000, 600,000")
         page.keyboard.press("Enter")
+        settle(page)
+        type_label(page, page, row=0, label="Men")
+        add_missing_value(page, "99999999")  # which changes the suggested bands and the groups' sizes
+        expect(page.get_by_role("textbox", name="Cut income into bands at")).to_have_value("50,000, 600,000")
         expect(page.get_by_text('No row is in the band "600000 and over"')).to_be_visible()
         page.get_by_role("button", name="Add this dataset").click()
         page.get_by_role("button", name="Train (about").click()
@@ -54,16 +70,22 @@ def test_a_workbook_is_added_with_its_own_marks_and_bands_and_changed_later(brow
         dialog = page.get_by_role("dialog")
         dialog.get_by_role("textbox", name="Name").fill("Кредиты")
         page.keyboard.press("Enter")
-        type_label(page, dialog, table=0, row=1, label="Women")
+        type_label(page, dialog, row=1, label="Women")
         expect(dialog).to_contain_text("nothing needs retraining")
         dialog.get_by_role("button", name="Save").click()
         expect(page.get_by_role("cell", name="Women · under 50000")).to_be_visible()
+        expect(page.get_by_role("cell", name="Men · under 50000", exact=True)).to_be_visible()
         page.get_by_role("link", name="Overview").click()
         expect(page.locator("h1")).to_contain_text("Кредиты")
         expect(page.locator(".answer")).to_contain_text("Against Baseline")
 
         page.get_by_role("link", name="Data").click()
         page.get_by_role("button", name="Edit name and groups").click()
+        dialog.get_by_role("textbox", name="Name").fill("Abandoned")
+        page.keyboard.press("Enter")
+        dialog.get_by_role("button", name="Close").click()
+        page.get_by_role("button", name="Edit name and groups").click()
+        expect(dialog.get_by_role("textbox", name="Name")).to_have_value("Кредиты")
         dialog.get_by_role("textbox", name="Cut income into bands at").fill("45000")
         page.keyboard.press("Enter")
         expect(dialog).to_contain_text("they need retraining")

@@ -4,16 +4,18 @@ import csv
 import importlib.util
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dpfair.data import catalog, coverage
 from dpfair.data.encoding import encode
-from dpfair.data.matching import Matcher, as_number, key
+from dpfair.data.matching import Matcher, as_number
 from dpfair.data.tables import Recipe, prepare, read_table
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
@@ -44,7 +46,19 @@ SCHEMA = {
 }
 STATED = ReadingOptions(header=True, decimal=".", day_first=False, encoding="utf-8", separator=",", skip_lines=0)
 ODD_CELLS = ["", "12,5", "1.234,5", "13/01/2020", "2020-05", "U.S.", "x", "0012", "1e999", "€5", "maybe", "Total", "é"]
-ROWS = 60
+READINGS = [STATED, replace(STATED, decimal=",", day_first=True, missing=("999", "x y"))]
+RECIPES = [
+    Recipe("y", ("sex", "age"), "1", types={"region": "category"}),
+    Recipe(
+        "y",
+        ("sex", "age"),
+        "1",
+        types={"region": "category", "country": "category", "sex": "category", "pay": "number"},
+        bands={"age": (25.0, 40.0)},
+        labels={"sex": {"2": "Women"}},
+    ),
+]
+ROWS, EXAMPLES = 60, 80
 
 
 def as_csv(rows):
@@ -52,100 +66,144 @@ def as_csv(rows):
     return text.getvalue().encode()
 
 
+def typed(cell):
+    return cell if as_number(cell) is None or cell.startswith("0") else float(cell)
+
+
 def as_json_lines(rows):
-    def typed(cell):
-        return cell if as_number(cell) is None or cell.startswith("0") else float(cell)
+    """A key without a value is left out, and a cell that ends in "!" goes under a key of its own."""
+    records = [dict(zip(NAMES, row, strict=True)) for row in rows]
+    spelled = [{k.upper() if v.endswith("!") else k: typed(v) for k, v in each.items() if v} for each in records]
+    return "".join(json.dumps(record) + "\n" for record in spelled).encode()
 
-    return "".join(json.dumps(dict(zip(NAMES, map(typed, row), strict=True))) + "\n" for row in rows).encode()
+
+def as_workbook(rows):
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for row in [NAMES, *rows]:
+        sheet.append(list(map(typed, row)))
+    book.save(file := io.BytesIO())
+    return file.getvalue()
 
 
-def as_the_network_sees(data, reading, recipe):
-    """Return each row's inputs, label and groups, and the card's guesses; or None if the export is refused."""
+def as_parquet(rows):
+    """Pay is a column of floats, whatever its cells were."""
+    frame = pd.DataFrame(rows, columns=NAMES)
+    return frame.assign(pay=pd.to_numeric(frame["pay"].str.replace(",", "."), errors="coerce")).to_parquet()
+
+
+def as_the_network_sees(data, reading, recipe, schema=SCHEMA):
+    """Return the encoding, the card's guesses, and each row's inputs, label and groups; None if it is refused."""
     try:
         dataset = prepare(read_table(data, reading), recipe, "t").dataset
-        encoding = coverage.export_encoding(dataset, True, SCHEMA)
+        encoding = coverage.export_encoding(dataset, True, schema)
     except DataError:
         return None
     guesses = coverage.guesses(dataset, True, has_schema=True)
-    inputs = encode(encoding, dataset.features).dense()
     covered = [name for name in dataset.sensitive if not any(f'"{name}"' in guess for guess in guesses)]
-    groups = {
-        name: [as_number(value) or key(value).split(" to ")[0] for value in dataset.sensitive[name]] for name in covered
-    }
-    return encoding, np.column_stack([inputs, dataset.labels]), groups, guesses
+    inputs = pd.DataFrame(encode(encoding, dataset.features).dense()).assign(label=dataset.labels)
+    return encoding, guesses, inputs, dataset.sensitive[covered]
 
 
-@st.composite
-def neighbours(draw):
-    """Return a table, and a row to add. All its columns but one or two take their first values, so few are refused."""
-    odd = draw(st.sets(st.sampled_from(NAMES), max_size=2))
-    values = {name: draw(st.sampled_from(COLUMNS[name])) if name in odd else COLUMNS[name][0] for name in NAMES}
-    rows = [[values[name][row % len(values[name])] for name in NAMES] for row in range(ROWS)]
-    added = list(draw(st.sampled_from(rows)))
-    for name in odd:
-        alike = [cell for cells in COLUMNS[name] for cell in cells[:3]]
-        added[NAMES.index(name)] = draw(st.sampled_from(alike + ODD_CELLS) | st.text('01.,-/ e"\n', max_size=5))
-    return rows, added
-
-
-def table_with(**cells):
-    rows = [[COLUMNS[name][0][row % len(COLUMNS[name][0])] for name in NAMES] for row in range(ROWS)]
-    return rows, [cells.get(name, cell) for name, cell in zip(NAMES, rows[0], strict=True)]
-
-
-def test_one_more_row_is_refused_or_changes_no_other():
-    compared = []
-
-    @settings(derandomize=True, deadline=None, database=None, max_examples=300)
-    @given(
-        pair=neighbours(),
-        position=st.sampled_from([0, 17, ROWS]),
-        save=st.sampled_from([as_csv, as_json_lines]),
-        types=st.sampled_from(
-            [{"region": "category"}, {"region": "category", "country": "category", "sex": "category"}]
-        ),
-        bands=st.sampled_from([{}, {"age": (25.0, 40.0)}]),
+def are_alike_without(place, before, after):
+    """Say whether the rows are the same once one is taken out. A group's name may change, but not who is in it."""
+    inputs, groups = (frame.drop(index=[] if place is None else place) for frame in after[2:])
+    return np.array_equal(inputs, before[2]) and all(
+        np.array_equal(pd.factorize(groups[name])[0], pd.factorize(before[3][name])[0]) for name in groups
     )
-    @example(table_with(pay="12,5"), ROWS, as_csv, {"region": "category"}, {})
-    @example(table_with(day="13/01/2020"), ROWS, as_csv, {"region": "category"}, {})
-    @example(table_with(country="U.S."), ROWS, as_csv, {"region": "category"}, {})
-    def check(pair, position, save, types, bands):
-        rows, added = pair
-        recipe = Recipe("y", ("sex", "age"), "1", types=types, bands=bands)
-        before = as_the_network_sees(save(rows), STATED, recipe)
-        after = as_the_network_sees(save([*rows[:position], added, *rows[position:]]), STATED, recipe)
-        if before is None or after is None:
-            return
-        compared.append(added)
-        assert all("form groups" in guess for guess in before[3] + after[3])
-        assert before[0] == after[0]
-        # The added row is dropped if it has no target, and so may others be.
-        extra = len(after[1]) - len(before[1])
-        assert extra in (0, 1)
-        at = min(position, len(before[1])) if len(before[1]) == ROWS else None
-        choices = [at] if at is not None else range(len(after[1]))
-        assert any(
-            np.array_equal(np.delete(after[1], [place] * extra, axis=0), before[1])
-            and all(
-                after[2][name][:place] + after[2][name][place + extra :] == before[2][name]
-                for name in before[2].keys() & after[2].keys()
-            )
-            for place in choices
-        )
+
+
+def table_of(values):
+    return [[values[name][row % len(values[name])] for name in NAMES] for row in range(ROWS)]
+
+
+def usual_table():
+    return table_of({name: sets[0] for name, sets in COLUMNS.items()})
+
+
+def check_neighbours(save, rows, added, position, reading, recipe, schema=SCHEMA):
+    """Fail if one more row changes another, and return whether both files were accepted."""
+    reading = replace(reading, separator="," if save is as_csv else None)
+    before = as_the_network_sees(save(rows), reading, recipe, schema)
+    after = before and as_the_network_sees(save([*rows[:position], added, *rows[position:]]), reading, recipe, schema)
+    if not after:
+        return False
+    assert before[:2] == after[:2]
+    assert all("form groups" in guess for guess in before[1])
+    is_dropped = len(after[2]) == len(before[2])  # a row with no target
+    places = [None] if is_dropped else range(min(position, len(before[2])), -1, -1)
+    assert any(are_alike_without(place, before, after) for place in places)
+    return True
+
+
+@pytest.mark.parametrize("save", [as_csv, as_json_lines, as_workbook, as_parquet], ids=lambda save: save.__name__)
+def test_one_more_row_is_refused_or_changes_no_other(save):
+    accepted = []
+
+    @settings(derandomize=True, deadline=None, database=None, max_examples=EXAMPLES)
+    @given(data=st.data())
+    def check(data):
+        # All columns but one or two take their first values, so that many of the tables are accepted.
+        odd = data.draw(st.lists(st.sampled_from(NAMES), min_size=1, max_size=2))
+        rows = table_of({n: data.draw(st.sampled_from(sets)) if n in odd else sets[0] for n, sets in COLUMNS.items()})
+        added = list(data.draw(st.sampled_from(rows)))
+        for name in odd:
+            alike = [cell for cells in COLUMNS[name] for cell in cells[:3]]
+            cell = st.sampled_from(alike) | st.sampled_from(ODD_CELLS) | st.text('01.,-/ e"\n', max_size=5)
+            added[NAMES.index(name)] = data.draw(cell)
+        position, reading, recipe = map(data.draw, map(st.sampled_from, ([0, 17, ROWS], READINGS, RECIPES)))
+        accepted.append(check_neighbours(save, rows, added, position, reading, recipe))
 
     check()
-    assert len(compared) > 100
+    assert sum(accepted) > EXAMPLES / 4
+
+
+@pytest.mark.parametrize(
+    ("save", "values", "cells", "choices"),
+    [
+        (as_csv, {}, {"pay": "12,5"}, {}),
+        (as_csv, {}, {"day": "13/01/2020"}, {}),
+        (as_csv, {}, {"country": "U.S."}, {}),
+        (as_csv, {"sex": ["1", "1.0", "2"]}, {"sex": "x"}, {}),
+        (as_csv, {"sex": ["2", "Women", "women", "M"]}, {"sex": "women"}, {}),
+        (as_csv, {"region": ["01", "1", "2"]}, {"region": "x"}, {"schema": {"region": ["01", "1", "2"]}}),
+        (as_csv, {"region": ["01", "1"]}, {"region": "x"}, {"labels": {"region": {"01": "2", "1": "10"}}}),
+        (as_csv, {"region": ["999,", "1"]}, {"region": "x"}, {}),
+        (as_csv, {"day": ["2020.05-", "2019.11-"]}, {"day": "2020-01-05"}, {}),
+        (as_csv, {}, {"age": "20.5"}, {"labels": {"age": {"25 to 39": "young", "under 25": "young"}}}),
+        (as_json_lines, {"country": [""]}, {"country": "Peru"}, {}),
+        (as_json_lines, {}, {"pay": "1!"}, {}),
+        (as_json_lines, {}, {"pay": ""}, {}),
+        (as_workbook, {"pay": ["1.234", "2.125", "3"]}, {"pay": "0012"}, {}),
+        (as_parquet, {"pay": ["1.234", "2.125"]}, {"pay": "inf", "y": ""}, {}),
+    ],
+)
+def test_rows_that_could_change_others(save, values, cells, choices):
+    rows = table_of({name: values.get(name, sets[0]) for name, sets in COLUMNS.items()})
+    added = [cells.get(name, cell) for name, cell in zip(NAMES, rows[0], strict=True)]
+    recipe = replace(RECIPES[1], labels=choices.get("labels", RECIPES[1].labels))
+    for reading in READINGS:
+        check_neighbours(save, rows, added, 0, reading, recipe, SCHEMA | choices.get("schema", {}))
+
+
+def test_a_stray_quotation_mark_cannot_swallow_rows_of_an_export():
+    lines = as_csv(usual_table()).decode().splitlines()
+    lines[5], lines[20] = '5,01/02/2020,"tall,01,20,F,1', '5,01/02/2020,6",01,20,F,1'
+    data = "\n".join(line.replace('"54,314"', "5").replace('"67,505"', "6").replace('"1,250"', "7") for line in lines)
+    dataset = prepare(read_table(data.encode(), STATED), RECIPES[0], "t").dataset
+    with pytest.raises(DataError, match="runs over several lines, from line 6"):
+        coverage.export_encoding(dataset, True, SCHEMA)
 
 
 def test_whatever_was_left_unstated_is_named():
-    rows, _ = table_with()
+    rows = usual_table()
     recipe = Recipe("y", ("sex", "age"), types={"region": "category"})
     reading = ReadingOptions(day_first=False)
-    assert as_the_network_sees(as_csv(rows), reading, recipe)[3] == [
+    assert as_the_network_sees(as_csv(rows), reading, recipe)[1] == [
         *(coverage.READING_CHOICES[name] for name in ("encoding", "separator", "skip_lines", "header", "decimal")),
         'how the values of "age" form groups',
     ]
-    assert as_the_network_sees(as_csv(rows), STATED, Recipe("y", ("sex",), types=recipe.types))[3] == []
+    assert as_the_network_sees(as_csv(rows), STATED, Recipe("y", ("sex",), types=recipe.types))[1] == []
 
 
 def exported(cli, folder, frame, *flags, schema=None):

@@ -4,9 +4,11 @@
 change how any other is read. So whatever was chosen by looking at the whole file is refused here, or named.
 """
 
+from collections.abc import Iterable, Sequence
+
 from dpfair.data.dataset import Dataset
 from dpfair.data.encoding import Category, Encoding, fit, input_features, with_aliases
-from dpfair.data.matching import key
+from dpfair.data.matching import MISSING, as_number, key
 from dpfair.data.schema import Schema, encoding_from
 from dpfair.errors import DataError
 
@@ -36,17 +38,36 @@ def export_encoding(dataset: Dataset, with_sensitive: bool, schema: Schema | Non
             remedy="Take them out of the schema, or state their types with --type.",
             remedy_on_page='Take them out of the schema, or add the file again with other "Column types".',
         )
-    if origin.depends_on_column:
+    if origin.keys and (absent := [name for name in schema if key(name) not in map(key, origin.keys)]):
+        raise DataError(f"No row has these keys, which the schema names: {', '.join(absent)}. Take them out of it.")
+    if origin.depends_on_others:
         raise DataError(
-            f"{origin.depends_on_column} One more row could change that, so ε could not cover the encoding.",
-            remedy="Name such a word with --missing, and write such a number plainly.",
-            remedy_on_page='Add the file again, with such a word under "Missing values" and such numbers plain.',
+            f"{origin.depends_on_others} So one row could change how others are read, and ε could not cover the "
+            "encoding. Give such a word as a missing value, write each number plainly and in one way, and keep each "
+            "row on one line."
         )
-    return with_aliases(encoding_from(schema, features), dataset.labels_of_codes)
+    for name, labels in dataset.labels_of_codes.items():
+        _check_numerals(name, list(labels))
+    encoding = encoding_from(schema, features)
+    for column in encoding:
+        if isinstance(column, Category) and _are_numerals(features[column.name].cat.categories):
+            _check_numerals(column.name, column.values)
+    return with_aliases(encoding, dataset.labels_of_codes)
+
+
+def _are_numerals(values: Iterable[str]) -> bool:
+    return all(value == MISSING or as_number(value) is not None for value in values)
+
+
+def _check_numerals(name: str, codes: Sequence[str]) -> None:
+    """A column of numerals has lost the difference between 01 and 1, which one added word would bring back."""
+    numbers = [number for number in map(as_number, codes) if number is not None]
+    if len(set(numbers)) < len(numbers):
+        raise DataError(f"One number is listed in two ways for column {name!r}, such as 01 and 1. Keep one.")
 
 
 def guesses(dataset: Dataset, with_sensitive: bool, has_schema: bool) -> list[str]:
-    """Return the choices that were made from the rows, and so lie outside ε. None tells what any row holds."""
+    """Return the choices that were made from the rows, and so lie outside ε."""
     origin = dataset.origin
     if not origin.is_known:
         return ["how the file was read, and how its groups were formed"]

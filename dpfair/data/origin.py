@@ -15,7 +15,7 @@ class GroupRule:
     """The order that the file declares for its categories."""
     is_type_guessed: bool = False
     is_grouping_guessed: bool = False
-    """The whole column decided where to cut it, whether to cut it, or which of its spellings are one value."""
+    """The whole column decided whether and where to cut it."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,10 @@ class Origin:
     """The user's own marks for a missing value."""
     overruled: str = ""
     """If a column was read against a convention that the user stated, the sentence that says so."""
-    depends_on_column: str = ""
-    """If a row's category or label depends on the rest of its column, the sentence that says so."""
+    depends_on_others: str = ""
+    """If how a row was read depends on other rows, whatever the user states, the sentence that says so."""
+    keys: tuple[str, ...] = ()
+    """Where each row names its own columns, as in JSON Lines, all the names that occur."""
     is_known: bool = True
     """False for a dataset of version 0.1, which did not record how its file was read."""
 

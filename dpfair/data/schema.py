@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dpfair.data.encoding import Category, Encoding, Number
-from dpfair.data.matching import MISSING, as_number, key
+from dpfair.data.matching import MISSING, key
 from dpfair.errors import DataError
 
 Schema = dict[str, Any]
@@ -35,23 +35,17 @@ def encoding_from(schema: Schema, features: pd.DataFrame) -> Encoding:
     columns: list[Number | Category] = []
     for name in sorted(features.columns, key=lambda name: list(entries).index(key(name))):
         if isinstance(features[name].dtype, pd.CategoricalDtype):
-            columns.append(_category(name, entries[key(name)], features[name]))
+            columns.append(_category(name, entries[key(name)]))
         else:
             columns.append(_number(name, entries[key(name)]))
     return tuple(columns)
 
 
-def _category(name: str, entry: Any, cells: pd.Series) -> Category:
+def _category(name: str, entry: Any) -> Category:
     if not isinstance(entry, list) or not entry:
         raise DataError(f"Column {name!r} is a category, but the schema gives it {entry!r}. {_FORM}")
     texts = (MISSING if value is None else str(value).strip() for value in entry)
-    values = tuple({key(text): text for text in texts}.values())
-    numbers = [number for number in map(as_number, values) if number is not None]
-    # A column of numerals has lost the difference between 01 and 1, which one added word would bring back.
-    is_numerals = all(as_number(value) is not None for value in cells.cat.categories if value != MISSING)
-    if is_numerals and len(set(numbers)) < len(numbers):
-        raise DataError(f"The schema lists one number in two ways for column {name!r}, such as 01 and 1. Keep one.")
-    return Category(name, values)
+    return Category(name, tuple({key(text): text for text in texts}.values()))
 
 
 def _number(name: str, entry: Any) -> Number:

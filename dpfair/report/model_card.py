@@ -20,10 +20,8 @@ def model_card(on_test_rows: Comparison, has_public_encoding: bool, guesses: lis
     assert arm.setting, "an exported model was trained by dpfair"
     metrics = on_test_rows.metrics[arm.name]
     left_out = [LEFT_OUT[key] for key in ("search", "runs", "test_rows", "rows")]
-    left_out.append(
-        "The names of the columns, of the outcome and of the groups are treated as public; under per-group clipping, "
-        "so is the list of groups."
-    )
+    left_out.append("The columns' names are treated as public; under per-group clipping, so is the list of groups.")
+    left_out.append("This card: the spelling of the outcome, and the groups' names and order, come from all the rows.")
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES), finalize=for_markdown, trim_blocks=True, keep_trailing_newline=True
     )

@@ -1,10 +1,10 @@
 """The Data page's dialog that renames a user's dataset, and changes its bands and labels."""
 
+import uuid
 from dataclasses import replace
 
 import streamlit as st
 
-from dpfair.data.dataset import Dataset
 from dpfair.data.tables import groups
 from dpfair.sections.blocks import Notice
 from dpfair.service import datasets, jobs
@@ -15,23 +15,32 @@ from dpfair.ui.context import Viewer
 def offer(viewer: Viewer, name: str) -> None:
     label = "Edit name and groups"
     if st.button(label, icon=":material/edit:", key=f"edit-{name}", disabled=viewer.workspace.read_only):
-        _dialog(viewer, name)
+        with frame.errors_as_messages():
+            title = datasets.version_to_show(viewer.workspace, name).about.title
+            _dialog(viewer, name, title, key=uuid.uuid4().hex)  # a new key drops the edits that were abandoned
 
 
 @st.dialog("Edit name and groups", width="medium")
-def _dialog(viewer: Viewer, name: str) -> None:
+def _dialog(viewer: Viewer, name: str, first_title: str, key: str) -> None:
     with frame.errors_as_messages():
         old = datasets.load_dataset(viewer.workspace, name)
-        title = st.text_input("Name", old.about.title, max_chars=60, key=f"title-{name}").strip() or old.about.title
+        typed = st.text_input("Name", first_title, max_chars=60, key=f"title-{key}").strip()
         ungrouped, rules = groups.sources(old)
         columns = {column: (ungrouped[column], rule) for column, rule in rules.items()}
-        new = groups.regrouped(old, *group_form.ask(columns, old.labels_of_codes, key=name))
+        new = groups.regrouped(old, *group_form.ask(columns, old.labels_of_codes, key))
+        is_regrouped = new.info.fingerprint != old.info.fingerprint
+        makes_second = is_regrouped and datasets.has_results(viewer.workspace, old.info)
+        title = (
+            f"{old.about.title} (new groups)" if makes_second else old.about.title
+        )  # another tab may have renamed it
+        title = title if typed in ("", first_title) else typed
         new = replace(new, about=replace(new.about, title=title))
         render.draw(viewer, Notice([caveat for caveat in new.about.caveats if caveat not in old.about.caveats]))
-        st.info(_consequence(viewer, old, new))
+        st.info(_consequence(is_regrouped, makes_second))
 
         is_busy = bool(jobs.running_job(viewer.workspace))
-        if st.button("Save", type="primary", disabled=is_busy):
+        # The other label makes it another button, so a click that comes with the change itself saves nothing unseen.
+        if st.button("Save as a second dataset" if makes_second else "Save", type="primary", disabled=is_busy):
             kept = datasets.change_dataset(viewer.workspace, old, new)
             if kept.about.name != name:
                 selection.select_dataset(kept.about.name)
@@ -40,10 +49,10 @@ def _dialog(viewer: Viewer, name: str) -> None:
             st.caption("Nothing can be changed while a job is running.")
 
 
-def _consequence(viewer: Viewer, old: Dataset, new: Dataset) -> str:
-    if new.info.fingerprint == old.info.fingerprint:
+def _consequence(is_regrouped: bool, makes_second: bool) -> str:
+    if not is_regrouped:
         return "The groups hold the same rows as before, so every result is kept and nothing needs retraining."
-    if not datasets.has_results(viewer.workspace, old.info):
+    if not makes_second:
         return "These are new groups. Nothing has been trained on the old ones, so nothing is lost."
     return (
         "These are new groups, so they **need retraining**. Saving makes a second dataset with no results yet. "

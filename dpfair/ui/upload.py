@@ -11,7 +11,7 @@ from dpfair.sections.blocks import Note, Notice, Statement
 from dpfair.service import datasets, table_import
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.reading import ReadingOptions
-from dpfair.ui import frame, group_form, render, selection, url_state
+from dpfair.ui import frame, group_form, render, selection, url_state, widgets
 from dpfair.ui.context import Viewer
 
 _OPENED, _SHEETS = "opened upload", "sheets of the upload"
@@ -30,13 +30,15 @@ def form(viewer: Viewer) -> None:
     render.draw(viewer, Note(" ".join(opened.table.detected)))
     st.dataframe(opened.table.cells(rows=5), hide_index=True)
 
-    recipe = _ask_recipe(opened.table)
+    key = f"{file.file_id}-{list(opened.table.types)}"  # another sheet or separator gives other columns
+    recipe = _ask_recipe(opened.table, key)
     if not recipe:
         st.caption("Choose the target, its value that means yes, and the other columns above.")
         return
-    cuts, labels = group_form.ask(table_import.sensitive_columns(opened, recipe), {}, key=file.file_id)
+    in_file = {name: column.value_labels for name, column in opened.table.columns.items()}
+    cuts, labels = group_form.ask(table_import.sensitive_columns(opened, recipe), in_file, key)
     recipe = replace(recipe, bands=cuts, labels={name: named for name, named in labels.items() if named})
-    title = st.text_input("Name", opened.title, max_chars=60).strip() or "My table"
+    title = st.text_input("Name", opened.title, max_chars=60, **_kept("name", key)).strip() or "My table"
     imported = table_import.import_table(opened, recipe, title)
     info = imported.dataset.info
     summary = f"{info.rows:,} rows in {len(info.groups)} groups. Predicts: {info.about.outcome}."
@@ -97,38 +99,59 @@ def _ask_option(place: Any, option: Option) -> Any:
     return place.text_input(option.label, placeholder="Detect", help=option.help).strip() or None
 
 
-def _ask_recipe(table: Table) -> Recipe | None:
+def _kept(widget: str, key: str) -> dict[str, Any]:
+    """Return the options that let a widget keep its value while an error above it hides it."""
+    return {"key": f"{widget}-{key}", "persist_state": "page"}
+
+
+def _ask_recipe(table: Table, key: str) -> Recipe | None:
     """Draw the questions about the table's columns, and return None until enough of them are answered."""
     columns = list(table.types)
     contents = {False: "Rows to train on", True: "A model's predictions"}
-    holds_predictions = st.radio("This file holds", contents, format_func=contents.__getitem__, horizontal=True)
+    holds_predictions = st.radio(
+        "This file holds", contents, format_func=contents.__getitem__, horizontal=True, **_kept("holds", key)
+    )
     left, right = st.columns(2)
-    target = left.selectbox("Target", columns, index=None, help="The true outcome.")
+    target = left.selectbox("Target", columns, index=None, help="The true outcome.", **_kept("target", key))
     values = table.values(target)[:_MOST_TARGET_VALUES] if target else []
+    labels = table.columns[target].value_labels if target else {}
     guess = guess_positive(table, target) if target else None
     positive = right.selectbox(
         "Its value that means yes",
         values,
         values.index(guess) if guess in values else None,
+        format_func=lambda value: f"{value} ({labels[value]})" if value in labels else value,
         help="Every other value means no.",
+        **_kept(f"positive-{target}-{guess}", key),
     )
-    sensitive = left.multiselect("Sensitive columns", columns, help="Every combination of their values is a group.")
-    scores = right.multiselect("Score columns, the baseline first", columns) if holds_predictions else []
-    drop = [] if holds_predictions else right.multiselect("Columns to drop", columns)
-    types = _ask_types(table)
+    sensitive = left.multiselect(
+        "Sensitive columns", columns, help="Every combination of their values is a group.", **_kept("sensitive", key)
+    )
+    scores = (
+        right.multiselect("Score columns, the baseline first", columns, **_kept("scores", key))
+        if holds_predictions
+        else []
+    )
+    drop = [] if holds_predictions else right.multiselect("Columns to drop", columns, **_kept("drop", key))
+    types = _ask_types(table, f"types-{key}")
     if not target or not sensitive or (holds_predictions and not scores) or (positive is None and len(values) > 1):
         return None
     return Recipe(target, tuple(sensitive), positive, tuple(drop), types, scores=tuple(scores))
 
 
-def _ask_types(table: Table) -> dict[str, ColumnType]:
+def _ask_types(table: Table, key: str) -> dict[str, ColumnType]:
     """Return the types that the user corrected."""
+    widget_key = f"{key}-{table.types}"
+    corrected: dict[str, ColumnType] = widgets.starting_value(key, widget_key, {})
     with st.expander("Column types"):
         edited = st.data_editor(
-            pd.DataFrame(table.types.items(), columns=["Column", "Type"]),
+            pd.DataFrame((table.types | corrected).items(), columns=["Column", "Type"]),
+            key=widget_key,
             column_config={"Type": st.column_config.SelectboxColumn(options=get_args(ColumnType), required=True)},
             disabled=["Column"],
             hide_index=True,
         )
         st.caption("Identifiers and free text are left out.")
-    return {name: kind for name, kind in zip(table.types, edited["Type"], strict=True) if kind != table.types[name]}
+    corrected = {name: kind for name, kind in edited.itertuples(index=False) if kind != table.types[name]}
+    widgets.keep_value(key, corrected)
+    return corrected

@@ -14,6 +14,7 @@ from dpfair.ui import url_state
 T = TypeVar("T")
 
 _KEYS, _BEING_MOVED, _LABELS = "widget keys", "widget being moved", "labels of choices"
+_STARTS, _KEPT = "starting values", "kept values"
 
 
 def bound(
@@ -126,3 +127,21 @@ def points_input(option: Option, value: float, **options: Any) -> None:
         **scale,
         **options,
     )
+
+
+def starting_value(name: str, widget_key: str, default: T) -> T:
+    """Return what a widget should start with: the last value passed to ``keep_value`` under this name, or the default.
+
+    A widget gets a new key when what it offers changes, and is dropped when an error ends the page above it.
+    """
+    starts = st.session_state.setdefault(_STARTS, {})
+    if widget_key not in st.session_state or name not in starts:
+        kept = st.session_state.get(_KEPT, {}).get(name)
+        starts[name] = default if kept is None else kept
+    start: T = starts[name]
+    return start
+
+
+def keep_value(name: str, value: object) -> None:
+    """With None, the next widget under this name starts with its default."""
+    st.session_state.setdefault(_KEPT, {})[name] = value

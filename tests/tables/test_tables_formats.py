@@ -141,23 +141,34 @@ def test_stored_numbers_and_dates_are_not_read_by_a_convention(name, tmp_path):
 def test_declared_categories_are_categories_and_keep_their_order():
     levels = ["low", "middle", "high"]
     frame = FRAME.assign(sex=pd.Categorical(["high", "low", "middle"] * 20, levels, ordered=True))
-    as_text = "@relation r\n@attribute sex {low,middle,high,none}\n@attribute pay real\n@attribute age real\n"
+    as_text = "@relation r\n@attribute sex {low,middle,high,none}\n@attribute pay integer\n@attribute age real\n"
     as_text += "@attribute y {0,1}\n@data\n" + frame.to_csv(index=False, header=False)
-    for source in (frame, frame.to_parquet(), FORMATS["stata"](frame, None), as_text.encode()):
+    assert Grouping.by(dataset_of(FORMATS["stata"](frame, None)).info).names == tuple(levels)
+    for source in (frame, frame.to_parquet(), as_text.encode()):
         info = dataset_of(source).info
         assert Grouping.by(info).names == tuple(levels)
         assert info.fingerprint == dataset_of(frame.to_csv(index=False).encode()).info.fingerprint
     assert dataset_of(FRAME.astype({"age": "category"})).features["age"].dtype == "category"
 
 
-def test_a_quantity_with_one_labelled_code_keeps_its_numbers(tmp_path):
-    frame = FRAME.assign(age=[99, *range(20, 20 + ROWS - 1)])
-    data = by_readstat(pyreadstat.write_dta, tmp_path, frame, variable_value_labels={"age": {99: "Refused"}})
-    with pytest.raises(DataError, match="--missing Refused"):
-        read_table(data).numbers("age")
-    np.testing.assert_array_equal(
-        read_table(data, ReadingOptions(missing=("Refused",))).numbers("age")[:2], [np.nan, 20]
-    )
+def test_value_labels_name_codes_and_take_nothing_away(tmp_path):
+    frame = FRAME.assign(age=[99, 0, *range(20, 20 + ROWS - 3), 20], sex=[1, 2, 9] * 20, said=FRAME["y"])
+    labels = {"age": {99: "Refused", 0: "None"}, "sex": {1: "Men", 2: "Women", 9: "Other"}, "y": {0: "Yes", 1: "No"}}
+    data = by_readstat(pyreadstat.write_dta, tmp_path, frame, variable_value_labels=labels)
+    for mark in ("Refused", "99"):
+        table = read_table(data, ReadingOptions(missing=(mark,)))
+        np.testing.assert_array_equal(table.numbers("age")[:3], [np.nan, 0, 20])
+    for positive in (None, "yes", "0"):
+        dataset = dataset_of(data, positive=positive, scores=("said",), labels={"sex": {"9": "Not given"}})
+        assert (dataset.about.outcome, dataset.labels[:2].tolist()) == ("y is Yes", [1, 0])
+        assert dataset.features["said"][:2].tolist() == [1, 0]
+        assert Grouping.by(dataset.info).names == ("Men", "Women", "Not given")
+
+
+def test_a_cell_merged_over_rows_counts_for_each():
+    frame = FRAME.sort_values("sex")
+    merged = written(frame.set_index(["sex", "pay"]).to_excel)
+    assert dataset_of(merged).info.fingerprint == dataset_of(frame).info.fingerprint
 
 
 def test_an_unused_column_never_blocks_a_file():

@@ -92,6 +92,7 @@ def test_the_positive_value_may_be_spelled_otherwise():
         ({"y": [1, 2] * 200}, {}, 'no evident positive value; its values are "1", "2"'),
         ({"y": [*"ab" * 199, "a", "c"]}, {}, r'3 values.*"a", "b", "c".*row 400.*--positive'),
         ({"y": ["yes", "no", "1", "0"] * 100}, {"positive": "1"}, "mean the same"),
+        ({"y": [*[0, 1] * 199, 1, 200]}, {"positive": "1"}, '"200" on row 400 alone, which looks like a total'),
         ({}, {"labels": {"sex": {"male": " "}}}, "is empty"),
         ({"y": "yes"}, {}, "y is yes in 400 of 400 rows"),
         ({"y": [1] * 5 + [0] * 395}, {}, "at least 6"),
@@ -256,6 +257,14 @@ def test_words_for_a_decision_are_decisions(yes, no):
     result = predictions(f"y,g,d\n0,f,{yes}\n1,m,{no}\n1,m,{yes}\n", "d")
     assert result.dataset.features["d"].tolist() == [1, 0, 1]
     assert result.warnings[0] == f'In the decisions "d", "{yes}" counts as selected.'
+
+
+def test_decisions_in_the_codes_of_a_target_with_many_values():
+    frame = people(y=[1, 2, 3, 4] * 100, said=[7, *([2, 3, 4, 1] * 100)[:-1]])
+    labels = {"y": {"1": "Approved", "2": "Approved"}}
+    result = prepared(frame, positive="Approved", scores=("said",), labels=labels)
+    assert result.dataset.labels[:4].tolist() == [1, 1, 0, 0]
+    assert result.dataset.features["said"][:5].tolist() == [0, 1, 0, 0, 1]
 
 
 def test_decisions_follow_a_target_whose_positive_is_zero():

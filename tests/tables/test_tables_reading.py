@@ -66,6 +66,7 @@ SAVED = {
     "separator after rows only": HEAD + "\n" + BODY.replace("\n", ",\n"),
     "total and footnote": CLEAN + "Total,,1283.75,\nSource: survey\n",
     "padded source note": CLEAN + "Source: the survey,,,\n",
+    "total and average": CLEAN + "Total (n=4),,1283.75,\nAverage,,427.9,\n",
     "joined files": CLEAN.replace("27,", HEAD + "\n27,"),
     "copied column": "".join(f"{line},{line.split(',')[0]}\n" for line in CLEAN.splitlines()),
     "case and accents": CLEAN.replace("27,Köln", "27, KO\u0308LN\xa0"),
@@ -107,6 +108,8 @@ def test_a_stated_encoding_is_used_and_a_wrong_guess_is_remarked():
 def test_a_stated_layout_is_followed_and_nothing_else_is_skipped():
     assert list(read("a;b,c\n1;2,3\n4;5,6\n", separator=",", header=True).types) == ["a;b", "c"]
     assert list(read("w,x,y,z\n\n" + CLEAN, skip_lines=2).types) == ["age", "city", "pay", "y"]
+    for title in ('"Loans\n', '{"made": 2024}\n', "a b c\n" * 1200):
+        assert len(read(title + CLEAN, skip_lines=title.count("\n")).lines) == 4
     with pytest.raises(DataError, match="Line 6 looks like a total"):
         read(CLEAN + "Total,,1283.75,\n", skip_lines=0)
 
@@ -124,6 +127,7 @@ def test_the_users_marks_are_missing_however_they_are_written():
     np.testing.assert_array_equal(table.numbers("x"), [1, 2.5, np.nan, np.nan, np.nan])
     table = column_of("0,5", "1,500", "1.500", "1500,0", missing=("1500",))
     np.testing.assert_array_equal(table.numbers("x"), [0.5, 1.5, np.nan, np.nan])
+    assert 'No cell holds "Exmept"' in column_of("1", "Exempt", missing=("Exmept",)).detected[-1]
 
 
 def test_columns_without_a_header_are_numbered():

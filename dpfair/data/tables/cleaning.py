@@ -23,9 +23,11 @@ def clean(grid: Grid, reading: ReadingOptions) -> Table:
     types: dict[str, ColumnType] = {}
     parsed: dict[ColumnType, dict[str, Readings]] = {"number": {}, "date": {}}
     marks: set[str] = set()
-    placeholders, merged = {}, []
+    placeholders, merged, unused = {}, [], list(reading.missing)
     for name, column in columns.items():
-        is_missing = _is_missing(column, reading, grid.usual_decimal)
+        own_marks = _own_marks(column, reading, grid.usual_decimal)
+        unused = [mark for mark in unused if not np.any(own_marks.get(mark, False))]
+        is_missing = np.any([among(column.values, MISSING_MARKS), *own_marks.values()], axis=0)
         marks.update(column.values.filter(is_missing).to_pylist())
         columns[name] = column = column.without(is_missing)
         types[name], readings = guess(name, column)
@@ -35,12 +37,16 @@ def clean(grid: Grid, reading: ReadingOptions) -> Table:
             placeholders[name] = column.values.filter(is_placeholder).to_pylist()
             marks.update(placeholders[name])
             columns[name] = column.without(is_placeholder)
-        elif types[name] == "category":
+        elif types[name] == "category" and not column.typed:  # stored numbers stay, in case the guess is wrong
             columns[name] = column.unified()
             if len(columns[name].values) < len(column.values):
                 merged.append(name)
     if marks - {""}:
         notes.append(f"Read as missing: {words.listed(sorted(marks - {''}))}.")
+    if unused:
+        notes.append(f"No cell holds {words.listed(unused)}, which would have been read as missing.")
+    if labelled := [name for name, column in columns.items() if column.value_labels and types[name] == "number"]:
+        notes.append(f"Only some values have labels in {words.listed(labelled)}, so all are read as numbers.")
     if merged:
         notes.append(f"Labels that differ only in case, spacing or a full stop are one in {words.listed(merged)}.")
     notes += _spelling_notes(columns, types)
@@ -61,6 +67,8 @@ def clean(grid: Grid, reading: ReadingOptions) -> Table:
         reading=reading,
         usual=usual,
         applicable_options=grid.applicable_options,
+        has_keys=grid.has_keys,
+        joined_lines=grid.joined_lines,
         skipped=skipped,
         placeholders=placeholders,
     )
@@ -91,18 +99,22 @@ def _named(grid: Grid, notes: list[str], skipped: list[str]) -> dict[str, Column
     return columns
 
 
-def _is_missing(column: Column, reading: ReadingOptions, usual_decimal: str | None) -> np.ndarray:
-    """Which values are the usual marks for a missing value, or the user's own. 999 also finds 999.0."""
-    missing = among(column.values, [*MISSING_MARKS, *(tidy(mark).lower() for mark in reading.missing)])
-    codes = [number for mark in reading.missing if (number := as_number(mark)) is not None]
-    if not codes or not len(column.values):
-        return missing
+def _own_marks(column: Column, reading: ReadingOptions, usual_decimal: str | None) -> dict[str, np.ndarray]:
+    """For each of the user's marks for a missing value, which of a column's values it is. 999 also finds 999.0."""
+    if not reading.missing or not len(column.values):
+        return {}
     readings = parse(column, "number")
-    way = stated_convention(reading, "number") or next(
-        iter(readings.evidence), numbers.CONVENTIONS.get(usual_decimal or "")
-    )
-    values = readings.conventions[way] if way else np.where(readings.ambiguous, np.nan, readings.read(None))
-    return missing | np.isin(values, codes)
+    shown = next(iter(readings.evidence), numbers.CONVENTIONS.get(usual_decimal or ""))
+    way = stated_convention(reading, "number") or shown
+    as_numbers = readings.conventions[way] if way else np.where(readings.ambiguous, np.nan, readings.read(None))
+    keys = column.values.to_numpy(zero_copy_only=False)
+    is_word = matches(column.values, r"[^\d.,]|\.$")
+    keys[is_word] = list(map(key, keys[is_word]))
+    found = {}
+    for mark in reading.missing:
+        codes = [code for code, label in column.value_labels.items() if key(label) == key(mark)]
+        found[mark] = (keys == key(mark)) | (as_numbers == as_number(mark)) | among(column.values, codes)
+    return found
 
 
 def _spelling_notes(columns: dict[str, Column], types: dict[str, ColumnType]) -> list[str]:
@@ -111,7 +123,7 @@ def _spelling_notes(columns: dict[str, Column], types: dict[str, ColumnType]) ->
         ("number", "%", "Per cent signs are dropped, so 12% is 12"),
         ("number", r"\p{Sc}", "Currency signs are dropped"),
         ("date", r"^\d\d?\W(\d\d?|\pL+)\W\d\d\b", "Two-digit years are 1930 to 2029"),
-        ("category", "Ã[\xa0-¼]|â€|[À-ÿ]{4}", "Some letters look garbled, so the text encoding may be another"),
+        ("category", "Ã[\xa0-¼]|â€|[À-ÿ]{3}", "Some letters look garbled, so the text encoding may be another"),
     ):
         names = [name for name in columns if types[name] == kind and matches(columns[name].values, pattern).any()]
         if names:

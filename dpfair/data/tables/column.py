@@ -35,6 +35,8 @@ class Column:
     """The type that the file gives the whole column."""
     order: tuple[str, ...] = ()
     """The file's own order for its categories."""
+    value_labels: Mapping[str, str] = field(default_factory=dict)
+    """The file's own names for its codes."""
 
     @classmethod
     def of(cls, cells: pa.Array) -> "Column":
@@ -107,3 +109,7 @@ class Grid:
     """The decimal mark that the format implies, if it implies one."""
     applicable_options: tuple[str, ...] = ()
     """The reading options that this format needs, and that are guessed unless the user states them."""
+    has_keys: bool = False
+    """Each row names its own columns, as in JSON Lines, so one row can add a column."""
+    joined_lines: str = ""
+    """If a quoted cell runs over several lines, the sentence that says where."""

@@ -23,9 +23,10 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_BYTES))
 
 def read(text: Iterator[str], reading: ReadingOptions) -> tuple[Grid, str]:
     """Return the table in these lines, and its separator."""
-    head = list(islice(text, _SAMPLE_LINES))
+    head = list(islice(text, (reading.skip_lines or 0) + _SAMPLE_LINES))
     separator = reading.separator or _separator([line for line in head if line.strip()][:200])
-    table = layout.find(_records(chain(head, text), separator), reading, "line")
+    joined: list[int] = []
+    table = layout.find(_records(chain(head, text), separator, joined), reading, "line")
     chunks: list[list[pa.Array]] = [[] for _ in range(table.width)]
     lines: list[int] = []
     # Python's strings are large, so only a chunk of them is alive at a time.
@@ -38,14 +39,22 @@ def read(text: Iterator[str], reading: ReadingOptions) -> tuple[Grid, str]:
     columns: list[Column | None] = [
         Column.of(pa.chunked_array(chunks.pop(0), pa.string()).combine_chunks()) for _ in range(table.width)
     ]
-    usual_decimal = "." if separator == "," else None
-    applicable_options = ("separator", "skip_lines", "header")
-    return Grid(
-        table.names, columns, np.array(lines, np.int64), table.notes, "line", usual_decimal, applicable_options
-    ), separator
+    joined_lines = f"A quoted cell runs over several lines, from line {joined[0]:,}." if joined else ""
+    grid = Grid(
+        table.names,
+        columns,
+        np.array(lines, np.int64),
+        notes=[*table.notes, joined_lines] if joined else table.notes,
+        line_word="line",
+        usual_decimal="." if separator == "," else None,
+        applicable_options=("separator", "skip_lines", "header"),
+        joined_lines=joined_lines,
+    )
+    return grid, separator
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[layout.Record]:
+def _records(lines: Iterable[str], separator: str, joined: list[int]) -> Iterator[layout.Record]:
+    """The number of each line whose row goes on in the next is added to ``joined``."""
     if separator == "space":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     elif separator == "spaces":
@@ -62,6 +71,7 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[layout.Record]:
     for fields in csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True):
         # Text after a closing quote is harmless, unless the quote has swallowed the lines below it.
         if len(source) > 1 or (fields and fields[-1].endswith("\n")):
+            joined.append(number)
             try:
                 list(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True))
             except csv.Error as error:
@@ -89,6 +99,6 @@ def _separator(head: list[str]) -> str:
 def _agreement(head: list[str], separator: str) -> int:
     widths: Counter[int] = Counter()
     with suppress(DataError):  # The lines above a fault decide; reading the whole file reports it.
-        for _, fields in _records(head, separator):
+        for _, fields in _records(head, separator, []):
             widths[len(fields)] += 1
     return max((count for width, count in widths.items() if width > 1), default=0)

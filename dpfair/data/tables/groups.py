@@ -40,7 +40,9 @@ def divided(values: pd.Series, rule: GroupRule) -> pd.Categorical:
 
 
 def label_of(value: str, labels: Mapping[str, str]) -> str:
-    found = Matcher(list(labels)).find(value)
+    """A band is known by its start, since one fraction among the rows turns "25 to 39" into "25 to under 40"."""
+    start, *codes = (re.sub(r"^(-?[\d.]+) to (under )?-?[\d.]+$", r"\1 to", text) for text in (value, *labels))
+    found = Matcher(codes).find(start)
     return value if found is None else list(labels.values())[found]
 
 
@@ -99,7 +101,8 @@ def doubts(ungrouped: pd.DataFrame, rules: Mapping[str, GroupRule], labels: Labe
             span = f"from {words.spelled(values.min())} to {words.spelled(values.max())}"
             yield f"No row is in the band {words.listed(empty)} of column {column}, whose values run {span}."
         present = Matcher([str(value) for value in sizes.index])
-        if absent := [code for code in labels.get(name, ()) if present.find(code) is None]:
+        absent = [code for code in labels.get(name, ()) if present.find(code) is None]
+        if absent:
             yield f"Column {column} has a label for {words.listed(absent)}, which is not among its groups."
 
 

@@ -32,7 +32,9 @@ def usual_width(rows: list[list[str]]) -> int:
 def has_row_names(rows: list[list[str]], width: int) -> bool:
     """Whether the first row names every column but the first, as in the files of R's ``write.table``."""
     top, *below = rows
-    if not len(top) == filled(top) == width - 1 or not all(len(row) == width and row[-1] for row in below):
+    if not len(top) == filled(top) == width - 1 or not all(len(row) == width for row in below):
+        return False
+    if sum(bool(row[-1]) for row in below) < 2:  # the rows only end in a separator, but for one at most
         return False
     are_distinct = len({row[0] for row in below}) == len(below) > 1
     return are_distinct and not _is_names(below[0], below[1:]) and bool(_is_names(["", *top], below))

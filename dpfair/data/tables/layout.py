@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from dpfair.data.matching import key
 from dpfair.data.tables import header, limits, words
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
@@ -14,7 +13,9 @@ Record = tuple[int, list[str]]
 """A line number and the cells on it."""
 
 HEAD_ROWS = 100
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
+_TOTAL = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|итого|всего|合计)( ?\(.*\))?[:.]?")
+_SUMMARY = re.compile(r"(?i)(average|mean|median|count|min(imum)?|max(imum)?)[:.]?")
+"""These may well be values, so they count only below a total."""
 
 
 @dataclass(frozen=True)
@@ -68,24 +69,21 @@ def find(records: Iterator[Record], reading: ReadingOptions, line_word: str, is_
                 row = (row if header.filled(row[width:]) else row[:width]) + [""] * (width - len(row))
             if row == names:
                 repeats += 1
-            elif len(row) == 1 or (len(row) == width and (_is_note(row) or _is_total(row))):
+            elif len(row) == 1 or (len(row) == width and (_is_note(row) or _is_total(row, follows_one=bool(below)))):
                 below.append((line, row))
             else:
                 yield from map(whole, [*below, (line, row)])
                 below.clear()
-        # Of several rows that start with Total, only the last is one.
-        last_total = max((at for at, (_, row) in enumerate(below) if header.filled(row) > 1), default=0)
-        yield from map(whole, below[:last_total])
         if below and is_stated:
             raise DataError(
-                f"{line_word.capitalize()} {below[last_total][0]:,} looks like a total or a note: "
-                f"{_listed(below[last_total:])}. Where the lines to skip are given, none is skipped on a guess. "
+                f"{line_word.capitalize()} {below[0][0]:,} looks like a total or a note: "
+                f"{_listed(below)}. Where the lines to skip are given, none is skipped on a guess. "
                 "Remove it from the file."
             )
         if repeats:
             notes.append(f"Skipped {words.counted(repeats, 'repeat')} of the header.")
         if below:
-            notes.append(f"Skipped below the table: {_listed(below[last_total:])}.")
+            notes.append(f"Skipped below the table: {_listed(below)}.")
 
     def whole(record: Record) -> Record:
         if len(record[1]) != width:
@@ -95,10 +93,10 @@ def find(records: Iterator[Record], reading: ReadingOptions, line_word: str, is_
     return FoundTable(names, width, body(), notes)
 
 
-def _is_total(row: list[str]) -> bool:
+def _is_total(row: list[str], follows_one: bool) -> bool:
     """A word such as Total, then nothing but figures."""
     first = row[0].strip() or next(cell.strip() for cell in row if cell.strip())
-    if first[0] not in "TtSsGg" or not _TOTAL.fullmatch(key(first)):
+    if not (_TOTAL.fullmatch(first) or (follows_one and _SUMMARY.fullmatch(first))):
         return False
     return not re.search(r"[^\W\d]", "".join(row).replace(first, "", 1))
 

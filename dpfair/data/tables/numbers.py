@@ -16,7 +16,7 @@ CONVENTIONS = {".": POINT, ",": COMMA}
 _UNIT = r"%|(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
 _FORMATTED = (
     rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT})? ?"
-    rf"(?P<figure>[-+]?[\d.,](?:[\d.,' eE+-]*[\d.])?)(?P<trail>-?) ?(?P<after>{_UNIT})?(?P<close>\)?)$"
+    rf"(?P<figure>[-+]?[\d.,](?:[\d.,' eE+-]*[\d.,])?)(?P<trail>-?) ?(?P<after>{_UNIT})?(?P<close>\)?)$"
 )
 
 

@@ -12,7 +12,7 @@ from dpfair.data.dataset import About, Dataset, slug
 from dpfair.data.matching import as_number
 from dpfair.data.origin import GroupRule, Origin
 from dpfair.data.tables import bands, checks, groups, scores, target, words
-from dpfair.data.tables.column import ColumnType
+from dpfair.data.tables.column import Column, ColumnType
 from dpfair.data.tables.guessing import PARSERS
 from dpfair.data.tables.recipe import Recipe
 from dpfair.data.tables.table import Table
@@ -42,11 +42,13 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     warnings: list[str] = []
     table = drop_rows_without_target(table, recipe.target, warnings)
     goal = target.read(table, recipe.target, recipe.positive, recipe.labels.get(recipe.target, {}))
-    outcome = f"{goal.name} is {groups.label_of(goal.positive, recipe.labels.get(goal.name, {}))}"
-    if len(goal.negatives) > 1:
-        warnings.append(
-            f"The target is {words.quoted(goal.positive)} against the rest: {words.listed(goal.negatives)}."
-        )
+    positives, negatives = (
+        list(dict.fromkeys(groups.label_of(value, recipe.labels.get(goal.name, {})) for value in values))
+        for values in (goal.positives, goal.negatives)
+    )
+    outcome = f"{goal.name} is {' or '.join(positives)}"
+    if len(goal.positives) + len(goal.negatives) > 2:
+        warnings.append(f"The target is {words.listed(positives)} against the rest: {words.listed(negatives)}.")
     if not recipe.scores:
         _check_enough(goal.labels, outcome)
     elif goal.labels.min() == goal.labels.max():
@@ -124,10 +126,7 @@ def sensitive_column(table: Table, name: str, recipe: Recipe) -> tuple[pd.Series
         chosen = bands.default_cuts(name, kind, numbers) if cuts is None else cuts
         return pd.Series(numbers, name=name), GroupRule(chosen, (), is_type_guessed, is_grouping_guessed=cuts is None)
     labels = table.labels(name)
-    merges_numbers = len(labels.values) < len(table.columns[name].unified().values)
-    is_grouping_guessed = merges_numbers or bool(table.label_dependence(name))
-    rule = GroupRule((), labels.order, is_type_guessed, is_grouping_guessed)
-    return pd.Series(groups.categories(labels), name=name), rule
+    return pd.Series(groups.categories(labels), name=name), GroupRule((), labels.order, is_type_guessed)
 
 
 def _check_enough(labels: np.ndarray, outcome: str) -> None:
@@ -170,11 +169,13 @@ def _origin(
     inputs: dict[str, ColumnType],
     left_out: dict[str, str],
 ) -> Origin:
-    from_text = {kind for name, kind in parsed.items() if table.columns[name].declared != kind}
+    from_text = {kind for name, kind in parsed.items() if not _is_stored_as(table.columns[name], kind)}
     if any(as_number(mark) is not None for mark in table.reading.missing):
         from_text.add("number")  # the decimal mark decides which cells hold that number
     conventions = [option for kind, option in (("number", "decimal"), ("date", "day_first")) if kind in from_text]
-    as_labels = [recipe.target, *(name for name, kind in inputs.items() if kind == "category")]
+    as_groups = [name for name in rules if name not in parsed]
+    as_labels = [recipe.target, *(name for name, kind in inputs.items() if kind == "category"), *as_groups]
+    dependences = [table.label_dependence(name, name in as_groups) for name in dict.fromkeys(as_labels)]
     stated_out = {name for name in left_out if recipe.types.get(name) in _LEFT_OUT}
     return Origin(
         groups=rules,
@@ -184,8 +185,14 @@ def _origin(
         left_out=(*(name for name in left_out if name not in stated_out), *table.skipped),
         missing=table.reading.missing,
         overruled=" ".join(filter(None, (table.overruling(name, kind) for name, kind in parsed.items()))),
-        depends_on_column=" ".join(filter(None, map(table.label_dependence, as_labels))),
+        depends_on_others=" ".join(filter(None, [*dependences, table.joined_lines])),
+        keys=tuple(table.columns) if table.has_keys else (),
     )
+
+
+def _is_stored_as(column: Column, kind: ColumnType) -> bool:
+    """Whether the format, and not only these rows, says that no cell of the column is text."""
+    return column.declared is not None and kind in column.typed
 
 
 @contextmanager

@@ -35,7 +35,7 @@ class Recipe:
         def found(names: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(dict.fromkeys(map(table.find, [names] if isinstance(names, str) else names)))
 
-        labels: dict[str, dict[str, str]] = {}
+        labels = {name: dict(column.value_labels) for name, column in table.columns.items() if column.value_labels}
         for column, named in self.labels.items():
             labels.setdefault(table.find(column), {}).update({code: tidy(name) for code, name in named.items()})
         recipe = replace(

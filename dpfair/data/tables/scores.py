@@ -25,19 +25,25 @@ def read(table: Table, name: str, target: Target, warnings: list[str]) -> np.nda
 
 
 def _decisions(table: Table, name: str, target: Target, warnings: list[str]) -> np.ndarray | None:
-    """1 and 0 for a column in the target's own words, or in words such as yes and no. None for any other column."""
-    if len(table.columns[name].values) > _MOST_SPELLINGS:
+    """1 and 0 for a column in the target's own values, or in words such as yes and no. None for any other column."""
+    if len(table.columns[name].values) > _MOST_SPELLINGS + len(target.negatives):
         return None
     column = table.labels(name)
     values = column.values.to_pylist()
     keys = list(map(key, values))
-    as_target = dict.fromkeys(map(key, target.negatives), 0) | {key(target.positive): 1}
+    as_target: dict[str, int] = {}
+    for truth, codes in enumerate((target.negatives, target.positives)):
+        labels = table.columns[target.name].value_labels
+        as_target |= {key(form): truth for code in codes for form in (code, labels.get(code, code))}
+    has_many_values = len(target.negatives) + len(target.positives) > 2
+    if has_many_values and column.counts[[each in as_target for each in keys]].sum() >= 0.95 * len(column.codes):
+        as_target = dict.fromkeys(keys, 0) | as_target  # a model may predict a rare code that no row has
     as_pair = {key(value): int(value == yes) for value in values} if (yes := evident(values)) else {}
-    # Among several target values, 0 and 1 are likelier to be no and yes than two of those values.
-    meanings = [TRUTH, as_target] if len(target.negatives) > 1 else [as_target, TRUTH]
+    # Among many target values, 0 and 1 are likelier to be no and yes than two of those values.
+    meanings = [TRUTH, as_target] if has_many_values else [as_target, TRUTH]
     for meaning in (*meanings, DECISIONS, as_pair):
         if all(each in meaning for each in keys):
-            if meaning not in meanings or TRUTH.get(key(target.positive)) == 0:
+            if has_many_values or meaning not in meanings or TRUTH.get(key(target.positives[0])) == 0:
                 selected = words.listed([value for value in values if meaning[key(value)]]) or "no value"
                 warnings.append(f"In the decisions {words.quoted(name)}, {selected} counts as selected.")
             return column.per_row(np.array([meaning[each] for each in keys], float), np.nan)

@@ -45,7 +45,9 @@ class Table:
     usual: dict[ColumnType, str | None] = field(repr=False)
     """For numbers and dates, unless the user chose a convention, the one that the rest of the file follows."""
     applicable_options: tuple[str, ...] = field(repr=False)
-    """The reading options that the file's format needs."""
+    has_keys: bool = field(repr=False)
+    joined_lines: str = field(repr=False)
+    """These three are as in ``Grid``."""
     skipped: list[str] = field(repr=False)
     """The names of the columns that were blank, exact copies, or lists."""
     placeholders: dict[str, list[str]] = field(repr=False)
@@ -108,11 +110,13 @@ class Table:
         is_clear = (np.abs(values) < 1e15).all() and not readings.ambiguous.any() and not readings.unit_clash
         return list(map(words.spelled, values)) if is_clear else None
 
-    def label_dependence(self, name: str) -> str:
+    def label_dependence(self, name: str, forms_groups: bool) -> str:
         """If one more row could change what ``labels`` makes of a cell, a sentence that says how."""
         start = f"In column {words.quoted(name)},"
         if marks := self.placeholders.get(name):
             return f"{start} {words.listed(marks)} is missing only because the other values are {self.types[name]}s."
+        if forms_groups and len(self.labels(name).values) < len(self.columns[name].unified().values):
+            return f"{start} spellings such as 1 and 1.0 are one group only because all its values are numbers."
         formatted = [value for value in self.columns[name].values.to_pylist() if as_number(value) is None]
         if formatted and self._as_plain_numbers(name):
             return (

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpfair.data.matching import Matcher, key
+from dpfair.data.matching import Matcher, as_number, key
 from dpfair.data.tables import words
+from dpfair.data.tables.column import Column
 from dpfair.data.tables.table import Table
 from dpfair.errors import DataError
 
@@ -32,14 +33,21 @@ _NAME_IT = {
 class Target:
     name: str
     labels: np.ndarray
-    positive: str
-    """As the file spells it."""
+    positives: list[str]
+    """As the file spells them. There are several where codes share a label."""
     negatives: list[str]
 
 
 def guess_positive(table: Table, column: str) -> str | None:
     """The value that evidently means yes, as in 1/0, yes/no or >50K/<=50K. Not so for 1/2 or good/bad."""
-    return evident(table.values(column))
+    return _evident_code(table.values(column), table.columns[table.find(column)].value_labels)
+
+
+def _evident_code(values: list[str], code_names: Mapping[str, str]) -> str | None:
+    """The labels decide before the codes, since 0 may stand for Yes."""
+    codes = {code_names.get(value, value): value for value in values}
+    by_label = evident(list(codes)) if len(codes) == len(values) else None
+    return codes[by_label] if by_label else evident(values)
 
 
 def evident(values: list[str]) -> str | None:
@@ -67,7 +75,7 @@ def read(table: Table, name: str, positive: str | None, code_names: Mapping[str,
             **_NAME_IT,
         )
     if positive is None:
-        chosen = [value for value in values if value == evident(values)]
+        chosen = [value for value in values if value == _evident_code(values, code_names)]
     else:
         chosen = _meant(values, str(positive), code_names, start)
     if not chosen and len(values) == 1:
@@ -77,8 +85,24 @@ def read(table: Table, name: str, positive: str | None, code_names: Mapping[str,
     if not chosen:
         problem = "no evident positive value" if positive is None else f"no value {words.quoted(str(positive))}"
         raise DataError(f"{start} {problem}; its values are {words.listed(values)}.", **_NAME_IT)
+    _check_for_totals(table, name, column)
     is_positive = np.array([value in chosen for value in column.values.to_pylist()], np.uint8)
-    return Target(name, is_positive[column.codes], chosen[0], [value for value in values if value not in chosen])
+    return Target(name, is_positive[column.codes], chosen, [value for value in values if value not in chosen])
+
+
+def _check_for_totals(table: Table, name: str, column: Column) -> None:
+    """Refuse a number that one row alone has and that is no code like the others: it is a sum or a mean of them."""
+    codes = [as_number(value) for value in column.values.filter(column.counts > 1).to_pylist()]
+    if len(codes) != 2 or codes[0] is None or codes[1] is None:
+        return
+    for position in np.flatnonzero(column.counts == 1):
+        value = column.values[position].as_py()
+        if (number := as_number(value)) is not None and (number % 1 or number > 2 * max(codes[0], codes[1])):
+            raise DataError(
+                f"The target {words.quoted(name)} has {words.quoted(value)} on "
+                f"{table.where(int((column.codes == position).argmax()))} alone, which looks like a total or an "
+                "average. Remove that row, or give its value as a missing one."
+            )
 
 
 def _meant(values: list[str], given: str, code_names: Mapping[str, str], start: str) -> list[str]:

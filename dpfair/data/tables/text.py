@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ import charset_normalizer
 import numpy as np
 import pyarrow as pa
 
+from dpfair.data.matching import key
 from dpfair.data.tables import delimited, layout, limits, typed, words
 from dpfair.data.tables.column import Column, Grid
 from dpfair.errors import DataError
@@ -26,15 +27,15 @@ _LONGEST_LINE = 2**20
 def read(data: bytes, reading: ReadingOptions) -> Grid:
     data, encoding = _as_utf8(data, reading.encoding)
     limits.check_shape(rows=(data.count(b"\n") or data.count(b"\r")) - layout.HEAD_ROWS)
-    start = next((line.lstrip() for line in _lines(data) if line.strip() and line[0] != "%"), "")
+    start = next((line.lstrip() for line in _lines(data, reading.skip_lines) if line.strip() and line[0] != "%"), "")
     if not start:
         raise DataError("The file is empty. Export the table again.")
     if not reading.separator and start.lower().startswith("@relation"):
-        grid, form = _arff(data), "as ARFF"
+        grid, form = _arff(data, reading), "as ARFF"
     elif not reading.separator and re.match(r'\{\s*"|\[\s*[{\[]|[{\[]$', start):
-        grid, form = _json_lines(data), "as JSON Lines"
+        grid, form = _json_lines(_lines(data, reading.skip_lines)), "as JSON Lines"
     else:
-        grid, separator = delimited.read(_lines(data), reading)
+        grid, separator = delimited.read(_lines(data, reading.skip_lines), reading)
         form = f"separated by {SEPARATORS[separator].lower()}"
     return replace(
         grid,
@@ -70,17 +71,20 @@ def _as_utf8(data: bytes, stated: str | None) -> tuple[bytes, str]:
     return text.removeprefix("\ufeff").removesuffix("\x1a").encode(), stated or _ENCODINGS.get(encoding, "UTF-8")
 
 
-def _lines(data: bytes) -> Iterator[str]:
+def _lines(data: bytes, skip: int | None) -> Iterator[str]:
+    """The first ``skip`` lines come as blank ones, so that the others keep their numbers."""
     for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8"), 1):
         if len(line) > _LONGEST_LINE and not line.startswith(("[", "{")):
             limits.check_shape(columns=max(map(line.count, ",;\t|")) + 1)
             raise DataError(f"Line {number:,} has over a million characters. Put each row on its own line.")
-        yield line
+        yield line if number > (skip or 0) else "\n"
 
 
-def _arff(data: bytes) -> Grid:
-    # The library knows no dates, so they are read as text.
-    lines = (re.sub(r"(?i)^(@attribute\s+.*?)\s+date(\s+['\"].*|\s+\S+)?\s*$", r"\1 string", x) for x in _lines(data))
+def _arff(data: bytes, reading: ReadingOptions) -> Grid:
+    # The library knows no dates, and would cut the fraction off a number in a column of integers.
+    lines = _lines(data, reading.skip_lines)
+    lines = (re.sub(r"(?i)^(@attribute\s+.*?)\s+date(\s+['\"].*|\s+\S+)?\s*$", r"\1 string", line) for line in lines)
+    lines = (re.sub(r"(?i)^(@attribute\s+.*?)\s+integer\s*$", r"\1 real", line) for line in lines)
     limits.check_shape(data.count(b"\n") - layout.HEAD_ROWS, len(re.findall(rb"(?im)^@attribute", data)))
     try:
         content = arff.load(lines)
@@ -98,24 +102,27 @@ def _arff(data: bytes) -> Grid:
     return Grid([name for name, _ in content["attributes"]], columns, np.arange(len(rows)) + 1)
 
 
-def _json_lines(data: bytes) -> Grid:
+def _json_lines(text: Iterator[str]) -> Grid:
     cells: dict[str, list[object]] = defaultdict(list)
     lines: list[int] = []
-    for number, line in enumerate(_lines(data), 1):
+    for number, line in enumerate(text, 1):
         if not line.strip():
             continue
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
             record = None
-        if not isinstance(record, dict):
+        if not isinstance(record, dict) or (record and all(isinstance(v, dict | list) for v in record.values())):
             raise DataError(
-                f"Line {number:,} is not one JSON object. dpfair reads JSON Lines, with one object a line, and no "
-                "other JSON. Mend that line, or save the table as JSON Lines or CSV."
+                f"Line {number:,} is not one JSON object of plain values. dpfair reads JSON Lines, with one object "
+                "a line, and no other JSON. Mend that line, or save the table as JSON Lines or CSV."
             )
         for name, value in record.items():
             cells[name] += [None] * (len(lines) - len(cells[name])) + [value]
         lines.append(number)
         limits.check_shape(len(lines), len(cells))
+    spellings = Counter(map(key, cells))
+    if alike := [name for name in cells if spellings[key(name)] > 1]:
+        raise DataError(f"The rows spell a key in several ways: {words.listed(alike)}. Write it in one.")
     columns = [typed.from_cells(column + [None] * (len(lines) - len(column))) for column in cells.values()]
-    return Grid(list(cells), columns, np.array(lines), line_word="line", usual_decimal=".")
+    return Grid(list(cells), columns, np.array(lines), line_word="line", usual_decimal=".", has_keys=True)

@@ -59,7 +59,7 @@ def _from_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], rows: in
 
 
 def read_statistical(reader_name: str, data: bytes) -> Grid:
-    """Read a file of Stata, SAS or SPSS. A code that has a value label is read as that label."""
+    """Read a file of Stata, SAS or SPSS, with its value labels."""
     import pyreadstat  # slow to import
 
     read = getattr(pyreadstat, reader_name)
@@ -68,13 +68,12 @@ def read_statistical(reader_name: str, data: bytes) -> Grid:
         limits.check_shape(metadata.number_rows or 0, metadata.number_columns)
         frame, metadata = read(io.BytesIO(data), row_limit=limits.MAX_ROWS + 1)
     grid = read_frame(frame)
-    for at, name in enumerate(frame.columns):
-        if labels := metadata.variable_value_labels.get(name):
-            # Labels on a few values of a quantity, as "Refused" on an age of 99, leave the others numbers.
-            column = from_cells([labels.get(cell, cell) for cell in frame[name]])
-            assert column, "these formats hold no lists"
-            is_category = frame[name].dropna().isin(labels).all()
-            grid.columns[at] = replace(column, declared="category" if is_category else None, order=(*labels.values(),))
+    for at, (name, column) in enumerate(zip(frame.columns, grid.columns, strict=True)):
+        if column and (labels := metadata.variable_value_labels.get(name)):
+            # Labels on a few values, as "70 or more" on an age, leave the column a quantity.
+            declared = "category" if frame[name].dropna().isin(labels).all() else column.declared
+            names = {str(code).removesuffix(".0"): tidy(label) for code, label in labels.items() if tidy(label)}
+            grid.columns[at] = replace(column, declared=declared, value_labels=names)
     return grid
 
 

@@ -25,6 +25,7 @@ def read(data: bytes, reading: ReadingOptions) -> Grid:
     rows = _rows(sheet)
     table = layout.find(_records(rows), reading, "row", is_sheet=True)
     lines = [line for line, _ in table.body]
+    _fill_merged_cells(sheet, rows, first_row=min(lines, default=1) - 1)
     columns = [typed.from_cells([rows[line - 1][at] for line in lines]) for at in range(table.width)]
     notes = [f"Sheet {words.quoted(sheet.name)} of a workbook.", *table.notes]
     applicable_options = ("sheet", "skip_lines", "header") if len(book.sheet_names) > 1 else ("skip_lines", "header")
@@ -64,6 +65,14 @@ def _rows(sheet: CalamineSheet, most: int | None = None) -> list[list[object]]:
     rows = sheet.to_python(skip_empty_area=False, nrows=most)
     # A workbook has one type for numbers, and shows a whole one without a fraction.
     return [[int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell for cell in row] for row in rows]
+
+
+def _fill_merged_cells(sheet: CalamineSheet, rows: list[list[object]], first_row: int) -> None:
+    """A cell that is merged down over several rows of data holds its value for all of them."""
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right < len(rows[0]) and top >= first_row:
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
 
 
 def _records(rows: list[list[object]]) -> Iterator[layout.Record]:

@@ -5,29 +5,36 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from dpfair.api.keywords import by_option_name, takes_options, with_documented_options
-from dpfair.data.encoding import INPUT_LIMIT, Inputs
+from dpfair.data.encoding import INPUT_LIMIT, Encoding, Inputs, encode
+from dpfair.data.matching import MISSING
 from dpfair.errors import DataError
-from dpfair.models.options import PRIVACY_OPTIONS
-from dpfair.privacy.receipt import LEFT_OUT, Receipt, delta_warning
+from dpfair.models.options import PRIVACY_OPTIONS, SETTING_OPTIONS
+from dpfair.privacy.receipt import LEFT_OUT, Receipt, delta_warning, too_few_rows
 from dpfair.service import array_training
 from dpfair.settings.network import Network
 from dpfair.settings.option import options_of
+from dpfair.settings.presets import IMPROVED, STUDY
 
 _OPTIONS = [
     *(option for option in PRIVACY_OPTIONS.values() if option.name != "clipping"),  # one rule needs each row's group
     *(replace(option, default=None) if option.depends_on_data else option for option in options_of(Network).values()),
+    replace(SETTING_OPTIONS["preset"], help='The "improved" network takes raw columns, and encodes them within ε.'),
 ]
 
 
 class DPClassifier(ClassifierMixin, BaseEstimator):
-    """A binary classifier trained with DP-SGD, on numeric inputs that are already scaled.
+    """A binary classifier trained with DP-SGD.
+
+    The study's network takes numbers that are already scaled. With ``preset="improved"`` it takes them unscaled, or a
+    DataFrame with text, dates and gaps, and an option that is left at its default takes the improved network's value.
 
     Give ``epsilon`` or ``noise``; with neither, ε is 5. ``delta``, ``batch_size`` and ``epochs`` suit the number of
     rows unless they are given. It neither reads nor writes dpfair's cache.
@@ -57,6 +64,9 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
     """
 
     __doc__ = with_documented_options(__doc__, _OPTIONS)
+    # A classifier that version 0.1 pickled has neither of these.
+    preset: str = STUDY
+    _encoding: Encoding | None = None
 
     @takes_options(_OPTIONS)
     def __init__(
@@ -72,8 +82,8 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array or sparse matrix of shape (rows, features)
-            Numbers of about unit size.
+        X : array, sparse matrix or DataFrame of shape (rows, features)
+            Numbers of about unit size; under the improved preset, any columns. Their dtypes are treated as public.
         y : array of shape (rows,)
             Labels with exactly two values.
 
@@ -89,14 +99,26 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         ValueError
             If scikit-learn refuses ``X`` or ``y``.
         """
-        X, y = validate_data(self, X, y, accept_sparse="csr")
+        is_improved = SETTING_OPTIONS["preset"].checked(self.preset) == IMPROVED
+        if is_improved:
+            X, y = self._columns(X, reset=True), column_or_1d(y, warn=True)
+            check_consistent_length(X, y)
+        else:
+            X, y = validate_data(self, X, y, accept_sparse="csr")
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) != 2:
             raise DataError(f"Only binary classification is supported. The target has {len(self.classes_)} class(es).")
         changes = {option.name: getattr(self, option.keyword) for option in _OPTIONS}
         seed = None if self.random_state is None else int(check_random_state(self.random_state).randint(2**31 - 1))
-        module, receipt = array_training.fit_network(_inputs(X), labels, changes, seed)
+        self._encoding = None
+        if is_improved:
+            given = {each.name: changes[each.name] for each in _OPTIONS if changes[each.name] != each.default}
+            module, self._encoding, receipt = array_training.fit_improved(X, labels, given, seed)
+        else:
+            module, receipt = array_training.fit_network(_inputs(X), labels, changes, seed)
+        if receipt and (warning := too_few_rows(receipt, len(labels), X.shape[1])):
+            warnings.warn(warning, stacklevel=2)
         if receipt and (warning := delta_warning(receipt.delta, len(labels))):
             warnings.warn(warning, stacklevel=2)
         # In double precision a row's score does not depend on its place in the batch.
@@ -107,7 +129,10 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """Return each row's logit for ``classes_[1]``, shaped (rows,). ``X`` is as for `fit`."""
         check_is_fitted(self, "receipt_")
-        values = _inputs(validate_data(self, X, accept_sparse="csr", reset=False)).value
+        if self._encoding:
+            values = encode(self._encoding, self._columns(X, reset=False)).dense()
+        else:
+            values = _inputs(validate_data(self, X, accept_sparse="csr", reset=False)).value
         first_weight = self._module[0].weight
         logits = self._module(first_weight.new_tensor(values))  # a tensor of the module's own precision
         return np.asarray(logits[:, 0].numpy())
@@ -115,8 +140,8 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's score for each of ``classes_``, shaped (rows, 2). ``X`` is as for `fit`.
 
-        Clipping pushes scores towards 0 and 1. Check their calibration on held-out rows before you read them as
-        probabilities.
+        Clipping pushes the study's network's scores towards 0 and 1, and the improved one's are calibrated from noisy
+        counts. Check them on held-out rows before you read them as probabilities.
         """
         logits = self.decision_function(X)
         return np.column_stack([expit(-logits), expit(logits)])
@@ -126,10 +151,22 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         selected = self.decision_function(X) > 0
         return np.asarray(self.classes_[selected.astype(int)])
 
+    def _columns(self, X: Any, reset: bool) -> pd.DataFrame:
+        """Return raw inputs as columns of numbers and of categories. Which is which follows from ``fit``'s dtypes."""
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, skip_check_array=True, reset=reset)
+        else:
+            X = validate_data(self, X, accept_sparse="csr", ensure_all_finite="allow-nan", reset=reset)
+            X = pd.DataFrame(X if isinstance(X, np.ndarray) else X.toarray())
+        if reset:
+            self._kinds = [dtype.kind for dtype in X.dtypes]
+        return pd.DataFrame({str(at): _column(X.iloc[:, at], kind) for at, kind in enumerate(self._kinds)})
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.preset == IMPROVED
         return tags
 
 
@@ -138,6 +175,14 @@ def _summary(receipt: Receipt, is_seeded: bool) -> dict[str, Any]:
     if is_seeded:
         left_out.append("Whoever knows random_state can rebuild the noise.")
     return {**receipt.summary(), "leaves_out": left_out}
+
+
+def _column(cells: pd.Series, kind: str) -> Any:
+    if kind in "iuf":
+        return pd.to_numeric(cells).to_numpy(float, na_value=np.nan)
+    if kind == "M":
+        return ((pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
+    return pd.Categorical(cells.astype("str").fillna(MISSING))
 
 
 def _inputs(matrix: Any) -> Inputs:

@@ -32,7 +32,7 @@ def draw_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
         Note(f"For one run of: {setting.describe()}."),
         receipts.receipt_lines(receipt),
         Heading("What it leaves out", level=3),
-        receipts.left_out_of_epsilon(),
+        receipts.left_out_of_epsilon(receipt),
     )
 
 

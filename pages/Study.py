@@ -70,10 +70,10 @@ def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive:
 
 with frame.page(frame.Page.STUDY) as page:
     render.draw(page.viewer, *page_parts.title(page.info, "the study"))
-    if page.viewer.may_train and buttons.offer_deeper_study(page.workspace, page.info, "study"):
+    if page.viewer.may_train and buttons.offer_deeper_study(page.workspace, page.info, page.selection.preset, "study"):
         st.rerun()
     tab, _ = widgets.tabs("study", TAB_LABELS)
-    setting, study = page.selection.setting, results.load_study(page.workspace, page.info)
+    setting, study = page.selection.setting, results.load_study(page.workspace, page.info, page.selection.preset)
     if tab is Tab.ALL_DATASETS:
         draw_all_datasets(page.viewer, page.info, page.selection.view)
     elif tab is Tab.NOTIONS:
@@ -85,7 +85,8 @@ with frame.page(frame.Page.STUDY) as page:
             "These rows have no study yet. It tunes a network with and without privacy, "
             f"then trains each {STUDY_RUNS} times."
         )
-        buttons.offer_job(page.viewer, page.info, "Run the study", StudyJob((page.info.about.name,)), explanation)
+        job = StudyJob((page.info.about.name,), preset=setting.preset)
+        buttons.offer_job(page.viewer, page.info, "Run the study", job, explanation)
     elif tab is Tab.SEARCH:
         draw_search(page.viewer, page.info, study, setting.with_sensitive)
     else:

@@ -17,6 +17,7 @@ from dpfair.settings.option import Option
 from dpfair.settings.training import Setting
 from dpfair.study import arm_settings, tradeoffs
 from dpfair.study.arm import Arm
+from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
 from dpfair.ui import buttons, components, frame, remedies, render, selection, url_state, widgets
 from dpfair.ui.context import PageContext, Viewer
@@ -48,18 +49,24 @@ def offer_to_train_stops(viewer: Viewer, comparison: Comparison, stops: list[Arm
 
 
 def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
-    stops = results.load_arms(page.workspace, page.info, arm_settings.epsilon_stops(setting), page.selection.runs)
+    by_preset = results.load_epsilon_stops(page.workspace, page.info, setting, page.selection.runs)
+    stops = by_preset[setting.preset]
     offer_to_train_stops(page.viewer, page.all_arms, stops)
     if not page.all_arms.baseline.scores or not any(arm.scores for arm in stops):
         return
     render.draw(
         page.viewer,
-        sections.against_epsilon(page.all_arms, stops, setting),
+        sections.against_epsilon(page.all_arms, by_preset),
         sections.about_stops(page.all_arms, stops),
-        Heading("The same for each group"),
     )
+    others = [page.all_arms.arm_in_role(Role.BOOSTED_TREES), *(arm for arms in by_preset.values() for arm in arms)]
+    if page.viewer.may_train and not any(arm.missing for arm in stops):  # one Train button at a time
+        missing = [spec for arm in others for spec in arm.missing]
+        explanation = "The other network and the boosted trees are drawn too, once they are trained."
+        buttons.offer_training(page.viewer, page.info, missing, explanation)
+    render.draw(page.viewer, Heading("The same for each group"))
     metric = widgets.pick_metric("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"])
-    render.draw(page.viewer, sections.groups_against_epsilon(page.all_arms, stops, metric))
+    render.draw(page.viewer, sections.groups_against_epsilon(page.all_arms, stops, metric, setting.preset))
 
 
 def select_clicked_cell(chart_key: str) -> None:

@@ -11,6 +11,7 @@ from dpfair import paths
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset
 from dpfair.jobs.runner import Runner
+from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import run_specs
 from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
@@ -34,6 +35,13 @@ def replace_searches(local: Store, dataset: Dataset) -> None:
     REFERENCE.save_study(info, study)
 
 
+def replace_improved_searches(local: Store, dataset: Dataset) -> None:
+    """Run the improved preset's searches, which are short enough to try everything on every fold."""
+    info, ensure_trained = dataset.info, Runner(local, dataset).ensure_trained
+    study = protocol.run_study(local, info, "exhaustive", False, None, ensure_trained, preset=IMPROVED)
+    REFERENCE.save_study(info, study)
+
+
 def add_missing_runs(local: Store, dataset: Dataset) -> None:
     """Train and ship every run that follows from the shipped searches and is not shipped yet."""
     info = dataset.info
@@ -42,6 +50,8 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
     tuned = study.winner(private=True, with_sensitive=True)
     others = [*clipping_rules.compared_settings(REFERENCE, info, tuned).values(), arm_settings.beyond_the_grid(tuned)]
     wanted = protocol.required_runs(study, with_slider_stops=True) + run_specs(others, arm_settings.STUDY_RUNS)
+    if improved := REFERENCE.study(info, IMPROVED):
+        wanted = list(dict.fromkeys(wanted + protocol.required_runs(improved, with_slider_stops=True)))
     missing = [spec for spec in wanted if not REFERENCE.has(info, spec)]
     Runner(local, dataset).ensure_trained(missing)
     for spec in missing:
@@ -53,11 +63,13 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=list(catalog.CATALOG))
-    parser.add_argument("--keep-searches", action="store_true", help="only add the runs that are not shipped yet")
+    parser.add_argument("--keep-searches", action="store_true", help="only add what is not shipped yet")
     arguments, workspace = parser.parse_args(), Workspace.from_environment()
     for name in arguments.datasets:
         started, rows = time.monotonic(), catalog.load(name, workspace.data_dir)
         if not arguments.keep_searches:
             replace_searches(workspace.local_store, rows)
+        if not REFERENCE.study(rows.info, IMPROVED):
+            replace_improved_searches(workspace.local_store, rows)
         add_missing_runs(workspace.local_store, rows)
         print(f"{name}: {(time.monotonic() - started) / 60:.1f} minutes", flush=True)

@@ -14,8 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dpfair.data import catalog, coverage
-from dpfair.data.encoding import encode
+from dpfair.data.encoding import encode, fit, with_aliases
 from dpfair.data.matching import Matcher, as_number
+from dpfair.data.schema import encoding_from
 from dpfair.data.tables import Recipe, prepare, read_table
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
@@ -92,14 +93,19 @@ def as_parquet(rows):
     return frame.assign(pay=pd.to_numeric(frame["pay"].str.replace(",", "."), errors="coerce")).to_parquet()
 
 
+def encoding_of(dataset, schema):
+    coverage.check_export(dataset, True, schema)
+    return with_aliases(encoding_from(schema, dataset.features), dataset.labels_of_codes)
+
+
 def as_the_network_sees(data, reading, recipe, schema=SCHEMA):
     """Return the encoding, the card's guesses, and each row's inputs, label and groups; None if it is refused."""
     try:
         dataset = prepare(read_table(data, reading), recipe, "t").dataset
-        encoding = coverage.export_encoding(dataset, True, schema)
+        encoding = encoding_of(dataset, schema)
     except DataError:
         return None
-    guesses = coverage.guesses(dataset, True, has_schema=True)
+    guesses = coverage.guesses(dataset, True, schema)
     covered = [name for name in dataset.sensitive if not any(f'"{name}"' in guess for guess in guesses)]
     inputs = pd.DataFrame(encode(encoding, dataset.features).dense()).assign(label=dataset.labels)
     return encoding, guesses, inputs, dataset.sensitive[covered]
@@ -192,7 +198,7 @@ def test_a_stray_quotation_mark_cannot_swallow_rows_of_an_export():
     data = "\n".join(line.replace('"54,314"', "5").replace('"67,505"', "6").replace('"1,250"', "7") for line in lines)
     dataset = prepare(read_table(data.encode(), STATED), RECIPES[0], "t").dataset
     with pytest.raises(DataError, match="runs over several lines, from line 6"):
-        coverage.export_encoding(dataset, True, SCHEMA)
+        encoding_of(dataset, SCHEMA)
 
 
 def test_whatever_was_left_unstated_is_named():
@@ -264,12 +270,10 @@ def test_an_export_whose_claim_would_be_false_is_refused(cli, tmp_path, columns,
 
 def test_adult_is_encoded_alike_with_the_race_spellings_of_its_own_file(workspace):
     adult = catalog.load("adult", workspace.data_dir)
-    (race,) = (column for column in coverage.export_encoding(adult, True, None) if column.name == "race")
+    (race,) = (column for column in with_aliases(fit(adult.features), adult.labels_of_codes) if column.name == "race")
     matcher = Matcher(race.values, race.aliases)
     assert race.values[matcher.find(" Asian-Pac-Islander")] == "Asian or Pacific Islander"
     spellings = ["White", "Black", "Other", "Amer-Indian-Eskimo", "Asian-Pac-Islander"]
     schema = {name: spellings if name == "race" else {"low": 0, "high": 1} for name in adult.features}
     schema |= {name: ["?"] for name in adult.features.select_dtypes("category") if name != "race"}
-    assert not any(
-        '"race"' in line for line in coverage.unlisted_values(adult, coverage.export_encoding(adult, True, schema))
-    )
+    assert not any('"race"' in line for line in coverage.unlisted_values(adult, True, schema))

@@ -16,6 +16,7 @@ from dpfair.service import Workspace, datasets, jobs, results, settings
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.network import Network
 from dpfair.settings.option import options_of
+from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import DEFAULT_RUNS, RUNS, Setting
 from dpfair.study.arm_settings import ARM_NAMES, Role
 
@@ -34,7 +35,8 @@ def train(
     """Train several runs of one setting, or take them from the cache if they are there.
 
     Give ``epsilon`` or ``noise``, but not both. An option that is left out keeps the value of the dataset's Tuned DP
-    network, whose ε is 5, or with ``private=False`` that of its Baseline.
+    network, whose ε is 5, or with ``private=False`` that of its Baseline. ``preset="improved"`` takes
+    both from the improved network.
 
     Parameters
     ----------
@@ -78,7 +80,7 @@ def train(
         loaded = dataset if isinstance(dataset, Dataset) else datasets.load_dataset(workspace, dataset)
         jobs.train_here(workspace, loaded, missing, hardware)
     arm = results.load_arm(workspace, info, setting, runs, role, name)
-    study_arms = results.load_study_arms(workspace, info, setting.with_sensitive)
+    study_arms = results.load_study_arms(workspace, info, setting)
     notes = other_fronts.about_runs(study_arms, arm, to_match="runs={}")
     if not private:
         notes += other_fronts.about_network(*settings.settings_without_privacy(workspace, info, changes))
@@ -107,8 +109,11 @@ def _name_and_role(setting: Setting, given_name: str | None) -> tuple[str, Role 
     """Return what to call a result, and the role that gives the baseline its usual colour."""
     if given_name:
         return str(given_name), None
+    prefix = "improved, " if setting.preset == IMPROVED else ""
     if setting.privacy:
-        return setting.privacy.describe(), None
+        return prefix + setting.privacy.describe(), None
+    if prefix:
+        return f"Improved {ARM_NAMES[Role.BASELINE]}", Role.BASELINE
     if isinstance(setting.model, Network):
         return ARM_NAMES[Role.BASELINE], Role.BASELINE
     return setting.model.kind, None

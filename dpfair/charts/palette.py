@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
+from dpfair.settings.presets import IMPROVED, STUDY
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
 
@@ -22,8 +23,17 @@ class Mark:
 
 _CIRCLE, _DIAMOND = Mark(BLUE, "circle", "●"), Mark(ORANGE, "diamond", "◆")
 _SQUARE, _TRIANGLE = Mark(GREEN, "square", "■"), Mark(PINK, "triangle-up", "▲")
-_MARKS = (_CIRCLE, _DIAMOND, _SQUARE, _TRIANGLE, Mark(GREY, "cross", "✚"), Mark(RED, "triangle-down", "▼"))
-_BY_ROLE = {Role.BASELINE: _CIRCLE, Role.TUNED_DP: _DIAMOND, Role.SELECTED: _SQUARE, Role.BASELINE_DP: _TRIANGLE}
+_CROSS = Mark(GREY, "cross", "✚")
+_MARKS = (_CIRCLE, _DIAMOND, _SQUARE, _TRIANGLE, _CROSS, Mark(RED, "triangle-down", "▼"))
+_BY_ROLE = {
+    Role.BASELINE: _CIRCLE,
+    Role.TUNED_DP: _DIAMOND,
+    Role.SELECTED: _SQUARE,
+    Role.BASELINE_DP: _TRIANGLE,
+    Role.BOOSTED_TREES: _CROSS,
+}
+SERIES_MARKS: dict[str, Mark] = {STUDY: _DIAMOND, IMPROVED: _SQUARE, Role.BASELINE: _CIRCLE, Role.BOOSTED_TREES: _CROSS}
+"""For the charts against ε, which draw each preset as a line."""
 
 
 @dataclass(frozen=True)

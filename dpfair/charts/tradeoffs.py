@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from dpfair.charts import theme
-from dpfair.charts.palette import BLUE, GREY, ORANGE, PINK, Palette
+from dpfair.charts.palette import BLUE, GREY, ORANGE, PINK, SERIES_MARKS, Palette
 from dpfair.charts.panels import Panel, cached_design
 from dpfair.charts.safe_text import shortened
 from dpfair.charts.theme import AltairChart
@@ -18,7 +18,7 @@ _LONGEST_NAME = 60
 
 
 def _with_plain(table: pd.DataFrame) -> pd.DataFrame:
-    """Mark the rows with infinite ε as "plain": they are the baseline, which is drawn as a dashed rule."""
+    """Mark the rows with infinite ε as "plain": they have no privacy, and are drawn as dashed rules."""
     plain = np.isinf(table["epsilon"])
     return table.assign(plain=plain, epsilon=table["epsilon"].where(~plain))
 
@@ -40,16 +40,23 @@ def _epsilon_layers(metric: str, x_title: str | None) -> AltairChart:
         alt.Tooltip("epsilon:Q", title="ε", format=".3~g"),
         alt.Tooltip("text:N", title="Mean"),
     ]
-    fill = alt.FillValue(ORANGE, condition={"test": "datum.collapsed", "value": "transparent"})
+    names, marks = list(map(str, SERIES_MARKS)), SERIES_MARKS.values()
+    colour = alt.Color("series:N", scale=alt.Scale(domain=names, range=[mark.colour for mark in marks]), legend=None)
+    shape = alt.Shape("series:N", scale=alt.Scale(domain=names, range=[mark.shape for mark in marks]), legend=None)
+    points = private.encode(x=x, y=y, color=colour, shape=shape, tooltip=tooltip)
     # Keeps the axis from magnifying a metric that is the same at every ε but for rounding.
     least = 0.005 if METRICS_AND_GAPS[metric].is_rate else 0.001
     room = alt.Chart().transform_calculate(low=f"max(datum.value - {least}, 0)", high=f"min(datum.value + {least}, 1)")
     return alt.layer(
         room.transform_filter("isValid(datum.value)").mark_rule(opacity=0, aria=False).encode(y="low:Q", y2="high:Q"),
-        private.mark_area(opacity=0.2, color=ORANGE).encode(x=x, y="low:Q", y2="high:Q"),
-        alt.Chart().transform_filter("datum.plain").mark_rule(color=BLUE, strokeDash=[5, 4], strokeWidth=2).encode(y=y),
-        private.mark_line(color=ORANGE).encode(x=x, y=y),
-        private.mark_point(color=ORANGE, opacity=1, size=45).encode(x=x, y=y, fill=fill, tooltip=tooltip),
+        private.mark_area(opacity=0.2).encode(x=x, y="low:Q", y2="high:Q", color=colour),
+        alt.Chart()
+        .transform_filter("datum.plain")
+        .mark_rule(strokeDash=[5, 4], strokeWidth=2)
+        .encode(y=y, color=colour),
+        private.mark_line().encode(x=x, y=y, color=colour),
+        points.transform_filter("!datum.collapsed").mark_point(opacity=1, size=55, filled=True),
+        points.transform_filter("datum.collapsed").mark_point(opacity=1, size=55, filled=False),
         data=alt.NamedData(metric),
     )
 

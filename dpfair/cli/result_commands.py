@@ -38,7 +38,7 @@ from dpfair.study.comparison import Comparison
 from dpfair.study.findings import findings_for
 from dpfair.study.main_comparison import MainComparison
 
-_WITH_SENSITIVE = SETTING_OPTIONS["with_sensitive"]
+_WITH_SENSITIVE, _PRESET = SETTING_OPTIONS["with_sensitive"], SETTING_OPTIONS["preset"]
 
 
 def train(
@@ -82,26 +82,30 @@ def study(
     hardware: HardwareFlags,
     depth: Annotated[str, SEARCH_DEPTH],
     with_sensitive: Annotated[bool, _WITH_SENSITIVE],
+    preset: Annotated[str, _PRESET],
     full: Annotated[
         bool, typer.Option("--full", help="Retrain here: the search, the arms and every slider stop.")
     ] = False,
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Compare Baseline, Baseline + DP and Tuned DP, searching and training where nothing is stored."""
+    """Compare Baseline, Baseline + DP and Tuned DP, searching and training where nothing is stored.
+
+    Under the improved preset, boosted trees take the place of Baseline + DP.
+    """
     info = data_argument.load_or_add_dataset(workspace, data, reading)
     settings.require_trainable(info)
     settings.check_view(info, view)
     if not full and not force:
-        _go_back_if_deep_enough(workspace, info, depth)
-    if full or force or not results.has_whole_study(workspace, info, depth):
-        job = StudyJob((info.about.name,), depth, full, force, hardware)
+        _go_back_if_deep_enough(workspace, info, depth, preset)
+    if full or force or not results.has_whole_study(workspace, info, depth, preset):
+        job = StudyJob((info.about.name,), depth, full, force, hardware, preset)
         plan = jobs.plan_job(workspace, job)
         output.inform(f"{plan.cached:,} fits are cached and {plan.remaining:,} remain: about {duration(plan.seconds)}.")
         run_job(workspace, job)
-    stored = results.load_study(workspace, info)
+    stored = results.load_study(workspace, info, preset)
     assert stored, "the job has just stored it"
-    if deeper := results.load_deeper_study(workspace, info):
+    if deeper := results.load_deeper_study(workspace, info, preset):
         output.inform(
             f"Note: This {stored.depth} search replaced a deeper one. --search {deeper.depth} goes back to it."
         )
@@ -180,11 +184,11 @@ def report(
         )
 
 
-def _go_back_if_deep_enough(workspace: Workspace, info: DatasetInfo, depth: str) -> None:
+def _go_back_if_deep_enough(workspace: Workspace, info: DatasetInfo, depth: str, preset: str) -> None:
     """Put a replaced study in use again if the search that is asked for needs it, and it is deep enough."""
-    in_use, deeper = results.load_study(workspace, info), results.load_deeper_study(workspace, info)
+    in_use, deeper = results.load_study(workspace, info, preset), results.load_deeper_study(workspace, info, preset)
     if in_use and deeper and is_deeper(depth, in_use.depth) and not is_deeper(depth, deeper.depth):
-        results.go_back_to_deeper_study(workspace, info)
+        results.go_back_to_deeper_study(workspace, info, preset)
 
 
 def _extra_arm_keys(main: MainComparison, given: str | None) -> list[str]:

@@ -7,9 +7,9 @@ change how any other is read. So whatever was chosen by looking at the whole fil
 from collections.abc import Iterable, Sequence
 
 from dpfair.data.dataset import Dataset
-from dpfair.data.encoding import Category, Encoding, fit, input_features, with_aliases
+from dpfair.data.encoding import Category, input_features, with_aliases
 from dpfair.data.matching import MISSING, as_number, key
-from dpfair.data.schema import Schema, encoding_from
+from dpfair.data.schema import DRAFT_KEY, Schema, encoding_from
 from dpfair.errors import DataError
 
 READING_CHOICES = {
@@ -25,20 +25,20 @@ READING_CHOICES = {
 _MOST_EXAMPLES = 5
 
 
-def export_encoding(dataset: Dataset, with_sensitive: bool, schema: Schema | None) -> Encoding:
-    """Return an export's encoding, from the schema or fitted on the training rows, unless it must be refused."""
+def check_export(dataset: Dataset, with_sensitive: bool, schema: Schema | None) -> None:
+    """Raise ``DataError`` if the card of an export would make a false claim, or the schema does not fit."""
     origin, features = dataset.origin, input_features(dataset, with_sensitive)
     if origin.overruled:
         raise DataError(f"{origin.overruled} An export follows what you state: correct that, or drop the column.")
     if schema is None:
-        return with_aliases(fit(features.iloc[dataset.split()[0]]), dataset.labels_of_codes)
+        return
     if named := [name for name in origin.left_out if key(name) in map(key, schema)]:
         raise DataError(
             f"The schema names columns that were left out on a guess from the rows: {', '.join(named)}.",
             remedy="Take them out of the schema, or state their types with --type.",
             remedy_on_page='Take them out of the schema, or add the file again with other "Column types".',
         )
-    if origin.keys and (absent := [name for name in schema if key(name) not in map(key, origin.keys)]):
+    if origin.keys and (absent := [name for name in schema if key(name) not in map(key, (*origin.keys, DRAFT_KEY))]):
         raise DataError(f"No row has these keys, which the schema names: {', '.join(absent)}. Take them out of it.")
     if origin.depends_on_others:
         raise DataError(
@@ -48,11 +48,9 @@ def export_encoding(dataset: Dataset, with_sensitive: bool, schema: Schema | Non
         )
     for name, labels in dataset.labels_of_codes.items():
         _check_numerals(name, list(labels))
-    encoding = encoding_from(schema, features)
-    for column in encoding:
+    for column in encoding_from(schema, features):
         if isinstance(column, Category) and _are_numerals(features[column.name].cat.categories):
             _check_numerals(column.name, column.values)
-    return with_aliases(encoding, dataset.labels_of_codes)
 
 
 def _are_numerals(values: Iterable[str]) -> bool:
@@ -66,25 +64,26 @@ def _check_numerals(name: str, codes: Sequence[str]) -> None:
         raise DataError(f"One number is listed in two ways for column {name!r}, such as 01 and 1. Keep one.")
 
 
-def guesses(dataset: Dataset, with_sensitive: bool, has_schema: bool) -> list[str]:
+def guesses(dataset: Dataset, with_sensitive: bool, schema: Schema | None) -> list[str]:
     """Return the choices that were made from the rows, and so lie outside ε."""
-    origin = dataset.origin
+    origin, has_schema = dataset.origin, schema is not None
+    found = ["the schema itself, which is a draft that was read from the data"] if DRAFT_KEY in (schema or ()) else []
     if not origin.is_known:
-        return ["how the file was read, and how its groups were formed"]
-    found = [READING_CHOICES[option] for option in origin.guessed]
+        return [*found, "how the file was read, and how its groups were formed"]
+    found += [READING_CHOICES[option] for option in origin.guessed]
     confirmed = set(input_features(dataset, with_sensitive).columns) if has_schema else set()
     for name, rule in origin.groups.items():
         if rule.is_grouping_guessed or (rule.is_type_guessed and name not in confirmed):
             found.append(f'how the values of "{name}" form groups')
     if not has_schema and origin.groups:
-        found.append("which columns are inputs, and their types")
+        found.append("which columns are inputs, and their types, which also decide whether a dash is missing")
     return found
 
 
-def unlisted_values(dataset: Dataset, encoding: Encoding) -> list[str]:
+def unlisted_values(dataset: Dataset, with_sensitive: bool, schema: Schema) -> list[str]:
     """Return a sentence for each column that has values which a schema lacks. They are for the operator alone."""
     sentences = []
-    for column in encoding:
+    for column in with_aliases(encoding_from(schema, input_features(dataset, with_sensitive)), dataset.labels_of_codes):
         if isinstance(column, Category):
             cells = dataset.features[column.name]
             unlisted = cells[column.positions(cells) < 0]
@@ -92,6 +91,6 @@ def unlisted_values(dataset: Dataset, encoding: Encoding) -> list[str]:
                 examples = ", ".join(f'"{value}"' for value in unlisted.unique()[:_MOST_EXAMPLES])
                 sentences.append(
                     f'The schema does not list the value of "{column.name}" in {len(unlisted):,} of {len(cells):,} '
-                    f"rows, such as {examples}. Such a value sets no input."
+                    f"rows, such as {examples}. The model cannot tell such values apart."
                 )
     return sentences

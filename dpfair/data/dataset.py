@@ -14,6 +14,7 @@ import pandas as pd
 
 from dpfair.data import splits
 from dpfair.data.origin import UNKNOWN, Origin
+from dpfair.settings.presets import STUDY
 
 Kind = Literal["training", "predictions"]
 Labels = Mapping[str, Mapping[str, str]]
@@ -45,6 +46,8 @@ class About:
     """Those caveats that could spoil the answer, and so stand beside it."""
     group_names: GroupNames = ()
     """They are no part of the fingerprint, so they can change without any retraining. Without them, values show."""
+    preset: str = STUDY
+    """The one that the dashboard opens the dataset with."""
 
 
 @dataclass(frozen=True)

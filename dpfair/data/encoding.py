@@ -1,6 +1,7 @@
-"""Encoding a dataset's columns as a network's inputs: numbers are standardised and categories made one-hot."""
+"""Encoding a dataset's columns as a network's inputs: numbers standardised or between knots, categories one-hot."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,12 +50,14 @@ class Number:
 
 @dataclass(frozen=True)
 class Category:
-    """A column of categories, with one input for each of ``values``. Any other value sets none."""
+    """A column of categories, with one input for each of ``values``."""
 
     name: str
     values: tuple[str, ...]
     aliases: tuple[tuple[str, str], ...] = ()
     """Pairs of a code and its name, either of which finds the one that is among ``values``."""
+    pools_others: bool = False
+    """All other values share one more input."""
 
     def positions(self, cells: pd.Series) -> np.ndarray:
         """Return each cell's position in ``values``, or -1."""
@@ -63,7 +66,21 @@ class Category:
         return np.array([*found, -1])[categorical.codes]
 
 
-Encoding = tuple[Number | Category, ...]
+@dataclass(frozen=True)
+class Knots:
+    """A column of numbers as piecewise-linear inputs: one for each knot, one for the rank, and one for missing.
+
+    A number between two knots shares a weight of 1 between them. One beyond the outer knots counts as on them.
+    """
+
+    name: str
+    knots: tuple[float, ...]
+    """At least two, in rising order."""
+
+
+RANK_SPREAD = 3.0
+"""The rank input runs from minus half of this at the first knot, to plus half at the last."""
+Encoding = tuple[Number | Category | Knots, ...]
 
 
 def fit(features: pd.DataFrame) -> Encoding:
@@ -92,24 +109,44 @@ def with_aliases(encoding: Encoding, labels: Labels) -> Encoding:
     )
 
 
+def _slots(column: Number | Category | Knots) -> int:
+    if isinstance(column, Knots):
+        return 3
+    return 2 if isinstance(column, Number) and column.marks_missing else 1
+
+
+def _filled(column: Number | Category | Knots, cells: pd.Series) -> tuple[list[tuple[Any, Any]], int]:
+    """Return each row's position and value for each of a column's slots, and the number of the column's inputs."""
+    if isinstance(column, Category):
+        codes, count = column.positions(cells), len(column.values)
+        if column.pools_others:
+            return [(np.where(codes < 0, count, codes), 1)], count + 1
+        return [(np.maximum(codes, 0), codes >= 0)], count
+    if isinstance(column, Number):
+        numbers = cells.clip(column.low, column.high).to_numpy(float)
+        scaled = np.nan_to_num(np.clip((numbers - column.centre) / column.scale, -INPUT_LIMIT, INPUT_LIMIT))
+        return ([(0, scaled), (1, np.isnan(numbers))], 2) if column.marks_missing else ([(0, scaled)], 1)
+    count, is_present = len(column.knots), cells.notna().to_numpy()
+    place = np.interp(cells.fillna(column.knots[0]).to_numpy(float), column.knots, np.arange(count))
+    lower = np.minimum(place.astype(int), count - 2)
+    return [
+        (np.where(is_present, lower, count + 1), 1 - (place - lower)),
+        (lower + 1, place - lower),
+        (count, is_present * RANK_SPREAD * (place / (count - 1) - 0.5)),
+    ], count + 2
+
+
 def encode(encoding: Encoding, features: pd.DataFrame) -> Inputs:
-    slots = len(encoding) + sum(isinstance(column, Number) and column.marks_missing for column in encoding)
+    slots = sum(map(_slots, encoding))
     index = np.empty((len(features), slots), dtype=np.int32)
     value = np.empty((len(features), slots), dtype=np.float32)
     slot = size = 0
     for column in encoding:
-        if isinstance(column, Category):
-            codes = column.positions(features[column.name])
-            filled = [(np.maximum(codes, 0), codes >= 0, len(column.values))]
-        else:
-            numbers = features[column.name].clip(column.low, column.high).to_numpy(float)
-            scaled = np.clip((numbers - column.centre) / column.scale, -INPUT_LIMIT, INPUT_LIMIT)
-            filled = [(0, np.nan_to_num(scaled), 1)]
-            if column.marks_missing:
-                filled.append((0, np.isnan(numbers), 1))
-        for position, amount, width in filled:
+        filled, inputs = _filled(column, features[column.name])
+        for position, amount in filled:
             index[:, slot], value[:, slot] = size + position, amount
-            slot, size = slot + 1, size + width
+            slot += 1
+        size += inputs
     return Inputs(index, value, size)
 
 
@@ -130,6 +167,26 @@ class EncodedSplit:
     examples: Examples
     to_score: Inputs
     encoding: Encoding
+
+
+@dataclass(frozen=True)
+class RawSplit:
+    """A split's rows before any encoding, for a model that finds its own."""
+
+    features: pd.DataFrame
+    labels: np.ndarray
+    groups: np.ndarray
+    group_count: int
+    to_score: pd.DataFrame
+    labels_of_codes: Labels
+
+
+def raw_split(dataset: Dataset, with_sensitive: bool, fold: int | None = None) -> RawSplit:
+    features, (train, scored) = input_features(dataset, with_sensitive), dataset.split(fold)
+    if features.columns.empty:
+        raise DataError(NO_COLUMN_LEFT)
+    labels, groups, group_count = dataset.labels[train], dataset.group_ids[train], len(dataset.info.groups)
+    return RawSplit(features.iloc[train], labels, groups, group_count, features.iloc[scored], dataset.labels_of_codes)
 
 
 def input_features(dataset: Dataset, with_sensitive: bool) -> pd.DataFrame:

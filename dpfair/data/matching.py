@@ -37,6 +37,14 @@ def as_number(text: str) -> float | None:
     return float(key(text)) if _NUMERAL.fullmatch(key(text)) and abs(float(key(text))) < 1e15 else None
 
 
+def canonical(text: str) -> str:
+    """Return one spelling for all that ``Matcher`` takes for this value. It tells nothing of how others spell it."""
+    number = as_number(text)
+    if number is not None:
+        return repr(number + 0.0).removesuffix(".0")
+    return MISSING if tidy(text).lower() in MISSING_MARKS else key(text)
+
+
 class Matcher:
     """Finds a value in a list of categories: by its ``key`` or, failing that, as the same number.
 

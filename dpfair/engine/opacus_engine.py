@@ -7,6 +7,7 @@ import torch
 from opacus import GradSampleModule
 from opacus.optimizers import DPOptimizer
 from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.optim.swa_utils import AveragedModel
 
 from dpfair.data.encoding import Examples
 from dpfair.engine.layout import Layout, flatten
@@ -35,7 +36,7 @@ def train(
     with one_thread(), torch.random.fork_rng(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Full backward hook")
         model = module = layout.module(layout.initial(streams)).to(device)
-        optimizer = optimizer_for(module, network)
+        optimizer, averaged = optimizer_for(module, network), AveragedModel(module)
         torch.manual_seed(streams.generator.initial_seed())  # dropout and noise
         if privacy:
             model = GradSampleModule(module, loss_reduction="sum")
@@ -53,6 +54,8 @@ def train(
             optimizer.zero_grad()
             (loss if privacy else loss / expected_size).backward()  # DPOptimizer divides after the noise
             optimizer.step()
+            if step + 1 >= plan.first_averaged_step(steps):
+                averaged.update_parameters(module)
             if step % 16 == 0:
                 on_progress(step / steps)
-    return flatten(module)
+    return flatten(averaged.module)

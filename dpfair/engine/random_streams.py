@@ -44,6 +44,11 @@ class RandomStreams:
         """Fill a CPU tensor with standard normal numbers."""
         out.normal_(generator=self.generator)
 
+    def normal(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Draw standard normal numbers in double precision, to add to counts."""
+        self.noise(out := torch.empty(shape, dtype=torch.float64))
+        return out.numpy()
+
     def _batch_bits(self, count: int) -> np.ndarray:
         return self._batches.random_raw(count)
 

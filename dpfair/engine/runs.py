@@ -7,6 +7,7 @@ import numpy as np
 
 from dpfair.privacy.receipt import Receipt
 from dpfair.privacy.releases import GRADIENTS, Release
+from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import Setting
 
 OnProgress = Callable[[float], None]
@@ -29,6 +30,7 @@ class RunPlan:
     seed: int
     releases: tuple[Release, ...] = ()
     """DP-SGD's steps first; empty without privacy."""
+    threshold_delta: float = 0.0
 
     def __post_init__(self) -> None:
         if bool(self.setting.privacy) != bool(self.releases):
@@ -36,7 +38,7 @@ class RunPlan:
 
     @classmethod
     def from_receipt(cls, setting: Setting, seed: int, receipt: Receipt | None) -> "RunPlan":
-        return cls(setting, seed, receipt.releases if receipt else ())
+        return cls(setting, seed, receipt.releases, receipt.threshold_delta) if receipt else cls(setting, seed)
 
     @classmethod
     def unaccounted(cls, setting: Setting, seed: int, noise_multiplier: float, train_rows: int) -> "RunPlan":
@@ -47,6 +49,14 @@ class RunPlan:
     @property
     def noise_multiplier(self) -> float:
         return self.releases[0].noise_multiplier if self.releases else 0.0
+
+    def noise_on(self, what: str) -> float:
+        """Return the noise multiplier of one release: 0 without privacy, and an error if the receipt lacks it."""
+        return {release.what: release.noise_multiplier for release in self.releases}[what] if self.releases else 0.0
+
+    def first_averaged_step(self, steps: int) -> int:
+        """Return the step, counted from 1, from which on the weights are averaged. The study keeps only the last."""
+        return steps // 2 + 1 if self.setting.preset == IMPROVED else steps
 
     def sampling(self, train_rows: int) -> tuple[float, int]:
         """Return a network's sample rate and number of steps: the accounted ones, if it is private."""

@@ -38,6 +38,7 @@ class Trainer:
         self.sample_rate, self.steps = plans[0].sampling(self.population)
         self.expected_size = self.sample_rate * self.population
         self.steps_taken = 0
+        self._first_averaged = plans[0].first_averaged_step(self.steps)
         self._examples = examples
 
         seeds = list(dict.fromkeys(plan.seed for plan in plans))
@@ -63,13 +64,18 @@ class Trainer:
             self._count_noise = self._column([on_counts for _, on_counts in noises])
 
     def train(self, on_progress: OnProgress = ignore_progress) -> None:
-        """Take exactly the planned number of steps."""
+        """Take exactly the planned number of steps. Averaging reads no row, and so costs no privacy."""
+        total = torch.zeros_like(self.stack.params)
         with one_thread():
             while self.steps_taken < self.steps:
                 self.noisy_sum()
                 self.update()
+                if self.steps_taken >= self._first_averaged:
+                    total += self.stack.params
                 if self.steps_taken % 64 == 0:
                     on_progress(self.steps_taken / self.steps)
+            if self._first_averaged < self.steps:
+                self.stack.params.copy_(total / (self.steps - self._first_averaged + 1))
 
     def noisy_sum(self) -> None:
         """Draw a Poisson batch, and leave its clipped sum of gradients, plus noise, in ``stack.grads``."""

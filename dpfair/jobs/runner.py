@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
 from dpfair.errors import ReadOnlyError
@@ -85,7 +86,7 @@ class Runner:
         scheduler = self.hardware.scheduler
         finished = cluster.run_on_cluster(scheduler, calls) if scheduler else pool.run_in_pool(workers, calls)
         for number, results in finished:
-            self.store.save_info(info)
+            self._save_info()
             for spec, fitted in zip(to_train[number], results, strict=True):
                 self._save(spec, fitted, receipts[spec])
             meters[number].reach(1.0, fits=len(results))
@@ -110,6 +111,13 @@ class Runner:
         plan = Plan.in_folder(self.store.root, [workload], self.hardware)
         plan.check()
         return plan.workers
+
+    def _save_info(self) -> None:
+        """Rows that were loaded again in Python must not undo the title and labels that a user gave the stored ones."""
+        info = self.dataset.info
+        stored = {each.fingerprint for each in self.store.infos(info.about.name)}
+        if info.about.name in CATALOG or info.fingerprint not in stored:
+            self.store.save_info(info)
 
     def _save(self, spec: RunSpec, fitted: Fitted, receipt: Receipt | None) -> None:
         """Store a run with its scores, or a search's fit with its metrics alone."""

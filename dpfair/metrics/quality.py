@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dpfair.metrics.scores import Grouping, Scores
+from dpfair.metrics.scores import Grouping, Scores, placements
 
 NEAR_CHANCE = 0.05
 """An AUC this close to 0.5 is near chance, however many rows it was measured on."""
@@ -75,3 +75,17 @@ def calibration(scores: Scores) -> Calibration | None:
         observed=float(labels[worst].mean()),
         rows=int(worst.sum()) / scores.runs,
     )
+
+
+def is_clearly_below(one_model: Scores, runs: Scores) -> bool:
+    """Say whether a model's AUC lies below what other runs, on other test rows, allow with 95% confidence."""
+    aucs, variance = [], 0.0
+    for scores in (one_model, runs):
+        if not scores.cells.sum(axis=0).min() > 1:
+            return False
+        shares = placements(scores, Grouping(("Everyone",), (0,) * len(scores.cells)))
+        by_label = shares[:, ~scores.labels], shares[:, scores.labels]
+        aucs.append(by_label[1].mean(axis=1))
+        variance += sum(each.var(axis=1, ddof=1).mean() / each.shape[1] for each in by_label)  # DeLong's
+    variance += aucs[1].var(ddof=1) * (1 + 1 / runs.runs) if runs.runs > 1 else 0
+    return bool(aucs[1].mean() - aucs[0].mean() > 1.96 * np.sqrt(variance))

@@ -7,10 +7,12 @@ import logging
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import log_ndtr, ndtr
 
 from dpfair.errors import SettingError
 from dpfair.privacy.receipt import Budget
@@ -33,9 +35,42 @@ _OPTIONS = options_of(Privacy)
 
 def account(query: BudgetQuery) -> Budget:
     """Answer a query: find σ for its target ε, or ε for its σ."""
+    if query.shares:
+        return _with_shares(query)
     if query.target_epsilon is not None:
         return calibrate(query.sample_rate, query.steps, query.target_epsilon, query.delta, query.other_releases)
     return spend(query.sample_rate, query.steps, query.noise_multiplier, query.delta, query.other_releases)
+
+
+def _with_shares(query: BudgetQuery) -> Budget:
+    """Turn each share into a release, and compose them all. The shares only divide: ε is accounted as ever.
+
+    Leaving out the categories below a threshold differs from a Gaussian release only if one row's own category passes
+    it. The chance of that is added to δ.
+    """
+    set_aside = query.delta * sum(share.of_delta for share in query.shares)
+    rest = replace(query, delta=query.delta - set_aside, shares=())
+    if query.target_epsilon is not None:
+        whole = _gaussian_mu(_OPTIONS["target_epsilon"].checked(query.target_epsilon), rest.delta) ** 2
+    else:
+        whole = _gaussian_mu(account(rest).epsilon, rest.delta) ** 2
+        whole /= 1 - sum(share.of_budget for share in query.shares)
+    releases = []
+    for share in query.shares:
+        noise = np.clip(math.sqrt(share.count / (share.of_budget * whole)), *NOISE_LIMITS)
+        releases.append(Release(share.what, float(f"{noise:.4g}"), share.count))
+    budget = account(replace(rest, other_releases=(*query.other_releases, *releases)))
+    curve = tuple((epsilon, min(1.0, delta + set_aside)) for epsilon, delta in budget.curve)
+    return replace(budget, delta=query.delta, curve=curve, threshold_delta=set_aside)
+
+
+def _gaussian_mu(epsilon: float, delta: float) -> float:
+    """Return the sensitivity over the noise of the one Gaussian release that spends (ε, δ) (Balle and Wang, 2018)."""
+
+    def excess(mu: float) -> float:
+        return float(ndtr(mu / 2 - epsilon / mu) - math.exp(epsilon + log_ndtr(-mu / 2 - epsilon / mu)) - delta)
+
+    return float(brentq(excess, 1e-16, 10 + 2 * math.sqrt(epsilon)))
 
 
 @lru_cache(maxsize=256)

@@ -4,7 +4,8 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from dpfair.clipping import RULES, split_noise
-from dpfair.privacy.releases import GRADIENTS, Release
+from dpfair.data.private_encoding import threshold
+from dpfair.privacy.releases import CATEGORIES, GRADIENTS, NUMBERS, Release
 from dpfair.settings.privacy import Privacy
 
 LEFT_OUT = {
@@ -12,6 +13,7 @@ LEFT_OUT = {
     "runs": "ε is that of one model. Other runs and other settings each spend their own.",
     "encoding": "The encoding (means, spreads, lists of categories) was fitted on the training rows without "
     "noise, and their number is treated as public.",
+    "columns": "The number of rows, and the columns with their types, are treated as public.",
     "test_rows": "The figures shown come from the test rows, which ε does not protect.",
     "seed": "Stored runs are seeded, so anyone with the seed can rebuild their noise, and runs with one seed "
     "share it: their ε values do not add up to a guarantee. Release only an exported model.",
@@ -34,6 +36,18 @@ class Budget:
     curve: tuple[tuple[float, float], ...]
     """Pairs (ε, δ) that all hold at once, from ε = 0 upwards."""
     other_releases: tuple[Release, ...] = field(default=(), kw_only=True)
+    threshold_delta: float = field(default=0.0, kw_only=True)
+    """The part of δ that is the chance of keeping a category which one row alone has."""
+
+    @property
+    def covers_encoding(self) -> bool:
+        return any(release.what == NUMBERS for release in self.other_releases)
+
+    @property
+    def left_out(self) -> list[str]:
+        """What ε does not cover in a stored run."""
+        unused = "encoding" if self.covers_encoding else "columns"
+        return [sentence for topic, sentence in LEFT_OUT.items() if topic != unused]
 
     @property
     def releases(self) -> tuple[Release, ...]:
@@ -69,7 +83,10 @@ class Receipt(Budget):
         if RULES[self.clipping].releases_counts:
             summary["gradient_noise"], summary["count_noise"] = split_noise(self.clipping, self.noise_multiplier)
         summary["releases"] = [asdict(release) for release in self.releases]
-        summary["leaves_out"] = list(LEFT_OUT.values())
+        if self.threshold_delta:
+            summary["threshold_delta"] = self.threshold_delta
+        summary["covers_encoding"] = self.covers_encoding
+        summary["leaves_out"] = self.left_out
         return summary
 
 
@@ -80,4 +97,16 @@ def delta_warning(delta: float, train_rows: int) -> str | None:
     return (
         f"δ = {delta:g} is not below 1/{train_rows:,}, one over the training rows: such a guarantee would "
         f"allow publishing whole rows. Choose δ below {1 / train_rows:.1e}."
+    )
+
+
+def too_few_rows(budget: Budget, train_rows: int, columns: int) -> str | None:
+    """Return a warning if noise would hide even common values from a private encoding. It reads no row."""
+    noise = {release.what: release.noise_multiplier for release in budget.other_releases}.get(CATEGORIES)
+    least = threshold(noise, budget.threshold_delta, columns) if noise else 0
+    if least < train_rows / 10:
+        return None
+    return (
+        f"{train_rows:,} training rows are too few to find an encoding within this budget. A category needs up to "
+        f"about {float(f'{least:.2g}'):,.0f} rows to be told from the noise, and numbers are placed only roughly."
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-GRADIENTS = "gradients"
+GRADIENTS, NUMBERS, CATEGORIES, SCORES = "gradients", "counts of numbers", "counts of categories", "counts of scores"
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,18 @@ class Release:
 
 
 @dataclass(frozen=True)
+class Share:
+    """A release over all the rows whose noise the accountant sets, so that it takes a share of the whole budget."""
+
+    what: str
+    of_budget: float
+    """Its share of μ², where μ is that of the one Gaussian release that would spend the whole (ε, δ)."""
+    count: int = 1
+    of_delta: float = 0.0
+    """The share of δ set aside for the chance that it reveals a value which one row alone has."""
+
+
+@dataclass(frozen=True)
 class BudgetQuery:
     """Asks what DP-SGD's steps and any other releases spend together, or what noise the steps need for a budget.
 
@@ -32,3 +44,4 @@ class BudgetQuery:
     noise_multiplier: float | None
     delta: float
     other_releases: tuple[Release, ...] = ()
+    shares: tuple[Share, ...] = ()

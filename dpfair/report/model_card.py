@@ -30,6 +30,7 @@ def model_card(on_test_rows: Comparison, has_public_encoding: bool, guesses: lis
         setting=arm.setting.describe(),
         receipt=receipts.receipt_lines(arm.receipt).items if arm.receipt else None,
         public_encoding=has_public_encoding,
+        private_encoding=bool(arm.receipt and arm.receipt.covers_encoding),
         guesses=guesses,
         left_out=left_out,
         view=on_test_rows.view.describe(),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dpfair.metrics import quality
 from dpfair.metrics.definitions import GAPS, METRICS
 from dpfair.metrics.gap_groups import unmeasured_metrics
-from dpfair.privacy.receipt import delta_warning
+from dpfair.privacy.receipt import delta_warning, too_few_rows
 from dpfair.sections import phrases
 from dpfair.settings.view import View
 from dpfair.study import rivals
@@ -27,7 +27,7 @@ def about_arms(comparison: Comparison) -> list[str]:
 
 def about_models(comparison: Comparison) -> list[str]:
     """Return the cautions that hold under any view."""
-    checks = (_diverged, _large_delta, about_ranking, _worse_than_constant, tuned_dp_loses)
+    checks = (_diverged, _large_delta, _too_few_rows, about_ranking, _worse_than_constant, tuned_dp_loses)
     return [caution for check in checks for caution in check(comparison)]
 
 
@@ -75,6 +75,13 @@ def _large_delta(comparison: Comparison) -> Iterator[str]:
         privacy = arm.setting.privacy if arm.setting else None
         if privacy and (warning := delta_warning(privacy.delta, comparison.info.train_rows)):
             yield warning
+
+
+def _too_few_rows(comparison: Comparison) -> Iterator[str]:
+    info = comparison.info
+    for arm in comparison.arms:
+        if arm.receipt and (warning := too_few_rows(arm.receipt, info.train_rows, len(info.columns))):
+            yield f"{arm.name}: {warning} Raise ε or use fewer columns; an export can take a public schema instead."
 
 
 def about_ranking(comparison: Comparison) -> Iterator[str]:

@@ -39,8 +39,10 @@ from dpfair.sections.blocks import (
 )
 from dpfair.sections.provenance import provenance
 from dpfair.settings.option import options_of
+from dpfair.settings.presets import IMPROVED
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.view import View
+from dpfair.study import rivals
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import STUDY_ROLES
 from dpfair.study.comparison import Comparison
@@ -112,7 +114,8 @@ def title(subject: Subject) -> list[Block]:
         question = "who gains, and who pays?"
     remark = ""
     if subject.on_screen and arm.role in STUDY_ROLES:
-        remark = f"Your setting is the study's {arm.name}, so all its {arm.runs} runs are shown."
+        whose = "" if arm.setting and arm.setting.preset == IMPROVED else "the study's "
+        remark = f"Your setting is {whose}{arm.name}, so all its {arm.runs} runs are shown."
     return page_parts.title(comparison.info, question, remark)
 
 
@@ -132,6 +135,19 @@ def _answer(subject: Subject) -> list[Block]:
         blocks += _subheading(subject, findings)
         blocks += [Statement(findings_text.answer(findings)), Notice(findings_text.rule_dependence(findings))]
     return blocks
+
+
+def _improved_preset(subject: Subject) -> list[Block]:
+    saving = rivals.saving_by_improved(subject.comparison, subject.featured[-1])
+    if not saving:
+        return []
+    cost = f"loses {saving.cost:.3f} against" if saving.cost >= 0.0005 else "loses nothing against"
+    return [
+        Paragraph(
+            f"The Improved network costs clearly less: at ε {saving.epsilon:.2g} it reaches AUC "
+            f"{saving.lead.after:.3f}, and {cost} its own Baseline."
+        )
+    ]
 
 
 def _cautions(subject: Subject) -> list[Block]:
@@ -233,8 +249,8 @@ def _receipts(subject: Subject) -> list[Block]:
                 receipts.receipt_lines(arm.receipt),
                 Note(" ".join(bounds)),
             ]
-    if blocks:
-        blocks.append(Details("What ε leaves out", [receipts.left_out_of_epsilon()]))
+    if spent := [arm.receipt for arm in subject.featured_arms if arm.receipt]:
+        blocks.append(Details("What ε leaves out", [receipts.left_out_of_epsilon(*spent)]))
     return blocks
 
 
@@ -284,6 +300,7 @@ SECTIONS = (
     Section(_settings, _REPORT_AND_TERMINAL, needs_scores=False),  # a page has them in the chart's legend
     Section(_dataset_warnings, _SCREEN_AND_REPORT, needs_scores=False),  # a command prints warnings before it trains
     Section(_answer),
+    Section(_improved_preset),
     Section(_cautions, _SCREEN_AND_REPORT, needs_scores=False),
     Section(_headline_numbers, _SCREEN_AND_REPORT),
     Section(_gaps),

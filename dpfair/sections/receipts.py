@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dpfair.privacy import risk
-from dpfair.privacy.receipt import LEFT_OUT, Budget
+from dpfair.privacy.receipt import Budget
 from dpfair.sections.blocks import Bullets, Pairs
 from dpfair.settings.option import options_of
 from dpfair.settings.privacy import Privacy
@@ -31,14 +31,17 @@ def receipt_lines(budget: Budget) -> Pairs:
         if key in summary
     }
     for release in budget.other_releases:
-        details = f"{release.count:,} times at sample rate {release.sample_rate:.4g}"
-        lines[f"Noise on {release.what}"] = f"{release.noise_multiplier:.4g}, {details}"
+        times = "once" if release.count == 1 else f"{release.count:,} times"
+        rate = f" at sample rate {release.sample_rate:.4g}" if release.sample_rate < 1 else ""
+        lines[f"Noise on {release.what}"] = f"{release.noise_multiplier:.4g}, {times}{rate}"
+    if budget.threshold_delta:
+        lines["Part of δ for rare categories"] = f"{budget.threshold_delta:.4g}"
     meanings = {_LABELS[key]: option.help for key, option in options_of(Privacy).items() if key in _LABELS}
-    return Pairs(lines, in_one_row=True, help=meanings)
+    return Pairs(lines, in_one_row=not budget.other_releases, help=meanings)
 
 
-def left_out_of_epsilon() -> Bullets:
-    return Bullets(list(LEFT_OUT.values()))
+def left_out_of_epsilon(*budgets: Budget) -> Bullets:
+    return Bullets(list(dict.fromkeys(sentence for budget in budgets for sentence in budget.left_out)))
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from dpfair.metrics.definitions import METRICS_AND_GAPS, SUMMARY_METRICS, is_in_
 from dpfair.models.options import SETTING_OPTIONS
 from dpfair.sections import arm_charts, captions, cautions, findings_text, page_parts, tables
 from dpfair.sections.blocks import Block, Bullets, Cell, Chart, Details, Download, Heading, Note, Notice, Table
+from dpfair.settings.presets import IMPROVED
 from dpfair.settings.view import View
 from dpfair.store.records import Study
-from dpfair.study.arm_settings import ARM_NAMES, STUDY_ROLES, Role
+from dpfair.study.arm_settings import ARM_NAMES, Role
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import findings_for
 from dpfair.study.published import METRICS_REPORTED, published_metrics
@@ -66,6 +67,12 @@ def three_arms(comparison: Comparison, study: Study) -> list[Block]:
             "Baseline is the best network without privacy, Baseline + DP is that network with DP-SGD added, and "
             f"Tuned DP is the best network with it. {captions.search(comparison.info, study)}"
         )
+        if study.preset == IMPROVED:
+            explanation = (
+                "These arms are dpfair's own, and not the published study's. Baseline is the best improved network "
+                "without privacy, Tuned DP is the best with it, and the boosted trees show what a strong model without "
+                f"privacy reaches. {captions.search(comparison.info, study)}"
+            )
         blocks += [page_parts.legend(comparison), arm_charts.run_chart(comparison), Note(explanation)]
     return blocks
 
@@ -73,9 +80,9 @@ def three_arms(comparison: Comparison, study: Study) -> list[Block]:
 def with_and_without(with_sensitive: Comparison, without_sensitive: Comparison) -> list[Block]:
     """Return each arm's summary with the sensitive columns among its inputs, and without them."""
     rows = []
-    for role in STUDY_ROLES:
+    for name in (arm.name for arm in with_sensitive.arms):
         for inputs, comparison in (("with", with_sensitive), ("without", without_sensitive)):
-            arm = comparison.arm_in_role(role)
+            arm = comparison.arm(name)
             if arm.scores:
                 rows.append([arm.name, inputs, *tables.summary_cells(comparison.metrics[arm.name])])
     if not rows:
@@ -128,8 +135,9 @@ def beside_published(studies: Mapping[DatasetInfo, Study]) -> list[Block]:
 def search(info: DatasetInfo, study: Study, trials: pd.DataFrame, gap: str, with_poor_ones: bool) -> list[Block]:
     """Return some of a study's ``trials`` as AUC against a gap, and a chart of which options mattered."""
     min_auc = 0 if with_poor_ones else trials["auc"][trials["winner"]].min() - _POOR_AUC_MARGIN
+    merit = "AUC less the Brier score" if study.preset == IMPROVED else "AUC alone"
     caption = (
-        f"{captions.search(info, study)} Diamonds are the winners, chosen by AUC alone among those tried on all five "
+        f"{captions.search(info, study)} Diamonds are the winners, chosen by {merit} among those tried on all five "
         f"folds; a mark above one was lucky on its single fold. Gaps are at threshold {View.threshold:g} and minimum "
         f"count {View.min_count}. Crosses select almost nobody or everybody, so their small gaps are no fairness: "
         f"{trials['collapsed'].sum():,} of these {len(trials):,} do."

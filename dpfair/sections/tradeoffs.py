@@ -1,21 +1,24 @@
 """The text, tables and charts of the Trade-offs page: metrics by ε, noise, clip norm and threshold; best choices."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
+import numpy as np
 import pandas as pd
 
 from dpfair.charts import tradeoffs as charts
+from dpfair.charts.palette import SERIES_MARKS
 from dpfair.charts.panels import Panel
 from dpfair.metrics import curves
 from dpfair.metrics.definitions import DECISION_METRICS, METRICS, SUMMARY_METRICS, format_metric
 from dpfair.sections import captions, cautions, page_parts, phrases
-from dpfair.sections.blocks import Block, Chart, Download, Notice, Statement
+from dpfair.sections.blocks import Block, Chart, Download, Legend, LegendEntry, Notice, Statement
+from dpfair.settings.presets import PRESETS
 from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import Setting
 from dpfair.study import tradeoffs
 from dpfair.study.arm import Arm
+from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
 
 
@@ -26,21 +29,40 @@ class Curve(StrEnum):
     CALIBRATION = "calibration"
 
 
-def against_epsilon(comparison: Comparison, stops: Sequence[Arm], setting: Setting) -> Chart:
-    """Return each summary metric at the stops of the ε slider, with the baseline as a line."""
-    table = _with_settings(tradeoffs.by_setting(comparison, [*stops, comparison.baseline], SUMMARY_METRICS))
+def against_epsilon(comparison: Comparison, by_preset: Mapping[str, Sequence[Arm]]) -> Chart:
+    """Return each summary metric at the stops of the ε slider under each preset, and the arms without privacy."""
+    series = dict(by_preset)
+    for role in (Role.BASELINE, Role.BOOSTED_TREES):
+        series[role] = [comparison.arm_in_role(role)]
+    trained = {name: arms for name, arms in series.items() if any(arm.scores for arm in arms)}
+    tables = [
+        tradeoffs.by_setting(comparison, arms, SUMMARY_METRICS).assign(series=str(name))
+        for name, arms in trained.items()
+    ]
+    table = _with_settings(pd.concat(tables, ignore_index=True))
     return Chart(
         lambda font_size: charts.against_epsilon(table),
         columns=3,
-        caption="Orange is the mean at each ε, with a band from the lowest run to the highest; the dashed line is "
-        "Baseline. A hollow mark selects almost nobody or everybody. All else is as in Your setting "
-        f"({setting.describe()}). {captions.decisions(comparison.view)}.",
+        caption="A line is the mean at each ε, with a band from the lowest run to the highest. Dashed lines have no "
+        "privacy. A hollow mark selects almost nobody or everybody.",
+        legend=Legend(
+            [_series_entry(name, arms[0]) for name, arms in trained.items()], captions.decisions(comparison.view)
+        ),
         download=_download(comparison, "epsilon", table),
     )
 
 
-def groups_against_epsilon(comparison: Comparison, stops: Sequence[Arm], metric: str) -> Chart:
+def _series_entry(series: str, arm: Arm) -> LegendEntry:
+    assert arm.setting
+    if not arm.setting.privacy:
+        return LegendEntry(SERIES_MARKS[series], arm.name, phrases.describe_arm(arm))
+    _, _, rest = phrases.describe_arm(arm).partition(", ")  # all but its ε
+    return LegendEntry(SERIES_MARKS[series], f"{PRESETS[series]} network", rest)
+
+
+def groups_against_epsilon(comparison: Comparison, stops: Sequence[Arm], metric: str, preset: str) -> Chart:
     table = tradeoffs.by_group(comparison, [*stops, comparison.baseline], metric)
+    table["series"] = np.where(np.isinf(table["epsilon"]), str(Role.BASELINE), preset)
     return Chart(
         lambda font_size: [charts.groups_against_epsilon(table, metric)],
         caption="ε runs along the bottom. Test rows are in brackets; † marks too few to enter a gap.",

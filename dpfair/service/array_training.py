@@ -1,17 +1,19 @@
-"""Training one network on arrays of numbers, for the scikit-learn classifier. It reads and writes no file."""
+"""Training one network on an array or a data frame, for the scikit-learn classifier. It reads and writes no file."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from dpfair.data.encoding import Examples, Inputs
-from dpfair.engine.runs import RunPlan
-from dpfair.models.options import SettingChanges, with_changes
+from dpfair.data.encoding import Encoding, Examples, Inputs, RawSplit
+from dpfair.engine.runs import RunPlan, ignore_progress
+from dpfair.models.options import PRIVATE, SettingChanges, with_changes
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.network import default_network
 from dpfair.settings.privacy import default_privacy
 from dpfair.settings.training import Setting
 from dpfair.store.budgets import receipt_for
+from dpfair.study.arm_settings import improved_setting
 
 
 def fit_network(
@@ -30,3 +32,19 @@ def fit_network(
     plan = RunPlan.from_receipt(setting, seed or 0, receipt)
     module, _ = fitting.fit_one(examples, inputs, plan, is_secret=seed is None)
     return module, receipt
+
+
+def fit_improved(
+    features: pd.DataFrame, labels: np.ndarray, changes: SettingChanges, seed: int | None
+) -> tuple[Any, Encoding, Receipt | None]:
+    """Do the same under the improved preset, on columns of numbers and categories; return its encoding too."""
+    from dpfair.engine import fitting, improved  # these load torch
+
+    is_private = PRIVATE.checked(changes.get(PRIVATE.name, True))
+    setting = with_changes(improved_setting(len(labels), is_private), changes, len(labels))
+    receipt = receipt_for(None, setting, len(labels))
+    rows = RawSplit(features, labels.astype(np.uint8), np.zeros(len(labels), np.int64), 1, features, {})
+    plan = RunPlan.from_receipt(setting, seed or 0, receipt)
+    trained = improved.fit(rows, [plan], "cpu", ignore_progress, fitting.streams_maker(is_secret=seed is None))
+    module, _ = fitting.as_module(trained.layout, trained.runs[0])
+    return module, trained.encoding, receipt

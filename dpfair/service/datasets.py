@@ -8,6 +8,7 @@ from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.download import Download
 from dpfair.errors import DataError, DpfairError
 from dpfair.jobs.slot import JobSlot
+from dpfair.settings.presets import IMPROVED, PRESETS
 from dpfair.store import datasets, exports, removal
 from dpfair.store.workspace import Workspace
 
@@ -93,7 +94,7 @@ def stored_version(workspace: Workspace, name: str) -> DatasetInfo | None:
 def version_to_show(workspace: Workspace, name: str) -> DatasetInfo:
     """Return the version that the dashboard opens with: one with a study, local before shipped, or else the first."""
     versions = dataset_versions(workspace, name)
-    studied = [info for info in versions if workspace.store.study(info)]
+    studied = [info for info in versions if any(workspace.store.study(info, preset) for preset in PRESETS)]
     return studied[-1] if studied else versions[0]
 
 
@@ -113,6 +114,8 @@ def is_downloaded(workspace: Workspace, download: Download) -> bool:
 def add_dataset(workspace: Workspace, dataset: Dataset) -> Dataset:
     """Keep an imported table's rows in the cache, where jobs and the dashboard find them. Return it as it is kept."""
     dataset = datasets.apart_from_namesake(workspace, dataset)
+    earlier = stored_version(workspace, dataset.about.name)
+    dataset = replace(dataset, about=replace(dataset.about, preset=earlier.about.preset if earlier else IMPROVED))
     datasets.save(workspace, dataset)
     return dataset
 

@@ -1,20 +1,24 @@
 """The privacy guarantee: budgets and receipts, audits, and models exported for release."""
 
+import json
 from pathlib import Path
 
 from dpfair.data import coverage
 from dpfair.data import schema as schemas
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import DatasetInfo
+from dpfair.data.encoding import input_features
 from dpfair.data.schema import Schema
+from dpfair.errors import SettingError
 from dpfair.jobs.kinds.audit import AUDITS
 from dpfair.jobs.kinds.export import ExportJob
 from dpfair.privacy.audit import Audit
-from dpfair.privacy.receipt import Budget, Receipt
+from dpfair.privacy.receipt import Budget, Receipt, too_few_rows
 from dpfair.privacy.releases import BudgetQuery
+from dpfair.settings.presets import IMPROVED
 from dpfair.settings.privacy import SAMPLE_RATE, STEPS, Privacy
 from dpfair.settings.training import Setting
-from dpfair.store import budgets, datasets, exports
+from dpfair.store import budgets, datasets, exports, files
 from dpfair.store.exports import Export
 from dpfair.store.workspace import Workspace
 from dpfair.study.arm import Arm
@@ -50,19 +54,36 @@ def read_schema(content: bytes) -> Schema:
 
 def review_export(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> list[str]:
     """Return what the operator should know before spending ε, or raise the error that would stop the export."""
+    found = []
+    finds_encoding = setting.preset == IMPROVED and schema is None
+    receipt = budgets.receipt_for(workspace.store, setting, info.train_rows) if finds_encoding else None
+    if receipt and (warning := too_few_rows(receipt, info.train_rows, len(info.columns))):
+        found.append(f"{warning} A schema of public ranges and categories would spend nothing on it.")
     if not datasets.is_available(workspace, info.about.name) or (schema is None and info.about.name in CATALOG):
-        return []
+        return found
     dataset = datasets.load(workspace, info.about.name)
-    encoding = coverage.export_encoding(dataset, setting.with_sensitive, schema)
-    if schema is None:
-        return []
-    found = coverage.unlisted_values(dataset, encoding)
-    if setting.privacy and (guesses := coverage.guesses(dataset, setting.with_sensitive, has_schema=True)):
+    coverage.check_export(dataset, setting.with_sensitive, schema)
+    if schema is not None:
+        found += coverage.unlisted_values(dataset, setting.with_sensitive, schema)
+    guesses = coverage.guesses(dataset, setting.with_sensitive, schema)
+    if guesses and setting.privacy and (finds_encoding or schema is not None):
         found.append(
             f"ε does not cover what was guessed from the file, and the card will say so: {'; '.join(guesses)}. "
-            "To cover it, give the file again with those reading options, column types and bands stated."
+            "To cover it, state those reading options and bands, and confirm the columns with a public schema."
         )
     return found
+
+
+def draft_schema(workspace: Workspace, info: DatasetInfo, setting: Setting) -> bytes:
+    """Return a schema file to edit. It is read from the rows without noise, and says so."""
+    features = input_features(datasets.load(workspace, info.about.name), setting.with_sensitive)
+    return json.dumps(schemas.draft(features), indent=1, ensure_ascii=False).encode()
+
+
+def save_draft_schema(workspace: Workspace, info: DatasetInfo, setting: Setting, file: Path) -> None:
+    if file.exists():
+        raise SettingError(f"{file} already exists. Name a new file, so that no edited schema is lost.")
+    files.replace_users_file(file, draft_schema(workspace, info, setting))
 
 
 def folder_export_job(info: DatasetInfo, setting: Setting, schema: Schema | None, folder: Path) -> ExportJob:

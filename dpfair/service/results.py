@@ -9,6 +9,7 @@ from pathlib import Path
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.jobs.slot import JobSlot
+from dpfair.settings.presets import PRESETS, STUDY
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.store import datasets, files
@@ -17,7 +18,7 @@ from dpfair.store.workspace import Workspace
 from dpfair.study import claims, clipping_rules, main_comparison, protocol, tradeoffs
 from dpfair.study.arm import Arm, prediction_arms
 from dpfair.study.arm import load_arm as load_stored_arm
-from dpfair.study.arm_settings import Role
+from dpfair.study.arm_settings import Role, epsilon_stops
 from dpfair.study.comparison import Comparison
 from dpfair.study.main_comparison import MainComparison
 
@@ -42,12 +43,14 @@ def load_setting_alone(workspace: Workspace, info: DatasetInfo, setting: Setting
     arms = [load_arm(workspace, info, setting, runs, Role.SELECTED)]
     if view.match_selection_rate:
         arms.insert(0, load_comparison(workspace, info, setting, runs, view).all_arms.baseline)
-    return Comparison(info, arms, view, load_study_arms(workspace, info, setting.with_sensitive))
+    return Comparison(info, arms, view, load_study_arms(workspace, info, setting))
 
 
-def load_study_arms(workspace: Workspace, info: DatasetInfo, with_sensitive: bool) -> list[Arm]:
-    """Return the three arms of these rows' study, or none if they have no study."""
-    return main_comparison.study_arms(workspace.store, info, workspace.store.study(info), with_sensitive)
+def load_study_arms(workspace: Workspace, info: DatasetInfo, like: Setting) -> list[Arm]:
+    """Return the three arms of these rows' study with a setting's preset and inputs, or none if there is none."""
+    return main_comparison.study_arms(
+        workspace.store, info, workspace.store.study(info, like.preset), like.with_sensitive
+    )
 
 
 def load_arm(
@@ -58,6 +61,17 @@ def load_arm(
 
 def load_arms(workspace: Workspace, info: DatasetInfo, settings: Iterable[Setting], runs: int) -> list[Arm]:
     return [load_arm(workspace, info, setting, runs) for setting in settings]
+
+
+def load_epsilon_stops(workspace: Workspace, info: DatasetInfo, setting: Setting, runs: int) -> dict[str, list[Arm]]:
+    """Return, for each preset, an arm at each stop of the ε slider: of this setting, and of the other's default."""
+    stops = {}
+    for preset in PRESETS:
+        default = main_comparison.default_setting(workspace.store, info, setting.with_sensitive, preset)
+        stops[preset] = load_arms(
+            workspace, info, epsilon_stops(setting if preset == setting.preset else default), runs
+        )
+    return stops
 
 
 def load_every_arm(workspace: Workspace, info: DatasetInfo, like: Setting, runs: int) -> list[Arm]:
@@ -71,26 +85,26 @@ def load_clipping_rules(workspace: Workspace, info: DatasetInfo, setting: Settin
     return Comparison(info, arms, view) if arms else None
 
 
-def load_study(workspace: Workspace, info: DatasetInfo) -> Study | None:
-    return workspace.store.study(info)
+def load_study(workspace: Workspace, info: DatasetInfo, preset: str = STUDY) -> Study | None:
+    return workspace.store.study(info, preset)
 
 
-def load_deeper_study(workspace: Workspace, info: DatasetInfo) -> Study | None:
+def load_deeper_study(workspace: Workspace, info: DatasetInfo, preset: str = STUDY) -> Study | None:
     """Return a study with a deeper search than the one in use, if a shallower Retrain has replaced one."""
-    return protocol.deeper_study(workspace.store, info)
+    return protocol.deeper_study(workspace.store, info, preset)
 
 
-def go_back_to_deeper_study(workspace: Workspace, info: DatasetInfo) -> None:
+def go_back_to_deeper_study(workspace: Workspace, info: DatasetInfo, preset: str = STUDY) -> None:
     """Put the deeper study in use again, unless a job is running. Its runs were never removed."""
     workspace.require_writable("changing the study")
     with JobSlot(workspace.cache_dir).claimed():
-        if deeper := load_deeper_study(workspace, info):
+        if deeper := load_deeper_study(workspace, info, preset):
             workspace.store.save_study(info, deeper)
 
 
-def has_whole_study(workspace: Workspace, info: DatasetInfo, depth: str) -> bool:
+def has_whole_study(workspace: Workspace, info: DatasetInfo, depth: str, preset: str = STUDY) -> bool:
     """Say whether this version of a dataset has a study, with all its runs, whose search was at least this deep."""
-    return protocol.is_stored(workspace.store, info, depth)
+    return protocol.is_stored(workspace.store, info, depth, preset)
 
 
 def load_study_comparison(

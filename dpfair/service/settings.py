@@ -5,7 +5,8 @@ from typing import Any
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import SettingError
 from dpfair.metrics.scores import Grouping, check_threshold
-from dpfair.models.options import SETTING_OPTIONS, SettingChanges, option_values, with_changes
+from dpfair.models.options import PRIVATE, SETTING_OPTIONS, SettingChanges, option_values, with_changes
+from dpfair.settings.presets import IMPROVED, STUDY
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.store.workspace import Workspace
@@ -18,15 +19,16 @@ def resolve_setting(
     """Return the dataset's Tuned DP setting, or its Baseline, with the user's changes.
 
     Without privacy, the API starts from Baseline, and the command line and the dashboard from Tuned DP's network.
-    The two differ, but programs rely on both.
+    The two differ, but programs rely on both. Under the improved preset, all start from Baseline.
     """
     require_trainable(info)
     with_sensitive = SETTING_OPTIONS["with_sensitive"].checked(changes.get("with_sensitive", True))
-    study = protocol.study_for_defaults(workspace.store, info)
-    if from_baseline:
-        start = arm_settings.baseline_setting(info, study, with_sensitive)
+    preset = SETTING_OPTIONS["preset"].checked(changes.get("preset", STUDY))
+    study = protocol.study_for_defaults(workspace.store, info, preset)
+    if from_baseline or (preset == IMPROVED and not PRIVATE.checked(changes.get(PRIVATE.name, True))):
+        start = arm_settings.baseline_setting(info, study, with_sensitive, preset)
     else:
-        start = arm_settings.private_setting(info, study, with_sensitive)
+        start = arm_settings.private_setting(info, study, with_sensitive, preset)
     setting = with_changes(start, changes, info.train_rows)
     if changes.get("learning_rate") is None:
         return clipping_rules.at_own_rate(workspace.store, info, setting)
@@ -43,6 +45,8 @@ def settings_without_privacy(
 def changes_for(workspace: Workspace, info: DatasetInfo, setting: Setting) -> dict[str, Any]:
     """Return the fewest changes from which ``resolve_setting`` makes this setting."""
     changes: dict[str, Any] = {} if setting.with_sensitive else {"with_sensitive": False}
+    if setting.preset != STUDY:
+        changes["preset"] = setting.preset
     defaults = option_values(resolve_setting(workspace, info, changes))
     values = option_values(setting)
     changes |= {name: value for name, value in values.items() if value != defaults.get(name)}

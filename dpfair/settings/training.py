@@ -9,6 +9,7 @@ from dpfair.errors import SettingError
 from dpfair.settings.model import Model
 from dpfair.settings.network import Network
 from dpfair.settings.option import HasOptions, Option, option_field
+from dpfair.settings.presets import IMPROVED, PRESETS, STUDY
 from dpfair.settings.privacy import Privacy
 
 DEFAULT_RUNS = 5
@@ -45,9 +46,19 @@ class Setting(HasOptions):
         choices={"stacked": "dpfair's stacked engine", "opacus": "Opacus"},
         in_dashboard=False,
     )
+    preset: str = option_field(
+        STUDY,
+        "Network",
+        "Study is the published study's network. Improved has finer inputs, which it finds within ε, and loses far "
+        "less to privacy.",
+        choices=PRESETS,
+        noun="The preset",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not isinstance(self.model, Network):  # it is the same under either preset, and so has one key
+            object.__setattr__(self, "preset", STUDY)
         if self.privacy and not self.model.trains_privately:
             raise SettingError(
                 f"The model {self.model.kind} cannot be trained with privacy. "
@@ -71,7 +82,7 @@ class Setting(HasOptions):
     def shape(self) -> tuple[object, ...]:
         """What settings must have in common to be trained together as one stack."""
         clipping = self.privacy.clipping if self.privacy else None
-        return self.model.shape, clipping, self.with_sensitive, self.engine
+        return self.model.shape, clipping, self.with_sensitive, self.engine, self.preset
 
     def with_model(self, **changes: Any) -> "Setting":
         """Return this setting with some of its model's hyperparameters changed."""
@@ -84,11 +95,13 @@ class Setting(HasOptions):
     def describe(self) -> str:
         """Return the whole setting in one line."""
         parts = [self.privacy.describe() if self.privacy else "no privacy", self.model.describe()]
+        if self.preset == IMPROVED:
+            parts[1] = f"improved network, {parts[1]}"
         if not self.with_sensitive:
             parts.append("sensitive columns not among the inputs")
         if self.engine == "opacus":
             parts.append("Opacus engine")
-        return "; ".join(parts) + self.describe_other_options(("with_sensitive", "engine"))
+        return "; ".join(parts) + self.describe_other_options(("with_sensitive", "engine", "preset"))
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,28 @@
 """Getting a setting's receipt from the cache or else from the accountant, which takes a second and loads torch."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from dpfair.errors import StoreError
 from dpfair.models.registry import kind_of
 from dpfair.privacy.receipt import Budget, Receipt
-from dpfair.privacy.releases import BudgetQuery
+from dpfair.privacy.releases import CATEGORIES, NUMBERS, BudgetQuery
 from dpfair.settings.training import Setting
 from dpfair.store.results import Store
 
 
-def receipt_for(store: Store | None, setting: Setting, train_rows: int) -> Receipt | None:
+def receipt_for(store: Store | None, setting: Setting, train_rows: int, has_schema: bool = False) -> Receipt | None:
     """Return what training a setting on so many rows spends, or None if it has no privacy.
 
-    With no ``store``, the accountant is asked and nothing is read or written.
+    With no ``store``, the accountant is asked and nothing is read or written. A schema makes the releases that find an
+    encoding needless, and their part of the budget goes to training.
     """
     if not setting.privacy:
         return None
-    return Receipt.of(budget_for(store, kind_of(setting).budget_query(setting, train_rows)), setting.privacy)
+    query = kind_of(setting).budget_query(setting, train_rows)
+    if has_schema:
+        query = replace(query, shares=tuple(share for share in query.shares if share.what not in (NUMBERS, CATEGORIES)))
+    return Receipt.of(budget_for(store, query), setting.privacy)
 
 
 def stored_receipt(store: Store, setting: Setting, train_rows: int) -> Receipt | None:

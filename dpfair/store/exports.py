@@ -14,6 +14,7 @@ from pathlib import Path
 from dpfair.data.dataset import DatasetInfo
 from dpfair.data.schema import Schema
 from dpfair.errors import SettingError
+from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import RunSpec, Setting
 from dpfair.store import files
 from dpfair.store.keys import ANY_KEY, content_key, run_key
@@ -33,7 +34,8 @@ class Export:
     made: datetime
     has_schema: bool
     warnings: Sequence[str] = ()
-    """Those on its card."""
+    """Those on its card, and one if it scores below its setting's stored runs."""
+    has_private_encoding: bool = False
 
 
 def check_folder(folder: Path) -> None:
@@ -73,6 +75,7 @@ def summary_file(setting: Setting, has_schema: bool, warnings: Sequence[str]) ->
     """Return the file, by its name, from which ``read`` learns what an export is."""
     made = datetime.now(UTC).isoformat(timespec="seconds")
     summary = {"setting": setting.describe(), "made": made, "has_schema": has_schema, "warnings": list(warnings)}
+    summary["has_private_encoding"] = bool(setting.privacy) and setting.preset == IMPROVED and not has_schema
     return {_SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode()}
 
 

@@ -36,4 +36,4 @@ def _run_key(fingerprint: str, test_digest: str, spec: RunSpec) -> str:
 
 def budget_key(query: BudgetQuery) -> str:
     steps = query.sample_rate, query.steps, query.target_epsilon, query.noise_multiplier
-    return content_key(*steps, query.delta, *map(astuple, query.other_releases))
+    return content_key(*steps, query.delta, *map(astuple, query.other_releases), *map(astuple, query.shares))

@@ -61,6 +61,10 @@ class Study:
     fairlearn: dict[str, dict[str, float]]
     """The metrics of each arm, by its role, as the original study computed them."""
 
+    @property
+    def preset(self) -> str:
+        return self.winners[0].preset
+
     def winner(self, private: bool, with_sensitive: bool) -> Setting:
         """Return the best setting of one of the four searches."""
         return next(

@@ -14,7 +14,7 @@ def clear_results(workspace: Workspace, name: str | None = None) -> None:
     """Remove one dataset's local results, or all. Rows, downloads and exports stay, since they cannot be remade."""
     results, budgets = f"results/{name or '*'}/{ANY_FINGERPRINT}", f"budgets/{ANY_KEY}.*"
     patterns = [results, f"damaged/{results}", f"staging/*/{results}", f"staging/*/damaged/{results}"]
-    patterns.append(f"staging/{name or '*'}/{budgets}")
+    patterns += [f"staging/{name or '*'}{preset}/{budgets}" for preset in ("", "+*")]
     if name is None:
         patterns += [budgets, f"damaged/{budgets}"]
     _remove(workspace, patterns)

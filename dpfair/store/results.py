@@ -18,6 +18,7 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import ReadOnlyError
 from dpfair.privacy.receipt import Budget
 from dpfair.privacy.releases import BudgetQuery
+from dpfair.settings.presets import STUDY
 from dpfair.settings.search import DEPTHS
 from dpfair.settings.training import RunSpec, Setting
 from dpfair.store import files, stored_form
@@ -29,7 +30,7 @@ T = TypeVar("T")
 log = logging.getLogger("dpfair")
 
 _INFO_FILE = "sheet.npz"  # the cache format calls a DatasetInfo a (data) sheet
-_STUDY_FILE = "study.npz"
+_STUDY = "study"
 _KEPT_STUDIES = "studies"
 
 
@@ -101,21 +102,21 @@ class Store:
         stored = self.run(info, spec) if spec.fold is None else self.fit(info, spec)
         return stored is not None
 
-    def study(self, info: DatasetInfo) -> Study | None:
-        return self._read(_folder(info) / _STUDY_FILE, Study.unpack)
+    def study(self, info: DatasetInfo, preset: str = STUDY) -> Study | None:
+        return self._read(_study_path(info, preset, _STUDY), Study.unpack)
 
     def save_study(self, info: DatasetInfo, study: Study) -> None:
-        self._write(_folder(info) / _STUDY_FILE, *study.pack())
+        self._write(_study_path(info, study.preset, _STUDY), *study.pack())
 
-    def keep_study(self, info: DatasetInfo) -> None:
+    def keep_study(self, info: DatasetInfo, preset: str = STUDY) -> None:
         """Copy the study in use, if there is one, to where ``other_studies`` finds it once it is replaced."""
-        if study := self.study(info):
-            self._write(_folder(info) / _KEPT_STUDIES / f"{study.depth}.npz", *study.pack())
+        if study := self.study(info, preset):
+            self._write(_study_path(info, preset, f"{_KEPT_STUDIES}/{study.depth}"), *study.pack())
 
-    def other_studies(self, info: DatasetInfo) -> list[Study]:
+    def other_studies(self, info: DatasetInfo, preset: str = STUDY) -> list[Study]:
         """Return the studies that were kept, the last one of each depth, and those of the fallbacks."""
-        kept = [self._read(_folder(info) / _KEPT_STUDIES / f"{depth}.npz", Study.unpack) for depth in DEPTHS]
-        beneath = [Store(folder, read_only=True).study(info) for folder in self.fallbacks]
+        kept = [self._read(_study_path(info, preset, f"{_KEPT_STUDIES}/{depth}"), Study.unpack) for depth in DEPTHS]
+        beneath = [Store(folder, read_only=True).study(info, preset) for folder in self.fallbacks]
         return [study for study in (*kept, *beneath) if study]
 
     def setting_result(self, info: DatasetInfo, topic: str, setting: Setting) -> Json | None:
@@ -137,11 +138,11 @@ class Store:
             recent = [path for path in (self.root / "damaged").rglob("*.damaged") if path.stat().st_mtime > since]
         except OSError:  # unreadable, or being cleared
             return Damage()
-        return Damage(len(recent), any(path.stem == Path(_STUDY_FILE).stem for path in recent))
+        return Damage(len(recent), any(path.name.startswith(_STUDY) for path in recent))
 
     def move_into(self, target: "Store") -> None:
         """Move every entry of ``root`` into another store. Studies go last, so that none is seen without its runs."""
-        entries = sorted(self.root.rglob("*.npz"), key=lambda path: path.name == _STUDY_FILE)
+        entries = sorted(self.root.rglob("*.npz"), key=lambda path: path.name.startswith(_STUDY))
         moves = {path: target.root / path.relative_to(self.root) for path in entries}
         for destination in moves.values():
             files.refuse_if_newer(destination)
@@ -193,6 +194,10 @@ def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Json, Arrays
 
 def _folder(info: DatasetInfo) -> Path:
     return Path("results", info.about.name, info.fingerprint)
+
+
+def _study_path(info: DatasetInfo, preset: str, stem: str) -> Path:
+    return _folder(info) / (f"{stem}.npz" if preset == STUDY else f"{stem}-{preset}.npz")
 
 
 def _run_path(info: DatasetInfo, spec: RunSpec) -> Path:

@@ -85,6 +85,8 @@ def budget_to_json(budget: Budget) -> Json:
     stored = asdict(budget)
     if not budget.other_releases:
         del stored["other_releases"]
+    if not budget.threshold_delta:
+        del stored["threshold_delta"]
     return stored
 
 

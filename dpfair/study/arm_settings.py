@@ -5,16 +5,20 @@ from enum import StrEnum
 from itertools import product
 
 from dpfair.data.dataset import DatasetInfo
+from dpfair.models.kinds.boosted_trees import BoostedTrees
 from dpfair.settings.network import default_network
+from dpfair.settings.presets import IMPROVED, IMPROVED_CLIP, STUDY, improved_network
 from dpfair.settings.privacy import default_privacy
-from dpfair.settings.training import Setting
+from dpfair.settings.training import DEFAULT_RUNS, Setting
 from dpfair.store.records import Study
 
 STUDY_RUNS = 10
+SAME_BUDGET = 1.011
+"""How much more one arm may spend than another at the same ε, since each spends 99% to 100% of its budget."""
 
 EPSILON_STOPS = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0)
 NOISE_STOPS = (0.5, 0.75, 1.0, 2.0, 4.0, 8.0)
-CLIP_STOPS = (0.01, 0.1, 1.0, 10.0)
+CLIP_STOPS = {STUDY: (0.01, 0.1, 1.0, 10.0), IMPROVED: (1.0, IMPROVED_CLIP, 32.0)}
 
 
 class Role(StrEnum):
@@ -26,6 +30,8 @@ class Role(StrEnum):
     """That network with DP-SGD added."""
     TUNED_DP = "tuned_dp"
     """The best network with DP-SGD."""
+    BOOSTED_TREES = "boosted_trees"
+    """A strong model without privacy, so that a weak Baseline cannot make privacy look cheap."""
     SELECTED = "selected"
     """The setting that the user chose."""
 
@@ -35,28 +41,54 @@ ARM_NAMES = {
     Role.BASELINE: "Baseline",
     Role.BASELINE_DP: "Baseline + DP",
     Role.TUNED_DP: "Tuned DP",
+    Role.BOOSTED_TREES: "Boosted trees",
     Role.SELECTED: "Your setting",
 }
 
 
-def baseline_setting(info: DatasetInfo, study: Study | None, with_sensitive: bool = True) -> Setting:
-    """Return the study's winner without privacy or, with no study, the default network."""
+def runs_of(role: Role) -> int:
+    """Return how many runs an arm of a study has. Those of the trees differ little."""
+    return DEFAULT_RUNS if role is Role.BOOSTED_TREES else STUDY_RUNS
+
+
+def improved_setting(train_rows: int, private: bool, with_sensitive: bool = True) -> Setting:
+    """Return the improved preset's default, which needs no search."""
+    privacy = replace(default_privacy(train_rows), clip_norm=IMPROVED_CLIP) if private else None
+    return Setting(improved_network(train_rows, private), privacy, with_sensitive, preset=IMPROVED)
+
+
+def baseline_setting(
+    info: DatasetInfo, study: Study | None, with_sensitive: bool = True, preset: str = STUDY
+) -> Setting:
+    """Return the study's winner without privacy or, with no study, the preset's default network."""
     if study:
         return study.winner(private=False, with_sensitive=with_sensitive)
+    if preset == IMPROVED:
+        return improved_setting(info.train_rows, False, with_sensitive)
     return Setting(replace(default_network(info.train_rows), learning_rate=0.001), None, with_sensitive)
 
 
-def private_setting(info: DatasetInfo, study: Study | None, with_sensitive: bool = True) -> Setting:
-    """Return the study's winner with privacy or, with no study, the default network at the default budget."""
+def private_setting(
+    info: DatasetInfo, study: Study | None, with_sensitive: bool = True, preset: str = STUDY
+) -> Setting:
+    """Return the study's winner with privacy or, with no study, the preset's default at the default budget."""
     if study:
         return study.winner(private=True, with_sensitive=with_sensitive)
+    if preset == IMPROVED:
+        return improved_setting(info.train_rows, True, with_sensitive)
     return Setting(default_network(info.train_rows), default_privacy(info.train_rows), with_sensitive)
 
 
+def trees_setting(with_sensitive: bool) -> Setting:
+    return Setting(BoostedTrees(), None, with_sensitive)
+
+
 def study_settings(study: Study, with_sensitive: bool = True) -> dict[Role, Setting]:
-    """Return the settings of the study's three arms."""
+    """Return the settings of a study's three arms. The improved preset has the trees in place of Baseline + DP."""
     baseline = study.winner(private=False, with_sensitive=with_sensitive)
     tuned = study.winner(private=True, with_sensitive=with_sensitive)
+    if study.preset == IMPROVED:
+        return {Role.BASELINE: baseline, Role.TUNED_DP: tuned, Role.BOOSTED_TREES: trees_setting(with_sensitive)}
     baseline_with_dp = replace(baseline, privacy=tuned.privacy).with_privacy(clip_norm=1)
     return {Role.BASELINE: baseline, Role.BASELINE_DP: baseline_with_dp, Role.TUNED_DP: tuned}
 
@@ -84,10 +116,15 @@ def epsilon_stops(setting: Setting) -> list[Setting]:
 
 def noise_by_clip_stops(setting: Setting) -> list[Setting]:
     """Return a private setting at each pair of stops of the noise and the clip sliders."""
-    return [at_noise(setting, noise).with_privacy(clip_norm=clip) for noise, clip in product(NOISE_STOPS, CLIP_STOPS)]
+    pairs = product(NOISE_STOPS, CLIP_STOPS[setting.preset])
+    return [at_noise(setting, noise).with_privacy(clip_norm=clip) for noise, clip in pairs]
 
 
 def slider_stops(setting: Setting) -> list[Setting]:
-    """Return a private setting at every position of the sidebar's sliders, and with privacy switched off."""
-    by_epsilon = [stop.with_privacy(clip_norm=clip) for stop, clip in product(epsilon_stops(setting), CLIP_STOPS)]
-    return [replace(setting, privacy=None), *by_epsilon, *noise_by_clip_stops(setting)]
+    """Return a private setting at every position of the sidebar's sliders, and with privacy switched off.
+
+    Under the improved preset, switching privacy off gives Baseline itself.
+    """
+    pairs = product(epsilon_stops(setting), CLIP_STOPS[setting.preset])
+    stops = [*(stop.with_privacy(clip_norm=clip) for stop, clip in pairs), *noise_by_clip_stops(setting)]
+    return stops if setting.preset == IMPROVED else [replace(setting, privacy=None), *stops]

@@ -42,6 +42,8 @@ class Comparison:
     view: View
     study_arms: Sequence[Arm] = ()
     """The three arms of these rows' study, on show or not, against which Tuned DP is checked."""
+    improved: Sequence[Arm] = ()
+    """For a selected arm of the study's network, the improved Baseline and an improved arm that spends no more."""
 
     @property
     def baseline(self) -> Arm:

@@ -4,12 +4,23 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from dpfair.data.dataset import DatasetInfo
-from dpfair.settings.training import Setting
+from dpfair.settings.presets import IMPROVED
+from dpfair.settings.training import DEFAULT_RUNS, Setting
 from dpfair.settings.view import View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
 from dpfair.study.arm import Arm, load_arm
-from dpfair.study.arm_settings import STUDY_RUNS, Role, baseline_setting, study_settings
+from dpfair.study.arm_settings import (
+    EPSILON_STOPS,
+    SAME_BUDGET,
+    Role,
+    at_epsilon,
+    baseline_setting,
+    private_setting,
+    runs_of,
+    study_settings,
+    trees_setting,
+)
 from dpfair.study.comparison import Comparison
 from dpfair.study.protocol import study_for_defaults
 
@@ -41,7 +52,7 @@ class MainComparison:
 def study_arms(store: Store, info: DatasetInfo, study: Study | None, with_sensitive: bool = True) -> list[Arm]:
     """Return the study's three arms, or none if there is no study."""
     settings = study_settings(study, with_sensitive) if study else {}
-    return [load_arm(store, info, setting, STUDY_RUNS, role) for role, setting in settings.items()]
+    return [load_arm(store, info, setting, runs_of(role), role) for role, setting in settings.items()]
 
 
 def study_comparison(
@@ -53,16 +64,47 @@ def study_comparison(
 
 
 def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int, view: View) -> MainComparison:
-    """Return the baseline, the study's other arms if these rows have a study, and the user's setting."""
-    of_study = study_arms(store, info, store.study(info), setting.with_sensitive)
+    """Return the baseline, the other arms of its preset's study if there is one, the trees, and the user's setting."""
+    of_study = study_arms(store, info, store.study(info, setting.preset), setting.with_sensitive)
     arms = list(of_study)
     if not arms:
-        baseline = baseline_setting(info, study_for_defaults(store, info), setting.with_sensitive)
+        defaults = study_for_defaults(store, info, setting.preset)
+        baseline = baseline_setting(info, defaults, setting.with_sensitive, setting.preset)
         arms.append(load_arm(store, info, baseline, runs, Role.BASELINE))
+    if not any(arm.role is Role.BOOSTED_TREES for arm in arms):
+        arms.append(trees_arm(store, info, setting.with_sensitive))
     selected = arm_as_shown(store, info, setting, runs, of_study)
     if selected.role is Role.SELECTED:
         arms.append(selected)
-    return MainComparison(Comparison(info, arms, view, of_study), selected)
+    return MainComparison(Comparison(info, arms, view, of_study, improved_pair(store, info, selected)), selected)
+
+
+def trees_arm(store: Store, info: DatasetInfo, with_sensitive: bool) -> Arm:
+    return load_arm(store, info, trees_setting(with_sensitive), runs_of(Role.BOOSTED_TREES), Role.BOOSTED_TREES)
+
+
+def default_setting(store: Store, info: DatasetInfo, with_sensitive: bool, preset: str) -> Setting:
+    """Return a preset's private setting before any change by the user."""
+    return private_setting(info, study_for_defaults(store, info, preset), with_sensitive, preset)
+
+
+def improved_pair(store: Store, info: DatasetInfo, selected: Arm) -> tuple[Arm, ...]:
+    """For a private arm of the study's network, return the improved Baseline and private arm, if both are stored.
+
+    The private one is at the largest stop of the ε slider that spends no more than the selected arm.
+    """
+    if not (selected.setting and selected.receipt) or selected.setting.preset == IMPROVED:
+        return ()
+    stops = [epsilon for epsilon in EPSILON_STOPS if epsilon <= SAME_BUDGET * selected.receipt.epsilon]
+    if not stops:
+        return ()
+    with_sensitive = selected.setting.with_sensitive
+    baseline = baseline_setting(info, study_for_defaults(store, info, IMPROVED), with_sensitive, IMPROVED)
+    private = at_epsilon(default_setting(store, info, with_sensitive, IMPROVED), stops[-1])
+    of_study = study_arms(store, info, store.study(info, IMPROVED), with_sensitive)
+    pair = [arm_as_shown(store, info, setting, DEFAULT_RUNS, of_study) for setting in (baseline, private)]
+    is_as_strong = pair[1].receipt and pair[1].receipt.delta <= selected.receipt.delta
+    return tuple(pair) if is_as_strong and all(arm.scores for arm in pair) else ()
 
 
 def arm_as_shown(store: Store, info: DatasetInfo, setting: Setting, runs: int, of_study: Sequence[Arm]) -> Arm:

@@ -8,6 +8,7 @@ import pandas as pd
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.by_fairlearn import as_in_the_study
 from dpfair.metrics.scores import Grouping
+from dpfair.settings.presets import STUDY
 from dpfair.settings.search import SEARCH_DEPTH, is_deeper
 from dpfair.settings.training import DEFAULT_RUNS, RunSpec, run_specs
 from dpfair.store.records import Study
@@ -17,21 +18,21 @@ from dpfair.study.arm import load_arm
 from dpfair.study.search import EnsureTrained, search
 
 
-def study_for_defaults(store: Store, info: DatasetInfo) -> Study | None:
+def study_for_defaults(store: Store, info: DatasetInfo, preset: str = STUDY) -> Study | None:
     """Return the study whose winners are the default settings.
 
     That is the study of this version of the dataset or, if it has none, of another version, such as the shipped one.
     """
     for version in (info, *store.infos(info.about.name)):
-        if study := store.study(version):
+        if study := store.study(version, preset):
             return study
     return None
 
 
-def deeper_study(store: Store, info: DatasetInfo) -> Study | None:
+def deeper_study(store: Store, info: DatasetInfo, preset: str) -> Study | None:
     """Return the deepest study that a shallower one has replaced, or None if the one in use is the deepest."""
-    deepest = in_use = store.study(info)
-    for study in store.other_studies(info):
+    deepest = in_use = store.study(info, preset)
+    for study in store.other_studies(info, preset):
         if deepest and is_deeper(study.depth, deepest.depth):
             deepest = study
     return None if deepest is in_use else deepest
@@ -39,16 +40,18 @@ def deeper_study(store: Store, info: DatasetInfo) -> Study | None:
 
 def required_runs(study: Study, with_slider_stops: bool) -> list[RunSpec]:
     """Return the runs of the three arms, with and without the sensitive columns, and perhaps of every slider stop."""
-    settings = [*arm_settings.study_settings(study, True).values(), *arm_settings.study_settings(study, False).values()]
-    specs = run_specs(settings, arm_settings.STUDY_RUNS)
+    specs = []
+    for with_sensitive in (True, False):
+        for role, setting in arm_settings.study_settings(study, with_sensitive).items():
+            specs += run_specs([setting], arm_settings.runs_of(role))
     if with_slider_stops:
         specs += run_specs(arm_settings.slider_stops(study.winner(private=True, with_sensitive=True)), DEFAULT_RUNS)
     return specs
 
 
-def is_stored(store: Store, info: DatasetInfo, depth: str) -> bool:
+def is_stored(store: Store, info: DatasetInfo, depth: str, preset: str = STUDY) -> bool:
     """Say whether this version of a dataset has a whole study whose search was at least this deep."""
-    study = store.study(info)
+    study = store.study(info, preset)
     if not study or (depth != "reuse" and study.tuned_fingerprint != info.fingerprint):
         return False
     deep_enough = not is_deeper(depth, study.depth)
@@ -62,6 +65,7 @@ def run_study(
     with_slider_stops: bool,
     earlier: Study | None,
     ensure_trained: EnsureTrained,
+    preset: str = STUDY,
 ) -> Study:
     """Search, unless ``depth`` reuses the ``earlier`` study's winners, and have the runs that follow trained."""
     if SEARCH_DEPTH.checked(depth) == "reuse" and earlier:
@@ -69,7 +73,7 @@ def run_study(
     else:
         depth = "quick" if depth == "reuse" else depth
         searches = [
-            search(store, info, private, with_sensitive, depth, ensure_trained)
+            search(store, info, private, with_sensitive, depth, ensure_trained, preset=preset)
             for private, with_sensitive in product((False, True), (True, False))
         ]
         winners = tuple(winner for winner, _ in searches)
@@ -81,6 +85,8 @@ def run_study(
 
 def with_fairlearn_metrics(store: Store, info: DatasetInfo, study: Study) -> Study:
     """Return the study with each arm's metrics as Fairlearn computes them, to set beside the published ones."""
+    if study.preset != STUDY:
+        return study
     metrics: dict[str, dict[str, float]] = {}
     for role, setting in arm_settings.study_settings(study).items():
         if scores := load_arm(store, info, setting, arm_settings.STUDY_RUNS).scores:

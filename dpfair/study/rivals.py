@@ -1,16 +1,15 @@
-"""Checking that Tuned DP is the best private arm at hand. If it is not, the cost of privacy is overstated."""
+"""Checking whether a better private arm is at hand. If one is, the cost of privacy is overstated."""
 
 from dataclasses import dataclass, replace
 
 from dpfair.metrics import uncertainty
 from dpfair.metrics.uncertainty import Change
 from dpfair.study.arm import Arm
-from dpfair.study.arm_settings import Role
+from dpfair.study.arm_settings import SAME_BUDGET, Role
 from dpfair.study.comparison import Comparison
 
 NOTABLE_AUC = 0.01
 """A lead of this much is reported even where the test rows are too few to make it clear."""
-_SAME_BUDGET = 1.011  # a calibrated σ spends 99% to 100% of its budget
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,32 @@ def defeat_of_tuned_dp(comparison: Comparison) -> Defeat | None:
     return max(defeats, key=lambda defeat: defeat.auc.change, default=None)
 
 
+@dataclass(frozen=True)
+class Saving:
+    """An arm of the improved preset that spends no more than one of the study's, and clearly costs less AUC."""
+
+    epsilon: float
+    lead: Change
+    """From the study's private arm to the improved one."""
+    cost: float
+    """The AUC that the improved arm loses against its own Baseline."""
+
+
+def saving_by_improved(comparison: Comparison, name: str) -> Saving | None:
+    """Return what the improved preset would save on this arm, if it is clearly ahead and also loses less."""
+    if not comparison.improved or not {name, comparison.baseline.name} <= comparison.metrics.keys():
+        return None
+    its_baseline, private = comparison.improved
+    arms = [comparison.arm(name), replace(private, name="private"), replace(its_baseline, name="its baseline")]
+    before, after, baseline = Comparison(comparison.info, arms, comparison.view).metrics.values()
+    cost = baseline.mean("auc") - after.mean("auc")
+    if cost >= comparison.metrics[comparison.baseline.name].mean("auc") - before.mean("auc"):
+        return None
+    lead = uncertainty.change(before, after, "auc")
+    assert private.receipt
+    return Saving(private.receipt.epsilon, lead, cost) if lead.direction > 0 else None
+
+
 def _is_rival(arm: Arm, tuned: Arm) -> bool:
     """Say whether an arm is another private setting with the same inputs and a guarantee at least as strong."""
     assert tuned.setting and tuned.receipt
@@ -45,6 +70,6 @@ def _is_rival(arm: Arm, tuned: Arm) -> bool:
         return False
     return (
         arm.setting.with_sensitive == tuned.setting.with_sensitive
-        and arm.receipt.epsilon <= _SAME_BUDGET * tuned.receipt.epsilon
+        and arm.receipt.epsilon <= SAME_BUDGET * tuned.receipt.epsilon
         and arm.receipt.delta <= tuned.receipt.delta
     )

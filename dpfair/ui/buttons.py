@@ -46,7 +46,7 @@ def offer_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanati
         if version_here.fingerprint != info.fingerprint:
             render.draw(viewer, Notice(version_here.about.warnings))
             st.caption("The data on this computer has other rows than these, so it needs results of its own.")
-            label, job = "Run the study on your rows", StudyJob((name,))
+            label, job = "Run the study on your rows", StudyJob((name,), preset=selection.chosen_preset(info))
         plan = jobs.plan_job(workspace, job)
         reason = reason_to_refuse(workspace, plan)
         st.button(
@@ -68,9 +68,9 @@ def reason_to_refuse(workspace: Workspace, plan: Plan) -> str:
     return plan.obstacle
 
 
-def offer_deeper_study(workspace: Workspace, info: DatasetInfo, place: str) -> bool:
+def offer_deeper_study(workspace: Workspace, info: DatasetInfo, preset: str, place: str) -> bool:
     """Offer the way back if a shallower search has replaced a deeper one, and return whether it was just taken."""
-    deeper = results.load_deeper_study(workspace, info)
+    deeper = results.load_deeper_study(workspace, info, preset)
     if not deeper:
         return False
     st.caption(f"A shallower search has taken the place of this dataset's {deeper.depth} one, which is still stored.")
@@ -78,7 +78,7 @@ def offer_deeper_study(workspace: Workspace, info: DatasetInfo, place: str) -> b
         f"Go back to the {deeper.depth} search", key=f"deeper-study-{place}", disabled=bool(jobs.running_job(workspace))
     )
     if is_pressed:
-        attempt(results.go_back_to_deeper_study, workspace, info)
+        attempt(results.go_back_to_deeper_study, workspace, info, preset)
     return is_pressed
 
 

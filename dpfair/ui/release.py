@@ -7,7 +7,7 @@ import streamlit as st
 from dpfair.data.dataset import DatasetInfo
 from dpfair.sections import exports as sections
 from dpfair.sections.blocks import Heading, Notice
-from dpfair.service import guarantee, results
+from dpfair.service import datasets, guarantee, results
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.ui import buttons, downloads, render
@@ -21,8 +21,16 @@ def offer_export(viewer: Viewer, info: DatasetInfo, setting: Setting, runs: int)
         "Schema of public ranges and categories (optional)",
         type="json",
         help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. '
-        "Without one, ε does not cover the encoding.",
+        "Without one, the Improved network spends a part of ε on finding its encoding, and the Study network's is not "
+        "covered.",
     )
+    if datasets.is_available(viewer.workspace, info.about.name):
+        downloads.button(
+            "Draft a schema from the data, to edit",
+            partial(guarantee.draft_schema, viewer.workspace, info, setting),
+            f"{info.about.name}-schema.json",
+            key="draft-schema",
+        )
     schema = guarantee.read_schema(upload.getvalue()) if upload else None
     render.draw(viewer, Notice(guarantee.review_export(viewer.workspace, info, setting, schema)))
     explanation = (

@@ -9,20 +9,24 @@ from dpfair.jobs.plan import Plan
 from dpfair.report.escaping import for_markdown
 from dpfair.sections.phrases import duration
 from dpfair.service import Workspace, datasets, jobs, results
+from dpfair.settings.presets import PRESETS
 from dpfair.settings.search import DEPTHS, SEARCH_DEPTH, is_deeper
 from dpfair.ui import buttons
 from dpfair.ui.refusals import attempt
 
 
-def offer_retraining(workspace: Workspace, info: DatasetInfo) -> None:
+def offer_retraining(workspace: Workspace, info: DatasetInfo, preset: str) -> None:
     if st.button("Retrain…", icon=":material/refresh:", width="stretch"):
-        _dialog(workspace, info)
+        _dialog(workspace, info, preset)
 
 
 @st.dialog("Retrain on this computer", width="medium")
-def _dialog(workspace: Workspace, selected: DatasetInfo) -> None:
-    st.write("Runs the search, the study's arms and every slider stop. The old results stay until the new are whole.")
-    if buttons.offer_deeper_study(workspace, selected, "retrain"):
+def _dialog(workspace: Workspace, selected: DatasetInfo, preset: str) -> None:
+    st.write(
+        f"Runs the {PRESETS[preset]} network's search, its arms and every slider stop. The old results stay until the "
+        "new are whole."
+    )
+    if buttons.offer_deeper_study(workspace, selected, preset, "retrain"):
         st.rerun()
     scopes = {False: "This dataset", True: "All available"}
     every_dataset = st.radio("Datasets", scopes, format_func=scopes.__getitem__, horizontal=True)
@@ -42,7 +46,7 @@ def _dialog(workspace: Workspace, selected: DatasetInfo) -> None:
     try:
         available = [datasets.load_dataset(workspace, each.name).info for each in wanted if each.is_available]
         infos = [info for info in available if info.is_trainable]
-        job = StudyJob(tuple(info.about.name for info in infos), depth, full=True, force=force)
+        job = StudyJob(tuple(info.about.name for info in infos), depth, full=True, force=force, preset=preset)
         with st.spinner("Counting…"):
             plan = jobs.plan_job(workspace, job)
             reason_not_to = _reason_not_to_start(workspace, job, plan)
@@ -55,7 +59,7 @@ def _dialog(workspace: Workspace, selected: DatasetInfo) -> None:
             st.metric("Fits cached", f"{plan.cached:,}")
             st.metric("Fits to train", f"{plan.remaining:,}")
             st.metric("Time on this computer", f"about {duration(plan.seconds)}")
-    _warn_of_shallower_search(workspace, infos, depth)
+    _warn_of_shallower_search(workspace, infos, depth, preset)
     if st.button("Start retraining", type="primary", disabled=bool(reason_not_to)):
         attempt(jobs.start_job, workspace, job)
         st.rerun()
@@ -73,11 +77,11 @@ def _reason_not_to_start(workspace: Workspace, job: StudyJob, plan: Plan) -> str
     return buttons.reason_to_refuse(workspace, plan)
 
 
-def _warn_of_shallower_search(workspace: Workspace, infos: list[DatasetInfo], depth: str) -> None:
+def _warn_of_shallower_search(workspace: Workspace, infos: list[DatasetInfo], depth: str, preset: str) -> None:
     if depth == "reuse":
         return
     for info in infos:
-        study = results.load_study(workspace, info)
+        study = results.load_study(workspace, info, preset)
         if study and is_deeper(study.depth, depth):
             warning = (
                 f"{info.about.title}: the {depth} search will take the place of the {study.depth} one, and may choose "

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 import streamlit as st
 
 from dpfair.data.dataset import DatasetInfo
-from dpfair.models.options import SETTING_OPTIONS, option_values
+from dpfair.models.options import PRIVATE, SETTING_OPTIONS, option_values
 from dpfair.service import Workspace, datasets, settings
 from dpfair.settings.network import Network
 from dpfair.settings.option import Option, options_of
+from dpfair.settings.presets import STUDY
 from dpfair.settings.privacy import DEFAULT_EPSILON, Privacy
 from dpfair.settings.training import RUNS, Setting
 from dpfair.settings.view import EXTRA_ARMS, View
@@ -17,7 +19,7 @@ from dpfair.ui import url_state
 
 DEFAULT_NOISE = 1.0
 EPSILON, NOISE = SETTING_OPTIONS["target_epsilon"], SETTING_OPTIONS["noise_multiplier"]
-CLIP = SETTING_OPTIONS["clip_norm"]
+CLIP, PRESET = SETTING_OPTIONS["clip_norm"], SETTING_OPTIONS["preset"]
 MIN_AUC = Option("min_auc", float, None, "Keep AUC above", help="", limits=(0, 1))
 MAX_GAP = Option("max_gap", float, None, "and the gap below", help="", limits=(0, 1))
 THRESHOLD, GROUP_BY = options_of(View)["threshold"], options_of(View)["group_by"]
@@ -31,7 +33,7 @@ DASHBOARD_OPTIONS = {
 """The options of a setting that the sidebar and the address offer."""
 
 _SETTING_PARAMETERS = ["privacy", RUNS.parameter, *(option.parameter for option in DASHBOARD_OPTIONS.values())]
-_DATASET_OPTIONS = [*options_of(Network).values(), THRESHOLD, GROUP_BY, EXTRA_ARMS, MIN_AUC, MAX_GAP]
+_DATASET_OPTIONS = [*options_of(Network).values(), PRESET, THRESHOLD, GROUP_BY, EXTRA_ARMS, MIN_AUC, MAX_GAP]
 _DATASET_PARAMETERS = ["rows", *(option.parameter for option in _DATASET_OPTIONS)]
 """The choices that mean something else on another dataset, or nothing."""
 _REMEMBERED = "choices by dataset"
@@ -55,13 +57,12 @@ class Selection:
     privacy_mode: PrivacyMode
     trainable: Setting | None
     """The user's setting with privacy on, even while the mode is none. None for a table of predictions."""
+    setting: Setting | None
+    """The user's setting as it is trained."""
 
     @property
-    def setting(self) -> Setting | None:
-        """The user's setting as it is trained."""
-        if self.trainable and self.privacy_mode is PrivacyMode.NONE:
-            return replace(self.trainable, privacy=None)
-        return self.trainable
+    def preset(self) -> str:
+        return self.trainable.preset if self.trainable else STUDY
 
 
 def read_selection(workspace: Workspace, dataset: str) -> Selection:
@@ -70,10 +71,16 @@ def read_selection(workspace: Workspace, dataset: str) -> Selection:
     view = _read_view(info)
     _remember_dataset_choices(dataset)
     if not info.is_trainable:
-        return Selection(info, view, RUNS.default, PrivacyMode.NONE, trainable=None)
+        return Selection(info, view, RUNS.default, PrivacyMode.NONE, trainable=None, setting=None)
     mode = url_state.read_one_of("privacy", PrivacyMode.EPSILON, list(PrivacyMode))
-    trainable = _read_private_setting(workspace, info, mode)
-    return Selection(info, view, url_state.read_option(RUNS, RUNS.default), mode, trainable)
+    changes = _read_changes(info, mode)
+    setting = trainable = settings.resolve_setting(workspace, info, changes)
+    if mode is PrivacyMode.NONE and trainable.preset == STUDY:
+        setting = replace(trainable, privacy=None)
+    elif mode is PrivacyMode.NONE:
+        of_model = {name: value for name, value in changes.items() if name not in options_of(Privacy)}
+        setting = settings.resolve_setting(workspace, info, {**of_model, PRIVATE.name: False})
+    return Selection(info, view, url_state.read_option(RUNS, RUNS.default), mode, trainable, setting)
 
 
 def _read_view(info: DatasetInfo) -> View:
@@ -85,14 +92,19 @@ def _read_view(info: DatasetInfo) -> View:
     return View(**{**values, GROUP_BY.name: values[GROUP_BY.name] or None})
 
 
-def _read_private_setting(workspace: Workspace, info: DatasetInfo, mode: PrivacyMode) -> Setting:
+def chosen_preset(info: DatasetInfo) -> str:
+    return str(url_state.read_option(PRESET, info.about.preset))
+
+
+def _read_changes(info: DatasetInfo, mode: PrivacyMode) -> dict[str, Any]:
     changes = {name: url_state.read_option(option, option.default) for name, option in DASHBOARD_OPTIONS.items()}
+    changes[PRESET.name] = chosen_preset(info)
     epsilon, noise = changes.pop(EPSILON.name), changes.pop(NOISE.name)  # the address remembers both
     if mode is PrivacyMode.NOISE:
         changes[NOISE.name] = noise or DEFAULT_NOISE
     else:
         changes[EPSILON.name] = epsilon or DEFAULT_EPSILON
-    return settings.resolve_setting(workspace, info, changes)
+    return changes
 
 
 def is_selectable(setting: Setting) -> bool:
@@ -108,7 +120,13 @@ def select_setting(workspace: Workspace, info: DatasetInfo, setting: Setting) ->
     assert setting.privacy, "the sidebar always holds a private setting"
     changes = settings.changes_for(workspace, info, setting)
     url_state.choose(**{option.parameter: changes.get(name) for name, option in DASHBOARD_OPTIONS.items()})
+    url_state.choose(**{PRESET.parameter: None if setting.preset == info.about.preset else setting.preset})
     url_state.choose(privacy=PrivacyMode.EPSILON if setting.privacy.target_epsilon else PrivacyMode.NOISE)
+
+
+def drop_other_presets_choices() -> None:
+    """Each preset has its own network and clip norm, so those that were chosen under the other are dropped."""
+    url_state.choose(**dict.fromkeys(option.parameter for option in (*options_of(Network).values(), CLIP)))
 
 
 def select_noise_and_clip(noise: float, clip_norm: float) -> None:

@@ -13,6 +13,7 @@ from dpfair.models.options import option_values
 from dpfair.report.escaping import for_markdown
 from dpfair.service import Workspace, datasets, guarantee
 from dpfair.settings.option import Option, options_of
+from dpfair.settings.presets import PRESETS
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import RUNS, Setting
 from dpfair.settings.view import View
@@ -25,9 +26,11 @@ from dpfair.ui.selection import (
     EPSILON,
     GROUP_BY,
     NOISE,
+    PRESET,
     THRESHOLD,
     PrivacyMode,
     Selection,
+    drop_other_presets_choices,
     recall_dataset_choices,
 )
 
@@ -60,14 +63,15 @@ def draw_controls(viewer: Viewer, selection: Selection) -> DeltaGenerator | None
         sources = {version.fingerprint: f"{version.about.source} ({version.rows:,} rows)" for version in versions}
         widgets.pick(st.selectbox, "rows", "Rows", sources, default=info.fingerprint)
     if selection.trainable:
-        values = option_values(selection.trainable)
+        values = option_values(selection.trainable) | option_values(selection.setting or selection.trainable)
+        _draw_preset(info)
         placeholder = _draw_privacy(selection.privacy_mode, values, viewer.presenting)
         if not viewer.presenting:
             _draw_inputs_switch(info, selection.trainable)
             _draw_more_settings(selection.privacy_mode, {**values, RUNS.name: selection.runs})
     _draw_view(info, selection.view, viewer.presenting)
     if selection.trainable and viewer.may_train:
-        retrain.offer_retraining(viewer.workspace, info)
+        retrain.offer_retraining(viewer.workspace, info, selection.preset)
     return placeholder
 
 
@@ -84,6 +88,20 @@ def fill_in_spent(placeholder: DeltaGenerator, workspace: Workspace, info: Datas
         placeholder.error(for_markdown(message_for(error, on_page=True)))
 
 
+def _draw_preset(info: DatasetInfo) -> None:
+    widgets.pick(
+        st.segmented_control,
+        PRESET.parameter,
+        PRESET.label,
+        PRESETS,
+        info.about.preset,
+        required=True,
+        width="stretch",
+        help=PRESET.help,
+        after_change=drop_other_presets_choices,
+    )
+
+
 def _draw_privacy(mode: PrivacyMode, values: dict[str, Any], presenting: bool) -> DeltaGenerator | None:
     labels = _SHORT_MODE_LABELS if presenting else _MODE_LABELS
     widgets.pick(
@@ -94,7 +112,7 @@ def _draw_privacy(mode: PrivacyMode, values: dict[str, Any], presenting: bool) -
     amount, stops = _AMOUNTS[mode]
     _draw_slider(amount, values[amount.name], stops)
     placeholder = st.empty()
-    _draw_slider(_CLIP, values[_CLIP.name], arm_settings.CLIP_STOPS)
+    _draw_slider(_CLIP, values[_CLIP.name], arm_settings.CLIP_STOPS[values[PRESET.name]])
     return placeholder
 
 
@@ -119,7 +137,7 @@ def _draw_inputs_switch(info: DatasetInfo, setting: Setting) -> None:
 
 def _draw_more_settings(mode: PrivacyMode, values: dict[str, Any]) -> None:
     """Draw an input for every option that has no control above, and exact inputs for those that have sliders."""
-    rest = [option for option in DASHBOARD_OPTIONS.values() if option not in (EPSILON, NOISE, _WITH_SENSITIVE)]
+    rest = [option for option in DASHBOARD_OPTIONS.values() if option not in (EPSILON, NOISE, PRESET, _WITH_SENSITIVE)]
     of_privacy = [option for option in rest if option.name in options_of(Privacy)]
     of_model = [RUNS, *(option for option in rest if option not in of_privacy)]
     with st.expander("More settings"):

@@ -13,13 +13,13 @@ from dpfair.jobs.plan import Plan, training_workload
 from dpfair.jobs.progress import Progress
 from dpfair.metrics.scores import Scores
 from dpfair.models.registry import kind_of
-from dpfair.sections.exports import about_model
-from dpfair.settings.training import RunSpec, Setting
+from dpfair.sections.exports import about_model, below_stored_runs
+from dpfair.settings.training import DEFAULT_RUNS, RunSpec, Setting
 from dpfair.settings.view import View
 from dpfair.store import datasets, exports
 from dpfair.store.budgets import receipt_for
 from dpfair.store.workspace import Workspace
-from dpfair.study.arm import Arm
+from dpfair.study.arm import Arm, load_arm
 from dpfair.study.comparison import Comparison
 
 
@@ -46,18 +46,20 @@ class ExportJob(DatasetJob):
         from dpfair.report.model_card import model_card  # loads Jinja
 
         self.check()
-        dataset = datasets.load(workspace, self.dataset)
-        dataset = replace(dataset, held_out=splits.held_out_in_secret(len(dataset.labels)))
+        studied = datasets.load(workspace, self.dataset)
+        dataset = replace(studied, held_out=splits.held_out_in_secret(len(studied.labels)))
         info = dataset.info
-        receipt = receipt_for(workspace.store, self.setting, info.train_rows)
+        has_schema = self.schema is not None
+        receipt = receipt_for(workspace.store, self.setting, info.train_rows, has_schema)
         run_plan = RunPlan.from_receipt(self.setting, seed=0, receipt=receipt)
         model = kind_of(self.setting).export(dataset, run_plan, self.schema, progress.set_share)
 
         scores = Scores(model.logits[None].astype(np.float32), np.array(info.test_cells), info.test_digest)
         on_test_rows = Comparison(info, [Arm("This model", scores, self.setting, receipt=receipt)], View())
-        has_schema = self.schema is not None
-        card = model_card(on_test_rows, has_schema, coverage.guesses(dataset, self.setting.with_sensitive, has_schema))
-        summary = exports.summary_file(self.setting, has_schema, about_model(on_test_rows))
+        card = model_card(on_test_rows, has_schema, coverage.guesses(dataset, self.setting.with_sensitive, self.schema))
+        stored = load_arm(workspace.store, studied.info, self.setting, DEFAULT_RUNS)
+        warnings = [*about_model(on_test_rows), *below_stored_runs(scores, stored.scores)]
+        summary = exports.summary_file(self.setting, has_schema, warnings)
         exports.write_folder(Path(self.folder), {**model.files, exports.CARD: card.encode(), **summary})
 
 

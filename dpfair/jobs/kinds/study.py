@@ -9,6 +9,7 @@ from dpfair.jobs.plan import DryRun, Plan, Workload, training_workload
 from dpfair.jobs.progress import Progress
 from dpfair.jobs.runner import Runner
 from dpfair.settings.hardware import Hardware
+from dpfair.settings.presets import STUDY
 from dpfair.settings.search import SEARCH_DEPTH
 from dpfair.store import datasets
 from dpfair.store.records import Study
@@ -34,6 +35,7 @@ class StudyJob(Job):
     force: bool = False
     """Count nothing as cached but what this job has staged, which is how it resumes."""
     hardware: Hardware = field(default_factory=Hardware)
+    preset: str = STUDY
 
     @property
     def title(self) -> str:
@@ -47,7 +49,8 @@ class StudyJob(Job):
         """Say whether every fit is stored, and each dataset already shows the study that the job would end with."""
         for name in self.datasets:
             info, dry_run = datasets.load(workspace, name).info, DryRun()
-            planned, stored = self._run_protocol(workspace, info, dry_run.ensure_trained), workspace.store.study(info)
+            planned = self._run_protocol(workspace, info, dry_run.ensure_trained)
+            stored = workspace.store.study(info, self.preset)
             staging = self._staging(workspace, name)
             if (
                 not stored
@@ -66,7 +69,7 @@ class StudyJob(Job):
             self._run_protocol(workspace, info, dry_run.ensure_trained)
             training = training_workload(info, dry_run.stages, self._staging(workspace, name))
             workloads.append(training)
-            if training.remaining:
+            if training.remaining and self.preset == STUDY:
                 workloads.append(Workload(overhead=_FAIRLEARN_SECONDS))
         return Plan.of(workspace, workloads, self.hardware)
 
@@ -75,7 +78,7 @@ class StudyJob(Job):
             dataset, staging = datasets.load(workspace, name), self._staging(workspace, name)
             info, runner = dataset.info, Runner(staging, dataset, self.hardware, progress)
             study = self._run_protocol(workspace, info, runner.ensure_trained)
-            stored = staging.study(info)
+            stored = staging.study(info, self.preset)
             if stored and stored.winners == study.winners:  # the same runs, so Fairlearn would give the same again
                 study = replace(study, fairlearn=stored.fairlearn)
             else:
@@ -83,13 +86,14 @@ class StudyJob(Job):
             staging.save_info(info)
             staging.save_study(info, study)
         for name in self.datasets:
-            workspace.store.keep_study(datasets.load(workspace, name).info)
+            workspace.store.keep_study(datasets.load(workspace, name).info, self.preset)
             self._staging(workspace, name).move_into(workspace.local_store)
         progress.record_pace(workspace, self.hardware)
 
     def _run_protocol(self, workspace: Workspace, info: DatasetInfo, ensure_trained: EnsureTrained) -> Study:
-        staging, earlier = self._staging(workspace, info.about.name), protocol.study_for_defaults(workspace.store, info)
-        return protocol.run_study(staging, info, self.depth, self.full, earlier, ensure_trained)
+        staging = self._staging(workspace, info.about.name)
+        earlier = protocol.study_for_defaults(workspace.store, info, self.preset)
+        return protocol.run_study(staging, info, self.depth, self.full, earlier, ensure_trained, self.preset)
 
     def _staging(self, workspace: Workspace, name: str) -> Store:
         """Return the store that the job writes to, over the folders whose results count as cached."""
@@ -99,7 +103,8 @@ class StudyJob(Job):
             cached = [workspace.cache_dir]
         else:
             cached = [workspace.cache_dir, paths.REFERENCE]
-        return Store(workspace.cache_dir / "staging" / name, tuple(cached), workspace.read_only)
+        folder = name if self.preset == STUDY else f"{name}+{self.preset}"
+        return Store(workspace.cache_dir / "staging" / folder, tuple(cached), workspace.read_only)
 
 
 KIND = StudyJob

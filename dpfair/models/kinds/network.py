@@ -1,19 +1,19 @@
 """The study's neural network as a kind of model. Its hyperparameters are in ``dpfair.settings.network``."""
 
-import json
-import re
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import product
-from pathlib import Path
+from typing import Any
 
-from dpfair.data import coverage, matching, splits
+from dpfair.data import coverage, splits
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.data.encoding import EncodedSplit, encode_split
-from dpfair.data.schema import Schema
+from dpfair.data.encoding import encode_split, input_features, with_aliases
+from dpfair.data.encoding import fit as fit_encoding
+from dpfair.data.schema import Schema, encoding_from
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
 from dpfair.errors import SettingError
 from dpfair.models.base import ExportedModel, ModelKind
+from dpfair.models.network_files import network_files
 from dpfair.privacy.releases import BudgetQuery
 from dpfair.settings.model import Model
 from dpfair.settings.network import ACTIVATIONS, OPTIMIZERS, Network, default_network
@@ -26,16 +26,15 @@ HIDDEN_BLOCKS = (1, 2, 3)
 _QUICK_SALT = 4
 _MOST_RUNS = 12  # beyond this a stack outgrows the processor's cache and gains nothing
 _MOST_ACTIVATIONS = _MOST_RUNS * 512 * 64 * 4
-_LOADER = Path(__file__).parents[1] / "templates" / "load_model.py"
 
 
 class NetworkKind(ModelKind):
     model_type = Network
 
-    def prepare(self, dataset: Dataset, with_sensitive: bool, fold: int | None) -> EncodedSplit:
+    def prepare(self, dataset: Dataset, with_sensitive: bool, fold: int | None) -> Any:
         return encode_split(dataset, with_sensitive, fold)
 
-    def fit(self, rows: EncodedSplit, plans: Sequence[RunPlan], device: str, on_progress: OnProgress) -> list[Fitted]:
+    def fit(self, rows: Any, plans: Sequence[RunPlan], device: str, on_progress: OnProgress) -> list[Fitted]:
         from dpfair.engine import fitting
 
         return fitting.fit(rows.examples, rows.to_score, plans, device, on_progress)
@@ -115,34 +114,17 @@ class NetworkKind(ModelKind):
             raise SettingError("Only the stacked engine can draw from a cryptographic generator. Leave out --engine.")
 
     def export(self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress) -> ExportedModel:
-        from safetensors.torch import save
-
         from dpfair.engine import fitting
 
-        network, with_sensitive = plan.setting.network, plan.setting.with_sensitive
-        rows = encode_split(dataset, with_sensitive, encoding=coverage.export_encoding(dataset, with_sensitive, schema))
+        with_sensitive = plan.setting.with_sensitive
+        coverage.check_export(dataset, with_sensitive, schema)
+        features = input_features(dataset, with_sensitive)
+        encoding = (
+            fit_encoding(features.iloc[dataset.split()[0]]) if schema is None else encoding_from(schema, features)
+        )
+        rows = encode_split(dataset, with_sensitive, encoding=with_aliases(encoding, dataset.labels_of_codes))
         module, logits = fitting.fit_one(rows.examples, rows.to_score, plan, is_secret=True, on_progress=on_progress)
-        encoding = {
-            "hidden_blocks": network.hidden_blocks,
-            "width": network.width,
-            "activation": network.activation,
-            "inputs": rows.to_score.size,
-            "columns": [asdict(column) for column in rows.encoding],
-            "missing": dataset.origin.missing,
-        }
-        files = {
-            "model.safetensors": save(module.state_dict()),
-            "encoding.json": json.dumps(encoding, indent=1).encode(),
-            "load_model.py": _loader().encode(),
-        }
-        return ExportedModel(files, logits)
-
-
-def _loader() -> str:
-    """Return an export's load_model.py. It must run without dpfair, so the module that it imports is copied into it."""
-    shared = Path(matching.__file__).read_text(encoding="utf-8").split('"""', 2)[2].strip()
-    before, after = re.split(r"(?m)^from dpfair.data.matching import .*$", _LOADER.read_text(encoding="utf-8"))
-    return f"{before}# How dpfair matches categories in training:\n{shared}\n\n{after}"
+        return ExportedModel(network_files(module, plan.setting.network, rows.encoding, dataset), logits)
 
 
 KIND = NetworkKind()

@@ -3,6 +3,7 @@
 A higher score means that yes is likelier. MODEL_CARD.md says how far the scores can be read as probabilities.
 """
 
+import bisect
 import json
 import warnings
 from collections.abc import Iterable, Mapping
@@ -28,6 +29,16 @@ model = nn.Sequential(*layers, nn.Linear(SPEC["width"], 1))
 model.load_state_dict(load_file(HERE / "model.safetensors"))
 
 
+def between(knots: list[float], number: float) -> list[float]:
+    """A weight for each knot, which the two around the number share; then its rank; then 0 for "not missing"."""
+    number = min(max(number, knots[0]), knots[-1])
+    lower = min(bisect.bisect_right(knots, number), len(knots) - 1) - 1
+    share = (number - knots[lower]) / (knots[lower + 1] - knots[lower])
+    weights = [0.0] * len(knots)
+    weights[lower : lower + 2] = 1 - share, share
+    return [*weights, SPEC["rank_spread"] * ((lower + share) / (len(knots) - 1) - 0.5), 0]
+
+
 def encode(row: Mapping[str, Any]) -> list[float]:
     inputs: list[float] = []
     for column in SPEC["columns"]:
@@ -37,10 +48,15 @@ def encode(row: Mapping[str, Any]) -> list[float]:
         if name in MATCHERS:
             found = MATCHERS[name].find(value)
             if found is None:
-                warnings.warn(f"The model knows no value {value!r} of {name!r}, so it sets no input.", stacklevel=2)
+                effect = "takes it for a rare one" if column["pools_others"] else "it sets no input"
+                warnings.warn(f"The model knows no value {value!r} of {name!r}, and {effect}.", stacklevel=2)
             inputs += [position == found for position in range(len(column["values"]))]
+            inputs += [found is None] if column["pools_others"] else []
             continue
         missing = tidy(str(value)).lower() in MISSING_MARKS + PLACEHOLDERS
+        if "knots" in column:
+            inputs += [0] * (len(column["knots"]) + 1) + [1] if missing else between(column["knots"], float(value))
+            continue
         number = column["centre"] if missing else float(value)
         if column["low"] is not None:
             number = min(max(number, column["low"]), column["high"])

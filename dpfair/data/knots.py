@@ -1,0 +1,85 @@
+"""Where a column's numbers lie, learned from noisy counts alone, as the knots of a piecewise-linear encoding.
+
+Every number is put on one fixed scale, which is cut into cells. A cell that holds many rows is cut again, and so on. A
+row is in one cell at each level, so it moves one count a level by 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+AddNoise = Callable[[np.ndarray], np.ndarray]
+
+LEVELS, _BRANCHES = 7, 8
+_UNIT, _LOW, _SPAN = 1000, -52.0, 96.0 + np.pi
+"""The scale is asinh(1000 x), and reaches beyond ±10¹⁶. Its odd width keeps round numbers, like 0, off any edge."""
+_TO_KEEP, _TO_KEEP_AT_FIRST, _TO_CUT = 2.0, 2.5, 3.0
+"""How many deviations of the noise a cell's count must pass. At first, a false cell would be very far from the rest."""
+_FINER = 8
+"""Beside one very common value, such as 0, the other values get knots up to so many times closer."""
+_FENCE = 40
+"""In cells of the finest level: about 0.2% of the number."""
+_WITHOUT_COUNTS = (-1.0, 0.0, *(10.0**power for power in range(7)))
+
+
+@dataclass(frozen=True)
+class _Cell:
+    level: int
+    position: int
+    rows: float
+
+    def at(self, share: float) -> float:
+        """The number that lies this share of the way through the cell."""
+        return float(np.sinh(_LOW + _SPAN * (self.position + share) / _BRANCHES**self.level) / _UNIT)
+
+
+def find(numbers: np.ndarray, add_noise: AddNoise, noise: float, wanted: int) -> tuple[float, ...]:
+    """Return about ``wanted`` knots near the quantiles. ``noise`` is the deviation that ``add_noise`` adds.
+
+    How many numbers there are, the missing ones included, is public.
+    """
+    cells = _occupied_cells(numbers[~np.isnan(numbers)], add_noise, noise, few=len(numbers) / wanted / _FINER)
+    if not cells:
+        return _WITHOUT_COUNTS
+    sizes = np.array([cell.rows for cell in cells])
+    is_one_value = np.array([cell.level == LEVELS for cell in cells])
+    # A very common value needs one knot, and must not use up those that the others need.
+    usual_step = sizes.sum() / wanted
+    weights = np.where(is_one_value, np.minimum(sizes, usual_step), sizes)
+    ends = np.cumsum(weights)
+    count = max(2, min(wanted, round(ends[-1] / usual_step * _FINER)))
+    knots = set()
+    for place in (np.arange(count) + 0.5) / count * ends[-1]:
+        at = int(np.searchsorted(ends, place))
+        knots.add(cells[at].at(0.5 if is_one_value[at] else 1 - (ends[at] - place) / weights[at]))
+    for cell in cells:
+        # Such a value is often a code, as 0 is for a grade that is not known, and so says nothing of its neighbours.
+        if cell.level == LEVELS and cell.rows > 1.5 * usual_step:
+            knots |= {cell.at(0.5 - _FENCE), cell.at(0.5), cell.at(0.5 + _FENCE)}
+    return tuple(sorted(knots)) if len(knots) > 1 else _WITHOUT_COUNTS
+
+
+def _occupied_cells(numbers: np.ndarray, add_noise: AddNoise, noise: float, few: float) -> list[_Cell]:
+    """Return the finest cells that the noisy counts show to hold rows, in their order."""
+    finest = _BRANCHES**LEVELS
+    with np.errstate(over="ignore"):
+        scaled = (np.arcsinh(_UNIT * numbers) - _LOW) / _SPAN
+    places = np.sort(np.clip(scaled * finest, 0, finest - 1).astype(np.int64))
+    leaves, to_cut = [], [_Cell(0, 0, np.nan)]
+    for level in range(1, LEVELS + 1):
+        parents, to_cut = to_cut, []
+        positions = _BRANCHES * np.array([cell.position for cell in parents], int)[:, None] + np.arange(_BRANCHES)
+        width = _BRANCHES ** (LEVELS - level)
+        counts = np.searchsorted(places, (positions + 1) * width) - np.searchsorted(places, positions * width)
+        for parent, children, noisy in zip(parents, positions, add_noise(counts), strict=True):
+            sizes = np.where(noisy > (_TO_KEEP if parent.level else _TO_KEEP_AT_FIRST) * noise, noisy, 0)
+            if parent.level and sizes.sum() < parent.rows / 2:  # too few to tell where in the cell they are
+                leaves.append(parent)
+                continue
+            if parent.level:
+                sizes = sizes * parent.rows / sizes.sum()
+            for position, size in zip(children[sizes > 0], sizes[sizes > 0], strict=True):
+                is_cut = level < LEVELS and size > max(_TO_CUT * noise, few)
+                (to_cut if is_cut else leaves).append(_Cell(level, int(position), float(size)))
+    return sorted(leaves, key=lambda cell: cell.at(0.5))

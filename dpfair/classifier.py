@@ -13,7 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from dpfair.api.keywords import by_option_name, takes_options, with_documented_options
-from dpfair.data.encoding import INPUT_LIMIT, Encoding, Inputs, encode
+from dpfair.data.encoding import INPUT_LIMIT, Category, Encoding, Inputs, Knots, encode
+from dpfair.data.knots import LARGEST
 from dpfair.data.matching import MISSING
 from dpfair.errors import DataError
 from dpfair.models.options import PRIVACY_OPTIONS, SETTING_OPTIONS
@@ -21,20 +22,22 @@ from dpfair.privacy.receipt import LEFT_OUT, Receipt, delta_warning, too_few_row
 from dpfair.service import array_training
 from dpfair.settings.network import Network
 from dpfair.settings.option import options_of
-from dpfair.settings.presets import IMPROVED, STUDY
+from dpfair.settings.presets import IMPROVED, STUDY, improved_network
 
 _OPTIONS = [
     *(option for option in PRIVACY_OPTIONS.values() if option.name != "clipping"),  # one rule needs each row's group
     *(replace(option, default=None) if option.depends_on_data else option for option in options_of(Network).values()),
     replace(SETTING_OPTIONS["preset"], help='The "improved" network takes raw columns, and encodes them within ε.'),
 ]
+_SET_BY_PRESET = ("activation", "dropout", "learning_rate")
+"""The options whose defaults differ between the presets, and do not depend on the rows."""
 
 
 class DPClassifier(ClassifierMixin, BaseEstimator):
     """A binary classifier trained with DP-SGD.
 
     The study's network takes numbers that are already scaled. With ``preset="improved"`` it takes them unscaled, or a
-    DataFrame with text, dates and gaps, and an option that is left at its default takes the improved network's value.
+    DataFrame with text, dates and gaps, and the options that the constructor is not given take that network's values.
 
     Give ``epsilon`` or ``noise``; with neither, ε is 5. ``delta``, ``batch_size`` and ``epochs`` suit the number of
     rows unless they are given. It neither reads nor writes dpfair's cache.
@@ -73,6 +76,9 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         self, epsilon: float | None = None, *, random_state: int | np.random.RandomState | None = None, **options: Any
     ) -> None:
         given = by_option_name(type(self), _OPTIONS, {"epsilon": epsilon, **options})
+        if given.get("preset") == IMPROVED:
+            network = improved_network(train_rows=1, private=given.get("private") is not False)
+            given = {name: getattr(network, name) for name in _SET_BY_PRESET} | given
         for option in _OPTIONS:
             setattr(self, option.keyword, given.get(option.name, option.default))
         self.random_state = random_state
@@ -113,8 +119,8 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         seed = None if self.random_state is None else int(check_random_state(self.random_state).randint(2**31 - 1))
         self._encoding = None
         if is_improved:
-            given = {each.name: changes[each.name] for each in _OPTIONS if changes[each.name] != each.default}
-            module, self._encoding, receipt = array_training.fit_improved(X, labels, given, seed)
+            module, self._encoding, receipt = array_training.fit_improved(X, labels, changes, seed)
+            self._warn_of_lost_columns()
         else:
             module, receipt = array_training.fit_network(_inputs(X), labels, changes, seed)
         if receipt and (warning := too_few_rows(receipt, len(labels), X.shape[1])):
@@ -151,6 +157,20 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         selected = self.decision_function(X) > 0
         return np.asarray(self.classes_[selected.astype(int)])
 
+    def _warn_of_lost_columns(self) -> None:
+        """This reads the encoding alone, and so costs no privacy."""
+        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        for name, column in zip(names, self._encoding or (), strict=False):
+            if isinstance(column, Category) and column.values == (MISSING,):
+                advice = "If it holds numbers, give it a numeric dtype."
+                warnings.warn(
+                    f"No value of column {name!r} is common enough to be learned from. {advice}", stacklevel=3
+                )
+            elif isinstance(column, Knots) and min(map(abs, column.knots)) > LARGEST:
+                warnings.warn(
+                    f"The numbers of column {name!r} are too large to tell apart. Scale them down.", stacklevel=3
+                )
+
     def _columns(self, X: Any, reset: bool) -> pd.DataFrame:
         """Return raw inputs as columns of numbers and of categories. Which is which follows from ``fit``'s dtypes."""
         if isinstance(X, pd.DataFrame):
@@ -181,8 +201,13 @@ def _column(cells: pd.Series, kind: str) -> Any:
     if kind in "iuf":
         return pd.to_numeric(cells).to_numpy(float, na_value=np.nan)
     if kind == "M":
-        return ((pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
-    return pd.Categorical(cells.astype("str").fillna(MISSING))
+        cells = pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
+    if kind in "Mm":
+        return pd.to_timedelta(cells).to_numpy() / np.timedelta64(1, "D")
+    # Cell by cell, since pandas would choose one format by looking at the whole column.
+    return pd.Categorical(
+        [MISSING if gap else str(cell) for cell, gap in zip(cells.tolist(), cells.isna(), strict=True)]
+    )
 
 
 def _inputs(matrix: Any) -> Inputs:

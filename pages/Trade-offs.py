@@ -56,7 +56,7 @@ def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
         return
     render.draw(
         page.viewer,
-        sections.against_epsilon(page.all_arms, by_preset),
+        sections.against_epsilon(page.all_arms, by_preset, setting),
         sections.about_stops(page.all_arms, stops),
     )
     others = [page.all_arms.arm_in_role(Role.BOOSTED_TREES), *(arm for arms in by_preset.values() for arm in arms)]

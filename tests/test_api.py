@@ -199,6 +199,7 @@ def test_the_classifier_is_repeatable_only_with_a_seed_and_never_touches_the_cac
     assert not cache.exists()
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_evaluate_takes_marks_and_labels_and_warns_of_a_score_that_runs_the_wrong_way():
     rows = pd.DataFrame({"sex": [1, 2, 9] * 60, "y": [0, 1] * 90, "p": [0.8, 0.3] * 90})
     with pytest.warns(UserWarning, match="its scores run the other way"):

@@ -146,3 +146,27 @@ def test_a_failure_is_shown_in_view_and_names_no_flag(browser):
         expect(page.get_by_role("button", name="Resume")).to_have_count(0)
         page.reload()
         settle(page)  # which fails on any error
+
+
+def test_the_network_is_one_choice_that_survives_back_reload_and_other_datasets(browser, shared_server):
+    page = visit(browser, f"{shared_server.url}/?data=lsac&clip=0.1")
+    expect(page.get_by_text("The Improved network costs clearly less")).to_be_visible()
+    page.get_by_role("radio", name="Improved").click()
+    expect(page.locator("h1")).to_contain_text("ε 5, clip 8")
+    expect(page.get_by_text("The Improved network costs")).to_have_count(0)
+    settle(page)
+    page.get_by_role("button", name="Boosted trees").click()
+    expect(page.get_by_text("boosted trees of up to")).to_be_visible()
+    settle(page)
+    page.reload()
+    expect(page.locator("h1")).to_contain_text("ε 5, clip 8")
+    page.get_by_role("radio", name="None").click()
+    expect(page.locator("h1")).to_contain_text("who gains")
+    settle(page)
+    expect(page.get_by_text("not trained yet")).to_have_count(0)
+    page.go_back()
+    expect(page.locator("h1")).to_contain_text("ε 5, clip 8")
+    select(page, "Dataset", "Adult")
+    expect(page.locator("h1")).to_contain_text("Adult: what does privacy at ε 5, clip 1")
+    select(page, "Dataset", "LSAC")
+    expect(page.locator("h1")).to_contain_text("LSAC: what does privacy at ε 5, clip 8")

@@ -262,7 +262,7 @@ def test_a_report_draws_any_name(tmp_path, name):
 def test_an_arm_that_a_report_cannot_add_is_named(cli, tmp_path):
     result = cli("report", "adult", "--arms", "tuned", "-o", tmp_path / "report.html")
     assert result.status == 2
-    assert "There is no arm 'tuned' to add. The arms that can be added here: baseline_dp." in result.err
+    assert "There is no arm 'tuned' to add. The arms that can be added here: baseline_dp, boosted_trees." in result.err
 
 
 def test_a_full_disk_leaves_the_earlier_report(cli, tmp_path, monkeypatch):

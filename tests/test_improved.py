@@ -4,12 +4,15 @@ import importlib.util
 import json
 import pickle
 from dataclasses import replace
+from decimal import Decimal
 
 import dp_accounting
 import made_up
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import norm
 from sklearn.base import clone
@@ -18,6 +21,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 import dpfair
 from dpfair.data import knots, private_encoding
 from dpfair.data.encoding import Category, Knots, encode, raw_split
+from dpfair.data.matching import Matcher, canonical
 from dpfair.engine import calibration, fitting, improved
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import RunPlan, ignore_progress
@@ -279,6 +283,40 @@ def test_the_study_of_a_users_table(cli, tmp_path):
     assert result["arms"]["tuned_dp"]["privacy"]["covers_encoding"]
     baseline = cli("train", file, *FILE_FLAGS, "--no-privacy", "--runs", 10, "--json").json
     assert baseline["overall"] == result["arms"]["baseline"]["overall"]
+
+
+def test_the_classifier_trains_the_options_that_it_shows():
+    assert dpfair.DPClassifier(preset="improved").get_params()["activation"] == "tanh"
+    model = clone(dpfair.DPClassifier(preset="improved", activation="relu", noise=1, epochs=1))
+    assert "ReLU" in str(model.fit(np.arange(2000.0)[:, None], np.arange(2000) % 2)._module)
+
+
+def test_the_classifier_reads_each_cell_by_itself_and_names_a_column_that_it_loses():
+    y = np.arange(3000) % 2
+    rows = pd.DataFrame({"wait": pd.to_timedelta(y + 1, "D"), "end": np.datetime64("2020-01-01", "us")})
+    rows.loc[0] = pd.Timedelta(hours=36), np.datetime64("9999-12-31", "us")
+    rows = rows.assign(sum=[Decimal(n) for n in range(3000)], ticks=1.7e18 + 1e15 * y)
+    with pytest.warns(UserWarning, match="column '(sum|ticks)'") as warned:
+        model = dpfair.DPClassifier(preset="improved", noise=1, epochs=5, random_state=0).fit(rows, y)
+    assert len(warned) == 2
+    np.testing.assert_allclose(model.decision_function(rows[1:4]), model.decision_function(rows)[1:4])
+    assert model.score(rows, y) > 0.99
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.sampled_from(["etc...", ".", "NA.", "n.a..", "01", "1.."]) | st.text("na.? 01e-ßİ", max_size=6))
+def test_a_value_matches_its_one_fixed_spelling(text):
+    assert Matcher([canonical(text)]).find(text) == 0
+
+
+def test_a_files_label_for_one_persons_value_stays_out_of_an_export(cli, tmp_path):
+    rows = made_up.frame(2000)[["paid", "sex"]].assign(dx=pd.Categorical(["Kuru", *["flu", "cold"] * 999, "flu"]))
+    rows.to_stata(file := tmp_path / "rows.dta", write_index=False)
+    cli("export", file, *FILE_FLAGS, "--epochs", 1, "-o", tmp_path / "model")
+    files = {each.name: each.read_bytes() for each in (tmp_path / "model").iterdir()}
+    assert b"flu" in files["encoding.json"]
+    assert b"own codes and their labels" in files["MODEL_CARD.md"]
+    assert not any(b"Kuru" in content for content in files.values())
 
 
 def test_the_classifier_takes_a_raw_frame_and_is_not_hurt_by_heavy_tails_or_outliers():

@@ -218,3 +218,9 @@ def test_the_reference_stays_until_the_users_own_rows_are_trained(workspace, mon
     assert "my download" in app.main.caption[0].value
     assert "on other rows" in text(app)
     assert len(app.selectbox("rows-selectbox").options) == 2
+
+
+@pytest.mark.parametrize("choices", [{}, {"privacy": "none"}, {"privacy": "noise", "protected": "0"}])
+def test_every_view_opens_under_the_improved_preset(choices):
+    views = every_view(data="lsac", preset="improved", **choices)
+    assert all(app.query_params["preset"] in ("improved", ["improved"]) for app in views.values())

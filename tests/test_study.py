@@ -132,9 +132,37 @@ def test_the_reference_is_whole_and_reaches_the_floors(name):
     assert len({arm.receipt.epsilon for arm in rules}) == 1 < len(rules)
 
 
+IMPROVED_FLOORS = {
+    "adult": (0.905, 0.910),
+    "lsac": (0.835, 0.842),
+    "acs-income": (0.868, 0.882),
+    "acs-employment": (0.835, 0.844),
+}
+"""The least AUC at ε 1 and at ε 5."""
+
+
+@pytest.mark.parametrize("name", IMPROVED_FLOORS)
+def test_the_improved_preset_ships_whole_and_loses_little(name):
+    info, _ = shipped(name)
+    study = REFERENCE.study(info, "improved")
+    assert all(REFERENCE.has(info, spec) for spec in protocol.required_runs(study, with_slider_stops=True))
+    trials = study.trials[study.trials["private"] & study.trials["with_sensitive"]]
+    default = arm_settings.improved_setting(info.train_rows, private=True).network
+    assert (trials.iloc[0]["learning_rate"], trials.iloc[0]["folds"]) == (default.learning_rate, 5)
+    assert trials["winner"].to_numpy()[(trials["auc"] - trials["brier"]).argmax()]
+
+    settings = [study.winner(False, True), *(arm_settings.at_epsilon(study.winner(True, True), e) for e in (1, 5))]
+    arms = [load_arm(REFERENCE, info, setting, 5, name=str(at)) for at, setting in enumerate(settings)]
+    baseline, at_1, at_5 = Comparison(info, arms, View()).metrics.values()
+    assert all(arm.receipt.covers_encoding for arm in arms[1:])
+    assert at_1.mean("auc") >= IMPROVED_FLOORS[name][0]
+    assert at_5.mean("auc") >= IMPROVED_FLOORS[name][1]
+    assert at_5.mean("brier") <= baseline.mean("brier") + 0.01
+
+
 def test_the_reference_is_small_and_holds_no_weights():
     entries = list(paths.REFERENCE.rglob("*.npz"))
-    assert sum(entry.stat().st_size for entry in entries) < 20e6
+    assert sum(entry.stat().st_size for entry in entries) < 36e6
     assert not any(b"weights.npy" in entry.read_bytes() for entry in entries)
 
 
@@ -175,11 +203,11 @@ def test_your_setting_is_shown_once_where_it_is_a_study_arm():
     info, study = shipped("lsac")
     tuned = study.winner(True, True)
     same = main_comparison(REFERENCE, info, tuned, 5, View())
-    assert [arm.role for arm in same.all_arms.arms] == list(STUDY_ROLES)
+    assert [arm.role for arm in same.all_arms.arms] == [*STUDY_ROLES, Role.BOOSTED_TREES]
     assert same.selected_arm.role is Role.TUNED_DP
     assert same.selected_arm.runs == 10
     other = main_comparison(REFERENCE, info, arm_settings.at_epsilon(tuned, 3), 5, View())
-    assert [arm.role for arm in other.all_arms.arms] == [*STUDY_ROLES, Role.SELECTED]
+    assert [arm.role for arm in other.all_arms.arms] == [*STUDY_ROLES, Role.BOOSTED_TREES, Role.SELECTED]
     assert other.all_arms.missing == other.selected_arm.missing
     assert len(other.selected_arm.missing) == 5
 

@@ -20,8 +20,9 @@ READING_CHOICES = {
     "header": "whether the first row holds the columns' names",
     "decimal": "the decimal mark",
     "day_first": "whether dates start with the day or the month",
+    "value_labels": "the file's own codes and their labels, which its maker may have drawn from the rows",
 }
-"""What each reading option settles."""
+"""What each reading option settles, and what a file brings that no option can."""
 _MOST_EXAMPLES = 5
 
 
@@ -76,7 +77,10 @@ def guesses(dataset: Dataset, with_sensitive: bool, schema: Schema | None) -> li
         if rule.is_grouping_guessed or (rule.is_type_guessed and name not in confirmed):
             found.append(f'how the values of "{name}" form groups')
     if not has_schema and origin.groups:
-        found.append("which columns are inputs, and their types, which also decide whether a dash is missing")
+        found.append("which columns are inputs, and their types")
+        found.append(
+            "how cells that are not plain were read, such as a dash or $5 among numbers, or a stray quotation mark"
+        )
     return found
 
 

@@ -102,11 +102,17 @@ def fit(features: pd.DataFrame) -> Encoding:
 
 
 def with_aliases(encoding: Encoding, labels: Labels) -> Encoding:
-    """Return the encoding in which a code and its name are one category."""
-    return tuple(
-        replace(column, aliases=tuple(labels.get(column.name, {}).items())) if isinstance(column, Category) else column
-        for column in encoding
-    )
+    """Return the encoding in which a code and its name are one category.
+
+    Labels of values that it does not list are left out: a file may have made one for a value that one row alone has.
+    """
+    columns = list(encoding)
+    for at, column in enumerate(columns):
+        if isinstance(column, Category):
+            listed, pairs = Matcher(column.values), labels.get(column.name, {}).items()
+            aliases = tuple(pair for pair in pairs if any(listed.find(name) is not None for name in pair))
+            columns[at] = replace(column, aliases=aliases)
+    return tuple(columns)
 
 
 def _slots(column: Number | Category | Knots) -> int:

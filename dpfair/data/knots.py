@@ -14,6 +14,7 @@ AddNoise = Callable[[np.ndarray], np.ndarray]
 LEVELS, _BRANCHES = 7, 8
 _UNIT, _LOW, _SPAN = 1000, -52.0, 96.0 + np.pi
 """The scale is asinh(1000 x), and reaches beyond ±10¹⁶. Its odd width keeps round numbers, like 0, off any edge."""
+LARGEST = 1e16
 _TO_KEEP, _TO_KEEP_AT_FIRST, _TO_CUT = 2.0, 2.5, 3.0
 """How many deviations of the noise a cell's count must pass. At first, a false cell would be very far from the rest."""
 _FINER = 8

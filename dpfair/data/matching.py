@@ -42,7 +42,10 @@ def canonical(text: str) -> str:
     number = as_number(text)
     if number is not None:
         return repr(number + 0.0).removesuffix(".0")
-    return MISSING if tidy(text).lower() in MISSING_MARKS else key(text)
+    if tidy(text).lower() in MISSING_MARKS:
+        return MISSING
+    # With a full stop for ``key`` to take off again, "etc.." does not become "etc", nor "NA." missing.
+    return f"{key(text)}." if key(text).endswith(".") or key(text) in MISSING_MARKS else key(text)
 
 
 class Matcher:

@@ -21,7 +21,10 @@ def model_card(on_test_rows: Comparison, has_public_encoding: bool, guesses: lis
     metrics = on_test_rows.metrics[arm.name]
     left_out = [LEFT_OUT[key] for key in ("search", "runs", "test_rows", "rows")]
     left_out.append("The columns' names are treated as public; under per-group clipping, so is the list of groups.")
-    left_out.append("This card: the spelling of the outcome, and the groups' names and order, come from all the rows.")
+    left_out.append(
+        "This card and the warnings in summary.json. The outcome's spelling and the groups' names and order come from "
+        "all the rows, and a warning may compare this model with other runs."
+    )
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES), finalize=for_markdown, trim_blocks=True, keep_trailing_newline=True
     )

@@ -5,8 +5,9 @@ from fractions import Fraction
 from dpfair.privacy.audit import Audit, Control
 
 AUDIT_LIMITS = (
-    "An audit can refute a guarantee but never prove one. This one checks the engine's sampling and noise, "
-    "not its per-row norms or their clipping, which the test suite checks against Opacus."
+    "An audit can refute a guarantee but never prove one. This one checks the sampling and the noise of the training "
+    "steps alone. The test suite checks per-row norms and their clipping against Opacus, and the improved network's "
+    "noisy counts by adding a row."
 )
 
 

@@ -141,11 +141,12 @@ def _improved_preset(subject: Subject) -> list[Block]:
     saving = rivals.saving_by_improved(subject.comparison, subject.featured[-1])
     if not saving:
         return []
-    cost = f"loses {saving.cost:.3f} against" if saving.cost >= 0.0005 else "loses nothing against"
+    how = "costs clearly less" if saving.costs_less else "ranks clearly better"
+    loss = f"{saving.cost:.3f}" if saving.cost >= 0.0005 else "nothing"
     return [
         Paragraph(
-            f"The Improved network costs clearly less: at ε {saving.epsilon:.2g} it reaches AUC "
-            f"{saving.lead.after:.3f}, and {cost} its own Baseline."
+            f"The Improved network {how}: at ε {saving.epsilon:.2g} it reaches AUC {saving.lead.after:.3f}, and loses "
+            f"{loss} against its own Baseline."
         )
     ]
 

@@ -18,7 +18,7 @@ from dpfair.study.arm_settings import ARM_NAMES, Role
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import findings_for
 from dpfair.study.published import METRICS_REPORTED, published_metrics
-from dpfair.study.search import SEARCHED, importance
+from dpfair.study.search import FIT_METRICS, SEARCHED, importance
 
 _CITATION = (
     "de Oliveira, Kaplan, Mallat and Chakraborty, An Empirical Analysis of Fairness Notions under "
@@ -164,7 +164,7 @@ def ranked_trials(trials: pd.DataFrame) -> pd.DataFrame:
         "collapsed": "Collapsed",
         "diverged": "Diverged",
     }
-    labels |= {key: METRICS_AND_GAPS[key].label for key in SUMMARY_METRICS}
+    labels |= {key: METRICS_AND_GAPS[key].label for key in FIT_METRICS}
     labels |= {name: SETTING_OPTIONS[name].label for name in SEARCHED}
     ranked = trials.sort_values(["winner", "folds", "auc"], ascending=False).filter(list(labels))
     for gap in filter(is_in_points, ranked.columns):

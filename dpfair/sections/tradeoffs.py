@@ -16,6 +16,7 @@ from dpfair.sections import captions, cautions, page_parts, phrases
 from dpfair.sections.blocks import Block, Chart, Download, Legend, LegendEntry, Notice, Statement
 from dpfair.settings.presets import PRESETS
 from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import Setting
 from dpfair.study import tradeoffs
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
@@ -29,7 +30,7 @@ class Curve(StrEnum):
     CALIBRATION = "calibration"
 
 
-def against_epsilon(comparison: Comparison, by_preset: Mapping[str, Sequence[Arm]]) -> Chart:
+def against_epsilon(comparison: Comparison, by_preset: Mapping[str, Sequence[Arm]], setting: Setting) -> Chart:
     """Return each summary metric at the stops of the ε slider under each preset, and the arms without privacy."""
     series = dict(by_preset)
     for role in (Role.BASELINE, Role.BOOSTED_TREES):
@@ -43,11 +44,10 @@ def against_epsilon(comparison: Comparison, by_preset: Mapping[str, Sequence[Arm
     return Chart(
         lambda font_size: charts.against_epsilon(table),
         columns=3,
-        caption="A line is the mean at each ε, with a band from the lowest run to the highest. Dashed lines have no "
-        "privacy. A hollow mark selects almost nobody or everybody.",
-        legend=Legend(
-            [_series_entry(name, arms[0]) for name, arms in trained.items()], captions.decisions(comparison.view)
-        ),
+        caption="A line is the mean at each ε, with a band from the lowest run to the highest. A hollow mark selects "
+        f"almost nobody or everybody. For the {PRESETS[setting.preset]} network, all else is as in Your setting "
+        f"({setting.describe()}). {captions.decisions(comparison.view)}.",
+        legend=Legend([_series_entry(name, arms[0]) for name, arms in trained.items()], "Dashed lines have no privacy"),
         download=_download(comparison, "epsilon", table),
     )
 

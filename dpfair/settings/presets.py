@@ -14,7 +14,7 @@ def improved_network(train_rows: int, private: bool) -> Network:
     """Return the improved preset's default network.
 
     Under noise, what Adam learns depends on the learning rate times the root of the steps, and hardly on the batch
-    size or on ε. So the batch grows with the rows, and every table gets about 1,200 to 2,500 steps.
+    size or on ε. So the batch grows with the rows, and every table gets about 1,500 steps.
     """
     batch_size = min(4096, max(16, 2 ** int(math.log2(max(train_rows / 30, 1)))))
     epochs = max(10, min(40, math.ceil(1500 * batch_size / train_rows)))

@@ -39,28 +39,29 @@ def defeat_of_tuned_dp(comparison: Comparison) -> Defeat | None:
 
 @dataclass(frozen=True)
 class Saving:
-    """An arm of the improved preset that spends no more than one of the study's, and clearly costs less AUC."""
+    """An arm of the improved preset that spends no more than one of the study's, and clearly ranks better."""
 
     epsilon: float
     lead: Change
     """From the study's private arm to the improved one."""
     cost: float
     """The AUC that the improved arm loses against its own Baseline."""
+    costs_less: bool
+    """Whether that is less than the study's arm loses against the study's, which may be the weaker Baseline."""
 
 
 def saving_by_improved(comparison: Comparison, name: str) -> Saving | None:
-    """Return what the improved preset would save on this arm, if it is clearly ahead and also loses less."""
+    """Return what the improved preset would save on this arm, if it is clearly ahead."""
     if not comparison.improved or not {name, comparison.baseline.name} <= comparison.metrics.keys():
         return None
     its_baseline, private = comparison.improved
     arms = [comparison.arm(name), replace(private, name="private"), replace(its_baseline, name="its baseline")]
     before, after, baseline = Comparison(comparison.info, arms, comparison.view).metrics.values()
     cost = baseline.mean("auc") - after.mean("auc")
-    if cost >= comparison.metrics[comparison.baseline.name].mean("auc") - before.mean("auc"):
-        return None
+    costs_less = cost < comparison.metrics[comparison.baseline.name].mean("auc") - before.mean("auc")
     lead = uncertainty.change(before, after, "auc")
     assert private.receipt
-    return Saving(private.receipt.epsilon, lead, cost) if lead.direction > 0 else None
+    return Saving(private.receipt.epsilon, lead, cost, costs_less) if lead.direction > 0 else None
 
 
 def _is_rival(arm: Arm, tuned: Arm) -> bool:

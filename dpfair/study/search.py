@@ -24,8 +24,18 @@ from dpfair.study.arm_settings import improved_setting
 from dpfair.study.comparison import measure
 
 CLIP_NORMS = (0.01, 0.1, 1.0)
-SEARCHED = ("learning_rate", "optimizer", "clip_norm", "hidden_blocks", "activation", "dropout", "batch_size")
-"""The options that the study's searches vary."""
+SEARCHED = (
+    "learning_rate",
+    "optimizer",
+    "clip_norm",
+    "hidden_blocks",
+    "activation",
+    "dropout",
+    "batch_size",
+    "width",
+    "epochs",
+)
+"""The options that the searches vary; the last two under the improved preset alone."""
 FIT_METRICS = (*SUMMARY_METRICS, "brier")
 """What is kept of a search's fit. Those stored by version 0.1 lack the last."""
 _AUC, _BRIER = FIT_METRICS.index("auc"), FIT_METRICS.index("brier")

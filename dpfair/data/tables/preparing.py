@@ -173,15 +173,16 @@ def _origin(
     if any(as_number(mark) is not None for mark in table.reading.missing):
         from_text.add("number")  # the decimal mark decides which cells hold that number
     conventions = [option for kind, option in (("number", "decimal"), ("date", "day_first")) if kind in from_text]
+    guessed = [option for option in (*table.applicable_options, *conventions) if getattr(table.reading, option) is None]
+    if any(column.value_labels for column in table.columns.values()):
+        guessed.append("value_labels")
     as_groups = [name for name in rules if name not in parsed]
     as_labels = [recipe.target, *(name for name, kind in inputs.items() if kind == "category"), *as_groups]
     dependences = [table.label_dependence(name, name in as_groups) for name in dict.fromkeys(as_labels)]
     stated_out = {name for name in left_out if recipe.types.get(name) in _LEFT_OUT}
     return Origin(
         groups=rules,
-        guessed=tuple(
-            option for option in (*table.applicable_options, *conventions) if getattr(table.reading, option) is None
-        ),
+        guessed=tuple(guessed),
         left_out=(*(name for name in left_out if name not in stated_out), *table.skipped),
         missing=table.reading.missing,
         overruled=" ".join(filter(None, (table.overruling(name, kind) for name, kind in parsed.items()))),

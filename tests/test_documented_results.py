@@ -58,6 +58,37 @@ def test_the_table_of_auc(workspace):
     assert table("Test AUC") == rows
 
 
+def test_what_is_said_of_the_improved_network():
+    rows, against_baseline, against_trees = [], [], []
+    for name, title in DATASETS.items():
+        arms = [dpfair.train(name, model="boosted-trees", private=False)]
+        arms += [dpfair.train(name, preset="improved", **more) for more in ({"private": False}, {}, {"epsilon": 1})]
+        overall = dpfair.compare(*arms).overall()
+        auc, brier = overall["auc"].tolist(), overall["brier"].tolist()
+        rows.append([title, *(f"{each:.3f}" for each in auc), f"{brier[1]:.3f} → {brier[2]:.3f}"])
+        against_trees.append(auc[0] - auc[2])
+        against_baseline.append(auc[1] - auc[2])
+    assert table("Improved, test AUC") == rows
+    for page in (README, RESULTS):
+        assert says(page, f"loses {min(against_baseline):.3f} to {max(against_baseline):.3f} of AUC")
+        assert says(page, f"{min(against_trees):.3f} to {max(against_trees):.3f} against boosted trees")
+    assert says(README, f"the improved one reaches {rows[1][3]}")
+    study, improved = (dpfair.train("adult", epsilon=0.1, preset=preset) for preset in ("study", "improved"))
+    assert dpfair.compare(study, improved).overall()["auc"].is_monotonic_decreasing
+
+
+def test_the_improved_networks_clear_verdicts():
+    verdicts = {}
+    for name, group_by, matched in product(DATASETS, GROUPINGS.values(), (False, True)):
+        arms = (dpfair.train(name, preset="improved", private=private, runs=10) for private in (False, True))
+        found = dpfair.compare(*arms, group_by=group_by, match_selection_rate=matched).verdicts()["verdict"]
+        verdicts |= {(name, group_by, matched, gap): outcome for gap, outcome in found.items()}
+    assert {key: outcome for key, outcome in verdicts.items() if outcome != "unclear"} == {
+        ("adult", None, matched, "precision"): "narrower" for matched in (False, True)
+    }
+    assert says(RESULTS, f"Of {len(verdicts)} verdicts at ε 5")
+
+
 def test_the_table_of_changes():
     def cell(verdict):
         change, low, high = (format_change(verdict[part], is_rate=True) for part in ("change", "low", "high"))

@@ -76,7 +76,7 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         self, epsilon: float | None = None, *, random_state: int | np.random.RandomState | None = None, **options: Any
     ) -> None:
         given = by_option_name(type(self), _OPTIONS, {"epsilon": epsilon, **options})
-        if given.get("preset") == IMPROVED:
+        if str(given.get("preset")) == IMPROVED:  # scikit-learn wants no error here, whatever is given
             network = improved_network(train_rows=1, private=given.get("private") is not False)
             given = {name: getattr(network, name) for name in _SET_BY_PRESET} | given
         for option in _OPTIONS:

@@ -182,6 +182,9 @@ def test_no_repr_shows_a_row():
 
 def test_the_classifier_passes_scikit_learns_checks():
     check_estimator(dpfair.DPClassifier(private=False, epochs=40, width=16, random_state=0), on_skip=None)
+    check_estimator(
+        dpfair.DPClassifier(preset="improved", private=False, learning_rate=0.02, random_state=0), on_skip=None
+    )
 
 
 def test_the_classifier_is_repeatable_only_with_a_seed_and_never_touches_the_cache(cache):

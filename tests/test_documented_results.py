@@ -72,7 +72,7 @@ def test_what_is_said_of_the_improved_network():
     for page in (README, RESULTS):
         assert says(page, f"loses {min(against_baseline):.3f} to {max(against_baseline):.3f} of AUC")
         assert says(page, f"{min(against_trees):.3f} to {max(against_trees):.3f} against boosted trees")
-    assert says(README, f"the improved one reaches {rows[1][3]}")
+    assert says(README, f"the improved one reaches {float(rows[1][3]):.2f}.")
     study, improved = (dpfair.train("adult", epsilon=0.1, preset=preset) for preset in ("study", "improved"))
     assert dpfair.compare(study, improved).overall()["auc"].is_monotonic_decreasing
 

@@ -160,6 +160,14 @@ def test_the_improved_preset_ships_whole_and_loses_little(name):
     assert at_5.mean("brier") <= baseline.mean("brier") + 0.01
 
 
+def test_a_retrained_improved_run_agrees_with_the_shipped_one(workspace, cache):
+    adult, local = catalog.load("adult", workspace.data_dir), Store(cache)
+    spec = RunSpec(REFERENCE.study(adult.info, "improved").winner(True, True))
+    Runner(local, adult, Hardware(jobs=1)).ensure_trained([spec])
+    here, there = (store.run(adult.info, spec).logits.astype(float) for store in (local, REFERENCE))
+    assert np.corrcoef(here, there)[0, 1] > 0.999
+
+
 def test_the_reference_is_small_and_holds_no_weights():
     entries = list(paths.REFERENCE.rglob("*.npz"))
     assert sum(entry.stat().st_size for entry in entries) < 36e6

@@ -151,7 +151,7 @@ def evaluate(
     comparison = results.compare_predictions(dataset, View()).all_arms
     for warning in cautions.about_ranking(comparison):
         warnings.warn(warning, stacklevel=2)
-    return [Result(dataset.info, arm) for arm in comparison.arms]
+    return [Result(dataset.info, arm, _dataset=dataset) for arm in comparison.arms]
 
 
 def _is_given(value: object) -> bool:

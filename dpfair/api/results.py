@@ -4,21 +4,23 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import altair as alt
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from dpfair.api import column_arguments
 from dpfair.api.keywords import by_option_name, takes_options
 from dpfair.charts.panels import join_panels, safe_to_save
-from dpfair.data.dataset import DatasetInfo
+from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import ArgumentError, DataError, SettingError
 from dpfair.metrics import by_fairlearn
 from dpfair.metrics.definitions import HEADLINE_METRICS, METRICS, METRICS_AND_GAPS
 from dpfair.report import html
 from dpfair.sections import arm_charts, cautions, findings_text, phrases, records
+from dpfair.service import Workspace, datasets
 from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.view import View
 from dpfair.study import comparison
@@ -31,7 +33,7 @@ _CHART_WIDTH, _NARROWEST_PANEL, _FONT_SIZE = 500, 150, 13
 
 @dataclass(frozen=True)
 class Result:
-    """The runs of one setting, from `train`, or one column of your own scores, from `evaluate`. Pass it to `compare`.
+    """The runs of one setting, from `train`, or your own scores, from `evaluate` or `from_scores`.
 
     Printed, it says where the command line or the dashboard would give other numbers for the same request.
 
@@ -53,6 +55,8 @@ class Result:
     _arm: Arm = field(repr=False)
     _study_arms: tuple[Arm, ...] = field(default=(), repr=False, compare=False)
     _notes: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    _dataset: Dataset | None = field(default=None, repr=False, compare=False)
+    """None where the dataset was given by its name, so that its rows are loaded only if they are needed."""
 
     @property
     def name(self) -> str:
@@ -61,6 +65,36 @@ class Result:
     @property
     def receipt(self) -> dict[str, Any] | None:
         return self._arm.receipt.summary() if self._arm.receipt else None
+
+    def scores(self) -> pd.DataFrame:
+        """Return each run's score for each test row. A trained model's scores are probabilities.
+
+        Returns
+        -------
+        DataFrame
+            The rows and the index of the test rows from `split`, and a column for each run that did not diverge.
+
+        Raises
+        ------
+        DpfairError
+            If the rows are not on this computer, or every run diverged.
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> dpfair.train("adult").scores().shape
+        (9768, 5)
+        """
+        scores = self._arm.scores
+        if not scores:
+            raise SettingError(cautions.divergence(self._arm))
+        dataset = self._dataset or datasets.load_dataset(Workspace.from_environment(), self._info.about.name)
+        if dataset.info.test_digest != self._info.test_digest:
+            raise DataError(f"{self.name} was measured on other rows than those on this computer.")
+        _, rows = dataset.split()
+        values = expit(scores.values.astype(float)) if scores.from_dpfair else scores.values
+        table = pd.DataFrame(values.T[np.argsort(rows)], index=dataset.index_of(np.sort(rows)))
+        return table.rename_axis(columns="run")
 
     def __repr__(self) -> str:
         notes = "".join(f"\n  Note: {note}" for note in self._notes)
@@ -85,13 +119,18 @@ class Comparison:
     def __repr__(self) -> str:
         return f"<Comparison on {self._inner.info.about.title}: {', '.join(self._inner.metrics)}>"
 
-    def overall(self) -> pd.DataFrame:
+    def overall(self, runs: Literal["mean", "sd", "each"] = "mean") -> pd.DataFrame:
         """Return each metric over everyone, and each gap between groups.
+
+        Parameters
+        ----------
+        runs : {"mean", "sd", "each"}, default "mean"
+            The mean over runs, their standard deviation, or each run's own value.
 
         Returns
         -------
         DataFrame
-            One row for each result. A gap's column ends in "_gap".
+            One row for each result or, with "each", for each result and run. A gap's column ends in "_gap".
 
         Examples
         --------
@@ -99,6 +138,14 @@ class Comparison:
         >>> dpfair.compare(dpfair.train("adult", private=False)).overall()["auc"].round(2).to_dict()
         {'Baseline': 0.91}
         """
+        check_choice("runs=", runs, ("mean", "sd", "each"))
+        if runs != "mean":
+            tables = {
+                name: pd.DataFrame({key: arm.per_run(key) for key in METRICS_AND_GAPS})
+                for name, arm in self._inner.metrics.items()
+            }
+            each = pd.concat(tables, names=["arm", "run"])
+            return each if runs == "each" else each.groupby("arm", sort=False).std()
         means = {name: [arm.mean(key) for key in METRICS_AND_GAPS] for name, arm in self._inner.metrics.items()}
         return pd.DataFrame.from_dict(means, orient="index", columns=list(METRICS_AND_GAPS)).rename_axis("arm")
 
@@ -308,7 +355,10 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
     arms: dict[str, Arm] = {}
     for result in results:
         if result._info.test_digest != first._info.test_digest:
-            raise DataError(f"{result.name} was measured on other rows than {first.name}, so they cannot be paired.")
+            raise DataError(
+                f"{result.name} was measured on other rows than {first.name}, so they cannot be paired. To pair your "
+                "own model with a trained one, score the test rows of dpfair.split, and use dpfair.from_scores."
+            )
         if not result._arm.scores:
             raise SettingError(cautions.divergence(result._arm))
         name = result.name

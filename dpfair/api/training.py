@@ -84,7 +84,7 @@ def train(
     notes = other_fronts.about_runs(study_arms, arm, to_match="runs={}")
     if not private:
         notes += other_fronts.about_network(*settings.settings_without_privacy(workspace, info, changes))
-    return Result(info, arm, tuple(study_arms), tuple(notes))
+    return Result(info, arm, tuple(study_arms), tuple(notes), dataset if isinstance(dataset, Dataset) else None)
 
 
 def _info_of(workspace: Workspace, dataset: object) -> DatasetInfo:

@@ -136,6 +136,10 @@ class Dataset:
     """For a user's table, the sensitive columns before bands and labels, so that those can be changed."""
     labels_of_codes: Labels = field(default_factory=dict)
     """An export takes a code and its name for one category."""
+    target: str = "target"
+    """The name of the column that the labels came from."""
+    index: pd.Index | None = None
+    """Each row's label in the data frame that it came from. It is not stored."""
 
     def __repr__(self) -> str:
         """Describe the dataset without showing anyone's row, since notebooks get shared with their output."""
@@ -173,6 +177,10 @@ class Dataset:
             in_fold = splits.folds(self.labels[train]) == fold
             train, scored = train[~in_fold], train[in_fold]
         return train, scored[np.argsort(self._cell_ids(scored), kind="stable")]
+
+    def index_of(self, rows: np.ndarray) -> pd.Index:
+        """Return these rows' labels in the data frame that they came from, or else their positions."""
+        return pd.Index(rows) if self.index is None else self.index[rows]
 
     def cells(self, rows: np.ndarray) -> np.ndarray:
         """Count the negatives and positives of each group among these rows, shaped (groups, 2)."""

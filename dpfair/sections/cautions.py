@@ -162,7 +162,8 @@ def _other_scales(comparison: Comparison) -> Iterator[str]:
         return
     if comparison.view.threshold == View.threshold:
         yield f"Some scores leave the range 0 to 1, so check that threshold {View.threshold:g} is the one you use."
-    if sum(not scores.are_decisions for scores in own_scores) > 1 and not comparison.view.match_selection_rate:
+    to_cut = sum(not arm.scores.are_decisions for arm in comparison.arms if arm.scores)
+    if to_cut > 1 and not comparison.view.match_selection_rate:
         yield (
             "One threshold cuts every score. If their scales differ, only AUC can be compared as it stands: "
             "match each one's selection rate to the baseline's."

@@ -27,7 +27,9 @@ def join_with_and(items: Sequence[str]) -> str:
 
 def describe_arm(arm: Arm) -> str:
     if not arm.setting:
-        return "your own scores"
+        runs = f"; {arm.runs} runs" if arm.runs > 1 else ""
+        declared = f", declared as ε {arm.declared_epsilon:g} and not checked" if arm.declared_epsilon else ""
+        return f"your own scores{declared}{runs}"
     return f"{arm.setting.describe()}; {arm.runs} {'run' if arm.runs == 1 else 'runs'}"
 
 

@@ -65,7 +65,9 @@ def arm_table(comparison: Comparison) -> Table:
     rows = []
     for arm in comparison.arms_with_scores:
         row = [arm.name]
-        if is_trained:
+        if arm.declared_epsilon:
+            row.append(f"{arm.declared_epsilon:g} (declared)")
+        elif is_trained:
             row.append(f"{arm.receipt.epsilon:.3g}" if arm.receipt else "–")
         rows.append(row + summary_cells(comparison.metrics[arm.name]))
     first_columns = ["Arm", "ε spent"] if is_trained else ["Arm"]

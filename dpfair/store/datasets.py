@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,12 @@ def save(workspace: Workspace, dataset: Dataset) -> None:
                 values, categories = column, None
             arrays[f"{part}-{position}"] = values.to_numpy()
             columns[part].append((name, categories))
-    meta = {"sheet": asdict(dataset.info), "origin": asdict(dataset.origin), "codes": dataset.labels_of_codes}
+    meta: dict[str, Any] = {
+        "sheet": asdict(dataset.info),
+        "origin": asdict(dataset.origin),
+        "codes": dataset.labels_of_codes,
+    }
+    meta["target"] = dataset.target
     files.write_entry(_file(workspace, dataset.about.name), {**meta, **columns}, arrays)
     workspace.store.save_info(dataset.info)
 
@@ -117,4 +123,5 @@ def _load_own(path: Path, _modified: int) -> Dataset:
         origin=Origin.from_dict(meta["origin"]) if "origin" in meta else UNKNOWN,
         ungrouped=frame("ungrouped") if "ungrouped" in meta else None,
         labels_of_codes=meta.get("codes", {}),
+        target=meta.get("target", Dataset.target),
     )

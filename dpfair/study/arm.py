@@ -29,6 +29,8 @@ class Arm:
     missing: tuple[RunSpec, ...] = ()
     diverged: int = 0
     role: Role | None = None
+    declared_epsilon: float | None = None
+    """What a user says that their own model spent. dpfair cannot check it."""
 
 
 def load_arm(

@@ -54,7 +54,7 @@ def read_table(source: Path | bytes, reading: ReadingOptions | None = None) -> T
 
 def table_from_frame(frame: pd.DataFrame, reading: ReadingOptions | None = None) -> Table:
     """Treat a data frame as a file would be treated. A named index counts as a column."""
-    return clean(typed.read_frame(frame), reading or ReadingOptions())
+    return replace(clean(typed.read_frame(frame), reading or ReadingOptions()), frame_index=frame.index)
 
 
 def sheet_names(data: bytes) -> list[str]:

@@ -86,6 +86,8 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
         origin=origin,
         ungrouped=before_grouping,
         labels_of_codes=recipe.labels,
+        target=recipe.target,
+        index=None if table.frame_index is None else table.frame_index[table.lines - 1],
     )
 
     marks: list[str] = []

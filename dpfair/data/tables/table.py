@@ -52,6 +52,8 @@ class Table:
     """The names of the columns that were blank, exact copies, or lists."""
     placeholders: dict[str, list[str]] = field(repr=False)
     """In each column of numbers or dates, the words such as "unknown" that were read as missing."""
+    frame_index: pd.Index | None = field(default=None, repr=False)
+    """The index of the data frame that the table was made of."""
 
     def cells(self, rows: int | None = None) -> pd.DataFrame:
         """The cleaned cells of the first rows, or of all, as text; NaN where missing."""

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from dpfair.api.keywords import by_option_name, takes_options, with_documented_options
 from dpfair.data.encoding import INPUT_LIMIT, Category, Encoding, Inputs, Knots, encode
-from dpfair.data.knots import LARGEST
+from dpfair.data.knots import are_all_alike
 from dpfair.data.matching import MISSING
 from dpfair.errors import DataError
 from dpfair.models.options import PRIVACY_OPTIONS, SETTING_OPTIONS
@@ -37,7 +37,7 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
     """A binary classifier trained with DP-SGD.
 
     The study's network takes numbers that are already scaled. With ``preset="improved"`` it takes them unscaled, or a
-    DataFrame with text, dates and gaps, and the options that the constructor is not given take that network's values.
+    DataFrame with text, dates and gaps, and the options that are not given take that network's values.
 
     Give ``epsilon`` or ``noise``; with neither, ε is 5. ``delta``, ``batch_size`` and ``epochs`` suit the number of
     rows unless they are given. It neither reads nor writes dpfair's cache.
@@ -76,12 +76,29 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         self, epsilon: float | None = None, *, random_state: int | np.random.RandomState | None = None, **options: Any
     ) -> None:
         given = by_option_name(type(self), _OPTIONS, {"epsilon": epsilon, **options})
-        if str(given.get("preset")) == IMPROVED:  # scikit-learn wants no error here, whatever is given
-            network = improved_network(train_rows=1, private=given.get("private") is not False)
-            given = {name: getattr(network, name) for name in _SET_BY_PRESET} | given
+        given = _preset_defaults(given.get("preset"), given.get("private")) | given
         for option in _OPTIONS:
             setattr(self, option.keyword, given.get(option.name, option.default))
         self.random_state = random_state
+
+    def set_params(self, **params: Any) -> Self:
+        """Set options as scikit-learn does. Those that are still at their preset's defaults follow a new preset.
+
+        Parameters
+        ----------
+        **params : dict
+            Any of the constructor's.
+
+        Returns
+        -------
+        DPClassifier
+            This classifier.
+        """
+        now = self.get_params()
+        old, new = (_preset_defaults(each["preset"], each["private"]) for each in (now, now | params))
+        following = {name: new[name] for name in new if repr(now[name]) == repr(old[name]) != repr(new[name])}
+        super().set_params(**following | params)
+        return self
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train the network.
@@ -166,10 +183,9 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
                 warnings.warn(
                     f"No value of column {name!r} is common enough to be learned from. {advice}", stacklevel=3
                 )
-            elif isinstance(column, Knots) and min(map(abs, column.knots)) > LARGEST:
-                warnings.warn(
-                    f"The numbers of column {name!r} are too large to tell apart. Scale them down.", stacklevel=3
-                )
+            elif isinstance(column, Knots) and are_all_alike(column.knots):
+                advice = "Unless it is nearly constant, subtract an offset from it or rescale it."
+                warnings.warn(f"The numbers of column {name!r} cannot be told apart. {advice}", stacklevel=3)
 
     def _columns(self, X: Any, reset: bool) -> pd.DataFrame:
         """Return raw inputs as columns of numbers and of categories. Which is which follows from ``fit``'s dtypes."""
@@ -188,6 +204,12 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.preset == IMPROVED
         return tags
+
+
+def _preset_defaults(preset: object, private: object) -> dict[str, Any]:
+    """scikit-learn wants no error before ``fit``, whatever is given."""
+    network = improved_network(train_rows=1, private=private is not False) if str(preset) == IMPROVED else Network()
+    return {name: getattr(network, name) for name in _SET_BY_PRESET}
 
 
 def _summary(receipt: Receipt, is_seeded: bool) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from dpfair.sections import claims, page_parts
 from dpfair.sections import study as sections
 from dpfair.service import results
 from dpfair.service.results import Study
+from dpfair.settings.presets import STUDY
 from dpfair.settings.view import View
 from dpfair.study.arm_settings import STUDY_RUNS
 from dpfair.study.search import with_failures
@@ -75,6 +76,8 @@ with frame.page(frame.Page.STUDY) as page:
     tab, _ = widgets.tabs("study", TAB_LABELS)
     setting, study = page.selection.setting, results.load_study(page.workspace, page.info, page.selection.preset)
     if tab is Tab.ALL_DATASETS:
+        if page.selection.preset != STUDY:
+            st.info("This tab tests the published study, so all its figures are the Study network's.")
         draw_all_datasets(page.viewer, page.info, page.selection.view)
     elif tab is Tab.NOTIONS:
         st.markdown(sections.NOTIONS_IN_MARKDOWN)

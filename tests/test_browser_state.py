@@ -161,7 +161,7 @@ def test_the_network_is_one_choice_that_survives_back_reload_and_other_datasets(
     page.reload()
     expect(page.locator("h1")).to_contain_text("ε 5, clip 8")
     page.get_by_role("radio", name="None").click()
-    expect(page.locator("h1")).to_contain_text("who gains")
+    expect(page.get_by_text("Your setting is Baseline")).to_be_visible()
     settle(page)
     expect(page.get_by_text("not trained yet")).to_have_count(0)
     page.go_back()

@@ -287,6 +287,8 @@ def test_the_study_of_a_users_table(cli, tmp_path):
 
 def test_the_classifier_trains_the_options_that_it_shows():
     assert dpfair.DPClassifier(preset="improved").get_params()["activation"] == "tanh"
+    switched = dpfair.DPClassifier(dropout=0.3).set_params(preset="improved")
+    assert switched.get_params() == dpfair.DPClassifier(dropout=0.3, preset="improved").get_params()
     model = clone(dpfair.DPClassifier(preset="improved", activation="relu", noise=1, epochs=1))
     assert "ReLU" in str(model.fit(np.arange(2000.0)[:, None], np.arange(2000) % 2)._module)
 
@@ -296,9 +298,9 @@ def test_the_classifier_reads_each_cell_by_itself_and_names_a_column_that_it_los
     rows = pd.DataFrame({"wait": pd.to_timedelta(y + 1, "D"), "end": np.datetime64("2020-01-01", "us")})
     rows.loc[0] = pd.Timedelta(hours=36), np.datetime64("9999-12-31", "us")
     rows = rows.assign(sum=[Decimal(n) for n in range(3000)], ticks=1.7e18 + 1e15 * y)
-    with pytest.warns(UserWarning, match="column '(sum|ticks)'") as warned:
+    with pytest.warns(UserWarning, match="column '(sum|ticks|end)'") as warned:
         model = dpfair.DPClassifier(preset="improved", noise=1, epochs=5, random_state=0).fit(rows, y)
-    assert len(warned) == 2
+    assert len(warned) == 3
     np.testing.assert_allclose(model.decision_function(rows[1:4]), model.decision_function(rows)[1:4])
     assert model.score(rows, y) > 0.99
 
@@ -319,11 +321,23 @@ def test_a_files_label_for_one_persons_value_stays_out_of_an_export(cli, tmp_pat
     assert not any(b"Kuru" in content for content in files.values())
 
 
+@pytest.mark.parametrize(("offset", "unit"), [(1.7e9, 3600), (0, 1e-9)])
+def test_numbers_too_close_together_for_the_scale_are_warned_of(offset, unit):
+    z = np.random.default_rng(0).normal(size=3000)
+    rows = pd.DataFrame({"x": offset + unit * z, "g": ["a", "b"] * 1500, "y": np.arange(3000) % 3 == 0})
+    with pytest.warns(UserWarning, match='"x" lie so close together'):
+        dpfair.load(rows, target="y", sensitive="g")
+    with pytest.warns(UserWarning, match="'x' cannot be told apart"):
+        dpfair.DPClassifier(preset="improved", private=False, epochs=1).fit(rows[["x"]], rows["y"])
+
+
 def test_the_classifier_takes_a_raw_frame_and_is_not_hurt_by_heavy_tails_or_outliers():
     rng = np.random.default_rng(0)
     wealth, job = rng.normal(size=6000), rng.choice(["clerk", "cook", None], 6000)
     y = rng.random(6000) < expit(2 * wealth + (job == "cook"))
-    tame = pd.DataFrame({"wealth": wealth, "job": job, "day": pd.Timestamp("2020") + pd.to_timedelta(wealth * 0, "D")})
+    tame = pd.DataFrame(
+        {"wealth": wealth, "job": job, "day": pd.Timestamp("2020") + pd.to_timedelta(np.arange(6000) % 900, "D")}
+    )
     wild = tame.assign(wealth=np.exp(3 * wealth))
     wild.loc[:2, "wealth"] = 999_999_999
     model, aucs = dpfair.DPClassifier(preset="improved", epsilon=3, random_state=0), []

@@ -224,3 +224,11 @@ def test_the_reference_stays_until_the_users_own_rows_are_trained(workspace, mon
 def test_every_view_opens_under_the_improved_preset(choices):
     views = every_view(data="lsac", preset="improved", **choices)
     assert all(app.query_params["preset"] in ("improved", ["improved"]) for app in views.values())
+
+
+def test_the_improved_network_is_said_to_cost_clearly_less_only_where_the_intervals_part():
+    assert "The Improved network costs clearly less" in text(opened(data="lsac"))
+    assert "The Improved network ranks clearly better" in text(opened(data="acs-income", epsilon="2"))
+    assert "The Improved network" not in text(opened(epsilon="0.1"))
+    on_study = text(opened("pages/Study.py", preset="improved", study="All datasets"))
+    assert "all its figures are the Study network's" in on_study

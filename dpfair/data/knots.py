@@ -14,13 +14,14 @@ AddNoise = Callable[[np.ndarray], np.ndarray]
 LEVELS, _BRANCHES = 7, 8
 _UNIT, _LOW, _SPAN = 1000, -52.0, 96.0 + np.pi
 """The scale is asinh(1000 x), and reaches beyond ±10¹⁶. Its odd width keeps round numbers, like 0, off any edge."""
-LARGEST = 1e16
 _TO_KEEP, _TO_KEEP_AT_FIRST, _TO_CUT = 2.0, 2.5, 3.0
 """How many deviations of the noise a cell's count must pass. At first, a false cell would be very far from the rest."""
 _FINER = 8
 """Beside one very common value, such as 0, the other values get knots up to so many times closer."""
 _FENCE = 40
 """In cells of the finest level: about 0.2% of the number."""
+FEWEST_CELLS = 5
+"""A quantity that spans fewer cells of the finest level gets knots that are too far apart for it."""
 _WITHOUT_COUNTS = (-1.0, 0.0, *(10.0**power for power in range(7)))
 
 
@@ -61,12 +62,27 @@ def find(numbers: np.ndarray, add_noise: AddNoise, noise: float, wanted: int) ->
     return tuple(sorted(knots)) if len(knots) > 1 else _WITHOUT_COUNTS
 
 
-def _occupied_cells(numbers: np.ndarray, add_noise: AddNoise, noise: float, few: float) -> list[_Cell]:
-    """Return the finest cells that the noisy counts show to hold rows, in their order."""
+def cells_between(low: float, high: float) -> float:
+    """Return how many of the finest cells lie between two numbers. Within one cell, the counts tell nothing."""
+    first, last = _on_scale(np.array([low, high]))
+    return float(last - first)
+
+
+def are_all_alike(knots: tuple[float, ...]) -> bool:
+    """Say whether these knots were found around one value and nowhere else."""
+    return cells_between(knots[0], knots[-1]) < 2 * _FENCE + FEWEST_CELLS
+
+
+def _on_scale(numbers: np.ndarray) -> np.ndarray:
+    """Return each number's place, in cells of the finest level."""
     finest = _BRANCHES**LEVELS
     with np.errstate(over="ignore"):
-        scaled = (np.arcsinh(_UNIT * numbers) - _LOW) / _SPAN
-    places = np.sort(np.clip(scaled * finest, 0, finest - 1).astype(np.int64))
+        return np.clip((np.arcsinh(_UNIT * numbers) - _LOW) / _SPAN * finest, 0, finest - 1)
+
+
+def _occupied_cells(numbers: np.ndarray, add_noise: AddNoise, noise: float, few: float) -> list[_Cell]:
+    """Return the finest cells that the noisy counts show to hold rows, in their order."""
+    places = np.sort(_on_scale(numbers).astype(np.int64))
     leaves, to_cut = [], [_Cell(0, 0, np.nan)]
     for level in range(1, LEVELS + 1):
         parents, to_cut = to_cut, []

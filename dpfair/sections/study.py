@@ -136,20 +136,24 @@ def search(info: DatasetInfo, study: Study, trials: pd.DataFrame, gap: str, with
     """Return some of a study's ``trials`` as AUC against a gap, and a chart of which options mattered."""
     min_auc = 0 if with_poor_ones else trials["auc"][trials["winner"]].min() - _POOR_AUC_MARGIN
     merit = "AUC less the Brier score" if study.preset == IMPROVED else "AUC alone"
+    excuse = "was lucky on its single fold" + (", or is less well calibrated" if study.preset == IMPROVED else "")
     caption = (
         f"{captions.search(info, study)} Diamonds are the winners, chosen by {merit} among those tried on all five "
-        f"folds; a mark above one was lucky on its single fold. Gaps are at threshold {View.threshold:g} and minimum "
+        f"folds; a mark above one {excuse}. Gaps are at threshold {View.threshold:g} and minimum "
         f"count {View.min_count}. Crosses select almost nobody or everybody, so their small gaps are no fairness: "
         f"{trials['collapsed'].sum():,} of these {len(trials):,} do."
     )
     if diverged := trials["diverged"].sum():
         caption += f" Another {diverged:,} diverged, and are not drawn."
+    chart = Chart(
+        lambda font_size: [Panel.of(search_charts.trials(trials, gap, min_auc))],
+        caption=caption,
+        download=page_parts.download(info, "search", trials),
+    )
+    if study.preset == IMPROVED:  # a few steps from one default cannot tell which settings matter
+        return [chart]
     return [
-        Chart(
-            lambda font_size: [Panel.of(search_charts.trials(trials, gap, min_auc))],
-            caption=caption,
-            download=page_parts.download(info, "search", trials),
-        ),
+        chart,
         Heading("Which settings matter"),
         Chart(lambda font_size: [Panel.of(search_charts.importance(importance(trials)))]),
     ]

@@ -45,7 +45,7 @@ def against_epsilon(comparison: Comparison, by_preset: Mapping[str, Sequence[Arm
         lambda font_size: charts.against_epsilon(table),
         columns=3,
         caption="A line is the mean at each ε, with a band from the lowest run to the highest. A hollow mark selects "
-        f"almost nobody or everybody. For the {PRESETS[setting.preset]} network, all else is as in Your setting "
+        f"almost nobody or everybody. For the {PRESETS[setting.preset]} network, all else is as in this setting "
         f"({setting.describe()}). {captions.decisions(comparison.view)}.",
         legend=Legend([_series_entry(name, arms[0]) for name, arms in trained.items()], "Dashed lines have no privacy"),
         download=_download(comparison, "epsilon", table),

@@ -10,6 +10,13 @@ DEPTHS = {
 }
 """From the shallowest to the deepest, each with what it tries."""
 
+IMPROVED_DEPTHS = DEPTHS | {
+    "quick": "The default and a few steps from it on one fold; the default and the best two on all five.",
+    "screened": "The same as quick, since this search is short.",
+    "exhaustive": "The default and a few steps from it, each on all five folds.",
+}
+"""What each tries under the improved preset."""
+
 SEARCH_DEPTH = Option(
     "search",
     str,

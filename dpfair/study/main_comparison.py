@@ -74,6 +74,8 @@ def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int
     if not any(arm.role is Role.BOOSTED_TREES for arm in arms):
         arms.append(trees_arm(store, info, setting.with_sensitive))
     selected = arm_as_shown(store, info, setting, runs, of_study)
+    if setting.preset == IMPROVED and (selected.setting, selected.runs) == (arms[0].setting, arms[0].runs):
+        selected = arms[0]  # with privacy switched off, there is nothing to set beside Baseline
     if selected.role is Role.SELECTED:
         arms.append(selected)
     return MainComparison(Comparison(info, arms, view, of_study, improved_pair(store, info, selected)), selected)

@@ -47,7 +47,7 @@ class Saving:
     cost: float
     """The AUC that the improved arm loses against its own Baseline."""
     costs_less: bool
-    """Whether that is less than the study's arm loses against the study's, which may be the weaker Baseline."""
+    """Whether that loss's whole interval lies below the one of the study's arm against the study's Baseline."""
 
 
 def saving_by_improved(comparison: Comparison, name: str) -> Saving | None:
@@ -57,11 +57,13 @@ def saving_by_improved(comparison: Comparison, name: str) -> Saving | None:
     its_baseline, private = comparison.improved
     arms = [comparison.arm(name), replace(private, name="private"), replace(its_baseline, name="its baseline")]
     before, after, baseline = Comparison(comparison.info, arms, comparison.view).metrics.values()
-    cost = baseline.mean("auc") - after.mean("auc")
-    costs_less = cost < comparison.metrics[comparison.baseline.name].mean("auc") - before.mean("auc")
     lead = uncertainty.change(before, after, "auc")
+    if lead.direction <= 0:
+        return None
+    own = uncertainty.change(baseline, after, "auc")
+    of_study = uncertainty.change(comparison.metrics[comparison.baseline.name], comparison.metrics[name], "auc")
     assert private.receipt
-    return Saving(private.receipt.epsilon, lead, cost, costs_less) if lead.direction > 0 else None
+    return Saving(private.receipt.epsilon, lead, -own.change, costs_less=own.low > of_study.high)
 
 
 def _is_rival(arm: Arm, tuned: Arm) -> bool:

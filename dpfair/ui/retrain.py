@@ -9,8 +9,8 @@ from dpfair.jobs.plan import Plan
 from dpfair.report.escaping import for_markdown
 from dpfair.sections.phrases import duration
 from dpfair.service import Workspace, datasets, jobs, results
-from dpfair.settings.presets import PRESETS
-from dpfair.settings.search import DEPTHS, SEARCH_DEPTH, is_deeper
+from dpfair.settings.presets import IMPROVED, PRESETS
+from dpfair.settings.search import DEPTHS, IMPROVED_DEPTHS, SEARCH_DEPTH, is_deeper
 from dpfair.ui import buttons
 from dpfair.ui.refusals import attempt
 
@@ -30,7 +30,8 @@ def _dialog(workspace: Workspace, selected: DatasetInfo, preset: str) -> None:
         st.rerun()
     scopes = {False: "This dataset", True: "All available"}
     every_dataset = st.radio("Datasets", scopes, format_func=scopes.__getitem__, horizontal=True)
-    depth = st.radio(SEARCH_DEPTH.label, DEPTHS, captions=list(DEPTHS.values()))
+    depths = IMPROVED_DEPTHS if preset == IMPROVED else DEPTHS
+    depth = st.radio(SEARCH_DEPTH.label, depths, captions=list(depths.values()))
     force = st.checkbox(
         "Ignore the cache", help="Only results trained here count as cached; the shipped ones never do."
     )

@@ -186,6 +186,7 @@ def test_json_lines_may_leave_out_a_key():
     table = read_table(b'{"a": 1}\n\n{"b": "x", "a": null}\n{"a": "2,500.5"}\n')
     np.testing.assert_array_equal(table.numbers("a"), [1, np.nan, 2500.5])
     assert (table.values("b"), table.lines.tolist()) == (["x"], [1, 3, 4])
+    assert list(table.types) == ["b", "a"]
 
 
 def test_arff_dates_and_gaps():

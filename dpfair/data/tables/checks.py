@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from dpfair.data import knots
 from dpfair.data.dataset import Dataset
 from dpfair.data.matching import PLACEHOLDERS
 from dpfair.data.tables import guessing, words
@@ -39,6 +40,19 @@ def codes_among_numbers(name: str, numbers: np.ndarray, marks: list[str]) -> Ite
             f"Column {words.quoted(name)} has {' and '.join(codes)} in {words.counted(int(counts[far].sum()), 'row')}, "
             f"and otherwise runs from {words.spelled(low)} to {words.spelled(high)}. If that is a code and no "
             "quantity, it distorts the column, and should be given as a missing value when the file is added."
+        )
+
+
+def too_close_together(name: str, numbers: np.ndarray) -> Iterator[str]:
+    """Warn of a quantity, such as the times of one day, that is too narrow for the improved network's fixed scale."""
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    if (
+        len(distinct) > MOST_VALUES_UNCUT
+        and knots.cells_between(*np.quantile(distinct, [0.05, 0.95])) < knots.FEWEST_CELLS
+    ):
+        yield (
+            f"The values of column {words.quoted(name)} lie so close together that the Improved network cannot tell "
+            "them apart. Subtract an offset from them, or give them in a smaller unit."
         )
 
 

@@ -96,6 +96,8 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
         are_codes = name in rules and not rules[name].cuts and sensitive[name].nunique() <= bands.MOST_VALUES_UNCUT
         if parsed[name] == "number" and not are_codes:
             serious += checks.codes_among_numbers(name, cells, marks)
+        if inputs.get(name) in PARSERS:
+            serious += checks.too_close_together(name, dataset.features[name].to_numpy())
     for name in (*inputs, *left_out):
         if name not in recipe.types and types[name] not in PARSERS:
             warnings += checks.words_among_numbers(table, name, marks)

@@ -105,6 +105,7 @@ def _arff(data: bytes, reading: ReadingOptions) -> Grid:
 def _json_lines(text: Iterator[str]) -> Grid:
     cells: dict[str, list[object]] = defaultdict(list)
     lines: list[int] = []
+    fullest: list[str] = []  # its order is the columns', since a row may leave out a key that has no value
     for number, line in enumerate(text, 1):
         if not line.strip():
             continue
@@ -120,7 +121,9 @@ def _json_lines(text: Iterator[str]) -> Grid:
         for name, value in record.items():
             cells[name] += [None] * (len(lines) - len(cells[name])) + [value]
         lines.append(number)
+        fullest = list(record) if len(record) > len(fullest) else fullest
         limits.check_shape(len(lines), len(cells))
+    cells = {name: cells[name] for name in (*fullest, *cells)}
     spellings = Counter(map(key, cells))
     if alike := [name for name in cells if spellings[key(name)] > 1]:
         raise DataError(f"The rows spell a key in several ways: {words.listed(alike)}. Write it in one.")

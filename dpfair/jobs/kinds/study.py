@@ -9,7 +9,7 @@ from dpfair.jobs.plan import DryRun, Plan, Workload, training_workload
 from dpfair.jobs.progress import Progress
 from dpfair.jobs.runner import Runner
 from dpfair.settings.hardware import Hardware
-from dpfair.settings.presets import STUDY
+from dpfair.settings.presets import PRESETS, STUDY
 from dpfair.settings.search import SEARCH_DEPTH
 from dpfair.store import datasets
 from dpfair.store.records import Study
@@ -39,6 +39,8 @@ class StudyJob(Job):
 
     @property
     def title(self) -> str:
+        if self.preset != STUDY:
+            return f"{'Retraining' if self.full else 'Tuning'} the {PRESETS[self.preset]} network"
         return "Retraining" if self.full else "Running the study"
 
     @property

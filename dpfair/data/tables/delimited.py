@@ -29,11 +29,15 @@ def read(text: Iterator[str], reading: ReadingOptions) -> tuple[Grid, str]:
     table = layout.find(_records(chain(head, text), separator, joined), reading, "line")
     chunks: list[list[pa.Array]] = [[] for _ in range(table.width)]
     lines: list[int] = []
-    # Python's strings are large, so only a chunk of them is alive at a time.
-    while records := list(islice(table.body, _CHUNK_CELLS // table.width)):
-        lines += [line for line, _ in records]
+    while True:
+        cells: list[str] = []  # Python's strings are large, so only a chunk of them is alive at a time
+        for line, row in islice(table.body, _CHUNK_CELLS // table.width):
+            lines.append(line)
+            cells += row
+        if not cells:
+            break
         limits.check_shape(len(lines), table.width)
-        flat = pa.array([cell for _, row in records for cell in row], pa.string())
+        flat = pa.array(cells, pa.string())
         for position, chunk in enumerate(chunks):
             chunk.append(flat.take(np.arange(position, len(flat), table.width)))
     columns: list[Column | None] = [

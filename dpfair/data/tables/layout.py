@@ -1,6 +1,7 @@
 """Finding the table in the rows of a text file or a sheet, among what people put around it."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -62,18 +63,20 @@ def find(records: Iterator[Record], reading: ReadingOptions, line_word: str, is_
     names = top[:width] if has_names else None
 
     def body() -> Iterator[Record]:
-        below: list[Record] = []  # totals and notes, unless more of the table follows
+        tail: deque[Record] = deque()  # held back, since totals and notes may be among them
         repeats = 0
         for line, row in chain(head[start + has_names :], records):
             if len(row) != width and (is_sheet or header.fits(row, width)):
                 row = (row if header.filled(row[width:]) else row[:width]) + [""] * (width - len(row))
             if row == names:
                 repeats += 1
-            elif len(row) == 1 or (len(row) == width and (_is_note(row) or _is_total(row, follows_one=bool(below)))):
-                below.append((line, row))
-            else:
-                yield from map(whole, [*below, (line, row)])
-                below.clear()
+                continue
+            tail.append((line, row))
+            while len(tail) > HEAD_ROWS and len(row) > 1:
+                yield whole(tail.popleft())
+        end = _end_of_table([row for _, row in tail], width)
+        yield from map(whole, islice(tail, end))
+        below = list(tail)[end:]
         if below and is_stated:
             raise DataError(
                 f"{line_word.capitalize()} {below[0][0]:,} looks like a total or a note: "
@@ -91,6 +94,16 @@ def find(records: Iterator[Record], reading: ReadingOptions, line_word: str, is_
         return record
 
     return FoundTable(names, width, body(), notes)
+
+
+def _end_of_table(rows: list[list[str]], width: int) -> int:
+    """The position from which on the last rows of a file are all totals or notes."""
+    end = 0
+    for position, row in enumerate(rows):
+        is_below = len(row) == 1 or (len(row) == width and (_is_note(row) or _is_total(row, position > end)))
+        if not is_below:
+            end = position + 1
+    return end
 
 
 def _is_total(row: list[str], follows_one: bool) -> bool:

@@ -190,7 +190,7 @@ def test_the_averaged_weights_are_those_of_opacus():
     """Without noise, since the engines draw theirs differently."""
     rows = raw_split(made_up.dataset(2000), True)
     encoding = private_encoding.find(rows.features, private_encoding.Noise(0, 0, 0, np.zeros))
-    examples = improved.Examples(encode(encoding, rows.features), rows.labels, rows.groups, rows.group_count)
+    examples = rows.examples(encoding)
     setting = SHORT.with_privacy(clip_norm=1).with_model(epochs=2)
     plans = [RunPlan.unaccounted(replace(setting, engine=name), 0, 0.0, TRAIN_ROWS) for name in ("stacked", "opacus")]
     ours, theirs = (fitting.train(examples, [plan], "cpu", ignore_progress, RandomStreams) for plan in plans)

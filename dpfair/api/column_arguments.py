@@ -20,9 +20,7 @@ def type_name(value: object) -> str:
 
 def column_names(keyword: str, given: Any, table: Table) -> tuple[str, ...]:
     """Return one column's name, or several, as text. pandas also names columns with numbers."""
-    if given is None:
-        return ()
-    items = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    items = _one_or_several(given)
     if len(items) > len(table.types) and (len(items) == len(table.lines) or not isinstance(items[0], str)):
         given_words = f"a value for each of the {len(items):,} rows"
         if len(items) != len(table.lines):
@@ -66,9 +64,7 @@ def cut_points(column: str, given: Any) -> tuple[float, ...]:
 
 def marks(given: Any) -> tuple[str, ...]:
     """Return one mark for a missing value, or several, as text."""
-    if given is None:
-        return ()
-    items = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    items = _one_or_several(given)
     if isinstance(given, Mapping) or not all(isinstance(item, str | Real) for item in items):
         raise ArgumentError(f'missing= takes words or numbers, such as ["Exempt", 8888]; got {type_name(given)}.')
     return tuple(map(str, items))
@@ -81,3 +77,9 @@ def labels(given: Any) -> dict[str, dict[str, str]]:
         column: {code: str(name) for code, name in by_column("labels", names, example).items()}
         for column, names in by_column("labels", given, example).items()
     }
+
+
+def _one_or_several(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if np.iterable(given) and not isinstance(given, str) else [given]

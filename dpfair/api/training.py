@@ -109,10 +109,10 @@ def _name_and_role(setting: Setting, given_name: str | None) -> tuple[str, Role 
     """Return what to call a result, and the role that gives the baseline its usual colour."""
     if given_name:
         return str(given_name), None
-    prefix = "improved, " if setting.preset == IMPROVED else ""
+    is_improved = setting.preset == IMPROVED
     if setting.privacy:
-        return prefix + setting.privacy.describe(), None
-    if prefix:
+        return ("improved, " if is_improved else "") + setting.privacy.describe(), None
+    if is_improved:
         return f"Improved {ARM_NAMES[Role.BASELINE]}", Role.BASELINE
     if isinstance(setting.model, Network):
         return ARM_NAMES[Role.BASELINE], Role.BASELINE

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data import splits
+from dpfair.data.from_json import frozen
 from dpfair.data.origin import UNKNOWN, Origin
 from dpfair.settings.presets import STUDY
 
@@ -102,15 +103,8 @@ class DatasetInfo:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "DatasetInfo":
-        about = About(**_frozen(fields["about"]))
-        return cls(**{**_frozen(fields), "about": about})
-
-
-def _frozen(value: Any) -> Any:
-    """Return a JSON value with every list turned into a tuple."""
-    if isinstance(value, dict):
-        return {key: _frozen(item) for key, item in value.items()}
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+        about = About(**frozen(fields["about"]))
+        return cls(**{**frozen(fields), "about": about})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -202,8 +196,8 @@ class Dataset:
             columns=tuple(self.features.columns),
             sensitive=tuple(self.sensitive.columns),
             groups=self._grouping[1],
-            cells=_frozen(self.cells(np.arange(len(self.labels))).tolist()),
-            test_cells=_frozen(self.cells(test).tolist()),
+            cells=frozen(self.cells(np.arange(len(self.labels))).tolist()),
+            test_cells=frozen(self.cells(test).tolist()),
             inputs=self.features.shape[1] + int(sum(categorical[name].nunique() - 1 for name in categorical)),
         )
 

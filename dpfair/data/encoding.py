@@ -177,7 +177,7 @@ class EncodedSplit:
 
 @dataclass(frozen=True)
 class RawSplit:
-    """A split's rows before any encoding, for a model that finds its own."""
+    """A split's rows before any encoding."""
 
     features: pd.DataFrame
     labels: np.ndarray
@@ -185,6 +185,9 @@ class RawSplit:
     group_count: int
     to_score: pd.DataFrame
     labels_of_codes: Labels
+
+    def examples(self, encoding: Encoding) -> Examples:
+        return Examples(encode(encoding, self.features), self.labels, self.groups, self.group_count)
 
 
 def raw_split(dataset: Dataset, with_sensitive: bool, fold: int | None = None) -> RawSplit:
@@ -205,9 +208,6 @@ def encode_split(
     dataset: Dataset, with_sensitive: bool, fold: int | None = None, encoding: Encoding | None = None
 ) -> EncodedSplit:
     """Encode the test split or one fold. Unless an encoding is given, it is fitted on the rows that are trained on."""
-    features = input_features(dataset, with_sensitive)
-    train, scored = dataset.split(fold)
-    encoding = encoding or fit(features.iloc[train])
-    inputs = encode(encoding, features.iloc[train])
-    examples = Examples(inputs, dataset.labels[train], dataset.group_ids[train], len(dataset.info.groups))
-    return EncodedSplit(examples, encode(encoding, features.iloc[scored]), encoding)
+    rows = raw_split(dataset, with_sensitive, fold)
+    encoding = encoding or fit(rows.features)
+    return EncodedSplit(rows.examples(encoding), encode(encoding, rows.to_score), encoding)

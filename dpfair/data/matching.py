@@ -34,7 +34,8 @@ def as_number(text: str) -> float | None:
 
     A code of 16 digits or more is no number: as floats, its neighbours could be equal to it.
     """
-    return float(key(text)) if _NUMERAL.fullmatch(key(text)) and abs(float(key(text))) < 1e15 else None
+    numeral = key(text)
+    return float(numeral) if _NUMERAL.fullmatch(numeral) and abs(float(numeral)) < 1e15 else None
 
 
 def canonical(text: str) -> str:
@@ -45,7 +46,8 @@ def canonical(text: str) -> str:
     if tidy(text).lower() in MISSING_MARKS:
         return MISSING
     # With a full stop for ``key`` to take off again, "etc.." does not become "etc", nor "NA." missing.
-    return f"{key(text)}." if key(text).endswith(".") or key(text) in MISSING_MARKS else key(text)
+    shared = key(text)
+    return f"{shared}." if shared.endswith(".") or shared in MISSING_MARKS else shared
 
 
 class Matcher:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from dpfair.data.from_json import frozen
+
 
 @dataclass(frozen=True)
 class GroupRule:
@@ -38,12 +40,8 @@ class Origin:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Origin":
-        groups = {name: GroupRule(**_with_tuples(rule)) for name, rule in fields["groups"].items()}
-        return cls(**{**_with_tuples(fields), "groups": groups})
+        groups = {name: GroupRule(**frozen(rule)) for name, rule in fields["groups"].items()}
+        return cls(**{**frozen(fields), "groups": groups})
 
 
 UNKNOWN = Origin(is_known=False)
-
-
-def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from dpfair.data import private_encoding
-from dpfair.data.encoding import Encoding, Examples, RawSplit, encode, with_aliases
+from dpfair.data.encoding import Encoding, RawSplit, encode, with_aliases
 from dpfair.engine import calibration, fitting
 from dpfair.engine.layout import Layout
 from dpfair.engine.random_streams import RandomStreams
@@ -37,14 +37,13 @@ def fit(
             plan.noise_on(NUMBERS), plan.noise_on(CATEGORIES), plan.threshold_delta, streams.normal
         )
         encoding = with_aliases(private_encoding.find(rows.features, noise), rows.labels_of_codes)
-    inputs = encode(encoding, rows.features)
-    layout = Layout(inputs.size, plan.setting.network)
-    examples = Examples(inputs, rows.labels, rows.groups, rows.group_count)
+    examples = rows.examples(encoding)
+    layout = Layout(examples.inputs.size, plan.setting.network)
     weights = fitting.train(examples, plans, device, on_progress, streams_for)
 
     if deviation := plan.noise_on(SCORES):
         added = deviation * streams.normal(calibration.SHAPE)
-        for run, logits in zip(weights, fitting.logits_of(layout, weights, inputs, device), strict=True):
+        for run, logits in zip(weights, fitting.logits_of(layout, weights, examples.inputs, device), strict=True):
             slope, shift = calibration.slope_and_shift(calibration.histogram(logits, rows.labels) + added, deviation)
             run[layout.head :] *= slope
             run[-1] += shift

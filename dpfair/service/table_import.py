@@ -36,9 +36,12 @@ class OpenedTable:
 class ImportedTable:
     dataset: Dataset
     """Under a name of its own, but not yet in the cache."""
-    warnings: tuple[str, ...]
     suspected_marks: tuple[str, ...]
     """What may stand for a missing value, according to the warnings."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.dataset.about.caveats
 
     @property
     def stated_bands(self) -> list[str]:
@@ -78,4 +81,4 @@ def sensitive_columns(opened: OpenedTable, recipe: tables.Recipe) -> dict[str, t
 def import_table(opened: OpenedTable, recipe: tables.Recipe, title: str | None = None) -> ImportedTable:
     """Make a dataset of an opened table, by default under the file's own name."""
     prepared = tables.prepare(opened.table, recipe, title or opened.title, opened.source)
-    return ImportedTable(with_unique_name(prepared.dataset), prepared.warnings, prepared.suspected_marks)
+    return ImportedTable(with_unique_name(prepared.dataset), prepared.suspected_marks)

@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,12 +64,12 @@ def save(workspace: Workspace, dataset: Dataset) -> None:
                 values, categories = column, None
             arrays[f"{part}-{position}"] = values.to_numpy()
             columns[part].append((name, categories))
-    meta: dict[str, Any] = {
+    meta = {
         "sheet": asdict(dataset.info),
         "origin": asdict(dataset.origin),
         "codes": dataset.labels_of_codes,
+        "target": dataset.target,
     }
-    meta["target"] = dataset.target
     files.write_entry(_file(workspace, dataset.about.name), {**meta, **columns}, arrays)
     workspace.store.save_info(dataset.info)
 

@@ -30,10 +30,10 @@ def _dialog(viewer: Viewer, name: str, first_title: str, key: str) -> None:
         new = groups.regrouped(old, *group_form.ask(columns, old.labels_of_codes, key))
         is_regrouped = new.info.fingerprint != old.info.fingerprint
         makes_second = is_regrouped and datasets.has_results(viewer.workspace, old.info)
-        title = (
-            f"{old.about.title} (new groups)" if makes_second else old.about.title
-        )  # another tab may have renamed it
-        title = title if typed in ("", first_title) else typed
+        if typed not in ("", first_title):
+            title = typed
+        else:  # the stored title, since another tab may have changed it
+            title = f"{old.about.title} (new groups)" if makes_second else old.about.title
         new = replace(new, about=replace(new.about, title=title))
         render.draw(viewer, Notice([caveat for caveat in new.about.caveats if caveat not in old.about.caveats]))
         st.info(_consequence(is_regrouped, makes_second))

@@ -152,8 +152,8 @@ def regrouped(dataset: Dataset, cuts: Mapping[str, tuple[float, ...]], labels: L
     ungrouped, rules = sources(dataset)
     rules = dict(rules)
     for name, points in cuts.items():
-        if bands.checked(name, points) != rules[name].cuts:
-            rules[name] = replace(rules[name], cuts=bands.checked(name, points), is_grouping_guessed=False)
+        if (checked := bands.checked(name, points)) != rules[name].cuts:
+            rules[name] = replace(rules[name], cuts=checked, is_grouping_guessed=False)
     labels = {name: each for name, each in {**dataset.labels_of_codes, **labels}.items() if each}
     sensitive, names = grouped(ungrouped, rules, labels)
     origin = replace(dataset.origin, groups=rules)

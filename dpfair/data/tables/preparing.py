@@ -92,12 +92,7 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
 
     marks: list[str] = []
     serious = [] if recipe.scores else [*checks.leaks(dataset), *checks.repeats(table, types)]
-    for name, cells in numeric.items():
-        are_codes = name in rules and not rules[name].cuts and sensitive[name].nunique() <= bands.MOST_VALUES_UNCUT
-        if parsed[name] == "number" and not are_codes:
-            serious += checks.codes_among_numbers(name, cells, marks)
-        if inputs.get(name) in PARSERS:
-            serious += checks.too_close_together(name, dataset.features[name].to_numpy())
+    serious += _about_numbers(dataset, numeric, parsed, inputs, marks)
     for name in (*inputs, *left_out):
         if name not in recipe.types and types[name] not in PARSERS:
             warnings += checks.words_among_numbers(table, name, marks)
@@ -163,6 +158,23 @@ def _inputs(
     if not inputs:
         raise DataError("No column is left to learn from. Drop fewer columns, or correct their types.")
     return inputs, left_out
+
+
+def _about_numbers(
+    dataset: Dataset,
+    numeric: dict[str, np.ndarray],
+    parsed: dict[str, ColumnType],
+    inputs: dict[str, ColumnType],
+    marks: list[str],
+) -> Iterator[str]:
+    """The warnings about each column of numbers or dates. What may be a code for missing is added to ``marks``."""
+    for name, cells in numeric.items():
+        rule = dataset.origin.groups.get(name)
+        are_codes = rule and not rule.cuts and dataset.sensitive[name].nunique() <= bands.MOST_VALUES_UNCUT
+        if parsed[name] == "number" and not are_codes:
+            yield from checks.codes_among_numbers(name, cells, marks)
+        if inputs.get(name) in PARSERS:
+            yield from checks.too_close_together(name, dataset.features[name].to_numpy())
 
 
 def _origin(

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from dpfair.metrics.definitions import METRICS
+from dpfair.metrics.definitions import LISTED_METRICS
 from dpfair.report.escaping import as_csv
 from dpfair.sections import groups, page_parts
 from dpfair.sections.groups import Order
@@ -17,7 +17,8 @@ ORDER_LABELS = {Order.GROUP: "Group", Order.VALUE: "Value", Order.SIZE: "Size"}
 def draw_metric(page: PageContext) -> None:
     can_compare = bool(findings_for(page.shown, page.selected_arm.name))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        metric = widgets.pick_metric("metric", "Metric", list(METRICS))
+        metrics = LISTED_METRICS if page.info.has_outcome else ["selection_rate"]
+        metric = widgets.pick_metric("metric", "Metric", metrics, page.shown.view.terms)
         order = widgets.pick(st.segmented_control, "sort", "Sort by", ORDER_LABELS, required=True)
         as_change = widgets.switch("change", "Change from the baseline", disabled=not can_compare)
         components.extra_arm_picker(page)

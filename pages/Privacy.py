@@ -68,7 +68,7 @@ with frame.page(frame.Page.PRIVACY) as page:
             draw_receipt(page.viewer, setting, receipt)
             draw_audit(page.viewer, page.info, setting)
             if page.viewer.may_train:
-                release.offer_export(page.viewer, page.info, setting, page.selection.runs)
+                release.offer_export(page.viewer, page.info, setting, page.selection.runs, page.selection.view)
         else:
             explain_missing_receipt(page.viewer, page.info, setting)
     if page.viewer.may_train:

@@ -1,6 +1,5 @@
 """The Study page: the study that dpfair replicates, with its three arms, its claims and its searches."""
 
-from dataclasses import replace
 from enum import StrEnum
 
 import streamlit as st
@@ -12,11 +11,12 @@ from dpfair.sections import claims, page_parts
 from dpfair.sections import study as sections
 from dpfair.service import results
 from dpfair.service.results import Study
+from dpfair.settings.decisions import DecisionTerms
 from dpfair.settings.presets import STUDY
 from dpfair.settings.view import View
 from dpfair.study.arm_settings import STUDY_RUNS
 from dpfair.study.search import with_failures
-from dpfair.ui import buttons, frame, render, widgets
+from dpfair.ui import buttons, components, frame, render, widgets
 from dpfair.ui.context import Viewer
 
 
@@ -49,7 +49,9 @@ def draw_three_arms(viewer: Viewer, info: DatasetInfo, study: Study, view: View,
 
 def draw_all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View) -> None:
     # A threshold for a user's own scores may be on another scale, and other datasets have other columns.
-    view = replace(selected_view, group_by=None) if selected.is_trainable else View()
+    view = View()
+    if selected.is_trainable:
+        view = View(selected_view.threshold, selected_view.match_selection_rate, min_count=selected_view.min_count)
     studies = results.load_public_studies(viewer.workspace, preferred=selected)
     comparisons = [
         results.load_study_comparison(viewer.workspace, info, study, view) for info, study in studies.items()
@@ -62,7 +64,7 @@ def draw_all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View
 def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive: bool) -> None:
     trials = with_failures(study.trials[study.trials["with_sensitive"] == with_sensitive], info)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        gap = widgets.pick_metric("gap", "Gap", [key for key in GAP_METRICS if key in trials])
+        gap = widgets.pick_metric("gap", "Gap", [key for key in GAP_METRICS if key in trials], DecisionTerms())
         with_poor_ones = widgets.switch("all_trials", "Include the poor configurations")
     render.draw(viewer, *sections.search(info, study, trials, gap, with_poor_ones))
     st.header("Every configuration", anchor=False)
@@ -70,7 +72,8 @@ def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive:
 
 
 with frame.page(frame.Page.STUDY) as page:
-    render.draw(page.viewer, *page_parts.title(page.info, "the study"))
+    render.draw(page.viewer, *page_parts.title(page.on_test_rows.info, "the study"))
+    page = components.keep_to_test_rows(page)
     if page.viewer.may_train and buttons.offer_deeper_study(page.workspace, page.info, page.selection.preset, "study"):
         st.rerun()
     tab, _ = widgets.tabs("study", TAB_LABELS)

@@ -7,7 +7,7 @@ from functools import partial
 import streamlit as st
 
 from dpfair.charts.tradeoffs import CELL
-from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, METRICS_AND_GAPS, is_in_points
+from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS, is_in_points
 from dpfair.sections import page_parts
 from dpfair.sections import tradeoffs as sections
 from dpfair.sections.blocks import Heading
@@ -65,7 +65,7 @@ def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
         explanation = "The other network and the boosted trees are drawn too, once they are trained."
         buttons.offer_training(page.viewer, page.info, missing, explanation)
     render.draw(page.viewer, Heading("The same for each group"))
-    metric = widgets.pick_metric("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"])
+    metric = widgets.pick_metric("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"], page.selection.view.terms)
     render.draw(page.viewer, sections.groups_against_epsilon(page.all_arms, stops, metric, setting.preset))
 
 
@@ -75,7 +75,8 @@ def select_clicked_cell(chart_key: str) -> None:
 
 
 def draw_noise_by_clip(page: PageContext, setting: Setting) -> None:
-    metric = widgets.pick_metric("figure", "Metric", ["auc", *(key for key in METRICS_AND_GAPS if key != "auc")])
+    metrics = list(dict.fromkeys(["auc", *LISTED_METRICS, *GAP_METRICS]))
+    metric = widgets.pick_metric("figure", "Metric", metrics, page.selection.view.terms)
     cells = results.load_arms(page.workspace, page.info, arm_settings.noise_by_clip_stops(setting), page.selection.runs)
     offer_to_train_stops(page.viewer, page.all_arms, cells)
     chosen = page.selection.setting.privacy if page.selection.setting else None
@@ -103,7 +104,7 @@ def draw_best_choices(page: PageContext, setting: Setting) -> None:
     if not baseline or not setting.privacy:
         return
     with st.container(horizontal=True):
-        gap = widgets.pick_metric("gap", "Gap", GAP_METRICS)
+        gap = widgets.pick_metric("gap", "Gap", GAP_METRICS, page.selection.view.terms)
         min_auc = ask_bound(selection.MIN_AUC, "auc", baseline.mean("auc") - 0.05)
         max_gap = ask_bound(selection.MAX_GAP, gap, baseline.mean(gap) + 0.02)
     with st.spinner("Measuring every stored setting…"):
@@ -136,9 +137,12 @@ def draw_threshold_and_curves(viewer: Viewer, comparison: Comparison) -> None:
 
 
 with frame.page(frame.Page.TRADE_OFFS) as page:
-    render.draw(page.viewer, *page_parts.title(page.info, "the trade-offs"))
-    trainable = page.selection.trainable
+    title, trainable = st.container(), page.selection.trainable
     tab, _ = widgets.tabs("tradeoff", TRAINED_TAB_LABELS | OTHER_TAB_LABELS if trainable else OTHER_TAB_LABELS)
+    if tab is not Tab.THRESHOLD:
+        page = components.keep_to_test_rows(page)
+    with title:
+        render.draw(page.viewer, *page_parts.title(page.info, "the trade-offs"))
     if trainable and tab is Tab.EPSILON:
         draw_against_epsilon(page, trainable)
     elif trainable and tab is Tab.NOISE_BY_CLIP:

@@ -8,11 +8,11 @@ import shutil
 import time
 
 from dpfair import paths
-from dpfair.data import catalog
+from dpfair.data import catalog, splits
 from dpfair.data.dataset import Dataset
 from dpfair.jobs.runner import Runner
 from dpfair.settings.presets import IMPROVED
-from dpfair.settings.training import run_specs
+from dpfair.settings.training import DEFAULT_RUNS, run_specs
 from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
 from dpfair.study import arm_settings, clipping_rules, protocol
@@ -51,8 +51,10 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
     others = [*clipping_rules.compared_settings(REFERENCE, info, tuned).values(), arm_settings.beyond_the_grid(tuned)]
     wanted = protocol.required_runs(study, with_slider_stops=True) + run_specs(others, arm_settings.STUDY_RUNS)
     if improved := REFERENCE.study(info, IMPROVED):
-        wanted = list(dict.fromkeys(wanted + protocol.required_runs(improved, with_slider_stops=True)))
-    missing = [spec for spec in wanted if not REFERENCE.has(info, spec)]
+        wanted += protocol.required_runs(improved, with_slider_stops=True)
+    for each in filter(None, (study, improved)):
+        wanted += run_specs(arm_settings.shipped_on_every_row(each), DEFAULT_RUNS, splits.PARTS)
+    missing = [spec for spec in dict.fromkeys(wanted) if not REFERENCE.has(info, spec)]
     Runner(local, dataset).ensure_trained(missing)
     for spec in missing:
         run = local.run(info, spec)

@@ -49,3 +49,19 @@ def grouping(count):
 def measured(values, labels, groups, threshold=0.5, min_count=1):
     scored = scores(values, labels, groups)
     return GroupMetrics(scored, scored.selected(threshold), grouping(len(scored.cells)), min_count)
+
+
+def credit(rows=3000, seed=0, regions=2):
+    """Loans, on which a predicted yes is bad for the person. ``old`` is the current model's chance of default."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "sex": rng.choice(["Female", "Male"], rows),
+            "region": rng.choice([f"Region number {number:02}" for number in range(regions)], rows),
+            "debt": rng.normal(0, 1, rows).round(3),
+        }
+    )
+    table["income"] = (rng.normal(50, 10, rows) - 12 * (table["sex"] == "Female")).round(2)
+    risk = (44 - table["income"]) / 8 + table["debt"] - 1.5
+    table["default"] = np.where(rng.logistic(size=rows) < risk, "yes", "no")
+    return table.assign(old=(1 / (1 + np.exp(-risk - rng.normal(0, 1.5, rows)))).round(6))

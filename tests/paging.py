@@ -74,6 +74,11 @@ def tables(app):
     return found
 
 
+def table_with(app, heading):
+    """The first table that has a column with this heading."""
+    return next(table for table in tables(app) if table and heading in table[0])
+
+
 def cards(app):
     return {card.label: card.value for card in app.main.metric}
 

@@ -35,7 +35,7 @@ def test_the_main_job(browser):
         expect(page.get_by_role("progressbar").first).to_be_visible()
         expect(page.get_by_role("button", name="Cancel")).to_be_visible()
         expect(page.locator(".answer")).to_contain_text("Against Baseline, Your setting")
-        expect_marks(page, 10)
+        expect_marks(page, 11)
         for arm in ("Baseline", "Your setting"):  # four metrics for each of ten groups
             expect(page.locator(f".st-key-strip .mark-symbol.role-mark path[aria-label*='{arm}']")).to_have_count(40)
         headline = page.locator(".answer").inner_text().splitlines()[0]
@@ -87,7 +87,7 @@ def test_a_deep_link_is_the_first_request_to_a_cold_server(browser, link, charts
 @pytest.mark.parametrize(
     ("link", "charts"),
     [
-        ("?data=acs-income", 10),
+        ("?data=acs-income", 11),
         ("Trade-offs?data=lsac", 7),
         ("Trade-offs?tradeoff=Best choices", 1),
         ("Trade-offs?tradeoff=Threshold and curves", 5),
@@ -177,7 +177,7 @@ def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
         page.get_by_role("button", name="Add this dataset").click()
         page.get_by_role("button", name="Train (about").click()
         expect(page.locator(".answer")).to_contain_text("Against Baseline")
-        expect_marks(page, 10)
+        expect_marks(page, 11)
         expect(page.locator("h1")).to_contain_text("_x_:")
         labels = page.locator(".st-key-strip .role-axis-label text").all_text_contents()
         assert all(any(label.startswith(name) for label in labels) for name in HOSTILE)

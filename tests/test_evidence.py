@@ -8,7 +8,7 @@ import made_up
 import numpy as np
 import pandas as pd
 import pytest
-from paging import cards, every_view, opened, plotted, tables, text
+from paging import cards, every_view, opened, plotted, table_with, tables, text
 from scipy.special import expit
 from sklearn.metrics import brier_score_loss
 
@@ -66,7 +66,7 @@ def test_scores_in_per_cent_get_no_verdict_until_a_threshold_is_set(evaluate):
 
 def test_no_clear_difference_says_what_it_rules_out():
     app = opened()
-    parity = tables(app)[0][0]
+    parity = table_with(app, "Verdict")[0]
     assert "(−1.3 to +6.2)" in parity["Change (95% interval)"]
     assert parity["Verdict"] == "no clear difference; within 7 points either way"
     assert "demographic parity (within 7 points either way)" in text(app)
@@ -90,7 +90,7 @@ def test_one_score_column_is_one_model(evaluate):
 def test_gaps_are_in_points_and_rates_in_per_cent():
     app = opened(data="lsac")
     assert (cards(app)["Demographic parity gap"], cards(app)["Selection rate"]) == ("25.4 points", "93.3%")
-    assert not any("%" in row["Size"] + row["Expected by chance"] for row in tables(app)[0])
+    assert not any("%" in row["Size"] + row["Expected by chance"] for row in table_with(app, "Verdict"))
 
 
 @pytest.mark.parametrize(
@@ -210,4 +210,6 @@ def test_each_front_says_where_another_would_differ(cli):
 def test_the_groups_csv_has_the_everyone_rows(workspace, cli):
     table = pd.read_csv(io.BytesIO(as_csv(groups.whole_table_download(lsac(workspace)).table())))
     everyone = table.query("arm == 'Tuned DP' and group == 'Everyone'").set_index("metric")["value"]
-    assert everyone.to_dict() == pytest.approx(cli("train", "lsac", "--runs", 10, "--json").json["overall"])
+    overall = cli("train", "lsac", "--runs", 10, "--json").json["overall"]
+    assert overall.pop("favourable_rate") == overall["selection_rate"]
+    assert everyone.to_dict() == pytest.approx(overall)

@@ -139,7 +139,7 @@ def test_an_export_gives_the_same_scores_in_a_clean_process(tmp_path, schema):
     scored = subprocess.run(
         [sys.executable, "-c", code], input=rows, cwd=tmp_path / "model", capture_output=True, text=True, check=True
     )
-    np.testing.assert_allclose(json.loads(scored.stdout), expit(model.logits.astype(float)), atol=5e-4)
+    np.testing.assert_allclose(json.loads(scored.stdout), expit(model.test_logits.astype(float)), atol=5e-4)
 
 
 @pytest.mark.parametrize("schema", [None, SCHEMA], ids=["fitted", "public"])

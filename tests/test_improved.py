@@ -224,7 +224,7 @@ def test_an_export_is_loaded_in_plain_pytorch_and_draws_no_seeded_noise(tmp_path
     rows = dataset.features.iloc[dataset.split()[1]].to_dict("records")
     with pytest.warns(UserWarning, match="takes it for a rare one"):
         scores = loader.score([*rows, rows[0] | {"job": "astronaut"}])
-    np.testing.assert_allclose(scores[:-1], expit(model.logits.astype(float)), atol=1e-3)
+    np.testing.assert_allclose(scores[:-1], expit(model.test_logits.astype(float)), atol=1e-3)
 
 
 def test_from_a_file_to_a_drafted_schema_and_exports(cli, tmp_path, workspace):

@@ -9,7 +9,7 @@ import made_up
 import numpy as np
 import pandas as pd
 import pytest
-from paging import cards, every_view, labels, offers, opened, plotted, tables, text
+from paging import cards, every_view, labels, offers, opened, plotted, table_with, tables, text
 from sklearn.metrics import roc_auc_score
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
@@ -81,7 +81,7 @@ def test_where_nothing_is_defined_no_page_shows_a_zero_or_a_verdict():
     views = every_view(**choices)
     assert cards(views["overview"])["Selection rate"] == "0.0%"
     assert cards(views["overview"])["Demographic parity gap"] == "undefined"
-    verdicts = tables(views["overview"])[0]
+    verdicts = table_with(views["overview"], "Verdict")
     assert {row["Size"] for row in verdicts} == {"undefined → undefined"}
     assert {row["Verdict"] for row in verdicts} == {"no verdict: fewer than two groups count"}
     for name in ("overview", "groups", "threshold", "three arms"):
@@ -116,7 +116,7 @@ def test_predictions_on_any_scale_are_cut_at_the_threshold_and_offer_no_training
     views = every_view(data=imported.dataset.about.name, threshold="50", equalise="equalized_odds")
     assert cards(views["overview"])["Selection rate"] == f"{(rows['income'] > 50).mean():.1%}"
     assert cards(views["overview"])["AUC"] == f"{roc_auc_score(rows['paid'] == 'yes', rows['income']):.3f}"
-    assert [row["Arm"] for row in tables(views["overview"])[1]] == list(scores)
+    assert [row["Arm"] for row in table_with(views["overview"], "Arm")] == list(scores)
     assert "Equalized odds gap: " in text(views["remedies"])
     assert "dpfair did not train these scores" in text(views["privacy"])
     assert not any(offers(app, label) for app in views.values() for label in ("Train", "Retrain", "Run"))
@@ -137,10 +137,11 @@ def test_the_best_choice_becomes_your_setting(bounds):
 @pytest.mark.parametrize("page", ["app.py", "pages/Trade-offs.py"])
 def test_every_part_of_an_address_that_is_not_valid_is_named_and_dropped(page):
     options = [*DASHBOARD_OPTIONS.values(), *options_of(View).values(), RUNS]
-    parameters = ["data", "rows", "privacy", "present", *(option.parameter for option in options)]
+    parameters = ["data", "rows", "privacy", "present", "evaluate_on", "baseline"]
+    parameters += [option.parameter for option in options]
     if page != "app.py":
         parameters.append("tradeoff")
-    app = opened(page, **dict.fromkeys(parameters, "nonsense"))
+    app = opened(page, **dict.fromkeys(parameters, "nonsense" * 4))  # too long even for a decision's name
     assert [parameter for parameter in parameters if f"{parameter}=nonsense" not in text(app)] == []
     assert dict(app.query_params) == {}
     assert plotted(app)

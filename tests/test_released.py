@@ -105,7 +105,8 @@ def test_no_flag_and_no_part_of_an_export_is_gone(part, observed):
 
 
 def test_the_api_keeps_its_parameters_and_defaults():
-    assert list(differences(RELEASE["signatures"], observe.signatures())) == []
+    now_optional = [".evaluate.target was 'keyword' and is 'keyword = None'"]
+    assert list(differences(RELEASE["signatures"], observe.signatures())) == now_optional
 
 
 def test_the_api_gives_the_same_tables():

@@ -37,6 +37,7 @@ def load(
     bands: Mapping[Any, Sequence[float]] | None = None,
     missing: object = (),
     labels: Mapping[Any, Mapping[Any, str]] | None = None,
+    incumbent: Column | None = None,
     **options: Any,
 ) -> Dataset:
     """Load a dataset by its name, or make one of a file or a DataFrame. It never downloads.
@@ -63,6 +64,8 @@ def load(
         What stands for a missing value in any column, such as "Exempt" or 8888.
     labels : dict, optional
         The names under which codes are shown, as in ``{"sex": {1: "Men", 2: "Women"}}``.
+    incumbent : column name, optional
+        Your current model's scores, higher for yes. It is never an input, and `compare` shows it beside the results.
     **options
 
     Returns
@@ -84,13 +87,15 @@ def load(
     """
     reading = ReadingOptions(**by_option_name(load, _READING_OPTIONS, options), missing=column_arguments.marks(missing))
     if target is not None:
-        return _import(source, reading, target, sensitive, positive, bands, labels, drop=drop, types=types)
+        return _import(
+            source, reading, target, sensitive, positive, bands, labels, drop=drop, types=types, incumbent=incumbent
+        )
     _require_source(source)
     workspace = Workspace.from_environment()
     if not isinstance(source, str) or datasets.is_file_path(workspace, source):
         raise DataError("A table needs target= and sensitive=, to say what is predicted and for whom.")
     dataset = datasets.load_dataset(workspace, source)
-    if any(map(_is_given, (sensitive, positive, drop, types, bands, labels))) or reading != ReadingOptions():
+    if any(map(_is_given, (sensitive, positive, drop, types, bands, labels, incumbent))) or reading != ReadingOptions():
         warnings.warn(f"{source} has a fixed recipe, so the options for a table are ignored.", stacklevel=2)
     return dataset
 
@@ -99,7 +104,7 @@ def load(
 def evaluate(
     source: Source,
     *,
-    target: Column,
+    target: Column | None = None,
     scores: Columns,
     sensitive: Columns,
     positive: object = None,
@@ -115,8 +120,9 @@ def evaluate(
     ----------
     source : path or DataFrame
         A table with one row for each person.
-    target : column name
-        The true outcome.
+    target : column name, optional
+        The true outcome. Without it, only each group's rate and `Comparison.impact_ratios` are defined, and
+        ``positive`` may name the decision that means yes.
     scores : column name or list of them
         Each is one model's scores, on any scale and higher for yes, or its decisions.
     sensitive : column name or list of them
@@ -178,6 +184,7 @@ def _import(
     types: Any = None,
     scores: Any = (),
     has_scores: bool = False,
+    incumbent: Any = None,
 ) -> Dataset:
     """Make a dataset of a table, and warn the public function's caller of any doubts about it."""
     _require_source(source)
@@ -187,7 +194,8 @@ def _import(
     opened = table_import.open_table(source if isinstance(source, pd.DataFrame) else Path(source), reading)
     cuts = column_arguments.by_column("bands", bands, example='{"age": [30, 50]}')
     recipe = Recipe(
-        target=column_arguments.column_name("target", target, opened.table),
+        target=None if target is None else column_arguments.column_name("target", target, opened.table),
+        incumbent=None if incumbent is None else column_arguments.column_name("incumbent", incumbent, opened.table),
         sensitive=column_arguments.column_names("sensitive", sensitive, opened.table),
         positive=None if positive is None else str(positive),
         drop=column_arguments.column_names("drop", drop, opened.table),

@@ -17,14 +17,15 @@ from dpfair.charts.panels import join_panels, safe_to_save
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import ArgumentError, DataError, SettingError
 from dpfair.metrics import by_fairlearn
-from dpfair.metrics.definitions import HEADLINE_METRICS, METRICS, METRICS_AND_GAPS
+from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS, METRICS
 from dpfair.report import html
-from dpfair.sections import arm_charts, cautions, findings_text, phrases, records
-from dpfair.service import Workspace, datasets
+from dpfair.sections import arm_charts, cautions, findings_text, group_changes, phrases, records
+from dpfair.service import Workspace, datasets, guarantee, settings
 from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.view import View
 from dpfair.study import comparison
-from dpfair.study.arm import Arm
+from dpfair.study.arm import Arm, incumbent_arm
+from dpfair.study.arm_settings import Role
 from dpfair.study.findings import Findings
 
 _VIEW_OPTIONS = options_of(View).values()
@@ -67,12 +68,13 @@ class Result:
         return self._arm.receipt.summary() if self._arm.receipt else None
 
     def scores(self) -> pd.DataFrame:
-        """Return each run's score for each test row. A trained model's scores are probabilities.
+        """Return each run's score for each measured row. A trained model's scores are probabilities.
 
         Returns
         -------
         DataFrame
-            The rows and the index of the test rows from `split`, and a column for each run that did not diverge.
+            The rows and the index of the test rows from `split`, or of every row with ``evaluate_on="all"``, and a
+            column for each run that did not diverge.
 
         Raises
         ------
@@ -88,13 +90,42 @@ class Result:
         scores = self._arm.scores
         if not scores:
             raise SettingError(cautions.divergence(self._arm))
-        dataset = self._dataset or datasets.load_dataset(Workspace.from_environment(), self._info.about.name)
-        if dataset.info.test_digest != self._info.test_digest:
-            raise DataError(f"{self.name} was measured on other rows than those on this computer.")
-        _, rows = dataset.split()
+        dataset = self._rows()
+        rows = dataset.measured_rows(self._info)
         values = expit(scores.values.astype(float)) if scores.from_dpfair else scores.values
         table = pd.DataFrame(values.T[np.argsort(rows)], index=dataset.index_of(np.sort(rows)))
         return table.rename_axis(columns="run")
+
+    def incumbent(self) -> "Result":
+        """Return your current model on the same rows, so that it can go first in `compare`, as the baseline.
+
+        Returns
+        -------
+        Result
+
+        Raises
+        ------
+        DpfairError
+            If the dataset was loaded without ``incumbent=``.
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> _, rows = dpfair.split("adult")
+        >>> dataset = dpfair.load(rows, target="target", sensitive="sex", incumbent="education-num")
+        >>> dpfair.from_scores(dataset, dpfair.split(dataset)[1]["age"]).incumbent().name
+        'Current model'
+        """
+        arm = incumbent_arm(self._rows(), self._info) if self._info.about.incumbent else None
+        if not arm:
+            raise DataError("These rows have no current model. Name the column of its scores with load(incumbent=).")
+        return Result(self._info, arm, _dataset=self._dataset)
+
+    def _rows(self) -> Dataset:
+        dataset = self._dataset or datasets.load_dataset(Workspace.from_environment(), self._info.about.name)
+        if dataset.info.test_digest != self._info.test_digest:
+            raise DataError(f"{self.name} was measured on other rows than those on this computer.")
+        return dataset
 
     def __repr__(self) -> str:
         notes = "".join(f"\n  Note: {note}" for note in self._notes)
@@ -139,15 +170,15 @@ class Comparison:
         {'Baseline': 0.91}
         """
         check_choice("runs=", runs, ("mean", "sd", "each"))
+        keys = [*self._metrics, *GAP_METRICS]
         if runs != "mean":
             tables = {
-                name: pd.DataFrame({key: arm.per_run(key) for key in METRICS_AND_GAPS})
-                for name, arm in self._inner.metrics.items()
+                name: pd.DataFrame({key: arm.per_run(key) for key in keys}) for name, arm in self._inner.metrics.items()
             }
             each = pd.concat(tables, names=["arm", "run"])
             return each if runs == "each" else each.groupby("arm", sort=False).std()
-        means = {name: [arm.mean(key) for key in METRICS_AND_GAPS] for name, arm in self._inner.metrics.items()}
-        return pd.DataFrame.from_dict(means, orient="index", columns=list(METRICS_AND_GAPS)).rename_axis("arm")
+        means = {name: [arm.mean(key) for key in keys] for name, arm in self._inner.metrics.items()}
+        return pd.DataFrame.from_dict(means, orient="index", columns=keys).rename_axis("arm")
 
     def groups(self) -> pd.DataFrame:
         """Return every metric for every group.
@@ -166,7 +197,56 @@ class Comparison:
         >>> table.query("metric == 'fnr'")["group"].tolist()
         ['Female', 'Male']
         """
-        return self._inner.groups()
+        return self._inner.groups(self._metrics)
+
+    def impact_ratios(self) -> pd.DataFrame:
+        """Hold each group's share of favourable decisions against a reference group's, and against four fifths.
+
+        That line is a screening rule, and not a legal finding.
+
+        Returns
+        -------
+        DataFrame
+            One row for each "arm" and "group", with its size "n", whether it is "counted" and is the "reference", its
+            "favourable_rate", its "impact_ratio" with a 95% interval from "impact_ratio_low" to "impact_ratio_high",
+            and "four_fifths": "below", "above" or "unclear".
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> table = dpfair.compare(dpfair.train("adult"), group_by="sex", approve=0.3).impact_ratios()
+        >>> table["four_fifths"].tolist()
+        ['below', 'above']
+        """
+        return self._inner.ratios()
+
+    def group_changes(self, name: str | None = None) -> pd.DataFrame:
+        """Return each group's own change from the baseline, in accuracy, its error rates and its selection rate.
+
+        Parameters
+        ----------
+        name : str, optional
+            The result to compare with the baseline; by default, the last.
+
+        Returns
+        -------
+        DataFrame
+            One row for each "group" and "metric" with rows enough: its value "before" and "after", the "change", an
+            interval from "low" to "high" that holds for all rows at once, and whether the change is "clear".
+
+        Raises
+        ------
+        DpfairError
+            If there is only one result, or none of that name.
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> both = [dpfair.train("adult", private=private, evaluate_on="all") for private in (False, True)]
+        >>> dpfair.compare(both, group_by="sex").group_changes().shape
+        (8, 8)
+        """
+        return group_changes.as_frame(self._findings(name))
 
     def verdicts(self, name: str | None = None) -> pd.DataFrame:
         """Say whether each gap is narrower or wider in one result than in the baseline.
@@ -249,6 +329,8 @@ class Comparison:
         >>> len(dpfair.compare(dpfair.train("adult")).chart(["fpr", "fnr"]).concat)
         2
         """
+        if metrics is HEADLINE_METRICS:
+            metrics = self._inner.shown(HEADLINE_METRICS)
         names = tuple(metrics) if np.iterable(metrics) and not isinstance(metrics, str) else (metrics,)
         if not names:
             raise SettingError(f"Name at least one metric to draw, from {', '.join(METRICS)}.")
@@ -303,7 +385,15 @@ class Comparison:
         >>> dpfair.compare(dpfair.train("adult")).report().startswith("<!doctype html>")
         True
         """
-        return html.report(self._inner)
+        exported = guarantee.export_records(
+            Workspace.from_environment(), self._inner.info, self._inner.arms[-1].setting
+        )
+        return html.report(self._inner, exported)
+
+    @property
+    def _metrics(self) -> tuple[str, ...]:
+        """The favourable rate is added only where it may be other than the selection rate."""
+        return LISTED_METRICS if self._inner.view.terms.are_default else tuple(METRICS)
 
     def _name_or_last(self, name: str | Result | None) -> str:
         if name is None:
@@ -327,7 +417,8 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
     baseline : Result or list of them
         The result that the others are held against. A list, such as `evaluate` returns, stands for its results.
     *others : Result or list of them
-        Any more results on the same rows. A name that is taken gets a number.
+        Any more results on the same rows. A name that is taken gets a number. If the dataset has a current model, that
+        is put before the last.
     **options
 
     Returns
@@ -352,12 +443,19 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
     if not results:
         raise ArgumentError("compare needs at least one result; got an empty list.")
     first = results[0]
+    if first._info.about.incumbent and all(result._arm.role is not Role.INCUMBENT for result in results):
+        results.insert(-1, first.incumbent())
     arms: dict[str, Arm] = {}
     for result in results:
         if result._info.test_digest != first._info.test_digest:
             raise DataError(
                 f"{result.name} was measured on other rows than {first.name}, so they cannot be paired. To pair your "
                 "own model with a trained one, score the test rows of dpfair.split, and use dpfair.from_scores."
+            )
+        if result._info.evaluate_on != first._info.evaluate_on:
+            raise DataError(
+                f"Of {first.name} and {result.name}, one was measured on the test rows and one on every row. Give "
+                "each the same evaluate_on=; from_scores always takes the test rows."
             )
         if not result._arm.scores:
             raise SettingError(cautions.divergence(result._arm))
@@ -366,7 +464,9 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
             name = f"{name} ({len(arms) + 1})"
         arms[name] = replace(result._arm, name=name)
     study_arms = next((result._study_arms for result in reversed(results) if result._study_arms), ())
-    inner = comparison.Comparison(first._info, list(arms.values()), view, study_arms)
+    inner = comparison.Comparison(
+        first._info, list(arms.values()), settings.resolve_view(first._info, view), study_arms
+    )
     for caution in cautions.about_arms(inner):
         warnings.warn(caution, stacklevel=2)
     return Comparison(inner)

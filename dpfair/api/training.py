@@ -10,10 +10,12 @@ from dpfair.api.keywords import by_option_name, takes_options
 from dpfair.api.results import Result
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import ArgumentError
+from dpfair.models.kinds.boosted_trees import BoostedTrees
 from dpfair.models.options import PRIVATE, SETTING_OPTIONS
 from dpfair.sections import other_fronts
 from dpfair.service import Workspace, datasets, jobs, results, settings
 from dpfair.settings.hardware import Hardware
+from dpfair.settings.measuring import EVALUATE_ON
 from dpfair.settings.network import Network
 from dpfair.settings.option import options_of
 from dpfair.settings.presets import IMPROVED
@@ -21,7 +23,7 @@ from dpfair.settings.training import DEFAULT_RUNS, RUNS, Setting
 from dpfair.study.arm_settings import ARM_NAMES, Role
 
 _HARDWARE_OPTIONS = options_of(Hardware)
-_OPTIONS = [*SETTING_OPTIONS.values(), _HARDWARE_OPTIONS["jobs"], _HARDWARE_OPTIONS["device"]]
+_OPTIONS = [*SETTING_OPTIONS.values(), _HARDWARE_OPTIONS["jobs"], _HARDWARE_OPTIONS["device"], EVALUATE_ON]
 
 
 @takes_options(_OPTIONS)
@@ -72,7 +74,7 @@ def train(
     runs = RUNS.checked(runs)
 
     workspace = Workspace.from_environment()
-    info = _info_of(workspace, dataset)
+    info = _info_of(workspace, dataset).measured_on(given.get(EVALUATE_ON.name, EVALUATE_ON.default))
     private = PRIVATE.checked(changes.get(PRIVATE.name, PRIVATE.default))
     setting = settings.resolve_setting(workspace, info, changes, from_baseline=not private)
     name, role = _name_and_role(setting, name)
@@ -116,4 +118,4 @@ def _name_and_role(setting: Setting, given_name: str | None) -> tuple[str, Role 
         return f"Improved {ARM_NAMES[Role.BASELINE]}", Role.BASELINE
     if isinstance(setting.model, Network):
         return ARM_NAMES[Role.BASELINE], Role.BASELINE
-    return setting.model.kind, None
+    return setting.model.kind, Role.BOOSTED_TREES if isinstance(setting.model, BoostedTrees) else None

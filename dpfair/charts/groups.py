@@ -9,11 +9,16 @@ from dpfair.charts.palette import GREY, Palette
 from dpfair.charts.panels import Panel, cached_design
 from dpfair.charts.safe_text import shortened
 from dpfair.charts.theme import AltairChart
-from dpfair.metrics.definitions import METRICS, METRICS_AND_GAPS, format_change, format_metric
+from dpfair.metrics import wording
+from dpfair.metrics.definitions import METRICS, format_change, format_metric
+from dpfair.metrics.impact import FOUR_FIFTHS
+from dpfair.settings.decisions import DecisionTerms
 
 Names = tuple[str, ...]
 _INTERVAL = {"low_text": "95% from", "high_text": "95% to"}
 _LONGEST_NAME = 60
+_LONGEST_TITLE = 19
+_LARGEST_RATIO = 1.5
 
 
 def _labelled(table: pd.DataFrame) -> tuple[pd.DataFrame, Names]:
@@ -70,7 +75,7 @@ def _points(rows: alt.Chart, palette: Palette, x: alt.X, fields: dict[str, str])
     )
 
 
-def by_group(table: pd.DataFrame, palette: Palette, font_size: int = 13) -> list[Panel]:
+def by_group(table: pd.DataFrame, palette: Palette, terms: DecisionTerms, font_size: int = 13) -> list[Panel]:
     """Draw ``Comparison.groups``, a panel for each metric: the mean, ±1 sd (thick) and a 95% interval (thin).
 
     The first panel carries the groups' names for all.
@@ -78,23 +83,24 @@ def by_group(table: pd.DataFrame, palette: Palette, font_size: int = 13) -> list
     room, panels = _label_width(table, font_size), list[Panel]()
     has_narrow_panels = table["metric"].nunique() > 2
     ticks = 3 if has_narrow_panels else 8
-    tight = has_narrow_panels and room > 280
+    titles = {metric: wording.label(metric, terms) for metric in table["metric"].unique()}
+    tight = has_narrow_panels and (room > 280 or max(map(cell_len, titles.values())) > _LONGEST_TITLE)
     for metric, part in table.groupby("metric", sort=False):
         rows, labels = _labelled(part)
         rows = rows.assign(under=(rows["value"] - rows["sd"]).clip(0, 1), over=(rows["value"] + rows["sd"]).clip(0, 1))
         texts = {f"{name}_text": theme.written(rows[name], str(metric)) for name in ("value", "sd", "low", "high")}
         rows, label_room = rows.assign(**texts), 0 if panels else room
-        panels.append(
-            Panel(_by_group(metric, labels, palette, label_room, ticks, tight), {str(metric): rows}, label_room)
-        )
+        design = _by_group(metric, titles[metric], labels, palette, label_room, ticks, tight)
+        panels.append(Panel(design, {str(metric): rows}, label_room))
     return panels
 
 
 @cached_design
-def _by_group(metric: str, labels: Names, palette: Palette, label_room: int, ticks: int, tight: bool) -> AltairChart:
+def _by_group(
+    metric: str, label: str, labels: Names, palette: Palette, label_room: int, ticks: int, tight: bool
+) -> AltairChart:
     """Design one metric's panel. A ``tight`` one is narrower than its title, so each word gets a line."""
-    label = METRICS[metric].label
-    heading = [" ", " ", *label.split()][-3:] if tight else label
+    heading = [" ", " ", *label.split(maxsplit=2)][-3:] if tight else label
     stripes, rows = _rows(metric, labels, palette, label_room)
     x = alt.X("value:Q", axis=theme.value_axis(metric, tickCount=ticks), scale=alt.Scale(zero=metric != "auc"))
     faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
@@ -108,17 +114,17 @@ def _by_group(metric: str, labels: Names, palette: Palette, label_room: int, tic
     )
 
 
-def changes(table: pd.DataFrame, metric: str, palette: Palette, font_size: int = 13) -> Panel:
+def changes(table: pd.DataFrame, metric: str, palette: Palette, terms: DecisionTerms, font_size: int = 13) -> Panel:
     """Draw ``Comparison.changes``: each group's change, against a line at zero."""
     rows, labels = _labelled(table)
     is_rate = METRICS[metric].is_rate
     for name in ("change", "low", "high"):
         rows[f"{name}_text"] = [format_change(value, is_rate) for value in rows[name]]
-    return Panel(_changes(metric, labels, palette, _label_width(table, font_size)), {metric: rows})
+    return Panel(_changes(metric, terms, labels, palette, _label_width(table, font_size)), {metric: rows})
 
 
 @cached_design
-def _changes(metric: str, labels: Names, palette: Palette, label_room: int) -> AltairChart:
+def _changes(metric: str, terms: DecisionTerms, labels: Names, palette: Palette, label_room: int) -> AltairChart:
     stripes, rows = _rows(metric, labels, palette, label_room)
     fields = {"change_text": "Change in points" if METRICS[metric].is_rate else "Change", **_INTERVAL}
     return alt.layer(
@@ -126,11 +132,36 @@ def _changes(metric: str, labels: Names, palette: Palette, label_room: int) -> A
         alt.Chart(pd.DataFrame({"zero": [0]})).mark_rule(color=GREY, strokeWidth=1.5).encode(x="zero:Q"),
         rows.mark_rule(strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
         _points(rows, palette, alt.X("change:Q", axis=theme.change_axis(metric)), fields),
-        title=theme.title(f"{METRICS[metric].label}: change from the baseline"),
+        title=theme.title(f"{wording.label(metric, terms)}: change from the baseline"),
     )
 
 
-def boxes(table: pd.DataFrame, palette: Palette) -> list[Panel]:
+def ratios(table: pd.DataFrame, palette: Palette, font_size: int = 13) -> Panel:
+    """Draw ``Comparison.ratios``: each group's impact ratio, against the four-fifths line."""
+    rows, labels = _labelled(table)
+    for name, column in {"ratio": "impact_ratio", "low": "impact_ratio_low", "high": "impact_ratio_high"}.items():
+        values = rows.pop(column)
+        rows[name], rows[f"{name}_text"] = values.clip(upper=_LARGEST_RATIO), values.map("{:.3f}".format)
+    return Panel(_ratios(labels, palette, _label_width(table, font_size)), {"ratios": rows.assign(count=rows["n"])})
+
+
+@cached_design
+def _ratios(labels: Names, palette: Palette, label_room: int) -> AltairChart:
+    stripes, rows = _rows("ratios", labels, palette, label_room)
+    axis = alt.Axis(values=[0, 0.2, 0.4, 0.6, FOUR_FIFTHS, 1, 1.2, 1.4], format=".1f", title=None, grid=True)
+    x = alt.X("ratio:Q", scale=alt.Scale(domain=[0, _LARGEST_RATIO], nice=False), axis=axis)
+    line = alt.Chart(pd.DataFrame({"line": [FOUR_FIFTHS]})).encode(x="line:Q")
+    faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
+    return alt.layer(
+        stripes,
+        line.mark_rule(color=GREY, strokeWidth=2, strokeDash=[5, 4]),
+        rows.mark_rule(strokeWidth=1.5, aria=False).encode(x="low:Q", x2="high:Q", opacity=faint),
+        _points(rows, palette, x, {"ratio_text": "Impact ratio", **_INTERVAL, "four_fifths": "Against 0.8"}),
+        title=theme.title("Impact ratio, with the four-fifths line"),
+    )
+
+
+def boxes(table: pd.DataFrame, palette: Palette, terms: DecisionTerms) -> list[Panel]:
     """Draw ``Comparison.runs``: a box plot for each metric, with the runs as points."""
     runs = table.dropna()
     values = runs.groupby(["metric", "arm"])["value"]
@@ -139,11 +170,11 @@ def boxes(table: pd.DataFrame, palette: Palette) -> list[Panel]:
     runs = runs.assign(**{name: values.transform("quantile", share).where(first) for name, share in shares.items()})
     runs["text"] = [format_metric(value, metric) for value, metric in zip(runs["value"], runs["metric"], strict=True)]
     parts = {metric: runs[runs["metric"] == metric] for metric in table["metric"].unique()}
-    return [Panel(_box(metric, palette, not rows.empty), {metric: rows}) for metric, rows in parts.items()]
+    return [Panel(_box(metric, terms, palette, not rows.empty), {metric: rows}) for metric, rows in parts.items()]
 
 
 @cached_design
-def _box(metric: str, palette: Palette, defined: bool) -> AltairChart:
+def _box(metric: str, terms: DecisionTerms, palette: Palette, defined: bool) -> AltairChart:
     """Design a box plot from quartiles in the table: Vega-Lite's own takes a browser much longer to set up."""
     base = alt.Chart(alt.NamedData(metric), height=30 * len(palette.names) + 62).encode(
         y=alt.Y(
@@ -158,5 +189,5 @@ def _box(metric: str, palette: Palette, defined: bool) -> AltairChart:
         base.mark_rule(strokeWidth=18, opacity=0.3, aria=False).encode(x="q1:Q", x2="q3:Q", color=colour),
         base.mark_tick(size=18, thickness=2, color=GREY, aria=False).encode(x="median:Q"),
         base.mark_circle(size=28, opacity=0.85).encode(x=x, color=colour, tooltip=tooltip),
-        title=theme.title(METRICS_AND_GAPS[metric].label + ("" if defined else " (undefined)")),
+        title=theme.title(wording.label(metric, terms) + ("" if defined else " (undefined)")),
     )

@@ -23,14 +23,15 @@ class Mark:
 
 _CIRCLE, _DIAMOND = Mark(BLUE, "circle", "●"), Mark(ORANGE, "diamond", "◆")
 _SQUARE, _TRIANGLE = Mark(GREEN, "square", "■"), Mark(PINK, "triangle-up", "▲")
-_CROSS = Mark(GREY, "cross", "✚")
-_MARKS = (_CIRCLE, _DIAMOND, _SQUARE, _TRIANGLE, _CROSS, Mark(RED, "triangle-down", "▼"))
+_CROSS, _WEDGE = Mark(GREY, "cross", "✚"), Mark(RED, "triangle-down", "▼")
+_MARKS = (_CIRCLE, _DIAMOND, _SQUARE, _TRIANGLE, _CROSS, _WEDGE)
 _BY_ROLE = {
     Role.BASELINE: _CIRCLE,
     Role.TUNED_DP: _DIAMOND,
     Role.SELECTED: _SQUARE,
     Role.BASELINE_DP: _TRIANGLE,
     Role.BOOSTED_TREES: _CROSS,
+    Role.INCUMBENT: _WEDGE,
 }
 SERIES_MARKS: dict[str, Mark] = {STUDY: _DIAMOND, IMPROVED: _SQUARE, Role.BASELINE: _CIRCLE, Role.BOOSTED_TREES: _CROSS}
 """For the charts against ε, which draw each preset as a line."""

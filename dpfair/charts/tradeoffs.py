@@ -9,7 +9,10 @@ from dpfair.charts.palette import BLUE, GREY, ORANGE, PINK, SERIES_MARKS, Palett
 from dpfair.charts.panels import Panel, cached_design
 from dpfair.charts.safe_text import shortened
 from dpfair.charts.theme import AltairChart
+from dpfair.metrics import wording
 from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric
+from dpfair.settings.decisions import DecisionTerms
+from dpfair.settings.view import View
 from dpfair.study.arm_settings import EPSILON_STOPS
 
 CELL = "cell"
@@ -61,15 +64,17 @@ def _epsilon_layers(metric: str, x_title: str | None) -> AltairChart:
     )
 
 
-def against_epsilon(table: pd.DataFrame) -> list[Panel]:
+def against_epsilon(table: pd.DataFrame, terms: DecisionTerms) -> list[Panel]:
     """Draw the table from ``study.tradeoffs.by_setting`` against ε, with a panel for each metric."""
     parts = _with_plain(table).groupby("metric", sort=False)
-    return [Panel(_against_epsilon(metric), {str(metric): _with_text(rows, str(metric))}) for metric, rows in parts]
+    return [
+        Panel(_against_epsilon(metric, terms), {str(metric): _with_text(rows, str(metric))}) for metric, rows in parts
+    ]
 
 
 @cached_design
-def _against_epsilon(metric: str) -> AltairChart:
-    title = theme.title(METRICS_AND_GAPS[metric].label)
+def _against_epsilon(metric: str, terms: DecisionTerms) -> AltairChart:
+    title = theme.title(wording.label(metric, terms))
     return _epsilon_layers(metric, "ε (smaller is more private)").properties(title=title, height=230)
 
 
@@ -92,7 +97,7 @@ def _groups_against_epsilon(metric: str, groups: tuple[str, ...]) -> AltairChart
     return _by_group(_epsilon_layers(metric, None), groups, 120)
 
 
-def heat_map(table: pd.DataFrame, metric: str, chosen: tuple[float | None, float] | None) -> AltairChart:
+def heat_map(table: pd.DataFrame, metric: str, title: str, chosen: tuple[float | None, float] | None) -> AltairChart:
     """Draw the table from ``study.tradeoffs.by_setting`` by noise and clip norm.
 
     A cell with no value holds NaN, and its column "absence" says why. The ``chosen`` cell is outlined.
@@ -127,7 +132,7 @@ def heat_map(table: pd.DataFrame, metric: str, chosen: tuple[float | None, float
         cells.add_params(alt.selection_point(CELL, fields=["noise", "clip"], toggle=False)),
         base.mark_text(dy=-8, fontSize=16, fontWeight=600).encode(text="text:N", color=ink),
         base.mark_text(dy=12, fontSize=12).encode(text="spent:N", color=ink),
-        title=theme.title(METRICS_AND_GAPS[metric].label),
+        title=theme.title(title),
     )
 
 
@@ -180,27 +185,25 @@ def pareto(points: pd.DataFrame, gap: str, min_auc: float, max_gap: float) -> Al
     )
 
 
-def against_threshold(table: pd.DataFrame, palette: Palette, threshold: float) -> list[Panel]:
-    """Draw ``by_threshold``, with a panel for each metric and the current threshold as a rule."""
-    now = pd.DataFrame({"threshold": [threshold]})
+def against_threshold(table: pd.DataFrame, palette: Palette, view: View) -> list[Panel]:
+    """Draw ``by_threshold``, with a panel for each metric and the threshold, if one is in use, as a rule."""
+    now = pd.DataFrame({"threshold": [] if view.approve else [view.threshold]})
     return [
-        Panel(_against_threshold(metric, palette), {str(metric): _with_text(rows, str(metric)), "now": now})
+        Panel(_against_threshold(metric, palette, view.terms), {str(metric): _with_text(rows, str(metric)), "now": now})
         for metric, rows in table.groupby("metric", sort=False)
     ]
 
 
 @cached_design
-def _against_threshold(metric: str, palette: Palette) -> AltairChart:
+def _against_threshold(metric: str, palette: Palette, terms: DecisionTerms) -> AltairChart:
     x = alt.X("threshold:Q", title="Threshold", axis=alt.Axis(tickCount=3, grid=False))
     lines = alt.Chart(alt.NamedData(metric)).mark_line()
     tooltip = [alt.Tooltip("arm:N", title="Arm"), alt.Tooltip("threshold:Q", title="Threshold", format=".3~g")]
-    lines = lines.encode(
-        tooltip=[*tooltip, alt.Tooltip("text:N", title=METRICS_AND_GAPS[metric].label)], detail="arm:N"
-    )
+    lines = lines.encode(tooltip=[*tooltip, alt.Tooltip("text:N", title=wording.label(metric, terms))], detail="arm:N")
     return alt.layer(
         alt.Chart(alt.NamedData("now")).mark_rule(color=GREY, strokeDash=[5, 4]).encode(x=x),
         lines.encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(metric)), color=theme.colour_by_arm(palette)),
-        title=theme.title(METRICS_AND_GAPS[metric].label),
+        title=theme.title(wording.label(metric, terms)),
         height=230,
     )
 

@@ -29,7 +29,7 @@ def load_or_add_dataset(
 def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOptions) -> bool:
     """Say whether DATA is meant as a file. A dataset's name with flags for a file raises an error."""
     if not datasets.is_dataset_name(workspace, flags.data):
-        return flags.target is not None or datasets.is_file_path(workspace, flags.data)
+        return flags.target is not None or bool(flags.sensitive) or datasets.is_file_path(workspace, flags.data)
     if flags != DataFlags(flags.data) or reading != ReadingOptions():
         raise DataError(f"{flags.data} has a fixed recipe, so options for a file do not apply. Leave them out.")
     return False
@@ -41,12 +41,14 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
     from dpfair.service import table_import
 
     opened = table_import.open_table(Path(flags.data), replace(reading, missing=tuple(flags.missing or ())))
-    if not flags.target or not flags.sensitive:
-        raise DataError(f"A file needs --target COL and --sensitive COL. Its columns: {', '.join(opened.table.types)}.")
+    if not (flags.target or scores) or not flags.sensitive:
+        needed = "--sensitive COL" if scores else "--target COL and --sensitive COL"
+        raise DataError(f"A file needs {needed}. Its columns: {', '.join(opened.table.types)}.")
     recipe = Recipe(
         target=flags.target,
         sensitive=tuple(flags.sensitive),
         positive=flags.positive,
+        incumbent=flags.incumbent,
         drop=tuple(flags.drop or ()),
         types=_by_column("--type", flags.types),
         bands={column: typed_cuts(column, cuts) for column, cuts in _by_column("--bands", flags.bands).items()},

@@ -8,7 +8,7 @@ import typer
 
 from dpfair.cli import data_argument, output
 from dpfair.cli.run_job import run_job
-from dpfair.cli.shared_flags import DataFlags, Force, Json, ReadingFlags, SettingFlags
+from dpfair.cli.shared_flags import DataFlags, DecisionFlags, Force, Json, ReadingFlags, SettingFlags
 from dpfair.errors import SettingError
 from dpfair.jobs.kinds.audit import AuditJob
 from dpfair.sections import audits, exports, receipts
@@ -16,7 +16,6 @@ from dpfair.sections.blocks import Note, Paragraph, Statement
 from dpfair.service import Workspace, guarantee, results, settings
 from dpfair.settings.privacy import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Privacy
 from dpfair.settings.training import DEFAULT_RUNS
-from dpfair.settings.view import View
 
 
 def budget(
@@ -65,17 +64,19 @@ def export(
     data: DataFlags,
     reading: ReadingFlags,
     changes: SettingFlags,
+    view: DecisionFlags,
     folder: Annotated[Path | None, typer.Option("-o", "--output", help="A new or empty folder.")] = None,
     schema: Annotated[Path | None, typer.Option(help="A JSON file of public ranges and categories.")] = None,
     draft_schema: Annotated[
         Path | None, typer.Option(help="Train nothing, and write a schema to edit, read from the data, to this file.")
     ] = None,
 ) -> None:
-    """Train one fresh model with noise that nobody can rebuild, and write it with its model card."""
+    """Train one fresh model with noise that nobody can rebuild, and write it with its cut-off and its card."""
     if (folder is None) == (draft_schema is None) or (draft_schema and schema):
         raise SettingError("Give either -o FOLDER, to export a model, or --draft-schema FILE alone.")
     info = data_argument.load_or_add_dataset(workspace, data, reading)
     setting = settings.resolve_setting(workspace, info, changes)
+    view = settings.resolve_view(info, view)
     if draft_schema:
         guarantee.save_draft_schema(workspace, info, setting, draft_schema)
         output.say(f"Wrote {draft_schema}. It was read from the data: edit it to what is public before you use it.")
@@ -83,7 +84,9 @@ def export(
     assert folder
     public = guarantee.read_schema(schema.read_bytes()) if schema else None
     output.warn(*guarantee.review_export(workspace, info, setting, public))
-    run_job(workspace, guarantee.folder_export_job(info, setting, public, folder))
-    stored = results.load_setting_alone(workspace, info, setting, DEFAULT_RUNS, View())
-    output.warn(*exports.about_setting(stored, has_schema=public is not None), *guarantee.read_export(folder).warnings)
+    run_job(workspace, guarantee.folder_export_job(info, setting, public, view, folder))
+    stored = results.load_setting_alone(workspace, info, setting, DEFAULT_RUNS, view)
+    written = guarantee.read_export(folder)
+    output.warn(*exports.about_setting(stored, has_schema=public is not None), *written.warnings)
+    output.say(written.decisions)
     output.say(f"Wrote {folder}. Read MODEL_CARD.md before you release it.")

@@ -1,6 +1,7 @@
 """The commands that show results, and train what is missing: train, study, evaluate and report."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +11,9 @@ import typer
 from dpfair.cli import data_argument, output
 from dpfair.cli.run_job import run_job
 from dpfair.cli.shared_flags import (
+    Baseline,
     DataFlags,
+    EvaluateOn,
     Force,
     HardwareFlags,
     Json,
@@ -28,14 +31,14 @@ from dpfair.models.options import SETTING_OPTIONS
 from dpfair.sections import captions, cautions, other_fronts, overview, records
 from dpfair.sections.blocks import Block, Note
 from dpfair.sections.phrases import duration
-from dpfair.service import Workspace, datasets, jobs, results, settings
+from dpfair.service import Workspace, datasets, guarantee, jobs, results, settings
 from dpfair.settings.hardware import Hardware
+from dpfair.settings.measuring import BASELINE
 from dpfair.settings.search import SEARCH_DEPTH, is_deeper
 from dpfair.settings.training import RunSpec, run_specs
 from dpfair.settings.view import EXTRA_ARMS
 from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
-from dpfair.study.findings import findings_for
 from dpfair.study.main_comparison import MainComparison
 
 _WITH_SENSITIVE, _PRESET = SETTING_OPTIONS["with_sensitive"], SETTING_OPTIONS["preset"]
@@ -49,22 +52,28 @@ def train(
     view: ViewFlags,
     hardware: HardwareFlags,
     runs: Runs,
+    evaluate_on: EvaluateOn,
+    baseline: Annotated[str | None, replace(BASELINE, default=None)],
     force: Force = False,
     json: Json = False,
 ) -> None:
     """Show one setting's metrics for each group, training the runs that are not stored."""
-    info = data_argument.load_or_add_dataset(workspace, data, reading)
+    info = data_argument.load_or_add_dataset(workspace, data, reading).measured_on(evaluate_on)
     setting = settings.resolve_setting(workspace, info, changes)
-    settings.check_view(info, view)
+    view = settings.resolve_view(info, view)
+    settings.check_baseline(info, baseline or Role.BASELINE)
     comparison = _load_after_training(
         workspace,
-        lambda: results.load_setting_alone(workspace, info, setting, runs, view),
+        lambda: results.load_setting(workspace, info, setting, runs, view, baseline),
         hardware,
-        retrain=run_specs([setting], runs) if force else (),
+        retrain=run_specs([setting], runs, info.parts) if force else (),
     )
     arm = comparison.arm_in_role(Role.SELECTED)
     if json:
-        output.show_json(records.arm_record(comparison, arm.name))
+        document = records.arm_record(comparison, arm.name)
+        if len(comparison.arms) > 1:
+            document |= _side_by_side(comparison, arm.name)
+        output.show_json(document)
     else:
         output.show(*_overview(comparison, arm.name))
     notes = other_fronts.about_runs(comparison.study_arms, arm, to_match="--runs {}")
@@ -83,6 +92,8 @@ def study(
     depth: Annotated[str, SEARCH_DEPTH],
     with_sensitive: Annotated[bool, _WITH_SENSITIVE],
     preset: Annotated[str, _PRESET],
+    evaluate_on: EvaluateOn,
+    baseline: Baseline,
     full: Annotated[
         bool, typer.Option("--full", help="Retrain here: the search, the arms and every slider stop.")
     ] = False,
@@ -95,7 +106,8 @@ def study(
     """
     info = data_argument.load_or_add_dataset(workspace, data, reading)
     settings.require_trainable(info)
-    settings.check_view(info, view)
+    view = settings.resolve_view(info, view)
+    settings.check_baseline(info, baseline)
     if not full and not force:
         _go_back_if_deep_enough(workspace, info, depth, preset)
     if full or force or not results.has_whole_study(workspace, info, depth, preset):
@@ -109,16 +121,16 @@ def study(
         output.inform(
             f"Note: This {stored.depth} search replaced a deeper one. --search {deeper.depth} goes back to it."
         )
-    comparison = results.load_study_comparison(workspace, info, stored, view, with_sensitive)
+    measured = info.measured_on(evaluate_on)
+    load = partial(results.load_study_beside_incumbent, workspace, measured, stored, view, with_sensitive, baseline)
+    comparison = _load_after_training(workspace, load, hardware)
     tuned = comparison.arm_in_role(Role.TUNED_DP).name
-    output.warn(*cautions.all_cautions(comparison))
     if json:
         output.show_json(
             {
                 "source": info.about.source,
                 "search": {"depth": stored.depth, "tuned_on": stored.tuned_on},
-                "arms": {arm.role: records.arm_record(comparison, arm.name) for arm in comparison.arms},
-                "verdicts": _verdicts(comparison, tuned),
+                **_side_by_side(comparison, tuned),
             }
         )
     else:
@@ -133,20 +145,22 @@ def evaluate(
     scores: Scores = None,
     json: Json = False,
 ) -> None:
-    """Measure any model's scores or decisions over all rows of a file, without training."""
+    """Measure any model's scores or decisions over all rows of a file, without training.
+
+    Without --target, it audits the decisions alone: each group's rate and impact ratio.
+    """
     dataset = None
     if data_argument.check_is_file(workspace, data, reading):
         dataset = data_argument.import_file(data, reading, scores) if scores else None
     elif datasets.is_available(workspace, data.data):
         dataset = datasets.load_dataset(workspace, data.data)
-    if dataset is None or dataset.kind != "predictions":
+    if dataset is None or dataset.info.is_trainable:
         raise DataError("Give a file, and name its column of scores or decisions with --score.")
-    comparison = results.compare_predictions(dataset, view).all_arms
+    comparison = results.compare_predictions(dataset, settings.resolve_view(dataset.info, view)).all_arms
     names = [arm.name for arm in comparison.arms]
     output.warn(*cautions.all_cautions(comparison))
     if json:
-        summaries = {name: records.arm_record(comparison, name) for name in names}
-        output.show_json({**summaries[names[-1]], "arms": summaries, "verdicts": _verdicts(comparison, names[-1])})
+        output.show_json(records.arm_record(comparison, names[-1]) | _side_by_side(comparison, names[-1]))
     else:
         output.show(*_overview(comparison, *names))
 
@@ -161,22 +175,29 @@ def report(
     runs: Runs,
     file: Annotated[Path, typer.Option("-o", "--output", help="The HTML file to write.")],
     extra_arms: Annotated[str | None, EXTRA_ARMS],
+    evaluate_on: EvaluateOn,
+    baseline: Baseline,
     scores: Scores = None,
     json: Json = False,
 ) -> None:
-    """Write the Overview as one self-contained HTML file."""
+    """Write one self-contained HTML file: a page for a committee to sign, and then the Overview."""
     from dpfair.report import html  # loads Altair
 
     if not file.parent.is_dir() or file.is_dir() or (file.exists() and file.resolve() == Path(data.data).resolve()):
         raise SettingError(f"Cannot write the report to {file}. Name a new file in a folder that exists.")
-    info = data_argument.load_or_add_dataset(workspace, data, reading, scores)
-    settings.check_view(info, view)
+    info = data_argument.load_or_add_dataset(workspace, data, reading, scores).measured_on(evaluate_on)
+    view = settings.resolve_view(info, view)
+    settings.check_baseline(info, baseline)
     setting = settings.resolve_setting(workspace, info, changes) if info.is_trainable else None
 
-    load = partial(results.load_comparison, workspace, info, setting, runs, view)
+    load = partial(results.load_comparison, workspace, info, setting, runs, view, baseline)
     keys = _extra_arm_keys(load(), extra_arms)
-    comparison = _load_after_training(workspace, lambda: load().showing(keys), hardware)
-    results.save_report(html.report_on(load(), keys), file)
+    needed = list(keys)
+    if setting and not info.about.incumbent and not workspace.read_only and datasets.has_these_rows(workspace, info):
+        needed.append(Role.BOOSTED_TREES)  # for the first page
+    _load_after_training(workspace, lambda: load().showing(needed), hardware)
+    comparison = load().showing(keys)
+    results.save_report(html.report_on(load(), keys, guarantee.export_records(workspace, info, setting)), file)
     output.inform(f"Wrote {file}")
     if json:
         output.show_json(
@@ -222,6 +243,7 @@ def _overview(comparison: Comparison, *featured: str) -> list[Block]:
     return overview.build(overview.Subject(comparison, featured, overview.Medium.TERMINAL))
 
 
-def _verdicts(comparison: Comparison, name: str) -> dict[str, dict[str, Any]]:
-    findings = findings_for(comparison, name)
-    return records.verdict_records(findings) if findings else {}
+def _side_by_side(comparison: Comparison, name: str) -> dict[str, Any]:
+    """Return every arm as JSON, by its role or else its name, and what changes from the baseline to one of them."""
+    arms = {arm.role or arm.name: records.arm_record(comparison, arm.name) for arm in comparison.arms}
+    return {"arms": arms, **records.change_records(comparison, name)}

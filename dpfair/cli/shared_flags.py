@@ -8,6 +8,7 @@ import typer
 from dpfair.cli.typer_adapter import OptionGroup
 from dpfair.models.options import MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
 from dpfair.settings.hardware import Hardware
+from dpfair.settings.measuring import BASELINE, EVALUATE_ON
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.training import RUNS
@@ -17,9 +18,13 @@ _OWN_FILE = "Your own file"
 
 SettingFlags = Annotated[SettingChanges, OptionGroup(dict, {"Privacy": PRIVACY_OPTIONS, "Model": MODEL_OPTIONS})]
 ViewFlags = Annotated[View, OptionGroup(View, {"View": options_of(View)})]
+_EXPORTED_VIEW = {name: option for name, option in options_of(View).items() if name != "match_selection_rate"}
+DecisionFlags = Annotated[View, OptionGroup(View, {"Decisions, and the card's groups": _EXPORTED_VIEW})]
 HardwareFlags = Annotated[Hardware, OptionGroup(Hardware, {"Hardware": options_of(Hardware)})]
 ReadingFlags = Annotated[ReadingOptions, OptionGroup(ReadingOptions, {_OWN_FILE: options_of(ReadingOptions)})]
 Runs = Annotated[int, RUNS]
+EvaluateOn = Annotated[str, EVALUATE_ON]
+Baseline = Annotated[str, BASELINE]
 
 Json = Annotated[bool, typer.Option("--json", help="Print strict JSON; undefined is null.")]
 Force = Annotated[bool, typer.Option("--force", help="Ignore what is stored and train again.")]
@@ -38,8 +43,13 @@ class DataFlags:
 
     data: Annotated[str, typer.Argument(help="A file, or a name from `dpfair data list`, such as adult.")]
     target: Annotated[str | None, _file_flag("The column to predict.")] = None
-    positive: Annotated[str | None, _file_flag("The target's value that means yes.")] = None
+    positive: Annotated[
+        str | None, _file_flag("The value that means yes: the target's or, with none, a decision's.")
+    ] = None
     sensitive: Annotated[list[str] | None, _file_flag("A column that forms groups; repeats.")] = None
+    incumbent: Annotated[str | None, _file_flag("A column of your current model's scores: an arm, not an input.")] = (
+        None
+    )
     drop: Annotated[list[str] | None, _file_flag("A column to leave out; repeats.")] = None
     types: Annotated[list[str] | None, _file_flag("COL=number|category|date|identifier|text; repeats.", "--type")] = (
         None

@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -15,9 +15,11 @@ import pandas as pd
 from dpfair.data import splits
 from dpfair.data.from_json import frozen
 from dpfair.data.origin import UNKNOWN, Origin
+from dpfair.settings.measuring import EVALUATE_ON, EVERY_ROW, TEST_ROWS
 from dpfair.settings.presets import STUDY
 
-Kind = Literal["training", "predictions"]
+Kind = Literal["training", "predictions", "decisions"]
+"""Rows to train on; another model's scores with the true outcome; or its scores with no outcome."""
 Labels = Mapping[str, Mapping[str, str]]
 """For some columns, the names of some of their codes."""
 GroupNames = tuple[tuple[tuple[str, str], ...], ...]
@@ -49,6 +51,12 @@ class About:
     """They are no part of the fingerprint, so they can change without any retraining. Without them, values show."""
     preset: str = STUDY
     """The one that the dashboard opens the dataset with."""
+    incumbent: str = ""
+    """The name of the column that holds the current model's score, if there is one."""
+    favourable: str | None = None
+    """This and the two names stand in for those that a view leaves out."""
+    favourable_name: str | None = None
+    unfavourable_name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -71,11 +79,44 @@ class DatasetInfo:
     """The same counts among the test rows."""
     inputs: int
     """About how many inputs the encoding makes; only time estimates use it."""
+    evaluate_on: str = TEST_ROWS
+    """Whether arms are measured on the test rows or on every row. It is a viewer's choice, and is not stored."""
+
+    def measured_on(self, evaluate_on: str) -> "DatasetInfo":
+        """Return the same rows, with their arms measured on others. Predictions are always measured on all."""
+        chosen = EVALUATE_ON.checked(evaluate_on)
+        return replace(self, evaluate_on=chosen) if self.is_trainable else self
+
+    @property
+    def is_out_of_fold(self) -> bool:
+        """Whether every row is measured, so that a run is one model for each part of the rows."""
+        return self.evaluate_on == EVERY_ROW
+
+    @property
+    def parts(self) -> int:
+        return splits.PARTS if self.is_out_of_fold else 1
+
+    @property
+    def measured_cells(self) -> tuple[tuple[int, int], ...]:
+        return self.cells if self.is_out_of_fold else self.test_cells
+
+    @property
+    def measured_rows(self) -> int:
+        return sum(map(sum, self.measured_cells))
+
+    @property
+    def measured_digest(self) -> str:
+        """Identifies the measured rows in their order."""
+        return f"{self.test_digest}, every row" if self.is_out_of_fold else self.test_digest
 
     @property
     def is_trainable(self) -> bool:
         """Whether the rows are there to train on. Otherwise they hold another model's predictions."""
         return self.kind == "training"
+
+    @property
+    def has_outcome(self) -> bool:
+        return self.kind != "decisions"
 
     @property
     def rows(self) -> int:
@@ -101,6 +142,9 @@ class DatasetInfo:
         """Return about how many rows a model trains on: all the training rows, or those outside one fold."""
         return self.train_rows if fold is None else self.train_rows * (splits.FOLDS - 1) // splits.FOLDS
 
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "evaluate_on"}
+
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "DatasetInfo":
         about = About(**frozen(fields["about"]))
@@ -112,10 +156,10 @@ class Dataset:
     """Rows with a binary target and sensitive columns.
 
     ``features`` has float64 columns (NaN where missing) and categorical columns of strings (no NaN). A
-    sensitive column that may serve as an input stands in it under the same name. For ``kind="predictions"``
+    sensitive column that may serve as an input stands in it under the same name. With nothing to train,
     it holds a model's scores instead, one float64 column each, and every row is a test row.
-    ``labels`` is 0 or 1, as uint8. ``sensitive`` has categorical columns of strings (no NaN), whose
-    category order is the order in which groups are shown.
+    ``labels`` is 0 or 1, as uint8, and all 0 with no outcome. ``sensitive`` has categorical columns of strings
+    (no NaN), whose category order is the order in which groups are shown.
     """
 
     about: About
@@ -134,6 +178,8 @@ class Dataset:
     """The name of the column that the labels came from."""
     index: pd.Index | None = None
     """Each row's label in the data frame that it came from. It is not stored."""
+    incumbent: np.ndarray | None = None
+    """The current model's score for each row. It is no input and no part of the fingerprint."""
 
     def __repr__(self) -> str:
         """Describe the dataset without showing anyone's row, since notebooks get shared with their output."""
@@ -171,6 +217,15 @@ class Dataset:
             in_fold = splits.folds(self.labels[train]) == fold
             train, scored = train[~in_fold], train[in_fold]
         return train, scored[np.argsort(self._cell_ids(scored), kind="stable")]
+
+    def holding_out(self, part: int) -> "Dataset":
+        """Return the dataset with one of its five parts as the test rows."""
+        return replace(self, held_out=splits.parts(self.labels, self._is_test) == part) if part else self
+
+    def measured_rows(self, info: DatasetInfo) -> np.ndarray:
+        """Return the positions of the rows that an arm has scores for, in the order of those scores."""
+        rows = np.concatenate([self.holding_out(part).split()[1] for part in range(info.parts)])
+        return rows[np.argsort(self._cell_ids(rows), kind="stable")]
 
     def index_of(self, rows: np.ndarray) -> pd.Index:
         """Return these rows' labels in the data frame that they came from, or else their positions."""

@@ -9,6 +9,7 @@ import os
 import numpy as np
 
 FOLDS = 5
+PARTS = 5
 TEST_SHARE = 0.2
 _TEST_SALT, _FOLD_SALT, _SAMPLE_SALT = 1, 2, 3
 
@@ -48,10 +49,17 @@ def held_out_in_secret(count: int) -> np.ndarray:
             return mask
 
 
-def folds(labels: np.ndarray) -> np.ndarray:
+def folds(labels: np.ndarray, count: int = FOLDS) -> np.ndarray:
     """Return each row's fold. Labels are dealt out in turn, so fold sizes differ by at most one."""
     order = shuffled(len(labels), _FOLD_SALT)
     order = order[np.argsort(labels[order], kind="stable")]
     fold = np.empty(len(labels), dtype=np.int64)
-    fold[order] = np.arange(len(labels)) % FOLDS
+    fold[order] = np.arange(len(labels)) % count
     return fold
+
+
+def parts(labels: np.ndarray, is_test: np.ndarray) -> np.ndarray:
+    """Return each row's part, for scoring every row. Part 0 is the test rows, so their runs need no retraining."""
+    part = np.zeros(len(labels), dtype=np.int64)
+    part[~is_test] = 1 + folds(labels[~is_test], PARTS - 1)
+    return part

@@ -9,6 +9,7 @@ from dpfair.jobs import kinds
 from dpfair.jobs.base import Job
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.training import RunSpec, Setting
+from dpfair.settings.view import View
 from dpfair.store import stored_form
 from dpfair.store.stored_form import Json
 
@@ -37,7 +38,7 @@ def _to_json(value: Any) -> Any:
             return stored_form.setting_to_json(value)
         case RunSpec():
             return stored_form.spec_to_json(value)
-        case Hardware():
+        case Hardware() | View():
             return asdict(value)
         case tuple():
             return [_to_json(item) for item in value]
@@ -55,7 +56,7 @@ def _from_json(value: Any, field_type: Any) -> Any:
         return stored_form.setting_from_json(value)
     if field_type is RunSpec:
         return stored_form.spec_from_json(value)
-    return Hardware(**value) if field_type is Hardware else value
+    return field_type(**value) if field_type in (Hardware, View) else value
 
 
 def _with_todays_fields(stored: Json) -> Json:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
+from dpfair.data import splits
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
@@ -74,8 +75,11 @@ class Runner:
         from dpfair.jobs import cluster, pool  # the dashboard can start without joblib
 
         info, workers = self.dataset.info, self._workers(specs)
-        train_rows = {fold: len(self.dataset.split(fold)[0]) for fold in {spec.fold for spec in specs}}
-        receipts = {spec: receipt_for(self.store, spec.setting, train_rows[spec.fold]) for spec in specs}
+        train_rows = {
+            (part, fold): len(self._holding_out[part].split(fold)[0])
+            for part, fold in {(spec.part, spec.fold) for spec in specs}
+        }
+        receipts = {spec: receipt_for(self.store, spec.setting, train_rows[spec.part, spec.fold]) for spec in specs}
         to_train = stacks.make_stacks(info, specs, workers)
         meters = [_StackMeter(self.progress, stacks.work(info, stack)) for stack in to_train]
         in_this_process = workers == 1 and not self.hardware.scheduler
@@ -91,15 +95,20 @@ class Runner:
                 self._save(spec, fitted, receipts[spec])
             meters[number].reach(1.0, fits=len(results))
 
+    @cached_property
+    def _holding_out(self) -> list[Dataset]:
+        return [self.dataset.holding_out(part) for part in range(splits.PARTS)]
+
     def _tasks(
         self, to_train: Sequence[stacks.RunStack], receipts: Mapping[RunSpec, Receipt | None]
     ) -> Iterator[_FitTask]:
         """Yield a task for each stack. Stacks on the same rows come together, so those are prepared once."""
         prepared_for, rows = None, None
         for number, stack in enumerate(to_train):
-            kind, with_sensitive, fold = kind_of(stack[0].setting), stack[0].setting.with_sensitive, stack[0].fold
-            if prepared_for != (kind, with_sensitive, fold):
-                prepared_for, rows = (kind, with_sensitive, fold), kind.prepare(self.dataset, with_sensitive, fold)
+            first = stack[0]
+            kind, with_sensitive = kind_of(first.setting), first.setting.with_sensitive
+            if prepared_for != (wanted := (kind, with_sensitive, first.part, first.fold)):
+                prepared_for, rows = wanted, kind.prepare(self._holding_out[first.part], with_sensitive, first.fold)
             plans = [RunPlan.from_receipt(spec.setting, spec.seed, receipts[spec]) for spec in stack]
             yield _FitTask(number, kind, rows, plans, self.hardware.device)
 
@@ -122,7 +131,10 @@ class Runner:
     def _save(self, spec: RunSpec, fitted: Fitted, receipt: Receipt | None) -> None:
         """Store a run with its scores, or a search's fit with its metrics alone."""
         info = self.dataset.info
-        if spec.fold is None:
+        if spec.part:
+            cells = tuple(count for group in self._holding_out[spec.part].info.test_cells for count in group)
+            self.store.save_run(info, Run(spec, info.test_digest, fitted.logits, receipt, cells))
+        elif spec.fold is None:
             self.store.save_run(info, Run(spec, info.test_digest, fitted.logits, receipt), fitted.weights)
         else:
             _, scored_rows = self.dataset.split(spec.fold)

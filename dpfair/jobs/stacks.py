@@ -45,8 +45,8 @@ def make_stacks(info: DatasetInfo, specs: Iterable[RunSpec], workers: int = 1) -
     come together, so that they share their random draws.
     """
     by_shape = defaultdict(list)
-    for spec in sorted(specs, key=lambda spec: (spec.setting.with_sensitive, spec.fold or 0, spec.seed)):
-        by_shape[spec.fold, spec.setting.shape].append(spec)
+    for spec in sorted(specs, key=lambda spec: (spec.setting.with_sensitive, spec.fold or 0, spec.part, spec.seed)):
+        by_shape[spec.fold, spec.part, spec.setting.shape].append(spec)
     stacks = []
     for runs in by_shape.values():
         setting = runs[0].setting

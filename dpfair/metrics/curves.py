@@ -31,7 +31,7 @@ def roc(metrics: GroupMetrics) -> pd.DataFrame:
 def calibration(metrics: GroupMetrics) -> pd.DataFrame:
     """Return each group's mean score and share of positives, in those of ten bins that reach the minimum count."""
     probabilities = metrics.scores.probabilities()
-    if probabilities is None:
+    if probabilities is None or not metrics.scores.has_outcome:
         return pd.DataFrame(columns=["group", "x", "y"])
     bins = (10 * metrics.scores.group_ids(metrics.grouping) + np.minimum(probabilities * 10, 9).astype(int)).ravel()
     labels = np.tile(metrics.scores.labels, metrics.scores.runs)

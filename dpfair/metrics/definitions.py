@@ -62,19 +62,19 @@ METRICS = {
         "Accuracy",
         "The share of decisions that are right.",
         lambda counts: counts.true_positives + counts.negatives - counts.false_positives,
-        lambda counts: counts.rows,
+        lambda counts: counts.with_outcome,
     ),
     "precision": _share(
         "Precision",
         "Of the people selected, the share whose true outcome is yes.",
         lambda counts: counts.true_positives,
-        lambda counts: counts.selected,
+        lambda counts: counts.true_positives + counts.false_positives,
     ),
     "brier": _share(
         "Brier score",
         "The mean squared distance between score and outcome. Lower is better.",
         lambda counts: counts.squared_error,
-        lambda counts: counts.rows,
+        lambda counts: counts.with_outcome,
         is_rate=False,
     ),
     "flip_rate": _share(
@@ -83,7 +83,15 @@ METRICS = {
         lambda counts: counts.flips,
         lambda counts: counts.rows,
     ),
+    "favourable_rate": _share(
+        "Favourable rate",
+        "The share of people who get the favourable decision.",
+        lambda counts: counts.favoured,
+        lambda counts: counts.rows,
+    ),
 }
+LISTED_METRICS = tuple(key for key in METRICS if key != "favourable_rate")
+"""Those that lists and tables offer. ``wording.shown`` puts the favourable rate in the selection rate's place."""
 HEADLINE_METRICS = ("fpr", "fnr", "auc", "selection_rate")
 
 
@@ -135,6 +143,8 @@ SUMMARY_METRICS = ("auc", "selection_rate", *GAP_METRICS)
 """What every summary of an arm shows: a gap never stands without AUC and the selection rate beside it."""
 DECISION_METRICS = tuple(key for key in SUMMARY_METRICS if key not in ("auc", "auc_gap"))
 """Those of the summary that depend on the decisions, and not on the ranking alone."""
+WITHOUT_OUTCOME = ("selection_rate", "favourable_rate", "demographic_parity_gap")
+"""Those that decisions alone define."""
 
 
 def is_in_points(metric: str) -> bool:

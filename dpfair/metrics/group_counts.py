@@ -21,30 +21,39 @@ class GroupCounts:
     scores: Scores
     decisions: np.ndarray
     grouping: Grouping
+    favours_positive: bool = True
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self._sizes[0] + self._sizes[1]
+
+    @property
+    def selected(self) -> np.ndarray:
+        return self._selected[0] + self._selected[1]
+
+    @property
+    def favoured(self) -> np.ndarray:
+        return self.selected if self.favours_positive else self.rows - self.selected
 
     @property
     def negatives(self) -> np.ndarray:
-        return self._sizes[0]
+        return self._sizes[0] * self.scores.has_outcome
 
     @property
     def positives(self) -> np.ndarray:
         return self._sizes[1]
 
     @property
-    def rows(self) -> np.ndarray:
+    def with_outcome(self) -> np.ndarray:
         return self.negatives + self.positives
 
     @property
     def false_positives(self) -> np.ndarray:
-        return self._selected[0]
+        return self._selected[0] * self.scores.has_outcome
 
     @property
     def true_positives(self) -> np.ndarray:
         return self._selected[1]
-
-    @property
-    def selected(self) -> np.ndarray:
-        return self.false_positives + self.true_positives
 
     @cached_property
     def auc(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """One arm's metrics under one decision rule, for each run and group, with their bootstrap resamples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from dpfair.metrics.definitions import GAPS, METRICS
 from dpfair.metrics.group_counts import GroupCounts, ResampledGroupCounts, ratio
 from dpfair.metrics.scores import Grouping, Scores
+from dpfair.settings.decisions import DecisionTerms
 
 COLLAPSE_SHARE = 0.1
 
@@ -38,6 +39,7 @@ class Collapse:
     """They select almost everybody; otherwise, almost nobody."""
     collapsed_runs: int
     runs: int
+    terms: DecisionTerms
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +51,17 @@ class GroupMetrics:
     """Each run's decision for each row."""
     grouping: Grouping
     min_count: int
+    terms: DecisionTerms = field(default_factory=DecisionTerms)
+    intended_rate: float | None = None
+    """The selection rate that the user asked for, if any."""
 
     @cached_property
     def group_counts(self) -> GroupCounts:
-        return GroupCounts(self.scores, self.selected, self.grouping)
+        return GroupCounts(self.scores, self.selected, self.grouping, self.terms.favours_positive)
 
     @cached_property
     def resampled(self) -> GroupCounts:
-        return ResampledGroupCounts(self.scores, self.selected, self.grouping)
+        return ResampledGroupCounts(self.scores, self.selected, self.grouping, self.terms.favours_positive)
 
     @property
     def group_sizes(self) -> np.ndarray:
@@ -66,7 +71,7 @@ class GroupMetrics:
     @cached_property
     def overall(self) -> "GroupMetrics":
         """The same decisions with everyone in one group."""
-        return GroupMetrics(self.scores, self.selected, self.grouping.pooled, 1)
+        return replace(self, grouping=self.grouping.pooled, min_count=1)
 
     def values(self, metric: str) -> np.ndarray:
         """Return a metric for each run and group, shaped (runs, groups)."""
@@ -105,10 +110,13 @@ class GroupMetrics:
     def collapse(self) -> Collapse | None:
         """How the arm has collapsed, or None if no run has."""
         rates = self.per_run("selection_rate")
-        base_rate = self.scores.cells[:, 1].sum() / self.scores.cells.sum()
-        selects_nobody, selects_everybody = collapsed_rates(rates, base_rate)
+        if self.intended_rate or self.scores.has_outcome:
+            base_rate = self.scores.cells[:, 1].sum() / self.scores.cells.sum()
+            selects_nobody, selects_everybody = collapsed_rates(rates, self.intended_rate or base_rate)
+        else:
+            selects_nobody, selects_everybody = rates == 0, rates == 1
         if selects_nobody.any():
-            return Collapse(False, int(selects_nobody.sum()), len(rates))
+            return Collapse(False, int(selects_nobody.sum()), len(rates), self.terms)
         if selects_everybody.any():
-            return Collapse(True, int(selects_everybody.sum()), len(rates))
+            return Collapse(True, int(selects_everybody.sum()), len(rates), self.terms)
         return None

@@ -49,7 +49,7 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Each run's score for each test row, shaped (runs, rows), with rows in (group, label) order."""
+    """Each run's score for each measured row, shaped (runs, rows), with rows in (group, label) order."""
 
     values: np.ndarray
     cells: np.ndarray
@@ -58,6 +58,8 @@ class Scores:
     """Identifies the rows. Scores with different digests are never paired."""
     from_dpfair: bool = True
     """dpfair trained these runs, and their values are logits. A user's own scores are on any scale."""
+    has_outcome: bool = True
+    """Without one, every row stands among the negatives, and no metric that needs an outcome is defined."""
     _aucs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, repr=False)
 
     @property

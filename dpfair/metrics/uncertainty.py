@@ -88,7 +88,8 @@ def group_changes(before: GroupMetrics, after: GroupMetrics, metrics: Sequence[s
     """Return each group's change in each metric. ``direction`` is 0 unless the change is clear.
 
     The intervals are widened (Bonferroni) to hold at once for all of ``WHO_PAYS_METRICS`` in all groups, whichever
-    metrics are asked for, so a change has the same interval wherever it is shown. A group that is below the minimum
+    metrics are asked for, so a change has the same interval wherever it is shown. The selection rate follows from those
+    three. A group that is below the minimum
     count in either arm gets none.
     """
     from scipy.special import stdtrit  # a quarter of a second that the dashboard can start without
@@ -117,7 +118,8 @@ def group_changes(before: GroupMetrics, after: GroupMetrics, metrics: Sequence[s
     # Student's t with Satterthwaite's degrees of freedom, since a few runs tell their own spread poorly.
     freedom = (error**4 / table.pop("run_terms")).fillna(np.inf).clip(4, 1e6)
     comparisons = sum(_counted_in_both(before, after, metric).sum() for metric in WHO_PAYS_METRICS)
-    level = 1 - 0.025 / max(1, comparisons)
+    without_outcome = _counted_in_both(before, after, "selection_rate").sum()
+    level = 1 - 0.025 / max(1, comparisons, without_outcome)
     difference, margin = table["after"] - table["before"], stdtrit(freedom, level) * error
     low, high = difference - margin, difference + margin
     direction = np.select([low > _ROUNDING, high < -_ROUNDING], [1, -1], 0)

@@ -18,10 +18,11 @@ from dpfair.settings.training import RunSpec, Setting
 
 @dataclass(frozen=True)
 class ExportedModel:
-    """A freshly trained model: the files that load it, by name, and its logits for the test rows."""
+    """A freshly trained model: the files that load it, by name, and its logits in full precision."""
 
     files: dict[str, bytes]
-    logits: np.ndarray
+    train_logits: np.ndarray
+    test_logits: np.ndarray
 
 
 class ModelKind(ABC):

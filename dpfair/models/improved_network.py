@@ -7,13 +7,13 @@ from functools import partial
 
 from dpfair.data import coverage, knots
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.data.encoding import RawSplit, raw_split, with_aliases
+from dpfair.data.encoding import RawSplit, encode_split, raw_split, with_aliases
 from dpfair.data.private_encoding import MOST_KNOTS
 from dpfair.data.schema import Schema, knots_from
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
 from dpfair.models.base import ExportedModel
 from dpfair.models.kinds.network import NetworkKind
-from dpfair.models.network_files import network_files
+from dpfair.models.network_files import exported_network
 from dpfair.privacy.releases import CATEGORIES, NUMBERS, SCORES, BudgetQuery, Share
 from dpfair.settings.training import RunSpec, Setting
 
@@ -63,8 +63,8 @@ class ImprovedNetworkKind(NetworkKind):
         rows = raw_split(dataset, plan.setting.with_sensitive)
         public = None if schema is None else with_aliases(knots_from(schema, rows.features), rows.labels_of_codes)
         trained = improved.fit(rows, [plan], "cpu", on_progress, fitting.streams_maker(is_secret=True), public)
-        module, logits = fitting.as_module(trained.layout, trained.runs[0])
-        return ExportedModel(network_files(module, plan.setting.network, trained.encoding, dataset), logits)
+        encoded = encode_split(dataset, plan.setting.with_sensitive, encoding=trained.encoding)
+        return exported_network(trained.runs[0], plan.setting.network, encoded, dataset)
 
 
 def _with_knots(info: DatasetInfo) -> DatasetInfo:

@@ -6,15 +6,31 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dpfair.data import matching
 from dpfair.data.dataset import Dataset
-from dpfair.data.encoding import RANK_SPREAD, Encoding
+from dpfair.data.encoding import RANK_SPREAD, EncodedSplit, Encoding
+from dpfair.engine.runs import Fitted
+from dpfair.models.base import ExportedModel
 from dpfair.settings.network import Network
 
 _LOADER = Path(__file__).parent / "templates" / "load_model.py"
 
 
-def network_files(module: Any, network: Network, encoding: Encoding, dataset: Dataset) -> dict[str, bytes]:
+def exported_network(fitted: Fitted, network: Network, rows: EncodedSplit, dataset: Dataset) -> ExportedModel:
+    """Return a network that was trained on these rows, or raise ``SettingError`` if it diverged."""
+    from dpfair.engine import fitting  # these load torch
+    from dpfair.engine.layout import Layout
+
+    layout = Layout(rows.to_score.size, network)
+    module, _ = fitting.as_module(layout, fitted)
+    weights = np.asarray(fitted.weights)[None]
+    train, test = (fitting.logits_of(layout, weights, each, "cpu")[0] for each in (rows.examples.inputs, rows.to_score))
+    return ExportedModel(_files(module, network, rows.encoding, dataset), train, test)
+
+
+def _files(module: Any, network: Network, encoding: Encoding, dataset: Dataset) -> dict[str, bytes]:
     from safetensors.torch import save  # loads torch
 
     description = {

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 GRADIENTS, NUMBERS, CATEGORIES, SCORES = "gradients", "counts of numbers", "counts of categories", "counts of scores"
+CUT_OFF, CUT_OFF_COUNTS = "counts for the cut-off", 14
 
 
 @dataclass(frozen=True)

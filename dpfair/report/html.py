@@ -1,7 +1,7 @@
-"""The HTML report: the Overview's blocks as one self-contained file, with no data about any single row."""
+"""The HTML report: a summary and the Overview's blocks as one self-contained file, with no data about any row."""
 
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import assert_never
 
 from jinja2 import Environment, FileSystemLoader
@@ -9,9 +9,11 @@ from jinja2 import Environment, FileSystemLoader
 from dpfair.charts.panels import join_panels, render_image
 from dpfair.report import TEMPLATES, markup
 from dpfair.report.markup import element, elements
-from dpfair.sections import blocks, overview
+from dpfair.sections import blocks, overview, summary
 from dpfair.sections.blocks import Block
 from dpfair.sections.provenance import report_command
+from dpfair.store.exports import ExportRecord
+from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 from dpfair.study.main_comparison import MainComparison
 
@@ -19,22 +21,30 @@ _CHART_WIDTH = 560
 _FONT_SIZE = 13
 
 
-def report_on(main: MainComparison, extra_arms: Collection[str]) -> str:
+def report_on(main: MainComparison, extra_arms: Collection[str], exported: Sequence[ExportRecord]) -> str:
     """Return the report on what the Overview shows with these extra arms, and the command that makes it again."""
     comparison, selected = main.showing(extra_arms), main.selected_arm.name
     featured = (*(arm.name for arm in comparison.arms if arm.name != selected), selected)
-    return _page(overview.Subject(comparison, featured, overview.Medium.REPORT, report_command(main, extra_arms)))
+    subject = overview.Subject(comparison, featured, overview.Medium.REPORT, report_command(main, extra_arms))
+    return _page(subject, main.all_arms.yardstick, exported)
 
 
-def report(comparison: Comparison) -> str:
-    """Return the report on any arms, each against the first. The last gives the title and the headline numbers."""
-    return _page(overview.Subject(comparison, tuple(arm.name for arm in comparison.arms), overview.Medium.REPORT))
+def report(comparison: Comparison, exported: Sequence[ExportRecord]) -> str:
+    """Return the report on any arms, each against the first. The last gives the title and the summary."""
+    subject = overview.Subject(comparison, tuple(arm.name for arm in comparison.arms), overview.Medium.REPORT)
+    return _page(subject, comparison.yardstick, exported)
 
 
-def _page(subject: overview.Subject) -> str:
-    body = render(overview.build(subject))
+def _page(subject: overview.Subject, yardstick: Arm | None, exported: Sequence[ExportRecord]) -> str:
+    comparison = subject.comparison
+    first_page = [*overview.title(subject), *summary.build(comparison, subject.featured[-1], yardstick, exported)]
     environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, keep_trailing_newline=True)
-    return environment.get_template("report.html").render(title=subject.comparison.info.about.title, body=body)
+    return environment.get_template("report.html").render(
+        title=comparison.info.about.title,
+        summary=render(first_page),
+        groups=len(comparison.grouping.names),
+        body=render(overview.body(subject)),
+    )
 
 
 def render(content: Iterable[Block]) -> str:
@@ -53,7 +63,7 @@ def _render_block(block: Block) -> str:
         case blocks.Paragraph():
             return element("p", block.text)
         case blocks.Note():
-            return element("p", block.text, "note")
+            return element("p", block.text, "note") if block.text else ""
         case blocks.Bullets():
             return f"<ul>{elements('li', block.items)}</ul>"
         case blocks.Command():  # a line may break between words, but not at a flag's hyphen
@@ -86,4 +96,4 @@ def _card(card: blocks.Card) -> str:
 def _figure(chart: blocks.Chart) -> str:
     joined = join_panels(chart.panels(_FONT_SIZE), _CHART_WIDTH // chart.columns, chart.columns)
     svg, caption = render_image(joined, "svg").decode(), element("figcaption", chart.caption, "note")
-    return f'<figure class="{"tall" if chart.may_span_pages else ""}">{svg}{caption}</figure>'
+    return f"<figure>{svg}{caption}</figure>"

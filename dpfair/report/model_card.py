@@ -6,11 +6,12 @@ from dpfair.metrics import quality
 from dpfair.privacy.receipt import LEFT_OUT
 from dpfair.report import TEMPLATES
 from dpfair.report.escaping import for_markdown
-from dpfair.sections import exports, receipts, tables
+from dpfair.sections import exports, impact, receipts, tables
+from dpfair.store.exports import CutOff
 from dpfair.study.comparison import Comparison
 
 
-def model_card(on_test_rows: Comparison, has_public_encoding: bool, guesses: list[str]) -> str:
+def model_card(on_test_rows: Comparison, has_public_encoding: bool, guesses: list[str], rule: CutOff) -> str:
     """Return the card of a comparison's one arm.
 
     It leaves out the dataset's fingerprint and warnings, and any group with no test row: each would betray something
@@ -37,8 +38,11 @@ def model_card(on_test_rows: Comparison, has_public_encoding: bool, guesses: lis
         guesses=guesses,
         left_out=left_out,
         view=on_test_rows.view.describe(),
+        decision=exports.decision_rule(rule, is_private=bool(arm.receipt)),
+        ratios=impact.table(on_test_rows, [arm.name]),
+        ratios_note=impact.how_to_read(on_test_rows),
         calibration=quality.calibration(metrics.scores),
         groups=tables.group_table(metrics, with_empty_groups=False),
         gaps=tables.gap_table(metrics),
-        warnings=exports.about_model(on_test_rows),
+        warnings=[*exports.about_model(on_test_rows), *exports.misses_its_share(on_test_rows, rule)],
     )

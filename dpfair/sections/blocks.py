@@ -29,6 +29,8 @@ class Statement:
     """An answer, in sentences. The first is the headline."""
 
     sentences: Sequence[str]
+    key: str = ""
+    """Lets a page put a control beneath this statement."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Note:
-    """Small print."""
+    """Small print. With no text, nothing is shown."""
 
     text: str
 
@@ -167,8 +169,6 @@ class Chart:
     legend: Legend | None = None
     """A page shows this in place of the panels' own legends, which a saved chart keeps."""
     download: Download | None = None
-    may_span_pages: bool = False
-    """It is too tall for one printed page."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,10 @@ from dpfair.study.comparison import Comparison
 from dpfair.study.findings import Findings
 
 SMALL_GROUP_MARK = "†"
+OUT_OF_FOLD = (
+    "A run is five models, each of which scores the fifth of the rows that it did not train on; ε is that of one. Any "
+    "search chose the settings on four fifths of these rows, which flatters them slightly."
+)
 CONDITIONS = (
     "Each finding holds for these models, these groups and this decision rule. Another setting, grouping or "
     "threshold can give another verdict."
@@ -24,7 +28,7 @@ def how_to_read_gaps(comparison: Comparison) -> str:
 
 def how_to_read_changes(findings: Findings) -> str:
     if findings.before.scores.runs > 1 and findings.after.scores.runs > 1:
-        luck = "Intervals allow for the luck of both test rows and runs."
+        luck = "Intervals allow for the luck of both rows and runs."
     else:
         luck = "Intervals allow for the luck of the rows, and not for how a single model would vary if trained again."
     return f"{luck} A change is easier to show in a large group, so a small one may lose more without being named."
@@ -53,7 +57,20 @@ def decisions(view: View) -> str:
 def rows(info: DatasetInfo) -> str:
     """Say where the rows come from, which were measured, and what is predicted."""
     measured = f"{info.test_rows:,} test rows of {info.rows:,}" if info.train_rows else f"all {info.rows:,} rows"
-    return f"{info.about.source}. Measured on {measured}. Predicts: {info.about.outcome}."
+    if info.is_out_of_fold:
+        measured = f"all {info.rows:,} rows, each scored by models that did not train on it"
+    outcome = f"Predicts: {info.about.outcome}" if info.has_outcome else "No outcome is recorded"
+    return f"{info.about.source}. Measured on {measured}. {outcome}."
+
+
+def favourable(comparison: Comparison) -> str:
+    """Say which decision is taken to be good for the person, since every ratio and every gain rests on that."""
+    terms, info = comparison.view.terms, comparison.info
+    if info.has_outcome:
+        who = f"“{info.about.outcome}” is {'' if terms.favours_positive else 'not '}predicted"
+    else:
+        who = "the score is high or says yes" if terms.favours_positive else "the score is low or says no"
+    return f"A person is {terms.favourable} when {who}, and that is taken to be good for them."
 
 
 def search(info: DatasetInfo, study: Study) -> str:

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
-from dpfair.metrics import quality
-from dpfair.metrics.definitions import GAPS, METRICS
+from dpfair.metrics import quality, wording
+from dpfair.metrics.definitions import GAPS
 from dpfair.metrics.gap_groups import unmeasured_metrics
 from dpfair.privacy.receipt import delta_warning, too_few_rows
 from dpfair.sections import phrases
 from dpfair.settings.view import View
 from dpfair.study import rivals
 from dpfair.study.arm import Arm
+from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
+
+_IF_SCORES_RUN_BACKWARDS = (
+    " Check that a higher score stands for the positive outcome. If it stands for the other, as a credit score does "
+    "for repaying, make that one the positive value: until then, no comparison with it holds."
+)
 
 
 def all_cautions(comparison: Comparison) -> list[str]:
@@ -27,7 +33,7 @@ def about_arms(comparison: Comparison) -> list[str]:
 
 def about_models(comparison: Comparison) -> list[str]:
     """Return the cautions that hold under any view."""
-    checks = (_diverged, _large_delta, _too_few_rows, about_ranking, _worse_than_constant, tuned_dp_loses)
+    checks = (_diverged, _large_delta, _too_few_rows, about_ranking, _worse_than_constant, tuned_dp_loses, _incumbent)
     return [caution for check in checks for caution in check(comparison)]
 
 
@@ -94,7 +100,7 @@ def about_ranking(comparison: Comparison) -> Iterator[str]:
                 "can be small for that reason alone, which does not make it fairer."
             )
         elif ranking is quality.PoorRanking.BACKWARDS:
-            advice = "" if metrics.scores.from_dpfair else " Check that a higher score stands for the positive outcome."
+            advice = "" if metrics.scores.from_dpfair else _IF_SCORES_RUN_BACKWARDS
             yield f"{name}: its AUC of {auc} is below the 0.5 of a coin toss, so its scores run the other way.{advice}"
 
 
@@ -127,11 +133,19 @@ def tuned_dp_loses(comparison: Comparison) -> Iterator[str]:
         )
 
 
+def _incumbent(comparison: Comparison) -> Iterator[str]:
+    for arm in comparison.arms:
+        if arm.role is Role.INCUMBENT:
+            yield f"{arm.name} may have been trained on these rows. If so, it looks better here than on new people."
+
+
 def _collapsed(comparison: Comparison) -> Iterator[str]:
+    (rate,), terms = comparison.shown(["selection_rate"]), comparison.view.terms
+    of_whom = "" if terms.are_default else f" {terms.favourable}"
     for name, metrics in comparison.metrics.items():
         if metrics.collapse:
             yield (
-                f"{name} {phrases.collapse(metrics.collapse)} ({metrics.mean('selection_rate'):.1%} on average). "
+                f"{name} {phrases.collapse(metrics.collapse)} ({metrics.mean(rate):.1%}{of_whom} on average). "
                 "Its gaps can be small for that reason alone, which does not make it fairer."
             )
 
@@ -139,7 +153,7 @@ def _collapsed(comparison: Comparison) -> Iterator[str]:
 def _partly_measured_gaps(comparison: Comparison) -> Iterator[str]:
     for metrics in comparison.metrics.values():
         for key, gap in GAPS.items():
-            if rates := [METRICS[metric].label.lower() for metric in unmeasured_metrics(metrics, key)]:
+            if rates := [wording.in_sentence(metric, metrics.terms) for metric in unmeasured_metrics(metrics, key)]:
                 yield (
                     f"The {gap.name} gap leaves out the {' and the '.join(rates)} here, because fewer than two "
                     "groups reach the minimum count for it. The true gap may be larger."
@@ -147,7 +161,14 @@ def _partly_measured_gaps(comparison: Comparison) -> Iterator[str]:
 
 
 def _unmatched(comparison: Comparison) -> Iterator[str]:
-    if not comparison.view.match_selection_rate:
+    view = comparison.view
+    if view.approve:
+        for name in comparison.unmatched():
+            metrics = comparison.metrics[name]
+            reason = "it holds decisions, not scores" if metrics.scores.are_decisions else "its scores are tied"
+            actual = phrases.selects(metrics.mean("selection_rate"), view.terms)
+            yield f"{name} {actual} and not {100 * view.approve:g}%, because {reason}."
+    if not view.matches_baseline:
         return
     if comparison.metrics and not comparison.baseline.scores:
         yield "The baseline has no results yet, so there is no selection rate to match, and the threshold decides."
@@ -158,7 +179,7 @@ def _unmatched(comparison: Comparison) -> Iterator[str]:
 def _other_scales(comparison: Comparison) -> Iterator[str]:
     """Warn where a user's own scores are not probabilities, so that one threshold may not suit them."""
     own_scores = [arm.scores for arm in comparison.arms if arm.scores and not arm.scores.from_dpfair]
-    if all(scores.probabilities() is not None for scores in own_scores):
+    if comparison.view.approve or all(scores.probabilities() is not None for scores in own_scores):
         return
     if comparison.view.threshold == View.threshold:
         yield f"Some scores leave the range 0 to 1, so check that threshold {View.threshold:g} is the one you use."
@@ -166,5 +187,5 @@ def _other_scales(comparison: Comparison) -> Iterator[str]:
     if to_cut > 1 and not comparison.view.match_selection_rate:
         yield (
             "One threshold cuts every score. If their scales differ, only AUC can be compared as it stands: "
-            "match each one's selection rate to the baseline's."
+            "match each one's selection rate to the baseline's, or give a share to approve."
         )

@@ -8,11 +8,10 @@ from dpfair.sections.blocks import Block, Notice, Pairs, Table
 
 def description(info: DatasetInfo, with_download: bool) -> list[Block]:
     about, table = info.about, _group_sizes(info)
-    blocks: list[Block] = [
-        Pairs({"Source": about.source, "Licence": about.licence, "Predicts": about.outcome}),
-        Notice(about.caveats),
-        table,
-    ]
+    facts = {"Source": about.source, "Licence": about.licence, "Predicts": about.outcome}
+    if about.incumbent:
+        facts["Current model's score"] = about.incumbent
+    blocks: list[Block] = [Pairs(facts), Notice(about.caveats), table]
     if with_download:
         blocks.append(page_parts.download(info, "datasheet", table.as_frame()))
     return blocks
@@ -20,7 +19,7 @@ def description(info: DatasetInfo, with_download: bool) -> list[Block]:
 
 def _group_sizes(info: DatasetInfo) -> Table:
     def row(name: str, size: int, positives: int, test_rows: int) -> list[str]:
-        return [name, f"{size:,}", f"{positives / size:.1%}", f"{test_rows:,}"]
+        return [name, f"{size:,}", f"{positives / size:.1%}" if info.has_outcome else "unknown", f"{test_rows:,}"]
 
     rows = [row("Everyone", info.rows, sum(positives for _, positives in info.cells), info.test_rows)]
     grouping = Grouping.by(info)

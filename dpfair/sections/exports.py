@@ -1,12 +1,21 @@
 """What whoever exports a model must know about it, and how the dashboard lists the models exported so far."""
 
+import math
+from collections.abc import Sequence
+
+from dpfair.metrics.definitions import format_metric
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
 from dpfair.sections import cautions
 from dpfair.sections.blocks import Block, Note, Notice, Paragraph
+from dpfair.settings.decisions import POSITIVE
 from dpfair.settings.presets import IMPROVED
-from dpfair.store.exports import Export
+from dpfair.settings.view import View
+from dpfair.store.exports import CutOff, Export, ExportRecord
 from dpfair.study.comparison import Comparison
+
+_SHARE_TOLERANCE = 0.02
+CUT_OFF_NOT_COVERED = "ε does not cover the cut-off, which was read from the training rows without noise."
 
 
 def about_model(on_test_rows: Comparison) -> list[str]:
@@ -24,6 +33,21 @@ def below_stored_runs(exported: Scores, stored: Scores | None) -> list[str]:
     ]
 
 
+def misses_its_share(on_test_rows: Comparison, rule: CutOff) -> list[str]:
+    """Warn if an export's cut-off is further from the share to approve than the test rows' luck explains."""
+    (metrics,) = on_test_rows.metrics.values()
+    reached, wanted = metrics.mean("favourable_rate"), rule.approve
+    if not wanted:
+        return []
+    luck = 2.6 * math.sqrt(wanted * (1 - wanted) / on_test_rows.info.measured_rows)
+    if abs(reached - wanted) <= max(luck, _SHARE_TOLERANCE):
+        return []
+    return [
+        f"The cut-off aims at {100 * wanted:g}% {rule.favourable_name}, and gives {reached:.1%} on the test rows. "
+        "Noise on few rows can do that, and so can tied scores."
+    ]
+
+
 def about_setting(stored: Comparison, has_schema: bool) -> list[str]:
     """Return the cautions about exporting a comparison's one setting.
 
@@ -35,6 +59,8 @@ def about_setting(stored: Comparison, has_schema: bool) -> list[str]:
         found.append("This model was trained without privacy and has no guarantee.")
     elif not has_schema and arm.setting.preset != IMPROVED:
         found.append("ε does not cover the encoding, which was fitted on the rows. Export with a schema to cover it.")
+    if arm.setting and arm.setting.privacy and arm.setting.preset != IMPROVED and stored.view.approve:
+        found.append(f"{CUT_OFF_NOT_COVERED} The Improved network finds it within ε.")
     return found
 
 
@@ -44,4 +70,46 @@ def listed(export: Export) -> list[Block]:
     encoding = "encoded by a schema" if export.has_schema else "no schema, so ε does not cover its encoding"
     if export.has_private_encoding:
         encoding = "its encoding was found within ε"
-    return [Paragraph(export.setting), Note(f"Exported on {made}; {encoding}."), Notice(export.warnings)]
+    return [
+        Paragraph(export.setting),
+        Note(f"Exported on {made}; {encoding}. {export.decisions}"),
+        Notice(export.warnings),
+    ]
+
+
+def decision_rule(rule: CutOff, is_private: bool) -> str:
+    """Say how an export decides, and where its cut-off comes from."""
+    side = "above" if rule.favourable == POSITIVE else "at most"
+    words = f"A person is {rule.favourable_name} when their score is {side} {rule.cut_off:.4g}"
+    if not rule.approve:
+        return f"{words}, a threshold that was stated."
+    words += f", which aims at {100 * rule.approve:g}% {rule.favourable_name}."
+    if rule.within_epsilon:
+        return f"{words} That cut-off was found within ε."
+    return f"{words} {CUT_OFF_NOT_COVERED}" if is_private else words
+
+
+def described_by_report(records: Sequence[ExportRecord], view: View) -> str:
+    """Name the latest export of a report's setting that decides by the report's rule."""
+    if not records:
+        return "None yet. The runs in this report are seeded, and must not be released."
+    fitting = [record for record in records if _follows(record.cut_off, view)]
+    latest = (fitting or records)[-1]
+    rule, spent = latest.cut_off, f", at ε = {latest.epsilon:.3g}" if latest.epsilon else ""
+    sentences = [
+        f"Made on {latest.made}{spent}; the SHA-256 of model.safetensors starts with {latest.weights_sha256[:16]}.",
+        decision_rule(rule, is_private=bool(latest.epsilon)),
+        f"It is one fresh run of this setting: on its own test rows, its AUC is {format_metric(latest.auc, 'auc')} and "
+        f"{latest.favourable_rate:.1%} are {rule.favourable_name}.",
+    ]
+    if not fitting:
+        sentences.append("Its rule is not this report's, so the figures on decisions below do not describe it.")
+    if len(records) > 1:
+        sentences.append(f"This setting was exported {len(records)} times, and each that is released spends ε again.")
+    return " ".join(sentences)
+
+
+def _follows(rule: CutOff, view: View) -> bool:
+    if (rule.favourable == POSITIVE) != view.terms.favours_positive or rule.approve != view.approve:
+        return False
+    return bool(view.approve) or (rule.cut_off == view.threshold and not view.match_selection_rate)

@@ -2,15 +2,19 @@
 
 import math
 
-from dpfair.metrics.definitions import GAPS, METRICS, format_change
+from dpfair.metrics import wording
+from dpfair.metrics.definitions import GAPS, format_change
 from dpfair.sections import phrases
+from dpfair.settings.decisions import DecisionTerms
 from dpfair.study.findings import AtSameRate, Findings, GroupChange, WhoPays
 from dpfair.study.verdicts import MIN_RUNS, GapOutcome
 
 
 def answer(findings: Findings) -> list[str]:
     """Return the sentences that answer the Overview's question, the headline first."""
-    return [cost(findings), gaps(findings), *who_pays(findings)]
+    if not findings.comparison.info.has_outcome:
+        return who_pays(findings)
+    return [cost(findings), *who_pays(findings), gaps(findings)]
 
 
 def cost(findings: Findings) -> str:
@@ -53,41 +57,54 @@ def gaps(findings: Findings) -> str:
 
 def who_pays(findings: Findings) -> list[str]:
     if findings.has_enough_runs and findings.threshold_is_unsuited:
+        if findings.comparison.view.approve:
+            return ["No group can be judged, because the scores do not tell enough people apart."]
         return [
             f"No group can be judged, because threshold {findings.comparison.view.threshold:g} does not suit these "
-            "scores. Set a threshold that selects some people and not others."
+            "scores. Set a threshold that selects some people and not others, or give a share to approve."
         ]
     largest = findings.who_pays
     if not largest:
         return []
     if not largest.groups_judged:
         return [f"No group can be judged, because none has {findings.comparison.view.min_count:,} rows or more."]
-    sentences = []
-    if not largest.accuracy_loss and not largest.accuracy_gain:
-        sentences.append(_no_clear_change(largest, len(findings.comparison.grouping.names)))
+    sentences, terms, groups = [], findings.comparison.view.terms, len(findings.comparison.grouping.names)
+    if not findings.comparison.info.has_outcome:
+        if not largest.less_favoured and not largest.more_favoured:
+            sentences.append(_no_clear_change(largest, groups, f"in the share {terms.favourable}"))
+    elif not largest.accuracy_loss and not largest.accuracy_gain:
+        sentences.append(_no_clear_change(largest, groups, "accuracy"))
+    if largest.less_favoured:
+        fall = _group_change(largest.less_favoured, terms)
+        sentences.append(f"The largest clear fall in favourable decisions is for {fall}")
     if largest.accuracy_loss:
-        sentences.append(f"The largest clear loss is for {_group_change(largest.accuracy_loss)}")
+        sentences.append(f"The largest clear loss is for {_group_change(largest.accuracy_loss, terms)}")
+    if largest.more_favoured:
+        rise = _group_change(largest.more_favoured, terms)
+        sentences.append(f"The largest clear rise in favourable decisions is for {rise}")
     if largest.accuracy_gain:
-        sentences.append(f"The largest clear gain is for {_group_change(largest.accuracy_gain)}")
-    if largest.error_shift:
-        sentences.append(f"The largest clear shift in errors is for {_group_change(largest.error_shift)}")
+        sentences.append(f"The largest clear gain is for {_group_change(largest.accuracy_gain, terms)}")
+    if shift := largest.error_shift:
+        side = "in their favour" if wording.is_gain(shift.metric, shift.change, terms) else "against them"
+        sentences.append(f"The largest clear shift in errors is for {_group_change(shift, terms)} That works {side}.")
     return sentences
 
 
-def _no_clear_change(largest: WhoPays, groups: int) -> str:
-    """Say that no group's accuracy clearly moves, with what that rules out and whom it leaves out."""
+def _no_clear_change(largest: WhoPays, groups: int, what: str) -> str:
+    """Say that no group clearly moves, with what that rules out and whom it leaves out."""
     ruled_out = phrases.within(largest.largest_plausible, is_rate=True)
     if largest.groups_judged == groups:
-        return f"No group clearly gains or loses accuracy: in all {groups}, the change is {ruled_out}."
+        return f"No group clearly gains or loses {what}: in all {groups}, the change is {ruled_out}."
     return (
         f"Of {groups} groups, {largest.groups_judged} can be judged and the rest have too few rows. None that is "
-        f"judged clearly gains or loses accuracy: the change is {ruled_out}."
+        f"judged clearly gains or loses {what}: the change is {ruled_out}."
     )
 
 
-def _group_change(change: GroupChange) -> str:
+def _group_change(change: GroupChange, terms: DecisionTerms) -> str:
+    rate = wording.in_sentence(change.metric, terms)
     words = (
-        f"{change.group}: {METRICS[change.metric].label.lower()} goes from {change.before:.1%} to {change.after:.1%}, "
+        f"{change.group}: {rate} goes from {change.before:.1%} to {change.after:.1%}, "
         f"{phrases.change_with_interval(change, is_rate=True)}."
     )
     if larger := change.larger_unclear:
@@ -105,17 +122,19 @@ def rule_dependence(findings: Findings) -> list[str]:
     dependence = findings.rule_dependence
     if not dependence:
         return []
+    view, terms = findings.comparison.view, findings.comparison.view.terms
     at_threshold = (
-        f"The verdict depends on how many people are selected. At threshold {findings.comparison.view.threshold:g}, "
-        f"{findings.name} selects {dependence.arm_rate:.1%} and {findings.baseline_name} "
-        f"{dependence.baseline_rate:.1%}."
+        f"The verdict depends on how many people are {terms.favourable}. At threshold {view.threshold:g}, "
+        f"{findings.name} {phrases.selects(dependence.arm_rate, terms)} and {findings.baseline_name} "
+        f"{terms.favourable_rate(dependence.baseline_rate):.1%}."
     )
-    return [" ".join([at_threshold, *map(_at_same_rate, dependence.at_same_rates)])]
+    return [" ".join([at_threshold, *(_at_same_rate(each, terms) for each in dependence.at_same_rates)])]
 
 
-def _at_same_rate(matched: AtSameRate) -> str:
+def _at_same_rate(matched: AtSameRate, terms: DecisionTerms) -> str:
     changes = [
         f"{GAPS[gap].name} goes from “{phrases.short_verdict(at_threshold)}” to “{phrases.short_verdict(at_same_rate)}”"
         for gap, (at_threshold, at_same_rate) in matched.changed.items()
     ]
-    return f"When both select {matched.rate:.1%}, {phrases.join_with_and(changes) or 'no verdict changes'}."
+    both = phrases.selects(matched.rate, terms, is_plural=True)
+    return f"When both {both}, {phrases.join_with_and(changes) or 'no verdict changes'}."

@@ -3,20 +3,23 @@
 A new section is a function here and its line in ``SECTIONS``.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 
 import pandas as pd
 
-from dpfair.metrics.definitions import METRICS_AND_GAPS
+from dpfair.metrics import wording
+from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS
 from dpfair.metrics.gap_groups import groups_left_out
 from dpfair.sections import (
     arm_charts,
     captions,
     cautions,
     findings_text,
+    group_changes,
+    impact,
     page_parts,
     phrases,
     receipts,
@@ -44,12 +47,14 @@ from dpfair.settings.privacy import Privacy
 from dpfair.settings.view import View
 from dpfair.study import rivals
 from dpfair.study.arm import Arm
-from dpfair.study.arm_settings import STUDY_ROLES
+from dpfair.study.arm_settings import STUDY_ROLES, Role
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import Findings, findings_for
 
 GROUPS_HEADING = "groups"
 """The key of the heading above the group chart."""
+UNSETTLED = "unsettled"
+"""The key of an answer that the test rows leave partly open."""
 _CARDS_WHILE_PRESENTING = ("auc", "selection_rate", "demographic_parity_gap")
 _CARDS = (*_CARDS_WHILE_PRESENTING, "equalized_odds_gap")
 
@@ -81,6 +86,11 @@ class Subject:
     def on_screen(self) -> bool:
         return self.medium in _SCREEN
 
+    @property
+    def groups_by_chart(self) -> list[Sequence[str]]:
+        """The groups of each chart that has a row for each. A report has as many as it takes to print them."""
+        return [self.comparison.grouping.names] if self.on_screen else page_parts.printed_pages(self.comparison)
+
     @cached_property
     def findings(self) -> list[Findings]:
         """The findings of each featured arm that can be compared with the baseline."""
@@ -94,13 +104,7 @@ def build(subject: Subject) -> list[Block]:
 
 def body(subject: Subject) -> list[Block]:
     """Return the blocks of every section that suits the medium."""
-    has_scores = bool(subject.comparison.metrics)
-    return [
-        block
-        for section in SECTIONS
-        if subject.medium in section.media and (has_scores or not section.needs_scores)
-        for block in section.build(subject)
-    ]
+    return [block for section in SECTIONS if section.suits(subject) for block in section.build(subject)]
 
 
 def title(subject: Subject) -> list[Block]:
@@ -108,6 +112,8 @@ def title(subject: Subject) -> list[Block]:
     privacy = arm.setting.privacy if arm.setting else None
     if len(comparison.arms) == 1:
         question = ""
+    elif privacy and comparison.baseline.role in (Role.INCUMBENT, Role.BOOSTED_TREES):
+        question = f"a private model at {privacy.describe()}, against {comparison.baseline.name}"
     elif privacy:
         question = f"what does privacy at {privacy.describe()} cost?"
     else:
@@ -133,7 +139,9 @@ def _answer(subject: Subject) -> list[Block]:
     blocks: list[Block] = []
     for findings in subject.findings:
         blocks += _subheading(subject, findings)
-        blocks += [Statement(findings_text.answer(findings)), Notice(findings_text.rule_dependence(findings))]
+        info = subject.comparison.info
+        key = UNSETTLED if info.is_trainable and not info.is_out_of_fold and findings.lacks_rows else ""
+        blocks += [Statement(findings_text.answer(findings), key), Notice(findings_text.rule_dependence(findings))]
     return blocks
 
 
@@ -165,16 +173,61 @@ def _headline_numbers(subject: Subject) -> list[Block]:
         spent = f"{arm.receipt.epsilon:.3g}" if arm.receipt else "no privacy"
         cards.append(Card("ε spent", spent, arm.name, options_of(Privacy)["target_epsilon"].help))
     findings = findings_for(comparison, arm.name)
-    for key in _CARDS_WHILE_PRESENTING if subject.medium is Medium.PRESENTATION else _CARDS:
-        metric = METRICS_AND_GAPS[key]
+    for key in comparison.shown(_CARDS_WHILE_PRESENTING if subject.medium is Medium.PRESENTATION else _CARDS):
+        label, meaning = wording.label(key, comparison.view.terms), wording.meaning(key, comparison.view.terms)
         before = f"from {phrases.mean_of(findings.before, key)}" if findings else ""
-        cards.append(Card(metric.label, phrases.mean_of(comparison.metrics[arm.name], key), before, metric.meaning))
+        cards.append(Card(label, phrases.mean_of(comparison.metrics[arm.name], key), before, meaning))
     return [Cards(cards)]
+
+
+def _group_changes(subject: Subject) -> list[Block]:
+    """Show each group's own change. A page keeps those without a clear one folded away."""
+    blocks: list[Block] = [Heading("Each group's own change")] if subject.findings else []
+    for findings in subject.findings:
+        blocks += _subheading(subject, findings)
+        whole, note = group_changes.table(findings, only_clear=False), Note(group_changes.how_to_read(findings))
+        if not subject.on_screen:
+            blocks += [whole, note]
+            continue
+        clear = group_changes.table(findings, only_clear=True)
+        blocks += [clear, note] if clear.rows else [Paragraph("No group's change is clear on these rows.")]
+        download = page_parts.arms_download(findings.comparison, f"changes-{len(blocks)}", partial(_changes, findings))
+        blocks.append(Details("Every group that has rows enough, clear or not", [whole, download]))
+    return blocks
+
+
+def _changes(findings: Findings) -> pd.DataFrame:
+    return group_changes.as_frame(findings).assign(arm=findings.name)
+
+
+def _impact_ratios(subject: Subject) -> list[Block]:
+    """Show the groups on show. An audit and a report add each sensitive column alone."""
+    comparison = subject.comparison
+    names = [name for name in comparison.metrics if name in (*subject.featured, comparison.baseline.name)]
+    if not names:
+        return []
+    is_audit = not comparison.info.has_outcome
+    columns = comparison.single_columns if is_audit or subject.medium is Medium.REPORT else ()
+    charts = [impact.chart(comparison, groups) for groups in subject.groups_by_chart]
+    blocks: list[Block] = [Heading("Impact ratios"), Note(captions.favourable(comparison))]
+    for grouped in (*map(comparison.grouped_by, columns), comparison):
+        if columns:
+            blocks.append(Heading(f"By {grouped.view.group_by or phrases.join_with_and(columns)}", level=3))
+        sentences = [impact.finding(grouped, name) for name in reversed(names)]
+        table = impact.table(grouped, list(grouped.metrics))
+        blocks += [Statement(sentences)] if is_audit else map(Paragraph, sentences)
+        blocks.append(Note(" ".join(impact.about_groups(grouped, names[-1]))))
+        if subject.on_screen and not is_audit:
+            return [*blocks, *charts, Details("The ratios as a table", [table])]
+        blocks.append(table)
+    if subject.medium is Medium.TERMINAL:
+        return [*blocks, Note(impact.how_to_read(comparison))]
+    return [*blocks, *charts]
 
 
 def _gaps(subject: Subject) -> list[Block]:
     """Show the verdict on each gap or, with nothing to compare, the gaps themselves."""
-    blocks: list[Block] = []
+    blocks: list[Block] = [Heading("Gaps between the highest and the lowest group")]
     for findings in subject.findings:
         blocks += _subheading(subject, findings)
         blocks.append(tables.verdict_table(findings, narrow=subject.medium is Medium.PRESENTATION))
@@ -214,7 +267,9 @@ def _how_to_read_verdicts(findings: Findings) -> Details:
 
 
 def _group_chart(subject: Subject) -> list[Block]:
-    return [Heading("Group by group", key=GROUPS_HEADING), arm_charts.group_chart(subject.comparison)]
+    metrics = subject.comparison.shown(HEADLINE_METRICS)
+    charts = [arm_charts.group_chart(subject.comparison, metrics, names) for names in subject.groups_by_chart]
+    return [Heading("Group by group", key=GROUPS_HEADING), *charts]
 
 
 def _overall(subject: Subject) -> list[Block]:
@@ -255,6 +310,10 @@ def _receipts(subject: Subject) -> list[Block]:
     return blocks
 
 
+def _out_of_fold(subject: Subject) -> list[Block]:
+    return [Note(captions.OUT_OF_FOLD)] if subject.comparison.info.is_out_of_fold else []
+
+
 def _limits(subject: Subject) -> list[Block]:
     limits = [
         "A narrower gap does not make a model fair, and “no clear difference” does not show that there is none.",
@@ -266,11 +325,12 @@ def _limits(subject: Subject) -> list[Block]:
 
 
 def _terms(subject: Subject) -> list[Block]:
-    options = [*options_of(Privacy).values(), options_of(View)["threshold"]]
+    view, options = subject.comparison.view, [*options_of(Privacy).values(), options_of(View)["threshold"]]
     terms = {option.label: option.help for option in options}
     if subject.comparison.info.is_trainable:
         terms["Run"] = "One trained model. Runs of an arm differ only in their random seed."
-    terms |= {metric.label: metric.meaning for metric in METRICS_AND_GAPS.values()}
+    for metric in subject.comparison.shown((*LISTED_METRICS, *GAP_METRICS)):
+        terms[wording.label(metric, view.terms)] = wording.meaning(metric, view.terms)
     return [Details("What the terms mean", [Pairs(terms)])]
 
 
@@ -291,6 +351,12 @@ class Section:
     media: Collection[Medium] = tuple(Medium)
     needs_scores: bool = True
     """It is left out until at least one arm is trained."""
+    needs_outcome: bool = False
+
+    def suits(self, subject: Subject) -> bool:
+        if self.needs_scores and not subject.comparison.metrics:
+            return False
+        return subject.medium in self.media and (subject.comparison.info.has_outcome or not self.needs_outcome)
 
 
 _SCREEN = (Medium.PAGE, Medium.PRESENTATION)
@@ -303,12 +369,15 @@ SECTIONS = (
     Section(_answer),
     Section(_improved_preset),
     Section(_cautions, _SCREEN_AND_REPORT, needs_scores=False),
-    Section(_headline_numbers, _SCREEN_AND_REPORT),
-    Section(_gaps),
-    Section(_group_chart, _SCREEN_AND_REPORT),
-    Section(_overall),
+    Section(_headline_numbers, _SCREEN_AND_REPORT, needs_outcome=True),
+    Section(_group_changes),
+    Section(_out_of_fold),
+    Section(_group_chart, _SCREEN_AND_REPORT, needs_outcome=True),
+    Section(_impact_ratios),
+    Section(_gaps, needs_outcome=True),
+    Section(_overall, needs_outcome=True),
     Section(_run_by_run, _SCREEN_AND_REPORT),
-    Section(_group_tables, _REPORT_AND_TERMINAL),
+    Section(_group_tables, _REPORT_AND_TERMINAL, needs_outcome=True),
     Section(_receipts, needs_scores=False),
     Section(_limits, [Medium.REPORT], needs_scores=False),
     Section(_terms, _SCREEN_AND_REPORT),

@@ -1,6 +1,7 @@
 """Blocks that several pages share: the title, the legend, and downloads that say what they hold."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 
@@ -10,11 +11,20 @@ from dpfair.sections import captions, phrases
 from dpfair.sections.blocks import Block, Download, Heading, Legend, LegendEntry, Note
 from dpfair.study.comparison import Comparison
 
+_PRINTED_HEIGHT = 760
+
 
 def title(info: DatasetInfo, topic: str = "", remark: str = "") -> list[Block]:
     """Return a page's title, which starts with its dataset, and the line about its rows."""
     text = f"{info.about.title}: {topic}" if topic else info.about.title
     return [Heading(text, level=1), Note(f"{captions.rows(info)} {remark}".strip())]
+
+
+def printed_pages(comparison: Comparison) -> list[Sequence[str]]:
+    """Divide the groups evenly among as few charts as each fit on a printed page."""
+    names, pixels_a_group = comparison.grouping.names, 10 + 9 * max(len(comparison.metrics), 2)
+    pages = math.ceil(len(names) * pixels_a_group / _PRINTED_HEIGHT)
+    return [names[page * len(names) // pages : (page + 1) * len(names) // pages] for page in range(pages)]
 
 
 def palette(comparison: Comparison) -> Palette:

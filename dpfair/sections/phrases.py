@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from dpfair.metrics.definitions import GAPS, METRICS, format_change, format_metric, is_in_points
+from dpfair.metrics import wording
+from dpfair.metrics.definitions import GAPS, format_change, format_metric, is_in_points
 from dpfair.metrics.gap_groups import extremes
 from dpfair.metrics.group_metrics import Collapse, GroupMetrics
 from dpfair.metrics.uncertainty import Change
+from dpfair.settings.decisions import DecisionTerms
 from dpfair.study.arm import Arm
 from dpfair.study.verdicts import MIN_RUNS, GapOutcome, Verdict, Withheld
 
@@ -25,7 +27,24 @@ def join_with_and(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}"
 
 
+def some_of(items: Sequence[str], most: int = 4) -> str:
+    """List the first few items, and count the rest. Semicolons part them, since a group's name may hold a comma."""
+    if len(items) > most + 1:
+        items = [*items[:most], f"and {len(items) - most} more"]
+    return "; ".join(items)
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def describe_arm(arm: Arm) -> str:
+    if arm.column:
+        return f"your own scores, from the column “{arm.column}”"
     if not arm.setting:
         runs = f"; {arm.runs} runs" if arm.runs > 1 else ""
         declared = f", declared as ε {arm.declared_epsilon:g} and not checked" if arm.declared_epsilon else ""
@@ -81,10 +100,20 @@ def change_with_interval(change: Change, is_rate: bool) -> str:
 
 def collapse(found: Collapse) -> str:
     """Write what a collapsed model does, as in "selects almost nobody in 4 of 10 runs"."""
-    words = f"selects almost {'everybody' if found.selects_everybody else 'nobody'}"
+    if found.terms.are_default:
+        words = f"selects almost {'everybody' if found.selects_everybody else 'nobody'}"
+    else:
+        words = f"has almost everybody {found.terms.positive if found.selects_everybody else found.terms.negative}"
     if found.collapsed_runs < found.runs:
         words += f" in {found.collapsed_runs} of {found.runs} runs"
     return words
+
+
+def selects(selection_rate: float, terms: DecisionTerms, is_plural: bool = False) -> str:
+    """Write what an arm does, as in "selects 20.0%" or "has 80.0% approved"."""
+    if terms.are_default:
+        return f"{'select' if is_plural else 'selects'} {selection_rate:.1%}"
+    return f"{'have' if is_plural else 'has'} {terms.favourable_rate(selection_rate):.1%} {terms.favourable}"
 
 
 def reason_withheld(verdict: Verdict) -> str | None:
@@ -110,9 +139,12 @@ def highest_and_lowest(arm_metrics: GroupMetrics, gap: str) -> str:
         return "Fewer than two groups reach the minimum count"
     if found.are_level:
         return "All groups that count are level"
-    words = f"{found.highest.name} ({found.highest.rows:,.0f}) above {found.lowest.name} ({found.lowest.rows:,.0f})"
+    high, low = found.highest, found.lowest
+    if found.metric == "selection_rate" and not arm_metrics.terms.favours_positive:  # the share on show is the rest
+        high, low = low, high
+    words = f"{high.name} ({high.rows:,.0f}) above {low.name} ({low.rows:,.0f})"
     if len(GAPS[gap].metrics) > 1:
-        words += f", in {METRICS[found.metric].label.lower()}"
+        words += f", in {wording.in_sentence(found.metric, arm_metrics.terms)}"
     return words
 
 

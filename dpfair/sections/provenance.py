@@ -7,9 +7,11 @@ from typing import Any
 
 from dpfair.models.options import SETTING_OPTIONS, option_values
 from dpfair.sections.blocks import Block, Command, Heading, Note, Pairs
+from dpfair.settings.measuring import BASELINE, EVALUATE_ON
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.training import RUNS
 from dpfair.settings.view import EXTRA_ARMS, View
+from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
 from dpfair.study.main_comparison import MainComparison
 from dpfair.version import __version__
@@ -37,6 +39,10 @@ def report_command(main: MainComparison, extra_arms: Collection[str]) -> Command
     if arm.setting:
         words += _flags(SETTING_OPTIONS, option_values(arm.setting))
         words += [RUNS.flag, str(arm.runs)]
+    if comparison.info.is_out_of_fold:
+        words += [EVALUATE_ON.flag, comparison.info.evaluate_on]
+    if comparison.baseline.role not in (None, Role.BASELINE):
+        words += [BASELINE.flag, str(comparison.baseline.role)]
     words += _flags(options_of(View), vars(comparison.view))
     shown = [key for key in main.extra_arms if key in extra_arms]
     if shown != main.usual_extra_arms:

@@ -1,7 +1,7 @@
 """The text and tables of the Remedies tab: what clipping rules and per-group thresholds do to the gaps."""
 
 from dpfair.clipping import RULES
-from dpfair.metrics import uncertainty
+from dpfair.metrics import uncertainty, wording
 from dpfair.metrics.definitions import DECISION_METRICS, GAPS, SUMMARY_METRICS, format_change, format_metric, gap_metric
 from dpfair.metrics.group_thresholds import with_group_thresholds
 from dpfair.sections import cautions, findings_text, page_parts, phrases, tables
@@ -28,7 +28,7 @@ def clipping_rules(comparison: Comparison) -> list[Block]:
         ]
         for rule in rules
     ]
-    table = Table.of(["Against standard", *map(tables.term, SUMMARY_METRICS)], rows)
+    table = Table.of(["Against standard", *tables.headings(SUMMARY_METRICS, comparison.view.terms)], rows)
     rule_dependence = [caution for rule in rules for caution in findings_text.rule_dependence(rule)]
     return [
         Statement([_how_many_help(rules), *map(_effects_of, rules)]),
@@ -79,14 +79,15 @@ def group_thresholds(comparison: Comparison, name: str, gap: str) -> list[Block]
     verdict, accuracy = judge(before, after)[gap], uncertainty.change(before, after, "accuracy")
     by_chance = uncertainty.gap_expected_by_chance(after, gap)
     was, becomes = (format_metric(size, gap_metric(gap)) for size in (verdict.before, verdict.after))
+    rate = wording.in_sentence("favourable_rate", after.terms)
     blocks: list[Block] = [
         Statement(
             [
                 f"{GAPS[gap].label}: {phrases.full_verdict(verdict)}, from {was} to {becomes}. "
                 f"Chance alone would leave {format_metric(by_chance, gap_metric(gap))}.",
                 f"Accuracy goes from {accuracy.before:.1%} to {accuracy.after:.1%}, a change of "
-                f"{phrases.change_with_interval(accuracy, is_rate=True)}. The selection rate goes from "
-                f"{before.mean('selection_rate'):.1%} to {after.mean('selection_rate'):.1%}.",
+                f"{phrases.change_with_interval(accuracy, is_rate=True)}. The {rate} goes from "
+                f"{before.mean('favourable_rate'):.1%} to {after.mean('favourable_rate'):.1%}.",
             ]
         )
     ]
@@ -95,7 +96,8 @@ def group_thresholds(comparison: Comparison, name: str, gap: str) -> list[Block]
             Notice([f"With these thresholds the model {phrases.collapse(after.collapse)}, which is not fairer."])
         )
 
-    blocks.append(Table.of(map(tables.term, DECISION_METRICS), [tables.change_cells(before, after, DECISION_METRICS)]))
+    cells = tables.change_cells(before, after, DECISION_METRICS)
+    blocks.append(Table.of(tables.headings(DECISION_METRICS, after.terms), [cells]))
 
     note = (
         f"Applied to {name} ({phrases.describe_arm(comparison.arm(name))}). Gaps are means over the halves, "

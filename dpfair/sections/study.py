@@ -11,6 +11,7 @@ from dpfair.metrics.definitions import METRICS_AND_GAPS, SUMMARY_METRICS, is_in_
 from dpfair.models.options import SETTING_OPTIONS
 from dpfair.sections import arm_charts, captions, cautions, findings_text, page_parts, tables
 from dpfair.sections.blocks import Block, Bullets, Cell, Chart, Details, Download, Heading, Note, Notice, Table
+from dpfair.settings.decisions import DecisionTerms
 from dpfair.settings.presets import IMPROVED
 from dpfair.settings.view import View
 from dpfair.store.records import Study
@@ -87,7 +88,7 @@ def with_and_without(with_sensitive: Comparison, without_sensitive: Comparison) 
                 rows.append([arm.name, inputs, *tables.summary_cells(comparison.metrics[arm.name])])
     if not rows:
         return []
-    table = Table.of(["Arm", "Inputs", *map(tables.term, SUMMARY_METRICS)], rows)
+    table = Table.of(["Arm", "Inputs", *tables.headings(SUMMARY_METRICS, with_sensitive.view.terms)], rows)
     download = page_parts.download(with_sensitive.info, "inputs", table.as_frame())
     return [Heading("With and without the sensitive columns as inputs"), table, download]
 
@@ -101,7 +102,7 @@ def across_datasets(comparisons: Sequence[Comparison], view: View) -> list[Block
             shown = comparison.only([findings.name])
             for caution in [*cautions.about_arms(shown), *findings_text.rule_dependence(findings)]:
                 warnings.append(f"{comparison.info.about.title}. {caution}")
-    table = Table.of(["Dataset", *map(tables.term, SUMMARY_METRICS)], rows)
+    table = Table.of(["Dataset", *tables.headings(SUMMARY_METRICS, view.terms)], rows)
     return [
         Heading("Tuned DP against Baseline, on the public datasets"),
         table,
@@ -119,7 +120,7 @@ def beside_published(studies: Mapping[DatasetInfo, Study]) -> list[Block]:
             if ours := study.fairlearn.get(role):
                 cells = [f"{ours[key]:.3f} ({theirs[key]:.3f})" for key in METRICS_REPORTED]
                 rows.append([_title(info), ARM_NAMES[role], *cells])
-    table = Table.of(["Dataset", "Arm", *map(tables.term, METRICS_REPORTED.values())], rows)
+    table = Table.of(["Dataset", "Arm", *tables.headings(METRICS_REPORTED.values(), DecisionTerms())], rows)
     return [
         Heading("Our figures, with the published ones in brackets"),
         table,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from dpfair.metrics import uncertainty
+from dpfair.metrics import uncertainty, wording
 from dpfair.metrics.definitions import (
     GAPS,
     HEADLINE_METRICS,
@@ -17,6 +17,7 @@ from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.sections import phrases
 from dpfair.sections.blocks import Cell, Table, Tone
 from dpfair.sections.captions import SMALL_GROUP_MARK
+from dpfair.settings.decisions import DecisionTerms
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import Findings
 from dpfair.study.verdicts import GapOutcome, Verdict, judge
@@ -26,9 +27,14 @@ _BY_CHANCE = "Expected by chance"
 _HIGHEST_AND_LOWEST = "Highest and lowest group"
 
 
-def term(metric: str, details: Sequence[str] = ()) -> Cell:
+def term(metric: str, terms: DecisionTerms, details: Sequence[str] = ()) -> Cell:
     """Return the name of a metric or gap, which explains itself on hovering."""
-    return Cell(METRICS_AND_GAPS[metric].label, details, help=METRICS_AND_GAPS[metric].meaning)
+    return Cell(wording.label(metric, terms), details, help=wording.meaning(metric, terms))
+
+
+def headings(metrics: Iterable[str], terms: DecisionTerms) -> list[Cell]:
+    """Return the names of the columns that this module's tables show for these metrics."""
+    return [term(metric, terms) for metric in wording.all_shown(metrics, terms)]
 
 
 def group_table(
@@ -37,11 +43,11 @@ def group_table(
     """Return one arm's means over runs: for everyone, and then for each group."""
     rows = []
     for part in (arm_metrics.overall, arm_metrics):
-        columns = [_group_values(part, metric) for metric in metrics]
+        columns = [_group_values(part, metric) for metric in wording.all_shown(metrics, part.terms)]
         for name, size, *values in zip(part.grouping.names, part.group_sizes, *columns, strict=True):
             if size or with_empty_groups:
                 rows.append([name, f"{size:,}", *values])
-    return Table.of(["Group", "Rows", *map(term, metrics)], rows)
+    return Table.of(["Group", "Rows", *headings(metrics, arm_metrics.terms)], rows)
 
 
 def _group_values(arm_metrics: GroupMetrics, metric: str) -> list[str]:
@@ -56,7 +62,7 @@ def _group_values(arm_metrics: GroupMetrics, metric: str) -> list[str]:
 
 def summary_cells(arm_metrics: GroupMetrics) -> list[str]:
     """Return an arm's mean of each of ``SUMMARY_METRICS``."""
-    return [phrases.mean_of(arm_metrics, metric) for metric in SUMMARY_METRICS]
+    return [phrases.mean_of(arm_metrics, metric) for metric in wording.all_shown(SUMMARY_METRICS, arm_metrics.terms)]
 
 
 def arm_table(comparison: Comparison) -> Table:
@@ -71,14 +77,14 @@ def arm_table(comparison: Comparison) -> Table:
             row.append(f"{arm.receipt.epsilon:.3g}" if arm.receipt else "–")
         rows.append(row + summary_cells(comparison.metrics[arm.name]))
     first_columns = ["Arm", "ε spent"] if is_trained else ["Arm"]
-    return Table.of([*first_columns, *map(term, SUMMARY_METRICS)], rows)
+    return Table.of([*first_columns, *headings(SUMMARY_METRICS, comparison.view.terms)], rows)
 
 
 def gap_table(arm_metrics: GroupMetrics) -> Table:
     """Return one row for each gap of a single arm."""
     rows: list[list[Cell | str]] = [
         [
-            term(gap_metric(key)),
+            term(gap_metric(key), arm_metrics.terms),
             phrases.mean_of(arm_metrics, gap_metric(key)),
             format_metric(uncertainty.gap_expected_by_chance(arm_metrics, key), gap_metric(key)),
             phrases.highest_and_lowest(arm_metrics, key),
@@ -96,7 +102,7 @@ def verdict_table(findings: Findings, narrow: bool = False) -> Table:
         chance_before = uncertainty.gap_expected_by_chance(findings.before, gap)
         chance_after = uncertainty.gap_expected_by_chance(findings.after, gap)
         row: list[Cell | str] = [
-            term(gap_metric(gap), details=[groups] if narrow else []),
+            term(gap_metric(gap), findings.after.terms, details=[groups] if narrow else []),
             verdict_cell(verdict, _ruled_out(verdict, is_rate)),
             phrases.from_to(verdict.before, verdict.after, gap_metric(gap)),
             phrases.change_with_interval(verdict, is_rate),
@@ -123,7 +129,7 @@ def change_cells(before: GroupMetrics, after: GroupMetrics, metrics: Iterable[st
     """Return a compact cell for each metric's change and each gap's verdict, with the interval as small print."""
     verdicts = {gap_metric(gap): verdict for gap, verdict in judge(before, after).items()}
     cells = []
-    for metric in metrics:
+    for metric in wording.all_shown(metrics, after.terms):
         is_rate = METRICS_AND_GAPS[metric].is_rate
         if metric in verdicts:
             cells.append(verdict_cell(verdicts[metric], phrases.change_parts(verdicts[metric], is_rate)))

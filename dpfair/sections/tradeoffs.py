@@ -10,7 +10,7 @@ import pandas as pd
 from dpfair.charts import tradeoffs as charts
 from dpfair.charts.palette import SERIES_MARKS
 from dpfair.charts.panels import Panel
-from dpfair.metrics import curves
+from dpfair.metrics import curves, wording
 from dpfair.metrics.definitions import DECISION_METRICS, METRICS, SUMMARY_METRICS, format_metric
 from dpfair.sections import captions, cautions, page_parts, phrases
 from dpfair.sections.blocks import Block, Chart, Download, Legend, LegendEntry, Notice, Statement
@@ -37,12 +37,12 @@ def against_epsilon(comparison: Comparison, by_preset: Mapping[str, Sequence[Arm
         series[role] = [comparison.arm_in_role(role)]
     trained = {name: arms for name, arms in series.items() if any(arm.scores for arm in arms)}
     tables = [
-        tradeoffs.by_setting(comparison, arms, SUMMARY_METRICS).assign(series=str(name))
+        tradeoffs.by_setting(comparison, arms, comparison.shown(SUMMARY_METRICS)).assign(series=str(name))
         for name, arms in trained.items()
     ]
     table = _with_settings(pd.concat(tables, ignore_index=True))
     return Chart(
-        lambda font_size: charts.against_epsilon(table),
+        lambda font_size: charts.against_epsilon(table, comparison.view.terms),
         columns=3,
         caption="A line is the mean at each ε, with a band from the lowest run to the highest. A hollow mark selects "
         f"almost nobody or everybody. For the {PRESETS[setting.preset]} network, all else is as in this setting "
@@ -84,6 +84,7 @@ def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, cho
     table = pd.DataFrame(positions, columns=["noise", "clip"]).merge(trained, how="left").fillna({"collapsed": False})
     table["absence"] = [_why_no_value(arm) for arm in cells]
     outlined = (chosen.noise_multiplier, chosen.clip_norm) if chosen else None
+    title = wording.label(metric, comparison.view.terms)
 
     caption = (
         "Click a cell to make it Your setting on every page. ⚠ selects almost nobody or everybody. "
@@ -92,7 +93,7 @@ def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, cho
     if baseline := comparison.metrics.get(comparison.baseline.name):
         caption = f"Baseline has {phrases.mean_of(baseline, metric)}. {caption}"
     return Chart(
-        lambda font_size: [Panel.of(charts.heat_map(table, metric, outlined))],
+        lambda font_size: [Panel.of(charts.heat_map(table, metric, title, outlined))],
         caption=caption,
         download=_download(comparison, "noise-by-clip", table),
     )
@@ -132,9 +133,9 @@ def frontier(
 
 def against_threshold(comparison: Comparison) -> Chart:
     """Return the selection rate and the gaps that depend on the decisions, over the whole range of thresholds."""
-    table = tradeoffs.by_threshold(comparison, DECISION_METRICS)
+    table = tradeoffs.by_threshold(comparison, comparison.shown(DECISION_METRICS))
     return Chart(
-        lambda font_size: charts.against_threshold(table, page_parts.palette(comparison), comparison.view.threshold),
+        lambda font_size: charts.against_threshold(table, page_parts.palette(comparison), comparison.view),
         columns=4,
         legend=page_parts.legend(comparison),
         download=page_parts.arms_download(comparison, "threshold", lambda: table),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset, DatasetInfo
@@ -9,6 +10,7 @@ from dpfair.data.download import Download
 from dpfair.errors import DataError, DpfairError
 from dpfair.jobs.slot import JobSlot
 from dpfair.settings.presets import IMPROVED, PRESETS
+from dpfair.settings.view import NAMING_OPTIONS
 from dpfair.store import datasets, exports, removal
 from dpfair.store.workspace import Workspace
 
@@ -64,6 +66,12 @@ def is_available(workspace: Workspace, name: str) -> bool:
     return datasets.is_available(workspace, name)
 
 
+def has_these_rows(workspace: Workspace, info: DatasetInfo) -> bool:
+    """Say whether this very version of a dataset is on this computer."""
+    name = info.about.name
+    return is_available(workspace, name) and load_dataset(workspace, name).info.fingerprint == info.fingerprint
+
+
 def load_dataset(workspace: Workspace, name: str) -> Dataset:
     """Return a dataset's rows, or raise ``DataError`` if they are not on this computer. It never downloads."""
     return datasets.load(workspace, name)
@@ -115,7 +123,10 @@ def add_dataset(workspace: Workspace, dataset: Dataset) -> Dataset:
     """Keep an imported table's rows in the cache, where jobs and the dashboard find them. Return it as it is kept."""
     dataset = datasets.apart_from_namesake(workspace, dataset)
     earlier = stored_version(workspace, dataset.about.name)
-    dataset = replace(dataset, about=replace(dataset.about, preset=earlier.about.preset if earlier else IMPROVED))
+    kept: dict[str, Any] = {"preset": earlier.about.preset if earlier else IMPROVED}
+    if earlier and not dataset.about.favourable:
+        kept |= {name: getattr(earlier.about, name) for name in NAMING_OPTIONS}
+    dataset = replace(dataset, about=replace(dataset.about, **kept))
     datasets.save(workspace, dataset)
     return dataset
 

@@ -18,8 +18,9 @@ from dpfair.privacy.releases import BudgetQuery
 from dpfair.settings.presets import IMPROVED
 from dpfair.settings.privacy import SAMPLE_RATE, STEPS, Privacy
 from dpfair.settings.training import Setting
+from dpfair.settings.view import View
 from dpfair.store import budgets, datasets, exports, files
-from dpfair.store.exports import Export
+from dpfair.store.exports import Export, ExportRecord
 from dpfair.store.workspace import Workspace
 from dpfair.study.arm import Arm
 
@@ -86,16 +87,26 @@ def save_draft_schema(workspace: Workspace, info: DatasetInfo, setting: Setting,
     files.replace_users_file(file, draft_schema(workspace, info, setting))
 
 
-def folder_export_job(info: DatasetInfo, setting: Setting, schema: Schema | None, folder: Path) -> ExportJob:
+def folder_export_job(
+    info: DatasetInfo, setting: Setting, schema: Schema | None, view: View, folder: Path
+) -> ExportJob:
     """Return the job that exports a model to the user's folder, or raise an error if it could not."""
-    job = ExportJob(info.about.name, setting, str(folder.resolve()), schema)
+    job = ExportJob(info.about.name, setting, str(folder.resolve()), schema, view)
     job.check()
     return job
 
 
-def cache_export_job(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> ExportJob:
+def cache_export_job(
+    workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None, view: View
+) -> ExportJob:
     """Return the job that exports a model into the cache, where ``list_exports`` finds it."""
-    return ExportJob(info.about.name, setting, str(exports.new_folder(workspace, info, setting, schema)), schema)
+    folder = exports.new_folder(workspace, info, setting, schema)
+    return ExportJob(info.about.name, setting, str(folder), schema, view)
+
+
+def export_records(workspace: Workspace, info: DatasetInfo, setting: Setting | None) -> list[ExportRecord]:
+    """Return what is known of each export of a setting, to a folder or to the cache, the oldest first."""
+    return exports.records(workspace.store, info, setting) if setting else []
 
 
 def list_exports(workspace: Workspace, info: DatasetInfo) -> list[Export]:

@@ -4,6 +4,7 @@ Nothing here trains: an arm lists the runs that it lacks.
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from dpfair.data.catalog import CATALOG
@@ -16,7 +17,7 @@ from dpfair.store import datasets, files
 from dpfair.store.records import Study as Study
 from dpfair.store.workspace import Workspace
 from dpfair.study import claims, clipping_rules, main_comparison, protocol, tradeoffs
-from dpfair.study.arm import Arm, prediction_arms
+from dpfair.study.arm import Arm, incumbent_arm, prediction_arms
 from dpfair.study.arm import load_arm as load_stored_arm
 from dpfair.study.arm_settings import Role, epsilon_stops
 from dpfair.study.comparison import Comparison
@@ -24,12 +25,23 @@ from dpfair.study.main_comparison import MainComparison
 
 
 def load_comparison(
-    workspace: Workspace, info: DatasetInfo, setting: Setting | None, runs: int, view: View
+    workspace: Workspace,
+    info: DatasetInfo,
+    setting: Setting | None,
+    runs: int,
+    view: View,
+    baseline: str = Role.BASELINE,
 ) -> MainComparison:
     """Return a setting beside the baseline and the study's arms. A table of predictions has no setting."""
     if setting is None:
         return compare_predictions(datasets.load(workspace, info.about.name), view)
-    return main_comparison.main_comparison(workspace.store, info, setting, runs, view)
+    main = main_comparison.main_comparison(workspace.store, info, setting, runs, view)
+    return main.beside(load_incumbent(workspace, info), baseline)
+
+
+def load_incumbent(workspace: Workspace, info: DatasetInfo) -> Arm | None:
+    """Return the current model's arm, if the dataset was added with its scores."""
+    return incumbent_arm(datasets.load(workspace, info.about.name), info) if info.about.incumbent else None
 
 
 def compare_predictions(dataset: Dataset, view: View) -> MainComparison:
@@ -39,11 +51,21 @@ def compare_predictions(dataset: Dataset, view: View) -> MainComparison:
 
 
 def load_setting_alone(workspace: Workspace, info: DatasetInfo, setting: Setting, runs: int, view: View) -> Comparison:
-    """Return a comparison of one setting's runs alone. To match the selection rate, the baseline is put first."""
-    arms = [load_arm(workspace, info, setting, runs, Role.SELECTED)]
-    if view.match_selection_rate:
-        arms.insert(0, load_comparison(workspace, info, setting, runs, view).all_arms.baseline)
-    return Comparison(info, arms, view, load_study_arms(workspace, info, setting))
+    """Return a comparison of one setting's runs alone."""
+    arm = load_arm(workspace, info, setting, runs, Role.SELECTED)
+    return Comparison(info, [arm], view, load_study_arms(workspace, info, setting))
+
+
+def load_setting(
+    workspace: Workspace, info: DatasetInfo, setting: Setting, runs: int, view: View, baseline: str | None
+) -> Comparison:
+    """Return one setting's runs beside the current model, and beside a baseline if one is named or must be matched."""
+    alone = load_setting_alone(workspace, info, setting, runs, view)
+    baseline = baseline or (Role.BASELINE if view.matches_baseline else Role.INCUMBENT)
+    if baseline != Role.INCUMBENT:
+        first = load_comparison(workspace, info, setting, runs, view, baseline).all_arms.baseline
+        alone = replace(alone, arms=[first, *alone.arms])
+    return main_comparison.with_baseline(alone, load_incumbent(workspace, info), baseline)
 
 
 def load_study_arms(workspace: Workspace, info: DatasetInfo, like: Setting) -> list[Arm]:
@@ -112,6 +134,17 @@ def load_study_comparison(
 ) -> Comparison:
     """Return the study's three arms."""
     return main_comparison.study_comparison(workspace.store, info, study, view, with_sensitive)
+
+
+def load_study_beside_incumbent(
+    workspace: Workspace, info: DatasetInfo, study: Study, view: View, with_sensitive: bool, baseline: str
+) -> Comparison:
+    """Return the study's three arms and the current model, with the arm in the role ``baseline`` first."""
+    comparison = load_study_comparison(workspace, info, study, view, with_sensitive)
+    if baseline == Role.BOOSTED_TREES and study.preset == STUDY:
+        trees = main_comparison.trees_arm(workspace.store, info, with_sensitive)
+        comparison = replace(comparison, arms=[trees, *comparison.arms])
+    return main_comparison.with_baseline(comparison, load_incumbent(workspace, info), baseline)
 
 
 def load_public_studies(workspace: Workspace, preferred: DatasetInfo) -> dict[DatasetInfo, Study]:

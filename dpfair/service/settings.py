@@ -1,16 +1,19 @@
 """Turning the options that a user gave into a whole setting, and a setting back into options."""
 
+from dataclasses import replace
 from typing import Any
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import SettingError
+from dpfair.metrics.reference_group import named_groups
 from dpfair.metrics.scores import Grouping, check_threshold
 from dpfair.models.options import PRIVATE, SETTING_OPTIONS, SettingChanges, option_values, with_changes
 from dpfair.settings.presets import IMPROVED, STUDY
 from dpfair.settings.training import Setting
-from dpfair.settings.view import View
+from dpfair.settings.view import NAMING_OPTIONS, View
 from dpfair.store.workspace import Workspace
 from dpfair.study import arm_settings, clipping_rules, protocol
+from dpfair.study.arm_settings import Role
 
 
 def resolve_setting(
@@ -61,8 +64,22 @@ def require_trainable(info: DatasetInfo) -> None:
         raise SettingError(f"{info.about.title} holds predictions, so there is nothing to train. Evaluate it instead.")
 
 
-def check_view(info: DatasetInfo, view: View) -> None:
-    """Raise ``SettingError`` for a view that does not suit these rows, before any time goes into training."""
+def resolve_view(info: DatasetInfo, view: View) -> View:
+    """Return a view with the dataset's own words for the decisions, where it gives none.
+
+    One that does not suit these rows raises ``SettingError``, before any time goes into training.
+    """
     Grouping.by(info, view.group_by)
+    if view.reference:
+        named_groups(info, view)
     if info.is_trainable:
         check_threshold(view.threshold)
+    return replace(view, **{name: getattr(view, name) or getattr(info.about, name) for name in NAMING_OPTIONS})
+
+
+def check_baseline(info: DatasetInfo, baseline: str) -> None:
+    """Raise ``SettingError`` if these rows have no arm in this role to hold the others against."""
+    if baseline != Role.BASELINE and not info.is_trainable:
+        raise SettingError("Among predictions, the baseline is the first score. Leave out --baseline.")
+    if baseline == Role.INCUMBENT and not info.about.incumbent:
+        raise SettingError("These rows have no current model. Name the column of its scores with --incumbent.")

@@ -111,8 +111,10 @@ class RunSpec:
     setting: Setting
     seed: int = 0
     fold: int | None = None
+    part: int = 0
+    """The fifth of the rows that it is measured on, where every row is scored. The test rows are part 0."""
 
 
-def run_specs(settings: Iterable[Setting], runs: int) -> list[RunSpec]:
-    """Return the first ``runs`` runs of each setting, with seeds from 0."""
-    return [RunSpec(setting, seed) for setting in settings for seed in range(runs)]
+def run_specs(settings: Iterable[Setting], runs: int, parts: int = 1) -> list[RunSpec]:
+    """Return the models of the first ``runs`` runs of each setting, with seeds from 0."""
+    return [RunSpec(setting, seed, part=part) for setting in settings for seed in range(runs) for part in range(parts)]

@@ -6,22 +6,28 @@ from dataclasses import replace
 from dpfair.errors import StoreError
 from dpfair.models.registry import kind_of
 from dpfair.privacy.receipt import Budget, Receipt
-from dpfair.privacy.releases import CATEGORIES, NUMBERS, BudgetQuery
+from dpfair.privacy.releases import CATEGORIES, CUT_OFF, CUT_OFF_COUNTS, NUMBERS, BudgetQuery, Share
 from dpfair.settings.training import Setting
 from dpfair.store.results import Store
 
+_CUT_OFF_SHARE = Share(CUT_OFF, 0.04, count=CUT_OFF_COUNTS)
 
-def receipt_for(store: Store | None, setting: Setting, train_rows: int, has_schema: bool = False) -> Receipt | None:
+
+def receipt_for(
+    store: Store | None, setting: Setting, train_rows: int, has_schema: bool = False, finds_cut_off: bool = False
+) -> Receipt | None:
     """Return what training a setting on so many rows spends, or None if it has no privacy.
 
     With no ``store``, the accountant is asked and nothing is read or written. A schema makes the releases that find an
-    encoding needless, and their part of the budget goes to training.
+    encoding needless, and their part of the budget goes to training. ``finds_cut_off`` pays for an export's cut-off.
     """
     if not setting.privacy:
         return None
     query = kind_of(setting).budget_query(setting, train_rows)
     if has_schema:
         query = replace(query, shares=tuple(share for share in query.shares if share.what not in (NUMBERS, CATEGORIES)))
+    if finds_cut_off:
+        query = replace(query, shares=(*query.shares, _CUT_OFF_SHARE))
     return Receipt.of(budget_for(store, query), setting.privacy)
 
 

@@ -52,6 +52,8 @@ def save(workspace: Workspace, dataset: Dataset) -> None:
     """Keep a user's rows in the cache, where jobs and the dashboard find them by name."""
     workspace.require_writable("adding a dataset")
     arrays = {"labels": dataset.labels}
+    if dataset.incumbent is not None:
+        arrays["incumbent"] = dataset.incumbent
     frames = {"features": dataset.features, "sensitive": dataset.sensitive}
     if dataset.ungrouped is not None:
         frames["ungrouped"] = dataset.ungrouped
@@ -65,7 +67,7 @@ def save(workspace: Workspace, dataset: Dataset) -> None:
             arrays[f"{part}-{position}"] = values.to_numpy()
             columns[part].append((name, categories))
     meta = {
-        "sheet": asdict(dataset.info),
+        "sheet": dataset.info.to_dict(),
         "origin": asdict(dataset.origin),
         "codes": dataset.labels_of_codes,
         "target": dataset.target,
@@ -123,4 +125,5 @@ def _load_own(path: Path, _modified: int) -> Dataset:
         ungrouped=frame("ungrouped") if "ungrouped" in meta else None,
         labels_of_codes=meta.get("codes", {}),
         target=meta.get("target", Dataset.target),
+        incumbent=arrays.get("incumbent"),
     )

@@ -7,7 +7,7 @@ import tempfile
 import uuid
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,10 +18,12 @@ from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import RunSpec, Setting
 from dpfair.store import files
 from dpfair.store.keys import ANY_KEY, content_key, run_key
+from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
 
 CARD = "MODEL_CARD.md"
 _SUMMARY = "summary.json"
+_RECORDS = "exports"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,51 @@ class Export:
     warnings: Sequence[str] = ()
     """Those on its card, and one if it scores below its setting's stored runs."""
     has_private_encoding: bool = False
+    decisions: str = ""
+    """Its decision rule, in words. Version 0.1 exported none."""
+
+
+@dataclass(frozen=True)
+class CutOff:
+    """An exported model's decision rule, as decision.json holds it. A score above ``cut_off`` predicts yes."""
+
+    cut_off: float
+    favourable: str
+    """Which prediction, "positive" or "negative", is the favourable decision."""
+    favourable_name: str
+    unfavourable_name: str
+    approve: float | None
+    """The share that the cut-off was found for. None where the user stated the cut-off."""
+    within_epsilon: bool
+    """Whether it was found from noisy counts that the receipt charges for."""
+
+    def file(self) -> dict[str, bytes]:
+        return {"decision.json": json.dumps(asdict(self), indent=1, ensure_ascii=False).encode()}
+
+
+@dataclass(frozen=True)
+class ExportRecord:
+    """What the cache remembers of an export, wherever its files went, so that a report can name it."""
+
+    made: str
+    weights_sha256: str
+    epsilon: float | None
+    auc: float
+    """This and the favourable rate are the exported model's own, on its own test rows."""
+    favourable_rate: float
+    cut_off: CutOff
+
+
+def records(store: Store, info: DatasetInfo, setting: Setting) -> list[ExportRecord]:
+    """Return the record of each export of a setting, the oldest first."""
+    stored = store.setting_result(info, _RECORDS, setting) or {_RECORDS: []}
+    return [ExportRecord(**{**each, "cut_off": CutOff(**each["cut_off"])}) for each in stored[_RECORDS]]
+
+
+def add_record(store: Store, info: DatasetInfo, setting: Setting, record: ExportRecord) -> None:
+    store.save_info(info)
+    every_record = [asdict(each) for each in (*records(store, info, setting), record)]
+    store.save_setting_result(info, _RECORDS, setting, {_RECORDS: every_record})
 
 
 def check_folder(folder: Path) -> None:
@@ -71,10 +118,11 @@ def new_folder(workspace: Workspace, info: DatasetInfo, setting: Setting, schema
     return workspace.cache_dir / "exports" / info.about.name / key / uuid.uuid4().hex
 
 
-def summary_file(setting: Setting, has_schema: bool, warnings: Sequence[str]) -> dict[str, bytes]:
+def summary_file(setting: Setting, has_schema: bool, warnings: Sequence[str], decisions: str) -> dict[str, bytes]:
     """Return the file, by its name, from which ``read`` learns what an export is."""
     made = datetime.now(UTC).isoformat(timespec="seconds")
     summary = {"setting": setting.describe(), "made": made, "has_schema": has_schema, "warnings": list(warnings)}
+    summary["decisions"] = decisions
     summary["has_private_encoding"] = bool(setting.privacy) and setting.preset == IMPROVED and not has_schema
     return {_SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode()}
 

@@ -23,16 +23,20 @@ class Run:
     spec: RunSpec
     test_digest: str
     logits: np.ndarray | None
-    """Float16, for the test rows in (group, label) order; None if the run diverged."""
+    """Float16, for the rows of its part in (group, label) order; None if the run diverged."""
     receipt: Receipt | None
+    cells: tuple[int, ...] = ()
+    """For a part other than the test rows, how many of the logits are each group's negatives and positives."""
 
     def pack(self) -> tuple[Json, Arrays]:
-        meta = {
+        meta: Json = {
             "spec": stored_form.spec_to_json(self.spec),
             "test_digest": self.test_digest,
             "receipt": stored_form.budget_to_json(self.receipt) if self.receipt else None,
             "diverged": self.logits is None,
         }
+        if self.cells:
+            meta["cells"] = self.cells
         if self.logits is None:
             return meta, {}
         # Low bytes, then high bytes: apart, they compress by a fifth.
@@ -43,7 +47,7 @@ class Run:
         spec = stored_form.spec_from_json(meta["spec"])
         logits = None if meta["diverged"] else arrays["logits"].T.copy().view("<f2").ravel()
         receipt = stored_form.budget_from_json(meta["receipt"], Receipt) if meta["receipt"] else None
-        return cls(spec, meta["test_digest"], logits, receipt)
+        return cls(spec, meta["test_digest"], logits, receipt, tuple(meta.get("cells", ())))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -64,7 +64,7 @@ class Store:
         return {folder.name for folder in self.root.glob(f"results/{name}/{ANY_FINGERPRINT}")}
 
     def save_info(self, info: DatasetInfo) -> None:
-        self._write(_folder(info) / _INFO_FILE, asdict(info))
+        self._write(_folder(info) / _INFO_FILE, info.to_dict())
 
     def run(self, info: DatasetInfo, spec: RunSpec) -> Run | None:
         run = self._read(_run_path(info, spec), Run.unpack)

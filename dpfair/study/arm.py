@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import attrgetter
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Arm:
     role: Role | None = None
     declared_epsilon: float | None = None
     """What a user says that their own model spent. dpfair cannot check it."""
+    column: str = ""
+    """For the current model, the column that holds its scores."""
 
 
 def load_arm(
@@ -38,19 +41,29 @@ def load_arm(
 ) -> Arm:
     """Gather a setting's first ``runs`` runs from the store. An arm with a role and no name is named for its role."""
     name = name or (ARM_NAMES[role] if role else "")
-    stored = {spec: store.run(info, spec) for spec in run_specs([setting], runs)}
+    stored = {spec: store.run(info, spec) for spec in run_specs([setting], runs, info.parts)}
     if missing := tuple(spec for spec, run in stored.items() if run is None):
         return Arm(name, None, setting, runs, missing=missing, role=role)
-    found = [run for run in stored.values() if run]
-    converged = tuple(run for run in found if run.logits is not None)
-    scores = _scores_of(converged, info.test_cells) if converged else None
-    return Arm(name, scores, setting, runs, found[0].receipt, diverged=runs - len(converged), role=role)
+    models = [run for run in stored.values() if run]
+    by_seed = [tuple(model for model in models if model.spec.seed == seed) for seed in range(runs)]
+    converged = tuple(parts for parts in by_seed if all(part.logits is not None for part in parts))
+    scores = _scores_of(converged, info.test_cells, info.measured_digest) if converged else None
+    # The parts' sizes can differ by a row, and so their ε a little.
+    receipt = max((part.receipt for part in by_seed[0] if part.receipt), key=attrgetter("epsilon"), default=None)
+    return Arm(name, scores, setting, runs, receipt, diverged=runs - len(converged), role=role)
 
 
 @lru_cache(maxsize=2048)
-def _scores_of(runs: tuple[Run, ...], cells: tuple[tuple[int, int], ...]) -> Scores:
-    """Stack the runs' logits. The result is cached, because ``Scores`` keeps the AUCs that it has worked out."""
-    return Scores(np.array([run.logits for run in runs], dtype=np.float32), np.array(cells), runs[0].test_digest)
+def _scores_of(runs: tuple[tuple[Run, ...], ...], test_cells: tuple[tuple[int, int], ...], digest: str) -> Scores:
+    """Join the logits of each run's parts in (group, label) order, and stack the runs.
+
+    The result is cached, because ``Scores`` keeps the AUCs that it has worked out.
+    """
+    sizes = [np.ravel(part.cells or test_cells) for part in runs[0]]
+    cell_of_row = np.concatenate([np.repeat(np.arange(len(each)), each) for each in sizes])
+    logits = np.array([np.concatenate([np.asarray(part.logits) for part in parts]) for parts in runs], np.float32)
+    in_order = logits.take(np.argsort(cell_of_row, kind="stable"), axis=1)
+    return Scores(in_order, np.sum(sizes, axis=0).reshape(-1, 2), digest)
 
 
 @lru_cache(maxsize=4)
@@ -59,6 +72,16 @@ def prediction_arms(dataset: Dataset) -> tuple[Arm, ...]:
     info, (_, rows) = dataset.info, dataset.split()
     cells = np.array(info.test_cells)
     return tuple(
-        Arm(str(name), Scores(column.to_numpy()[None, rows], cells, info.test_digest, from_dpfair=False))
+        Arm(str(name), Scores(column.to_numpy()[None, rows], cells, info.test_digest, False, info.has_outcome))
         for name, column in dataset.features.items()
     )
+
+
+@lru_cache(maxsize=4)
+def incumbent_arm(dataset: Dataset, info: DatasetInfo) -> Arm | None:
+    """Return the current model's arm on the rows that ``info`` is measured on, if the dataset has its scores."""
+    if dataset.incumbent is None:
+        return None
+    values = dataset.incumbent[None, dataset.measured_rows(info)]
+    scores = Scores(values, np.array(info.measured_cells), info.measured_digest, from_dpfair=False)
+    return Arm(ARM_NAMES[Role.INCUMBENT], scores, role=Role.INCUMBENT, column=dataset.about.incumbent)

@@ -32,6 +32,8 @@ class Role(StrEnum):
     """The best network with DP-SGD."""
     BOOSTED_TREES = "boosted_trees"
     """A strong model without privacy, so that a weak Baseline cannot make privacy look cheap."""
+    INCUMBENT = "incumbent"
+    """The model that the user runs now, known by its score for each row."""
     SELECTED = "selected"
     """The setting that the user chose."""
 
@@ -42,13 +44,14 @@ ARM_NAMES = {
     Role.BASELINE_DP: "Baseline + DP",
     Role.TUNED_DP: "Tuned DP",
     Role.BOOSTED_TREES: "Boosted trees",
+    Role.INCUMBENT: "Current model",
     Role.SELECTED: "Your setting",
 }
 
 
-def runs_of(role: Role) -> int:
-    """Return how many runs an arm of a study has. Those of the trees differ little."""
-    return DEFAULT_RUNS if role is Role.BOOSTED_TREES else STUDY_RUNS
+def runs_of(role: Role, is_out_of_fold: bool = False) -> int:
+    """Return how many runs an arm of a study has. The trees' differ little, and one on every row is five models."""
+    return DEFAULT_RUNS if role is Role.BOOSTED_TREES or is_out_of_fold else STUDY_RUNS
 
 
 def improved_setting(train_rows: int, private: bool, with_sensitive: bool = True) -> Setting:
@@ -99,6 +102,12 @@ def beyond_the_grid(tuned: Setting) -> Setting:
     No search chose these values. They ship to show how much of each finding is owed to the grid.
     """
     return tuned.with_model(epochs=40, batch_size=2048, learning_rate=0.02).with_privacy(clip_norm=3)
+
+
+def shipped_on_every_row(study: Study) -> list[Setting]:
+    """Return the settings that ship with a score for every row: a study's arms, and Tuned DP at ε 1."""
+    arms = study_settings(study)
+    return [*arms.values(), at_epsilon(arms[Role.TUNED_DP], 1.0)]
 
 
 def at_epsilon(setting: Setting, epsilon: float) -> Setting:

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data.dataset import DatasetInfo
-from dpfair.metrics.definitions import METRICS
+from dpfair.metrics import reference_group, wording
+from dpfair.metrics.definitions import WITHOUT_OUTCOME
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
+from dpfair.metrics.impact import ImpactRatio, impact_ratios
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.metrics.uncertainty import group_changes, group_intervals
 from dpfair.settings.training import RunSpec
@@ -23,11 +25,13 @@ MATCH_TOLERANCE = 0.01
 
 def measure(scores: Scores, grouping: Grouping, view: View, baseline: Scores | None) -> GroupMetrics:
     """Decide every row under the view's rule. The baseline's scores give the selection rate to match."""
-    if view.match_selection_rate and baseline and scores is not baseline:
+    if view.rate_to_select and not scores.are_decisions:
+        selected = scores.selected_at_rate(view.rate_to_select)
+    elif view.matches_baseline and baseline and scores is not baseline:
         selected = scores.selected_at_rate(float(baseline.selected(view.threshold).mean()))
     else:
         selected = scores.selected(view.threshold)
-    return GroupMetrics(scores, selected, grouping, view.min_count)
+    return GroupMetrics(scores, selected, grouping, view.min_count, view.terms, view.rate_to_select)
 
 
 _measure_cached = lru_cache(maxsize=48)(measure)  # GroupMetrics keeps its resamples, so redraws share them
@@ -49,6 +53,12 @@ class Comparison:
     def baseline(self) -> Arm:
         return self.arms[0]
 
+    @property
+    def yardstick(self) -> Arm | None:
+        """What a committee holds a new model against: the current one, or else the boosted trees."""
+        by_role = {arm.role: arm for arm in self.arms}
+        return by_role.get(Role.INCUMBENT) or by_role.get(Role.BOOSTED_TREES)
+
     @cached_property
     def grouping(self) -> Grouping:
         return Grouping.by(self.info, self.view.group_by)
@@ -56,8 +66,8 @@ class Comparison:
     @cached_property
     def metrics(self) -> dict[str, GroupMetrics]:
         """The metrics of every arm that has scores, by the arm's name."""
-        if any(arm.scores and arm.scores.digest != self.info.test_digest for arm in self.arms):
-            raise ValueError("Only arms measured on the same test rows can be compared.")
+        if any(arm.scores and arm.scores.digest != self.info.measured_digest for arm in self.arms):
+            raise ValueError("Only arms measured on the same rows can be compared.")
         baseline, by_threshold = self.baseline.scores, replace(self.view, match_selection_rate=False)
         metrics = {}
         for arm in self.arms:
@@ -91,20 +101,65 @@ class Comparison:
         return replace(self, arms=[self.baseline, *(arm for arm in self.arms[1:] if arm.name in names)])
 
     def unmatched(self) -> list[str]:
-        """Return the arms whose selection rate is not the baseline's. Tied scores can keep a matched arm from it."""
-        if not self.baseline.scores:
+        """Return the arms that miss the share to approve, or else the baseline's rate. Tied scores can cause that."""
+        if not self.view.approve and not self.baseline.scores:
             return []
         rates = {name: metrics.mean("selection_rate") for name, metrics in self.metrics.items()}
-        wanted, slack = rates[self.baseline.name], max(MATCH_TOLERANCE, 1 / self.info.test_rows)
+        wanted = self.view.rate_to_select or rates[self.baseline.name]
+        slack = max(MATCH_TOLERANCE, 1 / self.info.measured_rows)
         return [name for name, rate in rates.items() if abs(rate - wanted) > slack]
 
-    def groups(self, metrics: Sequence[str] = tuple(METRICS)) -> pd.DataFrame:
+    @property
+    def single_columns(self) -> tuple[str, ...]:
+        """The sensitive columns whose combinations are on show, if there are several."""
+        return self.info.sensitive if len(self.info.sensitive) > 1 and not self.view.group_by else ()
+
+    def grouped_by(self, column: str | None) -> "Comparison":
+        return replace(self, view=replace(self.view, group_by=column))
+
+    @cached_property
+    def impact_ratios(self) -> dict[str, list[ImpactRatio]]:
+        """Each group's impact ratio, by the arm's name. Each arm has its own reference, unless the view names one."""
+        return {
+            name: impact_ratios(arm, reference_group.candidates(self.info, self.view, arm))
+            for name, arm in self.metrics.items()
+        }
+
+    @cached_property
+    def unknown_groups(self) -> dict[str, int]:
+        """The groups that a missing sensitive value forms, with their measured rows."""
+        sizes = np.sum(self.info.measured_cells, axis=1) @ self.grouping.membership
+        unknown = np.flatnonzero(reference_group.unknown_groups(self.info, self.grouping))
+        return {self.grouping.names[group]: int(sizes[group]) for group in unknown}
+
+    def shown(self, metrics: Sequence[str]) -> tuple[str, ...]:
+        """Return the metrics to show for these: in the view's terms, and with no outcome only those that need none."""
+        possible = metrics if self.info.has_outcome else [each for each in metrics if each in WITHOUT_OUTCOME]
+        return wording.all_shown(possible, self.view.terms)
+
+    def ratios(self) -> pd.DataFrame:
+        """Return one row for each arm and group: its favourable rate, and its impact ratio with a 95% interval."""
+        rows = [
+            {
+                "arm": name,
+                "group": each.group,
+                "n": each.rows,
+                "counted": each.is_counted,
+                "reference": each.is_reference,
+                **each.record(),
+            }
+            for name, ratios in self.impact_ratios.items()
+            for each in ratios
+        ]
+        return pd.DataFrame(rows)
+
+    def groups(self, metrics: Sequence[str]) -> pd.DataFrame:
         """Return one row for each arm, metric and group: the mean over runs, their spread and a 95% interval."""
         return _group_table(self.metrics, metrics)
 
-    def everyone(self) -> pd.DataFrame:
+    def everyone(self, metrics: Sequence[str]) -> pd.DataFrame:
         """Return the table of ``groups`` for everyone together."""
-        return _group_table({name: arm.overall for name, arm in self.metrics.items()}, tuple(METRICS))
+        return _group_table({name: arm.overall for name, arm in self.metrics.items()}, metrics)
 
     def changes(self, metric: str) -> pd.DataFrame:
         """Return one row for each arm and group: the change from the baseline, with intervals that hold jointly."""

@@ -5,18 +5,18 @@ from functools import cached_property
 
 import pandas as pd
 
-from dpfair.metrics import uncertainty
+from dpfair.metrics import uncertainty, wording
 from dpfair.metrics.definitions import GAPS
 from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.uncertainty import Change
 from dpfair.study.arm import Arm
 from dpfair.study.comparison import MATCH_TOLERANCE, Comparison
-from dpfair.study.verdicts import Verdict, enough_runs, judge
+from dpfair.study.verdicts import GapOutcome, Verdict, enough_runs, judge
 
 
 @dataclass(frozen=True)
 class LargerUnclearChanges:
-    """Groups whose accuracy moves further than that of the group named, but not clearly; and the furthest of them."""
+    """Groups that move further than the group named, but not clearly; and the furthest of them."""
 
     count: int
     group: str
@@ -40,10 +40,13 @@ class WhoPays:
     accuracy_gain: GroupChange | None
     error_shift: GroupChange | None
     """In the false positive or the false negative rate, either way."""
+    less_favoured: GroupChange | None
+    """In the share that gets the favourable decision."""
+    more_favoured: GroupChange | None
     groups_judged: int
-    """How many groups have rows enough for their accuracy to be compared."""
+    """How many groups have rows enough to be compared."""
     largest_plausible: float
-    """The change in accuracy beyond which the intervals rule one out in all of those groups."""
+    """The change that the intervals rule out in all those groups: in accuracy or, with no outcome, in that share."""
 
 
 @dataclass(frozen=True)
@@ -102,25 +105,53 @@ class Findings:
     def auc(self) -> Change:
         return uncertainty.change(self.before, self.after, "auc")
 
+    @property
+    def may_name_groups(self) -> bool:
+        return self.has_enough_runs and not self.threshold_is_unsuited
+
+    @property
+    def rate(self) -> str:
+        """The metric that stands for the share of favourable decisions."""
+        return wording.shown("selection_rate", self.comparison.view.terms)
+
+    @cached_property
+    def group_changes(self) -> pd.DataFrame:
+        """Each group's change in each rate. None is clear where no group may be named."""
+        rates = dict.fromkeys((*uncertainty.WHO_PAYS_METRICS, "selection_rate", self.rate))
+        changes = uncertainty.group_changes(self.before, self.after, list(rates))
+        return changes if self.may_name_groups else changes.assign(direction=0)
+
     @cached_property
     def who_pays(self) -> WhoPays | None:
         """None where no group may be named: with too few runs, or a threshold that does not suit the scores."""
-        if not self.has_enough_runs or self.threshold_is_unsuited:
+        if not self.may_name_groups:
             return None
-        changes = uncertainty.group_changes(self.before, self.after, uncertainty.WHO_PAYS_METRICS)
-        is_accuracy, direction = changes["metric"] == "accuracy", changes["direction"]
-        judged = changes[is_accuracy & changes["counted"]]
+        changes = self.group_changes
+        is_accuracy, is_rate = changes["metric"] == "accuracy", changes["metric"] == self.rate
+        direction = changes["direction"]
+        judged = changes[(is_accuracy if self.comparison.info.has_outcome else is_rate) & changes["counted"]]
         return WhoPays(
             accuracy_loss=_largest(changes, is_accuracy & (direction < 0)),
             accuracy_gain=_largest(changes, is_accuracy & (direction > 0)),
-            error_shift=_largest(changes, ~is_accuracy & (direction != 0)),
+            error_shift=_largest(changes, changes["metric"].isin(["fpr", "fnr"]) & (direction != 0)),
+            less_favoured=_largest(changes, is_rate & (direction < 0)),
+            more_favoured=_largest(changes, is_rate & (direction > 0)),
             groups_judged=len(judged),
             largest_plausible=float(judged[["low", "high"]].abs().max(axis=1).max()),
         )
 
+    @property
+    def lacks_rows(self) -> bool:
+        """Whether more rows might settle something: a gap's verdict, or a group's change in the favourable rate."""
+        changes = self.group_changes[self.group_changes["metric"] == self.rate]
+        is_unclear = [verdict.outcome is GapOutcome.UNCLEAR for verdict in self.verdicts.values()]
+        return self.may_name_groups and (any(is_unclear) or not changes["direction"].all())
+
     @cached_property
     def rule_dependence(self) -> RuleDependence | None:
         """None if holding both arms to the same selection rate changes no verdict, or if that cannot be done."""
+        if self.comparison.view.approve:
+            return None
         baseline, arm = self.comparison.baseline, self.comparison.arm(self.name)
         by_threshold = self._pair(baseline, arm, match_selection_rate=False).metrics
         at_threshold = judge(by_threshold[baseline.name], by_threshold[arm.name])
@@ -160,7 +191,7 @@ def _largest(changes: pd.DataFrame, among: pd.Series) -> GroupChange | None:
     if not among.any():
         return None
     row = changes[among].sort_values("change", key=abs).iloc[-1]
-    larger = _larger_unclear_changes(changes, row) if row["metric"] == "accuracy" else None
+    larger = _larger_unclear_changes(changes, row) if row["metric"] not in ("fpr", "fnr") else None
     return GroupChange(row["before"], row["after"], row["low"], row["high"], row["group"], row["metric"], larger)
 
 

@@ -1,7 +1,7 @@
 """Which stored arms stand side by side: the study's three, or those and the setting that the user chose."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.settings.presets import IMPROVED
@@ -40,8 +40,12 @@ class MainComparison:
 
     @property
     def usual_extra_arms(self) -> list[str]:
-        """The keys of the extra arms that are shown unasked: all of a user's own scores, and no trained arm."""
-        return [] if self.all_arms.info.is_trainable else list(self.extra_arms)
+        """The keys of the extra arms that are shown unasked: a user's own scores, and Baseline."""
+        return [key for key, arm in self.extra_arms.items() if not arm.setting or arm.role is Role.BASELINE]
+
+    def beside(self, incumbent: Arm | None, baseline: str) -> "MainComparison":
+        """Return the comparison with the current model, if there is one, and with the arm in this role first."""
+        return replace(self, all_arms=with_baseline(self.all_arms, incumbent, baseline))
 
     def showing(self, extra_arms: Collection[str] = ()) -> Comparison:
         """Return the comparison of the baseline, the selected arm and the extra arms with these keys."""
@@ -49,10 +53,20 @@ class MainComparison:
         return self.all_arms.only([self.selected_arm.name, *names])
 
 
+def with_baseline(comparison: Comparison, incumbent: Arm | None, baseline: str) -> Comparison:
+    """Put the current model before the last arm, if there is one, and then the arm in this role first."""
+    arms = list(comparison.arms)
+    if incumbent:
+        arms.insert(-1, incumbent)
+    return replace(comparison, arms=sorted(arms, key=lambda arm: arm.role != baseline))
+
+
 def study_arms(store: Store, info: DatasetInfo, study: Study | None, with_sensitive: bool = True) -> list[Arm]:
     """Return the study's three arms, or none if there is no study."""
     settings = study_settings(study, with_sensitive) if study else {}
-    return [load_arm(store, info, setting, runs_of(role), role) for role, setting in settings.items()]
+    return [
+        load_arm(store, info, setting, runs_of(role, info.is_out_of_fold), role) for role, setting in settings.items()
+    ]
 
 
 def study_comparison(
@@ -66,6 +80,8 @@ def study_comparison(
 def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int, view: View) -> MainComparison:
     """Return the baseline, the other arms of its preset's study if there is one, the trees, and the user's setting."""
     of_study = study_arms(store, info, store.study(info, setting.preset), setting.with_sensitive)
+    if info.is_out_of_fold and runs > DEFAULT_RUNS:  # more runs narrow an interval only if both arms have them
+        of_study = [load_arm(store, info, arm.setting, runs, arm.role) for arm in of_study if arm.setting]
     arms = list(of_study)
     if not arms:
         defaults = study_for_defaults(store, info, setting.preset)

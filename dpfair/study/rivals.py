@@ -54,6 +54,8 @@ def saving_by_improved(comparison: Comparison, name: str) -> Saving | None:
     """Return what the improved preset would save on this arm, if it is clearly ahead."""
     if not comparison.improved or not {name, comparison.baseline.name} <= comparison.metrics.keys():
         return None
+    if comparison.baseline.role is not Role.BASELINE:
+        return None
     its_baseline, private = comparison.improved
     arms = [comparison.arm(name), replace(private, name="private"), replace(its_baseline, name="its baseline")]
     before, after, baseline = Comparison(comparison.info, arms, comparison.view).metrics.values()

@@ -27,6 +27,13 @@ def draw_status(viewer: Viewer, comparison: Comparison) -> None:
     render.draw(viewer, Notice(cautions.all_cautions(comparison)))
 
 
+def keep_to_test_rows(page: PageContext) -> PageContext:
+    """Return the page's choices on the test rows and against Baseline, and say so if the sidebar asks for others."""
+    if page.on_test_rows is not page:
+        st.caption("This view is always measured on the test rows, and against Baseline.")
+    return page.on_test_rows
+
+
 def extra_arm_picker(page: PageContext) -> None:
     """Draw a pill for each arm that can be added to the charts."""
     if not page.main.extra_arms:

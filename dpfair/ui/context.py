@@ -1,12 +1,14 @@
 """What the frame hands to every page: who is looking, what they selected, and its stored results. All are values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.service import Workspace, results
+from dpfair.settings.measuring import TEST_ROWS
 from dpfair.settings.view import EXTRA_ARMS
 from dpfair.study.arm import Arm
+from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
 from dpfair.study.main_comparison import MainComparison
 from dpfair.ui import url_state
@@ -55,8 +57,16 @@ class PageContext:
         """The baseline, the selected arm and the extra arms on show."""
         return self.main.showing(self.extra_arms)
 
+    @cached_property
+    def on_test_rows(self) -> "PageContext":
+        """The same choices on the test rows and against Baseline, for the views that set many settings side by side."""
+        selection = replace(self.selection, info=self.info.measured_on(TEST_ROWS), baseline=Role.BASELINE)
+        return self if selection == self.selection else load_context(self.viewer, selection)
+
 
 def load_context(viewer: Viewer, selection: Selection) -> PageContext:
-    main = results.load_comparison(viewer.workspace, selection.info, selection.setting, selection.runs, selection.view)
+    main = results.load_comparison(
+        viewer.workspace, selection.info, selection.setting, selection.runs, selection.view, selection.baseline
+    )
     wanted = url_state.read(EXTRA_ARMS.parameter, main.usual_extra_arms, lambda text: text.split(","))
     return PageContext(viewer, selection, main, [key for key in main.extra_arms if key in wanted])

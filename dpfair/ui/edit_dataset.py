@@ -8,7 +8,7 @@ import streamlit as st
 from dpfair.data.tables import groups
 from dpfair.sections.blocks import Notice
 from dpfair.service import datasets, jobs
-from dpfair.ui import frame, group_form, render, selection
+from dpfair.ui import decision_form, frame, group_form, render, selection
 from dpfair.ui.context import Viewer
 
 
@@ -34,7 +34,7 @@ def _dialog(viewer: Viewer, name: str, first_title: str, key: str) -> None:
             title = typed
         else:  # the stored title, since another tab may have changed it
             title = f"{old.about.title} (new groups)" if makes_second else old.about.title
-        new = replace(new, about=replace(new.about, title=title))
+        new = replace(new, about=decision_form.ask(replace(new.about, title=title), old.info.has_outcome, key))
         render.draw(viewer, Notice([caveat for caveat in new.about.caveats if caveat not in old.about.caveats]))
         st.info(_consequence(is_regrouped, makes_second))
 

@@ -1,21 +1,25 @@
 """The Privacy page's part on releasing a model: training one, and downloading those trained so far."""
 
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
 from dpfair.data.dataset import DatasetInfo
+from dpfair.sections import captions
 from dpfair.sections import exports as sections
 from dpfair.sections.blocks import Heading, Notice
 from dpfair.service import datasets, guarantee, results
+from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.ui import buttons, downloads, render
 from dpfair.ui.context import Viewer
 
 
-def offer_export(viewer: Viewer, info: DatasetInfo, setting: Setting, runs: int) -> None:
-    stored = results.load_setting_alone(viewer.workspace, info, setting, runs, View())
+def offer_export(viewer: Viewer, info: DatasetInfo, setting: Setting, runs: int, view: View) -> None:
+    rule = replace(view, match_selection_rate=False)
+    stored = results.load_setting_alone(viewer.workspace, info, setting, runs, rule)
     render.draw(viewer, Heading("Release a model"), Notice(sections.about_model(stored)))
     upload = st.file_uploader(
         "Schema of public ranges and categories (optional)",
@@ -35,9 +39,14 @@ def offer_export(viewer: Viewer, info: DatasetInfo, setting: Setting, runs: int)
     render.draw(viewer, Notice(guarantee.review_export(viewer.workspace, info, setting, schema)))
     explanation = (
         "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
-        "can rebuild. Each model that you release spends ε again."
+        "can rebuild. Each model that you release spends ε again. It will decide as the sidebar says: "
+        f"{rule.describe_rule()}. {captions.favourable(stored)}"
     )
-    job = guarantee.cache_export_job(viewer.workspace, info, setting, schema)
+    if view.matches_baseline:
+        explanation += " An export cannot follow the baseline's selection rate: give it a share to approve instead."
+    if view.approve and setting.preset != IMPROVED:
+        explanation += " ε will not cover its cut-off; the Improved network finds it within ε."
+    job = guarantee.cache_export_job(viewer.workspace, info, setting, schema, rule)
     buttons.offer_job(viewer, info, "Train a model to release", job, explanation)
 
 

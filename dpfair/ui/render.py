@@ -15,7 +15,7 @@ from dpfair.ui.context import Viewer
 
 
 def draw(viewer: Viewer, *content: Block, controls: Mapping[str, Callable[[], None]] | None = None) -> None:
-    """Draw blocks in order. Each of ``controls`` is drawn beside the heading that has its key."""
+    """Draw blocks in order. Each of ``controls`` is drawn beside the heading, or below the statement, with its key."""
     for block in content:
         if isinstance(block, blocks.Heading) and controls and block.key in controls:
             with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -23,6 +23,8 @@ def draw(viewer: Viewer, *content: Block, controls: Mapping[str, Callable[[], No
                 controls[block.key]()
         else:
             _draw_block(viewer, block)
+        if isinstance(block, blocks.Statement) and controls and block.key in controls:
+            controls[block.key]()
 
 
 def draw_chart(viewer: Viewer, chart: blocks.Chart, **options: Any) -> None:
@@ -51,7 +53,8 @@ def _draw_block(viewer: Viewer, block: Block) -> None:
         case blocks.Paragraph():
             st.markdown(for_markdown(block.text))
         case blocks.Note():
-            st.caption(for_markdown(block.text))
+            if block.text:
+                st.caption(for_markdown(block.text))
         case blocks.Bullets():
             st.markdown("\n".join(f"- {for_markdown(item)}" for item in block.items))
         case blocks.Command():

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -9,12 +10,14 @@ import streamlit as st
 from dpfair.data.dataset import DatasetInfo
 from dpfair.models.options import PRIVATE, SETTING_OPTIONS, option_values
 from dpfair.service import Workspace, datasets, settings
+from dpfair.settings.measuring import BASELINE, EVALUATE_ON
 from dpfair.settings.network import Network
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.presets import STUDY
 from dpfair.settings.privacy import DEFAULT_EPSILON, Privacy
 from dpfair.settings.training import RUNS, Setting
-from dpfair.settings.view import EXTRA_ARMS, View
+from dpfair.settings.view import EXTRA_ARMS, NAMING_OPTIONS, View
+from dpfair.study.arm_settings import Role
 from dpfair.ui import url_state
 
 DEFAULT_NOISE = 1.0
@@ -22,7 +25,10 @@ EPSILON, NOISE = SETTING_OPTIONS["target_epsilon"], SETTING_OPTIONS["noise_multi
 CLIP, PRESET = SETTING_OPTIONS["clip_norm"], SETTING_OPTIONS["preset"]
 MIN_AUC = Option("min_auc", float, None, "Keep AUC above", help="", limits=(0, 1))
 MAX_GAP = Option("max_gap", float, None, "and the gap below", help="", limits=(0, 1))
-THRESHOLD, GROUP_BY = options_of(View)["threshold"], options_of(View)["group_by"]
+THRESHOLD, GROUP_BY, APPROVE, REFERENCE = (
+    options_of(View)[name] for name in ("threshold", "group_by", "approve", "reference")
+)
+NAMING = [options_of(View)[name] for name in NAMING_OPTIONS]
 
 DASHBOARD_OPTIONS = {
     name: SETTING_OPTIONS[name]
@@ -34,6 +40,7 @@ DASHBOARD_OPTIONS = {
 
 _SETTING_PARAMETERS = ["privacy", RUNS.parameter, *(option.parameter for option in DASHBOARD_OPTIONS.values())]
 _DATASET_OPTIONS = [*options_of(Network).values(), PRESET, THRESHOLD, GROUP_BY, EXTRA_ARMS, MIN_AUC, MAX_GAP]
+_DATASET_OPTIONS += [EVALUATE_ON, BASELINE, APPROVE, REFERENCE, *NAMING]
 _DATASET_PARAMETERS = ["rows", *(option.parameter for option in _DATASET_OPTIONS)]
 """The choices that mean something else on another dataset, or nothing."""
 _REMEMBERED = "choices by dataset"
@@ -59,6 +66,8 @@ class Selection:
     """The user's setting with privacy on, even while the mode is none. None for a table of predictions."""
     setting: Setting | None
     """The user's setting as it is trained."""
+    baseline: str = Role.BASELINE
+    """The role of the arm that the others are held against."""
 
     @property
     def preset(self) -> str:
@@ -68,6 +77,7 @@ class Selection:
 def read_selection(workspace: Workspace, dataset: str) -> Selection:
     versions = {info.fingerprint: info for info in datasets.dataset_versions(workspace, dataset)}
     info = versions[url_state.read_one_of("rows", datasets.version_to_show(workspace, dataset).fingerprint, versions)]
+    info = info.measured_on(url_state.read_option(EVALUATE_ON, EVALUATE_ON.default))
     view = _read_view(info)
     _remember_dataset_choices(dataset)
     if not info.is_trainable:
@@ -80,7 +90,14 @@ def read_selection(workspace: Workspace, dataset: str) -> Selection:
     elif mode is PrivacyMode.NONE:
         of_model = {name: value for name, value in changes.items() if name not in options_of(Privacy)}
         setting = settings.resolve_setting(workspace, info, {**of_model, PRIVATE.name: False})
-    return Selection(info, view, url_state.read_option(RUNS, RUNS.default), mode, trainable, setting)
+    baseline = url_state.read_one_of(BASELINE.parameter, BASELINE.default, baseline_choices(info))
+    return Selection(info, view, url_state.read_option(RUNS, RUNS.default), mode, trainable, setting, baseline)
+
+
+def baseline_choices(info: DatasetInfo) -> dict[str, str]:
+    return {
+        role: name for role, name in (BASELINE.choices or {}).items() if role != Role.INCUMBENT or info.about.incumbent
+    }
 
 
 def _read_view(info: DatasetInfo) -> View:
@@ -89,7 +106,16 @@ def _read_view(info: DatasetInfo) -> View:
     if info.is_trainable:  # whose scores are probabilities
         options[THRESHOLD.name] = replace(THRESHOLD, limits=(0, 1))
     values = {name: url_state.read_option(option, option.default) for name, option in options.items()}
-    return View(**{**values, GROUP_BY.name: values[GROUP_BY.name] or None})
+    view = View(**{name: value for name, value in values.items() if options[name].type is not str})
+
+    def with_text(name: str, text: str) -> View:
+        change: dict[str, Any] = {name: text or None}
+        return settings.resolve_view(info, replace(view, **change))
+
+    for name, option in options.items():
+        if option.type is str:  # whether text is valid depends on the dataset, and on the choices before it
+            view = url_state.read(option.parameter, view, partial(with_text, name))
+    return settings.resolve_view(info, view)
 
 
 def chosen_preset(info: DatasetInfo) -> str:

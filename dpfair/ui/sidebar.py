@@ -16,18 +16,15 @@ from dpfair.settings.option import Option, options_of
 from dpfair.settings.presets import PRESETS
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import RUNS, Setting
-from dpfair.settings.view import View
 from dpfair.study import arm_settings
 from dpfair.study.arm import Arm
-from dpfair.ui import retrain, url_state, widgets
+from dpfair.ui import retrain, url_state, view_controls, widgets
 from dpfair.ui.context import Viewer
 from dpfair.ui.selection import (
     DASHBOARD_OPTIONS,
     EPSILON,
-    GROUP_BY,
     NOISE,
     PRESET,
-    THRESHOLD,
     PrivacyMode,
     Selection,
     drop_other_presets_choices,
@@ -35,7 +32,6 @@ from dpfair.ui.selection import (
 )
 
 _CLIP, _CLIPPING, _WITH_SENSITIVE = (DASHBOARD_OPTIONS[name] for name in ("clip_norm", "clipping", "with_sensitive"))
-_MATCH = options_of(View)["match_selection_rate"]
 
 _MODE_LABELS = {PrivacyMode.NONE: "None", PrivacyMode.EPSILON: EPSILON.label, PrivacyMode.NOISE: NOISE.label}
 _SHORT_MODE_LABELS = {PrivacyMode.NONE: "None", PrivacyMode.EPSILON: "ε", PrivacyMode.NOISE: "σ"}
@@ -69,7 +65,7 @@ def draw_controls(viewer: Viewer, selection: Selection) -> DeltaGenerator | None
         if not viewer.presenting:
             _draw_inputs_switch(info, selection.trainable)
             _draw_more_settings(selection.privacy_mode, {**values, RUNS.name: selection.runs})
-    _draw_view(info, selection.view, viewer.presenting)
+    view_controls.draw(selection, viewer.presenting)
     if selection.trainable and viewer.may_train:
         retrain.offer_retraining(viewer.workspace, info, selection.preset)
     return placeholder
@@ -161,21 +157,3 @@ def _draw_privacy_input(option: Option, value: Any) -> None:
         )
     else:
         widgets.option_input(option, value)
-
-
-def _draw_view(info: DatasetInfo, view: View, presenting: bool) -> None:
-    st.subheader("View", help="These controls need no training.")
-    if info.is_trainable:
-        scale: dict[str, Any] = {"min_value": 0.0, "max_value": 1.0, "step": 0.01, "format": "%g"}
-        widgets.bound(st.slider, THRESHOLD.parameter, view.threshold, THRESHOLD.label, help=THRESHOLD.help, **scale)
-    else:
-        widgets.option_input(THRESHOLD, view.threshold)
-    widgets.option_input(_MATCH, view.match_selection_rate)
-    if len(info.sensitive) > 1:
-        labels = {"": "both" if len(info.sensitive) == 2 else "all"}
-        labels |= {column: for_markdown(column) for column in info.sensitive}
-        widgets.pick(st.segmented_control, GROUP_BY.parameter, GROUP_BY.label, labels, required=True, width="stretch")
-    if not presenting:
-        for option in options_of(View).values():
-            if option.in_dashboard and option not in (THRESHOLD, _MATCH, GROUP_BY):
-                widgets.option_input(option, getattr(view, option.name))

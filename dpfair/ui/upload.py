@@ -11,7 +11,7 @@ from dpfair.sections.blocks import Note, Notice, Statement
 from dpfair.service import datasets, table_import
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.reading import ReadingOptions
-from dpfair.ui import frame, group_form, render, selection, url_state, widgets
+from dpfair.ui import decision_form, frame, group_form, render, selection, url_state, widgets
 from dpfair.ui.context import Viewer
 
 _OPENED, _SHEETS = "opened upload", "sheets of the upload"
@@ -33,7 +33,7 @@ def form(viewer: Viewer) -> None:
     key = f"{file.file_id}-{list(opened.table.types)}"  # another sheet or separator gives other columns
     recipe = _ask_recipe(opened.table, key)
     if not recipe:
-        st.caption("Choose the target, its value that means yes, and the other columns above.")
+        st.caption("Choose the columns above, and the value that means yes.")
         return
     in_file = {name: column.value_labels for name, column in opened.table.columns.items()}
     cuts, labels = group_form.ask(table_import.sensitive_columns(opened, recipe), in_file, key)
@@ -41,10 +41,11 @@ def form(viewer: Viewer) -> None:
     title = st.text_input("Name", opened.title, max_chars=60, **_kept("name", key)).strip() or "My table"
     imported = table_import.import_table(opened, recipe, title)
     info = imported.dataset.info
+    dataset = replace(imported.dataset, about=decision_form.ask(info.about, info.has_outcome, key))
     summary = f"{info.rows:,} rows in {len(info.groups)} groups. Predicts: {info.about.outcome}."
     render.draw(viewer, Statement([summary]), Notice(imported.warnings))
     if st.button("Add this dataset", type="primary"):
-        selection.select_dataset(datasets.add_dataset(viewer.workspace, imported.dataset).about.name)
+        selection.select_dataset(datasets.add_dataset(viewer.workspace, dataset).about.name)
         url_state.choose(data_tab=None)
         del st.session_state[_OPENED]
         frame.go_to(frame.Page.OVERVIEW)
@@ -107,36 +108,69 @@ def _kept(widget: str, key: str) -> dict[str, Any]:
 def _ask_recipe(table: Table, key: str) -> Recipe | None:
     """Draw the questions about the table's columns, and return None until enough of them are answered."""
     columns = list(table.types)
-    contents = {False: "Rows to train on", True: "A model's predictions"}
-    holds_predictions = st.radio(
+    contents = {
+        "training": "Rows to train on",
+        "predictions": "A model's predictions",
+        "decisions": "Decisions with no known outcome",
+    }
+    kind = st.radio(
         "This file holds", contents, format_func=contents.__getitem__, horizontal=True, **_kept("holds", key)
     )
     left, right = st.columns(2)
+    if kind == "decisions":
+        return _ask_about_decisions(table, key, left, right)
     target = left.selectbox("Target", columns, index=None, help="The true outcome.", **_kept("target", key))
-    values = table.values(target)[:_MOST_TARGET_VALUES] if target else []
-    labels = table.columns[target].value_labels if target else {}
-    guess = guess_positive(table, target) if target else None
-    positive = right.selectbox(
+    positive = _ask_positive(right, table, target, key)
+    sensitive = _ask_sensitive(left, table, key)
+    scores, drop, incumbent = [], [], None
+    if kind == "predictions":
+        scores = right.multiselect("Score columns, the baseline first", columns, **_kept("scores", key))
+    else:
+        drop = right.multiselect("Columns to drop", columns, **_kept("drop", key))
+        incumbent = left.selectbox(
+            "Your current model's score (optional)",
+            columns,
+            index=None,
+            help="Higher for yes. It is shown beside the models that dpfair trains, and is never an input.",
+            **_kept("incumbent", key),
+        )
+    types = _ask_types(table, f"types-{key}")
+    if not target or not sensitive or (kind == "predictions" and not scores):
+        return None
+    if positive is None and len(table.values(target)) > 1:
+        return None
+    return Recipe(target, sensitive, positive, tuple(drop), types, scores=tuple(scores), incumbent=incumbent)
+
+
+def _ask_about_decisions(table: Table, key: str, left: Any, right: Any) -> Recipe | None:
+    scores = left.multiselect("Columns of decisions or scores", list(table.types), **_kept("decisions", key))
+    has_decisions = bool(scores) and (table.types[scores[0]] != "number" or len(table.values(scores[0])) == 2)
+    positive = _ask_positive(right, table, scores[0], key) if has_decisions else None
+    sensitive = _ask_sensitive(st, table, key)
+    types = _ask_types(table, f"types-{key}")
+    if not scores or not sensitive or (has_decisions and positive is None):
+        return None
+    return Recipe(None, sensitive, positive, types=types, scores=tuple(scores))
+
+
+def _ask_positive(place: Any, table: Table, column: str | None, key: str) -> str | None:
+    values = table.values(column)[:_MOST_TARGET_VALUES] if column else []
+    labels = table.columns[column].value_labels if column else {}
+    guess = guess_positive(table, column) if column else None
+    positive: str | None = place.selectbox(
         "Its value that means yes",
         values,
         values.index(guess) if guess in values else None,
         format_func=lambda value: f"{value} ({labels[value]})" if value in labels else value,
         help="Every other value means no.",
-        **_kept(f"positive-{target}-{guess}", key),
+        **_kept(f"positive-{column}-{guess}", key),
     )
-    sensitive = left.multiselect(
-        "Sensitive columns", columns, help="Every combination of their values is a group.", **_kept("sensitive", key)
-    )
-    scores = (
-        right.multiselect("Score columns, the baseline first", columns, **_kept("scores", key))
-        if holds_predictions
-        else []
-    )
-    drop = [] if holds_predictions else right.multiselect("Columns to drop", columns, **_kept("drop", key))
-    types = _ask_types(table, f"types-{key}")
-    if not target or not sensitive or (holds_predictions and not scores) or (positive is None and len(values) > 1):
-        return None
-    return Recipe(target, tuple(sensitive), positive, tuple(drop), types, scores=tuple(scores))
+    return positive
+
+
+def _ask_sensitive(place: Any, table: Table, key: str) -> tuple[str, ...]:
+    meaning = "Every combination of their values is a group."
+    return tuple(place.multiselect("Sensitive columns", list(table.types), help=meaning, **_kept("sensitive", key)))
 
 
 def _ask_types(table: Table, key: str) -> dict[str, ColumnType]:

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from dpfair.metrics.definitions import METRICS_AND_GAPS
+from dpfair.metrics import wording
+from dpfair.settings.decisions import DecisionTerms
 from dpfair.settings.option import Option
 from dpfair.ui import url_state
 
@@ -77,9 +78,10 @@ def pick(
     return value
 
 
-def pick_metric(parameter: str, label: str, metrics: Sequence[str]) -> str:
-    """Draw a list of metrics or gaps, and return the chosen one."""
-    return pick(st.selectbox, parameter, label, {key: METRICS_AND_GAPS[key].label for key in metrics}, width=280)
+def pick_metric(parameter: str, label: str, metrics: Sequence[str], terms: DecisionTerms) -> str:
+    """Draw a list of metrics or gaps, and return the one to show for the chosen one."""
+    labels = {key: wording.label(wording.shown(key, terms), terms) for key in metrics}
+    return wording.shown(pick(st.selectbox, parameter, label, labels, width=280), terms)
 
 
 def switch(parameter: str, label: str, **options: Any) -> bool:

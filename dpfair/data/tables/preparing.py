@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data import splits
-from dpfair.data.dataset import About, Dataset, slug
+from dpfair.data.dataset import About, Dataset, Kind, slug
 from dpfair.data.matching import as_number
 from dpfair.data.origin import GroupRule, Origin
 from dpfair.data.tables import bands, checks, groups, scores, target, words
@@ -41,18 +41,8 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     recipe = recipe.resolved(table)
     warnings: list[str] = []
     table = drop_rows_without_target(table, recipe.target, warnings)
-    goal = target.read(table, recipe.target, recipe.positive, recipe.labels.get(recipe.target, {}))
-    positives, negatives = (
-        list(dict.fromkeys(groups.label_of(value, recipe.labels.get(goal.name, {})) for value in values))
-        for values in (goal.positives, goal.negatives)
-    )
-    outcome = f"{goal.name} is {' or '.join(positives)}"
-    if len(goal.positives) + len(goal.negatives) > 2:
-        warnings.append(f"The target is {words.listed(positives)} against the rest: {words.listed(negatives)}.")
-    if not recipe.scores:
-        _check_enough(goal.labels, outcome)
-    elif goal.labels.min() == goal.labels.max():
-        warnings.append(f"{outcome} in {'every' if goal.labels[0] else 'no'} row, so some rates are undefined.")
+    goal, outcome = _read_target(table, recipe, warnings)
+    labels = goal.labels if goal else np.zeros(len(table.lines), np.uint8)
 
     types = {**table.types, **recipe.types}
     inputs, left_out = ({}, {}) if recipe.scores else _inputs(table, recipe, types, warnings)
@@ -64,7 +54,11 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
             ungrouped[name], rules[name] = sensitive_column(table, name, recipe)
     for name in recipe.scores:
         with _noted_in(problems):
-            features[name] = scores.read(table, name, goal, warnings)
+            features[name] = scores.read(table, name, goal, recipe.positive, warnings)
+    incumbent = None
+    if recipe.incumbent:
+        with _noted_in(problems):
+            incumbent = scores.read(table, recipe.incumbent, goal, recipe.positive, warnings)
     for name, kind in inputs.items():
         with _noted_in(problems):
             features[name] = table.numbers(name, kind) if kind in PARSERS else groups.categories(table.labels(name))
@@ -78,15 +72,16 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     parsed: dict[str, ColumnType] = {name: "date" if types[name] == "date" else "number" for name in numeric}
     origin = _origin(table, recipe, rules, parsed, inputs, left_out)
     dataset = Dataset(
-        About(slug(title), title, source, outcome, group_names=group_names),
+        About(slug(title), title, source, outcome, group_names=group_names, incumbent=recipe.incumbent or ""),
         pd.DataFrame(features),
-        goal.labels,
+        labels,
         sensitive,
-        "predictions" if recipe.scores else "training",
+        _kind(recipe),
         origin=origin,
         ungrouped=before_grouping,
         labels_of_codes=recipe.labels,
-        target=recipe.target,
+        target=recipe.target or "",
+        incumbent=incumbent,
         index=None if table.frame_index is None else table.frame_index[table.lines - 1],
     )
 
@@ -102,8 +97,35 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     return Prepared(replace(dataset, about=about), tuple(warnings), tuple(dict.fromkeys(marks)))
 
 
-def drop_rows_without_target(table: Table, name: str, warnings: list[str]) -> Table:
-    """The table without the rows that have no target."""
+def _kind(recipe: Recipe) -> Kind:
+    if recipe.target is None:
+        return "decisions"
+    return "predictions" if recipe.scores else "training"
+
+
+def _read_target(table: Table, recipe: Recipe, warnings: list[str]) -> tuple[target.Target | None, str]:
+    """The target, if there is one, and what its positive value means."""
+    if recipe.target is None:
+        return None, "an outcome that is not recorded"
+    goal = target.read(table, recipe.target, recipe.positive, recipe.labels.get(recipe.target, {}))
+    positives, negatives = (
+        list(dict.fromkeys(groups.label_of(value, recipe.labels.get(goal.name, {})) for value in values))
+        for values in (goal.positives, goal.negatives)
+    )
+    outcome = f"{goal.name} is {' or '.join(positives)}"
+    if len(goal.positives) + len(goal.negatives) > 2:
+        warnings.append(f"The target is {words.listed(positives)} against the rest: {words.listed(negatives)}.")
+    if not recipe.scores:
+        _check_enough(goal.labels, outcome)
+    elif goal.labels.min() == goal.labels.max():
+        warnings.append(f"{outcome} in {'every' if goal.labels[0] else 'no'} row, so some rates are undefined.")
+    return goal, outcome
+
+
+def drop_rows_without_target(table: Table, name: str | None, warnings: list[str]) -> Table:
+    """The table without the rows that lack the target, if there is one."""
+    if name is None:
+        return table
     known = table.columns[name].codes >= 0
     if known.all():
         return table
@@ -144,7 +166,7 @@ def _inputs(
     inputs: dict[str, ColumnType] = {}
     left_out: dict[str, str] = {}
     for name, kind in types.items():
-        if name == recipe.target or name in recipe.drop:
+        if name in (recipe.target, recipe.incumbent, *recipe.drop):
             continue
         if not len(table.columns[name].values):
             left_out[name] = "empty"
@@ -194,7 +216,7 @@ def _origin(
         guessed.append("value_labels")
     as_groups = [name for name in rules if name not in parsed]
     as_labels = [recipe.target, *(name for name, kind in inputs.items() if kind == "category"), *as_groups]
-    dependences = [table.label_dependence(name, name in as_groups) for name in dict.fromkeys(as_labels)]
+    dependences = [table.label_dependence(name, name in as_groups) for name in dict.fromkeys(as_labels) if name]
     stated_out = {name for name in left_out if recipe.types.get(name) in _LEFT_OUT}
     return Origin(
         groups=rules,

@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from dpfair.data.matching import key
+from dpfair.data.matching import as_number, key
 from dpfair.data.tables import words
 from dpfair.data.tables.table import Table
 from dpfair.data.tables.target import DECISIONS, TRUTH, Target, evident
+from dpfair.data.tables.target import read as read_target
 from dpfair.errors import DataError
 
 _MOST_SPELLINGS = 10
 
 
-def read(table: Table, name: str, target: Target, warnings: list[str]) -> np.ndarray:
+def read(table: Table, name: str, target: Target | None, positive: str | None, warnings: list[str]) -> np.ndarray:
     """A number for every row, higher for the positive value. Doubts are added to ``warnings``."""
-    scores = _decisions(table, name, target, warnings)
+    scores = _decisions(table, name, target, warnings) if target else _without_outcome(table, name, positive, warnings)
     if scores is None:
         scores = table.numbers(name, is_input=False)
     if (missing := np.isnan(scores)).any():
@@ -22,6 +23,23 @@ def read(table: Table, name: str, target: Target, warnings: list[str]) -> np.nda
             f"first on {table.where(int(missing.argmax()))}. Fill in or remove those rows."
         )
     return scores
+
+
+def _without_outcome(table: Table, name: str, positive: str | None, warnings: list[str]) -> np.ndarray | None:
+    """1 and 0 for a column of decisions, which is read as a target would be. None for a column of scores."""
+    column, labels = table.labels(name), table.columns[name].value_labels
+    values = column.values.to_pylist()
+    is_numbers = table.types[name] == "number"
+    if (column.codes < 0).any() and len(values) <= _MOST_SPELLINGS and not is_numbers:
+        return column.per_row(np.zeros(len(values)), np.nan)  # for the error that names the row
+    if (column.codes < 0).any() or len(values) > (2 if is_numbers and positive is None else _MOST_SPELLINGS):
+        return None
+    if is_numbers and positive is None and not all(as_number(value) in (0, 1, 2) for value in values):
+        return None
+    decisions = read_target(table, name, positive, labels, role="The decision")
+    if len(values) > 2 or key(decisions.positives[0]) not in TRUTH:
+        warnings.append(_counts_as_selected(name, decisions.positives))
+    return decisions.labels.astype(float)
 
 
 def _decisions(table: Table, name: str, target: Target, warnings: list[str]) -> np.ndarray | None:
@@ -44,7 +62,10 @@ def _decisions(table: Table, name: str, target: Target, warnings: list[str]) -> 
     for meaning in (*meanings, DECISIONS, as_pair):
         if all(each in meaning for each in keys):
             if has_many_values or meaning not in meanings or TRUTH.get(key(target.positives[0])) == 0:
-                selected = words.listed([value for value in values if meaning[key(value)]]) or "no value"
-                warnings.append(f"In the decisions {words.quoted(name)}, {selected} counts as selected.")
+                warnings.append(_counts_as_selected(name, [value for value in values if meaning[key(value)]]))
             return column.per_row(np.array([meaning[each] for each in keys], float), np.nan)
     return None
+
+
+def _counts_as_selected(name: str, values: list[str]) -> str:
+    return f"In the decisions {words.quoted(name)}, {words.listed(values) or 'no value'} counts as selected."

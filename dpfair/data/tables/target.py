@@ -62,11 +62,13 @@ def evident(values: list[str]) -> str | None:
     return None
 
 
-def read(table: Table, name: str, positive: str | None, code_names: Mapping[str, str]) -> Target:
+def read(
+    table: Table, name: str, positive: str | None, code_names: Mapping[str, str], role: str = "The target"
+) -> Target:
     """Label each row of a column with no gaps: 1 for the positive value, and 0 for every other."""
     column = table.labels(name)
     values = column.commonest_first()
-    start = f"The target {words.quoted(name)} has"
+    start = f"{role} {words.quoted(name)} has"
     if positive is None and len(values) > 2:
         rarest = int((column.codes == column.counts.argmin()).argmax())
         raise DataError(

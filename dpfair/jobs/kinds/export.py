@@ -1,19 +1,27 @@
 """The job behind an export: train one fresh model that may be released, and write it with its model card."""
 
-from dataclasses import dataclass, replace
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 
 from dpfair.data import coverage, splits
 from dpfair.data.schema import Schema
+from dpfair.engine import cut_off
 from dpfair.engine.runs import RunPlan
+from dpfair.errors import StoreError
 from dpfair.jobs.base import DatasetJob
 from dpfair.jobs.plan import Plan, training_workload
 from dpfair.jobs.progress import Progress
 from dpfair.metrics.scores import Scores
 from dpfair.models.registry import kind_of
-from dpfair.sections.exports import about_model, below_stored_runs
+from dpfair.privacy.releases import CUT_OFF, CUT_OFF_COUNTS
+from dpfair.sections.exports import about_model, below_stored_runs, decision_rule, misses_its_share
+from dpfair.settings.decisions import NEGATIVE, POSITIVE
+from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import DEFAULT_RUNS, RunSpec, Setting
 from dpfair.settings.view import View
 from dpfair.store import datasets, exports
@@ -32,6 +40,8 @@ class ExportJob(DatasetJob):
     folder: str
     """Where the files go: a new or an empty folder."""
     schema: Schema | None = None
+    view: View = field(default_factory=View)
+    """How the exported model decides, and how its card groups people."""
 
     def check(self) -> None:
         """Refuse what would fail, before any time is spent on training."""
@@ -49,18 +59,55 @@ class ExportJob(DatasetJob):
         studied = datasets.load(workspace, self.dataset)
         dataset = replace(studied, held_out=splits.held_out_in_secret(len(studied.labels)))
         info = dataset.info
-        has_schema = self.schema is not None
-        receipt = receipt_for(workspace.store, self.setting, info.train_rows, has_schema)
+        has_schema, is_private = self.schema is not None, bool(self.setting.privacy)
+        receipt = receipt_for(workspace.store, self.setting, info.train_rows, has_schema, self._pays_for_cut_off)
         run_plan = RunPlan.from_receipt(self.setting, seed=0, receipt=receipt)
         model = kind_of(self.setting).export(dataset, run_plan, self.schema, progress.set_share)
+        rule = self._cut_off(model.train_logits, run_plan)
 
-        scores = Scores(model.logits[None].astype(np.float32), np.array(info.test_cells), info.test_digest)
-        on_test_rows = Comparison(info, [Arm("This model", scores, self.setting, receipt=receipt)], View())
-        card = model_card(on_test_rows, has_schema, coverage.guesses(dataset, self.setting.with_sensitive, self.schema))
+        scores = Scores(model.test_logits[None], np.array(info.test_cells), info.test_digest)
+        arm = Arm("This model", scores, self.setting, receipt=receipt)
+        on_test_rows = Comparison(info, [arm], self.view.at_threshold(rule.cut_off))
+        guesses = coverage.guesses(dataset, self.setting.with_sensitive, self.schema)
+        card = model_card(on_test_rows, has_schema, guesses, rule)
         stored = load_arm(workspace.store, studied.info, self.setting, DEFAULT_RUNS)
         warnings = [*about_model(on_test_rows), *below_stored_runs(scores, stored.scores)]
-        summary = exports.summary_file(self.setting, has_schema, warnings)
-        exports.write_folder(Path(self.folder), {**model.files, exports.CARD: card.encode(), **summary})
+        warnings += misses_its_share(on_test_rows, rule)
+        summary = exports.summary_file(self.setting, has_schema, warnings, decision_rule(rule, is_private))
+        exports.write_folder(Path(self.folder), {**model.files, **rule.file(), exports.CARD: card.encode(), **summary})
+
+        metrics = on_test_rows.metrics[arm.name]
+        record = exports.ExportRecord(
+            made=date.today().isoformat(),
+            weights_sha256=hashlib.sha256(model.files["model.safetensors"]).hexdigest(),
+            epsilon=receipt.epsilon if receipt else None,
+            auc=metrics.mean("auc"),
+            favourable_rate=metrics.mean("favourable_rate"),
+            cut_off=rule,
+        )
+        with suppress(StoreError):  # the export is whole, and to fail now would have it made a second time
+            exports.add_record(workspace.store, studied.info, self.setting, record)
+
+    @property
+    def _pays_for_cut_off(self) -> bool:
+        return bool(self.view.approve and self.setting.privacy) and self.setting.preset == IMPROVED
+
+    def _cut_off(self, train_logits: np.ndarray, plan: RunPlan) -> exports.CutOff:
+        """Return the stated threshold, or else find the score that gives the share to approve."""
+        from scipy.special import expit
+
+        from dpfair.engine.random_streams import SecureRandomStreams  # loads torch
+
+        view, terms = self.view, self.view.terms
+        if not view.rate_to_select:
+            score = view.threshold
+        elif self._pays_for_cut_off:
+            noise = plan.noise_on(CUT_OFF) * SecureRandomStreams().normal((CUT_OFF_COUNTS,))
+            score = float(expit(cut_off.from_noisy_counts(train_logits, view.rate_to_select, noise)))
+        else:
+            score = float(expit(cut_off.exact(train_logits, view.rate_to_select)))
+        side = POSITIVE if terms.favours_positive else NEGATIVE
+        return exports.CutOff(score, side, terms.favourable, terms.unfavourable, view.approve, self._pays_for_cut_off)
 
 
 KIND = ExportJob

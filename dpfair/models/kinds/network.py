@@ -13,7 +13,7 @@ from dpfair.data.schema import Schema, encoding_from
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
 from dpfair.errors import SettingError
 from dpfair.models.base import ExportedModel, ModelKind
-from dpfair.models.network_files import network_files
+from dpfair.models.network_files import exported_network
 from dpfair.privacy.releases import BudgetQuery
 from dpfair.settings.model import Model
 from dpfair.settings.network import ACTIVATIONS, OPTIMIZERS, Network, default_network
@@ -123,8 +123,9 @@ class NetworkKind(ModelKind):
             fit_encoding(features.iloc[dataset.split()[0]]) if schema is None else encoding_from(schema, features)
         )
         rows = encode_split(dataset, with_sensitive, encoding=with_aliases(encoding, dataset.labels_of_codes))
-        module, logits = fitting.fit_one(rows.examples, rows.to_score, plan, is_secret=True, on_progress=on_progress)
-        return ExportedModel(network_files(module, plan.setting.network, rows.encoding, dataset), logits)
+        secret = fitting.streams_maker(is_secret=True)
+        (fitted,) = fitting.fit(rows.examples, rows.to_score, [plan], "cpu", on_progress, secret)
+        return exported_network(fitted, plan.setting.network, rows, dataset)
 
 
 KIND = NetworkKind()

@@ -1,6 +1,7 @@
 """Load this model in plain PyTorch: `score([{"age": 39, ...}, ...])` gives each row a score from 0 to 1.
 
 A higher score means that yes is likelier. MODEL_CARD.md says how far the scores can be read as probabilities.
+`decide(rows)` says whether each row gets the favourable decision, by the cut-off in decision.json.
 """
 
 import bisect
@@ -68,4 +69,11 @@ def encode(row: Mapping[str, Any]) -> list[float]:
 
 @torch.no_grad()
 def score(rows: Iterable[Mapping[str, Any]]) -> list[float]:
-    return model(torch.tensor([encode(row) for row in rows], dtype=torch.float32)).sigmoid()[:, 0].tolist()
+    inputs = torch.tensor([encode(row) for row in rows], dtype=torch.float32).reshape(-1, SPEC["inputs"])
+    return model(inputs).double().sigmoid()[:, 0].tolist()
+
+
+def decide(rows: Iterable[Mapping[str, Any]]) -> list[bool]:
+    """True for each row that gets the favourable decision."""
+    rule = json.loads((HERE / "decision.json").read_text(encoding="utf-8"))
+    return [(each > rule["cut_off"]) == (rule["favourable"] == "positive") for each in score(rows)]

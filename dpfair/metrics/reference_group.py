@@ -1,0 +1,66 @@
+"""Which groups may serve as the reference for impact ratios, and which hold people whose group is unknown."""
+
+import re
+
+import numpy as np
+
+from dpfair.data.dataset import DatasetInfo
+from dpfair.data.matching import MISSING, key
+from dpfair.errors import SettingError
+from dpfair.metrics.group_metrics import GroupMetrics
+from dpfair.metrics.scores import Grouping
+from dpfair.settings.view import View
+
+_MOST_LISTED = 20
+
+
+def candidates(info: DatasetInfo, view: View, arm: GroupMetrics) -> np.ndarray:
+    """Return a mask of the groups on show that may be the reference.
+
+    A name may fit several, as "Male" does among groups by sex and race. One that fits a single group is followed
+    however small that is.
+    """
+    usual = arm.usually_counted("favourable_rate") & ~unknown_groups(info, arm.grouping)
+    if not view.reference:
+        return usual
+    named = (named_groups(info, view) @ arm.grouping.membership) > 0
+    return np.asarray(named & usual if (named & usual).any() else named)
+
+
+def unknown_groups(info: DatasetInfo, grouping: Grouping) -> np.ndarray:
+    """Return a mask of the groups on show that are formed by a missing value."""
+    is_missing = np.array([[value == MISSING for value in group] for group in info.groups])
+    return np.asarray((~is_missing.T @ grouping.membership == 0).any(axis=0))
+
+
+def named_groups(info: DatasetInfo, view: View) -> np.ndarray:
+    """Return a mask of the dataset's own groups that the view's reference names, or raise ``SettingError``."""
+    wanted = _words(view.reference or "")
+    for groups in (info.shown_groups, info.groups):  # a label, or else the code beneath it
+        whole = [_words(" · ".join(group)) for group in groups]
+        by_column = {
+            column: fits
+            for at, column in enumerate(info.sensitive)
+            if any(fits := [_words(group[at]) == wanted for group in groups])
+        }
+        for column, fits in by_column.items():
+            if len(by_column) == 1 or key(column) == key(view.group_by or ""):
+                return np.array(fits)
+        if by_column:
+            raise SettingError(
+                f"The reference {view.reference!r} is a value of {' and of '.join(by_column)}. Name a whole group, or "
+                "group by one column."
+            )
+        if wanted in whole:
+            return np.array([words == wanted for words in whole])
+        in_any_order = np.array([sorted(words) == sorted(wanted) for words in whole])
+        if in_any_order.sum() == 1:
+            return in_any_order
+    names = Grouping.by(info, view.group_by).names
+    listed = "; ".join(names[:_MOST_LISTED]) + ("; …" if len(names) > _MOST_LISTED else "")
+    raise SettingError(f"There is no group {view.reference!r} to take as the reference. Choose one of: {listed}.")
+
+
+def _words(name: str) -> list[str]:
+    """Few keyboards have the dot that joins a group's values, so a comma will do."""
+    return [key(part) for part in re.split("[·,]", name)]

@@ -1,0 +1,58 @@
+"""Each group's own change from the baseline, as a table that says who gains and who loses."""
+
+from typing import Any
+
+import pandas as pd
+
+from dpfair.metrics import wording
+from dpfair.metrics.uncertainty import Change
+from dpfair.sections import phrases, tables
+from dpfair.sections.blocks import Cell, Table, Tone
+from dpfair.settings.decisions import DecisionTerms
+from dpfair.study.findings import Findings
+
+RATES = ("selection_rate", "fpr", "fnr", "accuracy")
+
+
+def table(findings: Findings, only_clear: bool) -> Table:
+    """Return a row for each group that can be judged or, if ``only_clear``, for each that has a clear change."""
+    comparison, terms = findings.comparison, findings.comparison.view.terms
+    metrics = comparison.shown(RATES)
+    rows: list[list[Cell | str]] = []
+    by_group = findings.group_changes.set_index("metric").groupby("group", sort=False)
+    for (group, changes), size in zip(by_group, findings.before.group_sizes, strict=True):
+        if changes["direction"].any() if only_clear else changes["counted"].any():
+            cells = [cell(changes.loc[metric], metric, terms, with_levels=only_clear) for metric in metrics]
+            rows.append([str(group), f"{size:,}", *cells])
+    return Table.of(["Group", "Rows", *(tables.term(metric, terms) for metric in metrics)], rows)
+
+
+def cell(row: Any, metric: str, terms: DecisionTerms, with_levels: bool) -> Cell:
+    """Write one row of ``Findings.group_changes``. A clear change is a badge that says which way it falls."""
+    if not row["counted"]:
+        return Cell("too few rows")
+    change = Change(row["before"], row["after"], row["low"], row["high"])
+    size, interval = phrases.change_parts(change, is_rate=True)
+    details = [interval, phrases.from_to(change.before, change.after, metric)] if with_levels else [interval]
+    if not row["direction"]:
+        return Cell(size, details)
+    if wording.is_gain(metric, change.change, terms):
+        return Cell(f"gains: {size}", details, Tone.GOOD)
+    return Cell(f"loses: {size}", details, Tone.BAD)
+
+
+def how_to_read(findings: Findings) -> str:
+    favourable = findings.comparison.view.terms.favourable
+    or_accuracy = ", rightly or wrongly, or when its accuracy rises" if findings.comparison.info.has_outcome else ""
+    return (
+        f"Changes go from {findings.baseline_name} to {findings.name}. A group gains when more of its people are "
+        f"{favourable}{or_accuracy}. Only clear changes are marked: their 95% intervals, in brackets, hold for all "
+        "groups at once."
+    )
+
+
+def as_frame(findings: Findings) -> pd.DataFrame:
+    """Return the changes of the groups that can be judged, under the keys that ``--json`` gives them."""
+    changes = findings.group_changes[findings.group_changes["counted"]]
+    table = changes[["group", "metric", "before", "after", "change", "low", "high"]]
+    return table.assign(clear=changes["direction"] != 0).reset_index(drop=True)

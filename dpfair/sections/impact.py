@@ -1,0 +1,152 @@
+"""Impact ratios against the four-fifths line, in sentences, tables and a chart."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dpfair.metrics import wording
+from dpfair.metrics.impact import FOUR_FIFTHS, FourFifths, ImpactRatio
+from dpfair.sections import page_parts, phrases
+from dpfair.sections.blocks import Cell, Chart, Table, Tone
+from dpfair.sections.captions import SMALL_GROUP_MARK
+from dpfair.study.comparison import Comparison
+
+if TYPE_CHECKING:
+    from dpfair.charts.panels import Panel
+
+SCREENING_RULE = "The four-fifths line is a screening rule, and not a legal finding."
+_TONES = {FourFifths.BELOW: Tone.BAD, FourFifths.ABOVE: Tone.GOOD, FourFifths.UNCLEAR: Tone.NEUTRAL}
+_SMALL_REFERENCE = 100
+
+
+def reference_of(comparison: Comparison, name: str) -> ImpactRatio | None:
+    return next((each for each in comparison.impact_ratios[name] if each.is_reference), None)
+
+
+def judged(comparison: Comparison, name: str, side: FourFifths | None = None) -> list[ImpactRatio]:
+    """Return the known groups with rows enough, but for the reference, the lowest first; or those on one side."""
+    ratios = [
+        each
+        for each in comparison.impact_ratios[name]
+        if each.is_counted and not each.is_reference and each.group not in comparison.unknown_groups
+    ]
+    return sorted((each for each in ratios if side in (None, each.four_fifths)), key=lambda each: each.ratio)
+
+
+def finding(comparison: Comparison, name: str, most_listed: int = 4) -> str:
+    """Say which groups fall below the line under one arm, and name the arm if there are several."""
+    words = _finding(comparison, name, most_listed)
+    return f"Under {name}, {words}" if len(comparison.metrics) > 1 else phrases.capitalised(words)
+
+
+def finding_by_column(comparison: Comparison, name: str, column: str) -> str:
+    return f"By {column} alone, {_finding(comparison.grouped_by(column), name, most_listed=2)}"
+
+
+def _finding(comparison: Comparison, name: str, most_listed: int) -> str:
+    terms, reference = comparison.view.terms, reference_of(comparison, name)
+    if not reference:
+        return (
+            f"there is no reference to hold the groups against: nobody in it is {terms.favourable}, or no group has "
+            f"{comparison.view.min_count:,} rows."
+        )
+    if not judged(comparison, name):
+        return f"no group besides {reference.group} has rows enough for a ratio to be judged."
+    line = f"four fifths of the {wording.in_sentence('favourable_rate', terms)} for {reference.group}"
+    below, unclear = (judged(comparison, name, side) for side in (FourFifths.BELOW, FourFifths.UNCLEAR))
+    if not below and not unclear:
+        return f"every group with rows enough is clearly above {line}."
+    if below:
+        sentences = [f"{_groups_are(below)} clearly below {line}: {_listed(below, most_listed)}."]
+    else:
+        sentences = [f"no group is clearly below {line}."]
+    if under := [each for each in unclear if each.ratio < FOUR_FIFTHS]:
+        sentences.append(
+            f"{_groups_are(under)} below it as measured, but that could be chance: {_listed(under, most_listed)}."
+        )
+    if over := [each for each in unclear if each not in under]:
+        sentences.append(f"{_groups_are(over)} not clearly above it.")
+    return " ".join(sentences)
+
+
+def _groups_are(ratios: Sequence[ImpactRatio]) -> str:
+    return "1 group is" if len(ratios) == 1 else f"{len(ratios)} groups are"
+
+
+def _listed(ratios: Sequence[ImpactRatio], most: int) -> str:
+    return phrases.some_of([f"{each.group} ({written(each.ratio)})" for each in ratios], most)
+
+
+def about_groups(comparison: Comparison, name: str) -> list[str]:
+    """Say how many people's group is unknown, and warn of a reference that is too small to be a good one."""
+    sentences = []
+    if unknown := sum(comparison.unknown_groups.values()):
+        column = comparison.view.group_by or " or ".join(comparison.info.sensitive)
+        sentences.append(f"For {unknown:,} of {comparison.info.measured_rows:,} people, {column} is unknown.")
+    reference = reference_of(comparison, name)
+    if reference and reference.rows < _SMALL_REFERENCE < max(each.rows for each in comparison.impact_ratios[name]):
+        sentences.append(
+            f"The reference has only {reference.rows:,} rows, so every interval is wide. A larger group can be named "
+            "as the reference."
+        )
+    return sentences
+
+
+def how_to_read(comparison: Comparison) -> str:
+    rate = wording.in_sentence("favourable_rate", comparison.view.terms)
+    return (
+        f"An impact ratio is a group's {rate} over the reference group's. It is below or above 0.8 only if its whole "
+        f"95% interval is, and the group has {comparison.view.min_count:,} rows. {SCREENING_RULE}"
+    )
+
+
+def written(ratio: float) -> str:
+    """Write a ratio to two places, or to three where two would put it on the line."""
+    if not math.isfinite(ratio):
+        return "undefined" if math.isnan(ratio) else "no limit"
+    is_near_line = round(ratio, 2) == FOUR_FIFTHS and not math.isclose(ratio, FOUR_FIFTHS)
+    return f"{ratio:.3f}" if is_near_line else f"{ratio:.2f}"
+
+
+def cell(ratio: ImpactRatio, with_interval: bool = True) -> Cell:
+    if ratio.is_reference:
+        return Cell("reference")
+    if math.isnan(ratio.ratio):
+        return Cell("undefined")
+    interval = [f"({written(ratio.low)} to {written(ratio.high)})"] if with_interval else []
+    if not ratio.is_counted:
+        return Cell(written(ratio.ratio) + SMALL_GROUP_MARK, interval)
+    return Cell(f"{written(ratio.ratio)} {ratio.four_fifths}", interval, _TONES[ratio.four_fifths])
+
+
+def table(comparison: Comparison, names: Sequence[str]) -> Table:
+    """Return a row for each group, with its favourable rate and its ratio under each of these arms."""
+    rate, header = wording.label("favourable_rate", comparison.view.terms), [Cell("Group"), Cell("Rows")]
+    for name in names:
+        whose = [name] if len(names) > 1 else []
+        header += [Cell(rate, whose), Cell("Impact ratio", whose)]
+    rows = []
+    for by_arm in zip(*(comparison.impact_ratios[name] for name in names), strict=True):
+        if by_arm[0].rows:
+            cells = [each for ratio in by_arm for each in (Cell(f"{ratio.favourable_rate:.1%}"), cell(ratio))]
+            rows.append([Cell(by_arm[0].group), Cell(f"{by_arm[0].rows:,}"), *cells])
+    return Table(header, rows)
+
+
+def chart(comparison: Comparison, names: Sequence[str]) -> Chart:
+    """Return a chart with a row for each group with one of these names."""
+
+    def panels(font_size: int) -> list[Panel]:
+        from dpfair.charts import groups
+
+        ratios = comparison.ratios()
+        return [groups.ratios(ratios[ratios["group"].isin(names)], page_parts.palette(comparison), font_size)]
+
+    return Chart(
+        panels,
+        caption=f"{how_to_read(comparison)} Hollow marks have fewer. Lines are cut off at 1.5.",
+        legend=page_parts.legend(comparison),
+        download=page_parts.arms_download(comparison, "impact-ratios", comparison.ratios),
+    )

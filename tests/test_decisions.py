@@ -1,0 +1,168 @@
+"""The favourable decision, the share to approve, and the current model, from the file to the report."""
+
+import hashlib
+import html
+import re
+from dataclasses import replace
+
+import made_up
+import numpy as np
+import pytest
+from paging import cards, every_view, table_with, text
+from sklearn.metrics import roc_auc_score
+
+import dpfair
+from dpfair.service import datasets
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+LOANS = made_up.credit()
+QUICK = ("--noise", 1, "--epochs", 3)
+
+
+def scored(rows=LOANS, scores="old", **view):
+    return dpfair.compare(dpfair.evaluate(rows, target="default", sensitive="sex", scores=scores), **view)
+
+
+@pytest.fixture
+def loans(tmp_path):
+    LOANS.to_csv(file := tmp_path / "loans.csv", index=False)
+    return file, "--target", "default", "--sensitive", "sex", "--incumbent", "old"
+
+
+def test_the_lowest_risks_are_approved_and_the_selection_rate_keeps_its_meaning():
+    comparison = scored(favourable="negative", approve=0.8)
+    by_hand = (LOANS["old"].rank() <= 2400).groupby(LOANS["sex"]).mean()
+    ratios = comparison.impact_ratios()
+    assert ratios["favourable_rate"].tolist() == pytest.approx(by_hand.tolist())
+    assert ratios["impact_ratio"].tolist() == pytest.approx([by_hand["Female"] / by_hand["Male"], 1])
+    assert comparison.overall().loc["old", ["selection_rate", "favourable_rate"]].tolist() == pytest.approx([0.2, 0.8])
+
+
+def test_naming_the_other_outcome_gives_the_same_ratios():
+    turned = LOANS.assign(default=LOANS["default"].map({"yes": "no", "no": "yes"}), old=850 - 500 * LOANS["old"])
+    first, second = scored(favourable="negative", approve=0.7), scored(turned, approve=0.7, threshold=123)
+    columns = ["impact_ratio", "impact_ratio_low", "impact_ratio_high"]
+    np.testing.assert_allclose(first.impact_ratios()[columns], second.impact_ratios()[columns])
+
+
+@pytest.mark.parametrize(
+    ("view", "words"),
+    [
+        ({}, ["rise in favourable decisions is for Female: selection rate", "That works in their favour"]),
+        ({"favourable": "negative"}, ["fall in favourable decisions is for Female: share approved", "against them"]),
+        (
+            {"favourable": "negative", "favourable_name": "released", "unfavourable_name": "held"},
+            ["share released goes from", "share wrongly released (FNR) goes from"],
+        ),
+    ],
+)
+def test_who_gains_follows_the_favourable_decision(view, words):
+    rows = LOANS.assign(new=(LOANS["old"] + 0.2 * (LOANS["sex"] == "Female")).clip(upper=1))
+    comparison = scored(rows, ["old", "new"], **view)
+    assert [each for each in words if each not in " ".join(comparison.sentences())] == []
+    badges = re.findall(r'<mark class="(\w+)">(gains|loses): (.)', comparison.report())
+    assert badges[0] == (("bad", "loses", "−") if view else ("good", "gains", "+"))
+    assert ("election rate" in comparison.report()) == (not view)
+
+
+def test_a_small_share_that_was_asked_for_is_no_collapse(recwarn):
+    scored(approve=0.01)
+    assert not [each for each in recwarn if "almost" in str(each.message)]
+
+
+@pytest.mark.parametrize(
+    ("column", "reason"), [(LOANS["old"] > 0.5, "holds decisions"), (LOANS["old"].round() / 2, "scores are tied")]
+)
+def test_an_arm_that_cannot_approve_the_share_says_so(column, reason):
+    with pytest.warns(UserWarning, match=f"and not 90%, because its? {reason}"):
+        scored(LOANS.assign(old=column), favourable="negative", approve=0.9)
+
+
+def test_a_share_in_per_cent_is_refused(cli):
+    assert "as in 0.8 for 80%" in cli("train", "adult", "--approve", 80).err
+
+
+def test_the_current_model_is_no_input_and_leaves_the_fingerprint_alone():
+    with_it, dropped = (
+        dpfair.load(LOANS, target="default", sensitive="sex", **{key: "old"}) for key in ("incumbent", "drop")
+    )
+    assert "old" not in dpfair.split(with_it)[0]
+    assert with_it.info.fingerprint == dropped.info.fingerprint
+    for column, cause in (("default", "cannot also be a score"), ("sex", "cannot also be sensitive")):
+        with pytest.raises(dpfair.DpfairError, match=cause):
+            dpfair.load(LOANS, target="default", sensitive="sex", incumbent=column)
+    with pytest.raises(dpfair.DpfairError, match='"old" is missing in 1 row'):
+        dpfair.load(LOANS.assign(old=LOANS["old"].shift()), target="default", sensitive="sex", incumbent="old")
+
+
+@pytest.mark.parametrize("rows", ["test", "all"])
+def test_the_current_model_is_measured_on_the_very_same_rows(rows):
+    dataset = dpfair.load(LOANS, target="default", sensitive="sex", incumbent="old")
+    ours = dpfair.train(dataset, noise=1, epochs=3, evaluate_on=rows, name="Ours")
+    measured = LOANS.loc[ours.scores().index]
+    assert ours.incumbent().scores()[0].equals(measured["old"].rename(0))
+    with pytest.warns(UserWarning, match="may have been trained on these rows"):
+        overall = dpfair.compare(ours).overall()
+    assert overall.index.tolist() == ["Current model", "Ours"]
+    assert overall["auc"].iloc[0] == pytest.approx(roc_auc_score(measured["default"] == "yes", measured["old"]))
+
+
+def test_the_command_line_holds_a_setting_against_the_current_model(cli, loans):
+    found = cli("train", *loans, *QUICK, "--favourable", "negative", "--approve", 0.8, "--json").json
+    assert list(found["arms"]) == ["incumbent", "selected"]
+    assert [arm["overall"]["favourable_rate"] for arm in found["arms"].values()] == pytest.approx([0.8, 0.8], abs=0.003)
+    assert found["verdicts"]["auc"]["before"] == found["arms"]["incumbent"]["gaps"]["auc"]
+    assert "no current model" in cli("report", "adult", "--baseline", "incumbent", "-o", "r.html").err
+
+
+def test_a_dataset_keeps_its_favourable_decision_and_every_page_follows_it(cli, loans, workspace):
+    cli("report", *loans, *QUICK, "-o", loans[0].with_suffix(".html"))
+    (name,) = datasets.own_names(workspace)
+    old = datasets.load_dataset(workspace, name)
+    about = replace(old.about, favourable="negative", favourable_name="<b>*lent* to")
+    datasets.change_dataset(workspace, old, replace(old, about=about))
+    cli("train", *loans, *QUICK)  # adding the file again keeps it
+
+    choices = {"data": name, "preset": "study", "privacy": "noise", "epochs": "3", "baseline": "incumbent"}
+    views = every_view(**choices, approve="0.8")
+    assert "Against Current model, Your setting" in text(views["overview"])
+    assert [value for label, value in cards(views["overview"]).items() if "lent" in label] == ["80.0%"]
+    assert "Share <b>*lent* to; Baseline" in table_with(views["overview"], "Impact ratio; Current model")[0]
+
+
+def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, tmp_path):
+    flags = (*loans, *QUICK, "--favourable", "negative", "--approve", 0.8)
+
+    def first_page(*more):
+        assert cli("report", *flags, *more, "-o", tmp_path / "r.html").status == 0
+        page = (tmp_path / "r.html").read_text("utf-8")
+        return html.unescape(re.sub("<[^>]*>", " ", re.search('<section class="summary.*?</section>', page, re.S)[0]))
+
+    found, page = cli("train", *flags, "--json").json, first_page()
+    old, female = found["arms"]["incumbent"], found["groups"][0]
+    for words in (
+        f"ε = {found['privacy']['epsilon']:.3g}",
+        "the best possible attacker is right at most",
+        f"Against Current model, Your setting raises AUC from {old['overall']['auc']:.3f}",
+        "may have been trained on these rows",
+        f"Its Brier score is {found['overall']['brier']:.3f}",
+        f"{female['impact_ratio']:.2f} {female['four_fifths']}",
+        "not a legal finding",
+        "What could not be determined",
+        "None yet",
+        "Signature",
+    ):
+        assert words in page
+
+    cli("export", *flags, "-o", tmp_path / "model")
+    digest = hashlib.sha256((tmp_path / "model" / "model.safetensors").read_bytes()).hexdigest()
+    assert digest[:16] in (page := first_page())
+    assert "ε does not cover the cut-off" in page
+    assert "Its rule is not this report's" not in page
+    assert "Its rule is not this report's" in first_page("--approve", 0.7)
+
+
+def test_without_a_current_model_the_first_page_gives_the_cost_against_boosted_trees(cli, tmp_path):
+    cli("report", "adult", "-o", tmp_path / "r.html")
+    assert "Against Boosted trees, Tuned DP lowers AUC from 0.926 to 0.905" in (tmp_path / "r.html").read_text("utf-8")

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +76,8 @@ def run_trial(workspace: Workspace, population: Dataset, settings: list[Setting]
 def measured(population: Dataset, trial: Arrays, view: View) -> list[GroupMetrics]:
     sample = trial["sample"]
     order = np.argsort(2 * population.group_ids[sample] + population.labels[sample], kind="stable")
-    scores = [Scores(trial[f"scores {arm}"][:, order], population.cells(sample), "sample") for arm in (0, 1)]
+    cells = population.cells(sample)
+    scores = [Scores(trial[f"scores {arm}"][:, order], cells, "sample", is_out_of_fold=True) for arm in (0, 1)]
     return [measure(each, Grouping.by(population.info), view, None) for each in scores]
 
 
@@ -103,10 +103,10 @@ def checks(arms: list[GroupMetrics], truths: list[np.ndarray]) -> Iterator[tuple
 
     auc = uncertainty.change(baseline, private, "auc")
     yield "the change in AUC", auc.low <= means[1]["auc"][-1] - means[0]["auc"][-1] <= auc.high
-    for gap in ("demographic_parity", "equalized_odds"):
+    for gap in ("demographic_parity", "equalized_odds", "auc"):
         before, after = (true_gap(arm, truth, gap) for arm, truth in zip(arms, truths, strict=True))
         change = uncertainty.change(baseline, private, gap_metric(gap))
-        yield f"the change in {GAPS[gap].name}", change.low <= after - before <= change.high
+        yield f"the change in the {GAPS[gap].name} gap", change.low <= after - before <= change.high
 
 
 def true_gap(arm: GroupMetrics, truth: np.ndarray, gap: str) -> float:
@@ -118,15 +118,14 @@ def true_gap(arm: GroupMetrics, truth: np.ndarray, gap: str) -> float:
 def coverage(population: Dataset, trials: list[Arrays]) -> dict[tuple[str, str], list[bool]]:
     """Hold each trial against its own models' truth, and against the setting's over all samples and seeds."""
     found = defaultdict(list)
-    for (rule, view), trial in product(views_of(population).items(), trials):
-        arms, names = measured(population, trial, view), [f"truth {arm} {rule}" for arm in (0, 1)]
-        truths = {
-            "these models": [trial[name] for name in names],
-            "the setting": [np.concatenate([each[name] for each in trials], axis=1) for name in names],
-        }
-        for of_what, truth in truths.items():
-            for kind, holds in checks(arms, truth):
-                found[kind, of_what].append(holds)
+    for rule, view in views_of(population).items():
+        names = [f"truth {arm} {rule}" for arm in (0, 1)]
+        of_setting = [np.concatenate([trial[name] for trial in trials], axis=1) for name in names]
+        for trial in trials:
+            arms = measured(population, trial, view)
+            for of_what, truth in (("these models", [trial[name] for name in names]), ("the setting", of_setting)):
+                for kind, holds in checks(arms, truth):
+                    found[kind, of_what].append(holds)
     return found
 
 

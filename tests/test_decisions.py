@@ -53,7 +53,7 @@ def test_naming_the_other_outcome_gives_the_same_ratios():
         ({"favourable": "negative"}, ["fall in favourable decisions is for Female: share approved", "against them"]),
         (
             {"favourable": "negative", "favourable_name": "released", "unfavourable_name": "held"},
-            ["share released goes from", "share wrongly released (FNR) goes from"],
+            ["share released goes from", "is for Female: share wrongly held (FPR) goes from"],
         ),
     ],
 )

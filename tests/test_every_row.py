@@ -96,7 +96,7 @@ def test_the_main_arms_ship_on_every_row(cli, monkeypatch, name, preset):
 def test_the_overview_offers_every_row_in_one_click():
     app = opened(data="lsac")
     app.button(key="every-row").click().run()
-    assert app.query_params["evaluate_on"] == ["all"]
+    assert app.query_params["evaluate_on"] == "all"
     assert "Measured on all 26,551 rows" in text(app)
     assert not offers(app, "Measure on every row")
     for page in ("pages/Study.py", "pages/Trade-offs.py"):

@@ -60,6 +60,8 @@ class Scores:
     """dpfair trained these runs, and their values are logits. A user's own scores are on any scale."""
     has_outcome: bool = True
     """Without one, every row stands among the negatives, and no metric that needs an outcome is defined."""
+    is_out_of_fold: bool = False
+    """Each run's scores come from several models, which trained on each other's rows."""
     _aucs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, repr=False)
 
     @property

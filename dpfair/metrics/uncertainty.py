@@ -69,7 +69,8 @@ def change(before: GroupMetrics, after: GroupMetrics, metric: str, among: np.nda
     """Return the change in one of ``METRICS_AND_GAPS``, with the basic interval [2d − q97.5, 2d − q2.5].
 
     A range is biased upward, more so in a resample and more for some arms than for others. The basic
-    interval subtracts that bias, where the percentile interval would add it a second time.
+    interval subtracts that bias, where the percentile interval would add it a second time. Out of fold, the basic
+    interval of a gap holds the truth too seldom in simulations, so it is widened to cover the percentile one as well.
     """
     _check_paired(before, after)
     means, resamples = [], []
@@ -80,7 +81,10 @@ def change(before: GroupMetrics, after: GroupMetrics, metric: str, among: np.nda
             observed, resampled = (arm.gap(metric.removesuffix("_gap"), again, among) for again in (False, True))
         means.append(float(defined_mean(observed)))
         resamples.append(_over_runs(resampled, side))
-    high, low = 2 * (means[1] - means[0]) - _tails(resamples[1] - resamples[0])
+    tails = _tails(resamples[1] - resamples[0])
+    high, low = 2 * (means[1] - means[0]) - tails
+    if metric not in METRICS and (before.scores.is_out_of_fold or after.scores.is_out_of_fold):
+        low, high = np.minimum(low, tails[0]), np.maximum(high, tails[1])
     return Change(means[0], means[1], float(low), float(high))
 
 

@@ -63,7 +63,7 @@ def _scores_of(runs: tuple[tuple[Run, ...], ...], test_cells: tuple[tuple[int, i
     cell_of_row = np.concatenate([np.repeat(np.arange(len(each)), each) for each in sizes])
     logits = np.array([np.concatenate([np.asarray(part.logits) for part in parts]) for parts in runs], np.float32)
     in_order = logits.take(np.argsort(cell_of_row, kind="stable"), axis=1)
-    return Scores(in_order, np.sum(sizes, axis=0).reshape(-1, 2), digest)
+    return Scores(in_order, np.sum(sizes, axis=0).reshape(-1, 2), digest, is_out_of_fold=len(sizes) > 1)
 
 
 @lru_cache(maxsize=4)

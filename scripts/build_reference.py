@@ -8,11 +8,11 @@ import shutil
 import time
 
 from dpfair import paths
-from dpfair.data import catalog, splits
+from dpfair.data import catalog
 from dpfair.data.dataset import Dataset
 from dpfair.jobs.runner import Runner
 from dpfair.settings.presets import IMPROVED
-from dpfair.settings.training import DEFAULT_RUNS, run_specs
+from dpfair.settings.training import run_specs
 from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
 from dpfair.study import arm_settings, clipping_rules, protocol
@@ -53,7 +53,7 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
     if improved := REFERENCE.study(info, IMPROVED):
         wanted += protocol.required_runs(improved, with_slider_stops=True)
     for each in filter(None, (study, improved)):
-        wanted += run_specs(arm_settings.shipped_on_every_row(each), DEFAULT_RUNS, splits.PARTS)
+        wanted += arm_settings.shipped_on_every_row(each)
     missing = [spec for spec in dict.fromkeys(wanted) if not REFERENCE.has(info, spec)]
     Runner(local, dataset).ensure_trained(missing)
     for spec in missing:

@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import hashlib
 import re
 import shlex
 import shutil
@@ -60,3 +61,27 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_the_manual_and_the_study_page_name_the_same_departures():
     section = PAGES[ROOT / "docs" / "method.md"].partition("### Departures from the study")[2].partition("\n#")[0]
     assert tuple(" ".join(item.split()) for item in section.split("\n- ")[1:]) == DEPARTURES
+
+
+@pytest.mark.slow
+def test_the_worked_decision_comes_out_as_the_manual_says(cli, tmp_path, monkeypatch, real_data):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(next(real_data.rglob("bank-additional.csv")), ".")
+    look, measure, export, report = commands(ROOT / "docs" / "own-data.md")[:4]
+
+    def middle_aged(arm):
+        assert arm["reference"] == "50 and over"
+        return next(group for group in arm["groups"] if group["group"] == "30 to 49")
+
+    first, second = cli(*look, "--json").json, cli(*measure, "--json").json
+    assert (first["measured_rows"], middle_aged(first)["four_fifths"]) == (824, "unclear")
+    for arm in second["arms"].values():
+        assert (middle_aged(arm)["four_fifths"], middle_aged(arm)["impact_ratio"] < 0.6) == ("below", True)
+    assert not any(change["clear"] for change in second["group_changes"])
+    low = re.search(r"no clear difference to AUC.*interval −([\d.]+) to", cli(*measure).out)[1]
+    assert float(low) < 0.03
+
+    assert "found within ε" in cli(*export).out
+    cli(*report)
+    weights = hashlib.sha256(Path("offer-model/model.safetensors").read_bytes()).hexdigest()
+    assert weights[:16] in Path("offer.html").read_text("utf-8")

@@ -101,12 +101,15 @@ def test_the_table_of_changes():
 
 
 def test_the_table_of_changes_that_can_be_seen():
-    def detectable(dataset, gap):
-        verdict = compared(dataset).verdicts().loc[gap]
+    def detectable(dataset, gap, measure=compared):
+        verdict = measure(dataset).verdicts().loc[gap]
         return round(100 * (verdict["high"] - verdict["low"]) / 2 * (1.96 + 0.84) / 1.96)
 
     parity, odds = ([detectable(name, gap) for name in DATASETS] for gap in ("demographic_parity", "equalized_odds"))
-    assert [list(map(int, row[1:])) for row in table("Points")] == [parity, odds]
+    of_every_row = [
+        [detectable(name, gap, on_every_row) for name in DATASETS] for gap in ("demographic_parity", "equalized_odds")
+    ]
+    assert [list(map(int, row[1:])) for row in table("Points")] == [parity, odds, *of_every_row]
     assert says(README, f"{min(parity)} to {max(parity)} points in parity, or {min(odds)} to {max(odds)} in equalized")
 
 
@@ -166,3 +169,45 @@ def test_what_is_said_of_the_clipping_rules(workspace):
     }
     assert says(RESULTS, f"Of {len(verdicts)} verdicts against `standard`, two are clear")
     assert says(RESULTS, f"costs LSAC a further {-auc_changes['lsac', 'per-group']:.3f} of AUC")
+
+
+def on_every_row(dataset, epsilon=5, **view):
+    arms = [
+        dpfair.train(dataset, private=False, runs=10, evaluate_on="all"),
+        dpfair.train(dataset, epsilon=epsilon, runs=10 if epsilon == 5 else 5, evaluate_on="all"),
+    ]
+    return dpfair.compare(arms, **view)
+
+
+def test_the_table_of_a_groups_smallest_clear_change():
+    def margins(comparison, metric):
+        changes = comparison.group_changes().query("metric == @metric").set_index("group")
+        return 100 * (changes["high"] - changes["low"]) / 2
+
+    rows = []
+    for group, metric in product(("Male · White", "Male · Black"), ("selection_rate", "fnr")):
+        pairs = [(compared(name, matched=True), on_every_row(name, match_selection_rate=True)) for name in DATASETS]
+        rows.append([" → ".join(f"{margins(each, metric)[group]:.1f}" for each in pair) for pair in pairs])
+    assert [row[1:] for row in table("Smallest clear change, in points")] == rows
+
+
+def test_the_table_of_clear_changes_on_every_row():
+    def cell(comparison):
+        clear = comparison.group_changes().query("clear and metric != 'selection_rate'")
+        return str(len(clear))
+
+    assert [row[1:] for row in table("Clear changes")] == [
+        [cell(compared(name, matched=True)) for name in DATASETS],
+        [cell(on_every_row(name, match_selection_rate=True)) for name in DATASETS],
+        [cell(on_every_row(name, 1, match_selection_rate=True)) for name in DATASETS],
+    ]
+    black_men = [
+        on_every_row("lsac", epsilon, match_selection_rate=True)
+        .group_changes()
+        .set_index(["group", "metric"])
+        .loc["Male · Black", "fnr"]
+        for epsilon in (5, 1)
+    ]
+    for each in black_men:
+        change, low, high = (format_change(each[part], is_rate=True) for part in ("change", "low", "high"))
+        assert says(RESULTS, f"{change} points ({low} to {high})")

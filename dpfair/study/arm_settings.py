@@ -5,11 +5,12 @@ from enum import StrEnum
 from itertools import product
 
 from dpfair.data.dataset import DatasetInfo
+from dpfair.data.splits import PARTS
 from dpfair.models.kinds.boosted_trees import BoostedTrees
 from dpfair.settings.network import default_network
 from dpfair.settings.presets import IMPROVED, IMPROVED_CLIP, STUDY, improved_network
 from dpfair.settings.privacy import default_privacy
-from dpfair.settings.training import DEFAULT_RUNS, Setting
+from dpfair.settings.training import DEFAULT_RUNS, RunSpec, Setting, run_specs
 from dpfair.store.records import Study
 
 STUDY_RUNS = 10
@@ -49,9 +50,14 @@ ARM_NAMES = {
 }
 
 
-def runs_of(role: Role, is_out_of_fold: bool = False) -> int:
-    """Return how many runs an arm of a study has. The trees' differ little, and one on every row is five models."""
-    return DEFAULT_RUNS if role is Role.BOOSTED_TREES or is_out_of_fold else STUDY_RUNS
+def runs_of(role: Role, preset: str, is_out_of_fold: bool = False) -> int:
+    """Return how many runs an arm of a study has. Those of the trees differ little.
+
+    On every row a run is five models, so only the pair that the Overview compares keeps all its runs, and only under
+    the study's preset, whose runs differ most.
+    """
+    is_main_pair = preset == STUDY and role in (Role.BASELINE, Role.TUNED_DP)
+    return DEFAULT_RUNS if role is Role.BOOSTED_TREES or (is_out_of_fold and not is_main_pair) else STUDY_RUNS
 
 
 def improved_setting(train_rows: int, private: bool, with_sensitive: bool = True) -> Setting:
@@ -104,10 +110,13 @@ def beyond_the_grid(tuned: Setting) -> Setting:
     return tuned.with_model(epochs=40, batch_size=2048, learning_rate=0.02).with_privacy(clip_norm=3)
 
 
-def shipped_on_every_row(study: Study) -> list[Setting]:
-    """Return the settings that ship with a score for every row: a study's arms, and Tuned DP at ε 1."""
+def shipped_on_every_row(study: Study) -> list[RunSpec]:
+    """Return the models that ship so that every row has a score: of a study's arms, and of Tuned DP at ε 1."""
     arms = study_settings(study)
-    return [*arms.values(), at_epsilon(arms[Role.TUNED_DP], 1.0)]
+    specs = run_specs([at_epsilon(arms[Role.TUNED_DP], 1.0)], DEFAULT_RUNS, PARTS)
+    for role, setting in arms.items():
+        specs += run_specs([setting], runs_of(role, study.preset, is_out_of_fold=True), PARTS)
+    return specs
 
 
 def at_epsilon(setting: Setting, epsilon: float) -> Setting:

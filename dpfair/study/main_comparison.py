@@ -63,9 +63,12 @@ def with_baseline(comparison: Comparison, incumbent: Arm | None, baseline: str) 
 
 def study_arms(store: Store, info: DatasetInfo, study: Study | None, with_sensitive: bool = True) -> list[Arm]:
     """Return the study's three arms, or none if there is no study."""
-    settings = study_settings(study, with_sensitive) if study else {}
+    if not study:
+        return []
+    settings = study_settings(study, with_sensitive)
     return [
-        load_arm(store, info, setting, runs_of(role, info.is_out_of_fold), role) for role, setting in settings.items()
+        load_arm(store, info, setting, runs_of(role, study.preset, info.is_out_of_fold), role)
+        for role, setting in settings.items()
     ]
 
 
@@ -80,8 +83,10 @@ def study_comparison(
 def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int, view: View) -> MainComparison:
     """Return the baseline, the other arms of its preset's study if there is one, the trees, and the user's setting."""
     of_study = study_arms(store, info, store.study(info, setting.preset), setting.with_sensitive)
-    if info.is_out_of_fold and runs > DEFAULT_RUNS:  # more runs narrow an interval only if both arms have them
-        of_study = [load_arm(store, info, arm.setting, runs, arm.role) for arm in of_study if arm.setting]
+    if info.is_out_of_fold:  # more runs narrow an interval only if both arms have them
+        of_study = [
+            load_arm(store, info, arm.setting, max(runs, arm.runs), arm.role) for arm in of_study if arm.setting
+        ]
     arms = list(of_study)
     if not arms:
         defaults = study_for_defaults(store, info, setting.preset)
@@ -98,7 +103,7 @@ def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int
 
 
 def trees_arm(store: Store, info: DatasetInfo, with_sensitive: bool) -> Arm:
-    return load_arm(store, info, trees_setting(with_sensitive), runs_of(Role.BOOSTED_TREES), Role.BOOSTED_TREES)
+    return load_arm(store, info, trees_setting(with_sensitive), DEFAULT_RUNS, Role.BOOSTED_TREES)
 
 
 def default_setting(store: Store, info: DatasetInfo, with_sensitive: bool, preset: str) -> Setting:

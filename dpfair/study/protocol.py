@@ -43,7 +43,7 @@ def required_runs(study: Study, with_slider_stops: bool) -> list[RunSpec]:
     specs = []
     for with_sensitive in (True, False):
         for role, setting in arm_settings.study_settings(study, with_sensitive).items():
-            specs += run_specs([setting], arm_settings.runs_of(role))
+            specs += run_specs([setting], arm_settings.runs_of(role, study.preset))
     if with_slider_stops:
         specs += run_specs(arm_settings.slider_stops(study.winner(private=True, with_sensitive=True)), DEFAULT_RUNS)
     return specs

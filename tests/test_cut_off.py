@@ -16,6 +16,7 @@ from dpfair.engine.random_streams import RandomStreams
 from dpfair.jobs.kinds.export import ExportJob
 from dpfair.jobs.progress import Progress
 from dpfair.privacy.releases import CUT_OFF, CUT_OFF_COUNTS
+from dpfair.sections.exports import described_by_report
 from dpfair.service import datasets, guarantee, settings
 from dpfair.settings.view import View
 from dpfair.store.budgets import receipt_for
@@ -113,3 +114,13 @@ def test_without_a_share_the_stated_threshold_decides(export):
     assert (rule["cut_off"], rule["approve"]) == (0.3, None)
     assert loader["decide"](rows) == [score > 0.3 for score in loader["score"](rows)]
     assert loader["decide"]([]) == []
+
+
+def test_a_cut_off_that_noise_puts_far_off_is_foretold_and_the_report_says_so(export, workspace, dataset, monkeypatch):
+    monkeypatch.setattr(cut_off, "from_noisy_counts", lambda logits, *_: float(np.median(logits)))
+    _, card, _, setting = export(APPROVE, preset="improved", target_epsilon=0.3)
+    assert "points off" in " ".join(guarantee.review_export(workspace, dataset.info, setting, None, APPROVE))
+    assert "The cut-off aims at 80% approved, and gives" in card
+    assert "It misses the share" in described_by_report(
+        guarantee.export_records(workspace, dataset.info, setting), APPROVE
+    )

@@ -151,6 +151,7 @@ def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, t
         "not a legal finding",
         "What could not be determined",
         "None yet",
+        "Its inputs include sex",
         "Signature",
     ):
         assert words in page
@@ -166,3 +167,39 @@ def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, t
 def test_without_a_current_model_the_first_page_gives_the_cost_against_boosted_trees(cli, tmp_path):
     cli("report", "adult", "-o", tmp_path / "r.html")
     assert "Against Boosted trees, Tuned DP lowers AUC from 0.926 to 0.905" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_a_current_models_approvals_stay_approvals_and_its_auc_gets_no_verdict():
+    rows = LOANS.assign(old=np.where(LOANS["old"].rank() <= 2100, "Approved", "Declined"))
+    dataset = dpfair.load(rows, target="default", sensitive="sex", incumbent="old")
+    ours = dpfair.train(dataset, noise=1, epochs=3, evaluate_on="all")
+    comparison = dpfair.compare(ours, favourable="negative", match_selection_rate=True)
+    assert comparison.overall()["favourable_rate"].tolist() == pytest.approx([0.7, 0.7], abs=0.002)
+    assert re.match("Against Current model, .* accuracy .* cannot be compared", comparison.sentences()[0])
+    assert "may be the wrong way round" in dpfair.compare(ours).report()
+
+
+def test_a_current_model_that_runs_the_other_way_is_refused_with_the_way_out():
+    rows = LOANS.assign(old=850 - 500 * LOANS["old"])
+    with pytest.raises(dpfair.DpfairError, match="with --positive no, and leave --favourable out"):
+        dpfair.load(rows, target="default", sensitive="sex", incumbent="old")
+    dpfair.load(rows, target="default", positive="no", sensitive="sex", incumbent="old")
+
+
+def test_approving_the_riskiest_by_mistake_gives_no_all_clear():
+    with pytest.warns(UserWarning, match="every ratio and gain here is the wrong way round"):
+        summary = scored(approve=0.8).report().partition("The detail")[0]
+    assert "may be the wrong way round" in summary
+    assert "clearly above four fifths" not in summary
+
+
+def test_other_scores_for_the_same_rows_are_announced_and_change_the_reports_provenance(cli, loans, tmp_path):
+    def provenance():
+        done = cli("report", *loans, *QUICK, "-o", tmp_path / "r.html")
+        return re.search(r"have the hash \w+", (tmp_path / "r.html").read_text("utf-8"))[0], "other scores" in done.err
+
+    first, again = provenance(), provenance()
+    LOANS.assign(old=LOANS["old"] ** 2).to_csv(loans[0], index=False)
+    changed = provenance()
+    assert first == again != changed
+    assert (first[1], changed[1]) == (False, True)

@@ -125,7 +125,7 @@ def test_decisions_are_audited_by_each_column_and_by_both_with_the_unknowns_coun
     [
         ("Female · White", ["Female · White", "Female", "White"]),
         ("white, FEMALE", ["Female · White", "Female", "White"]),
-        ("Black", ["Male · Black", "Male", "Black"]),
+        ("Male", ["Male · White", "Male", "White"]),
     ],
 )
 def test_a_reference_may_name_a_whole_group_or_one_columns_value(audit, name, references):
@@ -173,3 +173,23 @@ def test_every_page_and_the_report_show_an_audit(workspace):
     views = every_view(data=datasets.add_dataset(workspace, results[0]._dataset).about.name)
     assert "The largest clear fall in favourable decisions is for Female · Black" in text(views["overview"])
     assert table_with(views["overview"], "Impact ratio; hired")[0]["Impact ratio; hired"].startswith("0.54 below")
+
+
+def test_a_small_reference_does_not_hide_what_a_large_one_shows(audit):
+    rows = hiring(Male_White=(864, 1566), Male_Black=(135, 411), Male_Pacific=(14, 23))
+    assert "But that reference has only 23 rows. Against White, 1 group is clearly below: Black" in audit(rows=rows).out
+
+
+def test_to_be_hired_is_favourable_whichever_prediction_is(audit):
+    rows = APPLICANTS.assign(hired=APPLICANTS["hired"].map({"Yes": "Hired", "No": "Rejected"}))
+    rates = [
+        [group["favourable_rate"] for group in audit("--json", "--favourable", side, rows=rows).json["groups"]]
+        for side in ("positive", "negative")
+    ]
+    assert rates[0] == rates[1] == pytest.approx([0.1, 1 / 3, 0.3, 0.5, 0.9])
+
+
+def test_an_all_clear_does_not_pass_over_people_whose_group_is_unknown(audit):
+    printed = audit(rows=hiring(Male_White=(600, 1000), Male_Black=(600, 1000), Male_NA=(200, 1000))).out
+    assert "Every known group with rows enough is clearly above" in printed
+    assert "People with a missing value are clearly below: (missing) (0.33)" in printed

@@ -11,8 +11,9 @@ from dpfair.cli import output
 from dpfair.cli.shared_flags import DataFlags
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import DataError
-from dpfair.service import Workspace, datasets
+from dpfair.service import Workspace, datasets, settings
 from dpfair.settings.reading import ReadingOptions
+from dpfair.settings.view import View
 
 
 def load_or_add_dataset(
@@ -21,9 +22,19 @@ def load_or_add_dataset(
     """Return the dataset that DATA stands for. A file is added to the cache, where jobs find it."""
     if not check_is_file(workspace, flags, reading):
         return datasets.version_to_train_on(workspace, flags.data)
-    dataset = datasets.add_dataset(workspace, import_file(flags, reading, scores))
+    imported = import_file(flags, reading, scores)
+    if datasets.would_change_incumbent(workspace, imported):
+        output.warn("These rows were kept with other scores of a current model. Those no longer stand beside them.")
+    dataset = datasets.add_dataset(workspace, imported)
     output.inform(f"The rows are kept in the cache as {dataset.about.name}; `dpfair data delete` removes them.")
     return dataset.info
+
+
+def resolve_view(info: DatasetInfo, view: View) -> View:
+    """Return the view for these rows, and say which of its flags will have no effect."""
+    if view.approve and (view.match_selection_rate or view.threshold != View.threshold):
+        output.warn("--approve replaces --threshold and --match-selection-rate, so those have no effect.")
+    return settings.resolve_view(info, view)
 
 
 def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOptions) -> bool:

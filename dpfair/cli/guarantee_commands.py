@@ -76,14 +76,14 @@ def export(
         raise SettingError("Give either -o FOLDER, to export a model, or --draft-schema FILE alone.")
     info = data_argument.load_or_add_dataset(workspace, data, reading)
     setting = settings.resolve_setting(workspace, info, changes)
-    view = settings.resolve_view(info, view)
+    view = data_argument.resolve_view(info, view)
     if draft_schema:
         guarantee.save_draft_schema(workspace, info, setting, draft_schema)
         output.say(f"Wrote {draft_schema}. It was read from the data: edit it to what is public before you use it.")
         return
     assert folder
     public = guarantee.read_schema(schema.read_bytes()) if schema else None
-    output.warn(*guarantee.review_export(workspace, info, setting, public))
+    output.warn(*guarantee.review_export(workspace, info, setting, public, view))
     run_job(workspace, guarantee.folder_export_job(info, setting, public, view, folder))
     stored = results.load_setting_alone(workspace, info, setting, DEFAULT_RUNS, view)
     written = guarantee.read_export(folder)

@@ -60,7 +60,7 @@ def train(
     """Show one setting's metrics for each group, training the runs that are not stored."""
     info = data_argument.load_or_add_dataset(workspace, data, reading).measured_on(evaluate_on)
     setting = settings.resolve_setting(workspace, info, changes)
-    view = settings.resolve_view(info, view)
+    view = data_argument.resolve_view(info, view)
     settings.check_baseline(info, baseline or Role.BASELINE)
     comparison = _load_after_training(
         workspace,
@@ -106,7 +106,7 @@ def study(
     """
     info = data_argument.load_or_add_dataset(workspace, data, reading)
     settings.require_trainable(info)
-    view = settings.resolve_view(info, view)
+    view = data_argument.resolve_view(info, view)
     settings.check_baseline(info, baseline)
     if not full and not force:
         _go_back_if_deep_enough(workspace, info, depth, preset)
@@ -156,7 +156,7 @@ def evaluate(
         dataset = datasets.load_dataset(workspace, data.data)
     if dataset is None or dataset.info.is_trainable:
         raise DataError("Give a file, and name its column of scores or decisions with --score.")
-    comparison = results.compare_predictions(dataset, settings.resolve_view(dataset.info, view)).all_arms
+    comparison = results.compare_predictions(dataset, data_argument.resolve_view(dataset.info, view)).all_arms
     names = [arm.name for arm in comparison.arms]
     output.warn(*cautions.all_cautions(comparison))
     if json:
@@ -186,7 +186,7 @@ def report(
     if not file.parent.is_dir() or file.is_dir() or (file.exists() and file.resolve() == Path(data.data).resolve()):
         raise SettingError(f"Cannot write the report to {file}. Name a new file in a folder that exists.")
     info = data_argument.load_or_add_dataset(workspace, data, reading, scores).measured_on(evaluate_on)
-    view = settings.resolve_view(info, view)
+    view = data_argument.resolve_view(info, view)
     settings.check_baseline(info, baseline)
     setting = settings.resolve_setting(workspace, info, changes) if info.is_trainable else None
 

@@ -53,6 +53,8 @@ class About:
     """The one that the dashboard opens the dataset with."""
     incumbent: str = ""
     """The name of the column that holds the current model's score, if there is one."""
+    in_words_of_favour: tuple[str, ...] = ()
+    """The columns of decisions such as Approved and Declined. Their 1 is the favourable decision, whichever that is."""
     favourable: str | None = None
     """This and the two names stand in for those that a view leaves out."""
     favourable_name: str | None = None

@@ -158,7 +158,7 @@ def encode(encoding: Encoding, features: pd.DataFrame) -> Inputs:
 
 @dataclass(frozen=True)
 class Examples:
-    """What an engine trains on. Only the per-group clipping rule reads ``groups``."""
+    """What an engine trains on. Only a constraint and the per-group clipping rule read ``groups``."""
 
     inputs: Inputs
     labels: np.ndarray
@@ -185,8 +185,14 @@ class RawSplit:
     group_count: int
     to_score: pd.DataFrame
     labels_of_codes: Labels
+    sensitive: pd.DataFrame | None = None
 
-    def examples(self, encoding: Encoding) -> Examples:
+    def examples(self, encoding: Encoding, group_by: str | None = None) -> Examples:
+        """Encode the training rows. Their groups are those of one sensitive column, if one is named."""
+        if group_by is not None and self.sensitive is not None:
+            column = self.sensitive[group_by].cat
+            groups = column.codes.to_numpy(np.int64)
+            return Examples(encode(encoding, self.features), self.labels, groups, len(column.categories))
         return Examples(encode(encoding, self.features), self.labels, self.groups, self.group_count)
 
 
@@ -195,7 +201,8 @@ def raw_split(dataset: Dataset, with_sensitive: bool, fold: int | None = None) -
     if features.columns.empty:
         raise DataError(NO_COLUMN_LEFT)
     labels, groups, group_count = dataset.labels[train], dataset.group_ids[train], len(dataset.info.groups)
-    return RawSplit(features.iloc[train], labels, groups, group_count, features.iloc[scored], dataset.labels_of_codes)
+    to_score, sensitive = features.iloc[scored], dataset.sensitive.iloc[train]
+    return RawSplit(features.iloc[train], labels, groups, group_count, to_score, dataset.labels_of_codes, sensitive)
 
 
 def input_features(dataset: Dataset, with_sensitive: bool) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from dpfair.data.encoding import Examples
 from dpfair.engine.layout import Layout
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
-from dpfair.engine.stack import Stack
+from dpfair.engine.stack import AddedSlopes, Stack
 from dpfair.engine.stacked_engine import Trainer, one_thread
 from dpfair.privacy.audit import Audit, Control, lower_bound
 from dpfair.privacy.receipt import Receipt
@@ -41,9 +41,11 @@ class _CanaryStack(Stack):
         super().__init__(*arguments)
         self._real_rows, self._coordinates, self._norm = real_rows, torch.from_numpy(coordinates), norm
 
-    def row_norms(self, rows: np.ndarray, dropout_bits: np.ndarray) -> torch.Tensor:
+    def row_norms(
+        self, rows: np.ndarray, dropout_bits: np.ndarray, added_slopes: AddedSlopes | None = None
+    ) -> torch.Tensor:
         self._canary = torch.from_numpy(rows - self._real_rows)
-        norms = super().row_norms(np.where(rows < self._real_rows, rows, 0), dropout_bits)
+        norms = super().row_norms(np.where(rows < self._real_rows, rows, 0), dropout_bits, added_slopes)
         return norms.where(self._canary < 0, self._norm)
 
     def weighted_sum(self, factors: torch.Tensor) -> None:

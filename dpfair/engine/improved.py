@@ -37,11 +37,12 @@ def fit(
             plan.noise_on(NUMBERS), plan.noise_on(CATEGORIES), plan.threshold_delta, streams.normal
         )
         encoding = with_aliases(private_encoding.find(rows.features, noise), rows.labels_of_codes)
-    examples = rows.examples(encoding)
+    constraint = plan.setting.constraint
+    examples = rows.examples(encoding, constraint.column if constraint else None)
     layout = Layout(examples.inputs.size, plan.setting.network)
     weights = fitting.train(examples, plans, device, on_progress, streams_for)
 
-    if deviation := plan.noise_on(SCORES):
+    if not constraint and (deviation := plan.noise_on(SCORES)):  # it would move the cut-off that was trained for
         added = deviation * streams.normal(calibration.SHAPE)
         for run, logits in zip(weights, fitting.logits_of(layout, weights, examples.inputs, device), strict=True):
             slope, shift = calibration.slope_and_shift(calibration.histogram(logits, rows.labels) + added, deviation)

@@ -121,9 +121,7 @@ def head_forward(a: ndarray, params: ndarray, offset: int, logits: ndarray) -> N
 @kernel
 def head_backward(
     logits: ndarray,
-    labels: ndarray,
-    rows: ndarray,
-    seed_index: ndarray,
+    targets: ndarray,
     params: ndarray,
     offset: int,
     a_sq: ndarray,
@@ -134,7 +132,7 @@ def head_backward(
     for k in range(runs):
         weight = params[k, offset:]
         for r in range(count):
-            slope = ONE / (ONE + np.exp(-logits[k, r])) - labels[rows[seed_index[k], r]]
+            slope = ONE / (ONE + np.exp(-logits[k, r])) - targets[k, r]
             logits[k, r], norm_sq[k, r] = slope, slope * slope * (a_sq[k, r] + ONE)
             for j in range(width):
                 g[k, r, j] = slope * weight[j]

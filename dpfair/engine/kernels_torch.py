@@ -76,17 +76,18 @@ def head_forward(a: Tensor, params: Tensor, offset: int, logits: Tensor) -> None
 
 def head_backward(
     logits: Tensor,
-    labels: Tensor,
-    rows: Tensor,
-    seed_index: Tensor,
+    targets: Tensor,
     params: Tensor,
     offset: int,
     a_sq: Tensor,
     g: Tensor,
     norm_sq: Tensor,
 ) -> None:
-    """Overwrite ``logits`` with the loss's slope at them, and set ``g`` to its gradient at the last activations."""
-    logits.sigmoid_().sub_(labels[rows[seed_index]])
+    """Overwrite ``logits`` with the loss's slope at them, and set ``g`` to its gradient at the last activations.
+
+    The slope is the probability less the target, which is the row's label unless a constraint adds to the slope.
+    """
+    logits.sigmoid_().sub_(targets)
     g.copy_(logits[..., None] * params[:, None, offset:-1])
     norm_sq.copy_(logits.square() * (a_sq + 1))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpfair.privacy.receipt import Receipt
+from dpfair.privacy.receipt import Receipt, split_steps_noise
 from dpfair.privacy.releases import GRADIENTS, Release
 from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import Setting
@@ -49,6 +49,14 @@ class RunPlan:
     @property
     def noise_multiplier(self) -> float:
         return self.releases[0].noise_multiplier if self.releases else 0.0
+
+    @property
+    def noises(self) -> tuple[float, float]:
+        """The steps' noise, divided between their gradients and any counts."""
+        privacy = self.setting.privacy
+        if not privacy:
+            return 0.0, 0.0
+        return split_steps_noise(self.noise_multiplier, privacy.clipping, bool(self.setting.constraint))
 
     def noise_on(self, what: str) -> float:
         """Return the noise multiplier of one release: 0 without privacy, and an error if the receipt lacks it."""

@@ -1,7 +1,7 @@
 """A stack: many networks of one shape in one array, with forward and backward passes that handle all at once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -15,6 +15,8 @@ from dpfair.engine.layout import Layout
 from dpfair.errors import SettingError
 
 _SCORING_ROWS = 512
+AddedSlopes = Callable[[np.ndarray], np.ndarray]
+"""From each run's logit for each row, to what a constraint adds to the loss's slope there."""
 
 
 def kernels_for(device: str) -> ModuleType:
@@ -78,7 +80,9 @@ class Stack:
         self._inputs = self.array(inputs.index), self.array(inputs.value)
         self._labels = self.array(labels.astype(np.float32))
 
-    def row_norms(self, rows: np.ndarray, dropout_bits: np.ndarray) -> torch.Tensor:
+    def row_norms(
+        self, rows: np.ndarray, dropout_bits: np.ndarray, added_slopes: AddedSlopes | None = None
+    ) -> torch.Tensor:
         """Run the forward and backward passes, and return each run's gradient norm for each row.
 
         ``rows`` is shaped (seeds, R), ``dropout_bits`` (blocks, seeds, R, width), and the result (runs, R).
@@ -86,11 +90,12 @@ class Stack:
         kernels, blocks, params, seed_index = self.kernels, self.layout.blocks, self._params, self._seed_index
         self._rows, device_bits = self.array(rows), self.array(dropout_bits)
         buffers = self._forward(self._inputs, self._rows, seed_index, device_bits, self._dropout)
+        targets = self._labels[self._rows[seed_index]]
+        if added_slopes:
+            targets -= self.array(added_slopes(torch.as_tensor(buffers.logits).cpu().numpy()).astype(np.float32))
         kernels.head_backward(
             buffers.logits,
-            self._labels,
-            self._rows,
-            seed_index,
+            targets,
             params,
             self.layout.head,
             buffers.a_sq[-1],

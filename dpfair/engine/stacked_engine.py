@@ -2,24 +2,27 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from dpfair.clipping import RULES, Batch, split_noise
+from dpfair.clipping import RULES, Batch
 from dpfair.data.encoding import Examples
 from dpfair.engine.layout import Layout
+from dpfair.engine.multipliers import Multipliers, steered_groups
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
 from dpfair.engine.stack import Stack
+from dpfair.privacy.steering import fewest_rows_to_steer
 
 
 class Trainer:
     """Trains the planned runs as one stack.
 
-    The runs may differ in seed, learning rate, dropout, clip norm and noise. Runs with the same seed share their
-    batches, dropout and noise; nothing else passes between them.
+    The runs may differ in seed, learning rate, dropout, clip norm, noise and tolerance. Runs with the same seed share
+    their batches, dropout and noise; nothing else passes between them.
     """
 
     def __init__(
@@ -59,9 +62,14 @@ class Trainer:
         if privacy := settings[0].privacy:
             clip_norms = self._column([setting.privacy.clip_norm for setting in settings if setting.privacy])
             self._clip = RULES[privacy.clipping].build(clip_norms)
-            noises = [split_noise(privacy.clipping, plan.noise_multiplier) for plan in plans]
-            self._gradient_noise = self._column([on_gradients for on_gradients, _ in noises])
-            self._count_noise = self._column([on_counts for _, on_counts in noises])
+        self._gradient_noise, self._count_noise = map(self._column, zip(*(plan.noises for plan in plans), strict=True))
+
+        self.multipliers = None
+        if constraints := [setting.constraint for setting in settings if setting.constraint]:
+            self._steered = steered_groups(constraints[0], examples.groups, examples.group_count, examples.labels)
+            noise = np.array([[plan.noises[1]] for plan in plans])
+            fewest = np.array([[fewest_rows_to_steer(each, self.sample_rate, self.steps)] for (each,) in noise])
+            self.multipliers = Multipliers(constraints, examples.group_count, noise, fewest * self.sample_rate)
 
     def train(self, on_progress: OnProgress = ignore_progress) -> None:
         """Take exactly the planned number of steps. Averaging reads no row, and so costs no privacy."""
@@ -100,7 +108,8 @@ class Trainer:
             if self._uses_dropout:
                 dropout_bits[:, position, : len(batch)] = streams.dropout_bits((blocks, len(batch), width))
 
-        norms = self.stack.row_norms(rows, dropout_bits)
+        steer = partial(self._steer, rows[self._seed_index], present[self._seed_index]) if self.multipliers else None
+        norms = self.stack.row_norms(rows, dropout_bits, steer)
         factors, bounds = self.stack.tensor(present[self._seed_index]), None
         if self._clip:
             groups = self.stack.tensor(self._examples.groups[rows][self._seed_index])
@@ -121,6 +130,18 @@ class Trainer:
         else:
             params, grads, rates = view(stack.params), view(stack.grads), view(self._learning_rates.flatten())
             stack.kernels.adam(params, grads, scale, *self._adam_moments, rates, self.steps_taken)
+
+    def _steer(self, rows: np.ndarray, present: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """Return the constraint's slopes, and then release this batch's counts to the multipliers.
+
+        In that order, no row's gradient depends on another row of its batch.
+        """
+        assert self.multipliers
+        groups = self._steered[rows]
+        slopes = self.multipliers.added_slopes(logits, groups)
+        counts = self.stack.tensor(self.multipliers.counts(logits, groups, present).astype(np.float32))
+        self.multipliers.update(self._add_count_noise(counts).cpu().numpy(), self.expected_size)
+        return slopes
 
     def _add_count_noise(self, counts: torch.Tensor) -> torch.Tensor:
         return counts + self._count_noise * self._normal(counts.shape[1])[self.stack.seed_index]

@@ -17,14 +17,14 @@ _MOST_LISTED = 20
 def candidates(info: DatasetInfo, view: View, arm: GroupMetrics) -> np.ndarray:
     """Return a mask of the groups on show that may be the reference.
 
-    A name may fit several, as "Male" does among groups by sex and race. One that fits a single group is followed
-    however small that is.
+    A name that fits some of them, as "Male" does among groups by sex and race, stands for the largest, so that every
+    arm has the same one. A name that fits all, as "Male" does among groups by race, is passed over.
     """
-    usual = arm.usually_counted("favourable_rate") & ~unknown_groups(info, arm.grouping)
-    if not view.reference:
-        return usual
-    named = (named_groups(info, view) @ arm.grouping.membership) > 0
-    return np.asarray(named & usual if (named & usual).any() else named)
+    if view.reference:
+        named = (named_groups(info, view) @ arm.grouping.membership) > 0
+        if not named.all():
+            return np.arange(len(named)) == np.argmax(np.where(named, arm.group_sizes, -1))
+    return np.asarray(arm.usually_counted("favourable_rate") & ~unknown_groups(info, arm.grouping))
 
 
 def unknown_groups(info: DatasetInfo, grouping: Grouping) -> np.ndarray:

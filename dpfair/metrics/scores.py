@@ -1,7 +1,7 @@
 """An arm's scores, the groups they fall in, and the decisions they lead to."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -76,6 +76,11 @@ class Scores:
     def are_decisions(self) -> bool:
         """Whether these are a user's zeros and ones, which have been through a threshold already."""
         return not self.from_dpfair and bool(((self.values == 0) | (self.values == 1)).all())
+
+    @cached_property
+    def opposite(self) -> "Scores":
+        """For decisions, those that select the other rows."""
+        return replace(self, values=1 - self.values, _aucs={})
 
     @cached_property
     def untied_share(self) -> float:

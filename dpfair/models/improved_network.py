@@ -54,7 +54,8 @@ class ImprovedNetworkKind(NetworkKind):
         return super().parameters(_with_knots(info), setting)
 
     def budget_query(self, setting: Setting, train_rows: int) -> BudgetQuery:
-        return replace(super().budget_query(setting, train_rows), shares=SHARES)
+        shares = tuple(share for share in SHARES if not (setting.constraint and share.what == SCORES))
+        return replace(super().budget_query(setting, train_rows), shares=shares)
 
     def export(self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress) -> ExportedModel:
         from dpfair.engine import fitting, improved

@@ -6,6 +6,7 @@ from typing import Any
 
 from dpfair.errors import SettingError
 from dpfair.models.registry import MODEL_KINDS
+from dpfair.settings.constraint import Constraint
 from dpfair.settings.model import Model
 from dpfair.settings.network import Network
 from dpfair.settings.option import Option, options_of
@@ -45,7 +46,7 @@ def _options_of_every_kind() -> dict[str, Option]:
     options: dict[str, Option] = {}
     for name, kind in MODEL_KINDS.items():
         own = _without_defaults(kind.model_type)
-        if taken := own.keys() & {*options, *options_of(Setting), *options_of(Privacy)}:
+        if taken := own.keys() & {*options, *options_of(Setting), *options_of(Privacy), *options_of(Constraint)}:
             raise TypeError(f"The options of {name} need names of their own, since each is a flag: {sorted(taken)}.")
         options |= own
     return options
@@ -57,13 +58,14 @@ MODEL_OPTIONS = {
     **options_of(Setting),
     **_options_of_every_kind(),
 }
-SETTING_OPTIONS = PRIVACY_OPTIONS | MODEL_OPTIONS
+CONSTRAINT_OPTIONS = _without_defaults(Constraint)
+SETTING_OPTIONS = PRIVACY_OPTIONS | MODEL_OPTIONS | CONSTRAINT_OPTIONS
 
 
 def option_values(setting: Setting) -> dict[str, Any]:
     """Return the value of every option that applies to a setting. ``with_changes`` makes the setting from them."""
     values: dict[str, Any] = {PRIVATE.name: bool(setting.privacy), MODEL.name: setting.model.kind}
-    for holder in (setting.privacy, setting.model, setting):
+    for holder in (setting.privacy, setting.model, setting, setting.constraint):
         if holder:
             values |= {name: getattr(holder, name) for name in options_of(type(holder))}
     return values
@@ -76,8 +78,16 @@ def with_changes(start: Setting, changes: SettingChanges, train_rows: int) -> Se
         start,
         model=_changed_model(start.model, given, train_rows),
         privacy=_changed_privacy(start.privacy, given),
+        constraint=_constraint(given),
         **_among(given, Setting),
     )
+
+
+def _constraint(given: SettingChanges) -> Constraint | None:
+    values = _among(given, Constraint)
+    if values and "notion" not in values:
+        raise SettingError("A tolerance, or a column to constrain by, needs a constraint: parity or equal-opportunity.")
+    return Constraint(**values) if values else None
 
 
 def _has_default(name: str) -> bool:
@@ -99,7 +109,7 @@ def _changed_model(model: Model, given: SettingChanges, train_rows: int) -> Mode
     kind = MODEL.checked(given.get(MODEL.name, model.kind))
     if kind != model.kind:
         model = MODEL_KINDS[kind].default(train_rows)
-    applicable = {MODEL.name, *PRIVACY_OPTIONS, *options_of(Setting), *options_of(type(model))}
+    applicable = {MODEL.name, *PRIVACY_OPTIONS, *CONSTRAINT_OPTIONS, *options_of(Setting), *options_of(type(model))}
     if others := [SETTING_OPTIONS[name].label.lower() for name in given if name not in applicable]:
         raise SettingError(f"The model {kind} has no {' or '.join(others)} to set. Leave that out.")
     return replace(model, **_among(given, type(model)))

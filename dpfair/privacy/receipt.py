@@ -3,10 +3,11 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from dpfair.clipping import RULES, split_noise
+from dpfair.clipping import split_noise
 from dpfair.data.private_encoding import threshold
+from dpfair.privacy import steering
 from dpfair.privacy.releases import CATEGORIES, GRADIENTS, NUMBERS, Release
-from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import Setting
 
 LEFT_OUT = {
     "search": "Any search or trial that chose the settings read the training rows without privacy.",
@@ -20,6 +21,12 @@ LEFT_OUT = {
     "rows": "ε protects one training row, taking the others as given. A person with several is protected less.",
 }
 """What a stored run's ε does not cover. An export and the classifier each pick the entries that hold for them."""
+GROUPS_ARE_PUBLIC = "The list of groups is treated as public. Each row's own group is protected with the rest of it."
+
+
+def split_steps_noise(noise_multiplier: float, clipping: str, is_constrained: bool) -> tuple[float, float]:
+    """Return the noise on the gradients, and on the counts of a constraint or a clipping rule; 0 if there are none."""
+    return steering.split_noise(noise_multiplier) if is_constrained else split_noise(clipping, noise_multiplier)
 
 
 @dataclass(frozen=True)
@@ -62,26 +69,42 @@ class Budget:
 
 @dataclass(frozen=True)
 class Receipt(Budget):
-    """What a private run spent. Under a clipping rule with noisy counts, ``noise_multiplier`` is σ_eff."""
+    """What a private run spent. Where its steps also release noisy counts, ``noise_multiplier`` is σ_eff."""
 
     clip_norm: float
     clipping: str
+    is_constrained: bool = False
+    """It was trained towards parity, so each step also released counts by group."""
 
     @classmethod
-    def of(cls, budget: Budget, privacy: Privacy) -> "Receipt":
-        return cls(**vars(budget), clip_norm=privacy.clip_norm, clipping=privacy.clipping)
+    def of(cls, budget: Budget, setting: Setting) -> "Receipt":
+        privacy = setting.privacy
+        assert privacy, "only a private setting has a receipt"
+        is_constrained = bool(setting.constraint)
+        return cls(
+            **vars(budget), clip_norm=privacy.clip_norm, clipping=privacy.clipping, is_constrained=is_constrained
+        )
+
+    @property
+    def noises(self) -> tuple[float, float]:
+        """The steps' noise, divided between their gradients and any counts."""
+        return split_steps_noise(self.noise_multiplier, self.clipping, self.is_constrained)
+
+    @property
+    def left_out(self) -> list[str]:
+        return [*super().left_out, GROUPS_ARE_PUBLIC] if self.is_constrained else super().left_out
 
     @property
     def releases(self) -> tuple[Release, ...]:
         steps, *others = super().releases
-        if RULES[self.clipping].releases_counts:  # they come from the gradients' batch, so the two are one release
-            steps = replace(steps, what="gradients and clipping counts")
+        if self.noises[1]:  # the counts come from the gradients' batch, so the two are one release
+            steps = replace(steps, what=f"gradients and {'group' if self.is_constrained else 'clipping'} counts")
         return steps, *others
 
     def summary(self) -> dict[str, Any]:
         summary = {**super().summary(), "clip_norm": self.clip_norm, "clipping": self.clipping}
-        if RULES[self.clipping].releases_counts:
-            summary["gradient_noise"], summary["count_noise"] = split_noise(self.clipping, self.noise_multiplier)
+        if self.noises[1]:
+            summary["gradient_noise"], summary["count_noise"] = self.noises
         summary["releases"] = [asdict(release) for release in self.releases]
         if self.threshold_delta:
             summary["threshold_delta"] = self.threshold_delta

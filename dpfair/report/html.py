@@ -42,7 +42,7 @@ def _page(subject: overview.Subject, yardstick: Arm | None, exported: Sequence[E
     return environment.get_template("report.html").render(
         title=comparison.info.about.title,
         summary=render(first_page),
-        groups=len(comparison.grouping.names),
+        rows=max((len(block.rows) for block in first_page if isinstance(block, blocks.Table)), default=0),
         body=render(overview.body(subject)),
     )
 

@@ -6,7 +6,7 @@ from dpfair.metrics import quality
 from dpfair.privacy.receipt import LEFT_OUT
 from dpfair.report import TEMPLATES
 from dpfair.report.escaping import for_markdown
-from dpfair.sections import exports, impact, receipts, tables
+from dpfair.sections import captions, exports, impact, receipts, tables
 from dpfair.store.exports import CutOff
 from dpfair.study.comparison import Comparison
 
@@ -21,7 +21,9 @@ def model_card(on_test_rows: Comparison, has_public_encoding: bool, guesses: lis
     assert arm.setting, "an exported model was trained by dpfair"
     metrics = on_test_rows.metrics[arm.name]
     left_out = [LEFT_OUT[key] for key in ("search", "runs", "test_rows", "rows")]
-    left_out.append("The columns' names are treated as public; under per-group clipping, so is the list of groups.")
+    left_out.append(
+        "The columns' names are treated as public; under a constraint or per-group clipping, so is the list of groups."
+    )
     left_out.append(
         "This card and the warnings in summary.json. The outcome's spelling and the groups' names and order come from "
         "all the rows, and a warning may compare this model with other runs."
@@ -32,6 +34,7 @@ def model_card(on_test_rows: Comparison, has_public_encoding: bool, guesses: lis
     return environment.get_template("model_card.md").render(
         about=on_test_rows.info.about,
         setting=arm.setting.describe(),
+        inputs=captions.sensitive_inputs(on_test_rows.info, arm.setting),
         receipt=receipts.receipt_lines(arm.receipt).items if arm.receipt else None,
         public_encoding=has_public_encoding,
         private_encoding=bool(arm.receipt and arm.receipt.covers_encoding),

@@ -1,6 +1,7 @@
 """The small print that stands under several tables and charts."""
 
 from dpfair.data.dataset import DatasetInfo
+from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.store.records import Study
 from dpfair.study.comparison import Comparison
@@ -58,7 +59,8 @@ def rows(info: DatasetInfo) -> str:
     """Say where the rows come from, which were measured, and what is predicted."""
     measured = f"{info.test_rows:,} test rows of {info.rows:,}" if info.train_rows else f"all {info.rows:,} rows"
     if info.is_out_of_fold:
-        measured = f"all {info.rows:,} rows, each scored by models that did not train on it"
+        models = "dpfair's models" if info.about.incumbent else "models"
+        measured = f"all {info.rows:,} rows, each scored by {models} that did not train on it"
     outcome = f"Predicts: {info.about.outcome}" if info.has_outcome else "No outcome is recorded"
     return f"{info.about.source}. Measured on {measured}. {outcome}."
 
@@ -68,9 +70,23 @@ def favourable(comparison: Comparison) -> str:
     terms, info = comparison.view.terms, comparison.info
     if info.has_outcome:
         who = f"“{info.about.outcome}” is {'' if terms.favours_positive else 'not '}predicted"
+    elif comparison.holds_decisions_alone:
+        is_yes = terms.favours_positive or all(arm.favoured for arm in comparison.arms)
+        who = f"the recorded decision is a {'yes' if is_yes else 'no'}"
     else:
-        who = "the score is high or says yes" if terms.favours_positive else "the score is low or says no"
+        who = f"the score is {'high' if terms.favours_positive else 'low'}"
     return f"A person is {terms.favourable} when {who}, and that is taken to be good for them."
+
+
+def sensitive_inputs(info: DatasetInfo, setting: Setting) -> str:
+    """Say whether a model needs a person's group when it decides."""
+    inputs = [column for column in info.sensitive if setting.with_sensitive and column in info.columns]
+    if not inputs:
+        return "No sensitive column is among its inputs, though other columns may stand in for one."
+    return (
+        f"Its inputs include {' and '.join(inputs)}, so it needs each person's group when it decides. In some "
+        "settings, such as lending, the law may forbid that."
+    )
 
 
 def search(info: DatasetInfo, study: Study) -> str:

@@ -6,7 +6,7 @@ from dpfair.metrics import quality, wording
 from dpfair.metrics.definitions import GAPS
 from dpfair.metrics.gap_groups import unmeasured_metrics
 from dpfair.privacy.receipt import delta_warning, too_few_rows
-from dpfair.sections import phrases
+from dpfair.sections import captions, phrases
 from dpfair.settings.view import View
 from dpfair.study import rivals
 from dpfair.study.arm import Arm
@@ -17,6 +17,10 @@ _IF_SCORES_RUN_BACKWARDS = (
     " Check that a higher score stands for the positive outcome. If it stands for the other, as a credit score does "
     "for repaying, make that one the positive value: until then, no comparison with it holds."
 )
+_IF_APPROVALS_RUN_BACKWARDS = (
+    " Its approvals go to those with the unfavourable outcome, so check which one is favourable."
+)
+_FAR_MORE_APPROVED = 0.4
 
 
 def all_cautions(comparison: Comparison) -> list[str]:
@@ -26,7 +30,7 @@ def all_cautions(comparison: Comparison) -> list[str]:
 
 def about_arms(comparison: Comparison) -> list[str]:
     """Return the cautions that come from the arms and the view, each once."""
-    of_the_view = (_collapsed, _partly_measured_gaps, _unmatched, _other_scales)
+    of_the_view = (doubtful_side, _collapsed, _partly_measured_gaps, _unmatched, _other_scales)
     found = [*about_models(comparison), *(caution for check in of_the_view for caution in check(comparison))]
     return list(dict.fromkeys(found))
 
@@ -101,6 +105,8 @@ def about_ranking(comparison: Comparison) -> Iterator[str]:
             )
         elif ranking is quality.PoorRanking.BACKWARDS:
             advice = "" if metrics.scores.from_dpfair else _IF_SCORES_RUN_BACKWARDS
+            if comparison.arm(name).favoured:
+                advice = _IF_APPROVALS_RUN_BACKWARDS
             yield f"{name}: its AUC of {auc} is below the 0.5 of a coin toss, so its scores run the other way.{advice}"
 
 
@@ -139,6 +145,18 @@ def _incumbent(comparison: Comparison) -> Iterator[str]:
             yield f"{arm.name} may have been trained on these rows. If so, it looks better here than on new people."
 
 
+def doubtful_side(comparison: Comparison) -> Iterator[str]:
+    """Warn where far more are approved than have the favourable outcome, as when a default is taken for it."""
+    info, view = comparison.info, comparison.view
+    deserving = view.terms.favourable_rate(sum(positives for _, positives in info.measured_cells) / info.measured_rows)
+    if info.has_outcome and view.approve and view.approve - deserving > _FAR_MORE_APPROVED:
+        yield (
+            f"{100 * view.approve:g}% are {view.terms.favourable}, but only {deserving:.0%} have the outcome that is "
+            f"taken for the favourable one. {captions.favourable(comparison)} If it is not, every ratio and gain here "
+            "is the wrong way round: change the favourable decision."
+        )
+
+
 def _collapsed(comparison: Comparison) -> Iterator[str]:
     (rate,), terms = comparison.shown(["selection_rate"]), comparison.view.terms
     of_whom = "" if terms.are_default else f" {terms.favourable}"
@@ -167,7 +185,10 @@ def _unmatched(comparison: Comparison) -> Iterator[str]:
             metrics = comparison.metrics[name]
             reason = "it holds decisions, not scores" if metrics.scores.are_decisions else "its scores are tied"
             actual = phrases.selects(metrics.mean("selection_rate"), view.terms)
-            yield f"{name} {actual} and not {100 * view.approve:g}%, because {reason}."
+            yield (
+                f"{name} {actual} and not {100 * view.approve:g}%, because {reason}. So its differences from other "
+                f"arms come partly from how many are {view.terms.favourable}."
+            )
     if not view.matches_baseline:
         return
     if comparison.metrics and not comparison.baseline.scores:

@@ -100,10 +100,12 @@ def described_by_report(records: Sequence[ExportRecord], view: View) -> str:
         f"Made on {latest.made}{spent}; the SHA-256 of model.safetensors starts with {latest.weights_sha256[:16]}.",
         decision_rule(rule, is_private=bool(latest.epsilon)),
         f"It is one fresh run of this setting: on its own test rows, its AUC is {format_metric(latest.auc, 'auc')} and "
-        f"{latest.favourable_rate:.1%} are {rule.favourable_name}.",
+        f"{latest.favourable_rate:.1%} are {rule.favourable_name}. Its card has its own ratios.",
     ]
     if not fitting:
         sentences.append("Its rule is not this report's, so the figures on decisions below do not describe it.")
+    elif latest.misses_its_share:
+        sentences.append("It misses the share that it aims at, so the figures on decisions below do not describe it.")
     if len(records) > 1:
         sentences.append(f"This setting was exported {len(records)} times, and each that is released spends ε again.")
     return " ".join(sentences)

@@ -2,7 +2,7 @@
 
 import math
 
-from dpfair.metrics import wording
+from dpfair.metrics import uncertainty, wording
 from dpfair.metrics.definitions import GAPS, format_change
 from dpfair.sections import phrases
 from dpfair.settings.decisions import DecisionTerms
@@ -26,7 +26,21 @@ def cost(findings: Findings) -> str:
         return f"AUC goes {levels}. A verdict takes {MIN_RUNS} runs of each arm."
     effect = {-1: "lowers AUC", 0: "makes no clear difference to AUC:", 1: "raises AUC"}[auc.direction]
     change = f"{phrases.change_size(auc, is_rate=False)} (95% interval {phrases.interval(auc, is_rate=False)})"
+    if not findings.has_comparable_auc:
+        no_verdict = "that of decisions cannot be compared with that of scores"
+        return f"{_accuracy(findings)} AUC goes {levels}, by {change}, but {no_verdict}."
     return f"Against {findings.baseline_name}, {findings.name} {effect} {levels}, a change of {change}."
+
+
+def _accuracy(findings: Findings) -> str:
+    change = uncertainty.change(findings.before, findings.after, "accuracy")
+    effect = {-1: "lowers accuracy", 0: "makes no clear difference to accuracy:", 1: "raises accuracy"}[
+        change.direction
+    ]
+    return (
+        f"Against {findings.baseline_name}, {findings.name} {effect} from {change.before:.1%} to {change.after:.1%}, "
+        f"{phrases.change_with_interval(change, is_rate=True)}."
+    )
 
 
 def gaps_with_outcome(findings: Findings, outcome: GapOutcome) -> str:

@@ -25,14 +25,11 @@ def reference_of(comparison: Comparison, name: str) -> ImpactRatio | None:
     return next((each for each in comparison.impact_ratios[name] if each.is_reference), None)
 
 
-def judged(comparison: Comparison, name: str, side: FourFifths | None = None) -> list[ImpactRatio]:
+def judged(comparison: Comparison, ratios: Sequence[ImpactRatio], side: FourFifths | None = None) -> list[ImpactRatio]:
     """Return the known groups with rows enough, but for the reference, the lowest first; or those on one side."""
-    ratios = [
-        each
-        for each in comparison.impact_ratios[name]
-        if each.is_counted and not each.is_reference and each.group not in comparison.unknown_groups
-    ]
-    return sorted((each for each in ratios if side in (None, each.four_fifths)), key=lambda each: each.ratio)
+    known = [each for each in ratios if each.is_counted and each.group not in comparison.unknown_groups]
+    found = [each for each in known if not each.is_reference and side in (None, each.four_fifths)]
+    return sorted(found, key=lambda each: each.ratio)
 
 
 def finding(comparison: Comparison, name: str, most_listed: int = 4) -> str:
@@ -46,29 +43,45 @@ def finding_by_column(comparison: Comparison, name: str, column: str) -> str:
 
 
 def _finding(comparison: Comparison, name: str, most_listed: int) -> str:
-    terms, reference = comparison.view.terms, reference_of(comparison, name)
+    terms, reference, ratios = comparison.view.terms, reference_of(comparison, name), comparison.impact_ratios[name]
     if not reference:
         return (
             f"there is no reference to hold the groups against: nobody in it is {terms.favourable}, or no group has "
             f"{comparison.view.min_count:,} rows."
         )
-    if not judged(comparison, name):
+    if not judged(comparison, ratios):
         return f"no group besides {reference.group} has rows enough for a ratio to be judged."
     line = f"four fifths of the {wording.in_sentence('favourable_rate', terms)} for {reference.group}"
-    below, unclear = (judged(comparison, name, side) for side in (FourFifths.BELOW, FourFifths.UNCLEAR))
-    if not below and not unclear:
-        return f"every group with rows enough is clearly above {line}."
+    below, unclear = (judged(comparison, ratios, side) for side in (FourFifths.BELOW, FourFifths.UNCLEAR))
+    group = "known group" if comparison.unknown_groups else "group"
     if below:
         sentences = [f"{_groups_are(below)} clearly below {line}: {_listed(below, most_listed)}."]
+    elif unclear:
+        sentences = [f"no {group} is clearly below {line}."]
     else:
-        sentences = [f"no group is clearly below {line}."]
-    if under := [each for each in unclear if each.ratio < FOUR_FIFTHS]:
-        sentences.append(
-            f"{_groups_are(under)} below it as measured, but that could be chance: {_listed(under, most_listed)}."
-        )
-    if over := [each for each in unclear if each not in under]:
-        sentences.append(f"{_groups_are(over)} not clearly above it.")
+        sentences = [f"every {group} with rows enough is clearly above {line}."]
+    if unknown := [each for each in ratios if each.four_fifths is FourFifths.BELOW and each not in below]:
+        sentences.append(f"People with a missing value are clearly below: {_listed(unknown, most_listed)}.")
+    if reference.rows < _SMALL_REFERENCE:
+        sentences += _against_a_large_group(comparison, name, reference, len(below), most_listed)
+    if unclear:
+        sentences.append(f"These could lie on either side: {_listed(unclear, most_listed)}.")
     return " ".join(sentences)
+
+
+def _against_a_large_group(
+    comparison: Comparison, name: str, reference: ImpactRatio, already_below: int, most_listed: int
+) -> list[str]:
+    """A small reference widens every interval, and so can hide what a large one shows."""
+    ratios = comparison.ratios_against_a_large_group(name, _SMALL_REFERENCE)
+    below = judged(comparison, ratios, FourFifths.BELOW)
+    if len(below) <= already_below:
+        return []
+    large = next(each for each in ratios if each.is_reference)
+    return [
+        f"But that reference has only {reference.rows:,} rows. Against {large.group}, {_groups_are(below)} clearly "
+        f"below: {_listed(below, most_listed)}."
+    ]
 
 
 def _groups_are(ratios: Sequence[ImpactRatio]) -> str:
@@ -80,7 +93,7 @@ def _listed(ratios: Sequence[ImpactRatio], most: int) -> str:
 
 
 def about_groups(comparison: Comparison, name: str) -> list[str]:
-    """Say how many people's group is unknown, and warn of a reference that is too small to be a good one."""
+    """Say how many people's group is unknown, and where the reference is small or is not the same for every arm."""
     sentences = []
     if unknown := sum(comparison.unknown_groups.values()):
         column = comparison.view.group_by or " or ".join(comparison.info.sensitive)
@@ -91,6 +104,8 @@ def about_groups(comparison: Comparison, name: str) -> list[str]:
             f"The reference has only {reference.rows:,} rows, so every interval is wide. A larger group can be named "
             "as the reference."
         )
+    if len({found.group for arm in comparison.metrics if (found := reference_of(comparison, arm))}) > 1:
+        sentences.append("Each arm is held against its own most favoured group. To compare their ratios, name one.")
     return sentences
 
 

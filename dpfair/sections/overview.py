@@ -128,7 +128,8 @@ def title(subject: Subject) -> list[Block]:
 def _settings(subject: Subject) -> list[Block]:
     comparison = subject.comparison
     arms = {arm.name: phrases.describe_arm(arm) for arm in comparison.arms}
-    return [Pairs(arms), Note(f"{captions.decisions(comparison.view)}.")]
+    rule = "Decisions: as recorded" if comparison.holds_decisions_alone else captions.decisions(comparison.view)
+    return [Pairs(arms), Note(f"{rule}.")]
 
 
 def _dataset_warnings(subject: Subject) -> list[Block]:
@@ -141,7 +142,10 @@ def _answer(subject: Subject) -> list[Block]:
         blocks += _subheading(subject, findings)
         info = subject.comparison.info
         key = UNSETTLED if info.is_trainable and not info.is_out_of_fold and findings.lacks_rows else ""
-        blocks += [Statement(findings_text.answer(findings), key), Notice(findings_text.rule_dependence(findings))]
+        sentences = findings_text.answer(findings)
+        if subject.on_screen and (subject.comparison.view.approve or subject.comparison.view.reference):
+            sentences.insert(1, impact.finding(subject.comparison, findings.name, most_listed=2))
+        blocks += [Statement(sentences, key), Notice(findings_text.rule_dependence(findings))]
     return blocks
 
 

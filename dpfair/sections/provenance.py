@@ -1,5 +1,6 @@
 """Where a report's numbers come from, and the command that makes the report again."""
 
+import hashlib
 from collections.abc import Collection, Mapping
 from datetime import date
 from importlib import metadata
@@ -27,6 +28,10 @@ def provenance(comparison: Comparison, command: Command | None) -> list[Block]:
         "Seeds": "; ".join([*seeds, "the split and the bootstrap are fixed"]),
         "Written": f"{date.today().isoformat()}, by dpfair {__version__} with {', '.join(libraries)}",
     }
+    for arm in comparison.arms:
+        if arm.column and arm.scores:  # they are no part of the fingerprint
+            digest = hashlib.sha256((arm.favoured or arm.scores).values.tobytes()).hexdigest()[:16]
+            facts[arm.name] = f"The column “{arm.column}”, whose measured scores have the hash {digest}"
     if not command:
         return [Heading("Provenance"), Pairs(facts), Note("These results were put side by side in Python.")]
     return [Heading("Provenance"), Pairs(facts), Note("To make this report again:"), command]

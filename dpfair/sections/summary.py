@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from dpfair.metrics import quality, uncertainty, wording
 from dpfair.metrics.definitions import GAPS, METRICS, format_change, format_metric
+from dpfair.metrics.group_counts import ratio as ratio_of
 from dpfair.metrics.impact import FourFifths
 from dpfair.privacy import risk
 from dpfair.sections import captions, cautions, exports, findings_text, group_changes, impact, phrases, tables
 from dpfair.sections.blocks import Block, Bullets, Cell, Heading, Note, Notice, Pairs, Paragraph, Statement, Table
+from dpfair.settings.view import View
 from dpfair.store.exports import ExportRecord
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
@@ -16,7 +20,7 @@ from dpfair.study.comparison import Comparison
 from dpfair.study.findings import Findings, findings_for
 from dpfair.study.verdicts import GapOutcome, enough_runs
 
-_MOST_GROUPS = 40
+_MOST_GROUPS, _MOST_WITH_SINGLE_COLUMNS = 40, 18
 _COSTS = ("auc", "accuracy", "selection_rate")
 
 
@@ -30,7 +34,7 @@ def build(shown: Comparison, name: str, yardstick: Arm | None, exported: Sequenc
         return [Notice(cautions.all_cautions(comparison))]
     findings = findings_for(comparison, name)
     return [
-        Statement([*_headline(comparison, name), impact.finding(comparison, name, most_listed=2)]),
+        Statement(_headline(comparison, name)),
         Pairs(_facts(comparison, name, exported)),
         Notice(cautions.all_cautions(comparison)),
         *_cost(comparison, name),
@@ -42,7 +46,16 @@ def build(shown: Comparison, name: str, yardstick: Arm | None, exported: Sequenc
 
 
 def _headline(comparison: Comparison, name: str) -> list[str]:
-    """State the cost against the current model or the trees or, where neither has scores, against the baseline."""
+    """State the cost and the four-fifths finding, unless the decisions may be the wrong way round."""
+    rankings = [quality.poor_ranking(arm.scores, arm.grouping) for arm in comparison.metrics.values()]
+    if quality.PoorRanking.BACKWARDS in rankings or any(cautions.doubtful_side(comparison)):
+        return ["The decisions may be the wrong way round. Settle the warning below before relying on this page."]
+    incumbent = [arm.name for arm in comparison.arms if arm.role is Role.INCUMBENT and arm.name != name]
+    return [*_cost_sentence(comparison, name), *(impact.finding(comparison, each, 2) for each in (name, *incumbent))]
+
+
+def _cost_sentence(comparison: Comparison, name: str) -> list[str]:
+    """Hold the arm against the current model or the trees or, where neither has scores, against the baseline."""
     for other in (comparison.yardstick, comparison.baseline):
         if other and other.scores and other.name != name and comparison.info.has_outcome:
             return [findings_text.cost(Findings(replace(comparison, arms=[other, comparison.arm(name)]), name))]
@@ -51,26 +64,31 @@ def _headline(comparison: Comparison, name: str) -> list[str]:
 
 def _facts(comparison: Comparison, name: str, exported: Sequence[ExportRecord]) -> dict[str, str]:
     arm = comparison.arm(name)
-    facts = {"Model": f"{name}: {phrases.describe_arm(arm)}.", "Privacy": _privacy(arm)}
-    facts["Decision"] = f"{phrases.capitalised(comparison.view.describe_rule())}. {captions.favourable(comparison)}"
+    inputs = captions.sensitive_inputs(comparison.info, arm.setting) if arm.setting else ""
+    facts = {"Model": f"{name}: {phrases.describe_arm(arm)}. {inputs}", "Privacy": _privacy(arm, comparison.view)}
+    rule = "as recorded" if comparison.holds_decisions_alone else comparison.view.describe_rule()
+    facts["Decision"] = f"{phrases.capitalised(rule)}. {captions.favourable(comparison)}"
     if arm.setting:
         facts["Export"] = exports.described_by_report(exported, comparison.view)
     return facts
 
 
-def _privacy(arm: Arm) -> str:
+def _privacy(arm: Arm, view: View) -> str:
     if arm.declared_epsilon:
         return f"ε {arm.declared_epsilon:g} is declared by the model's maker. dpfair has not checked it."
     if not arm.receipt:
         return "None: it was trained without a guarantee." if arm.setting else "None is known for these scores."
     right = risk.out_of_a_hundred(risk.best_guess(arm.receipt))
     found = risk.out_of_a_hundred(float(risk.hit_rate(arm.receipt, false_alarms=0.01)))
-    encoding = "" if arm.receipt.covers_encoding else ", its encoding unless it is exported with a schema"
+    not_covered = ["the choice of settings", "the figures in this report"]
+    if not arm.receipt.covers_encoding:
+        not_covered.append("its encoding unless it is exported with a schema")
+        if view.approve:
+            not_covered.append("an export's cut-off")
     return (
         f"ε = {arm.receipt.epsilon:.3g} at δ = {arm.receipt.delta:g}. Asked at even odds whether a person was in the "
         f"training data, the best possible attacker is right at most {right} times in 100. One who wrongly accuses 1 "
-        f"outsider in 100 finds at most {found} in 100 members. ε does not cover the choice of settings{encoding}, or "
-        "the figures in this report."
+        f"outsider in 100 finds at most {found} in 100 members. Outside ε are {phrases.join_with_and(not_covered)}."
     )
 
 
@@ -85,7 +103,11 @@ def _cost(comparison: Comparison, name: str) -> list[Block]:
         if other != name:
             changes = {metric: uncertainty.change(theirs, ours, metric) for metric in metrics}
             is_judged = enough_runs(theirs, ours)
-            rows.append([f"Against {other}", *(_cost_cell(*each, is_judged) for each in changes.items())])
+            cells = [_cost_cell(*each, is_judged) for each in changes.items()]
+            if theirs.scores.are_decisions != ours.scores.are_decisions:
+                cells[0] = Cell("not comparable")
+            is_plain = comparison.arm(other).role is Role.BASELINE
+            rows.append([Cell(f"Against {other}", ["(no privacy)"] if is_plain else []), *cells])
     return [
         Heading("What it costs"),
         Table.of(["", *(tables.term(metric, terms) for metric in metrics)], rows),
@@ -115,8 +137,7 @@ def _calibration(calibration: quality.Calibration | None) -> str:
 
 def _groups(comparison: Comparison, name: str, findings: Findings | None) -> list[Block]:
     by_column = [Paragraph(impact.finding_by_column(comparison, name, each)) for each in comparison.single_columns]
-    ratios = comparison.impact_ratios[name]
-    listed = [at for at, each in enumerate(ratios) if each.is_counted or each.is_reference]
+    ratios, listed = comparison.impact_ratios[name], _judged(comparison, name)
     note = impact.how_to_read(comparison)
     if findings:
         terms = comparison.view.terms
@@ -126,20 +147,32 @@ def _groups(comparison: Comparison, name: str, findings: Findings | None) -> lis
     if len(listed) > _MOST_GROUPS:
         listed = sorted(sorted(listed, key=lambda at: ratios[at].ratio)[:_MOST_GROUPS])
         note += f" These are the {_MOST_GROUPS} lowest ratios; the detail has all."
-    return [_group_table(comparison, name, findings, listed), *by_column, Note(note)]
+    table = _group_table(comparison, name, listed)
+    alone = [comparison.grouped_by(column) for column in comparison.single_columns]
+    if len(listed) + sum(len(each.grouping.names) for each in alone) <= _MOST_WITH_SINGLE_COLUMNS:
+        first_rows = [row for each in alone for row in _group_table(each, name, _judged(each, name)).rows]
+        table = Table(table.header, [*first_rows, *table.rows])
+        note += " Each column alone, and their combinations, have a reference of their own." if alone else ""
+    return [table, *by_column, Note(note)]
 
 
-def _group_table(comparison: Comparison, name: str, findings: Findings | None, groups: Sequence[int]) -> Table:
-    terms, names = comparison.view.terms, list(comparison.metrics)
-    header = ["Group", "Rows", wording.label("favourable_rate", terms), *(f"Ratio: {each}" for each in names)]
+def _judged(comparison: Comparison, name: str) -> list[int]:
+    return [at for at, each in enumerate(comparison.impact_ratios[name]) if each.is_counted or each.is_reference]
+
+
+def _group_table(comparison: Comparison, name: str, groups: Sequence[int]) -> Table:
+    terms, names, findings = comparison.view.terms, list(comparison.metrics), findings_for(comparison, name)
+    header: list[Cell | str] = ["Group", "Rows", *(Cell("Ratio", [each]) for each in names)]
+    header.append(Cell(wording.label("favourable_rate", terms), [name]))
     rows = []
     for group in groups:
         ratio = comparison.impact_ratios[name][group]
-        row: list[Cell | str] = [ratio.group, f"{ratio.rows:,}", f"{ratio.favourable_rate:.1%}"]
+        row: list[Cell | str] = [ratio.group, f"{ratio.rows:,}"]
         row += [impact.cell(comparison.impact_ratios[each][group], with_interval=each == name) for each in names]
+        row.append(f"{ratio.favourable_rate:.1%}")
         rows.append(row + (_changes(findings, ratio.group) if findings else []))
     if findings:
-        header += [f"Change in share {terms.favourable}", "Other clear changes"]
+        header += [Cell("Its change", ["in points"]), "Other clear changes"]
     return Table.of(header, rows)
 
 
@@ -152,7 +185,8 @@ def _changes(findings: Findings, group: str) -> list[Cell | str]:
         if changes["direction"][metric]
     ]
     terms = findings.comparison.view.terms
-    return [group_changes.cell(changes.loc[findings.rate], findings.rate, terms, with_levels=False), ", ".join(others)]
+    change = group_changes.cell(changes.loc[findings.rate], findings.rate, terms, with_levels=False)
+    return [replace(change, text=change.text.removesuffix(" points")), ", ".join(others)]
 
 
 def _undetermined(comparison: Comparison, name: str, findings: Findings | None) -> Iterator[str]:
@@ -160,10 +194,13 @@ def _undetermined(comparison: Comparison, name: str, findings: Findings | None) 
     if small := [each.group for each in comparison.impact_ratios[name] if not each.is_counted]:
         count = phrases.count_of(len(small), "group")
         yield f"Anything about {count} with under {view.min_count:,} measured rows: {phrases.some_of(small)}."
-    if unclear := [each.group for each in impact.judged(comparison, name, FourFifths.UNCLEAR)]:
+    if unclear := [
+        each.group for each in impact.judged(comparison, comparison.impact_ratios[name], FourFifths.UNCLEAR)
+    ]:
         count = phrases.count_of(len(unclear), "group")
         yield f"The side of the four-fifths line for {count}: {phrases.some_of(unclear)}."
     yield from impact.about_groups(comparison, name)
+    yield from _single_runs(comparison, name)
     if findings:
         yield from _unclear_changes(findings)
     if not info.has_outcome:
@@ -174,6 +211,19 @@ def _undetermined(comparison: Comparison, name: str, findings: Findings | None) 
     if info.is_trainable and not info.is_out_of_fold:
         yield "Only a fifth of the rows was measured. Measuring every row would about halve the intervals."
     yield "Whether the model suits people unlike those measured, and whether their records are true."
+
+
+def _single_runs(comparison: Comparison, name: str) -> Iterator[str]:
+    """The ratios are those of an average run, and what is released is one run."""
+    ratios, by_run = comparison.impact_ratios[name], comparison.metrics[name].values("favourable_rate")
+    above = [ratios.index(each) for each in impact.judged(comparison, ratios, FourFifths.ABOVE)]
+    if len(by_run) > 1 and above:
+        reference = [each.is_reference for each in ratios].index(True)
+        lowest = np.nanmin(ratio_of(by_run[:, above], by_run[:, [reference]]))
+        yield (
+            f"What a single released run would do. The ratios are means over {len(by_run)} runs; among the groups that "
+            f"are above the line, the lowest in any one run is {impact.written(lowest)}."
+        )
 
 
 def _unclear_changes(findings: Findings) -> Iterator[str]:

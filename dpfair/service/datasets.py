@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.download import Download
@@ -129,6 +131,15 @@ def add_dataset(workspace: Workspace, dataset: Dataset) -> Dataset:
     dataset = replace(dataset, about=replace(dataset.about, **kept))
     datasets.save(workspace, dataset)
     return dataset
+
+
+def would_change_incumbent(workspace: Workspace, dataset: Dataset) -> bool:
+    """Say whether the same rows are kept with scores of a current model that adding these would replace or remove."""
+    name = dataset.about.name
+    earlier = stored_version(workspace, name)
+    if not (earlier and earlier.about.incumbent and is_available(workspace, name)):
+        return False
+    return not np.array_equal(np.asarray(load_dataset(workspace, name).incumbent), np.asarray(dataset.incumbent))
 
 
 def has_results(workspace: Workspace, info: DatasetInfo) -> bool:

@@ -14,7 +14,7 @@ from dpfair.jobs.kinds.audit import AUDITS
 from dpfair.jobs.kinds.export import ExportJob
 from dpfair.privacy.audit import Audit
 from dpfair.privacy.receipt import Budget, Receipt, too_few_rows
-from dpfair.privacy.releases import BudgetQuery
+from dpfair.privacy.releases import CUT_OFF, BudgetQuery
 from dpfair.settings.presets import IMPROVED
 from dpfair.settings.privacy import SAMPLE_RATE, STEPS, Privacy
 from dpfair.settings.training import Setting
@@ -23,6 +23,8 @@ from dpfair.store import budgets, datasets, exports, files
 from dpfair.store.exports import Export, ExportRecord
 from dpfair.store.workspace import Workspace
 from dpfair.study.arm import Arm
+
+_NOTABLE_SHARE = 0.02
 
 
 def compute_budget(sample_rate: float, steps: int, privacy: Privacy) -> Budget:
@@ -53,13 +55,17 @@ def read_schema(content: bytes) -> Schema:
     return schemas.parse(content)
 
 
-def review_export(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> list[str]:
+def review_export(
+    workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None, view: View
+) -> list[str]:
     """Return what the operator should know before spending ε, or raise the error that would stop the export."""
     found = []
     finds_encoding = setting.preset == IMPROVED and schema is None
     receipt = budgets.receipt_for(workspace.store, setting, info.train_rows) if finds_encoding else None
     if receipt and (warning := too_few_rows(receipt, info.train_rows, len(info.columns))):
         found.append(f"{warning} A schema of public ranges and categories would spend nothing on it.")
+    if view.approve and setting.privacy and setting.preset == IMPROVED:
+        found += _about_cut_off(workspace, info, setting, has_schema=schema is not None)
     if not datasets.is_available(workspace, info.about.name) or (schema is None and info.about.name in CATALOG):
         return found
     dataset = datasets.load(workspace, info.about.name)
@@ -73,6 +79,18 @@ def review_export(workspace: Workspace, info: DatasetInfo, setting: Setting, sch
             "To cover it, state those reading options and bands, and confirm the columns with a public schema."
         )
     return found
+
+
+def _about_cut_off(workspace: Workspace, info: DatasetInfo, setting: Setting, has_schema: bool) -> list[str]:
+    receipt = budgets.receipt_for(workspace.store, setting, info.train_rows, has_schema, finds_cut_off=True)
+    assert receipt, "the setting is private"
+    error = next(each.noise_multiplier for each in receipt.releases if each.what == CUT_OFF) / info.train_rows
+    if error <= _NOTABLE_SHARE:
+        return []
+    return [
+        f"With so few rows at this ε, noise may put the share approved some {100 * min(error, 0.5):.0f} points off. A "
+        "threshold that you state needs no noise."
+    ]
 
 
 def draft_schema(workspace: Workspace, info: DatasetInfo, setting: Setting) -> bytes:

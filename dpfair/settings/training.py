@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dpfair.clipping import STANDARD_RULE
+from dpfair.clipping import RULES, STANDARD_RULE
 from dpfair.errors import SettingError
+from dpfair.settings.constraint import Constraint
 from dpfair.settings.model import Model
 from dpfair.settings.network import Network
 from dpfair.settings.option import HasOptions, Option, option_field
@@ -54,6 +55,7 @@ class Setting(HasOptions):
         choices=PRESETS,
         noun="The preset",
     )
+    constraint: Constraint | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,6 +72,14 @@ class Setting(HasOptions):
             raise SettingError(
                 f"The Opacus engine has standard clipping only; {self.privacy.clipping} needs the stacked one."
             )
+        if self.constraint and (self.preset != IMPROVED or self.engine != "stacked"):
+            raise SettingError(
+                "Only the Improved network, in dpfair's own engine, can be trained towards parity.",
+                remedy='Add --preset improved, or preset="improved" in Python.',
+                remedy_on_page="Choose it in the sidebar.",
+            )
+        if self.constraint and self.privacy and RULES[self.privacy.clipping].releases_counts:
+            raise SettingError(f"A constraint cannot be combined with {self.privacy.clipping} clipping. Leave one out.")
 
     @property
     def network(self) -> Network:
@@ -82,7 +92,8 @@ class Setting(HasOptions):
     def shape(self) -> tuple[object, ...]:
         """What settings must have in common to be trained together as one stack."""
         clipping = self.privacy.clipping if self.privacy else None
-        return self.model.shape, clipping, self.with_sensitive, self.engine, self.preset
+        constraint = replace(self.constraint, tolerance=0) if self.constraint else None
+        return self.model.shape, clipping, self.with_sensitive, self.engine, self.preset, constraint
 
     def with_model(self, **changes: Any) -> "Setting":
         """Return this setting with some of its model's hyperparameters changed."""
@@ -97,6 +108,8 @@ class Setting(HasOptions):
         parts = [self.privacy.describe() if self.privacy else "no privacy", self.model.describe()]
         if self.preset == IMPROVED:
             parts[1] = f"improved network, {parts[1]}"
+        if self.constraint:
+            parts.append(self.constraint.describe())
         if not self.with_sensitive:
             parts.append("sensitive columns not among the inputs")
         if self.engine == "opacus":

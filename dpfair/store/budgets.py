@@ -28,13 +28,13 @@ def receipt_for(
         query = replace(query, shares=tuple(share for share in query.shares if share.what not in (NUMBERS, CATEGORIES)))
     if finds_cut_off:
         query = replace(query, shares=(*query.shares, _CUT_OFF_SHARE))
-    return Receipt.of(budget_for(store, query), setting.privacy)
+    return Receipt.of(budget_for(store, query), setting)
 
 
 def stored_receipt(store: Store, setting: Setting, train_rows: int) -> Receipt | None:
     """Return a private setting's receipt if the accountant's answer is stored, and otherwise None."""
     budget = store.budget(kind_of(setting).budget_query(setting, train_rows))
-    return Receipt.of(budget, setting.privacy) if budget and setting.privacy else None
+    return Receipt.of(budget, setting) if budget and setting.privacy else None
 
 
 def budget_for(store: Store | None, query: BudgetQuery) -> Budget:

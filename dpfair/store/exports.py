@@ -71,6 +71,7 @@ class ExportRecord:
     """This and the favourable rate are the exported model's own, on its own test rows."""
     favourable_rate: float
     cut_off: CutOff
+    misses_its_share: bool
 
 
 def records(store: Store, info: DatasetInfo, setting: Setting) -> list[ExportRecord]:

@@ -13,6 +13,7 @@ from dpfair.models.options import MODEL
 from dpfair.models.registry import MODEL_KINDS
 from dpfair.privacy.receipt import Budget
 from dpfair.privacy.releases import Release
+from dpfair.settings.constraint import Constraint
 from dpfair.settings.network import Network
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import RunSpec, Setting
@@ -52,8 +53,10 @@ def setting_to_json(setting: Setting) -> Json:
         "privacy": _flat(setting.privacy, _PRIVACY_FIELDS) if setting.privacy else None,
         "with_protected": setting.with_sensitive,
         "engine": setting.engine,
-        **_later_fields(setting, ("model", "privacy", "with_sensitive", "engine")),
+        **_later_fields(setting, ("model", "privacy", "with_sensitive", "engine", "constraint")),
     }
+    if setting.constraint:
+        stored["constraint"] = _flat(setting.constraint, ("notion", "tolerance"))
     if isinstance(setting.model, Network):
         stored["network"] = _flat(setting.model, _NETWORK_FIELDS)
     else:  # "network" stays, as null, so that a release that knows only networks takes the entry for a newer one's
@@ -68,6 +71,8 @@ def setting_from_json(stored: Mapping[str, Any]) -> Setting:
     model = dict(rest.pop("model", None) or {"kind": Network.kind, **network})
     model_type = MODEL_KINDS[MODEL.checked(model.pop("kind"))].model_type
     with_sensitive = rest.pop("with_protected")
+    if "constraint" in rest:
+        rest["constraint"] = Constraint(**rest["constraint"])
     return Setting(model_type(**model), Privacy(**privacy) if privacy else None, with_sensitive, **rest)
 
 
@@ -87,6 +92,8 @@ def budget_to_json(budget: Budget) -> Json:
         del stored["other_releases"]
     if not budget.threshold_delta:
         del stored["threshold_delta"]
+    if not stored.get("is_constrained", True):
+        del stored["is_constrained"]
     return stored
 
 

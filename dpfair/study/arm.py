@@ -1,6 +1,6 @@
 """An arm's results: the stored runs of one setting, or one column of a user's own scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from operator import attrgetter
 
@@ -34,6 +34,14 @@ class Arm:
     """What a user says that their own model spent. dpfair cannot check it."""
     column: str = ""
     """For the current model, the column that holds its scores."""
+    favoured: Scores | None = None
+    """For a column in words such as Approved, 1 for each favourable decision. ``scores`` follow from it."""
+
+    def favouring(self, favours_positive: bool) -> "Arm":
+        """Return the arm in which an approval is a predicted yes or, if yes is bad for the person, a predicted no."""
+        if not self.favoured:
+            return self
+        return replace(self, scores=self.favoured if favours_positive else self.favoured.opposite)
 
 
 def load_arm(
@@ -71,10 +79,11 @@ def prediction_arms(dataset: Dataset) -> tuple[Arm, ...]:
     """Return one arm for each score column of a table of predictions."""
     info, (_, rows) = dataset.info, dataset.split()
     cells = np.array(info.test_cells)
-    return tuple(
-        Arm(str(name), Scores(column.to_numpy()[None, rows], cells, info.test_digest, False, info.has_outcome))
-        for name, column in dataset.features.items()
-    )
+    arms = []
+    for name, column in dataset.features.items():
+        scores = Scores(column.to_numpy()[None, rows], cells, info.test_digest, False, info.has_outcome)
+        arms.append(Arm(str(name), scores, favoured=scores if name in info.about.in_words_of_favour else None))
+    return tuple(arms)
 
 
 @lru_cache(maxsize=4)
@@ -84,4 +93,6 @@ def incumbent_arm(dataset: Dataset, info: DatasetInfo) -> Arm | None:
         return None
     values = dataset.incumbent[None, dataset.measured_rows(info)]
     scores = Scores(values, np.array(info.measured_cells), info.measured_digest, from_dpfair=False)
-    return Arm(ARM_NAMES[Role.INCUMBENT], scores, role=Role.INCUMBENT, column=dataset.about.incumbent)
+    column = dataset.about.incumbent
+    favoured = scores if column in dataset.about.in_words_of_favour else None
+    return Arm(ARM_NAMES[Role.INCUMBENT], scores, role=Role.INCUMBENT, column=column, favoured=favoured)

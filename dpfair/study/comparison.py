@@ -49,6 +49,9 @@ class Comparison:
     improved: Sequence[Arm] = ()
     """For a selected arm of the study's network, the improved Baseline and an improved arm that spends no more."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "arms", [arm.favouring(self.view.terms.favours_positive) for arm in self.arms])
+
     @property
     def baseline(self) -> Arm:
         return self.arms[0]
@@ -124,6 +127,18 @@ class Comparison:
             name: impact_ratios(arm, reference_group.candidates(self.info, self.view, arm))
             for name, arm in self.metrics.items()
         }
+
+    def ratios_against_a_large_group(self, name: str, fewest_rows: int) -> list[ImpactRatio]:
+        """Return an arm's ratios against the most favoured of the candidates with so many rows."""
+        arm = self.metrics[name]
+        return impact_ratios(
+            arm, reference_group.candidates(self.info, self.view, arm) & (arm.group_sizes >= fewest_rows)
+        )
+
+    @property
+    def holds_decisions_alone(self) -> bool:
+        """Whether every arm is a column of decisions, which no threshold or share changes."""
+        return all(arm.scores and arm.scores.are_decisions for arm in self.arms)
 
     @cached_property
     def unknown_groups(self) -> dict[str, int]:

@@ -101,6 +101,11 @@ class Findings:
     def verdicts(self) -> dict[str, Verdict]:
         return judge(self.before, self.after)
 
+    @property
+    def has_comparable_auc(self) -> bool:
+        """Decisions have a lower AUC than the scores that they were cut from, so the two cannot be compared."""
+        return self.before.scores.are_decisions == self.after.scores.are_decisions
+
     @cached_property
     def auc(self) -> Change:
         return uncertainty.change(self.before, self.after, "auc")

@@ -35,7 +35,7 @@ class MainComparison:
     @property
     def extra_arms(self) -> dict[str, Arm]:
         """Every arm but the baseline and the selected one, by its role or, for a user's own scores, its position."""
-        others = [arm for arm in self.all_arms.arms[1:] if arm is not self.selected_arm]
+        others = [arm for arm in self.all_arms.arms[1:] if arm.name != self.selected_arm.name]
         return {str(arm.role or position): arm for position, arm in enumerate(others)}
 
     @property

@@ -36,7 +36,7 @@ def offer_export(viewer: Viewer, info: DatasetInfo, setting: Setting, runs: int,
             key="draft-schema",
         )
     schema = guarantee.read_schema(upload.getvalue()) if upload else None
-    render.draw(viewer, Notice(guarantee.review_export(viewer.workspace, info, setting, schema)))
+    render.draw(viewer, Notice(guarantee.review_export(viewer.workspace, info, setting, schema, rule)))
     explanation = (
         "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
         "can rebuild. Each model that you release spends ε again. It will decide as the sidebar says: "

@@ -68,6 +68,8 @@ def _draw_rule(info: DatasetInfo, view: View) -> None:
         placeholder="Such as 80",
         help=APPROVE.help,
     )
+    if view.approve and view.approve < 0.01:
+        st.caption(f"That is {1000 * view.approve:g} in 1,000. For {10_000 * view.approve:g}%, type that number.")
 
 
 def _draw_terms(view: View) -> None:

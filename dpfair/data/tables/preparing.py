@@ -55,10 +55,15 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     for name in recipe.scores:
         with _noted_in(problems):
             features[name] = scores.read(table, name, goal, recipe.positive, warnings)
+    positive = goal.positives[0] if goal else recipe.positive
+    of_models = [*recipe.scores, *filter(None, [recipe.incumbent])]
+    in_words_of_favour = tuple(name for name in of_models if scores.is_in_words_of_favour(table, name, positive))
     incumbent = None
-    if recipe.incumbent:
+    if recipe.incumbent and goal:
         with _noted_in(problems):
             incumbent = scores.read(table, recipe.incumbent, goal, recipe.positive, warnings)
+            if not in_words_of_favour:
+                scores.check_direction(incumbent, recipe.incumbent, goal)
     for name, kind in inputs.items():
         with _noted_in(problems):
             features[name] = table.numbers(name, kind) if kind in PARSERS else groups.categories(table.labels(name))
@@ -72,7 +77,15 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     parsed: dict[str, ColumnType] = {name: "date" if types[name] == "date" else "number" for name in numeric}
     origin = _origin(table, recipe, rules, parsed, inputs, left_out)
     dataset = Dataset(
-        About(slug(title), title, source, outcome, group_names=group_names, incumbent=recipe.incumbent or ""),
+        About(
+            slug(title),
+            title,
+            source,
+            outcome,
+            group_names=group_names,
+            incumbent=recipe.incumbent or "",
+            in_words_of_favour=in_words_of_favour,
+        ),
         pd.DataFrame(features),
         labels,
         sensitive,

@@ -1,11 +1,14 @@
 """A column of a model's scores, or of its decisions."""
 
+import math
+
 import numpy as np
+import pandas as pd
 
 from dpfair.data.matching import as_number, key
 from dpfair.data.tables import words
 from dpfair.data.tables.table import Table
-from dpfair.data.tables.target import DECISIONS, TRUTH, Target, evident
+from dpfair.data.tables.target import DECISIONS, TRUTH, WORDS_OF_FAVOUR, Target, evident
 from dpfair.data.tables.target import read as read_target
 from dpfair.errors import DataError
 
@@ -20,9 +23,39 @@ def read(table: Table, name: str, target: Target | None, positive: str | None, w
     if (missing := np.isnan(scores)).any():
         raise DataError(
             f"The score {words.quoted(name)} is missing in {words.counted(int(missing.sum()), 'row')}, the "
-            f"first on {table.where(int(missing.argmax()))}. Fill in or remove those rows."
+            f"first on {table.where(int(missing.argmax()))}. Remove those rows, or fill them in: the worst score "
+            "counts them as declined."
         )
     return scores
+
+
+def is_in_words_of_favour(table: Table, name: str, positive: str | None) -> bool:
+    """Whether a column says approved or declined, and was read with 1 for approved.
+
+    ``positive`` is the value that was taken for yes, if the column is read in the target's values or as a target.
+    """
+    if len(table.columns[name].values) > 2 or table.types[name] != "category":
+        return False
+    keys = [key(value) for value in table.values(name)]
+    return WORDS_OF_FAVOUR.issuperset(keys) and key(positive or "") not in {
+        each for each in keys if not DECISIONS[each]
+    }
+
+
+def check_direction(scores: np.ndarray, name: str, target: Target) -> None:
+    """Refuse a current model whose scores clearly run against the target, since it would approve the worst."""
+    positives, negatives = int(target.labels.sum()), int((target.labels == 0).sum())
+    ranks = pd.Series(scores).rank().to_numpy()
+    auc = (ranks[target.labels == 1].mean() - (positives + 1) / 2) / negatives
+    if auc < 0.5 - max(0.05, 2 * math.sqrt((len(scores) + 1) / (12 * positives * negatives))):
+        other = target.negatives[0]
+        raise DataError(
+            f"The current model's score {words.quoted(name)} is lower where {target.name} is {target.positives[0]} "
+            f"(AUC {auc:.2f}), as a credit score is for those who default. A higher score must stand for the positive "
+            "value.",
+            remedy=f"Make the other outcome the positive one, with --positive {other}, and leave --favourable out.",
+            remedy_on_page=f"Choose {other} as the value that means yes.",
+        )
 
 
 def _without_outcome(table: Table, name: str, positive: str | None, warnings: list[str]) -> np.ndarray | None:

@@ -23,6 +23,9 @@ TRUTH = {word: truth for pair in _YES_NO.split() for word, truth in zip(pair.spl
 DECISIONS = {word: truth for pair in _PAIRS for word, truth in zip(pair, (1, 0), strict=True)}
 """Those, and words such as approved (1) and denied (0)."""
 
+WORDS_OF_FAVOUR = frozenset(f"{_GRANTING} {_REFUSING}".split()) - {"selected"}
+"""Those that say what is good for the person, whichever outcome is predicted."""
+
 _NAME_IT = {
     "remedy": "Name the positive one with --positive, or with positive= in Python.",
     "remedy_on_page": "Pick the value that means yes.",

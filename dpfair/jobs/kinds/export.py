@@ -84,6 +84,7 @@ class ExportJob(DatasetJob):
             auc=metrics.mean("auc"),
             favourable_rate=metrics.mean("favourable_rate"),
             cut_off=rule,
+            misses_its_share=bool(misses_its_share(on_test_rows, rule)),
         )
         with suppress(StoreError):  # the export is whole, and to fail now would have it made a second time
             exports.add_record(workspace.store, studied.info, self.setting, record)

@@ -1,14 +1,17 @@
-"""The Privacy page: the guarantee in plain terms, its receipt, an audit of it, and a model that may be released."""
+"""The Privacy page: the guarantee in plain terms, whom it protects, its receipt, an audit, and a model to release."""
 
 import streamlit as st
 
 from dpfair.data.dataset import DatasetInfo
+from dpfair.jobs.kinds.attack import AttackJob
 from dpfair.jobs.kinds.audit import AuditJob
+from dpfair.privacy.membership import PAIRS
 from dpfair.privacy.receipt import Receipt, delta_warning
-from dpfair.sections import attacker, audits, page_parts, receipts
+from dpfair.sections import attacker, audits, exposure, page_parts, phrases, receipts
 from dpfair.sections.blocks import Heading, Note, Notice, Statement
 from dpfair.service import guarantee
 from dpfair.settings.training import Setting
+from dpfair.study.exposure import Attack
 from dpfair.ui import buttons, frame, release, render
 from dpfair.ui.context import Viewer
 
@@ -25,6 +28,20 @@ def draw_attack_bounds(viewer: Viewer, info: DatasetInfo, receipt: Receipt) -> N
     render.draw(viewer, attacker.WHO_THE_ATTACKER_IS)
 
 
+def draw_exposure(viewer: Viewer, attack: Attack) -> None:
+    render.draw(viewer, Heading("Who is exposed?"))
+    if attack.missing:
+        explanation = (
+            f"The attack trains {2 * PAIRS} models on halves of the rows, and tries to tell who was in each. Not "
+            f"attacked yet: {phrases.join_with_and([arm.name for arm in attack.missing])}."
+        )
+        buttons.offer_job(
+            viewer, attack.info, "Run the attack", AttackJob(attack.info.about.name, attack.settings), explanation
+        )
+    if attack.bound:
+        render.draw(viewer, *exposure.blocks(attack, attack.bound))
+
+
 def draw_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
     render.draw(
         viewer,
@@ -38,6 +55,9 @@ def draw_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
 
 def draw_audit(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
     render.draw(viewer, Heading("Is the privacy real?"))
+    if setting.constraint:
+        render.draw(viewer, Note("The audit tests this setting's step on gradients, without the constraint."))
+        setting = setting.unconstrained
     audit = guarantee.load_audit(viewer.workspace, info, setting)
     if audit:
         render.draw(viewer, Statement(audits.audit_sentences(audit)))
@@ -65,6 +85,8 @@ with frame.page(frame.Page.PRIVACY) as page:
         receipt = guarantee.receipt_of(page.workspace, page.info, page.selected_arm)
         if setting and receipt:
             draw_attack_bounds(page.viewer, page.info, receipt)
+            if page.attack:
+                draw_exposure(page.viewer, page.attack)
             draw_receipt(page.viewer, setting, receipt)
             draw_audit(page.viewer, page.info, setting)
             if page.viewer.may_train:

@@ -139,7 +139,7 @@ def draw_threshold_and_curves(viewer: Viewer, comparison: Comparison) -> None:
 with frame.page(frame.Page.TRADE_OFFS) as page:
     title, trainable = st.container(), page.selection.trainable
     tab, _ = widgets.tabs("tradeoff", TRAINED_TAB_LABELS | OTHER_TAB_LABELS if trainable else OTHER_TAB_LABELS)
-    if tab is not Tab.THRESHOLD:
+    if tab in TRAINED_TAB_LABELS:
         page = components.keep_to_test_rows(page)
     with title:
         render.draw(page.viewer, *page_parts.title(page.info, "the trade-offs"))
@@ -152,6 +152,4 @@ with frame.page(frame.Page.TRADE_OFFS) as page:
     elif tab is Tab.THRESHOLD:
         draw_threshold_and_curves(page.viewer, page.shown)
     else:
-        if trainable:
-            remedies.draw_clipping_rules(page.viewer, page.info, trainable, page.selection.view)
-        remedies.draw_group_thresholds(page.viewer, page.shown, page.selected_arm)
+        remedies.draw(page)

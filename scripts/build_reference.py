@@ -6,16 +6,20 @@ Training goes through the local cache, so an interrupted build resumes. Weights 
 import argparse
 import shutil
 import time
+from itertools import product
 
 from dpfair import paths
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset
+from dpfair.jobs.kinds.attack import AttackJob
+from dpfair.jobs.progress import Progress
 from dpfair.jobs.runner import Runner
-from dpfair.settings.presets import IMPROVED
-from dpfair.settings.training import run_specs
+from dpfair.settings.constraint import NOTIONS, Constraint
+from dpfair.settings.presets import IMPROVED, PRESETS
+from dpfair.settings.training import DEFAULT_RUNS, run_specs
 from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
-from dpfair.study import arm_settings, clipping_rules, protocol
+from dpfair.study import arm_settings, clipping_rules, exposure, protocol, remedies
 
 DEPTH = "screened"
 REFERENCE = Store(paths.REFERENCE)
@@ -54,12 +58,31 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
         wanted += protocol.required_runs(improved, with_slider_stops=True)
     for each in filter(None, (study, improved)):
         wanted += arm_settings.shipped_on_every_row(each)
+    if improved:
+        for with_sensitive, notion in product((True, False), NOTIONS):
+            start = improved.winner(private=True, with_sensitive=with_sensitive)
+            wanted += run_specs(remedies.tolerance_stops(start, Constraint(notion)), DEFAULT_RUNS)
     missing = [spec for spec in dict.fromkeys(wanted) if not REFERENCE.has(info, spec)]
     Runner(local, dataset).ensure_trained(missing)
     for spec in missing:
         run = local.run(info, spec)
         assert run, f"{spec} went missing from the local cache"
         REFERENCE.save_run(info, run)
+
+
+def add_missing_attacks(workspace: Workspace, dataset: Dataset) -> None:
+    """Attack and ship the boosted trees, and each preset's Baseline and Tuned DP at ε 1 and 5."""
+    info, settings = dataset.info, [arm_settings.trees_setting(with_sensitive=True)]
+    for study in filter(None, (REFERENCE.study(info, preset) for preset in PRESETS)):
+        baseline, tuned = (study.winner(private, with_sensitive=True) for private in (False, True))
+        settings += [baseline, tuned, arm_settings.at_epsilon(tuned, 1.0)]
+    job = AttackJob(info.about.name, tuple(settings))
+    job.run(workspace, Progress(job.plan(workspace)))
+    for setting in settings:
+        if not REFERENCE.setting_result(info, exposure.TOPIC, setting):
+            result = workspace.store.setting_result(info, exposure.TOPIC, setting)
+            assert result, f"the attack on {setting} went missing from the local cache"
+            REFERENCE.save_setting_result(info, exposure.TOPIC, setting, result)
 
 
 if __name__ == "__main__":
@@ -74,4 +97,5 @@ if __name__ == "__main__":
         if not REFERENCE.study(rows.info, IMPROVED):
             replace_improved_searches(workspace.local_store, rows)
         add_missing_runs(workspace.local_store, rows)
+        add_missing_attacks(workspace, rows)
         print(f"{name}: {(time.monotonic() - started) / 60:.1f} minutes", flush=True)

@@ -1,6 +1,7 @@
 """``dpfair.train``: the runs of one setting, from the cache or newly trained."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -20,10 +21,21 @@ from dpfair.settings.network import Network
 from dpfair.settings.option import options_of
 from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import DEFAULT_RUNS, RUNS, Setting
+from dpfair.settings.view import View
 from dpfair.study.arm_settings import ARM_NAMES, Role
 
 _HARDWARE_OPTIONS = options_of(Hardware)
-_OPTIONS = [*SETTING_OPTIONS.values(), _HARDWARE_OPTIONS["jobs"], _HARDWARE_OPTIONS["device"], EVALUATE_ON]
+_RULE_OPTIONS = [
+    replace(options_of(View)["approve"], help="With a constraint, the share to approve that it is trained for."),
+    replace(options_of(View)["favourable"], help="With a constraint, which prediction is the favourable decision."),
+]
+_OPTIONS = [
+    *SETTING_OPTIONS.values(),
+    *_RULE_OPTIONS,
+    EVALUATE_ON,
+    _HARDWARE_OPTIONS["jobs"],
+    _HARDWARE_OPTIONS["device"],
+]
 
 
 @takes_options(_OPTIONS)
@@ -76,7 +88,12 @@ def train(
     workspace = Workspace.from_environment()
     info = _info_of(workspace, dataset).measured_on(given.get(EVALUATE_ON.name, EVALUATE_ON.default))
     private = PRIVATE.checked(changes.get(PRIVATE.name, PRIVATE.default))
-    setting = settings.resolve_setting(workspace, info, changes, from_baseline=not private)
+    rule = View(approve=given.get("approve"), favourable=given.get("favourable"))
+    setting = settings.resolve_setting(workspace, info, changes, settings.resolve_view(info, rule), not private)
+    if rule != View() and not setting.constraint:
+        raise ArgumentError(
+            "Without a constraint, approve= and favourable= do not change training. Give them to compare."
+        )
     name, role = _name_and_role(setting, name)
     if missing := results.load_arm(workspace, info, setting, runs).missing:
         loaded = dataset if isinstance(dataset, Dataset) else datasets.load_dataset(workspace, dataset)
@@ -112,6 +129,8 @@ def _name_and_role(setting: Setting, given_name: str | None) -> tuple[str, Role 
     if given_name:
         return str(given_name), None
     is_improved = setting.preset == IMPROVED
+    if setting.constraint:
+        return f"{setting.constraint.notion}, {setting.privacy.describe() if setting.privacy else 'no privacy'}", None
     if setting.privacy:
         return ("improved, " if is_improved else "") + setting.privacy.describe(), None
     if is_improved:

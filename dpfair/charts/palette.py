@@ -32,6 +32,7 @@ _BY_ROLE = {
     Role.BASELINE_DP: _TRIANGLE,
     Role.BOOSTED_TREES: _CROSS,
     Role.INCUMBENT: _WEDGE,
+    Role.UNCONSTRAINED: _TRIANGLE,
 }
 SERIES_MARKS: dict[str, Mark] = {STUDY: _DIAMOND, IMPROVED: _SQUARE, Role.BASELINE: _CIRCLE, Role.BOOSTED_TREES: _CROSS}
 """For the charts against ε, which draw each preset as a line."""

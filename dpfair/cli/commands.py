@@ -18,6 +18,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "report": result_commands.report,
     "budget": guarantee_commands.budget,
     "audit": guarantee_commands.audit,
+    "attack": guarantee_commands.attack,
     "export": guarantee_commands.export,
     "bench": bench.bench,
 }

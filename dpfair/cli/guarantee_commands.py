@@ -1,4 +1,4 @@
-"""The commands about the privacy guarantee itself: budget, audit and export."""
+"""The commands about the privacy guarantee itself: budget, audit, attack and export."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,10 +8,20 @@ import typer
 
 from dpfair.cli import data_argument, output
 from dpfair.cli.run_job import run_job
-from dpfair.cli.shared_flags import DataFlags, DecisionFlags, Force, Json, ReadingFlags, SettingFlags
+from dpfair.cli.shared_flags import (
+    DataFlags,
+    DecisionFlags,
+    Force,
+    HardwareFlags,
+    Json,
+    ReadingFlags,
+    SettingFlags,
+    ViewFlags,
+)
 from dpfair.errors import SettingError
+from dpfair.jobs.kinds.attack import AttackJob
 from dpfair.jobs.kinds.audit import AuditJob
-from dpfair.sections import audits, exports, receipts
+from dpfair.sections import audits, exports, exposure, receipts
 from dpfair.sections.blocks import Note, Paragraph, Statement
 from dpfair.service import Workspace, guarantee, results, settings
 from dpfair.settings.privacy import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Privacy
@@ -59,6 +69,38 @@ def audit(
         output.show(subject, Statement(audits.audit_sentences(result)), Note(audits.AUDIT_LIMITS))
 
 
+def attack(
+    workspace: Workspace,
+    data: DataFlags,
+    reading: ReadingFlags,
+    changes: SettingFlags,
+    view: ViewFlags,
+    hardware: HardwareFlags,
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Attack Baseline, boosted trees and a private setting, to see which groups they give away."""
+    info = data_argument.load_or_add_dataset(workspace, data, reading)
+    view = data_argument.resolve_view(info, view)
+    setting = settings.resolve_setting(workspace, info, changes, view)
+    main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, view)
+    found = results.load_attack(workspace, main)
+    if not found:
+        raise SettingError("The attack sets a private setting beside those without privacy. Leave out --no-privacy.")
+    if force or found.missing:
+        run_job(workspace, AttackJob(info.about.name, found.settings, force, hardware))
+        found = results.load_attack(workspace, main)
+    assert found, "the setting is private"
+    assert found.bound, "the job has just stored it"
+    if json:
+        output.show_json(exposure.as_json(found, found.bound))
+    else:
+        subject = Paragraph(f"{info.about.title}: {setting.describe()}")
+        output.show(
+            subject, Statement(exposure.sentences(found, found.bound)), exposure.table(found), Note(exposure.LIMITS)
+        )
+
+
 def export(
     workspace: Workspace,
     data: DataFlags,
@@ -75,8 +117,8 @@ def export(
     if (folder is None) == (draft_schema is None) or (draft_schema and schema):
         raise SettingError("Give either -o FOLDER, to export a model, or --draft-schema FILE alone.")
     info = data_argument.load_or_add_dataset(workspace, data, reading)
-    setting = settings.resolve_setting(workspace, info, changes)
     view = data_argument.resolve_view(info, view)
+    setting = settings.resolve_setting(workspace, info, changes, view)
     if draft_schema:
         guarantee.save_draft_schema(workspace, info, setting, draft_schema)
         output.say(f"Wrote {draft_schema}. It was read from the data: edit it to what is public before you use it.")

@@ -59,8 +59,8 @@ def train(
 ) -> None:
     """Show one setting's metrics for each group, training the runs that are not stored."""
     info = data_argument.load_or_add_dataset(workspace, data, reading).measured_on(evaluate_on)
-    setting = settings.resolve_setting(workspace, info, changes)
     view = data_argument.resolve_view(info, view)
+    setting = settings.resolve_setting(workspace, info, changes, view)
     settings.check_baseline(info, baseline or Role.BASELINE)
     comparison = _load_after_training(
         workspace,
@@ -188,7 +188,7 @@ def report(
     info = data_argument.load_or_add_dataset(workspace, data, reading, scores).measured_on(evaluate_on)
     view = data_argument.resolve_view(info, view)
     settings.check_baseline(info, baseline)
-    setting = settings.resolve_setting(workspace, info, changes) if info.is_trainable else None
+    setting = settings.resolve_setting(workspace, info, changes, view) if info.is_trainable else None
 
     load = partial(results.load_comparison, workspace, info, setting, runs, view, baseline)
     keys = _extra_arm_keys(load(), extra_arms)
@@ -197,7 +197,8 @@ def report(
         needed.append(Role.BOOSTED_TREES)  # for the first page
     _load_after_training(workspace, lambda: load().showing(needed), hardware)
     comparison = load().showing(keys)
-    results.save_report(html.report_on(load(), keys, guarantee.export_records(workspace, info, setting)), file)
+    exported, attack = guarantee.export_records(workspace, info, setting), results.load_attack(workspace, load())
+    results.save_report(html.report_on(load(), keys, exported, attack), file)
     output.inform(f"Wrote {file}")
     if json:
         output.show_json(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from dpfair.cli.typer_adapter import OptionGroup
-from dpfair.models.options import MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
+from dpfair.models.options import CONSTRAINT_OPTIONS, MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.measuring import BASELINE, EVALUATE_ON
 from dpfair.settings.option import options_of
@@ -16,7 +16,8 @@ from dpfair.settings.view import View
 
 _OWN_FILE = "Your own file"
 
-SettingFlags = Annotated[SettingChanges, OptionGroup(dict, {"Privacy": PRIVACY_OPTIONS, "Model": MODEL_OPTIONS})]
+_SETTING_PANELS = {"Privacy": PRIVACY_OPTIONS, "Model": MODEL_OPTIONS, "Training towards parity": CONSTRAINT_OPTIONS}
+SettingFlags = Annotated[SettingChanges, OptionGroup(dict, _SETTING_PANELS)]
 ViewFlags = Annotated[View, OptionGroup(View, {"View": options_of(View)})]
 _EXPORTED_VIEW = {name: option for name, option in options_of(View).items() if name != "match_selection_rate"}
 DecisionFlags = Annotated[View, OptionGroup(View, {"Decisions, and the card's groups": _EXPORTED_VIEW})]

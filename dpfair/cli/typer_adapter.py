@@ -18,7 +18,7 @@ class OptionGroup:
 
     build: Callable[..., Any]
     """Takes every option's value, by its name."""
-    panels: Mapping[str | None, Mapping[str, Option]]
+    panels: Mapping[str, Mapping[str, Option]]
     """The options, under the headings that ``--help`` lists them by."""
 
 

@@ -224,6 +224,18 @@ class Dataset:
         """Return the dataset with one of its five parts as the test rows."""
         return replace(self, held_out=splits.parts(self.labels, self._is_test) == part) if part else self
 
+    def scoring_all(self, trained_on: np.ndarray) -> "Dataset":
+        """Return a dataset whose test rows are all of these, and whose training rows are copies of those in a mask."""
+        rows = np.concatenate([np.arange(len(self.labels)), np.flatnonzero(trained_on)])
+        return Dataset(
+            self.about,
+            self.features.iloc[rows],
+            self.labels[rows],
+            self.sensitive.iloc[rows],
+            held_out=np.arange(len(rows)) < len(self.labels),
+            labels_of_codes=self.labels_of_codes,
+        )
+
     def measured_rows(self, info: DatasetInfo) -> np.ndarray:
         """Return the positions of the rows that an arm has scores for, in the order of those scores."""
         rows = np.concatenate([self.holding_out(part).split()[1] for part in range(info.parts)])

@@ -136,7 +136,17 @@ def gap_metric(gap: str) -> str:
     return f"{gap}_gap"
 
 
-METRICS_AND_GAPS: dict[str, Metric | Gap] = {**METRICS, **{gap_metric(name): gap for name, gap in GAPS.items()}}
+EQUAL_OPPORTUNITY_GAP = "equal_opportunity"
+"""It is shown beside a constraint alone. Which rate it is about depends on the favourable outcome."""
+METRICS_AND_GAPS: dict[str, Metric | Gap] = {
+    **METRICS,
+    **{gap_metric(name): gap for name, gap in GAPS.items()},
+    gap_metric(EQUAL_OPPORTUNITY_GAP): Gap(
+        "equal opportunity",
+        "The range over groups of the share of favourable decisions, among people with the favourable outcome.",
+        ("fnr",),
+    ),
+}
 """Every number that sums up a whole arm: each metric over everyone, and each gap."""
 GAP_METRICS = tuple(map(gap_metric, GAPS))
 SUMMARY_METRICS = ("auc", "selection_rate", *GAP_METRICS)
@@ -149,7 +159,7 @@ WITHOUT_OUTCOME = ("selection_rate", "favourable_rate", "demographic_parity_gap"
 
 def is_in_points(metric: str) -> bool:
     """Say whether one of ``METRICS_AND_GAPS`` is a difference of two rates, and so is in percentage points."""
-    return metric in GAP_METRICS and METRICS_AND_GAPS[metric].is_rate
+    return metric not in METRICS and METRICS_AND_GAPS[metric].is_rate
 
 
 def format_metric(value: float, metric: str) -> str:

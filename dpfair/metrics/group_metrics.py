@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dpfair.metrics.definitions import GAPS, METRICS
+from dpfair.metrics.definitions import EQUAL_OPPORTUNITY_GAP, GAPS, METRICS
 from dpfair.metrics.group_counts import GroupCounts, ResampledGroupCounts, ratio
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.settings.decisions import DecisionTerms
@@ -97,13 +97,19 @@ class GroupMetrics:
         """Return the mean over runs of one of ``METRICS_AND_GAPS``."""
         return float(defined_mean(self.per_run(name)))
 
+    def metrics_of(self, gap: str) -> tuple[str, ...]:
+        """Return the metrics whose ranges make a gap."""
+        if gap == EQUAL_OPPORTUNITY_GAP:
+            return ("fnr",) if self.terms.favours_positive else ("fpr",)
+        return GAPS[gap].metrics
+
     def gap(self, name: str, resampled: bool = False, among: np.ndarray | bool = True) -> np.ndarray:
         """Return a gap for each run, over the counted groups that are also in the mask ``among``.
 
         ``resampled`` gives it for each bootstrap resample too, over the groups that counted on the original rows.
         """
         group_counts = self.resampled if resampled else self.group_counts
-        ranges = [spread(METRICS[key].value(group_counts), self.counted(key) & among) for key in GAPS[name].metrics]
+        ranges = [spread(METRICS[key].value(group_counts), self.counted(key) & among) for key in self.metrics_of(name)]
         return np.fmax.reduce(ranges)
 
     @cached_property

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from dpfair.metrics.definitions import GAPS, METRICS
+from dpfair.metrics.definitions import METRICS
 from dpfair.metrics.group_counts import ratio
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean, spread
 from dpfair.metrics.resampling import run_weights
@@ -168,7 +168,7 @@ def _variance(arm: GroupMetrics, metric: str, value: np.ndarray, count: np.ndarr
 def gap_expected_by_chance(arm: GroupMetrics, gap: str) -> float:
     """Return the gap's mean size if all groups were alike and differed by sampling noise alone."""
     generator, ranges = np.random.default_rng(2), []
-    for metric in GAPS[gap].metrics:
+    for metric in arm.metrics_of(gap):
         shared, counts = arm.mean(metric), arm.counts(metric).mean(axis=0).round().astype(int)
         shape = _SIMULATIONS, len(counts)
         if math.isnan(shared):

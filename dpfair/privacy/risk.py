@@ -24,3 +24,9 @@ def hit_rate(budget: Budget, false_alarms: np.ndarray | float) -> np.ndarray:
 def out_of_a_hundred(bound: float) -> int:
     """Return a bound on a chance as a count out of 100, rounded up so that it is still a bound."""
     return math.ceil(100 * bound - 1e-9)
+
+
+def best_auc(budget: Budget) -> float:
+    """Return the highest AUC of any attack: the area under ``hit_rate``, taken from above."""
+    false_alarms = np.linspace(0, 1, 2001)[1:]
+    return float(hit_rate(budget, false_alarms).mean())

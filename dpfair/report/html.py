@@ -15,17 +15,20 @@ from dpfair.sections.provenance import report_command
 from dpfair.store.exports import ExportRecord
 from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
+from dpfair.study.exposure import Attack
 from dpfair.study.main_comparison import MainComparison
 
 _CHART_WIDTH = 560
 _FONT_SIZE = 13
 
 
-def report_on(main: MainComparison, extra_arms: Collection[str], exported: Sequence[ExportRecord]) -> str:
+def report_on(
+    main: MainComparison, extra_arms: Collection[str], exported: Sequence[ExportRecord], attack: Attack | None
+) -> str:
     """Return the report on what the Overview shows with these extra arms, and the command that makes it again."""
     comparison, selected = main.showing(extra_arms), main.selected_arm.name
     featured = (*(arm.name for arm in comparison.arms if arm.name != selected), selected)
-    subject = overview.Subject(comparison, featured, overview.Medium.REPORT, report_command(main, extra_arms))
+    subject = overview.Subject(comparison, featured, overview.Medium.REPORT, report_command(main, extra_arms), attack)
     return _page(subject, main.all_arms.yardstick, exported)
 
 

@@ -30,7 +30,7 @@ def all_cautions(comparison: Comparison) -> list[str]:
 
 def about_arms(comparison: Comparison) -> list[str]:
     """Return the cautions that come from the arms and the view, each once."""
-    of_the_view = (doubtful_side, _collapsed, _partly_measured_gaps, _unmatched, _other_scales)
+    of_the_view = (doubtful_side, other_rule, _collapsed, _partly_measured_gaps, _unmatched, _other_scales)
     found = [*about_models(comparison), *(caution for check in of_the_view for caution in check(comparison))]
     return list(dict.fromkeys(found))
 
@@ -155,6 +155,17 @@ def doubtful_side(comparison: Comparison) -> Iterator[str]:
             f"taken for the favourable one. {captions.favourable(comparison)} If it is not, every ratio and gain here "
             "is the wrong way round: change the favourable decision."
         )
+
+
+def other_rule(comparison: Comparison) -> Iterator[str]:
+    """Warn where an arm is looked at under another decision rule than its constraint was trained for."""
+    for arm in comparison.arms:
+        constraint = arm.setting.constraint if arm.setting else None
+        if constraint and not constraint.holds_under(comparison.view):
+            yield (
+                f"The constraint holds only at the rule that it was trained for: {constraint.describe_rule()}. This "
+                f"view decides by another ({comparison.view.describe_rule()}), under which the gap may come back."
+            )
 
 
 def _collapsed(comparison: Comparison) -> Iterator[str]:

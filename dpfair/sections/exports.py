@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dpfair.metrics.definitions import format_metric
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
-from dpfair.sections import cautions
+from dpfair.sections import cautions, constraint
 from dpfair.sections.blocks import Block, Note, Notice, Paragraph
 from dpfair.settings.decisions import POSITIVE
 from dpfair.settings.presets import IMPROVED
@@ -20,7 +20,13 @@ CUT_OFF_NOT_COVERED = "ε does not cover the cut-off, which was read from the tr
 
 def about_model(on_test_rows: Comparison) -> list[str]:
     """Return the cautions about a freshly trained model, which also go on its card."""
-    return [*cautions.about_arms(on_test_rows), *cautions.about_probabilities(on_test_rows)]
+    # An export's own cut-off is the rule that its constraint was trained for, though it is looked at as a threshold.
+    needless = set(cautions.other_rule(on_test_rows))
+    found = [each for each in cautions.about_arms(on_test_rows) if each not in needless]
+    for arm in on_test_rows.arms:
+        if arm.scores and arm.setting and arm.setting.constraint:
+            return [*found, constraint.NOT_PROBABILITIES, constraint.unsteered(arm, on_test_rows.info.train_rows)]
+    return [*found, *cautions.about_probabilities(on_test_rows)]
 
 
 def below_stored_runs(exported: Scores, stored: Scores | None) -> list[str]:

@@ -154,10 +154,10 @@ def chart(comparison: Comparison, names: Sequence[str]) -> Chart:
     """Return a chart with a row for each group with one of these names."""
 
     def panels(font_size: int) -> list[Panel]:
-        from dpfair.charts import groups
+        from dpfair.charts import against_lines
 
         ratios = comparison.ratios()
-        return [groups.ratios(ratios[ratios["group"].isin(names)], page_parts.palette(comparison), font_size)]
+        return [against_lines.ratios(ratios[ratios["group"].isin(names)], page_parts.palette(comparison), font_size)]
 
     return Chart(
         panels,

@@ -17,6 +17,8 @@ from dpfair.sections import (
     arm_charts,
     captions,
     cautions,
+    constraint,
+    exposure,
     findings_text,
     group_changes,
     impact,
@@ -41,14 +43,16 @@ from dpfair.sections.blocks import (
     Statement,
 )
 from dpfair.sections.provenance import provenance
+from dpfair.settings.constraint import NOTIONS
 from dpfair.settings.option import options_of
 from dpfair.settings.presets import IMPROVED
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.view import View
-from dpfair.study import rivals
+from dpfair.study import remedies, rivals
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import STUDY_ROLES, Role
 from dpfair.study.comparison import Comparison
+from dpfair.study.exposure import Attack
 from dpfair.study.findings import Findings, findings_for
 
 GROUPS_HEADING = "groups"
@@ -77,6 +81,8 @@ class Subject:
     medium: Medium
     command: Command | None = None
     """The command that makes a report again. There is none for arms that were put together in Python."""
+    attack: Attack | None = None
+    """What is stored of the attack on the last featured arm."""
 
     @property
     def featured_arms(self) -> list[Arm]:
@@ -114,6 +120,9 @@ def title(subject: Subject) -> list[Block]:
         question = ""
     elif privacy and comparison.baseline.role in (Role.INCUMBENT, Role.BOOSTED_TREES):
         question = f"a private model at {privacy.describe()}, against {comparison.baseline.name}"
+    elif arm.setting and arm.setting.constraint:
+        aim = NOTIONS[arm.setting.constraint.notion].lower()
+        question = f"what do privacy at {privacy.describe()} and {aim} cost?" if privacy else f"what does {aim} cost?"
     elif privacy:
         question = f"what does privacy at {privacy.describe()} cost?"
     else:
@@ -147,6 +156,25 @@ def _answer(subject: Subject) -> list[Block]:
             sentences.insert(1, impact.finding(subject.comparison, findings.name, most_listed=2))
         blocks += [Statement(sentences, key), Notice(findings_text.rule_dependence(findings))]
     return blocks
+
+
+def _what_privacy_buys(subject: Subject) -> list[Block]:
+    line = exposure.what_privacy_buys(subject.attack) if subject.attack and subject.attack.bound else ""
+    return [Paragraph(line)] if line else []
+
+
+def _constraint(subject: Subject) -> list[Block]:
+    arm = subject.featured_arms[-1]
+    if not (arm.scores and arm.setting and arm.setting.constraint):
+        return []
+    price = remedies.price_of(subject.comparison, arm.name)
+    if not price:
+        return [Heading("The constraint"), Bullets(constraint.limits(subject.comparison, arm))]
+    return [
+        Heading("The constraint, and its price"),
+        Paragraph(constraint.effect(price)),
+        *constraint.price_blocks(price),
+    ]
 
 
 def _improved_preset(subject: Subject) -> list[Block]:
@@ -371,9 +399,11 @@ SECTIONS = (
     Section(_settings, _REPORT_AND_TERMINAL, needs_scores=False),  # a page has them in the chart's legend
     Section(_dataset_warnings, _SCREEN_AND_REPORT, needs_scores=False),  # a command prints warnings before it trains
     Section(_answer),
+    Section(_what_privacy_buys),
     Section(_improved_preset),
     Section(_cautions, _SCREEN_AND_REPORT, needs_scores=False),
     Section(_headline_numbers, _SCREEN_AND_REPORT, needs_outcome=True),
+    Section(_constraint),
     Section(_group_changes),
     Section(_out_of_fold),
     Section(_group_chart, _SCREEN_AND_REPORT, needs_outcome=True),

@@ -82,6 +82,10 @@ def change_size(change: Change, is_rate: bool) -> str:
     return f"{size} points" if is_rate else size
 
 
+def signed_points(change: float) -> str:
+    return f"{format_change(change, is_rate=True)} points"
+
+
 def interval(change: Change, is_rate: bool) -> str:
     """Write a change's interval, as in "−1.3 to +6.2". An end that rounds to zero keeps the sign of its side."""
     return f"{format_change(change.low, is_rate)} to {format_change(change.high, is_rate)}"

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from dpfair.metrics.definitions import GAPS, METRICS, gap_metric
+from dpfair.metrics.definitions import EQUAL_OPPORTUNITY_GAP, GAPS, METRICS, gap_metric
 from dpfair.metrics.group_metrics import defined_mean
 from dpfair.sections import group_changes, impact, phrases
 from dpfair.study.comparison import Comparison
@@ -22,7 +22,7 @@ def arm_record(comparison: Comparison, name: str) -> dict[str, Any]:
         "overall": {key: metrics.mean(key) if metrics else math.nan for key in METRICS},
         **_by_group(comparison, name),
         "by_column": {column: _by_group(comparison.grouped_by(column), name) for column in comparison.info.sensitive},
-        "gaps": {gap: metrics.mean(gap_metric(gap)) if metrics else math.nan for gap in GAPS},
+        "gaps": {gap: metrics.mean(gap_metric(gap)) if metrics else math.nan for gap in (*GAPS, EQUAL_OPPORTUNITY_GAP)},
         "privacy": arm.receipt.summary() if arm.receipt else None,
     }
 

@@ -12,7 +12,7 @@ from dpfair.study.findings import Findings, findings_for
 from dpfair.study.verdicts import GapOutcome, judge
 
 ABOUT_GROUP_THRESHOLDS = Note(
-    "Fairlearn's ThresholdOptimizer, fitted on one half of the test rows and measured on the other, both ways "
+    "Fairlearn's ThresholdOptimizer, fitted on one half of the measured rows and measured on the other, both ways "
     "round. It needs each person's group at decision time, which the law may forbid, and it decides some cases "
     "by lot. ε does not cover the rows that it was fitted on."
 )

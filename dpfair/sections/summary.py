@@ -10,10 +10,21 @@ from dpfair.metrics.definitions import GAPS, METRICS, format_change, format_metr
 from dpfair.metrics.group_counts import ratio as ratio_of
 from dpfair.metrics.impact import FourFifths
 from dpfair.privacy import risk
-from dpfair.sections import captions, cautions, exports, findings_text, group_changes, impact, phrases, tables
+from dpfair.sections import (
+    captions,
+    cautions,
+    constraint,
+    exports,
+    findings_text,
+    group_changes,
+    impact,
+    phrases,
+    tables,
+)
 from dpfair.sections.blocks import Block, Bullets, Cell, Heading, Note, Notice, Pairs, Paragraph, Statement, Table
 from dpfair.settings.view import View
 from dpfair.store.exports import ExportRecord
+from dpfair.study import remedies
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
@@ -30,11 +41,12 @@ def build(shown: Comparison, name: str, yardstick: Arm | None, exported: Sequenc
     others = [arm for arm in (shown.baseline, without_privacy, yardstick) if arm]
     arms = {arm.name: arm for arm in (*others, shown.arm(name))}
     comparison = replace(shown, arms=list(arms.values()))
+    price = remedies.price_of(shown, name)
     if name not in comparison.metrics:
         return [Notice(cautions.all_cautions(comparison))]
     findings = findings_for(comparison, name)
     return [
-        Statement(_headline(comparison, name)),
+        Statement([*_headline(comparison, name), *([constraint.effect(price)] if price else [])]),
         Pairs(_facts(comparison, name, exported)),
         Notice(cautions.all_cautions(comparison)),
         *_cost(comparison, name),
@@ -111,7 +123,7 @@ def _cost(comparison: Comparison, name: str) -> list[Block]:
     return [
         Heading("What it costs"),
         Table.of(["", *(tables.term(metric, terms) for metric in metrics)], rows),
-        Paragraph(_calibration(quality.calibration(ours.scores))),
+        Paragraph(_about_scores(comparison, name)),
     ]
 
 
@@ -119,6 +131,13 @@ def _cost_cell(metric: str, change: uncertainty.Change, is_judged: bool) -> Cell
     size, *interval = phrases.change_parts(change, METRICS[metric].is_rate)
     side = {-1: ", clearly lower", 0: "", 1: ", clearly higher"}[change.direction if is_judged else 0]
     return Cell(f"{size}{side}", [*interval, f"from {format_metric(change.before, metric)}"])
+
+
+def _about_scores(comparison: Comparison, name: str) -> str:
+    arm = comparison.arm(name)
+    if not (arm.setting and arm.setting.constraint):
+        return _calibration(quality.calibration(comparison.metrics[name].scores))
+    return f"{constraint.NOT_PROBABILITIES} {constraint.unsteered(arm, comparison.info.train_rows)}"
 
 
 def _calibration(calibration: quality.Calibration | None) -> str:

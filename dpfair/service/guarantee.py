@@ -59,6 +59,7 @@ def review_export(
     workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None, view: View
 ) -> list[str]:
     """Return what the operator should know before spending ε, or raise the error that would stop the export."""
+    ExportJob(info.about.name, setting, "", schema, view).check_rule()
     found = []
     finds_encoding = setting.preset == IMPROVED and schema is None
     receipt = budgets.receipt_for(workspace.store, setting, info.train_rows) if finds_encoding else None

@@ -7,21 +7,26 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from dpfair.clipping import STANDARD_RULE
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.jobs.slot import JobSlot
-from dpfair.settings.presets import PRESETS, STUDY
+from dpfair.settings.constraint import Constraint
+from dpfair.settings.presets import IMPROVED, PRESETS, STUDY
+from dpfair.settings.privacy import DEFAULT_EPSILON
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.store import datasets, files
 from dpfair.store.records import Study as Study
 from dpfair.store.workspace import Workspace
-from dpfair.study import claims, clipping_rules, main_comparison, protocol, tradeoffs
+from dpfair.study import claims, clipping_rules, exposure, main_comparison, protocol, tradeoffs
 from dpfair.study.arm import Arm, incumbent_arm, prediction_arms
 from dpfair.study.arm import load_arm as load_stored_arm
-from dpfair.study.arm_settings import Role, epsilon_stops
+from dpfair.study.arm_settings import Role, at_epsilon, epsilon_stops
 from dpfair.study.comparison import Comparison
+from dpfair.study.exposure import Attack
 from dpfair.study.main_comparison import MainComparison
+from dpfair.study.remedies import Picture, tolerance_stops
 
 
 def load_comparison(
@@ -59,8 +64,14 @@ def load_setting_alone(workspace: Workspace, info: DatasetInfo, setting: Setting
 def load_setting(
     workspace: Workspace, info: DatasetInfo, setting: Setting, runs: int, view: View, baseline: str | None
 ) -> Comparison:
-    """Return one setting's runs beside the current model, and beside a baseline if one is named or must be matched."""
+    """Return one setting's runs beside the current model, itself without its constraint, and any baseline.
+
+    A baseline is there only if it is named, or if its selection rate must be matched.
+    """
     alone = load_setting_alone(workspace, info, setting, runs, view)
+    if setting.constraint:
+        without = load_arm(workspace, info, setting.unconstrained, runs, Role.UNCONSTRAINED)
+        alone = replace(alone, arms=[without, *alone.arms])
     baseline = baseline or (Role.BASELINE if view.matches_baseline else Role.INCUMBENT)
     if baseline != Role.INCUMBENT:
         first = load_comparison(workspace, info, setting, runs, view, baseline).all_arms.baseline
@@ -105,6 +116,36 @@ def load_clipping_rules(workspace: Workspace, info: DatasetInfo, setting: Settin
     """Return the clipping rules side by side, standard first, or None if they have not been compared."""
     arms = clipping_rules.load_rules(workspace.store, info, setting)
     return Comparison(info, arms, view) if arms else None
+
+
+def load_remedies(
+    workspace: Workspace, comparison: Comparison, setting: Setting, wanted: Constraint, runs: int
+) -> Picture:
+    """Return the remedies for a private setting. A constraint starts from the improved network at the same ε."""
+    store, info, setting = workspace.store, comparison.info, setting.unconstrained
+    of_study = load_study_arms(workspace, info, setting)
+    no_remedy = replace(main_comparison.arm_as_shown(store, info, setting, runs, of_study), name="No remedy")
+    start = setting.with_privacy(clipping=STANDARD_RULE)
+    if setting.preset != IMPROVED and setting.privacy:
+        spent = float(f"{no_remedy.receipt.epsilon:.3g}") if no_remedy.receipt else DEFAULT_EPSILON
+        start = main_comparison.default_setting(store, info, setting.with_sensitive, IMPROVED)
+        start = at_epsilon(start, setting.privacy.target_epsilon or spent).with_privacy(delta=setting.privacy.delta)
+    constrained = [
+        load_arm(workspace, info, each, runs, name=f"With the constraint ({position + 1})")
+        for position, each in enumerate(tolerance_stops(start, wanted))
+    ]
+    without = load_arm(workspace, info, start, runs, Role.UNCONSTRAINED)
+    rules = clipping_rules.load_rules(store, info, setting)
+    return Picture(comparison, wanted, no_remedy, without, constrained, rules)
+
+
+def load_attack(workspace: Workspace, main: MainComparison) -> Attack | None:
+    """Return what is stored of the attack on Baseline, the boosted trees and the selected arm, if that is private."""
+    if not (main.selected_arm.setting and main.selected_arm.setting.privacy):
+        return None
+    comparison = main.all_arms
+    arms = [comparison.arm_in_role(Role.BASELINE), comparison.arm_in_role(Role.BOOSTED_TREES), main.selected_arm]
+    return exposure.load_attack(workspace.store, comparison.info, arms, comparison.view)
 
 
 def load_study(workspace: Workspace, info: DatasetInfo, preset: str = STUDY) -> Study | None:

@@ -8,6 +8,7 @@ from dpfair.errors import SettingError
 from dpfair.metrics.reference_group import named_groups
 from dpfair.metrics.scores import Grouping, check_threshold
 from dpfair.models.options import PRIVATE, SETTING_OPTIONS, SettingChanges, option_values, with_changes
+from dpfair.settings.constraint import Constraint
 from dpfair.settings.presets import IMPROVED, STUDY
 from dpfair.settings.training import Setting
 from dpfair.settings.view import NAMING_OPTIONS, View
@@ -17,12 +18,17 @@ from dpfair.study.arm_settings import Role
 
 
 def resolve_setting(
-    workspace: Workspace, info: DatasetInfo, changes: SettingChanges, from_baseline: bool = False
+    workspace: Workspace,
+    info: DatasetInfo,
+    changes: SettingChanges,
+    view: View | None = None,
+    from_baseline: bool = False,
 ) -> Setting:
     """Return the dataset's Tuned DP setting, or its Baseline, with the user's changes.
 
     Without privacy, the API starts from Baseline, and the command line and the dashboard from Tuned DP's network.
-    The two differ, but programs rely on both. Under the improved preset, all start from Baseline.
+    The two differ, but programs rely on both. Under the improved preset, all start from Baseline. A constraint is
+    trained for the view's share to approve and its favourable outcome.
     """
     require_trainable(info)
     with_sensitive = SETTING_OPTIONS["with_sensitive"].checked(changes.get("with_sensitive", True))
@@ -33,9 +39,22 @@ def resolve_setting(
     else:
         start = arm_settings.private_setting(info, study, with_sensitive, preset)
     setting = with_changes(start, changes, info.train_rows)
+    if setting.constraint:
+        setting = replace(setting, constraint=resolve_constraint(info, setting.constraint, view or View()))
     if changes.get("learning_rate") is None:
         return clipping_rules.at_own_rate(workspace.store, info, setting)
     return setting
+
+
+def resolve_constraint(info: DatasetInfo, constraint: Constraint, view: View) -> Constraint:
+    """Return a constraint for a view's rule, with its column as the dataset spells it."""
+    if constraint.column is None:
+        return constraint.for_view(view)
+    columns = {name.casefold(): name for name in info.sensitive}
+    column = columns.get(constraint.column.strip().casefold())
+    if column is None:
+        raise SettingError(f"Cannot constrain by {constraint.column!r}. Choose one of: {', '.join(info.sensitive)}.")
+    return replace(constraint, column=column if len(columns) > 1 else None).for_view(view)
 
 
 def settings_without_privacy(
@@ -53,7 +72,9 @@ def changes_for(workspace: Workspace, info: DatasetInfo, setting: Setting) -> di
     defaults = option_values(resolve_setting(workspace, info, changes))
     values = option_values(setting)
     changes |= {name: value for name, value in values.items() if value != defaults.get(name)}
-    if resolve_setting(workspace, info, changes) != setting:  # its clipping rule has another learning rate stored
+    if (
+        resolve_setting(workspace, info, changes).model != setting.model
+    ):  # its clipping rule has another learning rate stored
         changes["learning_rate"] = values["learning_rate"]
     return changes
 

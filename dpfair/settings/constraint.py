@@ -28,7 +28,11 @@ class Constraint(HasOptions):
         keyword="constrain_by",
     )
     tolerance: float = option_field(
-        0.0, "Tolerance", "The gap that may remain, as in 0.05 for five points.", limits=(0, 0.5)
+        0.0,
+        "Tolerance",
+        "The gap that may remain.",
+        flag_help="The gap that may remain, as in 0.05 for five points; 0 by default.",
+        limits=(0, 0.5),
     )
     selection_rate: float | None = None
     """The share of people that the model is trained to select. With None, it is trained for threshold 0.5."""

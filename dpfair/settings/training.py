@@ -95,6 +95,10 @@ class Setting(HasOptions):
         constraint = replace(self.constraint, tolerance=0) if self.constraint else None
         return self.model.shape, clipping, self.with_sensitive, self.engine, self.preset, constraint
 
+    @property
+    def unconstrained(self) -> "Setting":
+        return replace(self, constraint=None)
+
     def with_model(self, **changes: Any) -> "Setting":
         """Return this setting with some of its model's hyperparameters changed."""
         return replace(self, model=replace(self.model, **changes))

@@ -35,6 +35,8 @@ class Role(StrEnum):
     """A strong model without privacy, so that a weak Baseline cannot make privacy look cheap."""
     INCUMBENT = "incumbent"
     """The model that the user runs now, known by its score for each row."""
+    UNCONSTRAINED = "unconstrained"
+    """The user's setting without its constraint."""
     SELECTED = "selected"
     """The setting that the user chose."""
 
@@ -46,6 +48,7 @@ ARM_NAMES = {
     Role.TUNED_DP: "Tuned DP",
     Role.BOOSTED_TREES: "Boosted trees",
     Role.INCUMBENT: "Current model",
+    Role.UNCONSTRAINED: "Without the constraint",
     Role.SELECTED: "Your setting",
 }
 

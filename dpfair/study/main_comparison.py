@@ -40,8 +40,9 @@ class MainComparison:
 
     @property
     def usual_extra_arms(self) -> list[str]:
-        """The keys of the extra arms that are shown unasked: a user's own scores, and Baseline."""
-        return [key for key, arm in self.extra_arms.items() if not arm.setting or arm.role is Role.BASELINE]
+        """The keys of the extra arms that are shown unasked: a user's own scores, and what a cost is taken from."""
+        roles = Role.BASELINE, Role.UNCONSTRAINED
+        return [key for key, arm in self.extra_arms.items() if not arm.setting or arm.role in roles]
 
     def beside(self, incumbent: Arm | None, baseline: str) -> "MainComparison":
         """Return the comparison with the current model, if there is one, and with the arm in this role first."""
@@ -97,6 +98,8 @@ def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int
     selected = arm_as_shown(store, info, setting, runs, of_study)
     if setting.preset == IMPROVED and (selected.setting, selected.runs) == (arms[0].setting, arms[0].runs):
         selected = arms[0]  # with privacy switched off, there is nothing to set beside Baseline
+    if setting.constraint:
+        arms.append(load_arm(store, info, setting.unconstrained, runs, Role.UNCONSTRAINED))
     if selected.role is Role.SELECTED:
         arms.append(selected)
     return MainComparison(Comparison(info, arms, view, of_study, improved_pair(store, info, selected)), selected)

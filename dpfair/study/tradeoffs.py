@@ -21,8 +21,8 @@ from dpfair.study.main_comparison import arm_as_shown, study_arms
 def stored_arms(store: Store, info: DatasetInfo, like: Setting, runs: int) -> list[Arm]:
     """Return every stored setting that can stand in for a private one, each with the runs that it would be shown with.
 
-    Other inputs and the other preset are left out, because they have another baseline; and a larger δ, because its ε
-    would look too good.
+    Other inputs and the other preset are left out, because they have another baseline; a larger δ, because its ε would
+    look too good; and another constraint, which the Remedies tab is for.
     """
     assert like.privacy, "the sidebar always holds a private setting"
     of_study = study_arms(store, info, store.study(info, like.preset), like.with_sensitive)
@@ -31,6 +31,7 @@ def stored_arms(store: Store, info: DatasetInfo, like: Setting, runs: int) -> li
         for arm in _complete_arms(store, info, runs, tuple(of_study), store.run_files(info))
         if arm.setting
         and (arm.setting.with_sensitive, arm.setting.preset) == (like.with_sensitive, like.preset)
+        and arm.setting.constraint == like.constraint
         and (not arm.receipt or arm.receipt.delta <= like.privacy.delta)
     ]
 

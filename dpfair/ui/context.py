@@ -10,6 +10,7 @@ from dpfair.settings.view import EXTRA_ARMS
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
+from dpfair.study.exposure import Attack
 from dpfair.study.main_comparison import MainComparison
 from dpfair.ui import url_state
 from dpfair.ui.selection import Selection
@@ -56,6 +57,10 @@ class PageContext:
     def shown(self) -> Comparison:
         """The baseline, the selected arm and the extra arms on show."""
         return self.main.showing(self.extra_arms)
+
+    @cached_property
+    def attack(self) -> Attack | None:
+        return results.load_attack(self.workspace, self.main)
 
     @cached_property
     def on_test_rows(self) -> "PageContext":

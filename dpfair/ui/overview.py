@@ -11,7 +11,7 @@ from dpfair.ui.context import PageContext
 
 def draw(page: PageContext) -> None:
     medium = overview.Medium.PRESENTATION if page.viewer.presenting else overview.Medium.PAGE
-    subject = overview.Subject(page.shown, (page.selected_arm.name,), medium)
+    subject = overview.Subject(page.shown, (page.selected_arm.name,), medium, attack=page.attack)
 
     render.draw(page.viewer, *overview.title(subject))
     components.offer_missing_arms(page.viewer, page.shown)
@@ -32,7 +32,7 @@ def _offer_report(page: PageContext) -> None:
     exported = guarantee.export_records(page.workspace, page.info, page.selection.setting)
     downloads.button(
         "Download the report",
-        partial(html.report_on, page.main, page.extra_arms, exported),
+        partial(html.report_on, page.main, page.extra_arms, exported, page.attack),
         f"{page.info.about.name}-report.html",
         mime="text/html",
         icon=":material/description:",

@@ -7,13 +7,15 @@ from typing import Any
 
 import streamlit as st
 
+from dpfair.clipping import RULES, STANDARD_RULE
 from dpfair.data.dataset import DatasetInfo
 from dpfair.models.options import PRIVATE, SETTING_OPTIONS, option_values
 from dpfair.service import Workspace, datasets, settings
+from dpfair.settings.constraint import Constraint
 from dpfair.settings.measuring import BASELINE, EVALUATE_ON
 from dpfair.settings.network import Network
 from dpfair.settings.option import Option, options_of
-from dpfair.settings.presets import STUDY
+from dpfair.settings.presets import IMPROVED, STUDY
 from dpfair.settings.privacy import DEFAULT_EPSILON, Privacy
 from dpfair.settings.training import RUNS, Setting
 from dpfair.settings.view import EXTRA_ARMS, NAMING_OPTIONS, View
@@ -23,6 +25,7 @@ from dpfair.ui import url_state
 DEFAULT_NOISE = 1.0
 EPSILON, NOISE = SETTING_OPTIONS["target_epsilon"], SETTING_OPTIONS["noise_multiplier"]
 CLIP, PRESET = SETTING_OPTIONS["clip_norm"], SETTING_OPTIONS["preset"]
+NOTION, CONSTRAIN_BY, TOLERANCE = (SETTING_OPTIONS[name] for name in options_of(Constraint))
 MIN_AUC = Option("min_auc", float, None, "Keep AUC above", help="", limits=(0, 1))
 MAX_GAP = Option("max_gap", float, None, "and the gap below", help="", limits=(0, 1))
 THRESHOLD, GROUP_BY, APPROVE, REFERENCE = (
@@ -32,7 +35,7 @@ NAMING = [options_of(View)[name] for name in NAMING_OPTIONS]
 
 DASHBOARD_OPTIONS = {
     name: SETTING_OPTIONS[name]
-    for holder in (Privacy, Setting, Network)
+    for holder in (Privacy, Setting, Network, Constraint)
     for name, option in options_of(holder).items()
     if option.in_dashboard
 }
@@ -40,8 +43,8 @@ DASHBOARD_OPTIONS = {
 
 _SETTING_PARAMETERS = ["privacy", RUNS.parameter, *(option.parameter for option in DASHBOARD_OPTIONS.values())]
 _DATASET_OPTIONS = [*options_of(Network).values(), PRESET, THRESHOLD, GROUP_BY, EXTRA_ARMS, MIN_AUC, MAX_GAP]
-_DATASET_OPTIONS += [EVALUATE_ON, BASELINE, APPROVE, REFERENCE, *NAMING]
-_DATASET_PARAMETERS = ["rows", *(option.parameter for option in _DATASET_OPTIONS)]
+_DATASET_OPTIONS += [EVALUATE_ON, BASELINE, APPROVE, REFERENCE, *NAMING, NOTION, CONSTRAIN_BY, TOLERANCE]
+_DATASET_PARAMETERS = ["rows", "remedy_by", *(option.parameter for option in _DATASET_OPTIONS)]
 """The choices that mean something else on another dataset, or nothing."""
 _REMEMBERED = "choices by dataset"
 
@@ -84,12 +87,12 @@ def read_selection(workspace: Workspace, dataset: str) -> Selection:
         return Selection(info, view, RUNS.default, PrivacyMode.NONE, trainable=None, setting=None)
     mode = url_state.read_one_of("privacy", PrivacyMode.EPSILON, list(PrivacyMode))
     changes = _read_changes(info, mode)
-    setting = trainable = settings.resolve_setting(workspace, info, changes)
+    setting = trainable = settings.resolve_setting(workspace, info, changes, view)
     if mode is PrivacyMode.NONE and trainable.preset == STUDY:
         setting = replace(trainable, privacy=None)
     elif mode is PrivacyMode.NONE:
         of_model = {name: value for name, value in changes.items() if name not in options_of(Privacy)}
-        setting = settings.resolve_setting(workspace, info, {**of_model, PRIVATE.name: False})
+        setting = settings.resolve_setting(workspace, info, {**of_model, PRIVATE.name: False}, view)
     baseline = url_state.read_one_of(BASELINE.parameter, BASELINE.default, baseline_choices(info))
     return Selection(info, view, url_state.read_option(RUNS, RUNS.default), mode, trainable, setting, baseline)
 
@@ -123,8 +126,16 @@ def chosen_preset(info: DatasetInfo) -> str:
 
 
 def _read_changes(info: DatasetInfo, mode: PrivacyMode) -> dict[str, Any]:
-    changes = {name: url_state.read_option(option, option.default) for name, option in DASHBOARD_OPTIONS.items()}
+    options = {
+        **DASHBOARD_OPTIONS,
+        CONSTRAIN_BY.name: replace(CONSTRAIN_BY, choices={each: each for each in info.sensitive}),
+    }
+    changes = {name: url_state.read_option(option, option.default) for name, option in options.items()}
     changes[PRESET.name] = chosen_preset(info)
+    if changes[PRESET.name] != IMPROVED or RULES[changes["clipping"] or STANDARD_RULE].releases_counts:
+        changes[NOTION.name] = url_state.read_one_of(NOTION.parameter, None, allowed=())
+    if not changes[NOTION.name]:
+        changes[CONSTRAIN_BY.name] = changes[TOLERANCE.name] = None
     epsilon, noise = changes.pop(EPSILON.name), changes.pop(NOISE.name)  # the address remembers both
     if mode is PrivacyMode.NOISE:
         changes[NOISE.name] = noise or DEFAULT_NOISE
@@ -151,8 +162,8 @@ def select_setting(workspace: Workspace, info: DatasetInfo, setting: Setting) ->
 
 
 def drop_other_presets_choices() -> None:
-    """Each preset has its own network and clip norm, so those that were chosen under the other are dropped."""
-    url_state.choose(**dict.fromkeys(option.parameter for option in (*options_of(Network).values(), CLIP)))
+    """Each preset has its own network and clip norm, and only one has constraints, so those choices are dropped."""
+    url_state.choose(**dict.fromkeys(option.parameter for option in (*options_of(Network).values(), CLIP, NOTION)))
 
 
 def select_noise_and_clip(noise: float, clip_norm: float) -> None:

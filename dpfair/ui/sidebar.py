@@ -12,8 +12,9 @@ from dpfair.errors import DpfairError, message_for
 from dpfair.models.options import option_values
 from dpfair.report.escaping import for_markdown
 from dpfair.service import Workspace, datasets, guarantee
+from dpfair.settings.constraint import NOTIONS
 from dpfair.settings.option import Option, options_of
-from dpfair.settings.presets import PRESETS
+from dpfair.settings.presets import IMPROVED, PRESETS
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import RUNS, Setting
 from dpfair.study import arm_settings
@@ -21,10 +22,13 @@ from dpfair.study.arm import Arm
 from dpfair.ui import retrain, url_state, view_controls, widgets
 from dpfair.ui.context import Viewer
 from dpfair.ui.selection import (
+    CONSTRAIN_BY,
     DASHBOARD_OPTIONS,
     EPSILON,
     NOISE,
+    NOTION,
     PRESET,
+    TOLERANCE,
     PrivacyMode,
     Selection,
     drop_other_presets_choices,
@@ -64,7 +68,7 @@ def draw_controls(viewer: Viewer, selection: Selection) -> DeltaGenerator | None
         placeholder = _draw_privacy(selection.privacy_mode, values, viewer.presenting)
         if not viewer.presenting:
             _draw_inputs_switch(info, selection.trainable)
-            _draw_more_settings(selection.privacy_mode, {**values, RUNS.name: selection.runs})
+            _draw_more_settings(info, selection.privacy_mode, {**values, RUNS.name: selection.runs})
     view_controls.draw(selection, viewer.presenting)
     if selection.trainable and viewer.may_train:
         retrain.offer_retraining(viewer.workspace, info, selection.preset)
@@ -131,12 +135,18 @@ def _draw_inputs_switch(info: DatasetInfo, setting: Setting) -> None:
     widgets.option_input(_WITH_SENSITIVE, setting.with_sensitive, label)
 
 
-def _draw_more_settings(mode: PrivacyMode, values: dict[str, Any]) -> None:
+def _draw_more_settings(info: DatasetInfo, mode: PrivacyMode, values: dict[str, Any]) -> None:
     """Draw an input for every option that has no control above, and exact inputs for those that have sliders."""
-    rest = [option for option in DASHBOARD_OPTIONS.values() if option not in (EPSILON, NOISE, PRESET, _WITH_SENSITIVE)]
+    rest = [
+        option
+        for option in DASHBOARD_OPTIONS.values()
+        if option not in (EPSILON, NOISE, PRESET, _WITH_SENSITIVE, NOTION, CONSTRAIN_BY, TOLERANCE)
+    ]
     of_privacy = [option for option in rest if option.name in options_of(Privacy)]
     of_model = [RUNS, *(option for option in rest if option not in of_privacy)]
     with st.expander("More settings"):
+        if values[PRESET.name] == IMPROVED:
+            _draw_constraint(info, values)
         if mode is not PrivacyMode.NONE:
             amount, _ = _AMOUNTS[mode]
             widgets.option_input(amount, values[amount.name], f"Exact {_SHORT_MODE_LABELS[mode]}")
@@ -144,8 +154,18 @@ def _draw_more_settings(mode: PrivacyMode, values: dict[str, Any]) -> None:
                 _draw_privacy_input(option, values[option.name])
         for option in of_model:
             widgets.option_input(option, values[option.name])
-        defaults = dict.fromkeys(option.parameter for option in (*of_privacy, *of_model))
+        defaults = dict.fromkeys(
+            option.parameter for option in (*of_privacy, *of_model, NOTION, CONSTRAIN_BY, TOLERANCE)
+        )
         st.button("Back to the defaults", on_click=url_state.choose, kwargs=defaults, width="stretch")
+
+
+def _draw_constraint(info: DatasetInfo, values: dict[str, Any]) -> None:
+    notion = widgets.pick_or_none(NOTION, NOTIONS, "No constraint")
+    if notion:
+        if len(info.sensitive) > 1:
+            widgets.pick_or_none(CONSTRAIN_BY, {column: column for column in info.sensitive}, "All groups")
+        widgets.points_input(TOLERANCE, values[TOLERANCE.name], help=TOLERANCE.help)
 
 
 def _draw_privacy_input(option: Option, value: Any) -> None:

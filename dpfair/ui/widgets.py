@@ -78,6 +78,15 @@ def pick(
     return value
 
 
+def pick_or_none(option: Option, labels: Mapping[str, str], none: str, **options: Any) -> str | None:
+    """Draw a list of an option's values after an entry for none, and return the chosen one."""
+    value: str | None = url_state.read_one_of(option.parameter, None, labels)
+    shown = {"": none, **labels}
+    options = {"format_func": shown.get, "to_choice": lambda chosen: chosen or None, "help": option.help, **options}
+    bound(st.selectbox, option.parameter, value or "", option.label, list(shown), **options)
+    return value
+
+
 def pick_metric(parameter: str, label: str, metrics: Sequence[str], terms: DecisionTerms) -> str:
     """Draw a list of metrics or gaps, and return the one to show for the chosen one."""
     labels = {key: wording.label(wording.shown(key, terms), terms) for key in metrics}
@@ -117,8 +126,9 @@ def option_input(option: Option, value: Any, label: str | None = None, **options
 
 
 def points_input(option: Option, value: float, **options: Any) -> None:
-    """Draw a box in percentage points for an option that runs from 0 to 1."""
-    scale: dict[str, Any] = {"min_value": 0.0, "max_value": 100.0, "step": 0.5, "format": "%.1f"}
+    """Draw a box in percentage points for an option that runs from 0 to at most 1."""
+    _, most = option.limits or (0, 1)
+    scale: dict[str, Any] = {"min_value": 0.0, "max_value": 100.0 * most, "step": 0.5, "format": "%.1f"}
     label, points = f"{option.label} (points)", round(100 * value, 8)
     bound(
         st.number_input,

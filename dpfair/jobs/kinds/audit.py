@@ -28,6 +28,8 @@ class AuditJob(DatasetJob):
     def __post_init__(self) -> None:
         if not self.setting.privacy or self.setting.engine != "stacked":
             raise SettingError("The audit tests the stacked engine's guarantee. Leave out --no-privacy and --engine.")
+        if self.setting.constraint:
+            raise SettingError("The audit tests the step on gradients, without a constraint. Leave out --constraint.")
 
     def plan(self, workspace: Workspace) -> Plan:
         info = datasets.load(workspace, self.dataset).info

@@ -12,7 +12,7 @@ from dpfair.data import coverage, splits
 from dpfair.data.schema import Schema
 from dpfair.engine import cut_off
 from dpfair.engine.runs import RunPlan
-from dpfair.errors import StoreError
+from dpfair.errors import SettingError, StoreError
 from dpfair.jobs.base import DatasetJob
 from dpfair.jobs.plan import Plan, training_workload
 from dpfair.jobs.progress import Progress
@@ -46,7 +46,15 @@ class ExportJob(DatasetJob):
     def check(self) -> None:
         """Refuse what would fail, before any time is spent on training."""
         kind_of(self.setting).check_export(self.setting)
+        self.check_rule()
         exports.check_folder(Path(self.folder))
+
+    def check_rule(self) -> None:
+        if self.setting.constraint and not self.setting.constraint.holds_under(self.view):
+            raise SettingError(
+                f"The constraint holds at {self.setting.constraint.describe_rule()}, and the export would decide at "
+                f"{self.view.describe_rule()}. Leave the threshold at 0.5, or give a share to approve."
+            )
 
     def plan(self, workspace: Workspace) -> Plan:
         info = datasets.load(workspace, self.dataset).info

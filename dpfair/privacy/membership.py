@@ -1,0 +1,62 @@
+"""The likelihood-ratio membership attack (Carlini et al., 2022), on models trained in pairs on complementary halves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+PAIRS = 12
+FEWEST_PAIRS = 4
+_LEAST_VARIANCE = 1e-4  # about the rounding of a stored logit
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """How well the attack tells whether some people's rows were trained on."""
+
+    rows: int
+    auc: float
+    """0.5 is blind guessing."""
+    error: float
+    """Its standard error; NaN for a single row."""
+    found_at_one_percent: float
+    """The share of members found, where 1% of the others are wrongly accused."""
+
+
+def first_half(rows: int, pair: int) -> np.ndarray:
+    """Return a mask of the rows that a pair's first model trains on. The second trains on the others."""
+    return np.random.default_rng([3, pair]).permutation(rows) < rows // 2
+
+
+def attack_scores(when_in: np.ndarray, when_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the attacker's score for each row under each pair's model that saw it, and under the one that did not.
+
+    The arguments are those models' logits for each row's true label, shaped (pairs, rows). What the attacker expects
+    of a row comes from the other pairs alone.
+    """
+    (mean_in, squares_in), (mean_out, squares_out) = _of_other_pairs(when_in), _of_other_pairs(when_out)
+    variance = (squares_in + squares_out) / (2 * (len(when_in) - 2)) + _LEAST_VARIANCE
+    weight, middle = (mean_in - mean_out) / variance, (mean_in + mean_out) / 2
+    return weight * (when_in - middle), weight * (when_out - middle)
+
+
+def _of_other_pairs(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for each pair, the other pairs' mean and their sum of squares about it."""
+    pairs, mean = len(logits), logits.mean(axis=0)
+    deviations = logits - mean
+    squares = (deviations**2).sum(axis=0) - deviations**2 * pairs / (pairs - 1)
+    return mean - deviations / (pairs - 1), np.maximum(squares, 0)
+
+
+def exposure(of_members: np.ndarray, of_others: np.ndarray) -> Exposure:
+    """Sum up ``attack_scores`` for some rows. A row recurs in every pair, so DeLong's error is taken over rows."""
+    rows = of_members.shape[1]
+    beats, is_beaten = _share_below(of_members, of_others), 1 - _share_below(of_others, of_members)
+    error = float((beats + is_beaten).mean(axis=0).std(ddof=1) / np.sqrt(rows)) if rows > 1 else np.nan
+    found = np.mean(of_members > np.quantile(of_others, 0.99, method="higher"))
+    return Exposure(rows, float(beats.mean()), error, float(found))
+
+
+def _share_below(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Ties count a half."""
+    ordered = np.sort(among, axis=None)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(ordered))

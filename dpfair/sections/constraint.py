@@ -1,0 +1,109 @@
+"""What training towards parity achieves and what it costs, in sentences."""
+
+from dpfair.metrics import uncertainty, wording
+from dpfair.metrics.definitions import gap_metric
+from dpfair.sections import captions, phrases, tables
+from dpfair.sections.blocks import Block, Bullets, Cell, Table
+from dpfair.settings.constraint import NOTIONS, PARITY
+from dpfair.study import remedies
+from dpfair.study.arm import Arm
+from dpfair.study.comparison import Comparison
+from dpfair.study.remedies import GAP_OF, Price
+from dpfair.study.verdicts import MIN_RUNS
+
+NOT_PROBABILITIES = "Its scores are not probabilities, since the constraint moves them."
+
+
+def effect(price: Price) -> str:
+    """Say in one sentence whether the constraint narrows its gap, and for how much accuracy."""
+    gap, after = price.gap, price.findings.after
+    subject = f"Training towards {NOTIONS[price.constraint.notion].lower()}"
+    if after.collapse:
+        return f"{subject} fails here: the model {phrases.collapse(after.collapse)}, which is not fairer."
+    if not price.has_verdict:
+        return f"{subject} gets no verdict, which takes {MIN_RUNS} runs and two groups that count."
+    accuracy = price.change("accuracy")
+    cost = f"for {-100 * accuracy.change:.1f} points of" if accuracy.direction < 0 else "at no clear cost in"
+    does = {-1: "narrows the gap", 0: "does not clearly change the gap, which goes", 1: "widens the gap"}[gap.direction]
+    return f"{subject} {does} from {100 * gap.before:.1f} to {100 * gap.after:.1f} points, {cost} accuracy."
+
+
+def price_blocks(price: Price) -> list[Block]:
+    """Return the changes as a table, and what must be said beside them."""
+    comparison, terms = price.findings.comparison, price.findings.comparison.view.terms
+    gaps = [gap_metric(GAP_OF[notion]) for notion in (price.constraint.notion, price.other_notion)]
+    metrics = comparison.shown([gaps[0], "accuracy", "auc", gaps[1], "selection_rate"])
+    cells = []
+    for metric in metrics:
+        change = price.change(metric)
+        parts = phrases.change_parts(change, is_rate=metric != "auc")
+        cells.append(Cell(phrases.from_to(change.before, change.after, metric), parts))
+    points = [*_levelling(price), _who_gets_fewer(price), *limits(comparison, comparison.arm(price.findings.name))]
+    return [Table.of([tables.term(metric, terms) for metric in metrics], [cells]), Bullets([*points, _measured(price)])]
+
+
+def _levelling(price: Price) -> list[str]:
+    found = price.levelling
+    if not found:
+        return []
+    if found.rise <= 0:
+        how = "wholly by levelling down"
+    elif found.fall > 2 * found.rise:
+        how = "mostly by levelling down"
+    else:
+        how = "partly by levelling down" if 2 * found.fall > found.rise else "mostly by lifting the worst-off group"
+    terms = price.findings.comparison.view.terms
+    share = wording.in_sentence("favourable_rate", terms)
+    if price.constraint.notion != PARITY:
+        share = f"share {terms.favourable} among those with the favourable outcome"
+    moves = [
+        f"{phrases.signed_points(size)} for {group}"
+        for group, size in ((found.best_off, -found.fall), (found.worst_off, found.rise))
+    ]
+    return [f"The gap closes {how}: the {share} moves by {moves[0]}, and by {moves[1]}."]
+
+
+def _who_gets_fewer(price: Price) -> str:
+    changes = price.findings.group_changes
+    fewer = changes[(changes["metric"] == price.findings.rate) & (changes["direction"] < 0)].sort_values("change")
+    if fewer.empty:
+        return "No group clearly gets fewer favourable decisions."
+    listed = [
+        f"{row['group']} ({phrases.from_to(row['before'], row['after'], price.findings.rate)})"
+        for _, row in fewer.iterrows()
+    ]
+    return f"These groups clearly get fewer favourable decisions: {phrases.some_of(listed)}."
+
+
+def _measured(price: Price) -> str:
+    gap = GAP_OF[price.constraint.notion]
+    chance = uncertainty.gap_expected_by_chance(price.findings.after, gap)
+    return (
+        f"These gaps are over groups with {price.findings.comparison.view.min_count:,} measured rows behind the rate. "
+        f"If they were all alike, chance would still show {100 * chance:.1f} points."
+    )
+
+
+def limits(comparison: Comparison, arm: Arm) -> list[str]:
+    """Return what holds for a constrained arm under any view."""
+    assert arm.setting
+    info, small = comparison.info, remedies.too_small_to_steer(comparison.info, arm)
+    found = [
+        f"{captions.sensitive_inputs(info, arm.setting)} Training reads each row's group either way, and some "
+        "settings forbid using it at all.",
+        NOT_PROBABILITIES,
+    ]
+    if small:
+        found.append(f"{unsteered(arm, info.train_rows)} Here that is: {phrases.some_of(small, most=8)}.")
+    return found
+
+
+def unsteered(arm: Arm, train_rows: int) -> str:
+    """Say how small a group is too small. It names none, and so may stand on a model card."""
+    assert arm.setting
+    assert arm.setting.constraint
+    which = "" if arm.setting.constraint.notion == PARITY else " with the favourable outcome"
+    return (
+        f"A group with under about {round(remedies.fewest_rows(arm, train_rows), -1):,.0f} training rows{which} is too "
+        f"small to steer{' at this ε' if arm.receipt else ''}, and its gap may remain."
+    )

@@ -1,0 +1,87 @@
+"""The Remedies tab's picture: accuracy against one gap, with a mark for each remedy, and the sentence above it."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from dpfair.charts import remedies as charts
+from dpfair.charts.panels import Panel
+from dpfair.charts.remedies import Remedy
+from dpfair.metrics import uncertainty
+from dpfair.metrics.group_metrics import GroupMetrics
+from dpfair.sections import captions, cautions, constraint, page_parts, phrases
+from dpfair.sections.blocks import Block, Chart, Notice, Statement
+from dpfair.study.remedies import GAP_OF, Picture
+
+
+def blocks(picture: Picture) -> list[Block]:
+    if picture.no_remedy.name not in picture.comparison.metrics:
+        return []
+    table, view = _points(picture), picture.comparison.view
+    chance = uncertainty.gap_expected_by_chance(
+        picture.comparison.metrics[picture.no_remedy.name], GAP_OF[picture.wanted.notion]
+    )
+    chart = Chart(
+        lambda font_size: [Panel.of(charts.accuracy_against_gap(table, picture.gap, chance))],
+        caption="Up and to the left is better. The dashed line is the gap that chance would show among equal groups. "
+        "A hollow mark selects almost nobody or everybody. Group thresholds are measured on halves of the rows, so "
+        f"chance leaves them a larger gap. {captions.decisions(view)}.",
+        download=page_parts.download(picture.shown.info, "remedies", table, captions.decisions(view)),
+    )
+    sentences = [constraint.effect(picture.price)] if picture.price else []
+    sentences += [*_of_clipping_rules(picture), *_of_group_thresholds(picture)]
+    warnings = list(cautions.other_rule(replace(picture.shown, arms=[picture.chosen])))
+    return [*([Statement(sentences)] if sentences else []), Notice(warnings), chart]
+
+
+def _points(picture: Picture) -> pd.DataFrame:
+    marks = [(Remedy.NO_PRIVACY, picture.baseline, picture.baseline.name)]
+    marks.append((Remedy.NONE, picture.no_remedy, "Your setting"))
+    marks += [(Remedy.CLIPPING, arm, arm.name) for arm in picture.clipping_rules[1:]]
+    for arm in picture.constrained:
+        assert arm.setting
+        assert arm.setting.constraint
+        marks.append((Remedy.CONSTRAINT, arm, f"tolerance {100 * arm.setting.constraint.tolerance:g}"))
+    is_same = picture.start.setting == picture.no_remedy.setting
+    marks.append((Remedy.CONSTRAINT, picture.start, "" if is_same else "Improved network"))
+    measured = [(remedy, picture.comparison.metrics.get(arm.name), label, arm) for remedy, arm, label in marks]
+    if picture.by_group_thresholds:
+        measured.append((Remedy.THRESHOLDS, picture.by_group_thresholds[1], "group thresholds", picture.no_remedy))
+    rows = [
+        (
+            str(remedy),
+            label,
+            each.mean("accuracy"),
+            each.mean(picture.gap),
+            bool(each.collapse),
+            phrases.describe_arm(arm),
+        )
+        for remedy, each, label, arm in measured
+        if each
+    ]
+    return pd.DataFrame(rows, columns=["remedy", "label", "accuracy", "gap", "collapsed", "setting"])
+
+
+def _narrows(before: GroupMetrics, after: GroupMetrics, gap: str) -> bool:
+    return not after.collapse and uncertainty.change(before, after, gap).direction < 0
+
+
+def _of_clipping_rules(picture: Picture) -> list[str]:
+    measured = picture.comparison.metrics
+    names = [arm.name for arm in picture.clipping_rules]
+    if not names or not measured.keys() >= set(names):
+        return []
+    helpful = [name for name in names[1:] if _narrows(measured[names[0]], measured[name], picture.gap)]
+    if not helpful:
+        return [f"None of the {len(names) - 1} other clipping rules clearly narrows this gap."]
+    return [f"Of the other clipping rules, these clearly narrow it: {phrases.join_with_and(helpful)}."]
+
+
+def _of_group_thresholds(picture: Picture) -> list[str]:
+    if not picture.by_group_thresholds:
+        return []
+    if not _narrows(*picture.by_group_thresholds, picture.gap):
+        return ["A threshold for each group does not clearly narrow it."]
+    return [
+        "A threshold for each group narrows it, but lies outside ε, needs each person's group and cannot be exported."
+    ]

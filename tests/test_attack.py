@@ -1,0 +1,138 @@
+"""The membership attack: blind where there is nothing to find, and sharp where there is."""
+
+import json
+import zipfile
+from dataclasses import replace
+
+import made_up
+import numpy as np
+import pandas as pd
+import pytest
+from paging import offers, opened, plotted, text
+from scipy.stats import norm
+from sklearn.metrics import roc_auc_score
+
+import dpfair
+from dpfair.data.dataset import Dataset
+from dpfair.jobs.kinds.attack import AttackJob
+from dpfair.jobs.progress import Progress
+from dpfair.privacy import membership, risk
+from dpfair.service import datasets, guarantee
+from dpfair.settings.network import Network
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import Setting
+from dpfair.settings.view import View
+from dpfair.study import exposure
+from dpfair.study.arm import Arm
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+OVERFIT = Network(width=64, dropout=0, batch_size=32, epochs=40)
+
+
+@pytest.fixture
+def noise(workspace):
+    """Rows whose labels no column predicts, so that all a network can do is remember them."""
+    rng, rows = np.random.default_rng(0), made_up.frame(400)
+    rows = rows.assign(paid=rng.integers(2, size=400), **{f"x{at}": rng.normal(size=400) for at in range(8)})
+    return datasets.add_dataset(workspace, dpfair.load(rows, target="paid", sensitive=["sex", "town"]))
+
+
+def attacked(workspace, dataset, setting, **view):
+    job = AttackJob(dataset.about.name, (setting,))
+    job.run(workspace, Progress(job.plan(workspace)))
+    arms = [Arm("Model", None, setting)] * 3
+    return exposure.load_attack(workspace.store, dataset.info, arms, View(**view)).attacked["private"]
+
+
+def test_the_scores_are_those_of_a_loop_that_leaves_each_pair_out():
+    when_in, when_out = np.random.default_rng(0).normal(size=(2, 6, 4))
+    found = np.array(membership.attack_scores(when_in, when_out))
+    for pair, row in np.ndindex(6, 4):
+        seen, unseen = np.delete(when_in[:, row], pair), np.delete(when_out[:, row], pair)
+        spread = np.sqrt((seen.var(ddof=1) + unseen.var(ddof=1)) / 2 + 1e-4)
+        observed = np.array([when_in[pair, row], when_out[pair, row]])
+        log_ratio = norm.logpdf(observed, seen.mean(), spread) - norm.logpdf(observed, unseen.mean(), spread)
+        np.testing.assert_allclose(found[:, pair, row], log_ratio)
+    expected = roc_auc_score(np.repeat([1, 0], 24), found.ravel())
+    assert membership.exposure(*found).auc == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rows", [20, 300])
+def test_where_membership_changes_nothing_the_interval_holds_a_half(rows):
+    rng, held = np.random.default_rng(1), []
+    for _ in range(300):
+        logits = 3 * rng.normal(size=rows) + rng.lognormal(size=rows) * rng.normal(size=(2, membership.PAIRS, rows))
+        low, high = exposure.interval(membership.exposure(*membership.attack_scores(*logits)))
+        held.append(low <= 0.5 <= high)
+    assert 0.92 <= np.mean(held) <= 0.98
+
+
+def test_models_that_saw_none_of_the_rows_give_a_half_in_every_group(workspace, noise, monkeypatch):
+    real = Dataset.scoring_all
+
+    def trained_on_strangers(dataset, trained_on):
+        rows, size = real(dataset, trained_on), len(trained_on)
+        rng = np.random.default_rng(np.flatnonzero(trained_on))
+        strangers = {name: rng.choice(column[:size], len(column) - size) for name, column in rows.features.items()}
+        features = pd.concat([rows.features[:size], pd.DataFrame(strangers).astype(rows.features.dtypes)])
+        return replace(
+            rows, features=features, labels=np.append(dataset.labels, rng.integers(2, size=trained_on.sum()))
+        )
+
+    monkeypatch.setattr(Dataset, "scoring_all", trained_on_strangers)
+    for column in (None, "sex", "town"):
+        found = attacked(workspace, noise, Setting(OVERFIT), group_by=column)
+        for each in (found.everyone, *found.groups.values()):
+            low, high = exposure.interval(each, len(found.groups))
+            assert low <= 0.5 <= high
+        assert not found.leaks
+        assert not found.exposed_groups
+
+
+def test_a_network_made_to_overfit_is_caught_and_privacy_keeps_it_under_the_bound(workspace, noise):
+    plain = attacked(workspace, noise, Setting(OVERFIT))
+    assert plain.everyone.auc > 0.8
+    assert len(plain.exposed_groups) == len(plain.groups) == 8
+    private = attacked(workspace, noise, Setting(OVERFIT, Privacy(target_epsilon=1)))
+    assert private.everyone.auc < private.bound.auc < 0.6
+
+
+def test_only_aggregates_are_stored_and_none_of_a_handful_of_people(workspace, cache):
+    rows = made_up.frame(400)
+    rows.loc[:4, "town"] = "hamlet"
+    dataset = datasets.add_dataset(workspace, dpfair.load(rows, target="paid", sensitive="town"))
+    attacked(workspace, dataset, Setting(Network(width=4, epochs=1)))
+    (file,) = (path for path in (cache / "results").rglob("*.npz") if path.name != "sheet.npz")
+    assert zipfile.ZipFile(file).namelist() == ["meta.json"]
+    stored = json.loads(zipfile.ZipFile(file).read("meta.json"))
+    assert sorted(each["rows"] for each in stored["groups"].values()) == sorted(rows["town"].value_counts()[:4])
+
+
+def test_the_bound_on_auc_is_the_gaussian_mechanisms():
+    budget = guarantee.compute_budget(1, 1, Privacy(noise_multiplier=2))
+    assert 0 <= risk.best_auc(budget) - norm.cdf(0.5 / np.sqrt(2)) < 0.005
+
+
+@pytest.mark.parametrize("preset", ["study", "improved"])
+@pytest.mark.parametrize("epsilon", [1, 5])
+@pytest.mark.parametrize("name", ["adult", "lsac", "acs-income", "acs-employment"])
+def test_the_attack_ships_and_stays_under_the_bound(cli, monkeypatch, name, epsilon, preset):
+    monkeypatch.setenv("DPFAIR_READ_ONLY", "1")
+    found = cli("attack", name, "--epsilon", epsilon, "--preset", preset, "--group-by", "sex", "--json").json
+    assert list(found["arms"]) == ["baseline", "boosted_trees", "private"]
+    private = found["arms"]["private"]
+    assert private["tpr_at_1pct_fpr"] < found["bound"]["tpr_at_1pct_fpr"]
+    assert [list(group) for group in private["groups"]] == [["group", "n", "auc", "low", "high"]] * 2
+    assert max(group["high"] for group in private["groups"]) < found["bound"]["auc"]
+
+
+def test_the_pages_say_what_privacy_buys_and_what_a_failed_attack_shows():
+    assert "a membership attack's AUC falls from 0.556 to 0.513 for everyone" in text(opened(data="acs-income"))
+    assert "finds next to nothing even without it" in text(opened(group_by="sex"))
+    page = opened("pages/Privacy.py", data="acs-income")
+    assert "A failed attack proves nothing" in text(page)
+    assert "half the rows" in text(page)
+    assert any("Everyone" in set(table.get("group", ())) for table in plotted(page))
+    assert offers(opened("pages/Privacy.py", epsilon="2"), "Run the attack")
+    assert "What this privacy buys" not in text(opened(epsilon="2"))

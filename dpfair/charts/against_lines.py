@@ -50,7 +50,7 @@ def _panel(table: pd.DataFrame, palette: Palette, scale: _Scale, font_size: int)
 def _design(scale: _Scale, labels: Names, palette: Palette, label_room: int) -> AltairChart:
     stripes, rows = row_layers(scale.name, labels, palette, label_room)
     axis = alt.Axis(format="~g", tickCount=8, title=None, grid=True)
-    x = alt.X("value:Q", scale=alt.Scale(domain=list(scale.domain), nice=False), axis=axis)
+    x = alt.X("value:Q", scale=alt.Scale(domain=list(scale.domain), nice=False, zero=False), axis=axis)
     lines = alt.Chart(pd.DataFrame(scale.lines, columns=["at", "words"])).encode(x="at:Q")
     faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
     return alt.layer(

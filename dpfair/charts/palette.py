@@ -21,20 +21,20 @@ class Mark:
     """The same shape as a character, for a legend in text."""
 
 
-_CIRCLE, _DIAMOND = Mark(BLUE, "circle", "●"), Mark(ORANGE, "diamond", "◆")
-_SQUARE, _TRIANGLE = Mark(GREEN, "square", "■"), Mark(PINK, "triangle-up", "▲")
-_CROSS, _WEDGE = Mark(GREY, "cross", "✚"), Mark(RED, "triangle-down", "▼")
-_MARKS = (_CIRCLE, _DIAMOND, _SQUARE, _TRIANGLE, _CROSS, _WEDGE)
+CIRCLE, DIAMOND = Mark(BLUE, "circle", "●"), Mark(ORANGE, "diamond", "◆")
+SQUARE, TRIANGLE = Mark(GREEN, "square", "■"), Mark(PINK, "triangle-up", "▲")
+CROSS, WEDGE = Mark(GREY, "cross", "✚"), Mark(RED, "triangle-down", "▼")
+_MARKS = (CIRCLE, DIAMOND, SQUARE, TRIANGLE, CROSS, WEDGE)
 _BY_ROLE = {
-    Role.BASELINE: _CIRCLE,
-    Role.TUNED_DP: _DIAMOND,
-    Role.SELECTED: _SQUARE,
-    Role.BASELINE_DP: _TRIANGLE,
-    Role.BOOSTED_TREES: _CROSS,
-    Role.INCUMBENT: _WEDGE,
-    Role.UNCONSTRAINED: _TRIANGLE,
+    Role.BASELINE: CIRCLE,
+    Role.TUNED_DP: DIAMOND,
+    Role.SELECTED: SQUARE,
+    Role.BASELINE_DP: TRIANGLE,
+    Role.BOOSTED_TREES: CROSS,
+    Role.INCUMBENT: WEDGE,
+    Role.UNCONSTRAINED: TRIANGLE,
 }
-SERIES_MARKS: dict[str, Mark] = {STUDY: _DIAMOND, IMPROVED: _SQUARE, Role.BASELINE: _CIRCLE, Role.BOOSTED_TREES: _CROSS}
+SERIES_MARKS: dict[str, Mark] = {STUDY: DIAMOND, IMPROVED: SQUARE, Role.BASELINE: CIRCLE, Role.BOOSTED_TREES: CROSS}
 """For the charts against ε, which draw each preset as a line."""
 
 

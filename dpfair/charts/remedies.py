@@ -6,7 +6,7 @@ import altair as alt
 import pandas as pd
 
 from dpfair.charts import theme
-from dpfair.charts.palette import BLUE, GREEN, GREY, ORANGE, PINK
+from dpfair.charts.palette import CIRCLE, CROSS, DIAMOND, GREY, SQUARE, TRIANGLE
 from dpfair.charts.theme import AltairChart
 from dpfair.metrics.definitions import METRICS_AND_GAPS
 
@@ -21,20 +21,19 @@ class Remedy(StrEnum):
     THRESHOLDS = "Group thresholds (outside ε)"
 
 
-_MARKS = {
-    Remedy.NO_PRIVACY: (BLUE, "circle"),
-    Remedy.NONE: (ORANGE, "diamond"),
-    Remedy.CONSTRAINT: (GREEN, "square"),
-    Remedy.CLIPPING: (GREY, "cross"),
-    Remedy.THRESHOLDS: (PINK, "triangle-up"),
+REMEDY_MARKS = {
+    Remedy.NO_PRIVACY: CIRCLE,
+    Remedy.NONE: DIAMOND,
+    Remedy.CONSTRAINT: SQUARE,
+    Remedy.CLIPPING: CROSS,
+    Remedy.THRESHOLDS: TRIANGLE,
 }
-_LABELS_ABOVE = (Remedy.NO_PRIVACY, Remedy.CONSTRAINT)
 
 
 def accuracy_against_gap(points: pd.DataFrame, gap: str, by_chance: float) -> AltairChart:
     """Draw a mark for each row, and a line through the constraint's in their order."""
-    present = [remedy for remedy in Remedy if remedy in set(points["remedy"])]
-    names, colours, shapes = list(map(str, present)), *map(list, zip(*map(_MARKS.get, present), strict=True))
+    names, marks_of_remedies = list(map(str, REMEDY_MARKS)), REMEDY_MARKS.values()
+    colours, shapes = [mark.colour for mark in marks_of_remedies], [mark.shape for mark in marks_of_remedies]
     table = points.assign(
         order=range(len(points)),
         gap_text=theme.written(points["gap"], gap),
@@ -44,27 +43,24 @@ def accuracy_against_gap(points: pd.DataFrame, gap: str, by_chance: float) -> Al
     x = alt.X("gap:Q", axis=theme.value_axis(gap, title=title, tickCount=8), scale=alt.Scale(zero=True, nice=True))
     y_axis = theme.value_axis("accuracy", title="Accuracy", tickCount=6)
     y = alt.Y("accuracy:Q", axis=y_axis, scale=alt.Scale(zero=False, padding=28))
-    legend = alt.Legend(title=None, orient="top")
-    colour = alt.Color("remedy:N", scale=alt.Scale(domain=names, range=colours), legend=legend)
+    colour = alt.Color("remedy:N", scale=alt.Scale(domain=names, range=colours), legend=None)
+    shape = alt.Shape("remedy:N", scale=alt.Scale(domain=names, range=shapes), legend=None)
+    tooltip = [
+        alt.Tooltip("setting:N", title="Setting"),
+        alt.Tooltip("accuracy_text:N", title="Accuracy"),
+        alt.Tooltip("gap_text:N", title="Gap"),
+    ]
     base = alt.Chart(table).encode(x=x, y=y, color=colour)
-    marks = base.encode(
-        shape=alt.Shape("remedy:N", scale=alt.Scale(domain=names, range=shapes), legend=legend),
-        tooltip=[
-            alt.Tooltip("setting:N", title="Setting"),
-            alt.Tooltip("accuracy_text:N", title="Accuracy"),
-            alt.Tooltip("gap_text:N", title="Gap"),
-        ],
-    )
-    labels = base.transform_filter(alt.datum.remedy != str(Remedy.CLIPPING)).encode(text="label:N")
-    is_above = alt.FieldOneOfPredicate(field="remedy", oneOf=list(map(str, _LABELS_ABOVE)))
+    marks, labels = base.encode(shape=shape, tooltip=tooltip), base.encode(text="label:N")
+    is_constraint = alt.datum.remedy == str(Remedy.CONSTRAINT)
+    is_baseline = alt.datum.remedy == str(Remedy.NO_PRIVACY)
     return alt.layer(
         alt.Chart(pd.DataFrame({"gap": [by_chance]})).mark_rule(color=GREY, strokeDash=[5, 4]).encode(x=x),
-        base.transform_filter(alt.datum.remedy == str(Remedy.CONSTRAINT))
-        .mark_line()
-        .encode(order="order:Q", color=colour.legend(None)),
+        base.transform_filter(is_constraint).mark_line().encode(order="order:Q"),
         marks.transform_filter("!datum.collapsed").mark_point(size=130, filled=True, opacity=1),
         marks.transform_filter("datum.collapsed").mark_point(size=130, filled=False, opacity=1),
-        labels.transform_filter(is_above).mark_text(dy=-15, fontSize=13).encode(color=colour.legend(None)),
-        labels.transform_filter(~is_above).mark_text(dy=17, fontSize=13).encode(color=colour.legend(None)),
+        labels.transform_filter(is_constraint).mark_text(align="right", dx=-4, dy=-14, fontSize=13),
+        labels.transform_filter(is_baseline).mark_text(dy=-15, fontSize=13),
+        labels.transform_filter(~is_constraint & ~is_baseline).mark_text(dy=17, fontSize=13),
         height=380,
-    ).resolve_legend(color="independent", shape="independent")
+    )

@@ -14,10 +14,10 @@ from dpfair.study.verdicts import MIN_RUNS
 NOT_PROBABILITIES = "Its scores are not probabilities, since the constraint moves them."
 
 
-def effect(price: Price) -> str:
+def effect(price: Price, training: str = "Training") -> str:
     """Say in one sentence whether the constraint narrows its gap, and for how much accuracy."""
     gap, after = price.gap, price.findings.after
-    subject = f"Training towards {NOTIONS[price.constraint.notion].lower()}"
+    subject = f"{training} towards {NOTIONS[price.constraint.notion].lower()}"
     if after.collapse:
         return f"{subject} fails here: the model {phrases.collapse(after.collapse)}, which is not fairer."
     if not price.has_verdict:
@@ -25,7 +25,10 @@ def effect(price: Price) -> str:
     accuracy = price.change("accuracy")
     cost = f"for {-100 * accuracy.change:.1f} points of" if accuracy.direction < 0 else "at no clear cost in"
     does = {-1: "narrows the gap", 0: "does not clearly change the gap, which goes", 1: "widens the gap"}[gap.direction]
-    return f"{subject} {does} from {100 * gap.before:.1f} to {100 * gap.after:.1f} points, {cost} accuracy."
+    return (
+        f"{subject} {does} from {100 * gap.before:.1f} to {100 * gap.after:.1f} points among groups of "
+        f"{price.findings.comparison.view.min_count:,} rows or more, {cost} accuracy."
+    )
 
 
 def price_blocks(price: Price) -> list[Block]:

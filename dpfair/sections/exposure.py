@@ -43,7 +43,7 @@ def what_privacy_buys(attack: Attack) -> str:
         )
     if plain.leaks or plain.exposed_groups:
         return "What this privacy buys is a guarantee. It does not clearly reduce what our membership attack finds."
-    return "What this privacy buys is a guarantee: our membership attack finds next to nothing even without it."
+    return "What this privacy buys is a guarantee: our membership attack finds next to nothing even in Baseline."
 
 
 def blocks(attack: Attack, bound: Bound) -> list[Block]:
@@ -83,7 +83,7 @@ def _of_arm(attacked: AttackedArm) -> str:
     if attacked.leaks:
         words += f": it finds {everyone.found_at_one_percent:.1%} of members while wrongly accusing 1% of others."
     else:
-        words += " over everyone." if groups else ", which is next to nothing in any group."
+        words += " over everyone." if groups else ", which is next to nothing, and no group is clearly exposed."
     if groups:
         listed = phrases.some_of([f"{group} ({attacked.groups[group].auc:.3f})" for group in groups], most=3)
         words += f" Clearly exposed: {listed}."

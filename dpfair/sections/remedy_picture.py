@@ -6,11 +6,11 @@ import pandas as pd
 
 from dpfair.charts import remedies as charts
 from dpfair.charts.panels import Panel
-from dpfair.charts.remedies import Remedy
+from dpfair.charts.remedies import REMEDY_MARKS, Remedy
 from dpfair.metrics import uncertainty
 from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.sections import captions, cautions, constraint, page_parts, phrases
-from dpfair.sections.blocks import Block, Chart, Notice, Statement
+from dpfair.sections.blocks import Block, Chart, Legend, LegendEntry, Notice, Statement
 from dpfair.study.remedies import GAP_OF, Picture
 
 
@@ -21,23 +21,40 @@ def blocks(picture: Picture) -> list[Block]:
     chance = uncertainty.gap_expected_by_chance(
         picture.comparison.metrics[picture.no_remedy.name], GAP_OF[picture.wanted.notion]
     )
+    entries = [
+        LegendEntry(REMEDY_MARKS[Remedy(each)], each, _what_is(Remedy(each), picture))
+        for each in table["remedy"].unique()
+    ]
     chart = Chart(
         lambda font_size: [Panel.of(charts.accuracy_against_gap(table, picture.gap, chance))],
         caption="Up and to the left is better. The dashed line is the gap that chance would show among equal groups. "
         "A hollow mark selects almost nobody or everybody. Group thresholds are measured on halves of the rows, so "
-        f"chance leaves them a larger gap. {captions.decisions(view)}.",
+        "chance leaves them a larger gap.",
+        legend=Legend(entries, captions.decisions(view)),
         download=page_parts.download(picture.shown.info, "remedies", table, captions.decisions(view)),
     )
-    sentences = [constraint.effect(picture.price)] if picture.price else []
+    sentences = []
+    if picture.price:
+        is_own = picture.start.setting == picture.no_remedy.setting
+        sentences.append(constraint.effect(picture.price, "Training" if is_own else "Training the Improved network"))
     sentences += [*_of_clipping_rules(picture), *_of_group_thresholds(picture)]
     warnings = list(cautions.other_rule(replace(picture.shown, arms=[picture.chosen])))
     return [*([Statement(sentences)] if sentences else []), Notice(warnings), chart]
 
 
+def _what_is(remedy: Remedy, picture: Picture) -> str:
+    privacy = picture.start.setting.privacy if picture.start.setting else None
+    return {
+        Remedy.CONSTRAINT: f"the Improved network at {privacy.describe() if privacy else 'no privacy'}",
+        Remedy.CLIPPING: phrases.join_with_and([arm.name for arm in picture.clipping_rules[1:]]),
+        Remedy.THRESHOLDS: "applied to Your setting",
+    }.get(remedy, "")
+
+
 def _points(picture: Picture) -> pd.DataFrame:
     marks = [(Remedy.NO_PRIVACY, picture.baseline, picture.baseline.name)]
     marks.append((Remedy.NONE, picture.no_remedy, "Your setting"))
-    marks += [(Remedy.CLIPPING, arm, arm.name) for arm in picture.clipping_rules[1:]]
+    marks += [(Remedy.CLIPPING, arm, "") for arm in picture.clipping_rules[1:]]
     for arm in picture.constrained:
         assert arm.setting
         assert arm.setting.constraint

@@ -49,11 +49,18 @@ def by_dpfair(dataset: Dataset, column: str | None, as_inputs: bool, notion: str
     return result.scores() > 0.5
 
 
+def by_frequency(column: pd.Series) -> np.ndarray:
+    """Number a column's categories, and pool the rare ones beyond scikit-learn's limit."""
+    return np.minimum(column.value_counts().index.get_indexer(pd.Index(column)), 254)
+
+
 def by_fairlearn(dataset: Dataset, groups: np.ndarray, as_inputs: bool, notion: str) -> pd.DataFrame:
-    features, decisions = pd.get_dummies(input_features(dataset, as_inputs), dtype=float), np.zeros(len(groups), bool)
+    features, decisions = input_features(dataset, as_inputs), np.zeros(len(groups), bool)
+    categorical = [str(name) for name in features.select_dtypes("category")]
+    features = features.assign(**{name: by_frequency(features[name]) for name in categorical})
     for part in range(splits.PARTS):
         train, scored = dataset.holding_out(part).split()
-        trees = HistGradientBoostingClassifier(max_leaf_nodes=15, random_state=0)
+        trees = HistGradientBoostingClassifier(max_leaf_nodes=15, categorical_features=categorical, random_state=0)
         model = ExponentiatedGradient(trees, MOMENTS[notion](difference_bound=0.005), max_iter=20)
         model.fit(features.iloc[train], dataset.labels[train], sensitive_features=groups[train])
         decisions[scored] = model.predict(features.iloc[scored], random_state=0)

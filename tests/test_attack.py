@@ -17,6 +17,7 @@ from dpfair.data.dataset import Dataset
 from dpfair.jobs.kinds.attack import AttackJob
 from dpfair.jobs.progress import Progress
 from dpfair.privacy import membership, risk
+from dpfair.sections.exposure import sentences
 from dpfair.service import datasets, guarantee
 from dpfair.settings.network import Network
 from dpfair.settings.privacy import Privacy
@@ -136,3 +137,12 @@ def test_the_pages_say_what_privacy_buys_and_what_a_failed_attack_shows():
     assert any("Everyone" in set(table.get("group", ())) for table in plotted(page))
     assert offers(opened("pages/Privacy.py", epsilon="2"), "Run the attack")
     assert "What this privacy buys" not in text(opened(epsilon="2"))
+
+
+def test_an_attack_on_too_few_rows_is_not_called_a_failure():
+    few = exposure.AttackedArm(Arm("Baseline", None), 24, membership.Exposure(120, 0.531, 0.02, 0.01), {}, None)
+    attack = exposure.Attack(None, {"baseline": few, "private": few}, [])
+    said = " ".join(sentences(attack, exposure.Bound(2, 0.64, 0.03)))
+    assert "too few to tell" in said
+    assert "next to nothing" not in said
+    assert "No group" not in said

@@ -75,7 +75,7 @@ def expect_page(browser, server, link, charts):
         ("Groups?data=lsac&change=1", 1),
         *(
             pytest.param(*case, marks=pytest.mark.slow)
-            for case in [("Trade-offs", 7), ("Privacy", 3), ("Study", 6), ("Data", 0)]
+            for case in [("Trade-offs", 7), ("Privacy", 4), ("Study", 6), ("Data", 0)]
         ),
     ],
 )
@@ -91,7 +91,7 @@ def test_a_deep_link_is_the_first_request_to_a_cold_server(browser, link, charts
         ("Trade-offs?data=lsac", 7),
         ("Trade-offs?tradeoff=Best choices", 1),
         ("Trade-offs?tradeoff=Threshold and curves", 5),
-        ("Privacy?data=acs-employment", 3),
+        ("Privacy?data=acs-employment", 4),
         ("Study?data=lsac", 6),
         ("Study?study=Search", 2),
         ("Data", 0),

@@ -200,7 +200,9 @@ def test_the_remedies_ship(name, choices):
     app = opened("pages/Trade-offs.py", data=name, tradeoff="Remedies", **choices)
     assert "not yet trained towards" not in text(app)
     (points,) = (table for table in plotted(app) if "remedy" in table)
-    assert (points["remedy"] == "Trained with the constraint").sum() == 4
+    assert points.sort_values("place_on_curve")["remedy"][:4].tolist() == ["Trained with the constraint"] * 3 + [
+        "No remedy"
+    ]
 
 
 def test_a_remedy_becomes_the_setting_of_every_page():
@@ -230,3 +232,14 @@ def test_parity_at_epsilon_one_on_every_row(case, most_gap, least_accuracy, requ
     gap, accuracy = compare_fairlearn.gap_and_accuracy(decisions, dataset.labels, groups, "parity")
     assert gap <= most_gap
     assert accuracy >= least_accuracy
+
+
+def test_a_constraint_with_nobody_to_steer_says_that_it_does_nothing(cli, workspace, tmp_path):
+    name = datasets.add_dataset(workspace, dpfair.load(LOANS[:400], target="default", sensitive="sex")).about.name
+    flags = name, "--preset", "improved", "--epsilon", 0.5, "--epochs", 2, "--constraint", "equal-opportunity"
+    assert "The constraint does nothing here" in cli("train", *flags, "--runs", 1).err
+    assert cli("export", *flags, "-o", tmp_path / "model").err.count("The constraint does nothing here") == 1
+    card = (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8")
+    assert "The constraint does nothing here" in card
+    assert "The gap in equal opportunity is" in card
+    assert "As probabilities" not in card

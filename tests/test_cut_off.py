@@ -124,3 +124,22 @@ def test_a_cut_off_that_noise_puts_far_off_is_foretold_and_the_report_says_so(ex
     assert "It misses the share" in described_by_report(
         guarantee.export_records(workspace, dataset.info, setting), APPROVE
     )
+
+
+def test_an_export_is_judged_by_the_share_that_was_asked_for(export):
+    _, card, _, _ = export(View(approve=0.01, favourable_name="x" * 24), noise_multiplier=1)
+    assert "almost" not in card
+
+
+def test_an_export_that_approves_the_riskiest_warns_before_and_on_its_card(cli, dataset, tmp_path):
+    done = cli("export", dataset.about.name, "--noise", 1, "--epochs", 1, "--approve", 0.8, "-o", tmp_path / "model")
+    assert done.err.count("the wrong way round") == 1
+    assert "the wrong way round" in (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8")
+
+
+def test_clearing_the_cache_keeps_the_record_of_an_export(export, cli, workspace, dataset):
+    *_, setting = export(APPROVE, noise_multiplier=1)
+    cli("cache", "clear")
+    assert len(guarantee.export_records(workspace, dataset.info, setting)) == 1
+    cli("data", "delete", dataset.about.name)
+    assert not (workspace.cache_dir / "exports").exists()

@@ -182,6 +182,7 @@ def test_a_small_reference_does_not_hide_what_a_large_one_shows(audit):
 
 def test_to_be_hired_is_favourable_whichever_prediction_is(audit):
     rows = APPLICANTS.assign(hired=APPLICANTS["hired"].map({"Yes": "Hired", "No": "Rejected"}))
+    rows.loc[[0, 199], "hired"] = "hired", "Declined"
     rates = [
         [group["favourable_rate"] for group in audit("--json", "--favourable", side, rows=rows).json["groups"]]
         for side in ("positive", "negative")
@@ -193,3 +194,9 @@ def test_an_all_clear_does_not_pass_over_people_whose_group_is_unknown(audit):
     printed = audit(rows=hiring(Male_White=(600, 1000), Male_Black=(600, 1000), Male_NA=(200, 1000))).out
     assert "Every known group with rows enough is clearly above" in printed
     assert "People with a missing value are clearly below: (missing) (0.33)" in printed
+
+
+def test_a_positive_value_for_one_column_does_not_turn_another_columns_scores_into_decisions(audit):
+    rows = APPLICANTS.assign(hired=APPLICANTS["hired"].map({"Yes": 1, "No": 2}), decile=APPLICANTS.index % 10 + 1)
+    found = audit("--json", "--score", "decile", "--positive", 1, "--threshold", 5, rows=rows).json
+    assert found["overall"]["selection_rate"] == 0.5

@@ -20,6 +20,7 @@ import dpfair
 from dpfair.errors import JobError, SettingError
 from dpfair.jobs import cluster, room
 from dpfair.jobs.job_json import JOB_KINDS, job_from_json, job_to_json
+from dpfair.jobs.kinds.attack import AttackJob
 from dpfair.jobs.kinds.audit import AuditJob
 from dpfair.jobs.kinds.clipping_rules import ClippingRulesJob
 from dpfair.jobs.kinds.download import DownloadJob
@@ -29,10 +30,12 @@ from dpfair.jobs.kinds.train import TrainJob
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.slot import JobSlot, JobState
 from dpfair.service.jobs import cancel_job, dismiss_job, follow_job, plan_job, running_job, start_job, unfinished_jobs
+from dpfair.settings.constraint import Constraint
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.network import Network
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import RunSpec, Setting
+from dpfair.settings.view import View
 from dpfair.store.results import Store
 from dpfair.study import protocol
 
@@ -297,8 +300,12 @@ ONE_OF_EACH_KIND = [
 
 
 def test_every_kind_of_job_comes_back_from_json():
-    assert {type(job) for job in ONE_OF_EACH_KIND} == set(JOB_KINDS.values())
-    assert [job_from_json(json.loads(json.dumps(job_to_json(job)))) for job in ONE_OF_EACH_KIND] == ONE_OF_EACH_KIND
+    constraint = Constraint("equal-opportunity", "sex", 0.05, selection_rate=0.2, favours_positive=False)
+    constrained = Setting(Network(), preset="improved", constraint=constraint)
+    later = [AttackJob("adult", (constrained,)), ExportJob("adult", constrained, "model", view=View(approve=0.8))]
+    every_job = [*ONE_OF_EACH_KIND, *later]
+    assert {type(job) for job in every_job} == set(JOB_KINDS.values())
+    assert [job_from_json(json.loads(json.dumps(job_to_json(job)))) for job in every_job] == every_job
 
 
 def test_a_job_that_the_release_left_unfinished_can_be_resumed(workspace, slot):

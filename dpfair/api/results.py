@@ -91,7 +91,7 @@ class Result:
         if not scores:
             raise SettingError(cautions.divergence(self._arm))
         dataset = self._rows()
-        rows = dataset.measured_rows(self._info)
+        rows = dataset.measured_positions(self._info)
         values = expit(scores.values.astype(float)) if scores.from_dpfair else scores.values
         table = pd.DataFrame(values.T[np.argsort(rows)], index=dataset.index_of(np.sort(rows)))
         return table.rename_axis(columns="run")
@@ -218,7 +218,7 @@ class Comparison:
         >>> table["four_fifths"].tolist()
         ['below', 'above']
         """
-        return self._inner.ratios()
+        return self._inner.ratio_table()
 
     def group_changes(self, name: str | None = None) -> pd.DataFrame:
         """Return each group's own change from the baseline, in accuracy, its error rates and its selection rate.
@@ -330,7 +330,7 @@ class Comparison:
         2
         """
         if metrics is HEADLINE_METRICS:
-            metrics = self._inner.shown(HEADLINE_METRICS)
+            metrics = self._inner.metrics_to_show(HEADLINE_METRICS)
         names = tuple(metrics) if np.iterable(metrics) and not isinstance(metrics, str) else (metrics,)
         if not names:
             raise SettingError(f"Name at least one metric to draw, from {', '.join(METRICS)}.")
@@ -418,7 +418,7 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
         The result that the others are held against. A list, such as `evaluate` returns, stands for its results.
     *others : Result or list of them
         Any more results on the same rows. A name that is taken gets a number. If the dataset has a current model, that
-        is put before the last.
+        is put before the last, and so is the baseline of a single result.
     **options
 
     Returns

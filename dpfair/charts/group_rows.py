@@ -5,7 +5,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from dpfair.charts import theme
-from dpfair.charts.palette import GREY, Palette
+from dpfair.charts.palette import GREY, Palette, pixels_a_group
 from dpfair.charts.safe_text import shortened
 from dpfair.charts.theme import AltairChart
 
@@ -34,7 +34,7 @@ def row_layers(name: str, labels: Names, palette: Palette, label_room: int) -> t
     axis = alt.Axis(labels=bool(label_room), title=None, ticks=False, domain=False, labelOverlap=False, labelPadding=10)
     if label_room:
         axis.minExtent = label_room
-    base = alt.Chart(alt.NamedData(name), height=len(labels) * (10 + 9 * max(len(palette.names), 2)) + 60).encode(
+    base = alt.Chart(alt.NamedData(name), height=len(labels) * pixels_a_group(len(palette.names)) + 60).encode(
         y=alt.Y("label:N", scale=alt.Scale(domain=list(labels), padding=0), axis=axis)
     )
     offsets = alt.YOffset("arm:N", scale=alt.Scale(domain=list(palette.names), paddingOuter=0.35))

@@ -38,6 +38,11 @@ SERIES_MARKS: dict[str, Mark] = {STUDY: DIAMOND, IMPROVED: SQUARE, Role.BASELINE
 """For the charts against ε, which draw each preset as a line."""
 
 
+def pixels_a_group(arms: int) -> int:
+    """Return the height of one group's row in a chart of so many arms."""
+    return 10 + 9 * max(arms, 2)
+
+
 @dataclass(frozen=True)
 class Palette:
     """The arms of one chart, in their order, with a mark for each."""

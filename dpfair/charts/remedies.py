@@ -31,11 +31,10 @@ REMEDY_MARKS = {
 
 
 def accuracy_against_gap(points: pd.DataFrame, gap: str, by_chance: float) -> AltairChart:
-    """Draw a mark for each row, and a line through the constraint's in their order."""
+    """Draw a mark for each row, and a line through those that have a place on the constraint's curve."""
     names, marks_of_remedies = list(map(str, REMEDY_MARKS)), REMEDY_MARKS.values()
     colours, shapes = [mark.colour for mark in marks_of_remedies], [mark.shape for mark in marks_of_remedies]
     table = points.assign(
-        order=range(len(points)),
         gap_text=theme.written(points["gap"], gap),
         accuracy_text=theme.written(points["accuracy"], "accuracy"),
     )
@@ -52,11 +51,12 @@ def accuracy_against_gap(points: pd.DataFrame, gap: str, by_chance: float) -> Al
     ]
     base = alt.Chart(table).encode(x=x, y=y, color=colour)
     marks, labels = base.encode(shape=shape, tooltip=tooltip), base.encode(text="label:N")
+    curve = alt.Chart(table).transform_filter("isValid(datum.place_on_curve)")
     is_constraint = alt.datum.remedy == str(Remedy.CONSTRAINT)
     is_baseline = alt.datum.remedy == str(Remedy.NO_PRIVACY)
     return alt.layer(
         alt.Chart(pd.DataFrame({"gap": [by_chance]})).mark_rule(color=GREY, strokeDash=[5, 4]).encode(x=x),
-        base.transform_filter(is_constraint).mark_line().encode(order="order:Q"),
+        curve.mark_line(color=SQUARE.colour).encode(x=x, y=y, order="place_on_curve:Q"),
         marks.transform_filter("!datum.collapsed").mark_point(size=130, filled=True, opacity=1),
         marks.transform_filter("datum.collapsed").mark_point(size=130, filled=False, opacity=1),
         labels.transform_filter(is_constraint).mark_text(align="right", dx=-4, dy=-14, fontSize=13),

@@ -11,6 +11,7 @@ from dpfair.cli import output
 from dpfair.cli.shared_flags import DataFlags
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import DataError
+from dpfair.sections import captions
 from dpfair.service import Workspace, datasets, settings
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import View
@@ -24,7 +25,7 @@ def load_or_add_dataset(
         return datasets.version_to_train_on(workspace, flags.data)
     imported = import_file(flags, reading, scores)
     if datasets.would_change_incumbent(workspace, imported):
-        output.warn("These rows were kept with other scores of a current model. Those no longer stand beside them.")
+        output.warn(captions.OTHER_INCUMBENT)
     dataset = datasets.add_dataset(workspace, imported)
     output.inform(f"The rows are kept in the cache as {dataset.about.name}; `dpfair data delete` removes them.")
     return dataset.info

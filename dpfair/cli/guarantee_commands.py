@@ -9,6 +9,7 @@ import typer
 from dpfair.cli import data_argument, output
 from dpfair.cli.run_job import run_job
 from dpfair.cli.shared_flags import (
+    AttackViewFlags,
     DataFlags,
     DecisionFlags,
     Force,
@@ -16,12 +17,11 @@ from dpfair.cli.shared_flags import (
     Json,
     ReadingFlags,
     SettingFlags,
-    ViewFlags,
 )
 from dpfair.errors import SettingError
 from dpfair.jobs.kinds.attack import AttackJob
 from dpfair.jobs.kinds.audit import AuditJob
-from dpfair.sections import audits, exports, exposure, receipts
+from dpfair.sections import audits, cautions, exports, exposure, receipts
 from dpfair.sections.blocks import Note, Paragraph, Statement
 from dpfair.service import Workspace, guarantee, results, settings
 from dpfair.settings.privacy import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Privacy
@@ -74,7 +74,7 @@ def attack(
     data: DataFlags,
     reading: ReadingFlags,
     changes: SettingFlags,
-    view: ViewFlags,
+    view: AttackViewFlags,
     hardware: HardwareFlags,
     force: Force = False,
     json: Json = False,
@@ -125,10 +125,12 @@ def export(
         return
     assert folder
     public = guarantee.read_schema(schema.read_bytes()) if schema else None
-    output.warn(*guarantee.review_export(workspace, info, setting, public, view))
-    run_job(workspace, guarantee.folder_export_job(info, setting, public, view, folder))
     stored = results.load_setting_alone(workspace, info, setting, DEFAULT_RUNS, view)
+    beforehand = [*cautions.doubtful_side(stored), *guarantee.review_export(workspace, info, setting, public, view)]
+    output.warn(*beforehand)
+    run_job(workspace, guarantee.folder_export_job(info, setting, public, view, folder))
     written = guarantee.read_export(folder)
-    output.warn(*exports.about_setting(stored, has_schema=public is not None), *written.warnings)
+    afterwards = [*exports.about_setting(stored, has_schema=public is not None), *written.warnings]
+    output.warn(*(warning for warning in afterwards if warning not in beforehand))
     output.say(written.decisions)
     output.say(f"Wrote {folder}. Read MODEL_CARD.md before you release it.")

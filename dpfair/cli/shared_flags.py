@@ -21,6 +21,8 @@ SettingFlags = Annotated[SettingChanges, OptionGroup(dict, _SETTING_PANELS)]
 ViewFlags = Annotated[View, OptionGroup(View, {"View": options_of(View)})]
 _EXPORTED_VIEW = {name: option for name, option in options_of(View).items() if name != "match_selection_rate"}
 DecisionFlags = Annotated[View, OptionGroup(View, {"Decisions, and the card's groups": _EXPORTED_VIEW})]
+_ATTACKED_VIEW = {name: options_of(View)[name] for name in ("group_by", "min_count", "approve", "favourable")}
+AttackViewFlags = Annotated[View, OptionGroup(View, {"Groups, and a constraint's rule": _ATTACKED_VIEW})]
 HardwareFlags = Annotated[Hardware, OptionGroup(Hardware, {"Hardware": options_of(Hardware)})]
 ReadingFlags = Annotated[ReadingOptions, OptionGroup(ReadingOptions, {_OWN_FILE: options_of(ReadingOptions)})]
 Runs = Annotated[int, RUNS]

@@ -236,7 +236,7 @@ class Dataset:
             labels_of_codes=self.labels_of_codes,
         )
 
-    def measured_rows(self, info: DatasetInfo) -> np.ndarray:
+    def measured_positions(self, info: DatasetInfo) -> np.ndarray:
         """Return the positions of the rows that an arm has scores for, in the order of those scores."""
         rows = np.concatenate([self.holding_out(part).split()[1] for part in range(info.parts)])
         return rows[np.argsort(self._cell_ids(rows), kind="stable")]

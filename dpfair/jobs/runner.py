@@ -1,11 +1,10 @@
 """Training runs of any kind of model on one dataset, and storing each stack as soon as it is finished."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
-from dpfair.data import splits
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
@@ -76,7 +75,7 @@ class Runner:
 
         info, workers = self.dataset.info, self._workers(specs)
         train_rows = {
-            (part, fold): len(self._holding_out[part].split(fold)[0])
+            (part, fold): len(self._holding_out(part).split(fold)[0])
             for part, fold in {(spec.part, spec.fold) for spec in specs}
         }
         receipts = {spec: receipt_for(self.store, spec.setting, train_rows[spec.part, spec.fold]) for spec in specs}
@@ -96,8 +95,8 @@ class Runner:
             meters[number].reach(1.0, fits=len(results))
 
     @cached_property
-    def _holding_out(self) -> list[Dataset]:
-        return [self.dataset.holding_out(part) for part in range(splits.PARTS)]
+    def _holding_out(self) -> Callable[[int], Dataset]:
+        return cache(self.dataset.holding_out)
 
     def _tasks(
         self, to_train: Sequence[stacks.RunStack], receipts: Mapping[RunSpec, Receipt | None]
@@ -108,7 +107,7 @@ class Runner:
             first = stack[0]
             kind, with_sensitive = kind_of(first.setting), first.setting.with_sensitive
             if prepared_for != (wanted := (kind, with_sensitive, first.part, first.fold)):
-                prepared_for, rows = wanted, kind.prepare(self._holding_out[first.part], with_sensitive, first.fold)
+                prepared_for, rows = wanted, kind.prepare(self._holding_out(first.part), with_sensitive, first.fold)
             plans = [RunPlan.from_receipt(spec.setting, spec.seed, receipts[spec]) for spec in stack]
             yield _FitTask(number, kind, rows, plans, self.hardware.device)
 
@@ -132,7 +131,7 @@ class Runner:
         """Store a run with its scores, or a search's fit with its metrics alone."""
         info = self.dataset.info
         if spec.part:
-            cells = tuple(count for group in self._holding_out[spec.part].info.test_cells for count in group)
+            cells = tuple(count for group in self._holding_out(spec.part).info.test_cells for count in group)
             self.store.save_run(info, Run(spec, info.test_digest, fitted.logits, receipt, cells))
         elif spec.fold is None:
             self.store.save_run(info, Run(spec, info.test_digest, fitted.logits, receipt), fitted.weights)

@@ -159,7 +159,7 @@ WITHOUT_OUTCOME = ("selection_rate", "favourable_rate", "demographic_parity_gap"
 
 def is_in_points(metric: str) -> bool:
     """Say whether one of ``METRICS_AND_GAPS`` is a difference of two rates, and so is in percentage points."""
-    return metric not in METRICS and METRICS_AND_GAPS[metric].is_rate
+    return isinstance(METRICS_AND_GAPS.get(metric), Gap) and METRICS_AND_GAPS[metric].is_rate
 
 
 def format_metric(value: float, metric: str) -> str:

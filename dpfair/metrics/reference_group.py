@@ -1,6 +1,7 @@
 """Which groups may serve as the reference for impact ratios, and which hold people whose group is unknown."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
@@ -21,9 +22,10 @@ def candidates(info: DatasetInfo, view: View, arm: GroupMetrics) -> np.ndarray:
     arm has the same one. A name that fits all, as "Male" does among groups by race, is passed over.
     """
     if view.reference:
-        named = (named_groups(info, view) @ arm.grouping.membership) > 0
-        if not named.all():
-            return np.arange(len(named)) == np.argmax(np.where(named, arm.group_sizes, -1))
+        with suppress(SettingError):  # a name that two columns share fits no group of a third
+            named = (named_groups(info, view) @ arm.grouping.membership) > 0
+            if not named.all():
+                return np.arange(len(named)) == np.argmax(np.where(named, arm.group_sizes, -1))
     return np.asarray(arm.usually_counted("favourable_rate") & ~unknown_groups(info, arm.grouping))
 
 

@@ -23,8 +23,11 @@ class Exposure:
 
 
 def first_half(rows: int, pair: int) -> np.ndarray:
-    """Return a mask of the rows that a pair's first model trains on. The second trains on the others."""
-    return np.random.default_rng([3, pair]).permutation(rows) < rows // 2
+    """Return a mask of the rows that a pair's first model trains on. The second trains on the others.
+
+    Each row has a coin of its own, so that in and out differ by adding that row, which is what ε bounds.
+    """
+    return np.random.default_rng([3, pair]).random(rows) < 0.5
 
 
 def attack_scores(when_in: np.ndarray, when_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

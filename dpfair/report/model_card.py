@@ -6,7 +6,7 @@ from dpfair.metrics import quality
 from dpfair.privacy.receipt import LEFT_OUT
 from dpfair.report import TEMPLATES
 from dpfair.report.escaping import for_markdown
-from dpfair.sections import captions, exports, impact, receipts, tables
+from dpfair.sections import captions, constraint, exports, impact, receipts, tables
 from dpfair.store.exports import CutOff
 from dpfair.study.comparison import Comparison
 
@@ -42,9 +42,10 @@ def model_card(on_test_rows: Comparison, has_public_encoding: bool, guesses: lis
         left_out=left_out,
         view=on_test_rows.view.describe(),
         decision=exports.decision_rule(rule, is_private=bool(arm.receipt)),
-        ratios=impact.table(on_test_rows, [arm.name]),
+        ratios=impact.table(on_test_rows),
         ratios_note=impact.how_to_read(on_test_rows),
-        calibration=quality.calibration(metrics.scores),
+        calibration=None if arm.setting.constraint else quality.calibration(metrics.scores),
+        remaining_gap=constraint.remaining_gap(on_test_rows, arm) if arm.setting.constraint else "",
         groups=tables.group_table(metrics, with_empty_groups=False),
         gaps=tables.gap_table(metrics),
         warnings=[*exports.about_model(on_test_rows), *exports.misses_its_share(on_test_rows, rule)],

@@ -40,7 +40,7 @@ def group_chart(comparison: Comparison, metrics: tuple[str, ...], names: Sequenc
 
 def run_chart(comparison: Comparison) -> Chart:
     """Return a box plot of the runs for each summary metric."""
-    metrics = comparison.shown(SUMMARY_METRICS)
+    metrics = comparison.metrics_to_show(SUMMARY_METRICS)
 
     def panels(font_size: int) -> list[Panel]:
         from dpfair.charts import groups

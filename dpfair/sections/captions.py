@@ -8,9 +8,11 @@ from dpfair.study.comparison import Comparison
 from dpfair.study.findings import Findings
 
 SMALL_GROUP_MARK = "†"
+OTHER_INCUMBENT = "These rows are already kept with other scores of a current model, which adding them again drops."
 OUT_OF_FOLD = (
-    "A run is five models, each of which scores the fifth of the rows that it did not train on; ε is that of one. Any "
-    "search chose the settings on four fifths of these rows, which flatters them slightly."
+    "A run is five models, each of which scores the fifth of the rows that it did not train on; ε is that of one. "
+    "Every row is thus a test row, and ε does not cover the figures. Any search chose the settings on four fifths of "
+    "these rows, which flatters them slightly."
 )
 CONDITIONS = (
     "Each finding holds for these models, these groups and this decision rule. Another setting, grouping or "
@@ -61,8 +63,11 @@ def rows(info: DatasetInfo) -> str:
     if info.is_out_of_fold:
         models = "dpfair's models" if info.about.incumbent else "models"
         measured = f"all {info.rows:,} rows, each scored by {models} that did not train on it"
-    outcome = f"Predicts: {info.about.outcome}" if info.has_outcome else "No outcome is recorded"
-    return f"{info.about.source}. Measured on {measured}. {outcome}."
+    return f"{info.about.source}. Measured on {measured}. {outcome(info)}."
+
+
+def outcome(info: DatasetInfo) -> str:
+    return f"Predicts: {info.about.outcome}" if info.has_outcome else "No outcome is recorded"
 
 
 def favourable(comparison: Comparison) -> str:

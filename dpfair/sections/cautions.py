@@ -8,7 +8,7 @@ from dpfair.metrics.gap_groups import unmeasured_metrics
 from dpfair.privacy.receipt import delta_warning, too_few_rows
 from dpfair.sections import captions, phrases
 from dpfair.settings.view import View
-from dpfair.study import rivals
+from dpfair.study import remedies, rivals
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
@@ -37,7 +37,16 @@ def about_arms(comparison: Comparison) -> list[str]:
 
 def about_models(comparison: Comparison) -> list[str]:
     """Return the cautions that hold under any view."""
-    checks = (_diverged, _large_delta, _too_few_rows, about_ranking, _worse_than_constant, tuned_dp_loses, _incumbent)
+    checks = (
+        _diverged,
+        nobody_to_steer,
+        _large_delta,
+        _too_few_rows,
+        about_ranking,
+        _worse_than_constant,
+        tuned_dp_loses,
+        _incumbent,
+    )
     return [caution for check in checks for caution in check(comparison)]
 
 
@@ -168,8 +177,16 @@ def other_rule(comparison: Comparison) -> Iterator[str]:
             )
 
 
+def nobody_to_steer(comparison: Comparison) -> Iterator[str]:
+    if any(remedies.steers_nobody(comparison.info, arm) for arm in comparison.arms):
+        yield (
+            "The constraint does nothing here, because fewer than two groups are large enough to steer. Constrain by "
+            "one column, raise ε, or leave the constraint out."
+        )
+
+
 def _collapsed(comparison: Comparison) -> Iterator[str]:
-    (rate,), terms = comparison.shown(["selection_rate"]), comparison.view.terms
+    (rate,), terms = comparison.metrics_to_show(["selection_rate"]), comparison.view.terms
     of_whom = "" if terms.are_default else f" {terms.favourable}"
     for name, metrics in comparison.metrics.items():
         if metrics.collapse:

@@ -1,10 +1,12 @@
 """What training towards parity achieves and what it costs, in sentences."""
 
+import math
+
 from dpfair.metrics import uncertainty, wording
 from dpfair.metrics.definitions import gap_metric
-from dpfair.sections import captions, phrases, tables
+from dpfair.sections import captions, findings_text, phrases, tables
 from dpfair.sections.blocks import Block, Bullets, Cell, Table
-from dpfair.settings.constraint import NOTIONS, PARITY
+from dpfair.settings.constraint import NOTIONS, PARITY, Constraint
 from dpfair.study import remedies
 from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
@@ -20,29 +22,49 @@ def effect(price: Price, training: str = "Training") -> str:
     subject = f"{training} towards {NOTIONS[price.constraint.notion].lower()}"
     if after.collapse:
         return f"{subject} fails here: the model {phrases.collapse(after.collapse)}, which is not fairer."
+    if collapse := price.findings.before.collapse:
+        return f"{subject} gets no verdict, since without it the model {phrases.collapse(collapse)}."
     if not price.has_verdict:
         return f"{subject} gets no verdict, which takes {MIN_RUNS} runs and two groups that count."
     accuracy = price.change("accuracy")
     cost = f"for {-100 * accuracy.change:.1f} points of" if accuracy.direction < 0 else "at no clear cost in"
     does = {-1: "narrows the gap", 0: "does not clearly change the gap, which goes", 1: "widens the gap"}[gap.direction]
     return (
-        f"{subject} {does} from {100 * gap.before:.1f} to {100 * gap.after:.1f} points among groups of "
-        f"{price.findings.comparison.view.min_count:,} rows or more, {cost} accuracy."
+        f"{subject} {does} from {100 * gap.before:.1f} to {100 * gap.after:.1f} points, {cost} accuracy, "
+        f"{_among(price.findings.comparison, price.constraint)}."
     )
+
+
+def _among(comparison: Comparison, constraint: Constraint) -> str:
+    by = comparison.view.group_by or phrases.join_with_and(comparison.info.sensitive)
+    which = "" if constraint.notion == PARITY else " with the favourable outcome"
+    return f"among the groups by {by} that have {comparison.view.min_count:,} measured rows{which}"
+
+
+def remaining_gap(comparison: Comparison, arm: Arm) -> str:
+    """State the gap that a constrained arm was trained to close, where there is nothing to hold it against."""
+    assert arm.setting
+    assert arm.setting.constraint
+    wanted = arm.setting.constraint
+    large = remedies.over_large_groups(comparison.info, [arm], comparison.view, wanted)
+    size = phrases.mean_of(large.metrics[arm.name], gap_metric(GAP_OF[wanted.notion]))
+    return f"The gap in {NOTIONS[wanted.notion].lower()} is {size}, {_among(large, wanted)}."
 
 
 def price_blocks(price: Price) -> list[Block]:
     """Return the changes as a table, and what must be said beside them."""
     comparison, terms = price.findings.comparison, price.findings.comparison.view.terms
     gaps = [gap_metric(GAP_OF[notion]) for notion in (price.constraint.notion, price.other_notion)]
-    metrics = comparison.shown([gaps[0], "accuracy", "auc", gaps[1], "selection_rate"])
+    metrics = comparison.metrics_to_show([gaps[0], "accuracy", "auc", gaps[1], "selection_rate"])
     cells = []
     for metric in metrics:
         change = price.change(metric)
         parts = phrases.change_parts(change, is_rate=metric != "auc")
         cells.append(Cell(phrases.from_to(change.before, change.after, metric), parts))
     points = [*_levelling(price), _who_gets_fewer(price), *limits(comparison, comparison.arm(price.findings.name))]
-    return [Table.of([tables.term(metric, terms) for metric in metrics], [cells]), Bullets([*points, _measured(price)])]
+    if not math.isnan(price.gap.change):
+        points.append(_measured(price))
+    return [Table.of([tables.term(metric, terms) for metric in metrics], [cells]), Bullets(points)]
 
 
 def _levelling(price: Price) -> list[str]:
@@ -67,6 +89,8 @@ def _levelling(price: Price) -> list[str]:
 
 
 def _who_gets_fewer(price: Price) -> str:
+    if not price.findings.may_name_groups:
+        return findings_text.WHY_NO_GROUP
     changes = price.findings.group_changes
     fewer = changes[(changes["metric"] == price.findings.rate) & (changes["direction"] < 0)].sort_values("change")
     if fewer.empty:
@@ -82,8 +106,8 @@ def _measured(price: Price) -> str:
     gap = GAP_OF[price.constraint.notion]
     chance = uncertainty.gap_expected_by_chance(price.findings.after, gap)
     return (
-        f"These gaps are over groups with {price.findings.comparison.view.min_count:,} measured rows behind the rate. "
-        f"If they were all alike, chance would still show {100 * chance:.1f} points."
+        f"These gaps are {_among(price.findings.comparison, price.constraint)}, so they differ from those over all "
+        f"groups. If the groups were alike, chance would still show {100 * chance:.1f} points."
     )
 
 

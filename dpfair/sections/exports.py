@@ -20,9 +20,7 @@ CUT_OFF_NOT_COVERED = "ε does not cover the cut-off, which was read from the tr
 
 def about_model(on_test_rows: Comparison) -> list[str]:
     """Return the cautions about a freshly trained model, which also go on its card."""
-    # An export's own cut-off is the rule that its constraint was trained for, though it is looked at as a threshold.
-    needless = set(cautions.other_rule(on_test_rows))
-    found = [each for each in cautions.about_arms(on_test_rows) if each not in needless]
+    found = cautions.about_arms(on_test_rows)
     for arm in on_test_rows.arms:
         if arm.scores and arm.setting and arm.setting.constraint:
             return [*found, constraint.NOT_PROBABILITIES, constraint.unsteered(arm, on_test_rows.info.train_rows)]

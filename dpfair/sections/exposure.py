@@ -43,6 +43,8 @@ def what_privacy_buys(attack: Attack) -> str:
         )
     if plain.leaks or plain.exposed_groups:
         return "What this privacy buys is a guarantee. It does not clearly reduce what our membership attack finds."
+    if not plain.is_near_blind:
+        return "What this privacy buys is a guarantee. The rows are too few to tell what our membership attack finds."
     return "What this privacy buys is a guarantee: our membership attack finds next to nothing even in Baseline."
 
 
@@ -82,8 +84,12 @@ def _of_arm(attacked: AttackedArm) -> str:
     words = f"Under {attacked.arm.name}, its AUC is {_written(everyone)}"
     if attacked.leaks:
         words += f": it finds {everyone.found_at_one_percent:.1%} of members while wrongly accusing 1% of others."
+    elif attacked.is_near_blind:
+        words += ", which is next to nothing."
     else:
-        words += " over everyone." if groups else ", which is next to nothing, and no group is clearly exposed."
+        words += ": these rows are too few to tell whether it finds anyone."
+    if not groups and attacked.groups:
+        words += " No group with rows enough is clearly exposed."
     if groups:
         listed = phrases.some_of([f"{group} ({attacked.groups[group].auc:.3f})" for group in groups], most=3)
         words += f" Clearly exposed: {listed}."

@@ -9,6 +9,8 @@ from dpfair.settings.decisions import DecisionTerms
 from dpfair.study.findings import AtSameRate, Findings, GroupChange, WhoPays
 from dpfair.study.verdicts import MIN_RUNS, GapOutcome
 
+WHY_NO_GROUP = f"No group can be judged: that takes {MIN_RUNS} runs of each arm, and a rule that suits the scores."
+
 
 def answer(findings: Findings) -> list[str]:
     """Return the sentences that answer the Overview's question, the headline first."""

@@ -6,18 +6,38 @@ import pandas as pd
 
 from dpfair.metrics import wording
 from dpfair.metrics.uncertainty import Change
-from dpfair.sections import phrases, tables
-from dpfair.sections.blocks import Cell, Table, Tone
+from dpfair.sections import page_parts, phrases, tables
+from dpfair.sections.blocks import Block, Cell, Details, Note, Paragraph, Table, Tone
+from dpfair.sections.findings_text import WHY_NO_GROUP
 from dpfair.settings.decisions import DecisionTerms
 from dpfair.study.findings import Findings
 
 RATES = ("selection_rate", "fpr", "fnr", "accuracy")
 
 
-def table(findings: Findings, only_clear: bool) -> Table:
+def in_full(findings: Findings) -> list[Block]:
+    return [_table(findings, only_clear=False), Note(how_to_read(findings))]
+
+
+def on_screen(findings: Findings) -> list[Block]:
+    """Show the groups that have a clear change, and fold the others away."""
+    clear = _table(findings, only_clear=True)
+    download = page_parts.arms_download(
+        findings.comparison, "changes", lambda: as_frame(findings).assign(arm=findings.name)
+    )
+    others = Details("Every group that has rows enough, clear or not", [_table(findings, only_clear=False), download])
+    if clear.rows:
+        return [clear, Note(how_to_read(findings)), others]
+    return [
+        Paragraph("No group's change is clear on these rows." if findings.may_name_groups else WHY_NO_GROUP),
+        others,
+    ]
+
+
+def _table(findings: Findings, only_clear: bool) -> Table:
     """Return a row for each group that can be judged or, if ``only_clear``, for each that has a clear change."""
     comparison, terms = findings.comparison, findings.comparison.view.terms
-    metrics = comparison.shown(RATES)
+    metrics = comparison.metrics_to_show(RATES)
     rows: list[list[Cell | str]] = []
     by_group = findings.group_changes.set_index("metric").groupby("group", sort=False)
     for (group, changes), size in zip(by_group, findings.before.group_sizes, strict=True):

@@ -52,13 +52,13 @@ def whole_table(comparison: Comparison) -> list[Block]:
     """Return every metric of every group, with a table for each arm."""
     blocks: list[Block] = []
     for name, arm in comparison.metrics.items():
-        blocks += [Heading(name, level=3), tables.group_table(arm, comparison.shown(LISTED_METRICS))]
+        blocks += [Heading(name, level=3), tables.group_table(arm, comparison.metrics_to_show(LISTED_METRICS))]
     return [*blocks, Note(captions.small_groups(comparison.view))]
 
 
 def whole_table_download(comparison: Comparison) -> Download:
     def table() -> pd.DataFrame:
-        metrics = comparison.shown(LISTED_METRICS)
+        metrics = comparison.metrics_to_show(LISTED_METRICS)
         return pd.concat([comparison.everyone(metrics), comparison.groups(metrics)], ignore_index=True)
 
     return page_parts.arms_download(comparison, "all-groups", table)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from dpfair.metrics import wording
 from dpfair.metrics.impact import FOUR_FIFTHS, FourFifths, ImpactRatio
 from dpfair.sections import page_parts, phrases
-from dpfair.sections.blocks import Cell, Chart, Table, Tone
+from dpfair.sections.blocks import Block, Cell, Chart, Heading, Note, Paragraph, Statement, Table, Tone
 from dpfair.sections.captions import SMALL_GROUP_MARK
 from dpfair.study.comparison import Comparison
 
@@ -136,8 +136,27 @@ def cell(ratio: ImpactRatio, with_interval: bool = True) -> Cell:
     return Cell(f"{written(ratio.ratio)} {ratio.four_fifths}", interval, _TONES[ratio.four_fifths])
 
 
-def table(comparison: Comparison, names: Sequence[str]) -> Table:
-    """Return a row for each group, with its favourable rate and its ratio under each of these arms."""
+def findings(comparison: Comparison, names: Sequence[str]) -> list[Block]:
+    """Return the finding for each of these arms, the last first. With no outcome, they are the whole answer."""
+    sentences = [finding(comparison, name) for name in reversed(names)]
+    note = Note(" ".join(about_groups(comparison, names[-1])))
+    return [*map(Paragraph, sentences), note] if comparison.info.has_outcome else [Statement(sentences), note]
+
+
+def by_grouping(comparison: Comparison, names: Sequence[str], with_single_columns: bool) -> list[Block]:
+    """Return the findings and the table of the groups on show, and before them perhaps of each column alone."""
+    columns = comparison.single_columns if with_single_columns else ()
+    blocks: list[Block] = []
+    for grouped in (*map(comparison.grouped_by, columns), comparison):
+        if columns:
+            blocks.append(Heading(f"By {grouped.view.group_by or phrases.join_with_and(columns)}", level=3))
+        blocks += [*findings(grouped, names), table(grouped)]
+    return blocks
+
+
+def table(comparison: Comparison) -> Table:
+    """Return a row for each group, with its favourable rate and its ratio under each arm."""
+    names = list(comparison.metrics)
     rate, header = wording.label("favourable_rate", comparison.view.terms), [Cell("Group"), Cell("Rows")]
     for name in names:
         whose = [name] if len(names) > 1 else []
@@ -156,12 +175,12 @@ def chart(comparison: Comparison, names: Sequence[str]) -> Chart:
     def panels(font_size: int) -> list[Panel]:
         from dpfair.charts import against_lines
 
-        ratios = comparison.ratios()
+        ratios = comparison.ratio_table()
         return [against_lines.ratios(ratios[ratios["group"].isin(names)], page_parts.palette(comparison), font_size)]
 
     return Chart(
         panels,
         caption=f"{how_to_read(comparison)} Hollow marks have fewer. Lines are cut off at 1.5.",
         legend=page_parts.legend(comparison),
-        download=page_parts.arms_download(comparison, "impact-ratios", comparison.ratios),
+        download=page_parts.arms_download(comparison, "impact-ratios", comparison.ratio_table),
     )

@@ -6,7 +6,7 @@ A new section is a function here and its line in ``SECTIONS``.
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property, partial
+from functools import cached_property
 
 import pandas as pd
 
@@ -169,7 +169,8 @@ def _constraint(subject: Subject) -> list[Block]:
         return []
     price = remedies.price_of(subject.comparison, arm.name)
     if not price:
-        return [Heading("The constraint"), Bullets(constraint.limits(subject.comparison, arm))]
+        gap = Paragraph(constraint.remaining_gap(subject.comparison, arm))
+        return [Heading("The constraint"), gap, Bullets(constraint.limits(subject.comparison, arm))]
     return [
         Heading("The constraint, and its price"),
         Paragraph(constraint.effect(price)),
@@ -205,7 +206,7 @@ def _headline_numbers(subject: Subject) -> list[Block]:
         spent = f"{arm.receipt.epsilon:.3g}" if arm.receipt else "no privacy"
         cards.append(Card("ε spent", spent, arm.name, options_of(Privacy)["target_epsilon"].help))
     findings = findings_for(comparison, arm.name)
-    for key in comparison.shown(_CARDS_WHILE_PRESENTING if subject.medium is Medium.PRESENTATION else _CARDS):
+    for key in comparison.metrics_to_show(_CARDS_WHILE_PRESENTING if subject.medium is Medium.PRESENTATION else _CARDS):
         label, meaning = wording.label(key, comparison.view.terms), wording.meaning(key, comparison.view.terms)
         before = f"from {phrases.mean_of(findings.before, key)}" if findings else ""
         cards.append(Card(label, phrases.mean_of(comparison.metrics[arm.name], key), before, meaning))
@@ -213,48 +214,26 @@ def _headline_numbers(subject: Subject) -> list[Block]:
 
 
 def _group_changes(subject: Subject) -> list[Block]:
-    """Show each group's own change. A page keeps those without a clear one folded away."""
     blocks: list[Block] = [Heading("Each group's own change")] if subject.findings else []
     for findings in subject.findings:
         blocks += _subheading(subject, findings)
-        whole, note = group_changes.table(findings, only_clear=False), Note(group_changes.how_to_read(findings))
-        if not subject.on_screen:
-            blocks += [whole, note]
-            continue
-        clear = group_changes.table(findings, only_clear=True)
-        blocks += [clear, note] if clear.rows else [Paragraph("No group's change is clear on these rows.")]
-        download = page_parts.arms_download(findings.comparison, f"changes-{len(blocks)}", partial(_changes, findings))
-        blocks.append(Details("Every group that has rows enough, clear or not", [whole, download]))
+        blocks += group_changes.on_screen(findings) if subject.on_screen else group_changes.in_full(findings)
     return blocks
-
-
-def _changes(findings: Findings) -> pd.DataFrame:
-    return group_changes.as_frame(findings).assign(arm=findings.name)
 
 
 def _impact_ratios(subject: Subject) -> list[Block]:
     """Show the groups on show. An audit and a report add each sensitive column alone."""
-    comparison = subject.comparison
+    comparison, is_audit = subject.comparison, not subject.comparison.info.has_outcome
     names = [name for name in comparison.metrics if name in (*subject.featured, comparison.baseline.name)]
     if not names:
         return []
-    is_audit = not comparison.info.has_outcome
-    columns = comparison.single_columns if is_audit or subject.medium is Medium.REPORT else ()
-    charts = [impact.chart(comparison, groups) for groups in subject.groups_by_chart]
     blocks: list[Block] = [Heading("Impact ratios"), Note(captions.favourable(comparison))]
-    for grouped in (*map(comparison.grouped_by, columns), comparison):
-        if columns:
-            blocks.append(Heading(f"By {grouped.view.group_by or phrases.join_with_and(columns)}", level=3))
-        sentences = [impact.finding(grouped, name) for name in reversed(names)]
-        table = impact.table(grouped, list(grouped.metrics))
-        blocks += [Statement(sentences)] if is_audit else map(Paragraph, sentences)
-        blocks.append(Note(" ".join(impact.about_groups(grouped, names[-1]))))
-        if subject.on_screen and not is_audit:
-            return [*blocks, *charts, Details("The ratios as a table", [table])]
-        blocks.append(table)
-    if subject.medium is Medium.TERMINAL:
-        return [*blocks, Note(impact.how_to_read(comparison))]
-    return [*blocks, *charts]
+    charts = [impact.chart(comparison, groups) for groups in subject.groups_by_chart]
+    if subject.on_screen and not is_audit:
+        table = Details("The ratios as a table", [impact.table(comparison)])
+        return [*blocks, *impact.findings(comparison, names), *charts, table]
+    blocks += impact.by_grouping(comparison, names, with_single_columns=is_audit or subject.medium is Medium.REPORT)
+    return [*blocks, *([Note(impact.how_to_read(comparison))] if subject.medium is Medium.TERMINAL else charts)]
 
 
 def _gaps(subject: Subject) -> list[Block]:
@@ -299,7 +278,7 @@ def _how_to_read_verdicts(findings: Findings) -> Details:
 
 
 def _group_chart(subject: Subject) -> list[Block]:
-    metrics = subject.comparison.shown(HEADLINE_METRICS)
+    metrics = subject.comparison.metrics_to_show(HEADLINE_METRICS)
     charts = [arm_charts.group_chart(subject.comparison, metrics, names) for names in subject.groups_by_chart]
     return [Heading("Group by group", key=GROUPS_HEADING), *charts]
 
@@ -361,7 +340,7 @@ def _terms(subject: Subject) -> list[Block]:
     terms = {option.label: option.help for option in options}
     if subject.comparison.info.is_trainable:
         terms["Run"] = "One trained model. Runs of an arm differ only in their random seed."
-    for metric in subject.comparison.shown((*LISTED_METRICS, *GAP_METRICS)):
+    for metric in subject.comparison.metrics_to_show((*LISTED_METRICS, *GAP_METRICS)):
         terms[wording.label(metric, view.terms)] = wording.meaning(metric, view.terms)
     return [Details("What the terms mean", [Pairs(terms)])]
 

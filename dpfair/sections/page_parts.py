@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from dpfair.charts.palette import Palette
+from dpfair.charts.palette import Palette, pixels_a_group
 from dpfair.data.dataset import DatasetInfo
 from dpfair.sections import captions, phrases
 from dpfair.sections.blocks import Block, Download, Heading, Legend, LegendEntry, Note
@@ -22,8 +22,8 @@ def title(info: DatasetInfo, topic: str = "", remark: str = "") -> list[Block]:
 
 def printed_pages(comparison: Comparison) -> list[Sequence[str]]:
     """Divide the groups evenly among as few charts as each fit on a printed page."""
-    names, pixels_a_group = comparison.grouping.names, 10 + 9 * max(len(comparison.metrics), 2)
-    pages = math.ceil(len(names) * pixels_a_group / _PRINTED_HEIGHT)
+    names = comparison.grouping.names
+    pages = math.ceil(len(names) * pixels_a_group(len(comparison.metrics)) / _PRINTED_HEIGHT)
     return [names[page * len(names) // pages : (page + 1) * len(names) // pages] for page in range(pages)]
 
 

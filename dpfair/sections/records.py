@@ -22,7 +22,8 @@ def arm_record(comparison: Comparison, name: str) -> dict[str, Any]:
         "overall": {key: metrics.mean(key) if metrics else math.nan for key in METRICS},
         **_by_group(comparison, name),
         "by_column": {column: _by_group(comparison.grouped_by(column), name) for column in comparison.info.sensitive},
-        "gaps": {gap: metrics.mean(gap_metric(gap)) if metrics else math.nan for gap in (*GAPS, EQUAL_OPPORTUNITY_GAP)},
+        "gaps": {gap: metrics.mean(gap_metric(gap)) if metrics else math.nan for gap in GAPS},
+        "equal_opportunity_gap": metrics.mean(gap_metric(EQUAL_OPPORTUNITY_GAP)) if metrics else math.nan,
         "privacy": arm.receipt.summary() if arm.receipt else None,
     }
 

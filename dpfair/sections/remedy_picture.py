@@ -47,20 +47,20 @@ def _what_is(remedy: Remedy, picture: Picture) -> str:
     return {
         Remedy.CONSTRAINT: f"the Improved network at {privacy.describe() if privacy else 'no privacy'}",
         Remedy.CLIPPING: phrases.join_with_and([arm.name for arm in picture.clipping_rules[1:]]),
-        Remedy.THRESHOLDS: "applied to Your setting",
+        Remedy.THRESHOLDS: "applied with no other remedy",
     }.get(remedy, "")
 
 
 def _points(picture: Picture) -> pd.DataFrame:
     marks = [(Remedy.NO_PRIVACY, picture.baseline, picture.baseline.name)]
-    marks.append((Remedy.NONE, picture.no_remedy, "Your setting"))
+    marks.append((Remedy.NONE, picture.no_remedy, "no remedy"))
     marks += [(Remedy.CLIPPING, arm, "") for arm in picture.clipping_rules[1:]]
     for arm in picture.constrained:
         assert arm.setting
         assert arm.setting.constraint
         marks.append((Remedy.CONSTRAINT, arm, f"tolerance {100 * arm.setting.constraint.tolerance:g}"))
-    is_same = picture.start.setting == picture.no_remedy.setting
-    marks.append((Remedy.CONSTRAINT, picture.start, "" if is_same else "Improved network"))
+    if picture.start.setting != picture.no_remedy.setting:
+        marks.append((Remedy.NONE, picture.start, "Improved network, no remedy"))
     measured = [(remedy, picture.comparison.metrics.get(arm.name), label, arm) for remedy, arm, label in marks]
     if picture.by_group_thresholds:
         measured.append((Remedy.THRESHOLDS, picture.by_group_thresholds[1], "group thresholds", picture.no_remedy))
@@ -76,11 +76,16 @@ def _points(picture: Picture) -> pd.DataFrame:
         for remedy, each, label, arm in measured
         if each
     ]
-    return pd.DataFrame(rows, columns=["remedy", "label", "accuracy", "gap", "collapsed", "setting"])
+    table = pd.DataFrame(rows, columns=["remedy", "label", "accuracy", "gap", "collapsed", "setting"])
+    is_start = (table["remedy"] == Remedy.NONE) & (table["setting"] == phrases.describe_arm(picture.start))
+    if picture.start.setting == picture.no_remedy.setting:
+        is_start = table["remedy"] == Remedy.NONE
+    on_curve = pd.concat([table[table["remedy"] == Remedy.CONSTRAINT], table[is_start]]).index
+    return table.assign(place_on_curve=pd.Series(range(len(on_curve)), on_curve))
 
 
 def _narrows(before: GroupMetrics, after: GroupMetrics, gap: str) -> bool:
-    return not after.collapse and uncertainty.change(before, after, gap).direction < 0
+    return not (before.collapse or after.collapse) and uncertainty.change(before, after, gap).direction < 0
 
 
 def _of_clipping_rules(picture: Picture) -> list[str]:

@@ -46,9 +46,10 @@ def build(shown: Comparison, name: str, yardstick: Arm | None, exported: Sequenc
         return [Notice(cautions.all_cautions(comparison))]
     findings = findings_for(comparison, name)
     return [
+        Notice(comparison.info.about.warnings),
         Statement([*_headline(comparison, name), *([constraint.effect(price)] if price else [])]),
         Pairs(_facts(comparison, name, exported)),
-        Notice(cautions.all_cautions(comparison)),
+        Notice(cautions.about_arms(comparison)),
         *_cost(comparison, name),
         Heading("Who pays"),
         *_groups(comparison, name, findings),
@@ -107,7 +108,7 @@ def _privacy(arm: Arm, view: View) -> str:
 def _cost(comparison: Comparison, name: str) -> list[Block]:
     if not comparison.info.has_outcome:
         return []
-    terms, ours, metrics = comparison.view.terms, comparison.metrics[name], comparison.shown(_COSTS)
+    terms, ours, metrics = comparison.view.terms, comparison.metrics[name], comparison.metrics_to_show(_COSTS)
     if comparison.view.approve and not comparison.unmatched():
         metrics = metrics[:-1]  # every arm approves the same share
     rows: list[list[Cell | str]] = [[name, *(phrases.mean_of(ours, metric) for metric in metrics)]]
@@ -247,7 +248,7 @@ def _single_runs(comparison: Comparison, name: str) -> Iterator[str]:
 
 def _unclear_changes(findings: Findings) -> Iterator[str]:
     if not findings.may_name_groups:
-        yield "Who gains or loses: that takes five runs of each arm, and a threshold that suits the scores."
+        yield f"Who gains or loses. {findings_text.WHY_NO_GROUP}"
         return
     changes = findings.group_changes
     unclear = changes[(changes["metric"] == findings.rate) & changes["counted"] & (changes["direction"] == 0)]

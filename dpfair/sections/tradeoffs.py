@@ -37,7 +37,7 @@ def against_epsilon(comparison: Comparison, by_preset: Mapping[str, Sequence[Arm
         series[role] = [comparison.arm_in_role(role)]
     trained = {name: arms for name, arms in series.items() if any(arm.scores for arm in arms)}
     tables = [
-        tradeoffs.by_setting(comparison, arms, comparison.shown(SUMMARY_METRICS)).assign(series=str(name))
+        tradeoffs.by_setting(comparison, arms, comparison.metrics_to_show(SUMMARY_METRICS)).assign(series=str(name))
         for name, arms in trained.items()
     ]
     table = _with_settings(pd.concat(tables, ignore_index=True))
@@ -133,7 +133,7 @@ def frontier(
 
 def against_threshold(comparison: Comparison) -> Chart:
     """Return the selection rate and the gaps that depend on the decisions, over the whole range of thresholds."""
-    table = tradeoffs.by_threshold(comparison, comparison.shown(DECISION_METRICS))
+    table = tradeoffs.by_threshold(comparison, comparison.metrics_to_show(DECISION_METRICS))
     return Chart(
         lambda font_size: charts.against_threshold(table, page_parts.palette(comparison), comparison.view),
         columns=4,

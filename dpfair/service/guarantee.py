@@ -10,11 +10,13 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.data.encoding import input_features
 from dpfair.data.schema import Schema
 from dpfair.errors import SettingError
+from dpfair.jobs.decision_rule import check_rule, pays_for_cut_off
 from dpfair.jobs.kinds.audit import AUDITS
 from dpfair.jobs.kinds.export import ExportJob
 from dpfair.privacy.audit import Audit
 from dpfair.privacy.receipt import Budget, Receipt, too_few_rows
 from dpfair.privacy.releases import CUT_OFF, BudgetQuery
+from dpfair.sections import cautions
 from dpfair.settings.presets import IMPROVED
 from dpfair.settings.privacy import SAMPLE_RATE, STEPS, Privacy
 from dpfair.settings.training import Setting
@@ -23,6 +25,7 @@ from dpfair.store import budgets, datasets, exports, files
 from dpfair.store.exports import Export, ExportRecord
 from dpfair.store.workspace import Workspace
 from dpfair.study.arm import Arm
+from dpfair.study.comparison import Comparison
 
 _NOTABLE_SHARE = 0.02
 
@@ -59,13 +62,21 @@ def review_export(
     workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None, view: View
 ) -> list[str]:
     """Return what the operator should know before spending ε, or raise the error that would stop the export."""
-    ExportJob(info.about.name, setting, "", schema, view).check_rule()
+    check_rule(setting, view)
     found = []
     finds_encoding = setting.preset == IMPROVED and schema is None
     receipt = budgets.receipt_for(workspace.store, setting, info.train_rows) if finds_encoding else None
     if receipt and (warning := too_few_rows(receipt, info.train_rows, len(info.columns))):
         found.append(f"{warning} A schema of public ranges and categories would spend nothing on it.")
-    if view.approve and setting.privacy and setting.preset == IMPROVED:
+    if setting.constraint:
+        arm = Arm(
+            "",
+            None,
+            setting,
+            receipt=budgets.receipt_for(workspace.store, setting, info.train_rows, schema is not None),
+        )
+        found += cautions.nobody_to_steer(Comparison(info, [arm], view))
+    if pays_for_cut_off(setting, view):
         found += _about_cut_off(workspace, info, setting, has_schema=schema is not None)
     if not datasets.is_available(workspace, info.about.name) or (schema is None and info.about.name in CATALOG):
         return found
@@ -125,7 +136,7 @@ def cache_export_job(
 
 def export_records(workspace: Workspace, info: DatasetInfo, setting: Setting | None) -> list[ExportRecord]:
     """Return what is known of each export of a setting, to a folder or to the cache, the oldest first."""
-    return exports.records(workspace.store, info, setting) if setting else []
+    return exports.records(workspace, info, setting) if setting else []
 
 
 def list_exports(workspace: Workspace, info: DatasetInfo) -> list[Export]:

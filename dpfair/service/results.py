@@ -11,9 +11,10 @@ from dpfair.clipping import STANDARD_RULE
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.jobs.slot import JobSlot
+from dpfair.service import guarantee
 from dpfair.settings.constraint import Constraint
 from dpfair.settings.presets import IMPROVED, PRESETS, STUDY
-from dpfair.settings.privacy import DEFAULT_EPSILON
+from dpfair.settings.privacy import DEFAULT_EPSILON, EPSILON_LIMITS
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.store import datasets, files
@@ -64,19 +65,20 @@ def load_setting_alone(workspace: Workspace, info: DatasetInfo, setting: Setting
 def load_setting(
     workspace: Workspace, info: DatasetInfo, setting: Setting, runs: int, view: View, baseline: str | None
 ) -> Comparison:
-    """Return one setting's runs beside the current model, itself without its constraint, and any baseline.
+    """Return one setting's runs, after the same without its constraint and the current model, if there are those.
 
-    A baseline is there only if it is named, or if its selection rate must be matched.
+    A baseline goes first only if one is named or its selection rate must be matched. Otherwise the current model does.
     """
-    alone = load_setting_alone(workspace, info, setting, runs, view)
+    comparison = load_setting_alone(workspace, info, setting, runs, view)
+    arms = list(comparison.arms)
     if setting.constraint:
-        without = load_arm(workspace, info, setting.unconstrained, runs, Role.UNCONSTRAINED)
-        alone = replace(alone, arms=[without, *alone.arms])
-    baseline = baseline or (Role.BASELINE if view.matches_baseline else Role.INCUMBENT)
-    if baseline != Role.INCUMBENT:
-        first = load_comparison(workspace, info, setting, runs, view, baseline).all_arms.baseline
-        alone = replace(alone, arms=[first, *alone.arms])
-    return main_comparison.with_baseline(alone, load_incumbent(workspace, info), baseline)
+        arms.insert(0, load_arm(workspace, info, setting.unconstrained, runs, Role.UNCONSTRAINED))
+    if baseline is None and view.matches_baseline:
+        baseline = Role.BASELINE
+    if baseline and baseline != Role.INCUMBENT:
+        arms.insert(0, load_comparison(workspace, info, setting, runs, view, baseline).all_arms.baseline)
+    incumbent = load_incumbent(workspace, info)
+    return main_comparison.with_baseline(replace(comparison, arms=arms), incumbent, baseline or Role.INCUMBENT)
 
 
 def load_study_arms(workspace: Workspace, info: DatasetInfo, like: Setting) -> list[Arm]:
@@ -127,7 +129,9 @@ def load_remedies(
     no_remedy = replace(main_comparison.arm_as_shown(store, info, setting, runs, of_study), name="No remedy")
     start = setting.with_privacy(clipping=STANDARD_RULE)
     if setting.preset != IMPROVED and setting.privacy:
-        spent = float(f"{no_remedy.receipt.epsilon:.3g}") if no_remedy.receipt else DEFAULT_EPSILON
+        receipt = None if setting.privacy.target_epsilon else guarantee.receipt_of(workspace, info, no_remedy)
+        spent = float(f"{receipt.epsilon:.3g}") if receipt else DEFAULT_EPSILON
+        spent = min(max(spent, EPSILON_LIMITS[0]), EPSILON_LIMITS[1])
         start = main_comparison.default_setting(store, info, setting.with_sensitive, IMPROVED)
         start = at_epsilon(start, setting.privacy.target_epsilon or spent).with_privacy(delta=setting.privacy.delta)
     constrained = [

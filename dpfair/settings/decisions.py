@@ -30,4 +30,4 @@ class DecisionTerms:
         return selection_rate if self.favours_positive else 1 - selection_rate
 
     def selection_rate(self, favourable_rate: float) -> float:
-        return favourable_rate if self.favours_positive else 1 - favourable_rate
+        return self.favourable_rate(favourable_rate)  # the map is its own inverse

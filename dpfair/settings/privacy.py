@@ -8,6 +8,7 @@ from dpfair.settings.option import HasOptions, Option, option_field
 
 DEFAULT_EPSILON = 5.0
 DEFAULT_DELTA = 1e-5
+EPSILON_LIMITS = (0.01, 1000)
 NOISE_LIMITS = (0.01, 10_000.0)
 
 SAMPLE_RATE = Option("sample_rate", float, 1.0, "Sample rate", "The chance that a row is in a batch.", (1e-9, 1))
@@ -22,7 +23,7 @@ class Privacy(HasOptions):
         None,
         "Budget ε",
         "The most that one person's row can sway the model. Smaller is more private.",
-        limits=(0.01, 1000),
+        limits=EPSILON_LIMITS,
         keyword="epsilon",
         flag_help=f"The budget ε; {DEFAULT_EPSILON:g} by default. Smaller is more private.",
     )

@@ -1,7 +1,6 @@
 """How scores are turned into decisions and groups. Nothing here needs training."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 from dpfair.errors import SettingError
 from dpfair.settings.decisions import NEGATIVE, POSITIVE, DecisionTerms
@@ -12,8 +11,8 @@ EXTRA_ARMS = Option(
     str,
     None,
     "Also show",
-    "More arms to show, with commas between: baseline_dp, tuned_dp, boosted_trees and incumbent. Your own middle "
-    "scores count from 0.",
+    "More arms to show, with commas between: baseline, baseline_dp, tuned_dp, boosted_trees, incumbent and "
+    "unconstrained. Your own middle scores count from 0.",
 )
 NAMING_OPTIONS = ("favourable", "favourable_name", "unfavourable_name")
 """Those of a view's options that a dataset can be stored with."""
@@ -97,12 +96,6 @@ class View(HasOptions):
     @property
     def matches_baseline(self) -> bool:
         return self.match_selection_rate and not self.approve
-
-    def at_threshold(self, threshold: float) -> "View":
-        """Return the view that decides by this threshold alone, and keeps its words for the decisions."""
-        terms = self.terms
-        names: dict[str, Any] = {"favourable_name": terms.favourable, "unfavourable_name": terms.unfavourable}
-        return replace(self, threshold=threshold, approve=None, match_selection_rate=False, **names)
 
     def describe_rule(self) -> str:
         terms, rule = self.terms, f"threshold {self.threshold:g}"

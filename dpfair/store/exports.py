@@ -18,12 +18,10 @@ from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import RunSpec, Setting
 from dpfair.store import files
 from dpfair.store.keys import ANY_KEY, content_key, run_key
-from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
 
 CARD = "MODEL_CARD.md"
 _SUMMARY = "summary.json"
-_RECORDS = "exports"
 
 
 @dataclass(frozen=True)
@@ -74,16 +72,23 @@ class ExportRecord:
     misses_its_share: bool
 
 
-def records(store: Store, info: DatasetInfo, setting: Setting) -> list[ExportRecord]:
+def records(workspace: Workspace, info: DatasetInfo, setting: Setting) -> list[ExportRecord]:
     """Return the record of each export of a setting, the oldest first."""
-    stored = store.setting_result(info, _RECORDS, setting) or {_RECORDS: []}
-    return [ExportRecord(**{**each, "cut_off": CutOff(**each["cut_off"])}) for each in stored[_RECORDS]]
+    try:
+        stored, _ = files.read_entry(_records_file(workspace, info, setting))
+    except (OSError, files.DamagedError):
+        return []
+    return [ExportRecord(**{**each, "cut_off": CutOff(**each["cut_off"])}) for each in stored["exports"]]
 
 
-def add_record(store: Store, info: DatasetInfo, setting: Setting, record: ExportRecord) -> None:
-    store.save_info(info)
-    every_record = [asdict(each) for each in (*records(store, info, setting), record)]
-    store.save_setting_result(info, _RECORDS, setting, {_RECORDS: every_record})
+def add_record(workspace: Workspace, info: DatasetInfo, setting: Setting, record: ExportRecord) -> None:
+    every_record = [asdict(each) for each in (*records(workspace, info, setting), record)]
+    files.write_entry(_records_file(workspace, info, setting), {"exports": every_record})
+
+
+def _records_file(workspace: Workspace, info: DatasetInfo, setting: Setting) -> Path:
+    """It lies beside the exports and not among the results, so that clearing the cache keeps it."""
+    return workspace.cache_dir / "exports" / info.about.name / f"{run_key(info, RunSpec(setting))}.npz"
 
 
 def check_folder(folder: Path) -> None:

@@ -36,6 +36,8 @@ class Arm:
     """For the current model, the column that holds its scores."""
     favoured: Scores | None = None
     """For a column in words such as Approved, 1 for each favourable decision. ``scores`` follow from it."""
+    cut_off: float | None = None
+    """For an exported model, the score above which it selects, whatever the view."""
 
     def favouring(self, favours_positive: bool) -> "Arm":
         """Return the arm in which an approval is a predicted yes or, if yes is bad for the person, a predicted no."""
@@ -86,12 +88,12 @@ def prediction_arms(dataset: Dataset) -> tuple[Arm, ...]:
     return tuple(arms)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def incumbent_arm(dataset: Dataset, info: DatasetInfo) -> Arm | None:
     """Return the current model's arm on the rows that ``info`` is measured on, if the dataset has its scores."""
     if dataset.incumbent is None:
         return None
-    values = dataset.incumbent[None, dataset.measured_rows(info)]
+    values = dataset.incumbent[None, dataset.measured_positions(info)]
     scores = Scores(values, np.array(info.measured_cells), info.measured_digest, from_dpfair=False)
     column = dataset.about.incumbent
     favoured = scores if column in dataset.about.in_words_of_favour else None

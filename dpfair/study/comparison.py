@@ -77,6 +77,8 @@ class Comparison:
             if arm.scores:
                 view = by_threshold if arm.scores is baseline else self.view  # one cache entry serves both rules
                 metrics[arm.name] = _measure_cached(arm.scores, self.grouping, view, baseline)
+                if arm.cut_off is not None:
+                    metrics[arm.name] = replace(metrics[arm.name], selected=arm.scores.selected(arm.cut_off))
         return metrics
 
     @property
@@ -110,7 +112,7 @@ class Comparison:
         rates = {name: metrics.mean("selection_rate") for name, metrics in self.metrics.items()}
         wanted = self.view.rate_to_select or rates[self.baseline.name]
         slack = max(MATCH_TOLERANCE, 1 / self.info.measured_rows)
-        return [name for name, rate in rates.items() if abs(rate - wanted) > slack]
+        return [name for name, rate in rates.items() if abs(rate - wanted) > slack and self.arm(name).cut_off is None]
 
     @property
     def single_columns(self) -> tuple[str, ...]:
@@ -147,12 +149,12 @@ class Comparison:
         unknown = np.flatnonzero(reference_group.unknown_groups(self.info, self.grouping))
         return {self.grouping.names[group]: int(sizes[group]) for group in unknown}
 
-    def shown(self, metrics: Sequence[str]) -> tuple[str, ...]:
+    def metrics_to_show(self, metrics: Sequence[str]) -> tuple[str, ...]:
         """Return the metrics to show for these: in the view's terms, and with no outcome only those that need none."""
         possible = metrics if self.info.has_outcome else [each for each in metrics if each in WITHOUT_OUTCOME]
         return wording.all_shown(possible, self.view.terms)
 
-    def ratios(self) -> pd.DataFrame:
+    def ratio_table(self) -> pd.DataFrame:
         """Return one row for each arm and group: its favourable rate, and its impact ratio with a 95% interval."""
         rows = [
             {

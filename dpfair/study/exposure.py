@@ -21,6 +21,7 @@ TOPIC = "attacks"
 PRIVATE = "private"
 NEXT_TO_NOTHING = 0.51
 """Below this AUC, a leak is too small to matter, even where there are rows enough to show it."""
+_SLIGHT = 0.52
 _FEWEST_ROWS = 10
 """Of a smaller group nothing is stored, since its figure would be nearly one person's."""
 
@@ -76,6 +77,11 @@ class AttackedArm:
     def leaks(self) -> bool:
         """Whether everyone together is clearly exposed, by enough to matter."""
         return self.everyone.auc >= NEXT_TO_NOTHING and interval(self.everyone)[0] > 0.5
+
+    @property
+    def is_near_blind(self) -> bool:
+        """Whether the rows are enough to rule out more than a slight leak over everyone."""
+        return interval(self.everyone)[1] < _SLIGHT
 
     @property
     def exposed_groups(self) -> list[str]:

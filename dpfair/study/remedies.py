@@ -64,6 +64,13 @@ def too_small_to_steer(info: DatasetInfo, arm: Arm) -> list[str]:
     return [name for name, size in zip(grouping.names, rows, strict=True) if size < fewest_rows(arm, info.train_rows)]
 
 
+def steers_nobody(info: DatasetInfo, arm: Arm) -> bool:
+    """Say whether a constraint has fewer than two groups to even out. That cannot be told without a receipt."""
+    if not (arm.setting and arm.setting.constraint) or (arm.setting.privacy and not arm.receipt):
+        return False
+    return len(Grouping.by(info, arm.setting.constraint.column).names) - len(too_small_to_steer(info, arm)) < 2
+
+
 @dataclass(frozen=True)
 class Levelling:
     """How the groups at the two ends of a gap fare, in the share of favourable decisions that the notion is about."""
@@ -95,7 +102,8 @@ class Price:
     @property
     def has_verdict(self) -> bool:
         """A model that has collapsed has no gap for that reason alone."""
-        return self.findings.has_enough_runs and not self.findings.after.collapse and not np.isnan(self.gap.change)
+        has_collapsed = self.findings.before.collapse or self.findings.after.collapse
+        return self.findings.has_enough_runs and not has_collapsed and not np.isnan(self.gap.change)
 
     @property
     def levelling(self) -> Levelling | None:

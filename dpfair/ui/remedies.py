@@ -40,9 +40,13 @@ def draw(page: PageContext) -> None:
 def _draw_constraint(page: PageContext, setting: Setting) -> None:
     wanted = settings.resolve_constraint(page.info, _ask_constraint(page.info, setting), page.selection.view)
     picture = results.load_remedies(page.workspace, page.all_arms, setting, wanted, page.selection.runs)
-    arms = picture.no_remedy, picture.start, *picture.constrained
+    arms = picture.baseline, picture.no_remedy, picture.start, *picture.constrained
     missing = [spec for arm in arms for spec in arm.missing]
-    explanation = f"The Improved network is not yet trained towards {NOTIONS[wanted.notion].lower()} at this setting."
+    explanation = "Some of the models that the remedies are held against are not trained yet."
+    if any(arm.missing for arm in picture.constrained):
+        explanation = (
+            f"The Improved network is not yet trained towards {NOTIONS[wanted.notion].lower()} at this setting."
+        )
     buttons.offer_training(page.viewer, page.info, list(dict.fromkeys(missing)), explanation)
     with st.spinner("Measuring the remedies…"):
         blocks = remedy_picture.blocks(picture)

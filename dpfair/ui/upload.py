@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from dpfair.data.tables import ColumnType, Recipe, Table, guess_positive, sheet_names
+from dpfair.sections import captions
 from dpfair.sections.blocks import Note, Notice, Statement
 from dpfair.service import datasets, table_import
 from dpfair.settings.option import Option, options_of
@@ -42,8 +43,10 @@ def form(viewer: Viewer) -> None:
     imported = table_import.import_table(opened, recipe, title)
     info = imported.dataset.info
     dataset = replace(imported.dataset, about=decision_form.ask(info.about, info.has_outcome, key))
-    summary = f"{info.rows:,} rows in {len(info.groups)} groups. Predicts: {info.about.outcome}."
+    summary = f"{info.rows:,} rows in {len(info.groups)} groups. {captions.outcome(info)}."
     render.draw(viewer, Statement([summary]), Notice(imported.warnings))
+    if datasets.would_change_incumbent(viewer.workspace, dataset):
+        render.draw(viewer, Notice([captions.OTHER_INCUMBENT]))
     if st.button("Add this dataset", type="primary"):
         selection.select_dataset(datasets.add_dataset(viewer.workspace, dataset).about.name)
         url_state.choose(data_tab=None)

@@ -119,7 +119,7 @@ def _kind(recipe: Recipe) -> Kind:
 def _read_target(table: Table, recipe: Recipe, warnings: list[str]) -> tuple[target.Target | None, str]:
     """The target, if there is one, and what its positive value means."""
     if recipe.target is None:
-        return None, "an outcome that is not recorded"
+        return None, "nothing that is recorded"
     goal = target.read(table, recipe.target, recipe.positive, recipe.labels.get(recipe.target, {}))
     positives, negatives = (
         list(dict.fromkeys(groups.label_of(value, recipe.labels.get(goal.name, {})) for value in values))

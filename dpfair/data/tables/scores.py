@@ -34,7 +34,7 @@ def is_in_words_of_favour(table: Table, name: str, positive: str | None) -> bool
 
     ``positive`` is the value that was taken for yes, if the column is read in the target's values or as a target.
     """
-    if len(table.columns[name].values) > 2 or table.types[name] != "category":
+    if len(table.columns[name].values) > _MOST_SPELLINGS or table.types[name] != "category":
         return False
     keys = [key(value) for value in table.values(name)]
     return WORDS_OF_FAVOUR.issuperset(keys) and key(positive or "") not in {
@@ -63,9 +63,11 @@ def _without_outcome(table: Table, name: str, positive: str | None, warnings: li
     column, labels = table.labels(name), table.columns[name].value_labels
     values = column.values.to_pylist()
     is_numbers = table.types[name] == "number"
+    if positive is None and len(values) > 2 and all(key(value) in DECISIONS for value in values):
+        return column.per_row(np.array([DECISIONS[key(value)] for value in values], float), np.nan)
     if (column.codes < 0).any() and len(values) <= _MOST_SPELLINGS and not is_numbers:
         return column.per_row(np.zeros(len(values)), np.nan)  # for the error that names the row
-    if (column.codes < 0).any() or len(values) > (2 if is_numbers and positive is None else _MOST_SPELLINGS):
+    if (column.codes < 0).any() or len(values) > (2 if is_numbers else _MOST_SPELLINGS):
         return None
     if is_numbers and positive is None and not all(as_number(value) in (0, 1, 2) for value in values):
         return None

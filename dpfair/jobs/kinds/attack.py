@@ -25,6 +25,7 @@ from dpfair.study import exposure
 
 _SHARE_OF_A_RUN = 0.75  # a model trains on five eighths of the usual rows, and scores all
 _SECONDS_A_CELL = 3e-7  # for preparing each model's rows
+_FEWEST_OF_A_LABEL = 20
 _BYTES_A_ROW = 16 * 8 * PAIRS
 
 PairResult = tuple[int, np.ndarray | None]
@@ -47,6 +48,10 @@ class AttackJob(DatasetJob):
 
     def run(self, workspace: Workspace, progress: Progress) -> None:
         dataset, store = datasets.load(workspace, self.dataset), workspace.store
+        if np.bincount(dataset.labels).min() < _FEWEST_OF_A_LABEL:
+            raise SettingError(
+                f"The attack needs {_FEWEST_OF_A_LABEL} rows of each outcome, so that every half has both."
+            )
         for setting in self._to_attack(workspace, dataset.info):
             work, pairs = _workload(dataset.info, setting).work, {}
             for pair, logits in train_pairs(store, dataset, setting, progress.plan.workers, self.hardware):
@@ -79,19 +84,16 @@ def train_pairs(
     """Yield each pair's number with its logits, as ``_train_pair`` gives them, in any order."""
     from dpfair.jobs import cluster, pool  # the dashboard can start without joblib
 
-    rows = len(dataset.labels)
-    receipts = [receipt_for(store, setting, size) for size in (rows // 2, rows - rows // 2)]
-    calls = (partial(_train_pair, dataset, setting, receipts, pair, hardware.device) for pair in range(PAIRS))
+    receipt = receipt_for(store, setting, len(dataset.labels) // 2)
+    calls = (partial(_train_pair, dataset, setting, receipt, pair, hardware.device) for pair in range(PAIRS))
     return cluster.run_on_cluster(hardware.scheduler, calls) if hardware.scheduler else pool.run_in_pool(workers, calls)
 
 
-def _train_pair(
-    dataset: Dataset, setting: Setting, receipts: list[Receipt | None], pair: int, device: str
-) -> PairResult:
+def _train_pair(dataset: Dataset, setting: Setting, receipt: Receipt | None, pair: int, device: str) -> PairResult:
     """Return each row's logit for its true label, under the model that saw it and the other; None if diverged."""
     half, kind = first_half(len(dataset.labels), pair), kind_of(setting)
     logits = np.empty((2, len(half)))
-    for side, (trained_on, receipt) in enumerate(zip((half, ~half), receipts, strict=True)):
+    for side, trained_on in enumerate((half, ~half)):
         rows = dataset.scoring_all(trained_on)
         plan = RunPlan.from_receipt(setting, 2 * pair + side, receipt)
         (fitted,) = kind.fit(kind.prepare(rows, setting.with_sensitive, None), [plan], device, ignore_progress)

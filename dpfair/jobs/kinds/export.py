@@ -10,18 +10,15 @@ import numpy as np
 
 from dpfair.data import coverage, splits
 from dpfair.data.schema import Schema
-from dpfair.engine import cut_off
 from dpfair.engine.runs import RunPlan
-from dpfair.errors import SettingError, StoreError
+from dpfair.errors import StoreError
 from dpfair.jobs.base import DatasetJob
+from dpfair.jobs.decision_rule import check_rule, find_cut_off, pays_for_cut_off
 from dpfair.jobs.plan import Plan, training_workload
 from dpfair.jobs.progress import Progress
 from dpfair.metrics.scores import Scores
 from dpfair.models.registry import kind_of
-from dpfair.privacy.releases import CUT_OFF, CUT_OFF_COUNTS
 from dpfair.sections.exports import about_model, below_stored_runs, decision_rule, misses_its_share
-from dpfair.settings.decisions import NEGATIVE, POSITIVE
-from dpfair.settings.presets import IMPROVED
 from dpfair.settings.training import DEFAULT_RUNS, RunSpec, Setting
 from dpfair.settings.view import View
 from dpfair.store import datasets, exports
@@ -46,15 +43,8 @@ class ExportJob(DatasetJob):
     def check(self) -> None:
         """Refuse what would fail, before any time is spent on training."""
         kind_of(self.setting).check_export(self.setting)
-        self.check_rule()
+        check_rule(self.setting, self.view)
         exports.check_folder(Path(self.folder))
-
-    def check_rule(self) -> None:
-        if self.setting.constraint and not self.setting.constraint.holds_under(self.view):
-            raise SettingError(
-                f"The constraint holds at {self.setting.constraint.describe_rule()}, and the export would decide at "
-                f"{self.view.describe_rule()}. Leave the threshold at 0.5, or give a share to approve."
-            )
 
     def plan(self, workspace: Workspace) -> Plan:
         info = datasets.load(workspace, self.dataset).info
@@ -68,14 +58,16 @@ class ExportJob(DatasetJob):
         dataset = replace(studied, held_out=splits.held_out_in_secret(len(studied.labels)))
         info = dataset.info
         has_schema, is_private = self.schema is not None, bool(self.setting.privacy)
-        receipt = receipt_for(workspace.store, self.setting, info.train_rows, has_schema, self._pays_for_cut_off)
+        receipt = receipt_for(
+            workspace.store, self.setting, info.train_rows, has_schema, pays_for_cut_off(self.setting, self.view)
+        )
         run_plan = RunPlan.from_receipt(self.setting, seed=0, receipt=receipt)
         model = kind_of(self.setting).export(dataset, run_plan, self.schema, progress.set_share)
-        rule = self._cut_off(model.train_logits, run_plan)
+        rule = find_cut_off(model.train_logits, run_plan, self.view)
 
         scores = Scores(model.test_logits[None], np.array(info.test_cells), info.test_digest)
-        arm = Arm("This model", scores, self.setting, receipt=receipt)
-        on_test_rows = Comparison(info, [arm], self.view.at_threshold(rule.cut_off))
+        arm = Arm("This model", scores, self.setting, receipt=receipt, cut_off=rule.cut_off)
+        on_test_rows = Comparison(info, [arm], self.view)
         guesses = coverage.guesses(dataset, self.setting.with_sensitive, self.schema)
         card = model_card(on_test_rows, has_schema, guesses, rule)
         stored = load_arm(workspace.store, studied.info, self.setting, DEFAULT_RUNS)
@@ -95,28 +87,7 @@ class ExportJob(DatasetJob):
             misses_its_share=bool(misses_its_share(on_test_rows, rule)),
         )
         with suppress(StoreError):  # the export is whole, and to fail now would have it made a second time
-            exports.add_record(workspace.store, studied.info, self.setting, record)
-
-    @property
-    def _pays_for_cut_off(self) -> bool:
-        return bool(self.view.approve and self.setting.privacy) and self.setting.preset == IMPROVED
-
-    def _cut_off(self, train_logits: np.ndarray, plan: RunPlan) -> exports.CutOff:
-        """Return the stated threshold, or else find the score that gives the share to approve."""
-        from scipy.special import expit
-
-        from dpfair.engine.random_streams import SecureRandomStreams  # loads torch
-
-        view, terms = self.view, self.view.terms
-        if not view.rate_to_select:
-            score = view.threshold
-        elif self._pays_for_cut_off:
-            noise = plan.noise_on(CUT_OFF) * SecureRandomStreams().normal((CUT_OFF_COUNTS,))
-            score = float(expit(cut_off.from_noisy_counts(train_logits, view.rate_to_select, noise)))
-        else:
-            score = float(expit(cut_off.exact(train_logits, view.rate_to_select)))
-        side = POSITIVE if terms.favours_positive else NEGATIVE
-        return exports.CutOff(score, side, terms.favourable, terms.unfavourable, view.approve, self._pays_for_cut_off)
+            exports.add_record(workspace, studied.info, self.setting, record)
 
 
 KIND = ExportJob

@@ -211,3 +211,24 @@ def test_the_table_of_clear_changes_on_every_row():
     for each in black_men:
         change, low, high = (format_change(each[part], is_rate=True) for part in ("change", "low", "high"))
         assert says(RESULTS, f"{change} points ({low} to {high})")
+
+
+def test_what_is_said_of_the_attack(cli):
+    def attack(name, preset, epsilon):
+        return cli("attack", name, "--preset", preset, "--epsilon", epsilon, "--group-by", "race", "--json").json
+
+    rows, bounds = [], []
+    for name, title in DATASETS.items():
+        aucs = []
+        for preset in ("study", "improved"):
+            weak, strong = attack(name, preset, 5), attack(name, preset, 1)
+            aucs += [
+                arm["auc"] for arm in (weak["arms"]["baseline"], weak["arms"]["private"], strong["arms"]["private"])
+            ]
+            bounds.append(weak["bound"]["auc"])
+        rows.append([title, *(f"{auc:.3f}" for auc in (weak["arms"]["boosted_trees"]["auc"], *aucs))])
+    assert table("Attack AUC") == rows
+    assert says(RESULTS, f"{min(bounds):.2f} to {max(bounds):.2f} at ε 5")
+    most = max(attack("lsac", "study", 5)["arms"]["baseline"]["groups"], key=lambda group: group["auc"])
+    assert says(RESULTS, f"{most['auc']:.3f} for {most['group']} students")
+    assert "No group with rows enough is clearly exposed.\nAt ε" in cli("attack", "lsac", "--group-by", "race").out

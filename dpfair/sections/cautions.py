@@ -160,7 +160,7 @@ def doubtful_side(comparison: Comparison) -> Iterator[str]:
     deserving = view.terms.favourable_rate(sum(positives for _, positives in info.measured_cells) / info.measured_rows)
     if info.has_outcome and view.approve and view.approve - deserving > _FAR_MORE_APPROVED:
         yield (
-            f"{100 * view.approve:g}% are {view.terms.favourable}, but only {deserving:.0%} have the outcome that is "
+            f"{100 * view.approve:g}% are {view.terms.favourable}, but far fewer have the outcome that is "
             f"taken for the favourable one. {captions.favourable(comparison)} If it is not, every ratio and gain here "
             "is the wrong way round: change the favourable decision."
         )

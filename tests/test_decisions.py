@@ -203,3 +203,11 @@ def test_other_scores_for_the_same_rows_are_announced_and_change_the_reports_pro
     changed = provenance()
     assert first == again != changed
     assert (first[1], changed[1]) == (False, True)
+
+
+def test_a_report_on_stored_results_is_written_even_if_the_trees_cannot_be_trained(cli, stored, tmp_path, monkeypatch):
+    for private in ({"private": False}, {"noise": 1}):
+        dpfair.train(stored, **private)
+    monkeypatch.setenv("DPFAIR_READ_ONLY", "1")
+    assert "will lack the cost" in cli("report", stored.about.name, "--noise", 1, "-o", tmp_path / "r.html").err
+    assert "The cost against Boosted trees, which had not been trained" in (tmp_path / "r.html").read_text("utf-8")

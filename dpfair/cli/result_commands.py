@@ -24,7 +24,7 @@ from dpfair.cli.shared_flags import (
     ViewFlags,
 )
 from dpfair.data.dataset import DatasetInfo
-from dpfair.errors import DataError, SettingError
+from dpfair.errors import DataError, DpfairError, SettingError
 from dpfair.jobs.kinds.study import StudyJob
 from dpfair.jobs.kinds.train import TrainJob
 from dpfair.models.options import SETTING_OPTIONS
@@ -192,11 +192,13 @@ def report(
 
     load = partial(results.load_comparison, workspace, info, setting, runs, view, baseline)
     keys = _extra_arm_keys(load(), extra_arms)
-    needed = list(keys)
-    if setting and not info.about.incumbent and not workspace.read_only and datasets.has_these_rows(workspace, info):
-        needed.append(Role.BOOSTED_TREES)  # for the first page
-    _load_after_training(workspace, lambda: load().showing(needed), hardware)
-    comparison = load().showing(keys)
+    comparison = _load_after_training(workspace, lambda: load().showing(keys), hardware)
+    yardstick = load().all_arms.yardstick
+    if yardstick and yardstick.missing:
+        try:
+            run_job(workspace, TrainJob(info.about.name, yardstick.missing, hardware=hardware))
+        except DpfairError as error:
+            output.warn(f"The first page will lack the cost against boosted trees. {error}")
     exported, attack = guarantee.export_records(workspace, info, setting), results.load_attack(workspace, load())
     results.save_report(html.report_on(load(), keys, exported, attack), file)
     output.inform(f"Wrote {file}")

@@ -37,8 +37,8 @@ def effect(price: Price, training: str = "Training") -> str:
 
 def _among(comparison: Comparison, constraint: Constraint) -> str:
     by = comparison.view.group_by or phrases.join_with_and(comparison.info.sensitive)
-    which = "" if constraint.notion == PARITY else " with the favourable outcome"
-    return f"among the groups by {by} that have {comparison.view.min_count:,} measured rows{which}"
+    which = "" if constraint.notion == PARITY else " that have the favourable outcome"
+    return f"among the groups by {by} with at least {comparison.view.min_count:,} measured rows{which}"
 
 
 def remaining_gap(comparison: Comparison, arm: Arm) -> str:

@@ -85,7 +85,7 @@ def _of_arm(attacked: AttackedArm) -> str:
     if attacked.leaks:
         words += f": it finds {everyone.found_at_one_percent:.1%} of members while wrongly accusing 1% of others."
     elif attacked.is_near_blind:
-        words += ", which is next to nothing."
+        words += ", which over everyone is next to nothing."
     else:
         words += ": these rows are too few to tell whether it finds anyone."
     if not groups and attacked.groups:

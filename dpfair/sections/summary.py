@@ -229,7 +229,7 @@ def _undetermined(comparison: Comparison, name: str, findings: Findings | None) 
         if arm.missing:
             yield f"The cost against {arm.name}, which had not been trained when this was written."
     if info.is_trainable and not info.is_out_of_fold:
-        yield "Only a fifth of the rows was measured. Measuring every row would about halve the intervals."
+        yield "Only a fifth of the rows was measured. Measuring every row would about halve each group's interval."
     yield "Whether the model suits people unlike those measured, and whether their records are true."
 
 

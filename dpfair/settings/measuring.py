@@ -9,7 +9,7 @@ EVALUATE_ON = Option(
     TEST_ROWS,
     "Measured on",
     "The test rows are a fifth of the data. On every row, each is scored by a model that did not train on it: that "
-    "takes five times the training, and halves the intervals.",
+    "takes five times the training, and halves each group's interval.",
     choices={TEST_ROWS: "Test rows", EVERY_ROW: "Every row"},
     noun="The rows to evaluate on",
 )

@@ -35,5 +35,5 @@ def offer(page: PageContext) -> None:
 
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(label, key="every-row", on_click=attempt, args=(switch,), disabled=bool(reason))
-        why = "The test rows are too few to settle all of this. Every row would about halve the intervals."
+        why = "The test rows are too few to settle all of this. Every row would about halve each group's interval."
         st.caption(for_markdown(reason or why))

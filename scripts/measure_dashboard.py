@@ -187,7 +187,7 @@ def load(browser: Browser, rounds: int = 5) -> None:
             for page in pages:
                 nudge(page, "Threshold", "ArrowRight")
             for i, (name, page) in enumerate(zip(names, pages, strict=True)):
-                page.get_by_text(f"Decisions: threshold {(20 + 7 * i + turn) / 100:g};").wait_for()
+                page.get_by_text(f"Decisions: threshold {(20 + 7 * i + turn) / 100:g};").first.wait_for()
                 wait_for(page, "[data-test-script-state=notRunning]")
                 assert page.locator("h1").inner_text().startswith(f"{CATALOG[name].about.title}:")
                 assert not page.locator(ERRORS).count()

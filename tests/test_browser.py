@@ -42,7 +42,7 @@ def test_the_main_job(browser):
         assert headline in download(page, "Download the report").decode()
 
         page.get_by_role("link", name="Groups").click()
-        expect(page.locator(".legend")).to_contain_text("ε 3, clip 0.5")
+        expect(page.locator(".legend").first).to_contain_text("ε 3, clip 0.5")
         table = pd.read_csv(io.BytesIO(download(page, "Download the whole table as CSV")))
         assert len(table) == 2 * 8 * 11  # arms, metrics, and ten groups with Everyone
         assert b"<svg" in download(page, "SVG")

@@ -54,7 +54,7 @@ def test_back_and_forward_across_pages_show_what_the_address_says(browser, share
     assert page.url.endswith("/?data=lsac&epsilon=1")
     page.evaluate("history.go(3)")
     expect_title(page, "ACS Income: each group")
-    expect(page.locator(".legend")).to_contain_text("ε 2,")
+    expect(page.locator(".legend").first).to_contain_text("ε 2,")
     assert page.evaluate("history.length") == entries
 
 
@@ -156,7 +156,7 @@ def test_the_network_is_one_choice_that_survives_back_reload_and_other_datasets(
     expect(page.get_by_text("The Improved network costs")).to_have_count(0)
     settle(page)
     page.get_by_role("button", name="Boosted trees").click()
-    expect(page.get_by_text("boosted trees of up to")).to_be_visible()
+    expect(page.get_by_text("boosted trees of up to").first).to_be_visible()
     settle(page)
     page.reload()
     expect(page.locator("h1")).to_contain_text("ε 5, clip 8")

@@ -112,4 +112,9 @@ def split_noise(rule: str, noise_multiplier: float) -> tuple[float, float]:
     if not RULES[rule].releases_counts:
         return noise_multiplier, 0.0
     count_noise = max(10.0, 3 * noise_multiplier)
-    return (noise_multiplier**-2 - count_noise**-2) ** -0.5, count_noise
+    return noise_left_for_gradients(noise_multiplier, count_noise), count_noise
+
+
+def noise_left_for_gradients(noise_multiplier: float, count_noise: float) -> float:
+    """Return the σ for which σ_eff = (σ⁻² + σ₂⁻²)^−½ is ``noise_multiplier``, where σ₂ is ``count_noise``."""
+    return (noise_multiplier**-2 - count_noise**-2) ** -0.5

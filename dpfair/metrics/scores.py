@@ -8,6 +8,7 @@ import numpy as np
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import SettingError
+from dpfair.privacy.membership import share_below
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ class Scores:
             aucs = np.full((self.runs, len(grouping.names)), np.nan)
             for group, negatives, positives in _two_class_groups(self, grouping):
                 low, high = (np.sort(self.values.take(rows, axis=1)) for rows in (negatives, positives))
-                aucs[:, group] = [_share_below(*run).sum() / len(positives) for run in zip(high, low, strict=True)]
+                aucs[:, group] = [share_below(*run).sum() / len(positives) for run in zip(high, low, strict=True)]
             self._aucs[grouping.shown_as] = aucs
         return self._aucs[grouping.shown_as]
 
@@ -142,8 +143,8 @@ def placements(scores: Scores, grouping: Grouping) -> np.ndarray:
     for _, negatives, positives in _two_class_groups(scores, grouping):
         for values, out in zip(scores.values, shares, strict=True):
             low, high = (side[values[side].argsort()] for side in (negatives, positives))
-            out[high] = _share_below(values[high], values[low])
-            out[low] = 1 - _share_below(values[low], values[high])
+            out[high] = share_below(values[high], values[low])
+            out[low] = 1 - share_below(values[low], values[high])
     return shares
 
 
@@ -154,7 +155,3 @@ def _two_class_groups(scores: Scores, grouping: Grouping) -> Iterator[tuple[int,
         positive = scores.labels[rows]
         if positive.any() and not positive.all():
             yield group, rows[~positive], rows[positive]
-
-
-def _share_below(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
-    return (ascending.searchsorted(values, "left") + ascending.searchsorted(values, "right")) / (2 * len(ascending))

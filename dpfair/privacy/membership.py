@@ -53,13 +53,13 @@ def _of_other_pairs(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def exposure(of_members: np.ndarray, of_others: np.ndarray) -> Exposure:
     """Sum up ``attack_scores`` for some rows. A row recurs in every pair, so DeLong's error is taken over rows."""
     rows = of_members.shape[1]
-    beats, is_beaten = _share_below(of_members, of_others), 1 - _share_below(of_others, of_members)
+    beats = share_below(of_members, np.sort(of_others, axis=None))
+    is_beaten = 1 - share_below(of_others, np.sort(of_members, axis=None))
     error = float((beats + is_beaten).mean(axis=0).std(ddof=1) / np.sqrt(rows)) if rows > 1 else np.nan
     found = np.mean(of_members > np.quantile(of_others, 0.99, method="higher"))
     return Exposure(rows, float(beats.mean()), error, float(found))
 
 
-def _share_below(values: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Ties count a half."""
-    ordered = np.sort(among, axis=None)
-    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(ordered))
+def share_below(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """Return, for each value, the share of ``ascending`` that lies below it. Ties count a half."""
+    return (ascending.searchsorted(values, "left") + ascending.searchsorted(values, "right")) / (2 * len(ascending))

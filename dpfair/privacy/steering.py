@@ -2,6 +2,8 @@
 
 import math
 
+from dpfair.clipping import noise_left_for_gradients
+
 _FEWEST_ROWS = 50
 _MOST_ERROR = 0.1
 
@@ -12,7 +14,7 @@ def split_noise(noise_multiplier: float) -> tuple[float, float]:
     Both come from one batch, so they are one Gaussian mechanism with σ_eff = (σ⁻² + σ₂⁻²)^−½.
     """
     count_noise = max(5.0, 3 * noise_multiplier)
-    return (noise_multiplier**-2 - count_noise**-2) ** -0.5, count_noise
+    return noise_left_for_gradients(noise_multiplier, count_noise), count_noise
 
 
 def fewest_rows_to_steer(count_noise: float, sample_rate: float, steps: int) -> float:

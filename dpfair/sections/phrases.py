@@ -34,10 +34,6 @@ def some_of(items: Sequence[str], most: int = 4) -> str:
     return "; ".join(items)
 
 
-def count_of(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

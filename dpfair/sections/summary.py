@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dpfair.data.tables.words import counted
 from dpfair.metrics import quality, uncertainty, wording
 from dpfair.metrics.definitions import GAPS, METRICS, format_change, format_metric
 from dpfair.metrics.group_counts import ratio as ratio_of
@@ -212,12 +213,12 @@ def _changes(findings: Findings, group: str) -> list[Cell | str]:
 def _undetermined(comparison: Comparison, name: str, findings: Findings | None) -> Iterator[str]:
     info, view = comparison.info, comparison.view
     if small := [each.group for each in comparison.impact_ratios[name] if not each.is_counted]:
-        count = phrases.count_of(len(small), "group")
+        count = counted(len(small), "group")
         yield f"Anything about {count} with under {view.min_count:,} measured rows: {phrases.some_of(small)}."
     if unclear := [
         each.group for each in impact.judged(comparison, comparison.impact_ratios[name], FourFifths.UNCLEAR)
     ]:
-        count = phrases.count_of(len(unclear), "group")
+        count = counted(len(unclear), "group")
         yield f"The side of the four-fifths line for {count}: {phrases.some_of(unclear)}."
     yield from impact.about_groups(comparison, name)
     yield from _single_runs(comparison, name)
@@ -256,7 +257,7 @@ def _unclear_changes(findings: Findings) -> Iterator[str]:
         reach = phrases.within(float(unclear[["low", "high"]].abs().max(axis=1).max()), is_rate=True)
         yield (
             f"Whether the share {findings.comparison.view.terms.favourable} changes in "
-            f"{phrases.count_of(len(unclear), 'group')}. It is only known to stay {reach}."
+            f"{counted(len(unclear), 'group')}. It is only known to stay {reach}."
         )
     gaps = [GAPS[gap].name for gap, verdict in findings.verdicts.items() if verdict.outcome is GapOutcome.UNCLEAR]
     if gaps and findings.comparison.info.has_outcome:

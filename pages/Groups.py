@@ -38,7 +38,7 @@ def draw_whole_table(viewer: Viewer, comparison: Comparison) -> None:
 
 
 with frame.page(frame.Page.GROUPS) as page:
-    render.draw(page.viewer, *page_parts.title(page.info, "each group in detail"))
+    components.draw_title(page.viewer, *page_parts.title(page.info, "each group in detail"))
     components.draw_status(page.viewer, page.shown)
     if page.shown.metrics:
         draw_metric(page)

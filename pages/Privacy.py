@@ -12,12 +12,12 @@ from dpfair.sections.blocks import Heading, Note, Notice, Statement
 from dpfair.service import guarantee
 from dpfair.settings.training import Setting
 from dpfair.study.exposure import Attack
-from dpfair.ui import buttons, frame, release, render
+from dpfair.ui import buttons, components, frame, release, render
 from dpfair.ui.context import Viewer
 
 
 def draw_attack_bounds(viewer: Viewer, info: DatasetInfo, receipt: Receipt) -> None:
-    render.draw(viewer, *page_parts.title(info, f"what ε = {receipt.epsilon:.3g} means"))
+    components.draw_title(viewer, *page_parts.title(info, f"what ε = {receipt.epsilon:.3g} means"))
     if warning := delta_warning(receipt.delta, info.train_rows):
         render.draw(viewer, Notice([warning]))
     left, right = st.columns(2, gap="large")
@@ -72,10 +72,10 @@ def draw_audit(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
 
 def explain_missing_receipt(viewer: Viewer, info: DatasetInfo, setting: Setting | None) -> None:
     if setting and setting.privacy:
-        render.draw(viewer, *page_parts.title(info, "no stored receipt"))
+        components.draw_title(viewer, *page_parts.title(info, "no stored receipt"))
         st.info("This dpfair is read-only, so it shows only stored receipts, and this setting has none.")
     else:
-        render.draw(viewer, *page_parts.title(info, "no privacy guarantee"))
+        components.draw_title(viewer, *page_parts.title(info, "no privacy guarantee"))
         st.info("Choose a budget ε or a noise σ in the sidebar." if setting else "dpfair did not train these scores.")
 
 

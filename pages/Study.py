@@ -72,7 +72,7 @@ def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive:
 
 
 with frame.page(frame.Page.STUDY) as page:
-    render.draw(page.viewer, *page_parts.title(page.on_test_rows.info, "the study"))
+    components.draw_title(page.viewer, *page_parts.title(page.on_test_rows.info, "the study"))
     page = components.keep_to_test_rows(page)
     if page.viewer.may_train and buttons.offer_deeper_study(page.workspace, page.info, page.selection.preset, "study"):
         st.rerun()

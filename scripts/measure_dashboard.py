@@ -68,6 +68,13 @@ def visit(page: Page, url: str) -> Page:
     return page
 
 
+def unfolded(page: Page) -> Page:
+    """Open the groups of controls that ``moves`` uses."""
+    for title in ("Decisions", "Groups and rows"):
+        page.get_by_test_id("stSidebar").get_by_text(title, exact=True).click()
+    return page
+
+
 def timed(page: Page, action: Callable[[], object]) -> float:
     page.evaluate(SETTLED)
     action()
@@ -81,7 +88,7 @@ def nudge(page: Page, slider: str, key: str) -> None:
 def moves(page: Page) -> list[Callable[[], object]]:
     """Twelve moves to views not drawn before."""
     keys = [("Budget ε", "ArrowLeft")] * 3 + [("Clip norm", "ArrowLeft")] + [("Threshold", "ArrowRight")] * 4
-    clicks = ["sex", "race", "both", "Same selection rate as the baseline"]
+    clicks = ["sex", "race", "both", "Select equally many people"]
     return [partial(nudge, page, *key) for key in keys] + [page.get_by_text(text, exact=True).click for text in clicks]
 
 
@@ -113,7 +120,7 @@ def train(browser: Browser) -> None:
             button = page.get_by_role("button", name="Train (about")
             promised, began = button.inner_text(), time.monotonic()
             button.click()
-            wait_for(page, f"{MARK}[aria-label*='Your setting']")
+            wait_for(page, f"{MARK}[aria-label*='Private model']")
             print(f"{promised} at ε {epsilon}: chart after {time.monotonic() - began:.1f} s")
             page.close()
 
@@ -137,7 +144,7 @@ def redraw(browser: Browser) -> None:
             page, began = blank(browser), time.monotonic()
             visit(page, f"{server.url}/{link}")
             opened = time.monotonic() - began
-            page.wait_for_timeout(2500)
+            unfolded(page).wait_for_timeout(2500)
             actions = moves(page)[4:] if link.startswith(("Trade-offs", "Study")) else moves(page)
             seconds = [timed(page, action) for action in actions]
             print(f"/{link}: opens in {opened:.1f} s; redraws: {spread(seconds)}")
@@ -152,7 +159,7 @@ def memory(browser: Browser) -> None:
     rng, sizes = random.Random(0), []
     titles = [entry.about.title for entry in CATALOG.values()]
     with dashboard(**QUIET) as server:
-        page = visit(blank(browser), server.url)
+        page = unfolded(visit(blank(browser), server.url))
         for move in range(1, 501):
             if move % 10 == 0:
                 page.get_by_role(
@@ -179,7 +186,8 @@ def load(browser: Browser, rounds: int = 5) -> None:
     names = list(islice(cycle(CATALOG), 10))
     with dashboard(**QUIET) as server, retraining():
         pages = [
-            visit(blank(browser), f"{server.url}/?data={name}&threshold=0.{20 + 7 * i}") for i, name in enumerate(names)
+            unfolded(visit(blank(browser), f"{server.url}/?data={name}&threshold=0.{20 + 7 * i}"))
+            for i, name in enumerate(names)
         ]
         seconds = []
         for turn in range(1, rounds + 1):
@@ -187,7 +195,9 @@ def load(browser: Browser, rounds: int = 5) -> None:
             for page in pages:
                 nudge(page, "Threshold", "ArrowRight")
             for i, (name, page) in enumerate(zip(names, pages, strict=True)):
-                page.get_by_text(f"Decisions: threshold {(20 + 7 * i + turn) / 100:g};").first.wait_for()
+                page.get_by_text(f"Decisions: threshold {(20 + 7 * i + turn) / 100:g};").first.wait_for(
+                    state="attached"
+                )
                 wait_for(page, "[data-test-script-state=notRunning]")
                 assert page.locator("h1").inner_text().startswith(f"{CATALOG[name].about.title}:")
                 assert not page.locator(ERRORS).count()

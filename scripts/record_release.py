@@ -268,7 +268,7 @@ def page_contents(address: str) -> dict[str, Any]:
         "address": {name: "".join(values) for name, values in app.query_params.items()},
         "numbers": _lines_of_numbers("".join(markup)),
         "plotted": np.unique(plotted[np.isfinite(plotted)]).tolist(),
-        "groups": next((table["group"].unique().tolist() for table in tables if "group" in table), []),
+        "groups": list(dict.fromkeys(group for table in tables for group in table.get("group", []))),
     }
 
 

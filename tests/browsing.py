@@ -1,6 +1,7 @@
 """Driving the dashboard in Chromium."""
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -9,6 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=60_000)
 MARKS = "[data-testid=stVegaLiteChart] .role-mark path"
+COMPARED = re.compile("Privacy costs|With privacy, the model")
+"""The start of a headline that holds a private model against the one without privacy."""
 
 
 @contextmanager
@@ -45,6 +48,13 @@ def expect_marks(page, charts):
     drawn = page.locator("[data-testid=stVegaLiteChart]", has=page.locator(".role-mark path"))
     expect(drawn).to_have_count(charts)
     expect(page.locator("[data-testid=stVegaLiteChart]")).to_have_count(charts)
+
+
+def unfold(page, *titles):
+    """Open these groups of controls in the sidebar."""
+    for title in titles:
+        page.get_by_test_id("stSidebar").get_by_text(title, exact=True).click()
+    page.wait_for_timeout(600)  # they slide open
 
 
 def select(page, label, *options):

@@ -53,7 +53,11 @@ def _plain(markup):
 
 
 def _html(app):
-    return [element.proto.body for element in app.main.get("html") if not element.proto.body.startswith("<style")]
+    return [
+        element.proto.body
+        for element in app.main.get("html")
+        if not element.proto.body.startswith(("<style", "<script"))
+    ]
 
 
 def text(app):

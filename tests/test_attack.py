@@ -130,7 +130,7 @@ def test_the_attack_ships_and_stays_under_the_bound(cli, monkeypatch, name, epsi
 
 def test_the_pages_say_what_privacy_buys_and_what_a_failed_attack_shows():
     assert "a membership attack's AUC falls from 0.557 to 0.513 for everyone" in text(opened(data="acs-income"))
-    assert "finds next to nothing even in Baseline" in text(opened(group_by="sex"))
+    assert "finds next to nothing even without it" in text(opened(group_by="sex"))
     page = opened("pages/Privacy.py", data="acs-income")
     assert "A failed attack proves nothing" in text(page)
     assert "half the rows" in text(page)

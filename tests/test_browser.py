@@ -9,7 +9,7 @@ import made_up
 import measure_dashboard
 import pandas as pd
 import pytest
-from browsing import MARKS, download, expect_marks, select, settle, type_number, visit
+from browsing import COMPARED, MARKS, download, expect_marks, select, settle, type_number, unfold, visit
 from playwright.sync_api import expect
 from processes import dashboard, job_processes, until
 
@@ -23,23 +23,23 @@ HOSTILE = ["![x](http://127.0.0.1:9/y)", "<script>", "=1+1", "a.b[0]", "<img src
 def test_the_main_job(browser):
     with dashboard() as server:
         page = visit(browser, server.url)
-        expect(page.locator(".answer")).to_contain_text("Against Baseline, Tuned DP")
-        page.get_by_text("More settings").click()
+        expect(page.locator(".answer")).to_contain_text("With privacy, the model")
+        unfold(page, "More settings")
         type_number(page, "Exact ε", 3)
         expect(page.locator("h1")).to_contain_text("ε 3")
         type_number(page, "Exact clip norm", 0.5)
-        expect(page.get_by_text("Your setting is not trained yet: ε 3, clip 0.5")).to_be_visible()
+        expect(page.get_by_text("Not trained yet: the private model (ε 3, clip 0.5")).to_be_visible()
         expect(page.get_by_text("spends ε = 2.9")).to_be_visible()
-        expect(page.locator(".st-key-strip " + MARKS + "[aria-label*='Baseline']").first).to_be_attached()
+        expect(page.locator(".st-key-strip " + MARKS + "[aria-label*='Model without privacy']").first).to_be_attached()
         page.get_by_role("button", name="Train (about").click()
         expect(page.get_by_role("progressbar").first).to_be_visible()
         expect(page.get_by_role("button", name="Cancel")).to_be_visible()
-        expect(page.locator(".answer")).to_contain_text("Against Baseline, Your setting")
-        expect_marks(page, 11)
-        for arm in ("Baseline", "Your setting"):  # four metrics for each of ten groups
-            expect(page.locator(f".st-key-strip .mark-symbol.role-mark path[aria-label*='{arm}']")).to_have_count(40)
-        headline = page.locator(".answer").inner_text().splitlines()[0]
-        assert headline in download(page, "Download the report").decode()
+        expect(page.locator(".answer")).to_contain_text(COMPARED)
+        expect_marks(page, 12)
+        for arm in ("Model without privacy", "Private model"):  # ten groups, of which six have rows for FNR and AUC
+            expect(page.locator(f".st-key-strip .mark-symbol.role-mark path[aria-label*='{arm}']")).to_have_count(30)
+        finding = page.get_by_text("Compared with the model without privacy").text_content()
+        assert finding.replace("\u2060", "") in download(page, "Download the report").decode()
 
         page.get_by_role("link", name="Groups").click()
         expect(page.locator(".legend").first).to_contain_text("ε 3, clip 0.5")
@@ -55,7 +55,7 @@ def test_a_link_shows_the_same_answer_after_a_restart_and_trains_nothing(slot, b
     with dashboard() as server:
         page = visit(browser, f"{server.url}/?epsilon=3&clip=0.5")
         page.get_by_role("button", name="Train (about").click()
-        expect(page.locator(".answer")).to_contain_text("Against Baseline, Your setting")
+        expect(page.locator(".answer")).to_contain_text(COMPARED)
         answer, job, query = page.locator(".answer").inner_text(), slot.state(), page.url.partition("?")[2]
     with dashboard() as restarted:
         assert visit(browser, f"{restarted.url}/?{query}").locator(".answer").inner_text() == answer
@@ -87,9 +87,9 @@ def test_a_deep_link_is_the_first_request_to_a_cold_server(browser, link, charts
 @pytest.mark.parametrize(
     ("link", "charts"),
     [
-        ("?data=acs-income", 11),
+        ("?data=acs-income", 16),
         ("Trade-offs?data=lsac", 7),
-        ("Trade-offs?tradeoff=Best choices", 1),
+        ("Trade-offs?tradeoff=Best choices", 3),
         ("Trade-offs?tradeoff=Threshold and curves", 5),
         ("Privacy?data=acs-employment", 4),
         ("Study?data=lsac", 6),
@@ -111,12 +111,12 @@ def test_labels_heat_map_addresses_and_presenting(browser, shared_server):
         [label.bounding_box() for label in labels.all()],
         page.locator(".st-key-strip").bounding_box()["x"],
     )
-    assert len(boxes) >= 16
+    assert len(boxes) >= 10
     assert all(text.endswith(")") for text in labels.all_text_contents())
     assert all(a["y"] + a["height"] <= b["y"] and a["x"] >= left for a, b in itertools.pairwise(boxes))
 
     page.get_by_role("link", name="Trade-offs").click()
-    page.get_by_role("tab", name="Noise × clip").click()
+    page.get_by_role("tab", name="Noise and clipping").click()
     page.locator(".mark-text.role-mark text", has_text="ε").nth(13).click(force=True)  # σ 2, clip 0.1
     until(lambda: page.wait_for_timeout(50) or ("noise=2" in page.url and "clip=0.1" in page.url))
     page.get_by_text("Present", exact=True).click()
@@ -149,7 +149,7 @@ def test_a_slider_and_its_typed_twin_stay_in_step(browser, shared_server):
 
     page = visit(browser, shared_server.url)
     slider = page.get_by_role("slider", name="Budget ε")
-    page.get_by_text("More settings").click()
+    unfold(page, "More settings")
     for _ in range(3):  # each press interrupts the redraw of the last
         slider.press("ArrowLeft")
         page.wait_for_timeout(220)
@@ -176,8 +176,8 @@ def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
         select(page, "Sensitive columns", "<b>who</b>")
         page.get_by_role("button", name="Add this dataset").click()
         page.get_by_role("button", name="Train (about").click()
-        expect(page.locator(".answer")).to_contain_text("Against Baseline")
-        expect_marks(page, 11)
+        expect(page.locator(".answer")).to_contain_text(COMPARED)
+        expect_marks(page, 12)
         expect(page.locator("h1")).to_contain_text("_x_:")
         labels = page.locator(".st-key-strip .role-axis-label text").all_text_contents()
         assert all(any(label.startswith(name) for label in labels) for name in HOSTILE)
@@ -222,7 +222,7 @@ def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resum
             until(lambda: slot.state().fits)
             assert slot.state().id == job.id
             assert len([process for process in job_processes(cache) if "dpfair.jobs.worker" in process.cmdline()]) == 1
-            expect(tabs[0].locator(".answer")).to_contain_text("Against Baseline, Tuned DP")
+            expect(tabs[0].locator(".answer")).to_contain_text(COMPARED)
             server.kill()
             with dashboard() as restarted:
                 page = visit(browser, restarted.url)

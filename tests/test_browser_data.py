@@ -4,7 +4,7 @@ import made_up
 import numpy as np
 import pandas as pd
 import pytest
-from browsing import select, settle, visit
+from browsing import COMPARED, select, settle, visit
 from playwright.sync_api import expect
 from processes import dashboard
 
@@ -63,7 +63,7 @@ def test_a_workbook_is_added_with_its_own_marks_and_bands_and_changed_later(brow
         expect(page.get_by_text('No row is in the band "600000 and over"')).to_be_visible()
         page.get_by_role("button", name="Add this dataset").click()
         page.get_by_role("button", name="Train (about").click()
-        expect(page.locator(".answer")).to_contain_text("Against Baseline")
+        expect(page.locator(".answer")).to_contain_text(COMPARED)
 
         page.get_by_role("link", name="Data").click()
         page.get_by_role("button", name="Edit name and groups").click()
@@ -77,7 +77,7 @@ def test_a_workbook_is_added_with_its_own_marks_and_bands_and_changed_later(brow
         expect(page.get_by_role("cell", name="Men · under 50000", exact=True)).to_be_visible()
         page.get_by_role("link", name="Overview").click()
         expect(page.locator("h1")).to_contain_text("Кредиты")
-        expect(page.locator(".answer")).to_contain_text("Against Baseline")
+        expect(page.locator(".answer")).to_contain_text(COMPARED)
 
         page.get_by_role("link", name="Data").click()
         page.get_by_role("button", name="Edit name and groups").click()

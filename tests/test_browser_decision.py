@@ -7,7 +7,7 @@ import zipfile
 
 import made_up
 import pytest
-from browsing import download, select, settle, type_number, visit
+from browsing import download, select, settle, type_number, unfold, visit
 from playwright.sync_api import expect
 from processes import dashboard
 
@@ -29,18 +29,18 @@ def test_from_a_file_to_a_signed_page_and_an_export_without_the_command_line(bro
         page.get_by_role("button", name="Add this dataset").click()
         expect(page.locator("h1")).to_contain_text("loans")
         settle(page)
+        unfold(page, "Decisions", "Groups and rows")
         type_number(page, "Or approve a share", 80)
         settle(page)
-        page.get_by_text("Decisions and comparison").click()
         select(page, "Compare with", "Current model")
         select(page, "Reference group", "Male")
         page.get_by_role("button", name="Train (about").click()
-        expect(page.locator(".answer")).to_contain_text("Against Current model, Your setting")
+        expect(page.locator(".answer")).to_contain_text("than the current model")
         settle(page)
         page.get_by_role("button", name="Measure on every row (about").click()
         expect(page.get_by_text("A run is five models")).to_be_visible()
-        expect(page.locator(".answer")).to_contain_text("Against Current model", timeout=180_000)
-        expect(page.get_by_text("Under Your setting, 1 group is clearly below four fifths")).to_be_visible()
+        expect(page.locator(".answer")).to_contain_text("than the current model", timeout=180_000)
+        expect(page.get_by_text("The four-fifths line is clearly missed for 1 group")).to_be_visible()
         settle(page)
         assert visit(browser, page.url).locator(".answer").inner_text() == page.locator(".answer").inner_text()
 
@@ -53,7 +53,7 @@ def test_from_a_file_to_a_signed_page_and_an_export_without_the_command_line(bro
         assert (rule["approve"], rule["favourable"]) == (0.8, "negative")
 
         page.go_back()
-        expect(page.locator(".answer")).to_contain_text("Against Current model")
+        expect(page.locator(".answer")).to_contain_text("than the current model")
         settle(page)
         report = download(page, "Download the report").decode()
         assert f"their score is at most {rule['cut_off']:.4g}" in report

@@ -7,7 +7,7 @@ import zipfile
 import made_up
 import pandas as pd
 import pytest
-from browsing import download, select, settle, type_number, visit
+from browsing import download, select, settle, type_number, unfold, visit
 from playwright.sync_api import expect
 from processes import dashboard
 
@@ -26,6 +26,7 @@ def expect_title(page, words):
 
 def test_a_download_straight_after_typing_uses_what_was_typed(browser, shared_server):
     page = visit(browser, f"{shared_server.url}/?data=lsac&arms=baseline_dp")
+    unfold(page, "Groups and rows")
     for count in (77, 150):
         page.get_by_role("spinbutton", name="Minimum count").fill(str(count))  # and no Enter
         report = re.sub("</?span>", "", download(page, "Download the report").decode())
@@ -137,7 +138,6 @@ def test_an_export_with_a_schema_is_still_listed_after_leaving_the_page(browser,
 def test_a_failure_is_shown_in_view_and_names_no_flag(browser):
     with dashboard() as server:  # whose mirror nobody serves
         page = visit(browser, f"{server.url}/?data=lsac&privacy=none&epochs=3")
-        page.get_by_role("spinbutton", name="Minimum count").scroll_into_view_if_needed()
         page.get_by_role("button", name="Download LSAC").click()
         toast = page.get_by_test_id("stToast")
         expect(toast).to_contain_text("Downloading (LSAC): Could not get")
@@ -156,14 +156,14 @@ def test_the_network_is_one_choice_that_survives_back_reload_and_other_datasets(
     expect(page.get_by_text("The Improved network costs")).to_have_count(0)
     settle(page)
     page.get_by_role("button", name="Boosted trees").click()
-    expect(page.get_by_text("boosted trees of up to").first).to_be_visible()
+    expect(page.locator(".legend").first).to_contain_text("boosted trees of up to")
     settle(page)
     page.reload()
     expect(page.locator("h1")).to_contain_text("ε 5, clip 8")
     page.get_by_role("radio", name="None").click()
-    expect(page.get_by_text("Your setting is Baseline")).to_be_visible()
+    expect(page.locator(".answer")).to_contain_text("The model without privacy gets")
     settle(page)
-    expect(page.get_by_text("not trained yet")).to_have_count(0)
+    expect(page.get_by_text("Not trained yet")).to_have_count(0)
     page.go_back()
     expect(page.locator("h1")).to_contain_text("ε 5, clip 8")
     select(page, "Dataset", "Adult")

@@ -220,7 +220,10 @@ def test_users_text_stays_text_in_a_report_and_a_csv(cli, predictions, tmp_path)
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<script" not in page
     group_chart, _ = re.findall("<svg.*?</svg>", page, re.S)
-    labels = [text.text for text in ElementTree.fromstring(group_chart).iterfind(".//{*}text")]
+    labels = [
+        " ".join(" ".join(text.itertext()).split())
+        for text in ElementTree.fromstring(group_chart).iterfind(".//{*}text")
+    ]
     assert {"<script>alert(1)</script> (4)", "[bold]=1+1 ![x](y) (4)"} <= set(labels)
     cells = pd.DataFrame({"=name": ["=1+1", " @x", "-2+3", "fine"], "value": [-1.0, 2, 3, 4]})
     assert as_csv(cells).decode("utf-8-sig").splitlines() == [
@@ -238,7 +241,7 @@ def test_a_report_is_self_contained_and_its_command_remakes_it(cli, tmp_path, mo
     cli("report", *options, "--arms", "tuned_dp", "-o", "first.html")
     page = (tmp_path / "first.html").read_text(encoding="utf-8")
     assert page.count("<svg") == 3
-    assert "Tuned DP against Baseline" in page
+    assert "Default private model against the model without privacy" in page
     assert not re.search(r'(src|href)="|url\((?!#)', page)
     figures = cli("train", *options, "--json").json
     assert f"to {figures['overall']['auc']:.3f}" in page

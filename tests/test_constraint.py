@@ -200,14 +200,13 @@ def test_the_remedies_ship(name, choices):
     app = opened("pages/Trade-offs.py", data=name, tradeoff="Remedies", **choices)
     assert "not yet trained towards" not in text(app)
     (points,) = (table for table in plotted(app) if "remedy" in table)
-    assert points.sort_values("place_on_curve")["remedy"][:4].tolist() == ["Trained with the constraint"] * 3 + [
-        "No remedy"
-    ]
+    start = "Private" if choices else "Private, Improved network"
+    assert points.sort_values("place_on_curve")["remedy"][:4].tolist() == [*["Trained with the constraint"] * 3, start]
 
 
 def test_a_remedy_becomes_the_setting_of_every_page():
     app = opened("pages/Trade-offs.py", tradeoff="Remedies", remedy_within="0.05")
-    next(button for button in app.button if button.label == "Make it Your setting").click().run()
+    next(button for button in app.button if button.label == "Make it your setting").click().run()
     choices = dict(app.query_params)
     assert (choices["preset"], choices["constraint"], choices["tolerance"]) == ("improved", "parity", "0.05")
     views = every_view(**choices)

@@ -69,7 +69,7 @@ def test_no_clear_difference_says_what_it_rules_out():
     parity = table_with(app, "Verdict")[0]
     assert "(−1.3 to +6.2)" in parity["Change (95% interval)"]
     assert parity["Verdict"] == "no clear difference; within 7 points either way"
-    assert "demographic parity (within 7 points either way)" in text(app)
+    assert "selection rates (within 7 points either way)" in text(app)
     assert [phrases.within(size, True) for size in (0, 0.06, 0.0601)] == [
         f"within {points} either way" for points in ("1 point", "6 points", "7 points")
     ]
@@ -89,7 +89,7 @@ def test_one_score_column_is_one_model(evaluate):
 
 def test_gaps_are_in_points_and_rates_in_per_cent():
     app = opened(data="lsac")
-    assert (cards(app)["Demographic parity gap"], cards(app)["Selection rate"]) == ("25.4 points", "93.3%")
+    assert (cards(app)["Gap in selection"], cards(app)["Selection rate"]) == ("25.4 points", "93.3%")
     assert not any("%" in row["Size"] + row["Expected by chance"] for row in table_with(app, "Verdict"))
 
 
@@ -131,7 +131,7 @@ def test_a_model_that_learned_nothing_is_warned_of_on_every_page_that_shows_it(w
 
 
 def test_tuned_dp_is_said_to_lose_where_another_private_arm_beats_it(workspace):
-    warning = "Tuned DP loses to Your setting, which spends no more ε: AUC 0.812 against 0.829"
+    warning = "default private model loses to the private model, which spends no more ε: AUC 0.812 against 0.829"
     assert warning in text(opened(data="lsac", runs="10", arms="tuned_dp", **BEYOND_THE_GRID))
     study = lsac(workspace)
     assert list(cautions.tuned_dp_loses(study)) == []  # Baseline + DP leads by 0.004, and not clearly
@@ -189,12 +189,12 @@ def test_a_groups_change_has_one_interval_on_the_overview_and_on_groups(workspac
 )
 def test_the_best_choice_shows_what_it_promised(choices):
     app = opened("pages/Trade-offs.py", tradeoff="Best choices", **choices)
-    promise = re.search(r"ε = (\S+): AUC (\S+), gap (\S+ points)", text(app))
-    next(button for button in app.button if button.label == "Make it Your setting").click().run()
+    promise = re.search(r"At ε = (\S+), it has AUC (\S+) and a gap of (\S+ points)", text(app))
+    next(button for button in app.button if button.label == "Make it your setting").click().run()
     assert promise[0] in text(app)
     assert app.session_state["choices"].get("protected") == choices.get("protected")
     shown = cards(opened(**app.session_state["choices"]))
-    gap = "Equalized odds gap" if "odds" in choices["gap"] else "Demographic parity gap"
+    gap = "Gap in errors" if "odds" in choices["gap"] else "Gap in selection"
     assert (shown["ε spent"], shown["AUC"], shown[gap]) == promise.groups()
 
 

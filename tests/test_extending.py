@@ -78,7 +78,9 @@ def test_a_metric(edited):
 
 
 def test_a_gap(edited):
-    python = edited("metrics/definitions.py", "\nGAPS = {\n", """"fnr": Gap("misses", "A range.", ("fnr",)),""")
+    python = edited(
+        "metrics/definitions.py", "\nGAPS = {\n", """"fnr": Gap("misses", "A range.", ("fnr",), "misses"),"""
+    )
     study = json.loads(python("-m", "dpfair", "study", "adult", "--json"))
     gaps = study["arms"]["baseline"]["gaps"]
     assert 0 < gaps["fnr"] <= gaps["equalized_odds"]

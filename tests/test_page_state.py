@@ -31,9 +31,9 @@ def test_a_datasets_own_choices_come_back_with_it():
 
 def test_present_has_a_way_out_of_a_setting_that_it_hides():
     app = opened(present="1", protected="0", epsilon="2", threshold="0.4")
-    assert "not trained yet" in text(app)
+    assert "Not trained yet" in text(app)
     button(app, "Show the default setting").click().run()
-    assert "not trained yet" not in text(app)
+    assert "Not trained yet" not in text(app)
     assert app.session_state["choices"] == {"present": "1", "threshold": "0.4"}
 
 
@@ -41,9 +41,9 @@ def test_a_dismissed_error_stays_dismissed_in_a_new_tab(slot):
     slot.write_job(job_to_json(DownloadJob("lsac")))
     slot.write_state(JobState("a", "Downloading", "cancelled", message="Cancelled.", subject="LSAC"))
     app = opened()
-    assert app.sidebar.info[0].value.replace("\\", "").startswith("Downloading (LSAC): Cancelled")
+    assert app.info[0].value.replace("\\", "").startswith("Downloading (LSAC): Cancelled")
     button(app, "Dismiss").click().run()
-    assert not app.sidebar.info
+    assert not app.info
     assert not offers(opened(), "Resume")
 
 

@@ -69,8 +69,8 @@ def test_with_a_minimum_count_of_one_even_the_tiniest_groups_enter_the_gaps():
     rates = pd.concat(plotted(views["overview"])[:4]).query("metric == 'selection_rate' and n > 0")
     assert rates["n"].min() < 20
     assert rates["counted"].all()
-    gap = float(cards(views["overview"])["Demographic parity gap"].removesuffix(" points")) / 100
-    assert gap >= np.ptp(rates.query("arm == 'Your setting'")["value"]) - 0.0005  # a mean of ranges is no smaller
+    gap = float(cards(views["overview"])["Gap in selection"].removesuffix(" points")) / 100
+    assert gap >= np.ptp(rates.query("arm == 'Chosen model'")["value"]) - 0.0005  # a mean of ranges is no smaller
     assert "gaps count groups with at least 1 rows" in text(views["groups"])
     assert "no privacy guarantee" in text(views["privacy"])
     assert "same selection rate" in text(opened("pages/Study.py", study="All datasets", **choices))
@@ -80,7 +80,7 @@ def test_where_nothing_is_defined_no_page_shows_a_zero_or_a_verdict():
     choices = {"data": "acs-employment", "threshold": "1", "min_count": "99999", "protected": "0"}
     views = every_view(**choices)
     assert cards(views["overview"])["Selection rate"] == "0.0%"
-    assert cards(views["overview"])["Demographic parity gap"] == "undefined"
+    assert cards(views["overview"])["Gap in selection"] == "undefined"
     verdicts = table_with(views["overview"], "Verdict")
     assert {row["Size"] for row in verdicts} == {"undefined → undefined"}
     assert {row["Verdict"] for row in verdicts} == {"no verdict: fewer than two groups count"}
@@ -116,7 +116,7 @@ def test_predictions_on_any_scale_are_cut_at_the_threshold_and_offer_no_training
     views = every_view(data=imported.dataset.about.name, threshold="50", equalise="equalized_odds")
     assert cards(views["overview"])["Selection rate"] == f"{(rows['income'] > 50).mean():.1%}"
     assert cards(views["overview"])["AUC"] == f"{roc_auc_score(rows['paid'] == 'yes', rows['income']):.3f}"
-    assert [row["Arm"] for row in table_with(views["overview"], "Arm")] == list(scores)
+    assert [row["Model"] for row in table_with(views["overview"], "Model")] == list(scores)
     assert "Equalized odds gap: " in text(views["remedies"])
     assert "dpfair did not train these scores" in text(views["privacy"])
     assert not any(offers(app, label) for app in views.values() for label in ("Train", "Retrain", "Run"))
@@ -125,7 +125,7 @@ def test_predictions_on_any_scale_are_cut_at_the_threshold_and_offer_no_training
 @pytest.mark.parametrize("bounds", [("0.5", "1"), ("0.8", "0.5"), ("0.81", "0.6")])
 def test_the_best_choice_becomes_your_setting(bounds):
     def button():
-        (found,) = (button for button in app.button if button.label == "Make it Your setting")
+        (found,) = (button for button in app.button if button.label == "Make it your setting")
         return found
 
     app = opened("pages/Trade-offs.py", data="lsac", tradeoff="Best choices", min_auc=bounds[0], max_gap=bounds[1])

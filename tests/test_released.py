@@ -42,6 +42,11 @@ CORRECTED = {
     ],
 }
 """The released values that were wrong, by the command, report or address that showed them."""
+NOW_APART = {
+    ("0.5", "93.3", "87.5", "0.5", "65.4", "63.1"): [["0.5", "93.3", "87.5"], ["0.5", "65.4", "63.1"]],
+    ("1", "10", "52.0", "3", "10", "44.7"): [["1", "10", "52.0"], ["3", "10", "44.7"]],
+}
+"""Two cautions that the release wrote into one box, and that are now a paragraph each."""
 
 
 @pytest.fixture(autouse=True)
@@ -126,9 +131,13 @@ def test_an_address_shows_the_same_view(address):
     released, now = RELEASE["addresses"][address], observe.page_contents(address)
     assert now["address"] == released["address"]  # a part that is not understood is dropped from the address
     unplotted = [value for value in released["plotted"] if not np.isclose(now["plotted"], value, atol=1e-6).any()]
-    lost = [*lost_lines(released["numbers"], now["numbers"]), *(round(value, 4) for value in unplotted)]
+    lines = [part for line in released["numbers"] for part in NOW_APART.get(tuple(line), [line])]
+    lost = [*lost_lines(lines, now["numbers"]), *(round(value, 4) for value in unplotted)]
     assert lost == CORRECTED.get(address, [])
-    assert now["groups"] == released["groups"]
+    if address.partition("?")[0] == "/":  # the Overview chooses its own order
+        assert sorted(now["groups"]) == sorted(released["groups"])
+    else:
+        assert now["groups"] == released["groups"]
 
 
 @pytest.mark.parametrize("folder", RELEASE["shipped keys"])

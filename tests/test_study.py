@@ -232,9 +232,9 @@ def test_the_front_is_undominated_and_never_collapsed():
     assert set(points.index[points["front"]]) == {
         p.Index for p in sound.itertuples() if not ((sound["auc"] > p.auc) & (sound["gap"] <= p.gap)).any()
     }
-    best = tradeoffs.strongest_privacy(points, 0.77, 0.3)
+    best = tradeoffs.Choices(comparison, points, "demographic_parity_gap", 0.77, 0.3).best
     assert best["epsilon"] == sound.query("auc >= 0.77 and gap <= 0.3")["epsilon"].min()
-    assert tradeoffs.strongest_privacy(points, 0.99, 1) is None
+    assert tradeoffs.Choices(comparison, points, "demographic_parity_gap", 0.99, 1).best is None
 
 
 def test_claims_follow_the_runs_and_new_york_tests_none():

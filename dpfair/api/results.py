@@ -300,7 +300,7 @@ class Comparison:
         >>> import dpfair
         >>> both = dpfair.compare(dpfair.train("adult", private=False), dpfair.train("adult", name="Private"))
         >>> both.sentences()[0]
-        'Against Baseline, Private lowers AUC from 0.909 to 0.906, ...'
+        'Compared with Baseline, Private ranks people less well: AUC goes from 0.909 to 0.906, ...'
         """
         findings = self._findings(name)
         return findings_text.answer(findings) + findings_text.rule_dependence(findings)
@@ -336,7 +336,8 @@ class Comparison:
             raise SettingError(f"Name at least one metric to draw, from {', '.join(METRICS)}.")
         for metric in names:
             check_choice("The metric", metric, METRICS)
-        panels = arm_charts.group_chart(self._inner, tuple(map(str, names))).panels(_FONT_SIZE)
+        chart = arm_charts.group_chart(self._inner, tuple(map(str, names)), self._inner.grouping.names)
+        panels = chart.panels(_FONT_SIZE)
         return safe_to_save(join_panels(panels, max(_NARROWEST_PANEL, _CHART_WIDTH // len(panels))))
 
     def metric_frame(self, name: str | None = None, run: int = 0) -> Any:

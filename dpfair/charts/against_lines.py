@@ -6,7 +6,7 @@ import altair as alt
 import pandas as pd
 
 from dpfair.charts import theme
-from dpfair.charts.group_rows import INTERVAL, Names, label_width, labelled, points, row_layers
+from dpfair.charts.group_rows import INTERVAL, Rows, labelled, points, row_layers
 from dpfair.charts.palette import GREY, Palette
 from dpfair.charts.panels import Panel, cached_design
 from dpfair.charts.theme import AltairChart
@@ -42,14 +42,14 @@ def _panel(table: pd.DataFrame, palette: Palette, scale: _Scale, font_size: int)
     rows, labels = labelled(table)
     for name in ("value", "low", "high"):
         rows[f"{name}_text"], rows[name] = rows[name].map("{:.3f}".format), rows[name].clip(*scale.domain)
-    design = _design(scale, labels, palette, label_width(table, font_size))
+    design = _design(scale, Rows(labels, font_size), palette)
     return Panel(design, {scale.name: rows.assign(count=rows["n"])})
 
 
 @cached_design
-def _design(scale: _Scale, labels: Names, palette: Palette, label_room: int) -> AltairChart:
-    stripes, rows = row_layers(scale.name, labels, palette, label_room)
-    axis = alt.Axis(format="~g", tickCount=8, title=None, grid=True)
+def _design(scale: _Scale, names: Rows, palette: Palette) -> AltairChart:
+    stripes, rows = row_layers(scale.name, names, palette)
+    axis = alt.Axis(format="~g", tickCount=theme.ticks_every(90), title=None, grid=True)
     x = alt.X("value:Q", scale=alt.Scale(domain=list(scale.domain), nice=False, zero=False), axis=axis)
     lines = alt.Chart(pd.DataFrame(scale.lines, columns=["at", "words"])).encode(x="at:Q")
     faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})

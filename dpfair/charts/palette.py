@@ -24,11 +24,13 @@ class Mark:
 CIRCLE, DIAMOND = Mark(BLUE, "circle", "●"), Mark(ORANGE, "diamond", "◆")
 SQUARE, TRIANGLE = Mark(GREEN, "square", "■"), Mark(PINK, "triangle-up", "▲")
 CROSS, WEDGE = Mark(GREY, "cross", "✚"), Mark(RED, "triangle-down", "▼")
+RING = Mark("currentColor", "circle", "◯")
+"""It is drawn around another mark."""
 _MARKS = (CIRCLE, DIAMOND, SQUARE, TRIANGLE, CROSS, WEDGE)
 _BY_ROLE = {
     Role.BASELINE: CIRCLE,
-    Role.TUNED_DP: DIAMOND,
-    Role.SELECTED: SQUARE,
+    Role.SELECTED: DIAMOND,
+    Role.TUNED_DP: SQUARE,
     Role.BASELINE_DP: TRIANGLE,
     Role.BOOSTED_TREES: CROSS,
     Role.INCUMBENT: WEDGE,

@@ -6,7 +6,7 @@ import altair as alt
 import pandas as pd
 
 from dpfair.charts import theme
-from dpfair.charts.palette import CIRCLE, CROSS, DIAMOND, GREY, SQUARE, TRIANGLE
+from dpfair.charts.palette import CIRCLE, CROSS, DIAMOND, GREY, SQUARE, TRIANGLE, WEDGE
 from dpfair.charts.theme import AltairChart
 from dpfair.metrics.definitions import METRICS_AND_GAPS
 
@@ -15,7 +15,8 @@ class Remedy(StrEnum):
     """The values are the legend's words."""
 
     NO_PRIVACY = "No privacy"
-    NONE = "No remedy"
+    NONE = "Private"
+    IMPROVED = "Private, Improved network"
     CONSTRAINT = "Trained with the constraint"
     CLIPPING = "Another clipping rule"
     THRESHOLDS = "Group thresholds (outside ε)"
@@ -24,6 +25,7 @@ class Remedy(StrEnum):
 REMEDY_MARKS = {
     Remedy.NO_PRIVACY: CIRCLE,
     Remedy.NONE: DIAMOND,
+    Remedy.IMPROVED: WEDGE,
     Remedy.CONSTRAINT: SQUARE,
     Remedy.CLIPPING: CROSS,
     Remedy.THRESHOLDS: TRIANGLE,
@@ -50,17 +52,13 @@ def accuracy_against_gap(points: pd.DataFrame, gap: str, by_chance: float) -> Al
         alt.Tooltip("gap_text:N", title="Gap"),
     ]
     base = alt.Chart(table).encode(x=x, y=y, color=colour)
-    marks, labels = base.encode(shape=shape, tooltip=tooltip), base.encode(text="label:N")
+    marks, labels = base.encode(shape=shape, tooltip=tooltip), base.encode(text="label:N", color=alt.value(theme.INK))
     curve = alt.Chart(table).transform_filter("isValid(datum.place_on_curve)")
-    is_constraint = alt.datum.remedy == str(Remedy.CONSTRAINT)
-    is_baseline = alt.datum.remedy == str(Remedy.NO_PRIVACY)
     return alt.layer(
         alt.Chart(pd.DataFrame({"gap": [by_chance]})).mark_rule(color=GREY, strokeDash=[5, 4]).encode(x=x),
         curve.mark_line(color=SQUARE.colour).encode(x=x, y=y, order="place_on_curve:Q"),
-        marks.transform_filter("!datum.collapsed").mark_point(size=130, filled=True, opacity=1),
-        marks.transform_filter("datum.collapsed").mark_point(size=130, filled=False, opacity=1),
-        labels.transform_filter(is_constraint).mark_text(align="right", dx=-4, dy=-14, fontSize=13),
-        labels.transform_filter(is_baseline).mark_text(dy=-15, fontSize=13),
-        labels.transform_filter(~is_constraint & ~is_baseline).mark_text(dy=17, fontSize=13),
+        marks.transform_filter("!datum.collapsed").mark_point(size=170, filled=True, opacity=1),
+        marks.transform_filter("datum.collapsed").mark_point(size=170, filled=False, opacity=1),
+        labels.mark_text(align="left", dx=11, dy=9),
         height=380,
     )

@@ -10,6 +10,9 @@ from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric, is_in_po
 
 AltairChart = Any
 """Any of Altair's top-level charts, which share no useful type."""
+INK = "currentColor"
+"""The colour of the page's text, in either theme; on paper, black."""
+EPSILON = "ε (smaller is more private)"
 _POINTS = "format(100 * datum.value, '{sign}~g') + ' pts'"
 
 
@@ -26,9 +29,24 @@ def shape_by_arm(palette: Palette) -> alt.Shape:
     return alt.Shape("arm:N", scale=scale, title=None)
 
 
+def mark_size(font_size: int) -> int:
+    """Return the area of a mark that suits text of this size."""
+    return round(0.4 * font_size**2)
+
+
+def ring(chart: alt.Chart) -> AltairChart:
+    """Draw a ring around each of a chart's points, which singles them out without a colour."""
+    return chart.mark_point(size=420, filled=False, color=INK, strokeWidth=2, opacity=1, aria=False)
+
+
 def written(values: Iterable[float], metric: str) -> list[str]:
     """Write a metric's values for tooltips, as the tables write them."""
     return [format_metric(value, metric) for value in values]
+
+
+def ticks_every(pixels: int) -> alt.ExprRef:
+    """Return a tick count that suits the panel's width, whatever that turns out to be."""
+    return alt.ExprRef(f"max(2, floor(width / {pixels}))")
 
 
 def value_axis(metric: str, **options: Any) -> alt.Axis:
@@ -49,9 +67,14 @@ def value_axis(metric: str, **options: Any) -> alt.Axis:
 def change_axis(metric: str) -> alt.Axis:
     """Return the axis for changes in a metric, which are signed, and for a rate are in points."""
     if METRICS_AND_GAPS[metric].is_rate:
-        return value_axis(metric, tickCount=8, labelExpr=_POINTS.format(sign="+"))
-    return value_axis(metric, tickCount=8, format="+.4~f")
+        return value_axis(
+            metric, tickCount=ticks_every(90), labelExpr=f"datum.value ? {_POINTS.format(sign='+')} : '0'"
+        )
+    return value_axis(metric, tickCount=ticks_every(90), format="+.4~f")
 
 
-def title(text: str | list[str]) -> alt.Title:
-    return alt.Title(text, anchor="start", frame="group", fontSize=14, fontWeight=600, offset=8)
+def title(text: str, subtitle: str = "", font_size: int = 12) -> alt.Title:
+    heading = alt.Title(text, anchor="start", frame="group", fontSize=font_size + 2, fontWeight=600, offset=6)
+    if subtitle:
+        heading.subtitle, heading.subtitleFontSize = subtitle, font_size
+    return heading

@@ -1,11 +1,11 @@
-"""Charts of metrics against ε, against noise and clip norm, against the threshold, and against each other."""
+"""Charts of metrics against ε, against noise and clip norm, and against the threshold."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
 from dpfair.charts import theme
-from dpfair.charts.palette import BLUE, GREY, ORANGE, PINK, SERIES_MARKS, Palette
+from dpfair.charts.palette import GREY, ORANGE, SERIES_MARKS, Palette
 from dpfair.charts.panels import Panel, cached_design
 from dpfair.charts.safe_text import shortened
 from dpfair.charts.theme import AltairChart
@@ -18,6 +18,7 @@ from dpfair.study.arm_settings import EPSILON_STOPS
 CELL = "cell"
 """The name of the heat map's selection, which has the fields ``noise`` and ``clip``."""
 _LONGEST_NAME = 60
+_MARKS_ON_A_LINE = 4
 
 
 def _with_plain(table: pd.DataFrame) -> pd.DataFrame:
@@ -34,11 +35,25 @@ def _with_short_names(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(group=shortened(table["group"], _LONGEST_NAME))
 
 
-def _epsilon_layers(metric: str, x_title: str | None) -> AltairChart:
-    private = alt.Chart().transform_filter("!datum.plain")
-    axis = alt.Axis(values=list(EPSILON_STOPS), format="~g", title=x_title, grid=False)
-    x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=axis)
-    y = alt.Y("value:Q", scale=alt.Scale(zero=False), axis=theme.value_axis(metric), title=None)
+def _with_marks(table: pd.DataFrame, line: list[str]) -> pd.DataFrame:
+    """Pick a few points of each line to carry its arm's mark, so that colour is not all that tells the lines apart."""
+    lines = table.groupby(line, sort=False)
+    spacing = np.ceil(lines["arm"].transform("size") / _MARKS_ON_A_LINE)
+    stagger = pd.factorize(table["arm"])[0] * np.ceil(spacing / table["arm"].nunique())
+    return table.assign(is_marked=(lines.cumcount() + stagger) % spacing == 0)
+
+
+def _marked_lines(base: alt.Chart, palette: Palette) -> list[AltairChart]:
+    base = base.encode(color=theme.colour_by_arm(palette))
+    marks = base.transform_filter("datum.is_marked").mark_point(filled=True, size=50, opacity=1)
+    return [base.mark_line(strokeWidth=1.8), marks.encode(shape=theme.shape_by_arm(palette))]
+
+
+def _epsilon_layers(metric: str, font_size: int, is_small: bool) -> AltairChart:
+    private, plain = (alt.Chart().transform_filter(test) for test in ("!datum.plain", "datum.plain"))
+    axis = alt.Axis(values=list(EPSILON_STOPS), format="~g", title=None if is_small else theme.EPSILON, grid=False)
+    x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=14), axis=axis)
+    y = alt.Y("value:Q", scale=alt.Scale(zero=False, padding=12), axis=theme.value_axis(metric), title=None)
     tooltip = [
         alt.Tooltip("epsilon:Q", title="ε", format=".3~g"),
         alt.Tooltip("text:N", title="Mean"),
@@ -50,32 +65,32 @@ def _epsilon_layers(metric: str, x_title: str | None) -> AltairChart:
     # Keeps the axis from magnifying a metric that is the same at every ε but for rounding.
     least = 0.005 if METRICS_AND_GAPS[metric].is_rate else 0.001
     room = alt.Chart().transform_calculate(low=f"max(datum.value - {least}, 0)", high=f"min(datum.value + {least}, 1)")
+    size = theme.mark_size(font_size + 2)
     return alt.layer(
         room.transform_filter("isValid(datum.value)").mark_rule(opacity=0, aria=False).encode(y="low:Q", y2="high:Q"),
         private.mark_area(opacity=0.2).encode(x=x, y="low:Q", y2="high:Q", color=colour),
-        alt.Chart()
-        .transform_filter("datum.plain")
-        .mark_rule(strokeDash=[5, 4], strokeWidth=2)
-        .encode(y=y, color=colour),
+        plain.mark_rule(strokeDash=[5, 4], strokeWidth=2).encode(y=y, color=colour),
+        plain.mark_point(x="width", opacity=1, size=size, filled=True).encode(y=y, color=colour, shape=shape),
         private.mark_line().encode(x=x, y=y, color=colour),
-        points.transform_filter("!datum.collapsed").mark_point(opacity=1, size=55, filled=True),
-        points.transform_filter("datum.collapsed").mark_point(opacity=1, size=55, filled=False),
+        points.transform_filter("!datum.collapsed").mark_point(opacity=1, size=size, filled=True),
+        points.transform_filter("datum.collapsed").mark_point(opacity=1, size=size, filled=False),
+        theme.ring(private.transform_filter("datum.chosen").encode(x=x, y=y)),
         data=alt.NamedData(metric),
     )
 
 
-def against_epsilon(table: pd.DataFrame, terms: DecisionTerms) -> list[Panel]:
-    """Draw the table from ``study.tradeoffs.by_setting`` against ε, with a panel for each metric."""
-    parts = _with_plain(table).groupby("metric", sort=False)
+def against_epsilon(table: pd.DataFrame, terms: DecisionTerms, font_size: int) -> list[Panel]:
+    """Draw ``study.tradeoffs.by_setting`` against ε, with a panel for each metric. A "chosen" row gets a ring."""
     return [
-        Panel(_against_epsilon(metric, terms), {str(metric): _with_text(rows, str(metric))}) for metric, rows in parts
+        Panel(_against_epsilon(metric, terms, font_size), {str(metric): _with_text(rows, str(metric))})
+        for metric, rows in _with_plain(table).groupby("metric", sort=False)
     ]
 
 
 @cached_design
-def _against_epsilon(metric: str, terms: DecisionTerms) -> AltairChart:
-    title = theme.title(wording.label(metric, terms))
-    return _epsilon_layers(metric, "ε (smaller is more private)").properties(title=title, height=230)
+def _against_epsilon(metric: str, terms: DecisionTerms, font_size: int) -> AltairChart:
+    title = theme.title(wording.label(metric, terms), wording.gloss(metric, terms), font_size)
+    return _epsilon_layers(metric, font_size, is_small=False).properties(title=title, height=250)
 
 
 def _by_group(layers: AltairChart, groups: tuple[str, ...], height: int) -> AltairChart:
@@ -94,13 +109,13 @@ def groups_against_epsilon(table: pd.DataFrame, metric: str) -> Panel:
 
 @cached_design
 def _groups_against_epsilon(metric: str, groups: tuple[str, ...]) -> AltairChart:
-    return _by_group(_epsilon_layers(metric, None), groups, 120)
+    return _by_group(_epsilon_layers(metric, 9, is_small=True), groups, 120)
 
 
-def heat_map(table: pd.DataFrame, metric: str, title: str, chosen: tuple[float | None, float] | None) -> AltairChart:
+def heat_map(table: pd.DataFrame, metric: str, title: str) -> AltairChart:
     """Draw the table from ``study.tradeoffs.by_setting`` by noise and clip norm.
 
-    A cell with no value holds NaN, and its column "absence" says why. The ``chosen`` cell is outlined.
+    A cell with no value holds NaN, and its column "absence" says why. One with a "mark" is outlined.
     """
     values = table["value"]
     shade = ((values - values.min()) / ((values.max() - values.min()) or 1)).fillna(0)
@@ -112,7 +127,6 @@ def heat_map(table: pd.DataFrame, metric: str, title: str, chosen: tuple[float |
         shade=shade,
         text=texts,
         spent=["" if pd.isna(epsilon) else f"ε {epsilon:.3g}" for epsilon in table["epsilon"]],
-        chosen=[cell == chosen for cell in zip(table["noise"], table["clip"], strict=True)],
     )
     base = alt.Chart(table, height=360).encode(
         x=alt.X(
@@ -120,68 +134,23 @@ def heat_map(table: pd.DataFrame, metric: str, title: str, chosen: tuple[float |
         ),
         y=alt.Y("clip:O", title="Clip norm", sort="descending", axis=alt.Axis(ticks=False, domain=False)),
     )
-    ink = alt.ColorValue("#14202e", condition={"test": "datum.shade > 0.55", "value": "white"})
+    ink = alt.ColorValue("#14202e", condition={"test": "datum.shade > 0.5", "value": "white"})
+    # The scale skips the middle shades, on which neither dark nor white text can be read.
+    shades = alt.Scale(domain=[0, 0.5, 0.5001, 1], range=["#e6f0f9", "#8fb0cf", "#43729e", "#11497a"])
+    large, small = (alt.ExprRef(f"min({size}, 4 + width / {600 / size})") for size in (16, 12))
     cells = base.mark_rect(cursor="pointer", cornerRadius=4, stroke=ORANGE).encode(
         x=alt.X("noise:O", scale=alt.Scale(paddingInner=0.04), title="Noise σ (larger is more private)"),
         y=alt.Y("clip:O", scale=alt.Scale(paddingInner=0.07), title="Clip norm", sort="descending"),
-        color=alt.Color("shade:Q", scale=alt.Scale(domain=[0, 1], range=["#e6f0f9", "#11497a"]), legend=None),
-        strokeWidth=alt.StrokeWidthValue(0, condition={"test": "datum.chosen", "value": 4}),
+        color=alt.Color("shade:Q", scale=shades, legend=None),
+        strokeWidth=alt.StrokeWidthValue(0, condition={"test": "datum.mark", "value": 4}),
         opacity=alt.OpacityValue(1),
     )
     return alt.layer(
         cells.add_params(alt.selection_point(CELL, fields=["noise", "clip"], toggle=False)),
-        base.mark_text(dy=-8, fontSize=16, fontWeight=600).encode(text="text:N", color=ink),
-        base.mark_text(dy=12, fontSize=12).encode(text="spent:N", color=ink),
+        base.mark_text(dy=-22, fontSize=small, fontWeight=700).encode(text="mark:N", color=ink),
+        base.mark_text(dy=-3, fontSize=large, fontWeight=600).encode(text="text:N", color=ink),
+        base.mark_text(dy=16, fontSize=small).encode(text="spent:N", color=ink),
         title=theme.title(title),
-    )
-
-
-def pareto(points: pd.DataFrame, gap: str, min_auc: float, max_gap: float) -> AltairChart:
-    """Draw the table from ``study.tradeoffs.frontier``, with the user's two bounds as dashed rules."""
-    kinds = {
-        "Pareto front": ORANGE,
-        "Other private": GREY,
-        "No privacy": BLUE,
-        "Collapsed": PINK,
-    }
-    plain = np.isinf(points["epsilon"])
-    table = points[["setting", "auc", "gap", "front"]].assign(
-        kind=np.select(
-            [points["collapsed"], plain, points["front"]], ["Collapsed", "No privacy", "Pareto front"], "Other private"
-        ),
-        spent=[f"{epsilon:.3g}" for epsilon in points["epsilon"]],
-        text=theme.written(points["gap"], gap),
-    )
-    x = alt.X(
-        "gap:Q",
-        axis=theme.value_axis(gap, title=f"{METRICS_AND_GAPS[gap].label} (narrower to the left)", tickCount=8),
-        scale=alt.Scale(zero=False, nice=False, padding=14),
-    )
-    y = alt.Y("auc:Q", axis=theme.value_axis("auc", title="AUC", tickCount=6), scale=alt.Scale(zero=False, padding=14))
-    base, legend = alt.Chart(table).encode(x=x, y=y), alt.Legend(title=None, orient="top")
-    bounds, dashed = (
-        alt.Chart(pd.DataFrame({"auc": [min_auc], "gap": [max_gap]})),
-        {"color": GREY, "strokeDash": [5, 4]},
-    )
-    return alt.layer(
-        bounds.mark_rule(**dashed).encode(x=x),  # type: ignore[arg-type]
-        bounds.mark_rule(**dashed).encode(y=y),  # type: ignore[arg-type]
-        base.transform_filter("datum.front").mark_line(color=ORANGE, interpolate="step-after"),
-        base.mark_point(filled=True, size=80, opacity=0.85).encode(
-            color=alt.Color("kind:N", scale=alt.Scale(domain=list(kinds), range=list(kinds.values())), legend=legend),
-            shape=alt.Shape(
-                "kind:N",
-                scale=alt.Scale(domain=list(kinds), range=["diamond", "circle", "square", "cross"]),
-                legend=legend,
-            ),
-            tooltip=[
-                alt.Tooltip("setting:N", title="Setting"),
-                alt.Tooltip("spent:N", title="ε spent"),
-                alt.Tooltip("auc:Q", title="AUC", format=".3f"),
-                alt.Tooltip("text:N", title="Gap"),
-            ],
-        ),
-        height=420,
     )
 
 
@@ -190,19 +159,19 @@ def against_threshold(table: pd.DataFrame, palette: Palette, view: View) -> list
     now = pd.DataFrame({"threshold": [] if view.approve else [view.threshold]})
     return [
         Panel(_against_threshold(metric, palette, view.terms), {str(metric): _with_text(rows, str(metric)), "now": now})
-        for metric, rows in table.groupby("metric", sort=False)
+        for metric, rows in _with_marks(table, ["metric", "arm"]).groupby("metric", sort=False)
     ]
 
 
 @cached_design
 def _against_threshold(metric: str, palette: Palette, terms: DecisionTerms) -> AltairChart:
     x = alt.X("threshold:Q", title="Threshold", axis=alt.Axis(tickCount=3, grid=False))
-    lines = alt.Chart(alt.NamedData(metric)).mark_line()
-    tooltip = [alt.Tooltip("arm:N", title="Arm"), alt.Tooltip("threshold:Q", title="Threshold", format=".3~g")]
+    lines = alt.Chart(alt.NamedData(metric)).encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(metric)))
+    tooltip = [alt.Tooltip("arm:N", title="Model"), alt.Tooltip("threshold:Q", title="Threshold", format=".3~g")]
     lines = lines.encode(tooltip=[*tooltip, alt.Tooltip("text:N", title=wording.label(metric, terms))], detail="arm:N")
     return alt.layer(
         alt.Chart(alt.NamedData("now")).mark_rule(color=GREY, strokeDash=[5, 4]).encode(x=x),
-        lines.encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(metric)), color=theme.colour_by_arm(palette)),
+        *_marked_lines(lines, palette),
         title=theme.title(wording.label(metric, terms)),
         height=230,
     )
@@ -210,18 +179,19 @@ def _against_threshold(metric: str, palette: Palette, terms: DecisionTerms) -> A
 
 def curves_by_group(table: pd.DataFrame, palette: Palette, x_title: str, y_title: str, points: bool) -> Panel:
     """Draw ROC or calibration curves over the diagonal, a small panel for each group."""
-    table = _with_short_names(table)
-    return Panel(_curves(tuple(table["group"].unique()), palette, x_title, y_title, points), {"curves": table})
+    table = _with_short_names(table.reset_index(drop=True))
+    table = table.assign(is_marked=True) if points else _with_marks(table, ["group", "arm"])
+    return Panel(_curves(tuple(table["group"].unique()), palette, x_title, y_title), {"curves": table})
 
 
 @cached_design
-def _curves(groups: tuple[str, ...], palette: Palette, x_title: str, y_title: str, points: bool) -> AltairChart:
+def _curves(groups: tuple[str, ...], palette: Palette, x_title: str, y_title: str) -> AltairChart:
     unit, ticks = alt.Scale(domain=[0, 1]), alt.Axis(format=".0%", values=[0, 0.5, 1])
     x, y = alt.X("x:Q", scale=unit, axis=ticks, title=x_title), alt.Y("y:Q", scale=unit, axis=ticks, title=y_title)
     diagonal = alt.Chart().transform_aggregate(rows="count()").mark_rule(color=GREY, strokeDash=[3, 4])
     layers = alt.layer(
         diagonal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1)),
-        alt.Chart().mark_line(point=points, strokeWidth=1.8).encode(x=x, y=y, color=theme.colour_by_arm(palette)),
+        *_marked_lines(alt.Chart().encode(x=x, y=y), palette),
         data=alt.NamedData("curves"),
     )
     return _by_group(layers, groups, 150)

@@ -31,6 +31,7 @@ from dpfair.models.options import SETTING_OPTIONS
 from dpfair.sections import captions, cautions, other_fronts, overview, records
 from dpfair.sections.blocks import Block, Note
 from dpfair.sections.phrases import duration
+from dpfair.sections.subject import Medium, Subject
 from dpfair.service import Workspace, datasets, guarantee, jobs, results, settings
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.measuring import BASELINE
@@ -243,7 +244,7 @@ def _load_after_training(
 
 
 def _overview(comparison: Comparison, *featured: str) -> list[Block]:
-    return overview.build(overview.Subject(comparison, featured, overview.Medium.TERMINAL))
+    return overview.build(Subject(comparison, featured, Medium.TERMINAL))
 
 
 def _side_by_side(comparison: Comparison, name: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from dpfair.errors import JobError, StoreError
 from dpfair.store import files
 
-BUSY = "Another job is running on this cache. Wait for it to end, or cancel it in the dashboard's sidebar."
+BUSY = "Another job is running on this cache. Wait for it to end, or cancel it in the dashboard."
 REMOVED = "The cache was removed while the job ran. Start it again."
 RESUMABLE = "Finished fits are kept: start the same job again to resume."
 

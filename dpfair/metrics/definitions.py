@@ -103,6 +103,8 @@ class Gap:
     """As it stands inside a sentence, such as "demographic parity"."""
     meaning: str
     metrics: tuple[str, ...]
+    subject: str
+    """What the groups differ in, for a reader who does not know the name."""
 
     @property
     def title(self) -> str:
@@ -119,15 +121,21 @@ class Gap:
 
 GAPS = {
     "demographic_parity": Gap(
-        "demographic parity", "The highest group's selection rate less the lowest group's.", ("selection_rate",)
+        "demographic parity",
+        "The highest group's selection rate less the lowest group's.",
+        ("selection_rate",),
+        "selection rates",
     ),
     "equalized_odds": Gap(
         "equalized odds",
         "The range over groups of the false negative rate or of the false positive rate, whichever is larger.",
         ("fnr", "fpr"),
+        "error rates",
     ),
-    "auc": Gap("AUC", "The highest group's AUC less the lowest group's.", ("auc",)),
-    "precision": Gap("precision", "The highest group's precision less the lowest group's.", ("precision",)),
+    "auc": Gap("AUC", "The highest group's AUC less the lowest group's.", ("auc",), "AUC"),
+    "precision": Gap(
+        "precision", "The highest group's precision less the lowest group's.", ("precision",), "precision"
+    ),
 }
 
 
@@ -145,6 +153,7 @@ METRICS_AND_GAPS: dict[str, Metric | Gap] = {
         "equal opportunity",
         "The range over groups of the share of favourable decisions, among people with the favourable outcome.",
         ("fnr",),
+        "wrong refusals",
     ),
 }
 """Every number that sums up a whole arm: each metric over everyone, and each gap."""

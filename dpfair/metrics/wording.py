@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dpfair.metrics.definitions import METRICS_AND_GAPS
+from dpfair.metrics.definitions import GAPS, METRICS_AND_GAPS, gap_metric
 from dpfair.settings.decisions import DecisionTerms
 
 
@@ -28,10 +28,32 @@ def label(metric: str, terms: DecisionTerms) -> str:
     return labels.get(metric, METRICS_AND_GAPS[metric].label)
 
 
+def gloss(metric: str, terms: DecisionTerms) -> str:
+    """Return two or three everyday words for a metric or a gap, to stand beneath its name."""
+    positive, negative = ("selected", "passed over") if terms.are_default else (terms.positive, terms.negative)
+    return {
+        "fpr": f"wrongly {positive}",
+        "fnr": f"wrongly {negative}",
+        "auc": "how well it ranks",
+        "selection_rate": f"share {positive}",
+        "favourable_rate": f"share {terms.favourable}",
+        "accuracy": "decisions that are right",
+        **{gap_metric(gap): f"between groups, in {gap_subject(gap, terms)}" for gap in GAPS},
+    }.get(metric, "")
+
+
+def gap_subject(gap: str, terms: DecisionTerms) -> str:
+    """Return what the groups differ in, for one of ``GAPS``."""
+    if gap == "demographic_parity" and not terms.are_default:
+        return f"the share {terms.favourable}"
+    return GAPS[gap].subject
+
+
 def in_sentence(metric: str, terms: DecisionTerms) -> str:
     """Return a rate's name as it stands inside a sentence."""
     name = label(metric, terms)
-    name = name[0].lower() + name[1:]
+    if metric not in ("auc", "auc_gap", "brier"):
+        name = name[0].lower() + name[1:]
     return f"share {name}" if metric in ("fpr", "fnr") and not terms.are_default else name
 
 

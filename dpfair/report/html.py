@@ -12,6 +12,7 @@ from dpfair.report.markup import element, elements
 from dpfair.sections import blocks, overview, summary
 from dpfair.sections.blocks import Block
 from dpfair.sections.provenance import report_command
+from dpfair.sections.subject import Medium, Subject
 from dpfair.store.exports import ExportRecord
 from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
@@ -26,19 +27,20 @@ def report_on(
     main: MainComparison, extra_arms: Collection[str], exported: Sequence[ExportRecord], attack: Attack | None
 ) -> str:
     """Return the report on what the Overview shows with these extra arms, and the command that makes it again."""
+    main = main.in_plain_words()
     comparison, selected = main.showing(extra_arms), main.selected_arm.name
     featured = (*(arm.name for arm in comparison.arms if arm.name != selected), selected)
-    subject = overview.Subject(comparison, featured, overview.Medium.REPORT, report_command(main, extra_arms), attack)
+    subject = Subject(comparison, featured, Medium.REPORT, report_command(main, extra_arms), attack)
     return _page(subject, main.all_arms.yardstick, exported)
 
 
 def report(comparison: Comparison, exported: Sequence[ExportRecord]) -> str:
     """Return the report on any arms, each against the first. The last gives the title and the summary."""
-    subject = overview.Subject(comparison, tuple(arm.name for arm in comparison.arms), overview.Medium.REPORT)
+    subject = Subject(comparison, tuple(arm.name for arm in comparison.arms), Medium.REPORT)
     return _page(subject, comparison.yardstick, exported)
 
 
-def _page(subject: overview.Subject, yardstick: Arm | None, exported: Sequence[ExportRecord]) -> str:
+def _page(subject: Subject, yardstick: Arm | None, exported: Sequence[ExportRecord]) -> str:
     comparison = subject.comparison
     first_page = [*overview.title(subject), *summary.build(comparison, subject.featured[-1], yardstick, exported)]
     environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, keep_trailing_newline=True)
@@ -84,7 +86,7 @@ def _render_block(block: Block) -> str:
             return markup.legend(block)
         case blocks.Chart():
             return _figure(block)
-        case blocks.Download():
+        case blocks.Download() | blocks.Slot():
             return ""
         case blocks.Details():
             return f'{element("h3", block.title)}<section class="details">{render(block.blocks)}</section>'

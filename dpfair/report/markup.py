@@ -1,9 +1,9 @@
-"""The HTML of statements, tables and legends, which the dashboard and the report share. All text is escaped here."""
+"""The HTML of statements, cautions, tables and legends, for the dashboard and the report. All text is escaped."""
 
 from collections.abc import Iterable
 from html import escape
 
-from dpfair.sections.blocks import Cell, Legend, Statement, Table
+from dpfair.sections.blocks import Cell, Legend, LegendEntry, Notice, Statement, Table
 
 _SHORT_TEXT = 30
 """A cell with no line as long as this is never wrapped."""
@@ -30,13 +30,28 @@ def table(block: Table) -> str:
     return f'<div class="scrolls"><table class="figures">{head}<tbody>{rows}</tbody></table></div>'
 
 
+def notice(block: Notice) -> str:
+    """Return cautions folded under their summary."""
+    summary = f'<summary><i role="img" aria-label="Caution">⚠</i>{escape(block.summary)}</summary>'
+    return f'<details class="caution">{summary}{elements("p", block.sentences)}</details>'
+
+
 def legend(block: Legend) -> str:
-    lines = [
-        f'<div><i style="color:{entry.mark.colour}">{entry.mark.symbol}</i>'
-        f"{element('b', entry.name)} {element('span', entry.description)}</div>"
-        for entry in block.entries
-    ]
-    return f'<div class="legend">{"".join(lines)}<div>{element("span", block.footer)}</div></div>'
+    lines = [f"<div>{_named_mark(entry)} {element('span', entry.description)}</div>" for entry in block.entries]
+    remarks = elements("div", filter(None, [block.footer, block.small_print]))
+    return f'<div class="legend">{"".join(lines)}{remarks}</div>'
+
+
+def folded_legend(block: Legend) -> str:
+    """Return the marks and the footer in one line, which opens to each mark's setting."""
+    names = "".join(f"<span>{_named_mark(entry)}</span>" for entry in block.entries)
+    footer = element("span", block.footer, "footer") if block.footer else ""
+    described = Legend([entry for entry in block.entries if entry.description], small_print=block.small_print)
+    return f'<details class="key"><summary>{names}{footer}<u>Settings</u></summary>{legend(described)}</details>'
+
+
+def _named_mark(entry: LegendEntry) -> str:
+    return f'<i style="color:{entry.mark.colour}">{entry.mark.symbol}</i>{element("b", entry.name)}'
 
 
 def _body_cell(cell: Cell) -> str:

@@ -42,8 +42,9 @@ def _render_block(block: Block) -> str:
         case blocks.Pairs():
             return _aligned(list(block.items.items()))
         case blocks.Legend():
-            return _aligned([(entry.name, entry.description) for entry in block.entries]) + f"\n{block.footer}"
-        case blocks.Chart() | blocks.Download():
+            names = _aligned([(entry.name, entry.description) for entry in block.entries])
+            return "\n".join(filter(None, [names, block.footer, block.small_print]))
+        case blocks.Chart() | blocks.Download() | blocks.Slot():
             return ""
         case blocks.Details():
             return f"{block.title}:\n{render(block.blocks)}"

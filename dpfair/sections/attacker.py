@@ -14,7 +14,7 @@ WHO_THE_ATTACKER_IS = Note(
 
 
 def out_of_a_hundred(budget: Budget) -> list[Block]:
-    """Return each bound as a sentence, and as so many coloured dots among a hundred."""
+    """Return each bound as a sentence, and as so many filled dots among a hundred."""
     blocks: list[Block] = []
     for bound in receipts.attack_bounds(budget):
         blocks += [

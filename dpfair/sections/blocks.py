@@ -20,8 +20,6 @@ class Heading:
     text: str
     level: int = 2
     """1 is the title."""
-    key: str = ""
-    """Lets a page put a control beside this heading."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,6 @@ class Statement:
     """An answer, in sentences. The first is the headline."""
 
     sentences: Sequence[str]
-    key: str = ""
-    """Lets a page put a control beneath this statement."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,8 @@ class Notice:
     """Cautions that a reader must not miss. With none, nothing is shown."""
 
     sentences: Sequence[str]
+    summary: str = ""
+    """One line that a page shows in their place, and that opens to them."""
 
 
 @dataclass(frozen=True)
@@ -152,10 +150,11 @@ class LegendEntry:
 
 @dataclass(frozen=True)
 class Legend:
-    """Which setting each colour stands for, and the decision rule that all share."""
+    """Which setting each mark stands for. A page shows the names and the footer, and folds the rest away."""
 
     entries: Sequence[LegendEntry]
-    footer: str
+    footer: str = ""
+    small_print: str = ""
 
 
 @dataclass(frozen=True)
@@ -169,6 +168,15 @@ class Chart:
     legend: Legend | None = None
     """A page shows this in place of the panels' own legends, which a saved chart keeps."""
     download: Download | None = None
+    key: str = "strip"
+    """Tells it from any other chart on its page whose panels share their rows' names."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place where a page draws a control of its own. A report and a terminal leave it out."""
+
+    key: str
 
 
 @dataclass(frozen=True)
@@ -193,5 +201,6 @@ Block: TypeAlias = (
     | Legend
     | Chart
     | Download
+    | Slot
     | Details
 )

@@ -37,15 +37,24 @@ def how_to_read_changes(findings: Findings) -> str:
     return f"{luck} A change is easier to show in a large group, so a small one may lose more without being named."
 
 
-def how_to_read_marks(comparison: Comparison) -> str:
+def how_to_read_marks(comparison: Comparison, has_flags: bool = False, has_hollow_marks: bool = True) -> str:
     if comparison.has_several_runs:
-        marks = "Marks are means over runs, thick lines their spread (±1 sd), thin lines 95% intervals."
+        sentences = ["Marks are means over runs, thick lines their spread (±1 sd), thin lines 95% intervals."]
     else:
-        marks = "Lines are 95% intervals."
-    return (
-        f"{marks} Measured rows are in brackets. Hollow marks have too few rows behind them and are left out of the "
-        "gaps."
-    )
+        sentences = ["Lines are 95% intervals."]
+    sentences.append("Measured rows are in brackets.")
+    if has_flags:
+        sentences.append(
+            "▲ and ▼ give a clear change, for a rate in points. It can be clear although the lines overlap, because "
+            "both models are measured on the same people."
+        )
+    if has_hollow_marks:
+        sentences.append("Hollow marks have too few rows behind them and are left out of the gaps.")
+    else:
+        sentences.append(
+            "Groups that have the favourable outcome least often come first. Lines end at the axis's edge."
+        )
+    return " ".join(sentences)
 
 
 def small_groups(view: View) -> str:
@@ -59,11 +68,15 @@ def decisions(view: View) -> str:
 
 def rows(info: DatasetInfo) -> str:
     """Say where the rows come from, which were measured, and what is predicted."""
+    return f"{info.about.source}. {measured_on(info)}. {outcome(info)}."
+
+
+def measured_on(info: DatasetInfo) -> str:
     measured = f"{info.test_rows:,} test rows of {info.rows:,}" if info.train_rows else f"all {info.rows:,} rows"
     if info.is_out_of_fold:
         models = "dpfair's models" if info.about.incumbent else "models"
         measured = f"all {info.rows:,} rows, each scored by {models} that did not train on it"
-    return f"{info.about.source}. Measured on {measured}. {outcome(info)}."
+    return f"Measured on {measured}"
 
 
 def outcome(info: DatasetInfo) -> str:

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
+from dpfair.data.tables.words import counted
 from dpfair.metrics import quality, wording
 from dpfair.metrics.definitions import GAPS
 from dpfair.metrics.gap_groups import unmeasured_metrics
 from dpfair.privacy.receipt import delta_warning, too_few_rows
 from dpfair.sections import captions, phrases
+from dpfair.sections.blocks import Notice
 from dpfair.settings.view import View
 from dpfair.study import remedies, rivals
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
 
+LARGE_DELTA = "δ is too large for this many rows, so the guarantee is weak."
+OTHER_RULE = "The constraint was trained for another decision rule, so the gap may come back."
 _IF_SCORES_RUN_BACKWARDS = (
     " Check that a higher score stands for the positive outcome. If it stands for the other, as a credit score does "
     "for repaying, make that one the positive value: until then, no comparison with it holds."
@@ -26,6 +30,45 @@ _FAR_MORE_APPROVED = 0.4
 def all_cautions(comparison: Comparison) -> list[str]:
     """Return the warnings about the dataset, and then those about the arms."""
     return [*comparison.info.about.warnings, *about_arms(comparison)]
+
+
+def one_line_each(comparison: Comparison) -> list[Notice]:
+    """Return, for a page, a notice for each kind of caution that can change the conclusion, the gravest first."""
+    summaries = {
+        doubtful_side: "The favourable decision may be the wrong way round, and with it every gain and loss.",
+        about_ranking: "A model ranks people no better than a coin toss, so its figures say little.",
+        _collapsed: "A model decides almost everybody the same way, so its small gaps are no fairness.",
+        _about_data: "Something about the data could spoil the answer.",
+        _diverged: "Some runs failed to train, and are left out.",
+        _large_delta: LARGE_DELTA,
+        other_rule: OTHER_RULE,
+        nobody_to_steer: "The constraint does nothing here, because the groups are too small.",
+        _unmatched: "The models could not be made to select equally many people.",
+        _other_scales: "The threshold may not suit the scale of these scores.",
+        _too_few_rows: "The rows are too few for this much privacy.",
+        tuned_dp_loses: "Another private model does better at this ε, so this one may overstate the cost.",
+        _incumbent: "The current model may have been trained on these rows, which would flatter it.",
+    }
+    found = {summary: list(dict.fromkeys(check(comparison))) for check, summary in summaries.items()}
+    return [Notice(sentences, summary) for summary, sentences in found.items() if sentences]
+
+
+def lesser(comparison: Comparison) -> Notice:
+    """Return, for a page, the cautions that ``one_line_each`` leaves out."""
+    shown = {sentence for notice in one_line_each(comparison) for sentence in notice.sentences}
+    return folded([caution for caution in all_cautions(comparison) if caution not in shown])
+
+
+def folded(sentences: Sequence[str]) -> Notice:
+    return Notice(sentences, f"Read {counted(len(sentences), 'caution')} about these figures.")
+
+
+def on_a_page(comparison: Comparison) -> list[Notice]:
+    return [*one_line_each(comparison), lesser(comparison)]
+
+
+def _about_data(comparison: Comparison) -> Iterator[str]:
+    return iter(comparison.info.about.warnings)
 
 
 def about_arms(comparison: Comparison) -> list[str]:
@@ -142,8 +185,8 @@ def tuned_dp_loses(comparison: Comparison) -> Iterator[str]:
     if defeat := rivals.defeat_of_tuned_dp(comparison):
         auc = defeat.auc
         yield (
-            f"Tuned DP loses to {defeat.rival.name}, which spends no more ε: AUC {auc.before:.3f} against "
-            f"{auc.after:.3f} (95% interval of the lead: {phrases.interval(auc, is_rate=False)}). So Tuned DP may "
+            f"{defeat.tuned.subject} loses to {defeat.rival.mention}, which spends no more ε: AUC {auc.before:.3f} "
+            f"against {auc.after:.3f} (95% interval of the lead: {phrases.interval(auc, is_rate=False)}). So it may "
             "overstate what privacy costs, and may not be the private model to release."
         )
 
@@ -151,7 +194,7 @@ def tuned_dp_loses(comparison: Comparison) -> Iterator[str]:
 def _incumbent(comparison: Comparison) -> Iterator[str]:
     for arm in comparison.arms:
         if arm.role is Role.INCUMBENT:
-            yield f"{arm.name} may have been trained on these rows. If so, it looks better here than on new people."
+            yield f"{arm.subject} may have been trained on these rows. If so, it looks better here than on new people."
 
 
 def doubtful_side(comparison: Comparison) -> Iterator[str]:
@@ -191,8 +234,9 @@ def _collapsed(comparison: Comparison) -> Iterator[str]:
     for name, metrics in comparison.metrics.items():
         if metrics.collapse:
             yield (
-                f"{name} {phrases.collapse(metrics.collapse)} ({metrics.mean(rate):.1%}{of_whom} on average). "
-                "Its gaps can be small for that reason alone, which does not make it fairer."
+                f"{comparison.arm(name).subject} {phrases.collapse(metrics.collapse)} "
+                f"({metrics.mean(rate):.1%}{of_whom} on average). Its gaps can be small for that reason alone, which "
+                "does not make it fairer."
             )
 
 
@@ -214,15 +258,15 @@ def _unmatched(comparison: Comparison) -> Iterator[str]:
             reason = "it holds decisions, not scores" if metrics.scores.are_decisions else "its scores are tied"
             actual = phrases.selects(metrics.mean("selection_rate"), view.terms)
             yield (
-                f"{name} {actual} and not {100 * view.approve:g}%, because {reason}. So its differences from other "
-                f"arms come partly from how many are {view.terms.favourable}."
+                f"{comparison.arm(name).subject} {actual} and not {100 * view.approve:g}%, because {reason}. So its "
+                f"differences from other models come partly from how many are {view.terms.favourable}."
             )
     if not view.matches_baseline:
         return
     if comparison.metrics and not comparison.baseline.scores:
         yield "The baseline has no results yet, so there is no selection rate to match, and the threshold decides."
     for name in comparison.unmatched():
-        yield f"{name} cannot be brought to the baseline's selection rate."
+        yield f"{comparison.arm(name).subject} cannot be brought to the baseline's selection rate."
 
 
 def _other_scales(comparison: Comparison) -> Iterator[str]:

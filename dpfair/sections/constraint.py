@@ -17,25 +17,28 @@ NOT_PROBABILITIES = "Its scores are not probabilities, since the constraint move
 
 
 def effect(price: Price, training: str = "Training") -> str:
-    """Say in one sentence whether the constraint narrows its gap, and for how much accuracy."""
+    """Say in one sentence whether the constraint narrows its gap, for how much accuracy, and among which groups."""
+    if not price.has_verdict:
+        return f"{change_and_cost(price, training)}."
+    return f"{change_and_cost(price, training)}, {among(price.findings.comparison, price.constraint)}."
+
+
+def change_and_cost(price: Price, training: str) -> str:
     gap, after = price.gap, price.findings.after
     subject = f"{training} towards {NOTIONS[price.constraint.notion].lower()}"
     if after.collapse:
-        return f"{subject} fails here: the model {phrases.collapse(after.collapse)}, which is not fairer."
+        return f"{subject} fails here: the model {phrases.collapse(after.collapse)}, which is not fairer"
     if collapse := price.findings.before.collapse:
-        return f"{subject} gets no verdict, since without it the model {phrases.collapse(collapse)}."
+        return f"{subject} gets no verdict, since without it the model {phrases.collapse(collapse)}"
     if not price.has_verdict:
-        return f"{subject} gets no verdict, which takes {MIN_RUNS} runs and two groups that count."
+        return f"{subject} gets no verdict, which takes {MIN_RUNS} runs and two groups that count"
     accuracy = price.change("accuracy")
     cost = f"for {-100 * accuracy.change:.1f} points of" if accuracy.direction < 0 else "at no clear cost in"
     does = {-1: "narrows the gap", 0: "does not clearly change the gap, which goes", 1: "widens the gap"}[gap.direction]
-    return (
-        f"{subject} {does} from {100 * gap.before:.1f} to {100 * gap.after:.1f} points, {cost} accuracy, "
-        f"{_among(price.findings.comparison, price.constraint)}."
-    )
+    return f"{subject} {does} from {100 * gap.before:.1f} to {100 * gap.after:.1f} points, {cost} accuracy"
 
 
-def _among(comparison: Comparison, constraint: Constraint) -> str:
+def among(comparison: Comparison, constraint: Constraint) -> str:
     by = comparison.view.group_by or phrases.join_with_and(comparison.info.sensitive)
     which = "" if constraint.notion == PARITY else " that have the favourable outcome"
     return f"among the groups by {by} with at least {comparison.view.min_count:,} measured rows{which}"
@@ -48,7 +51,7 @@ def remaining_gap(comparison: Comparison, arm: Arm) -> str:
     wanted = arm.setting.constraint
     large = remedies.over_large_groups(comparison.info, [arm], comparison.view, wanted)
     size = phrases.mean_of(large.metrics[arm.name], gap_metric(GAP_OF[wanted.notion]))
-    return f"The gap in {NOTIONS[wanted.notion].lower()} is {size}, {_among(large, wanted)}."
+    return f"The gap in {NOTIONS[wanted.notion].lower()} is {size}, {among(large, wanted)}."
 
 
 def price_blocks(price: Price) -> list[Block]:
@@ -106,7 +109,7 @@ def _measured(price: Price) -> str:
     gap = GAP_OF[price.constraint.notion]
     chance = uncertainty.gap_expected_by_chance(price.findings.after, gap)
     return (
-        f"These gaps are {_among(price.findings.comparison, price.constraint)}, so they differ from those over all "
+        f"These gaps are {among(price.findings.comparison, price.constraint)}, so they differ from those over all "
         f"groups. If the groups were alike, chance would still show {100 * chance:.1f} points."
     )
 

@@ -11,7 +11,7 @@ from dpfair.charts.palette import Palette
 from dpfair.privacy import risk
 from dpfair.privacy.membership import Exposure
 from dpfair.sections import page_parts, phrases
-from dpfair.sections.blocks import Block, Chart, Legend, LegendEntry, Note, Statement, Table
+from dpfair.sections.blocks import Block, Bullets, Chart, Legend, LegendEntry, Note, Statement, Table
 from dpfair.study.arm_settings import Role
 from dpfair.study.exposure import PRIVATE, Attack, AttackedArm, Bound, interval
 
@@ -45,7 +45,7 @@ def what_privacy_buys(attack: Attack) -> str:
         return "What this privacy buys is a guarantee. It does not clearly reduce what our membership attack finds."
     if not plain.is_near_blind:
         return "What this privacy buys is a guarantee. The rows are too few to tell what our membership attack finds."
-    return "What this privacy buys is a guarantee: our membership attack finds next to nothing even in Baseline."
+    return "What this privacy buys is a guarantee: our membership attack finds next to nothing even without it."
 
 
 def blocks(attack: Attack, bound: Bound) -> list[Block]:
@@ -65,10 +65,11 @@ def blocks(attack: Attack, bound: Bound) -> list[Block]:
     chart = Chart(
         panels,
         caption="Lines are 95% intervals, each on its own. Rows are in brackets.",
-        legend=Legend(entries, "The dashed lines are blind guessing, and the most that the guarantee allows"),
+        legend=Legend(entries),
         download=page_parts.download(attack.info, "exposure", table),
     )
-    return [Statement(sentences(attack, bound)), chart, Note(LIMITS)]
+    first, *others = sentences(attack, bound)
+    return [Statement([first]), chart, Bullets(others), Note(LIMITS)]
 
 
 def sentences(attack: Attack, bound: Bound) -> list[str]:
@@ -81,7 +82,7 @@ def sentences(attack: Attack, bound: Bound) -> list[str]:
 
 def _of_arm(attacked: AttackedArm) -> str:
     everyone, groups = attacked.everyone, attacked.exposed_groups
-    words = f"Under {attacked.arm.name}, its AUC is {_written(everyone)}"
+    words = f"Against {attacked.arm.mention}, the attack's AUC is {_written(everyone)}"
     if attacked.leaks:
         words += f": it finds {everyone.found_at_one_percent:.1%} of members while wrongly accusing 1% of others."
     elif attacked.is_near_blind:

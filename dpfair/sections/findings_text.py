@@ -2,14 +2,15 @@
 
 import math
 
-from dpfair.metrics import uncertainty, wording
+from dpfair.metrics import wording
 from dpfair.metrics.definitions import GAPS, format_change
 from dpfair.sections import phrases
+from dpfair.sections.blocks import Notice
 from dpfair.settings.decisions import DecisionTerms
 from dpfair.study.findings import AtSameRate, Findings, GroupChange, WhoPays
 from dpfair.study.verdicts import MIN_RUNS, GapOutcome
 
-WHY_NO_GROUP = f"No group can be judged: that takes {MIN_RUNS} runs of each arm, and a rule that suits the scores."
+WHY_NO_GROUP = f"No group can be judged: that takes {MIN_RUNS} runs of each model, and a rule that suits the scores."
 
 
 def answer(findings: Findings) -> list[str]:
@@ -25,22 +26,24 @@ def cost(findings: Findings) -> str:
         return "AUC is undefined, because every row has the same outcome."
     levels = f"from {auc.before:.3f} to {auc.after:.3f}"
     if not findings.has_enough_runs:
-        return f"AUC goes {levels}. A verdict takes {MIN_RUNS} runs of each arm."
-    effect = {-1: "lowers AUC", 0: "makes no clear difference to AUC:", 1: "raises AUC"}[auc.direction]
+        return f"AUC goes {levels}. A verdict takes {MIN_RUNS} runs of each model."
     change = f"{phrases.change_size(auc, is_rate=False)} (95% interval {phrases.interval(auc, is_rate=False)})"
     if not findings.has_comparable_auc:
         no_verdict = "that of decisions cannot be compared with that of scores"
         return f"{_accuracy(findings)} AUC goes {levels}, by {change}, but {no_verdict}."
-    return f"Against {findings.baseline_name}, {findings.name} {effect} {levels}, a change of {change}."
+    effect = {-1: "less well", 0: "neither clearly better nor clearly worse", 1: "better"}[auc.direction]
+    return f"{_compared(findings)} ranks people {effect}: AUC goes {levels}, a change of {change}."
+
+
+def _compared(findings: Findings) -> str:
+    return f"Compared with {findings.baseline.mention}, {findings.arm.mention}"
 
 
 def _accuracy(findings: Findings) -> str:
-    change = uncertainty.change(findings.before, findings.after, "accuracy")
-    effect = {-1: "lowers accuracy", 0: "makes no clear difference to accuracy:", 1: "raises accuracy"}[
-        change.direction
-    ]
+    change = findings.accuracy
+    effect = {-1: "less often", 0: "neither clearly more nor clearly less often", 1: "more often"}[change.direction]
     return (
-        f"Against {findings.baseline_name}, {findings.name} {effect} from {change.before:.1%} to {change.after:.1%}, "
+        f"{_compared(findings)} is right {effect}: accuracy goes from {change.before:.1%} to {change.after:.1%}, "
         f"{phrases.change_with_interval(change, is_rate=True)}."
     )
 
@@ -53,20 +56,30 @@ def gaps_with_outcome(findings: Findings, outcome: GapOutcome) -> str:
     )
 
 
-def gaps(findings: Findings) -> str:
+def gaps(findings: Findings, with_bounds: bool = True) -> str:
+    """Say what becomes of each gap and, for those that are unclear, how large a change could have been missed."""
+    terms = findings.comparison.view.terms
+    wider, narrower, unclear, withheld = [], [], [], []
+    for gap, verdict in findings.verdicts.items():
+        subject = wording.gap_subject(gap, terms)
+        if verdict.withheld:
+            withheld.append(subject)
+        elif verdict.outcome is GapOutcome.WIDER:
+            wider.append(subject)
+        elif verdict.outcome is GapOutcome.NARROWER:
+            narrower.append(subject)
+        else:
+            bound = phrases.within(verdict.largest_plausible, GAPS[gap].is_rate)
+            unclear.append(f"{subject} ({bound})" if with_bounds else subject)
+
     sentences = []
-    if wider := gaps_with_outcome(findings, GapOutcome.WIDER):
-        sentences.append(f"The gap between groups is wider in {wider}.")
-    if narrower := gaps_with_outcome(findings, GapOutcome.NARROWER):
-        sentences.append(f"The gap between groups is narrower in {narrower}.")
-    unclear = [
-        f"{GAPS[gap].name} ({phrases.within(verdict.largest_plausible, GAPS[gap].is_rate)})"
-        for gap, verdict in findings.verdicts.items()
-        if verdict.outcome is GapOutcome.UNCLEAR and not verdict.withheld
-    ]
+    if wider:
+        sentences.append(f"The groups move further apart in {phrases.join_with_and(wider)}.")
+    if narrower:
+        sentences.append(f"The groups move closer together in {phrases.join_with_and(narrower)}.")
     if unclear:
-        sentences.append(f"There is no clear difference in the gap in {phrases.join_with_and(unclear)}.")
-    if withheld := [GAPS[gap].name for gap, verdict in findings.verdicts.items() if verdict.withheld]:
+        sentences.append(f"These rows cannot tell whether the groups move apart in {phrases.join_with_and(unclear)}.")
+    if withheld:
         sentences.append(f"No verdict is possible on the gap in {phrases.join_with_and(withheld)}.")
     return " ".join(sentences)
 
@@ -123,7 +136,7 @@ def _group_change(change: GroupChange, terms: DecisionTerms) -> str:
         f"{change.group}: {rate} goes from {change.before:.1%} to {change.after:.1%}, "
         f"{phrases.change_with_interval(change, is_rate=True)}."
     )
-    if larger := change.larger_unclear:
+    if (larger := change.larger_unclear) and change.metric not in ("fpr", "fnr"):
         verb = "lose" if change.direction < 0 else "gain"
         if larger.count > 1:
             who = f"Another {larger.count} groups {verb} more, {larger.group} most"
@@ -141,10 +154,22 @@ def rule_dependence(findings: Findings) -> list[str]:
     view, terms = findings.comparison.view, findings.comparison.view.terms
     at_threshold = (
         f"The verdict depends on how many people are {terms.favourable}. At threshold {view.threshold:g}, "
-        f"{findings.name} {phrases.selects(dependence.arm_rate, terms)} and {findings.baseline_name} "
+        f"{findings.arm.mention} {phrases.selects(dependence.arm_rate, terms)} and {findings.baseline.mention} "
         f"{terms.favourable_rate(dependence.baseline_rate):.1%}."
     )
     return [" ".join([at_threshold, *(_at_same_rate(each, terms) for each in dependence.at_same_rates)])]
+
+
+def rule_dependence_in_one_line(findings: Findings) -> Notice:
+    dependence, terms = findings.rule_dependence, findings.comparison.view.terms
+    if not dependence:
+        return Notice([])
+    ours, theirs = map(terms.favourable_rate, (dependence.arm_rate, dependence.baseline_rate))
+    summary = (
+        f"The verdict on the gaps depends on how many are {terms.favourable}: {ours:.1%} by {findings.arm.mention}, "
+        f"against {theirs:.1%}."
+    )
+    return Notice(rule_dependence(findings), summary)
 
 
 def _at_same_rate(matched: AtSameRate, terms: DecisionTerms) -> str:

@@ -65,9 +65,9 @@ def how_to_read(findings: Findings) -> str:
     favourable = findings.comparison.view.terms.favourable
     or_accuracy = ", rightly or wrongly, or when its accuracy rises" if findings.comparison.info.has_outcome else ""
     return (
-        f"Changes go from {findings.baseline_name} to {findings.name}. A group gains when more of its people are "
-        f"{favourable}{or_accuracy}. Only clear changes are marked: their 95% intervals, in brackets, hold for all "
-        "groups at once."
+        f"Changes go from {findings.baseline.mention} to {findings.arm.mention}. A group gains when more of its "
+        f"people are {favourable}{or_accuracy}. Only clear changes are marked: their 95% intervals, in brackets, hold "
+        "for all groups at once."
     )
 
 

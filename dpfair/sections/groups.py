@@ -41,7 +41,7 @@ def changes(comparison: Comparison, metric: str, order: Order) -> list[Block]:
     chart = Chart(
         lambda font_size: [charts.changes(table, metric, page_parts.palette(comparison), terms, font_size)],
         caption="Lines are the Overview's 95% intervals, widened to hold for all the groups at once: a change is "
-        "clear only where its line misses zero. Hollow marks have too few rows for an interval.",
+        "clear, and marked ▲ or ▼, only where its line misses zero. Hollow marks have too few rows for an interval.",
         legend=page_parts.legend(comparison),
         download=page_parts.arms_download(comparison, f"{metric}-change", lambda: table),
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from dpfair.metrics import wording
 from dpfair.metrics.impact import FOUR_FIFTHS, FourFifths, ImpactRatio
 from dpfair.sections import page_parts, phrases
-from dpfair.sections.blocks import Block, Cell, Chart, Heading, Note, Paragraph, Statement, Table, Tone
+from dpfair.sections.blocks import Block, Cell, Chart, Heading, Note, Paragraph, Table, Tone
 from dpfair.sections.captions import SMALL_GROUP_MARK
 from dpfair.study.comparison import Comparison
 
@@ -35,7 +35,7 @@ def judged(comparison: Comparison, ratios: Sequence[ImpactRatio], side: FourFift
 def finding(comparison: Comparison, name: str, most_listed: int = 4) -> str:
     """Say which groups fall below the line under one arm, and name the arm if there are several."""
     words = _finding(comparison, name, most_listed)
-    return f"Under {name}, {words}" if len(comparison.metrics) > 1 else phrases.capitalised(words)
+    return f"Under {comparison.mention(name)}, {words}" if len(comparison.metrics) > 1 else phrases.capitalised(words)
 
 
 def finding_by_column(comparison: Comparison, name: str, column: str) -> str:
@@ -105,7 +105,7 @@ def about_groups(comparison: Comparison, name: str) -> list[str]:
             "as the reference."
         )
     if len({found.group for arm in comparison.metrics if (found := reference_of(comparison, arm))}) > 1:
-        sentences.append("Each arm is held against its own most favoured group. To compare their ratios, name one.")
+        sentences.append("Each model is held against its own most favoured group. To compare their ratios, name one.")
     return sentences
 
 
@@ -137,10 +137,10 @@ def cell(ratio: ImpactRatio, with_interval: bool = True) -> Cell:
 
 
 def findings(comparison: Comparison, names: Sequence[str]) -> list[Block]:
-    """Return the finding for each of these arms, the last first. With no outcome, they are the whole answer."""
+    """Return the finding for each of these arms, the last first."""
     sentences = [finding(comparison, name) for name in reversed(names)]
     note = Note(" ".join(about_groups(comparison, names[-1])))
-    return [*map(Paragraph, sentences), note] if comparison.info.has_outcome else [Statement(sentences), note]
+    return [*map(Paragraph, sentences), note]
 
 
 def by_grouping(comparison: Comparison, names: Sequence[str], with_single_columns: bool) -> list[Block]:
@@ -151,6 +151,8 @@ def by_grouping(comparison: Comparison, names: Sequence[str], with_single_column
         if columns:
             blocks.append(Heading(f"By {grouped.view.group_by or phrases.join_with_and(columns)}", level=3))
         blocks += [*findings(grouped, names), table(grouped)]
+    if any(not each.is_counted for ratios in comparison.impact_ratios.values() for each in ratios):
+        blocks.append(Note(f"{SMALL_GROUP_MARK} Fewer than {comparison.view.min_count:,} rows, so it is not judged."))
     return blocks
 
 
@@ -176,7 +178,7 @@ def chart(comparison: Comparison, names: Sequence[str]) -> Chart:
         from dpfair.charts import against_lines
 
         ratios = comparison.ratio_table()
-        return [against_lines.ratios(ratios[ratios["group"].isin(names)], page_parts.palette(comparison), font_size)]
+        return [against_lines.ratios(page_parts.rows_of(ratios, names), page_parts.palette(comparison), font_size)]
 
     return Chart(
         panels,

@@ -22,7 +22,7 @@ def about_network(of_command: Setting, of_python: Setting) -> list[str]:
     if of_command == of_python:
         return []
     return [
-        "Without privacy, the command line (--no-privacy) and the dashboard's Your setting keep the network meant for "
-        f"private training: {of_command.model.describe()}. Python (private=False) and the dashboard's Baseline use "
-        f"the one meant for training without: {of_python.model.describe()}."
+        "Without privacy, the command line (--no-privacy) and the dashboard's “Privacy: None” keep the network meant "
+        f"for private training: {of_command.model.describe()}. Python (private=False) and the dashboard's model "
+        f"without privacy use the one meant for training without: {of_python.model.describe()}."
     ]

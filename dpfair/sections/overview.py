@@ -3,16 +3,11 @@
 A new section is a function here and its line in ``SECTIONS``.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from enum import Enum, auto
-from functools import cached_property
-
-import pandas as pd
 
 from dpfair.metrics import wording
-from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS
-from dpfair.metrics.gap_groups import groups_left_out
+from dpfair.metrics.definitions import GAP_METRICS, LISTED_METRICS
 from dpfair.sections import (
     arm_charts,
     captions,
@@ -20,87 +15,24 @@ from dpfair.sections import (
     constraint,
     exposure,
     findings_text,
+    first_screen,
+    gaps,
     group_changes,
     impact,
     page_parts,
     phrases,
     receipts,
-    records,
     tables,
 )
-from dpfair.sections.blocks import (
-    Block,
-    Bullets,
-    Card,
-    Cards,
-    Command,
-    Details,
-    Heading,
-    Note,
-    Notice,
-    Pairs,
-    Paragraph,
-    Statement,
-)
+from dpfair.sections.blocks import Block, Bullets, Details, Heading, Note, Notice, Pairs, Paragraph, Statement
 from dpfair.sections.provenance import provenance
+from dpfair.sections.subject import SCREEN, Medium, Subject
 from dpfair.settings.constraint import NOTIONS
 from dpfair.settings.option import options_of
-from dpfair.settings.presets import IMPROVED
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.view import View
 from dpfair.study import remedies, rivals
-from dpfair.study.arm import Arm
-from dpfair.study.arm_settings import STUDY_ROLES, Role
-from dpfair.study.comparison import Comparison
-from dpfair.study.exposure import Attack
-from dpfair.study.findings import Findings, findings_for
-
-GROUPS_HEADING = "groups"
-"""The key of the heading above the group chart."""
-UNSETTLED = "unsettled"
-"""The key of an answer that the test rows leave partly open."""
-_CARDS_WHILE_PRESENTING = ("auc", "selection_rate", "demographic_parity_gap")
-_CARDS = (*_CARDS_WHILE_PRESENTING, "equalized_odds_gap")
-
-
-class Medium(Enum):
-    PAGE = auto()
-    PRESENTATION = auto()
-    """The page in Present mode, whose large type leaves less room."""
-    REPORT = auto()
-    TERMINAL = auto()
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What an Overview is about, and where it will be shown."""
-
-    comparison: Comparison
-    featured: tuple[str, ...]
-    """The arms that get findings, tables and a receipt. The last gives the title and the headline numbers."""
-    medium: Medium
-    command: Command | None = None
-    """The command that makes a report again. There is none for arms that were put together in Python."""
-    attack: Attack | None = None
-    """What is stored of the attack on the last featured arm."""
-
-    @property
-    def featured_arms(self) -> list[Arm]:
-        return [self.comparison.arm(name) for name in self.featured]
-
-    @property
-    def on_screen(self) -> bool:
-        return self.medium in _SCREEN
-
-    @property
-    def groups_by_chart(self) -> list[Sequence[str]]:
-        """The groups of each chart that has a row for each. A report has as many as it takes to print them."""
-        return [self.comparison.grouping.names] if self.on_screen else page_parts.printed_pages(self.comparison)
-
-    @cached_property
-    def findings(self) -> list[Findings]:
-        """The findings of each featured arm that can be compared with the baseline."""
-        return [found for name in self.featured if (found := findings_for(self.comparison, name))]
+from dpfair.study.arm_settings import Role
 
 
 def build(subject: Subject) -> list[Block]:
@@ -119,7 +51,7 @@ def title(subject: Subject) -> list[Block]:
     if len(comparison.arms) == 1:
         question = ""
     elif privacy and comparison.baseline.role in (Role.INCUMBENT, Role.BOOSTED_TREES):
-        question = f"a private model at {privacy.describe()}, against {comparison.baseline.name}"
+        question = f"a private model at {privacy.describe()}, against {comparison.baseline.mention}"
     elif arm.setting and arm.setting.constraint:
         aim = NOTIONS[arm.setting.constraint.notion].lower()
         question = f"what do privacy at {privacy.describe()} and {aim} cost?" if privacy else f"what does {aim} cost?"
@@ -127,11 +59,10 @@ def title(subject: Subject) -> list[Block]:
         question = f"what does privacy at {privacy.describe()} cost?"
     else:
         question = "who gains, and who pays?"
-    remark = ""
-    if subject.on_screen and arm.role in STUDY_ROLES:
-        whose = "" if arm.setting and arm.setting.preset == IMPROVED else "the study's "
-        remark = f"Your setting is {whose}{arm.name}, so all its {arm.runs} runs are shown."
-    return page_parts.title(comparison.info, question, remark)
+    rule = ""
+    if subject.on_screen and comparison.view.describe_rule() != View().describe_rule():
+        rule = f"Decisions: {comparison.view.describe_rule()}."
+    return page_parts.title(comparison.info, question, rule)
 
 
 def _settings(subject: Subject) -> list[Block]:
@@ -148,14 +79,15 @@ def _dataset_warnings(subject: Subject) -> list[Block]:
 def _answer(subject: Subject) -> list[Block]:
     blocks: list[Block] = []
     for findings in subject.findings:
-        blocks += _subheading(subject, findings)
-        info = subject.comparison.info
-        key = UNSETTLED if info.is_trainable and not info.is_out_of_fold and findings.lacks_rows else ""
-        sentences = findings_text.answer(findings)
-        if subject.on_screen and (subject.comparison.view.approve or subject.comparison.view.reference):
-            sentences.insert(1, impact.finding(subject.comparison, findings.name, most_listed=2))
-        blocks += [Statement(sentences, key), Notice(findings_text.rule_dependence(findings))]
+        blocks += subject.subheading(findings)
+        blocks += [Statement(findings_text.answer(findings)), Notice(findings_text.rule_dependence(findings))]
     return blocks
+
+
+def _answer_in_full(subject: Subject) -> list[Block]:
+    """Fold away, for a page, the sentences that a report opens with."""
+    sentences = [sentence for findings in subject.findings for sentence in findings_text.answer(findings)]
+    return [Details("The findings in full, with their intervals", list(map(Paragraph, sentences)))] if sentences else []
 
 
 def _what_privacy_buys(subject: Subject) -> list[Block]:
@@ -187,7 +119,7 @@ def _improved_preset(subject: Subject) -> list[Block]:
     return [
         Paragraph(
             f"The Improved network {how}: at ε {saving.epsilon:.2g} it reaches AUC {saving.lead.after:.3f}, and loses "
-            f"{loss} against its own Baseline."
+            f"{loss} against the same network without privacy."
         )
     ]
 
@@ -196,27 +128,14 @@ def _cautions(subject: Subject) -> list[Block]:
     return [Notice(cautions.about_arms(subject.comparison))]
 
 
-def _headline_numbers(subject: Subject) -> list[Block]:
-    """Show the last featured arm or, while that is not trained, the first arm that is."""
-    comparison, arm = subject.comparison, subject.featured_arms[-1]
-    if not arm.scores:
-        arm = comparison.arms_with_scores[0]
-    cards = []
-    if arm.setting:
-        spent = f"{arm.receipt.epsilon:.3g}" if arm.receipt else "no privacy"
-        cards.append(Card("ε spent", spent, arm.name, options_of(Privacy)["target_epsilon"].help))
-    findings = findings_for(comparison, arm.name)
-    for key in comparison.metrics_to_show(_CARDS_WHILE_PRESENTING if subject.medium is Medium.PRESENTATION else _CARDS):
-        label, meaning = wording.label(key, comparison.view.terms), wording.meaning(key, comparison.view.terms)
-        before = f"from {phrases.mean_of(findings.before, key)}" if findings else ""
-        cards.append(Card(label, phrases.mean_of(comparison.metrics[arm.name], key), before, meaning))
-    return [Cards(cards)]
+def _lesser_cautions(subject: Subject) -> list[Block]:
+    return [cautions.lesser(subject.comparison)]
 
 
 def _group_changes(subject: Subject) -> list[Block]:
     blocks: list[Block] = [Heading("Each group's own change")] if subject.findings else []
     for findings in subject.findings:
-        blocks += _subheading(subject, findings)
+        blocks += subject.subheading(findings)
         blocks += group_changes.on_screen(findings) if subject.on_screen else group_changes.in_full(findings)
     return blocks
 
@@ -227,60 +146,19 @@ def _impact_ratios(subject: Subject) -> list[Block]:
     names = [name for name in comparison.metrics if name in (*subject.featured, comparison.baseline.name)]
     if not names:
         return []
-    blocks: list[Block] = [Heading("Impact ratios"), Note(captions.favourable(comparison))]
-    charts = [impact.chart(comparison, groups) for groups in subject.groups_by_chart]
-    if subject.on_screen and not is_audit:
-        table = Details("The ratios as a table", [impact.table(comparison)])
-        return [*blocks, *impact.findings(comparison, names), *charts, table]
-    blocks += impact.by_grouping(comparison, names, with_single_columns=is_audit or subject.medium is Medium.REPORT)
-    return [*blocks, *([Note(impact.how_to_read(comparison))] if subject.medium is Medium.TERMINAL else charts)]
+    heading, favourable = Heading("Impact ratios: the four-fifths rule"), Note(captions.favourable(comparison))
+    in_full = impact.by_grouping(comparison, names, with_single_columns=is_audit or subject.medium is Medium.REPORT)
+    if subject.medium is Medium.TERMINAL:
+        return [heading, favourable, *in_full, Note(impact.how_to_read(comparison))]
+    if subject.medium is Medium.REPORT:
+        charts = [impact.chart(comparison, groups) for groups in page_parts.printed_pages(comparison)]
+        return [heading, favourable, *in_full, *charts]
 
-
-def _gaps(subject: Subject) -> list[Block]:
-    """Show the verdict on each gap or, with nothing to compare, the gaps themselves."""
-    blocks: list[Block] = [Heading("Gaps between the highest and the lowest group")]
-    for findings in subject.findings:
-        blocks += _subheading(subject, findings)
-        blocks.append(tables.verdict_table(findings, narrow=subject.medium is Medium.PRESENTATION))
-        blocks.append(_how_to_read_verdicts(findings))
-    if not subject.findings:
-        for name, arm in subject.comparison.metrics.items():
-            if len(subject.comparison.arms) > 1:
-                blocks.append(Heading(f"Gaps of {name}", level=3))
-            blocks.append(tables.gap_table(arm))
-        blocks.append(Note(captions.how_to_read_gaps(subject.comparison)))
-    return blocks
-
-
-def _how_to_read_verdicts(findings: Findings) -> Details:
-    heading = "How to read this"
-    arrows = f"Arrows go from {findings.baseline_name} to {findings.name}."
-    blocks: list[Block] = [
-        Paragraph(f"{arrows} {captions.how_to_read_gaps(findings.comparison)}"),
-        Paragraph(f"{captions.how_to_read_changes(findings)} {captions.CONDITIONS}"),
-    ]
-    left_out = dict.fromkeys(
-        group
-        for arm in (findings.before, findings.after)
-        for gap in findings.verdicts
-        for group in groups_left_out(arm, gap)
-    )
-    if left_out:
-        groups = "group" if len(left_out) == 1 else "groups"
-        heading += f", and the {len(left_out)} {groups} left out of one or more gaps"
-        blocks.append(Paragraph(f"Too few rows behind a rate: {'; '.join(left_out)}."))
-
-    def verdicts() -> pd.DataFrame:
-        table = pd.DataFrame.from_dict(records.verdict_records(findings), orient="index")
-        return table.reset_index(names="gap").assign(arm=findings.name)
-
-    return Details(heading, [*blocks, page_parts.arms_download(findings.comparison, "verdicts", verdicts)])
-
-
-def _group_chart(subject: Subject) -> list[Block]:
-    metrics = subject.comparison.metrics_to_show(HEADLINE_METRICS)
-    charts = [arm_charts.group_chart(subject.comparison, metrics, names) for names in subject.groups_by_chart]
-    return [Heading("Group by group", key=GROUPS_HEADING), *charts]
+    judged, small = page_parts.by_size(comparison, ["selection_rate"])
+    finding, chart = impact.finding(comparison, names[-1], most_listed=2), impact.chart(comparison, judged or small)
+    if is_audit:  # the ratios are all that it has
+        return [Statement([finding]), favourable, chart, heading, *in_full]
+    return [heading, Paragraph(finding), chart, Details("The ratios in full", [favourable, *in_full])]
 
 
 def _overall(subject: Subject) -> list[Block]:
@@ -293,7 +171,7 @@ def _overall(subject: Subject) -> list[Block]:
 def _run_by_run(subject: Subject) -> list[Block]:
     if not subject.comparison.info.is_trainable:
         return []
-    return [Heading("Run by run"), arm_charts.run_chart(subject.comparison)]
+    return _section(subject, "Run by run", [arm_charts.run_chart(subject.comparison)])
 
 
 def _group_tables(subject: Subject) -> list[Block]:
@@ -311,11 +189,8 @@ def _receipts(subject: Subject) -> list[Block]:
     for arm in subject.featured_arms:
         if arm.receipt:
             bounds = [bound.sentence for bound in receipts.attack_bounds(arm.receipt)]
-            blocks += [
-                Heading(f"Privacy receipt: {arm.name}"),
-                receipts.receipt_lines(arm.receipt),
-                Note(" ".join(bounds)),
-            ]
+            lines: list[Block] = [receipts.receipt_lines(arm.receipt), Note(" ".join(bounds))]
+            blocks += _section(subject, f"Privacy receipt: {arm.name}", lines)
     if spent := [arm.receipt for arm in subject.featured_arms if arm.receipt]:
         blocks.append(Details("What ε leaves out", [receipts.left_out_of_epsilon(*spent)]))
     return blocks
@@ -339,7 +214,7 @@ def _terms(subject: Subject) -> list[Block]:
     view, options = subject.comparison.view, [*options_of(Privacy).values(), options_of(View)["threshold"]]
     terms = {option.label: option.help for option in options}
     if subject.comparison.info.is_trainable:
-        terms["Run"] = "One trained model. Runs of an arm differ only in their random seed."
+        terms["Run"] = "One training of a model. Runs of a setting differ only in their random seed."
     for metric in subject.comparison.metrics_to_show((*LISTED_METRICS, *GAP_METRICS)):
         terms[wording.label(metric, view.terms)] = wording.meaning(metric, view.terms)
     return [Details("What the terms mean", [Pairs(terms)])]
@@ -349,11 +224,9 @@ def _provenance(subject: Subject) -> list[Block]:
     return provenance(subject.comparison, subject.command)
 
 
-def _subheading(subject: Subject, findings: Findings) -> list[Block]:
-    """Say which pair of arms follows, where there are several."""
-    if len(subject.findings) < 2:
-        return []
-    return [Heading(f"{findings.name} against {findings.baseline_name}", level=3)]
+def _section(subject: Subject, title: str, blocks: list[Block]) -> list[Block]:
+    """Fold blocks away on a page, and elsewhere put them under a heading."""
+    return [Details(title, blocks)] if subject.on_screen else [Heading(title), *blocks]
 
 
 @dataclass(frozen=True)
@@ -370,25 +243,34 @@ class Section:
         return subject.medium in self.media and (subject.comparison.info.has_outcome or not self.needs_outcome)
 
 
-_SCREEN = (Medium.PAGE, Medium.PRESENTATION)
-_SCREEN_AND_REPORT = (*_SCREEN, Medium.REPORT)
+_SCREEN_AND_REPORT = (*SCREEN, Medium.REPORT)
 _REPORT_AND_TERMINAL = (Medium.REPORT, Medium.TERMINAL)
 
 SECTIONS = (
-    Section(_settings, _REPORT_AND_TERMINAL, needs_scores=False),  # a page has them in the chart's legend
-    Section(_dataset_warnings, _SCREEN_AND_REPORT, needs_scores=False),  # a command prints warnings before it trains
-    Section(_answer),
+    # A page opens with what fits on its first screen.
+    Section(first_screen.answer, SCREEN),
+    Section(first_screen.grave_cautions, SCREEN, needs_scores=False),
+    Section(first_screen.figures, SCREEN, needs_outcome=True),
+    Section(first_screen.group_charts, SCREEN, needs_outcome=True),
+    Section(_lesser_cautions, SCREEN, needs_scores=False),
+    Section(gaps.every_row_offer, SCREEN),
+    # The others open with the whole answer. A command prints the warnings before it trains.
+    Section(_settings, _REPORT_AND_TERMINAL, needs_scores=False),
+    Section(_dataset_warnings, [Medium.REPORT], needs_scores=False),
+    Section(_answer, _REPORT_AND_TERMINAL),
+    Section(_cautions, [Medium.REPORT], needs_scores=False),
+    Section(first_screen.figures, [Medium.REPORT], needs_outcome=True),
+    # The detail is the same for all.
     Section(_what_privacy_buys),
     Section(_improved_preset),
-    Section(_cautions, _SCREEN_AND_REPORT, needs_scores=False),
-    Section(_headline_numbers, _SCREEN_AND_REPORT, needs_outcome=True),
     Section(_constraint),
+    Section(gaps.section, needs_outcome=True),
+    Section(first_screen.group_charts, [Medium.REPORT], needs_outcome=True),
+    Section(_impact_ratios),
     Section(_group_changes),
     Section(_out_of_fold),
-    Section(_group_chart, _SCREEN_AND_REPORT, needs_outcome=True),
-    Section(_impact_ratios),
-    Section(_gaps, needs_outcome=True),
     Section(_overall, needs_outcome=True),
+    Section(_answer_in_full, SCREEN),
     Section(_run_by_run, _SCREEN_AND_REPORT),
     Section(_group_tables, _REPORT_AND_TERMINAL, needs_outcome=True),
     Section(_receipts, needs_scores=False),

@@ -16,7 +16,7 @@ _OUTCOMES = {GapOutcome.NARROWER: "narrower", GapOutcome.WIDER: "wider", GapOutc
 _REASONS = {
     Withheld.TOO_FEW_GROUPS: "fewer than two groups count",
     Withheld.TOO_FEW_RUNS: f"it takes {MIN_RUNS} runs",
-    Withheld.DIFFERENT_GROUPS: "different groups count in each arm",
+    Withheld.DIFFERENT_GROUPS: "different groups count for each model",
 }
 
 

@@ -32,7 +32,7 @@ def clipping_rules(comparison: Comparison) -> list[Block]:
     rule_dependence = [caution for rule in rules for caution in findings_text.rule_dependence(rule)]
     return [
         Statement([_how_many_help(rules), *map(_effects_of, rules)]),
-        Notice(cautions.all_cautions(comparison) + rule_dependence),
+        cautions.folded(cautions.all_cautions(comparison) + rule_dependence),
         table,
         Details("Each rule's own figures", [tables.arm_table(comparison), page_parts.legend(comparison)]),
         Note(

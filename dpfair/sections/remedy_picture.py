@@ -1,4 +1,4 @@
-"""The Remedies tab's picture: accuracy against one gap, with a mark for each remedy, and the sentence above it."""
+"""The Remedies tab's picture: accuracy against one gap, with a mark for each remedy, and its finding."""
 
 from dataclasses import replace
 
@@ -14,10 +14,28 @@ from dpfair.sections.blocks import Block, Chart, Legend, LegendEntry, Notice, St
 from dpfair.study.remedies import GAP_OF, Picture
 
 
-def blocks(picture: Picture) -> list[Block]:
-    if picture.no_remedy.name not in picture.comparison.metrics:
-        return []
-    table, view = _points(picture), picture.comparison.view
+def finding(picture: Picture) -> list[Block]:
+    """Say which remedy works here."""
+    sentences = [constraint.effect(picture.price, what_is_trained(picture))] if picture.price else []
+    sentences += [*_of_clipping_rules(picture), *_of_group_thresholds(picture)]
+    return [Statement(sentences), other_rule(picture)] if sentences else []
+
+
+def is_drawable(picture: Picture) -> bool:
+    return picture.no_remedy.name in picture.comparison.metrics
+
+
+def what_is_trained(picture: Picture) -> str:
+    return "Training" if picture.start.setting == picture.no_remedy.setting else "Training the Improved network"
+
+
+def other_rule(picture: Picture) -> Notice:
+    return Notice(list(cautions.other_rule(replace(picture.shown, arms=[picture.chosen]))), cautions.OTHER_RULE)
+
+
+def chart(picture: Picture, with_other_remedies: bool = True) -> Chart:
+    """Return the constraint's curve and, unless they are left out, the clipping rules and the group thresholds."""
+    table, view = _points(picture, with_other_remedies), picture.comparison.view
     chance = uncertainty.gap_expected_by_chance(
         picture.comparison.metrics[picture.no_remedy.name], GAP_OF[picture.wanted.notion]
     )
@@ -25,21 +43,19 @@ def blocks(picture: Picture) -> list[Block]:
         LegendEntry(REMEDY_MARKS[Remedy(each)], each, _what_is(Remedy(each), picture))
         for each in table["remedy"].unique()
     ]
-    chart = Chart(
+    caption = "Up and to the left is better. The dashed line is the gap that chance would show among equal groups."
+    if Remedy.CONSTRAINT in set(table["remedy"]):
+        caption += " A tolerance is the gap, in points, that training may leave."
+    if table["collapsed"].any():
+        caption += " A hollow mark selects almost nobody or everybody."
+    if Remedy.THRESHOLDS in set(table["remedy"]):
+        caption += " Group thresholds are measured on halves of the rows, so chance leaves them a larger gap."
+    return Chart(
         lambda font_size: [Panel.of(charts.accuracy_against_gap(table, picture.gap, chance))],
-        caption="Up and to the left is better. The dashed line is the gap that chance would show among equal groups. "
-        "A hollow mark selects almost nobody or everybody. Group thresholds are measured on halves of the rows, so "
-        "chance leaves them a larger gap.",
-        legend=Legend(entries, captions.decisions(view)),
+        caption=caption,
+        legend=Legend(entries, small_print=captions.decisions(view)),
         download=page_parts.download(picture.shown.info, "remedies", table, captions.decisions(view)),
     )
-    sentences = []
-    if picture.price:
-        is_own = picture.start.setting == picture.no_remedy.setting
-        sentences.append(constraint.effect(picture.price, "Training" if is_own else "Training the Improved network"))
-    sentences += [*_of_clipping_rules(picture), *_of_group_thresholds(picture)]
-    warnings = list(cautions.other_rule(replace(picture.shown, arms=[picture.chosen])))
-    return [*([Statement(sentences)] if sentences else []), Notice(warnings), chart]
 
 
 def _what_is(remedy: Remedy, picture: Picture) -> str:
@@ -51,19 +67,20 @@ def _what_is(remedy: Remedy, picture: Picture) -> str:
     }.get(remedy, "")
 
 
-def _points(picture: Picture) -> pd.DataFrame:
-    marks = [(Remedy.NO_PRIVACY, picture.baseline, picture.baseline.name)]
-    marks.append((Remedy.NONE, picture.no_remedy, "no remedy"))
-    marks += [(Remedy.CLIPPING, arm, "") for arm in picture.clipping_rules[1:]]
+def _points(picture: Picture, with_other_remedies: bool) -> pd.DataFrame:
+    marks = [(Remedy.NO_PRIVACY, picture.baseline, "")]
+    marks.append((Remedy.NONE, picture.no_remedy, ""))
+    if with_other_remedies:
+        marks += [(Remedy.CLIPPING, arm, "") for arm in picture.clipping_rules[1:]]
     for arm in picture.constrained:
         assert arm.setting
         assert arm.setting.constraint
         marks.append((Remedy.CONSTRAINT, arm, f"tolerance {100 * arm.setting.constraint.tolerance:g}"))
     if picture.start.setting != picture.no_remedy.setting:
-        marks.append((Remedy.NONE, picture.start, "Improved network, no remedy"))
+        marks.append((Remedy.IMPROVED, picture.start, ""))
     measured = [(remedy, picture.comparison.metrics.get(arm.name), label, arm) for remedy, arm, label in marks]
-    if picture.by_group_thresholds:
-        measured.append((Remedy.THRESHOLDS, picture.by_group_thresholds[1], "group thresholds", picture.no_remedy))
+    if with_other_remedies and picture.by_group_thresholds:
+        measured.append((Remedy.THRESHOLDS, picture.by_group_thresholds[1], "", picture.no_remedy))
     rows = [
         (
             str(remedy),
@@ -77,9 +94,9 @@ def _points(picture: Picture) -> pd.DataFrame:
         if each
     ]
     table = pd.DataFrame(rows, columns=["remedy", "label", "accuracy", "gap", "collapsed", "setting"])
-    is_start = (table["remedy"] == Remedy.NONE) & (table["setting"] == phrases.describe_arm(picture.start))
-    if picture.start.setting == picture.no_remedy.setting:
-        is_start = table["remedy"] == Remedy.NONE
+    is_start = table["remedy"] == (
+        Remedy.NONE if picture.start.setting == picture.no_remedy.setting else Remedy.IMPROVED
+    )
     on_curve = pd.concat([table[table["remedy"] == Remedy.CONSTRAINT], table[is_start]]).index
     return table.assign(place_on_curve=pd.Series(range(len(on_curve)), on_curve))
 

@@ -10,7 +10,7 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.definitions import METRICS_AND_GAPS, SUMMARY_METRICS, is_in_points
 from dpfair.models.options import SETTING_OPTIONS
 from dpfair.sections import arm_charts, captions, cautions, findings_text, page_parts, tables
-from dpfair.sections.blocks import Block, Bullets, Cell, Chart, Details, Download, Heading, Note, Notice, Table
+from dpfair.sections.blocks import Block, Bullets, Cell, Chart, Details, Download, Heading, Note, Table
 from dpfair.settings.decisions import DecisionTerms
 from dpfair.settings.presets import IMPROVED
 from dpfair.settings.view import View
@@ -62,7 +62,7 @@ _POOR_AUC_MARGIN = 0.03
 
 def three_arms(comparison: Comparison, study: Study) -> list[Block]:
     """Return the runs of the study's three arms."""
-    blocks: list[Block] = [Notice(cautions.all_cautions(comparison))]
+    blocks: list[Block] = [*cautions.on_a_page(comparison)]
     if comparison.metrics:
         explanation = (
             "Baseline is the best network without privacy, Baseline + DP is that network with DP-SGD added, and "
@@ -106,7 +106,7 @@ def across_datasets(comparisons: Sequence[Comparison], view: View) -> list[Block
     return [
         Heading("Tuned DP against Baseline, on the public datasets"),
         table,
-        Notice(warnings),
+        cautions.folded(warnings),
         Note(f"Changes with 95% intervals, by sex and race. {captions.decisions(view)}. {captions.CONDITIONS}"),
         Download("verdicts", table.as_frame),
     ]

@@ -120,8 +120,7 @@ def _cost(comparison: Comparison, name: str) -> list[Block]:
             cells = [_cost_cell(*each, is_judged) for each in changes.items()]
             if theirs.scores.are_decisions != ours.scores.are_decisions:
                 cells[0] = Cell("not comparable")
-            is_plain = comparison.arm(other).role is Role.BASELINE
-            rows.append([Cell(f"Against {other}", ["(no privacy)"] if is_plain else []), *cells])
+            rows.append([f"Against {comparison.mention(other)}", *cells])
     return [
         Heading("What it costs"),
         Table.of(["", *(tables.term(metric, terms) for metric in metrics)], rows),
@@ -228,7 +227,7 @@ def _undetermined(comparison: Comparison, name: str, findings: Findings | None) 
         yield "Whether any decision was right, since no outcome is recorded."
     for arm in comparison.arms:
         if arm.missing:
-            yield f"The cost against {arm.name}, which had not been trained when this was written."
+            yield f"The cost against {arm.mention}, which had not been trained when this was written."
     if info.is_trainable and not info.is_out_of_fold:
         yield "Only a fifth of the rows was measured. Measuring every row would about halve each group's interval."
     yield "Whether the model suits people unlike those measured, and whether their records are true."

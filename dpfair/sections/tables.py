@@ -76,7 +76,7 @@ def arm_table(comparison: Comparison) -> Table:
         elif is_trained:
             row.append(f"{arm.receipt.epsilon:.3g}" if arm.receipt else "–")
         rows.append(row + summary_cells(comparison.metrics[arm.name]))
-    first_columns = ["Arm", "ε spent"] if is_trained else ["Arm"]
+    first_columns = ["Model", "ε spent"] if is_trained else ["Model"]
     return Table.of([*first_columns, *headings(SUMMARY_METRICS, comparison.view.terms)], rows)
 
 

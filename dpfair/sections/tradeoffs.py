@@ -1,4 +1,4 @@
-"""The text, tables and charts of the Trade-offs page: metrics by ε, noise, clip norm and threshold; best choices."""
+"""The Trade-offs page's charts of metrics by ε, by noise and clip norm and by threshold, each under its finding."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 
 from dpfair.charts import tradeoffs as charts
-from dpfair.charts.palette import SERIES_MARKS
+from dpfair.charts.palette import RING, SERIES_MARKS
 from dpfair.charts.panels import Panel
 from dpfair.metrics import curves, wording
-from dpfair.metrics.definitions import DECISION_METRICS, METRICS, SUMMARY_METRICS, format_metric
-from dpfair.sections import captions, cautions, page_parts, phrases
-from dpfair.sections.blocks import Block, Chart, Download, Legend, LegendEntry, Notice, Statement
+from dpfair.metrics.definitions import DECISION_METRICS, METRICS, SUMMARY_METRICS
+from dpfair.sections import captions, cautions, page_parts, phrases, tradeoff_findings
+from dpfair.sections.blocks import Chart, Download, Legend, LegendEntry, Notice, Statement
 from dpfair.settings.presets import PRESETS
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import Setting
 from dpfair.study import tradeoffs
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
+
+YOUR_SETTING = "Your setting"
 
 
 class Curve(StrEnum):
@@ -30,26 +30,43 @@ class Curve(StrEnum):
     CALIBRATION = "calibration"
 
 
-def against_epsilon(comparison: Comparison, by_preset: Mapping[str, Sequence[Arm]], setting: Setting) -> Chart:
-    """Return each summary metric at the stops of the ε slider under each preset, and the arms without privacy."""
-    series = dict(by_preset)
-    for role in (Role.BASELINE, Role.BOOSTED_TREES):
-        series[role] = [comparison.arm_in_role(role)]
+def against_epsilon(
+    comparison: Comparison, series: Mapping[str, Sequence[Arm]], chosen: Arm, metrics: Sequence[str] = SUMMARY_METRICS
+) -> Chart:
+    """Return each metric against ε, with a ring around the ``chosen`` arm.
+
+    ``series`` holds a preset's arms at the stops of the ε slider under its name, and an arm with no privacy under its
+    role.
+    """
     trained = {name: arms for name, arms in series.items() if any(arm.scores for arm in arms)}
-    tables = [
-        tradeoffs.by_setting(comparison, arms, comparison.metrics_to_show(SUMMARY_METRICS)).assign(series=str(name))
-        for name, arms in trained.items()
-    ]
-    table = _with_settings(pd.concat(tables, ignore_index=True))
+    entries = [_series_entry(name, arms[0]) for name, arms in trained.items()]
+    small_print = captions.decisions(comparison.view)
+    if chosen.setting and chosen.receipt and chosen.scores:
+        preset = chosen.setting.preset
+        trained[preset] = _with_chosen(series[preset], chosen)
+        entries.append(LegendEntry(RING, YOUR_SETTING, ""))
+        small_print = f"Your setting is {phrases.describe_arm(chosen)}. Along its line, only ε changes. {small_print}"
+    shown = comparison.metrics_to_show(metrics)
+    tables = [tradeoffs.by_setting(comparison, arms, shown).assign(series=str(name)) for name, arms in trained.items()]
+    table = pd.concat(tables, ignore_index=True)
+    is_chosen = [bool(chosen.receipt) and arm.setting == chosen.setting for arm in table["arm"]]
+    table = page_parts.with_settings(table.assign(chosen=is_chosen))
+    hollow = " A hollow mark selects almost nobody or everybody." if table["collapsed"].any() else ""
     return Chart(
-        lambda font_size: charts.against_epsilon(table, comparison.view.terms),
-        columns=3,
-        caption="A line is the mean at each ε, with a band from the lowest run to the highest. A hollow mark selects "
-        f"almost nobody or everybody. For the {PRESETS[setting.preset]} network, all else is as in this setting "
-        f"({setting.describe()}). {captions.decisions(comparison.view)}.",
-        legend=Legend([_series_entry(name, arms[0]) for name, arms in trained.items()], "Dashed lines have no privacy"),
+        lambda font_size: charts.against_epsilon(table, comparison.view.terms, font_size),
+        columns=min(len(shown), 3),
+        caption=f"A line is the mean at each ε, with a band from the lowest run to the highest. A dashed line "
+        f"has no privacy.{hollow}",
+        legend=Legend(entries, small_print=small_print),
         download=_download(comparison, "epsilon", table),
     )
+
+
+def _with_chosen(stops: Sequence[Arm], chosen: Arm) -> list[Arm]:
+    """Add the chosen arm to the stops, unless it is one of them or has no privacy."""
+    if not chosen.receipt or any(arm.setting == chosen.setting for arm in stops):
+        return list(stops)
+    return [*stops, chosen]
 
 
 def _series_entry(series: str, arm: Arm) -> LegendEntry:
@@ -60,12 +77,15 @@ def _series_entry(series: str, arm: Arm) -> LegendEntry:
     return LegendEntry(SERIES_MARKS[series], f"{PRESETS[series]} network", rest)
 
 
-def groups_against_epsilon(comparison: Comparison, stops: Sequence[Arm], metric: str, preset: str) -> Chart:
-    table = tradeoffs.by_group(comparison, [*stops, comparison.baseline], metric)
-    table["series"] = np.where(np.isinf(table["epsilon"]), str(Role.BASELINE), preset)
+def groups_against_epsilon(comparison: Comparison, stops: Sequence[Arm], metric: str, chosen: Arm) -> Chart:
+    assert stops[0].setting
+    table = tradeoffs.by_group(comparison, [*_with_chosen(stops, chosen), comparison.baseline], metric)
+    table["series"] = np.where(np.isinf(table["epsilon"]), str(Role.BASELINE), stops[0].setting.preset)
+    table["chosen"] = table["epsilon"] == (chosen.receipt.epsilon if chosen.receipt else None)
     return Chart(
         lambda font_size: [charts.groups_against_epsilon(table, metric)],
-        caption="ε runs along the bottom. Test rows are in brackets; † marks too few to enter a gap.",
+        caption="ε runs along the bottom, the ring is your setting, and the dashed line has no privacy. Test rows are "
+        "in brackets; † marks too few to enter a gap.",
         download=_download(comparison, "epsilon-groups", table),
     )
 
@@ -73,30 +93,42 @@ def groups_against_epsilon(comparison: Comparison, stops: Sequence[Arm], metric:
 def about_stops(comparison: Comparison, stops: Sequence[Arm]) -> Notice:
     """Return the cautions about a chart's many settings, each under its own privacy in place of a name."""
     named = [replace(arm, name=arm.setting.privacy.describe()) for arm in stops if arm.setting and arm.setting.privacy]
-    return Notice(cautions.about_many(named, comparison))
+    return cautions.folded(cautions.about_many(named, comparison))
 
 
-def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, chosen: Privacy | None) -> Chart:
-    """Return a heat map with a cell for each of these arms, trained or not, and the ``chosen`` one outlined."""
+def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, chosen: Arm) -> tuple[Statement, Chart]:
+    """Return the finding and a heat map with a cell for each of these arms, trained or not."""
     settings = [arm.setting for arm in cells if arm.setting]
     positions = [(each.privacy.noise_multiplier, each.privacy.clip_norm) for each in settings if each.privacy]
-    trained = _with_settings(tradeoffs.by_setting(comparison, cells, [metric]))
+    trained = page_parts.with_settings(tradeoffs.by_setting(comparison, cells, [metric]))
     table = pd.DataFrame(positions, columns=["noise", "clip"]).merge(trained, how="left").fillna({"collapsed": False})
     table["absence"] = [_why_no_value(arm) for arm in cells]
-    outlined = (chosen.noise_multiplier, chosen.clip_norm) if chosen else None
+    marked = table.assign(mark=_marks(table, chosen))
     title = wording.label(metric, comparison.view.terms)
 
     caption = (
-        "Click a cell to make it Your setting on every page. ⚠ selects almost nobody or everybody. "
-        f"Network: {settings[0].model.describe()}. {captions.decisions(comparison.view)}."
+        "Click a cell, or choose its noise and clip norm in the sidebar, to make it your setting on every page. "
+        f"⚠ selects almost nobody or everybody. Network: {settings[0].model.describe()}. "
+        f"{captions.decisions(comparison.view)}."
     )
     if baseline := comparison.metrics.get(comparison.baseline.name):
-        caption = f"Baseline has {phrases.mean_of(baseline, metric)}. {caption}"
-    return Chart(
-        lambda font_size: [Panel.of(charts.heat_map(table, metric, title, outlined))],
+        caption = f"{comparison.baseline.subject} has {phrases.mean_of(baseline, metric)}. {caption}"
+    chart = Chart(
+        lambda font_size: [Panel.of(charts.heat_map(marked, metric, title))],
         caption=caption,
         download=_download(comparison, "noise-by-clip", table),
     )
+    return Statement([tradeoff_findings.of_noise_and_clip(table, metric, comparison.view.terms)]), chart
+
+
+def _marks(cells: pd.DataFrame, chosen: Arm) -> list[str]:
+    """Label the cell that holds the chosen arm or, if it lies between the cells, the nearest."""
+    marks, privacy = [""] * len(cells), chosen.setting.privacy if chosen.setting else None
+    noise = privacy and (privacy.noise_multiplier or (chosen.receipt and chosen.receipt.noise_multiplier))
+    if privacy and noise:
+        distances = np.abs(np.log(cells["noise"] / noise)) + np.abs(np.log(cells["clip"] / privacy.clip_norm))
+        marks[int(distances.argmin())] = "Nearest yours" if distances.min() else YOUR_SETTING
+    return marks
 
 
 def _why_no_value(arm: Arm) -> str:
@@ -105,41 +137,17 @@ def _why_no_value(arm: Arm) -> str:
     return "" if arm.scores else "diverged"
 
 
-def best_choice(comparison: Comparison, points: pd.DataFrame, best: pd.Series | None, gap: str) -> list[Block]:
-    """State the row of ``points`` that ``tradeoffs.strongest_privacy`` found, or that it found none."""
-    if points.empty:
-        return [Statement(["No stored setting can be judged, because this gap is undefined under this view."])]
-    if best is None:
-        return [Statement(["No stored private setting meets both bounds."])]
-    values = f"AUC {best['auc']:.3f}, gap {format_metric(best['gap'], gap)}"
-    headline = f"The strongest privacy within both bounds is ε = {best['epsilon']:.3g}: {values}."
-    alone = replace(comparison, arms=[replace(best["arm"], name="This choice")])
-    return [Statement([headline, phrases.describe_arm(best["arm"])]), Notice(cautions.about_models(alone))]
-
-
-def frontier(
-    comparison: Comparison, points: pd.DataFrame, gap: str, bounds: tuple[float, float], runs: int, max_delta: float
-) -> Chart:
-    """Return AUC against a gap for every stored setting. ``bounds`` are the least AUC and the largest gap wanted."""
-    table = _with_settings(points)
-    return Chart(
-        lambda font_size: [Panel.of(charts.pareto(table, gap, *bounds))],
-        caption=f"One mark for each stored setting with {runs} runs, the same inputs as Your setting, and δ at most "
-        f"{max_delta:g}. On the Pareto front, no other private setting is better in both. A choice made on test "
-        f"figures flatters itself: expect less on new people. {captions.decisions(comparison.view)}.",
-        download=_download(comparison, "pareto", table),
-    )
-
-
-def against_threshold(comparison: Comparison) -> Chart:
-    """Return the selection rate and the gaps that depend on the decisions, over the whole range of thresholds."""
+def against_threshold(comparison: Comparison, chosen: Arm) -> tuple[Statement, Chart]:
+    """Return the finding, and the selection rate and the gaps that depend on the decisions at every threshold."""
     table = tradeoffs.by_threshold(comparison, comparison.metrics_to_show(DECISION_METRICS))
-    return Chart(
+    chart = Chart(
         lambda font_size: charts.against_threshold(table, page_parts.palette(comparison), comparison.view),
         columns=4,
         legend=page_parts.legend(comparison),
         download=page_parts.arms_download(comparison, "threshold", lambda: table),
     )
+    arm = chosen if chosen.scores else comparison.arms_with_scores[0]
+    return Statement([tradeoff_findings.of_threshold(table, arm, comparison.view.terms)]), chart
 
 
 def curves_by_group(comparison: Comparison, curve: Curve) -> Chart | None:
@@ -160,11 +168,6 @@ def curves_by_group(comparison: Comparison, curve: Curve) -> Chart | None:
         legend=page_parts.legend(comparison),
         download=page_parts.arms_download(comparison, curve, lambda: table),
     )
-
-
-def _with_settings(table: pd.DataFrame) -> pd.DataFrame:
-    """Replace a table's column of arms with their settings in words."""
-    return table.assign(arm=[phrases.describe_arm(arm) for arm in table["arm"]]).rename(columns={"arm": "setting"})
 
 
 def _download(comparison: Comparison, name: str, table: pd.DataFrame) -> Download:

@@ -15,7 +15,7 @@ from dpfair.service import guarantee
 from dpfair.settings.constraint import Constraint
 from dpfair.settings.presets import IMPROVED, PRESETS, STUDY
 from dpfair.settings.privacy import DEFAULT_EPSILON, EPSILON_LIMITS
-from dpfair.settings.training import Setting
+from dpfair.settings.training import Setting, run_specs
 from dpfair.settings.view import View
 from dpfair.store import datasets, files
 from dpfair.store.records import Study as Study
@@ -96,6 +96,15 @@ def load_arm(
 
 def load_arms(workspace: Workspace, info: DatasetInfo, settings: Iterable[Setting], runs: int) -> list[Arm]:
     return [load_arm(workspace, info, setting, runs) for setting in settings]
+
+
+def is_trained(workspace: Workspace, info: DatasetInfo, setting: Setting, runs: int) -> bool:
+    return all(workspace.store.has(info, spec) for spec in run_specs([setting], runs, info.parts))
+
+
+def trained_here(workspace: Workspace, info: DatasetInfo) -> list[Setting]:
+    """Return each setting that has a run in the local cache."""
+    return workspace.local_store.settings(info)
 
 
 def load_epsilon_stops(workspace: Workspace, info: DatasetInfo, setting: Setting, runs: int) -> dict[str, list[Arm]]:

@@ -18,7 +18,7 @@ BASELINE = Option(
     str,
     "baseline",
     "Compare with",
-    "The arm that every other is held against: the network without privacy, your current model, or boosted trees.",
-    choices={"baseline": "Baseline", "incumbent": "Current model", "boosted_trees": "Boosted trees"},
+    "The model that every other is held against: the network without privacy, your current model, or boosted trees.",
+    choices={"baseline": "Model without privacy", "incumbent": "Current model", "boosted_trees": "Boosted trees"},
     noun="The baseline",
 )

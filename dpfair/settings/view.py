@@ -28,8 +28,9 @@ class View(HasOptions):
     )
     match_selection_rate: bool = option_field(
         False,
-        "Same selection rate as the baseline",
-        "Each arm selects as many people as the baseline does, so a gap cannot narrow just by selecting more.",
+        "Select equally many people",
+        "Each model selects as many people as the one it is compared with, so a gap cannot narrow just by "
+        "selecting more.",
         flag="--match-selection-rate",
         parameter="match",
     )
@@ -45,7 +46,7 @@ class View(HasOptions):
     approve: float | None = option_field(
         None,
         "Share to approve",
-        "Each arm gives the favourable decision to this share of people. It replaces the threshold.",
+        "Each model gives the favourable decision to this share of people. It replaces the threshold.",
         limits=(0.001, 0.999),
         noun="The share to approve, as in 0.8 for 80%,",
     )

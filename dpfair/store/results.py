@@ -90,6 +90,10 @@ class Store:
                 runs.append(self._read(folder / name, Run.unpack))
         return [run.spec for run in runs if run]
 
+    def settings(self, info: DatasetInfo) -> list[Setting]:
+        """Return each setting that has a stored run."""
+        return _settings(self, info, self.run_files(info))
+
     def fit(self, info: DatasetInfo, spec: RunSpec) -> dict[str, float] | None:
         """Return the metrics of one fit of a search, which are all NaN if it diverged."""
         return self._read(_run_path(info, spec), _unpack_json)
@@ -178,6 +182,12 @@ class Store:
             with suppress(OSError):  # where it cannot be moved, it is passed over
                 files.make_private_folder(root / "damaged" / path.parent)
                 (root / path).replace(root / "damaged" / path.with_suffix(".damaged")).touch()
+
+
+@lru_cache(maxsize=16)
+def _settings(store: Store, info: DatasetInfo, _files: frozenset[str]) -> list[Setting]:
+    """``_files`` only keys the cache."""
+    return list(dict.fromkeys(spec.setting for spec in store.specs(info)))
 
 
 @lru_cache(maxsize=2**14)

@@ -38,6 +38,18 @@ class Arm:
     """For a column in words such as Approved, 1 for each favourable decision. ``scores`` follow from it."""
     cut_off: float | None = None
     """For an exported model, the score above which it selects, whatever the view."""
+    name_is_description: bool = False
+    """The name is one such as "Private model", which takes an article in a sentence."""
+
+    @property
+    def mention(self) -> str:
+        """The arm as it stands inside a sentence."""
+        return f"the {self.name.lower()}" if self.name_is_description else self.name
+
+    @property
+    def subject(self) -> str:
+        """The arm as it stands at the start of a sentence."""
+        return f"The {self.name.lower()}" if self.name_is_description else self.name
 
     def favouring(self, favours_positive: bool) -> "Arm":
         """Return the arm in which an approval is a predicted yes or, if yes is bad for the person, a predicted no."""

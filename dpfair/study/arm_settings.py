@@ -51,6 +51,22 @@ ARM_NAMES = {
     Role.UNCONSTRAINED: "Without the constraint",
     Role.SELECTED: "Your setting",
 }
+"""The study's names, which the Study page, the command line and Python use."""
+PLAIN_NAMES = {
+    Role.BASELINE: "Model without privacy",
+    Role.BASELINE_DP: "Untuned private model",
+    Role.TUNED_DP: "Default private model",
+    Role.BOOSTED_TREES: "Boosted trees",
+    Role.INCUMBENT: "Current model",
+    Role.UNCONSTRAINED: "Unconstrained model",
+}
+"""The names for a reader who does not know the study, on the other pages and in the report."""
+
+
+def plain_name_of_selected(setting: Setting) -> str:
+    if setting.constraint:
+        return "Constrained model"
+    return "Private model" if setting.privacy else "Chosen model"
 
 
 def runs_of(role: Role, preset: str, is_out_of_fold: bool = False) -> int:

@@ -98,6 +98,10 @@ class Comparison:
     def arm(self, name: str) -> Arm:
         return next(arm for arm in self.arms if arm.name == name)
 
+    def mention(self, name: str) -> str:
+        """Return the arm with this name as it stands inside a sentence."""
+        return self.arm(name).mention
+
     def arm_in_role(self, role: Role) -> Arm:
         return next(arm for arm in self.arms if arm.role is role)
 

@@ -79,6 +79,14 @@ class Findings:
         return self.comparison.baseline.name
 
     @property
+    def arm(self) -> Arm:
+        return self.comparison.arm(self.name)
+
+    @property
+    def baseline(self) -> Arm:
+        return self.comparison.baseline
+
+    @property
     def before(self) -> GroupMetrics:
         return self.comparison.metrics[self.baseline_name]
 
@@ -110,6 +118,10 @@ class Findings:
     def auc(self) -> Change:
         return uncertainty.change(self.before, self.after, "auc")
 
+    @cached_property
+    def accuracy(self) -> Change:
+        return uncertainty.change(self.before, self.after, "accuracy")
+
     @property
     def may_name_groups(self) -> bool:
         return self.has_enough_runs and not self.threshold_is_unsuited
@@ -125,6 +137,28 @@ class Findings:
         rates = dict.fromkeys((*uncertainty.WHO_PAYS_METRICS, "selection_rate", self.rate))
         changes = uncertainty.group_changes(self.before, self.after, list(rates))
         return changes if self.may_name_groups else changes.assign(direction=0)
+
+    def changes_in(self, metric: str) -> pd.DataFrame:
+        """Return the rows of ``group_changes`` for one rate, or the same for any other metric."""
+        changes = self.group_changes[self.group_changes["metric"] == metric]
+        if not changes.empty:
+            return changes
+        changes = uncertainty.group_changes(self.before, self.after, [metric])
+        is_judged = self.may_name_groups and self.has_comparable_auc
+        return changes if is_judged else changes.assign(direction=0)
+
+    @cached_property
+    def largest_loss(self) -> GroupChange | None:
+        """The clear loss of the group that loses most, in favourable decisions or in accuracy.
+
+        If that group is clearly more often refused when it should not be, that is the loss that is given.
+        """
+        changes, terms = self.group_changes, self.comparison.view.terms
+        wrongly_refused = "fnr" if terms.favours_positive else "fpr"
+        is_refusal = (changes["metric"] == wrongly_refused) & (changes["direction"] > 0)
+        is_loss = is_refusal | (changes["metric"].isin([self.rate, "accuracy"]) & (changes["direction"] < 0))
+        largest = _largest(changes, is_loss)
+        return largest and (_largest(changes, is_refusal & (changes["group"] == largest.group)) or largest)
 
     @cached_property
     def who_pays(self) -> WhoPays | None:
@@ -157,7 +191,7 @@ class Findings:
         """None if holding both arms to the same selection rate changes no verdict, or if that cannot be done."""
         if self.comparison.view.approve:
             return None
-        baseline, arm = self.comparison.baseline, self.comparison.arm(self.name)
+        baseline, arm = self.baseline, self.arm
         by_threshold = self._pair(baseline, arm, match_selection_rate=False).metrics
         at_threshold = judge(by_threshold[baseline.name], by_threshold[arm.name])
         rates = {name: metrics.mean("selection_rate") for name, metrics in by_threshold.items()}
@@ -196,7 +230,7 @@ def _largest(changes: pd.DataFrame, among: pd.Series) -> GroupChange | None:
     if not among.any():
         return None
     row = changes[among].sort_values("change", key=abs).iloc[-1]
-    larger = _larger_unclear_changes(changes, row) if row["metric"] not in ("fpr", "fnr") else None
+    larger = _larger_unclear_changes(changes, row)
     return GroupChange(row["before"], row["after"], row["low"], row["high"], row["group"], row["metric"], larger)
 
 
@@ -207,6 +241,7 @@ def _larger_unclear_changes(changes: pd.DataFrame, named: pd.Series) -> LargerUn
     """
     comparable = changes[changes["counted"] & (changes["metric"] == named["metric"])]
     larger = comparable[comparable["change"] * named["direction"] > abs(named["change"])]
+    larger = larger[larger["direction"] == 0]
     if larger.empty:
         return None
     furthest = larger.iloc[int(larger["change"].abs().argmax())]

@@ -12,10 +12,12 @@ from dpfair.store.results import Store
 from dpfair.study.arm import Arm, load_arm
 from dpfair.study.arm_settings import (
     EPSILON_STOPS,
+    PLAIN_NAMES,
     SAME_BUDGET,
     Role,
     at_epsilon,
     baseline_setting,
+    plain_name_of_selected,
     private_setting,
     runs_of,
     study_settings,
@@ -47,6 +49,19 @@ class MainComparison:
     def beside(self, incumbent: Arm | None, baseline: str) -> "MainComparison":
         """Return the comparison with the current model, if there is one, and with the arm in this role first."""
         return replace(self, all_arms=with_baseline(self.all_arms, incumbent, baseline))
+
+    def in_plain_words(self) -> "MainComparison":
+        """Return the comparison under ``PLAIN_NAMES``. The selected arm is one arm to the reader, whatever its role."""
+
+        def renamed(arm: Arm) -> Arm:
+            if arm.setting and arm.name == self.selected_arm.name and arm.role is not Role.BASELINE:
+                name = plain_name_of_selected(arm.setting)
+                return replace(arm, name=name, role=Role.SELECTED, name_is_description=True)
+            return replace(arm, name=PLAIN_NAMES[arm.role], name_is_description=True) if arm.role else arm
+
+        arms = [renamed(arm) for arm in self.all_arms.arms]
+        of_study = [replace(renamed(arm), role=arm.role) for arm in self.all_arms.study_arms]
+        return MainComparison(replace(self.all_arms, arms=arms, study_arms=of_study), renamed(self.selected_arm))
 
     def showing(self, extra_arms: Collection[str] = ()) -> Comparison:
         """Return the comparison of the baseline, the selected arm and the extra arms with these keys."""

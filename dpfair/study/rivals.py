@@ -16,6 +16,7 @@ NOTABLE_AUC = 0.01
 class Defeat:
     """A private arm that spends no more than Tuned DP, and its lead in AUC."""
 
+    tuned: Arm
     rival: Arm
     auc: Change
 
@@ -33,7 +34,7 @@ def defeat_of_tuned_dp(comparison: Comparison) -> Defeat | None:
             if after.mean("auc") > before.mean("auc"):
                 lead = uncertainty.change(before, after, "auc")
                 if lead.direction > 0 or lead.change >= NOTABLE_AUC:
-                    defeats.append(Defeat(rival, lead))
+                    defeats.append(Defeat(tuned, rival, lead))
     return max(defeats, key=lambda defeat: defeat.auc.change, default=None)
 
 

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -41,8 +41,7 @@ def _complete_arms(
     store: Store, info: DatasetInfo, runs: int, of_study: tuple[Arm, ...], _files: frozenset[str]
 ) -> list[Arm]:
     """Load each stored setting that lacks no run. ``_files`` only keys the cache."""
-    settings = dict.fromkeys(spec.setting for spec in store.specs(info))
-    arms = (arm_as_shown(store, info, setting, runs, of_study) for setting in settings)
+    arms = (arm_as_shown(store, info, setting, runs, of_study) for setting in store.settings(info))
     return [arm for arm in arms if not arm.missing]
 
 
@@ -108,10 +107,27 @@ def frontier(comparison: Comparison, arms: Iterable[Arm], gap: str) -> pd.DataFr
     return points.assign(front=np.array(on_front, dtype=bool))
 
 
-def strongest_privacy(points: pd.DataFrame, min_auc: float, max_gap: float) -> pd.Series | None:
-    """Return the row of ``frontier`` with the lowest ε that meets both bounds, or None if none does."""
-    within = points[_is_candidate(points) & (points["auc"] >= min_auc) & (points["gap"] <= max_gap)]
-    return None if within.empty else within.sort_values(["epsilon", "auc"], ascending=[True, False]).iloc[0]
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """The stored settings that a user may choose among, and their two bounds."""
+
+    comparison: Comparison
+    points: pd.DataFrame
+    """From ``frontier``."""
+    gap: str
+    min_auc: float
+    max_gap: float
+
+    @property
+    def are_within(self) -> pd.Series:
+        """A mask of the points that may be recommended and meet both bounds."""
+        return _is_candidate(self.points) & (self.points["auc"] >= self.min_auc) & (self.points["gap"] <= self.max_gap)
+
+    @cached_property
+    def best(self) -> pd.Series | None:
+        """The point with the lowest ε that meets both bounds, or None if none does."""
+        within = self.points[self.are_within]
+        return None if within.empty else within.sort_values(["epsilon", "auc"], ascending=[True, False]).iloc[0]
 
 
 def _is_candidate(points: pd.DataFrame) -> pd.Series:

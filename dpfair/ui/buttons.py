@@ -15,16 +15,20 @@ from dpfair.sections.blocks import Notice
 from dpfair.sections.phrases import duration
 from dpfair.service import Workspace, datasets, jobs, results
 from dpfair.service.datasets import ListedDataset
-from dpfair.settings.training import RunSpec
+from dpfair.settings.training import RunSpec, Setting
 from dpfair.ui import render, selection, url_state
-from dpfair.ui.context import Viewer
+from dpfair.ui.context import PageContext, Viewer
 from dpfair.ui.refusals import attempt
 
+_TRAIN = "Train"
 
-def offer_training(viewer: Viewer, info: DatasetInfo, missing: Sequence[RunSpec], explanation: str) -> None:
-    """Offer to train the missing runs. With none missing, draw nothing."""
+
+def offer_training(
+    viewer: Viewer, info: DatasetInfo, missing: Sequence[RunSpec], explanation: str, label: str = _TRAIN
+) -> None:
+    """Offer to train the missing runs. With none missing, draw nothing. Two offers on one page need two labels."""
     if missing:
-        offer_job(viewer, info, "Train", TrainJob(info.about.name, tuple(missing)), explanation)
+        offer_job(viewer, info, label, TrainJob(info.about.name, tuple(missing)), explanation)
 
 
 def offer_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanation: str) -> None:
@@ -32,7 +36,9 @@ def offer_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanati
 
     If the data on this computer is another version than ``info``, the button offers that version's study instead.
     """
-    workspace, name, key = viewer.workspace, info.about.name, f"start-{job.kind}"
+    workspace, name = viewer.workspace, info.about.name
+    is_second_offer = isinstance(job, TrainJob) and label != _TRAIN
+    key = f"start-{job.kind}-more" if is_second_offer else f"start-{job.kind}"
     with st.container(border=True):
         st.markdown(for_markdown(explanation))
         if not viewer.may_train:
@@ -52,7 +58,7 @@ def offer_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanati
         st.button(
             f"{label} (about {duration(plan.seconds)})",
             key=key,
-            type="primary",
+            type="secondary" if is_second_offer else "primary",
             on_click=attempt,
             args=(jobs.start_job, workspace, job),
             disabled=bool(reason),
@@ -64,8 +70,18 @@ def offer_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanati
 def reason_to_refuse(workspace: Workspace, plan: Plan) -> str:
     """Say why a job with this plan cannot start now, or return an empty text if it can."""
     if running := jobs.running_job(workspace):
-        return f"A job is running: {running.label}. Its progress is at the top of the sidebar."
+        return f"A job is running: {running.label}. Its progress is at the foot of the window."
     return plan.obstacle
+
+
+def offer_as_setting(page: PageContext, setting: Setting) -> None:
+    st.button(
+        "Make it your setting",
+        on_click=selection.select_setting,
+        args=(page.workspace, page.info, setting),
+        disabled=setting == page.selection.setting,
+        help="The other pages then show it, and the Privacy page exports it.",
+    )
 
 
 def offer_deeper_study(workspace: Workspace, info: DatasetInfo, preset: str, place: str) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.service import Workspace, results
-from dpfair.settings.measuring import TEST_ROWS
+from dpfair.settings.measuring import EVERY_ROW, TEST_ROWS
 from dpfair.settings.view import EXTRA_ARMS
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
@@ -68,10 +68,15 @@ class PageContext:
         selection = replace(self.selection, info=self.info.measured_on(TEST_ROWS), baseline=Role.BASELINE)
         return self if selection == self.selection else load_context(self.viewer, selection)
 
+    @cached_property
+    def on_every_row(self) -> "PageContext":
+        selection = replace(self.selection, info=self.info.measured_on(EVERY_ROW))
+        return self if selection == self.selection else load_context(self.viewer, selection)
+
 
 def load_context(viewer: Viewer, selection: Selection) -> PageContext:
     main = results.load_comparison(
         viewer.workspace, selection.info, selection.setting, selection.runs, selection.view, selection.baseline
-    )
+    ).in_plain_words()
     wanted = url_state.read(EXTRA_ARMS.parameter, main.usual_extra_arms, lambda text: text.split(","))
     return PageContext(viewer, selection, main, [key for key in main.extra_arms if key in wanted])

@@ -5,7 +5,7 @@ import streamlit as st
 from dpfair.jobs.kinds.train import TrainJob
 from dpfair.report.escaping import for_markdown
 from dpfair.sections.phrases import duration
-from dpfair.service import datasets, jobs, results
+from dpfair.service import datasets, jobs
 from dpfair.settings.measuring import EVALUATE_ON, EVERY_ROW
 from dpfair.ui import buttons, url_state
 from dpfair.ui.context import PageContext
@@ -16,15 +16,12 @@ _LABEL = "Measure on every row"
 
 def offer(page: PageContext) -> None:
     """Draw one button that switches to every row, and first starts any training that this needs."""
-    chosen, workspace, name = page.selection, page.workspace, page.info.about.name
-    info = page.info.measured_on(EVERY_ROW)
-    main = results.load_comparison(workspace, info, chosen.setting, chosen.runs, chosen.view, chosen.baseline)
-    missing = main.showing(page.extra_arms).missing
+    workspace, info, missing = page.workspace, page.on_every_row.info, page.on_every_row.shown.missing
     job, label, reason = None, _LABEL, ""
     if missing:
         if not page.viewer.may_train or not datasets.has_these_rows(workspace, info):
             return
-        job = TrainJob(name, missing)
+        job = TrainJob(info.about.name, missing)
         plan = jobs.plan_job(workspace, job)
         label, reason = f"{_LABEL} (about {duration(plan.seconds)})", buttons.reason_to_refuse(workspace, plan)
 

@@ -1,5 +1,6 @@
 """The frame around every page: navigation, the sidebar, the address, and errors shown as messages."""
 
+import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from enum import Enum
 from pathlib import Path
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from dpfair.errors import DpfairError, message_for
 from dpfair.report.escaping import for_markdown
@@ -20,6 +22,7 @@ from dpfair.ui import (
     selection,
     sidebar,
     startup,
+    talk,
     url_state,
     widgets,
 )
@@ -42,7 +45,8 @@ class Page(Enum):
 
 _HIDDEN_WHILE_PRESENTING = (Page.STUDY, Page.DATA)
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
-_LARGE_TYPE = "html { font-size: 19px !important; }"
+_LARGE_TYPE = "html { font-size: clamp(15px, min(1.33vw, 2.36vh), 24px) !important; }"  # 17 pixels at 1280 × 720
+_SCRIPT = Path(__file__).with_name("keep_theme.js").read_text(encoding="utf-8")
 _ICON = Path(__file__).with_name("icon.png")
 _DATASET_IS_GONE = "dataset is gone"
 
@@ -54,7 +58,8 @@ def page(this: Page) -> Iterator[PageContext]:
     """Draw the frame, give the page's body its context, and then bring the address up to date."""
     url_state.read_address(this.name)
     viewer = Viewer(_workspace(), presenting=url_state.read_one_of("present", False, (False, True)))
-    # A hidden page shows the Overview in its place. To switch pages would trap Back, which would switch again.
+    # The talk, or for a hidden page the Overview, is shown in the page's place. To switch pages would trap Back.
+    step = talk.read_step(viewer)
     is_hidden = viewer.presenting and this in _HIDDEN_WHILE_PRESENTING
     title = f"{Page.OVERVIEW.label if is_hidden else this.label} · dpfair"
     st.set_page_config(page_title=title, page_icon=_ICON, layout="wide")
@@ -62,21 +67,29 @@ def page(this: Page) -> Iterator[PageContext]:
     downloads.start_of_page()
     refusals.show_refusal()
     _leave_deleted_dataset(viewer.workspace)
-    _draw_navigation(viewer.presenting)
-    notices = st.container()
+    talk_buttons = _draw_navigation(viewer.presenting)
+    notices = st.container(key="notices")
+    with notices:
+        _keep_theme_across_pages()
+        with errors_as_messages():
+            job_progress.draw(viewer)
 
     context = spent_placeholder = None
     with errors_as_messages():
         with st.sidebar:
-            job_progress.draw(viewer)
             dataset = sidebar.pick_dataset(viewer.workspace)
         context = load_context(viewer, selection.read_selection(viewer.workspace, dataset))
         with st.sidebar:
-            spent_placeholder = sidebar.draw_controls(viewer, context.selection)
+            spent_placeholder = sidebar.draw_controls(context)
+        if viewer.presenting:
+            with talk_buttons:
+                talk.draw_buttons(context, step)
 
     with errors_as_messages():
         if context is None:
             _offer_to_mend_dataset(viewer.workspace)
+        elif step:
+            talk.draw(context, step)
         elif is_hidden:
             overview.draw(context)
         else:
@@ -87,8 +100,9 @@ def page(this: Page) -> Iterator[PageContext]:
     downloads.end_of_page()
     url_state.write_address()
     if context and spent_placeholder:
-        sidebar.fill_in_spent(spent_placeholder, viewer.workspace, context.info, context.selected_arm)
-    if context is None or is_hidden:
+        with notices, errors_as_messages():
+            sidebar.fill_in_spent(spent_placeholder, viewer.workspace, context.info, context.selected_arm)
+    if context is None or step or is_hidden:
         st.stop()  # the page's own body is not run
 
 
@@ -115,13 +129,21 @@ def _workspace() -> Workspace:
     return Workspace.from_environment()
 
 
-def _draw_navigation(presenting: bool) -> None:
+def _draw_navigation(presenting: bool) -> DeltaGenerator:
+    """Draw the links to the pages and the Present switch, and return the place between them for the talk's buttons."""
+    choices = {parameter: value for parameter, value in url_state.choices().items() if parameter != talk.STEP}
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="navigation"):
         for each in Page:
             if not (presenting and each in _HIDDEN_WHILE_PRESENTING):
-                st.page_link(each.script, label=each.label, query_params=url_state.choices())
-        st.space("stretch")
-        widgets.switch("present", "Present", help="Large type, no expert controls, and no training.")
+                st.page_link(each.script, label=each.label, query_params=choices)
+        between = st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center", gap="xsmall")
+        widgets.switch("present", "Present", help="A talk in large type, with no expert controls and no training.")
+    return between
+
+
+def _keep_theme_across_pages() -> None:
+    addresses = ["" if each is Page.OVERVIEW else Path(each.script).stem for each in Page]
+    st.html(f"<script>{_SCRIPT.replace('PAGES', json.dumps(addresses))}</script>", unsafe_allow_javascript=True)
 
 
 def _offer_to_mend_dataset(workspace: Workspace) -> None:
@@ -153,7 +175,5 @@ def _take_notices(workspace: Workspace) -> Iterator[str]:
     if damage.entries:
         notice = f"{damage.entries} damaged cache file(s) were set aside. What they held is trained again when you ask."
         if damage.includes_study:
-            notice += (
-                " A study was among them, so Baseline and Your setting may be other networks until you run it again."
-            )
+            notice += " A study was among them, so the models on show may be other networks until you run it again."
         yield notice

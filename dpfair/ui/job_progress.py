@@ -1,4 +1,4 @@
-"""The sidebar's view of the running job, and of those that failed or were cancelled."""
+"""The running job's progress, which floats over every page, and the jobs that failed or were cancelled."""
 
 import streamlit as st
 
@@ -33,10 +33,9 @@ def draw(viewer: Viewer) -> None:
 
     poll()
     _announce_end(job)
-    with st.container():  # always there, so that the controls below keep their places
-        if viewer.may_train:
-            for unfinished in jobs.unfinished_jobs(workspace):
-                _draw_unfinished(workspace, unfinished, is_running)
+    if viewer.may_train:
+        for unfinished in jobs.unfinished_jobs(workspace):
+            _draw_unfinished(workspace, unfinished, is_running)
 
 
 def _stage(job: JobState | None) -> tuple[str, str] | None:
@@ -44,7 +43,7 @@ def _stage(job: JobState | None) -> tuple[str, str] | None:
 
 
 def _announce_end(job: JobState | None) -> None:
-    """Say over the page that a job has just ended, since the top of the sidebar may be out of view."""
+    """Say over the page that a job has just ended, since the top of the page may be out of view."""
     is_news = _LAST_SEEN in st.session_state and st.session_state[_LAST_SEEN] != _stage(job)
     st.session_state[_LAST_SEEN] = _stage(job)
     if job and is_news and job.status == "done":
@@ -58,21 +57,20 @@ def _ending(job: JobState) -> str:
 
 
 def _draw_running(viewer: Viewer, job: JobState) -> None:
-    with st.container(border=True):
+    with st.container(border=True, horizontal=True, vertical_alignment="center", key="progress"):
         fits = f": {job.fits:,} of {job.total_fits:,} fits" if job.total_fits > 1 else ""
-        st.progress(job.share, for_markdown(f"{job.label}{fits}"))
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.caption("Starting…" if job.seconds_left is None else f"About {duration(job.seconds_left)} left")
-            if viewer.may_train:
-                st.button("Cancel", on_click=attempt, args=(jobs.cancel_job, viewer.workspace, job.id))
+        left = "starting…" if job.seconds_left is None else f"about {duration(job.seconds_left)} left"
+        st.progress(job.share, for_markdown(f"{job.label}{fits}; {left}"))
+        if viewer.may_train:
+            st.button("Cancel", on_click=attempt, args=(jobs.cancel_job, viewer.workspace, job.id))
 
 
 def _draw_unfinished(workspace: Workspace, unfinished: UnfinishedJob, is_busy: bool) -> None:
     """Say that a job failed or was cancelled, and offer to resume it."""
     state = unfinished.state
     show = st.error if state.status == "failed" else st.info
-    show(_ending(state))
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        show(_ending(state))
         if unfinished.to_resume:
             resume = jobs.start_job, workspace, unfinished.to_resume
             st.button("Resume", key=f"resume-{state.id}", on_click=attempt, args=resume, disabled=is_busy)

@@ -3,21 +3,23 @@
 from functools import partial
 
 from dpfair.report import html
-from dpfair.sections import overview
+from dpfair.sections import first_screen, gaps, overview
+from dpfair.sections.subject import Medium, Subject
 from dpfair.service import guarantee
-from dpfair.ui import buttons, components, downloads, every_row, render
+from dpfair.ui import buttons, components, downloads, every_row, render, welcome
 from dpfair.ui.context import PageContext
 
 
 def draw(page: PageContext) -> None:
-    medium = overview.Medium.PRESENTATION if page.viewer.presenting else overview.Medium.PAGE
-    subject = overview.Subject(page.shown, (page.selected_arm.name,), medium, attack=page.attack)
+    medium = Medium.PRESENTATION if page.viewer.presenting else Medium.PAGE
+    subject = Subject(page.shown, (page.selected_arm.name,), medium, attack=page.attack)
 
-    render.draw(page.viewer, *overview.title(subject))
+    welcome.draw(page)
+    components.draw_title(page.viewer, *overview.title(subject))
     components.offer_missing_arms(page.viewer, page.shown)
     controls = {
-        overview.GROUPS_HEADING: partial(components.extra_arm_picker, page),
-        overview.UNSETTLED: partial(every_row.offer, page),
+        first_screen.EXTRA_ARMS: partial(components.extra_arm_picker, page),
+        gaps.EVERY_ROW_OFFER: partial(every_row.offer, page),
     }
     render.draw(page.viewer, *overview.body(subject), controls=controls)
     if page.shown.metrics:

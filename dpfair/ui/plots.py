@@ -6,41 +6,44 @@ from typing import Any
 
 import streamlit as st
 
+from dpfair.charts.group_rows import NARROW_WINDOW
 from dpfair.charts.panels import Panel, join_panels, render_image
 from dpfair.report.escaping import as_csv
-from dpfair.sections.blocks import Download
+from dpfair.sections.blocks import Chart, Download
 from dpfair.ui import downloads
 
 _SAVED_WIDTH = 720
+_NARROWEST_PANEL = 200
+_PADDING = {"left": 2, "right": 6, "top": 2, "bottom": 4}
 
 
 def font_size(presenting: bool) -> int:
-    return 15 if presenting else 12
+    return 14 if presenting else 12
 
 
-def draw_panels(panels: Sequence[Panel], columns: int, size: int, with_legend: bool, **options: Any) -> None:
-    """Draw panels so many to a row, with text of this size. ``options`` go to ``st.vega_lite_chart``."""
-    if columns == 1:
+def draw_panels(chart: Chart, panels: Sequence[Panel], size: int, **options: Any) -> None:
+    """Draw a chart's panels, with text of this size. ``options`` go to ``st.vega_lite_chart``."""
+    if chart.columns == 1:
         for panel in panels:
-            draw_panel(panel, size, with_legend, **options)
+            draw_panel(panel, size, with_legend=not chart.legend, **options)
     elif panels and panels[0].label_width:
-        _draw_beside_shared_labels(panels, size)
+        _draw_beside_shared_labels(panels, size, chart.key)
     else:
-        for start in range(0, len(panels), columns):
-            for column, panel in zip(st.columns(columns, gap="medium"), panels[start:], strict=False):
-                with column:
-                    draw_panel(panel, size, with_legend=False)
+        with st.grid(chart.columns, min_column_width=_NARROWEST_PANEL, gap="medium"):
+            for panel in panels:
+                draw_panel(panel, size, with_legend=False)
 
 
-def _draw_beside_shared_labels(panels: Sequence[Panel], size: int) -> None:
-    """Draw panels in one row, equally wide beside the groups' names, which the first one carries for all."""
+def _draw_beside_shared_labels(panels: Sequence[Panel], size: int, key: str) -> None:
+    """Draw panels in one row, equally wide beside the groups' names, or in a narrow window one below the other."""
+    column = f".st-key-{key} [data-testid='stColumn']"
     st.html(
-        "<style>.st-key-strip [data-testid='stColumn'] { flex: 1 1 0; min-width: 0; }"
-        f".st-key-strip [data-testid='stColumn']:first-child {{ flex-basis: {panels[0].label_width}px; }}</style>"
+        f"<style>{column} {{ flex: 1 1 100%; min-width: 0; }} @media (min-width: {NARROW_WINDOW}px) {{"
+        f"{column} {{ flex-basis: 0; }} {column}:first-child {{ flex-basis: {panels[0].label_width}px; }} }}</style>"
     )
-    with st.container(key="strip"):
-        for column, panel in zip(st.columns(len(panels)), panels, strict=True):
-            with column:
+    with st.container(key=key):
+        for place, panel in zip(st.columns(len(panels), gap="xsmall"), panels, strict=True):
+            with place:
                 draw_panel(panel, size, with_legend=False)
 
 
@@ -49,12 +52,18 @@ def draw_panel(panel: Panel, size: int, with_legend: bool, **options: Any) -> No
         "axis": {"labelFontSize": size, "titleFontSize": size, "labelColor": "currentColor", "labelOpacity": 0.85},
         "axisX": {"labelPadding": 5, "titlePadding": 8},
         "axisY": {"labelFlush": False, "labelLimit": 0, "maxExtent": 1000},
+        "text": {"fontSize": size},
         "legend": {"disable": not with_legend, "labelFontSize": size, "labelLimit": 0},
         "header": {"labelColor": "currentColor", "labelLimit": 230},
+        "title": {"subtitleColor": "currentColor", "subtitleFontWeight": 400},
     }
     spec = panel.design.spec
     spec = {**spec, "config": config, "datasets": {**spec.get("datasets", {}), **panel.tables}}
-    st.vega_lite_chart(spec=spec, width="content" if panel.is_faceted else "stretch", **options)
+    if panel.is_faceted:  # its size is fixed, so the style sheet scales it to the page
+        with st.container(key=f"facets-{next(iter(panel.tables))}"):
+            st.vega_lite_chart(spec=spec, width="content", **options)
+    else:
+        st.vega_lite_chart(spec={"padding": _PADDING, **spec}, width="stretch", **options)
 
 
 def download_buttons(download: Download, panels: Sequence[Panel] = (), columns: int = 1) -> None:
@@ -66,6 +75,6 @@ def download_buttons(download: Download, panels: Sequence[Panel] = (), columns: 
     makers: dict[str, Callable[[], bytes]] = {"csv": lambda: as_csv(download.table())}
     if panels:
         makers |= {kind: partial(image, kind) for kind in ("svg", "png")}
-    with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
+    with st.container(horizontal=True, horizontal_alignment="right", gap="small", width="content"):
         for kind, make in makers.items():
             downloads.button(kind.upper(), make, f"{download.name}.{kind}", type="tertiary")

@@ -1,5 +1,9 @@
 """The controls and layout of the Trade-offs page's Remedies tab: one picture, and each remedy in detail."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
 import streamlit as st
 
 from dpfair.clipping import RULES
@@ -10,7 +14,7 @@ from dpfair.metrics.group_thresholds import CONSTRAINTS
 from dpfair.report.escaping import for_markdown
 from dpfair.sections import cautions, constraint, remedy_picture
 from dpfair.sections import remedies as sections
-from dpfair.sections.blocks import Heading, Notice
+from dpfair.sections.blocks import Heading
 from dpfair.service import results, settings
 from dpfair.settings.constraint import NOTIONS, TOLERANCE_STOPS, Constraint
 from dpfair.settings.measuring import TEST_ROWS
@@ -19,8 +23,9 @@ from dpfair.settings.view import View
 from dpfair.study.arm import Arm
 from dpfair.study.clipping_rules import rule_of
 from dpfair.study.comparison import Comparison
+from dpfair.study.remedies import Picture
 from dpfair.study.verdicts import MIN_RUNS, enough_runs
-from dpfair.ui import buttons, render, selection, url_state, widgets
+from dpfair.ui import buttons, render, url_state, widgets
 from dpfair.ui.context import PageContext, Viewer
 
 
@@ -38,44 +43,54 @@ def draw(page: PageContext) -> None:
 
 
 def _draw_constraint(page: PageContext, setting: Setting) -> None:
-    wanted = settings.resolve_constraint(page.info, _ask_constraint(page.info, setting), page.selection.view)
-    picture = results.load_remedies(page.workspace, page.all_arms, setting, wanted, page.selection.runs)
+    finding = st.container()
+    picture = load_picture(page, setting, _ask_constraint(page, setting))
     arms = picture.baseline, picture.no_remedy, picture.start, *picture.constrained
     missing = [spec for arm in arms for spec in arm.missing]
     explanation = "Some of the models that the remedies are held against are not trained yet."
     if any(arm.missing for arm in picture.constrained):
-        explanation = (
-            f"The Improved network is not yet trained towards {NOTIONS[wanted.notion].lower()} at this setting."
-        )
+        aim = NOTIONS[picture.wanted.notion].lower()
+        explanation = f"The Improved network is not yet trained towards {aim} at this setting."
     buttons.offer_training(page.viewer, page.info, list(dict.fromkeys(missing)), explanation)
-    with st.spinner("Measuring the remedies…"):
-        blocks = remedy_picture.blocks(picture)
-    render.draw(page.viewer, *blocks)
+    if not remedy_picture.is_drawable(picture):
+        return
+    with finding, st.spinner("Measuring the remedies…"):
+        render.draw(page.viewer, *remedy_picture.finding(picture))
+    render.draw(page.viewer, remedy_picture.chart(picture))
     if picture.price and picture.chosen.setting:
-        heading = Heading(f"The constraint's price, at a tolerance of {100 * wanted.tolerance:g} points")
+        heading = Heading(f"The constraint's price, at a tolerance of {100 * picture.wanted.tolerance:g} points")
         render.draw(page.viewer, heading, *constraint.price_blocks(picture.price))
-        st.button(
-            "Make it Your setting",
-            on_click=selection.select_setting,
-            args=(page.workspace, page.info, picture.chosen.setting),
-            disabled=picture.chosen.setting == page.selection.setting,
-            help="The other pages then show it, and the Privacy page exports it.",
-        )
+        if not page.viewer.presenting:  # where the sliders would have nothing to move to
+            buttons.offer_as_setting(page, picture.chosen.setting)
 
 
-def _ask_constraint(info: DatasetInfo, setting: Setting) -> Constraint:
+def load_picture(page: PageContext, setting: Setting, wanted: Constraint) -> Picture:
+    wanted = settings.resolve_constraint(page.info, wanted, page.selection.view)
+    return results.load_remedies(page.workspace, page.all_arms, setting, wanted, page.selection.runs)
+
+
+def _ask_constraint(page: PageContext, setting: Setting) -> Constraint:
     """The tab starts from the setting's own constraint, and can look at others without changing the setting."""
-    own = setting.constraint or Constraint()
-    tolerances = {each: f"{100 * each:g}" for each in sorted({*TOLERANCE_STOPS, own.tolerance})}
-    columns = {"": "all groups", **{column: for_markdown(column) for column in info.sensitive}}
+    wanted = setting.constraint or Constraint()
+    tolerances = {each: f"{100 * each:g}" for each in sorted({*TOLERANCE_STOPS, wanted.tolerance})}
+    columns = {"": "all of them", **{column: for_markdown(column) for column in page.info.sensitive}}
+
+    def ask(parameter: str, label: str, labels: Mapping[Any, str], apply: Callable[[Any], Constraint]) -> Constraint:
+        """Nothing trains in Present mode, so there a control has only the positions that are stored."""
+        constraints = {each: apply(each) for each in labels}
+        usual = next(each for each in labels if constraints[each] == wanted)
+        if page.viewer.presenting:
+            stored = [each for each in labels if load_picture(page, setting, constraints[each]).chosen.scores]
+            labels = {each: labels[each] for each in labels if each in (usual, *stored)}
+        return constraints[widgets.pick(st.segmented_control, parameter, label, labels, usual, required=True)]
+
     with st.container(horizontal=True, gap="medium"):
-        notion = widgets.pick(st.segmented_control, "remedy_for", "Gap to close", NOTIONS, own.notion, required=True)
-        column = own.column or ""
-        if len(info.sensitive) > 1:
-            column = widgets.pick(st.segmented_control, "remedy_by", "Between", columns, column, required=True)
-        label = "Tolerance (points)"
-        tolerance = widgets.pick(st.segmented_control, "remedy_within", label, tolerances, own.tolerance, required=True)
-    return Constraint(notion, column or None, tolerance)
+        wanted = ask("remedy_for", "Gap to close", NOTIONS, lambda each: replace(wanted, notion=each))
+        if len(page.info.sensitive) > 1:
+            wanted = ask("remedy_by", "Group people by", columns, lambda each: replace(wanted, column=each or None))
+        return ask(
+            "remedy_within", "Gap that may remain (points)", tolerances, lambda each: replace(wanted, tolerance=each)
+        )
 
 
 def _draw_clipping_rules(viewer: Viewer, info: DatasetInfo, setting: Setting, view: View) -> None:
@@ -90,7 +105,7 @@ def _draw_clipping_rules(viewer: Viewer, info: DatasetInfo, setting: Setting, vi
 
 def _draw_group_thresholds(viewer: Viewer, comparison: Comparison, arm: Arm) -> None:
     render.draw(viewer, sections.ABOUT_GROUP_THRESHOLDS)
-    render.draw(viewer, Notice(cautions.all_cautions(comparison)))
+    render.draw(viewer, *cautions.on_a_page(comparison))
     if not arm.scores:
         return
     labels = {"": "Off", **{gap: GAPS[gap].title for gap in CONSTRAINTS}}

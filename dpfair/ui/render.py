@@ -9,35 +9,44 @@ import streamlit as st
 from dpfair.report import markup
 from dpfair.report.escaping import for_markdown
 from dpfair.sections import blocks
-from dpfair.sections.blocks import Block, Cell, Table
+from dpfair.sections.blocks import Block, Cell, Slot, Table
 from dpfair.ui import plots
 from dpfair.ui.context import Viewer
 
 
-def draw(viewer: Viewer, *content: Block, controls: Mapping[str, Callable[[], None]] | None = None) -> None:
-    """Draw blocks in order. Each of ``controls`` is drawn beside the heading, or below the statement, with its key."""
+def draw(viewer: Viewer, *content: Block, controls: Mapping[Slot, Callable[[], None]] | None = None) -> None:
+    """Draw blocks in order, and each of ``controls`` in its slot."""
     for block in content:
-        if isinstance(block, blocks.Heading) and controls and block.key in controls:
-            with st.container(horizontal=True, vertical_alignment="bottom"):
-                _draw_block(viewer, block)
-                controls[block.key]()
+        if isinstance(block, Slot) and controls:
+            controls[block]()
         else:
             _draw_block(viewer, block)
-        if isinstance(block, blocks.Statement) and controls and block.key in controls:
-            controls[block.key]()
 
 
 def draw_chart(viewer: Viewer, chart: blocks.Chart, **options: Any) -> None:
     """Draw a chart with its legend, caption and downloads. ``options``, such as ``on_select``, go to Streamlit."""
-    if chart.legend:
-        st.html(markup.legend(chart.legend))
     size = plots.font_size(viewer.presenting)
     panels = chart.panels(size)
-    plots.draw_panels(panels, chart.columns, size, with_legend=not chart.legend, **options)
-    if chart.caption:
-        st.caption(for_markdown(chart.caption))
-    if chart.download:
-        plots.download_buttons(chart.download, panels, chart.columns)
+    with st.container(gap="xsmall"):
+        if chart.legend:
+            st.html(markup.folded_legend(chart.legend))
+        plots.draw_panels(chart, panels, size, **options)
+        if chart.caption or chart.download:
+            with st.container(horizontal=True, horizontal_alignment="right"):
+                _draw_block(viewer, blocks.Note(chart.caption))
+                if chart.download:
+                    plots.download_buttons(chart.download, panels, chart.columns)
+
+
+def draw_filling_chart(viewer: Viewer, chart: blocks.Chart) -> None:
+    """Draw a chart's panels side by side, as tall as the rest of their container allows."""
+    size = plots.font_size(viewer.presenting) + 2
+    if chart.legend:
+        st.html(markup.folded_legend(chart.legend))
+    with st.container(horizontal=True, wrap=False, height="stretch", gap="large", key="picture"):
+        for panel in chart.panels(size):
+            plots.draw_panel(panel, size, with_legend=False, height="stretch")
+    _draw_block(viewer, blocks.Note(chart.caption))
 
 
 def _draw_block(viewer: Viewer, block: Block) -> None:
@@ -48,7 +57,9 @@ def _draw_block(viewer: Viewer, block: Block) -> None:
         case blocks.Statement():
             st.html(markup.statement(block))
         case blocks.Notice():
-            if block.sentences:
+            if block.sentences and block.summary:
+                st.html(markup.notice(block))
+            elif block.sentences:
                 st.warning("\n\n".join(map(for_markdown, block.sentences)), icon=":material/warning:")
         case blocks.Paragraph():
             st.markdown(for_markdown(block.text))
@@ -66,11 +77,13 @@ def _draw_block(viewer: Viewer, block: Block) -> None:
         case blocks.Pairs():
             st.html(markup.table(_as_table(block)))
         case blocks.Legend():
-            st.html(markup.legend(block))
+            st.html(markup.folded_legend(block))
         case blocks.Chart():
             draw_chart(viewer, block)
         case blocks.Download():
             plots.download_buttons(block)
+        case blocks.Slot():
+            pass
         case blocks.Details():
             with st.expander(for_markdown(block.title)):
                 draw(viewer, *block.blocks)
@@ -79,7 +92,7 @@ def _draw_block(viewer: Viewer, block: Block) -> None:
 
 
 def _draw_cards(block: blocks.Cards) -> None:
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, horizontal_alignment="distribute", key="figures"):
         for card in block.cards:
             st.metric(
                 for_markdown(card.label),
@@ -88,7 +101,7 @@ def _draw_cards(block: blocks.Cards) -> None:
                 help=for_markdown(card.help) or None,
                 delta_color="off",
                 delta_arrow="off",
-                border=True,
+                width="content",
             )
 
 

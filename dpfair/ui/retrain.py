@@ -23,8 +23,8 @@ def offer_retraining(workspace: Workspace, info: DatasetInfo, preset: str) -> No
 @st.dialog("Retrain on this computer", width="medium")
 def _dialog(workspace: Workspace, selected: DatasetInfo, preset: str) -> None:
     st.write(
-        f"Runs the {PRESETS[preset]} network's search, its arms and every slider stop. The old results stay until the "
-        "new are whole."
+        f"Runs the {PRESETS[preset]} network's search, its best models and every slider stop. The old results stay "
+        "until the new are whole."
     )
     if buttons.offer_deeper_study(workspace, selected, preset, "retrain"):
         st.rerun()

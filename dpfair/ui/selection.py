@@ -86,15 +86,31 @@ def read_selection(workspace: Workspace, dataset: str) -> Selection:
     if not info.is_trainable:
         return Selection(info, view, RUNS.default, PrivacyMode.NONE, trainable=None, setting=None)
     mode = url_state.read_one_of("privacy", PrivacyMode.EPSILON, list(PrivacyMode))
-    changes = _read_changes(info, mode)
-    setting = trainable = settings.resolve_setting(workspace, info, changes, view)
-    if mode is PrivacyMode.NONE and trainable.preset == STUDY:
-        setting = replace(trainable, privacy=None)
-    elif mode is PrivacyMode.NONE:
-        of_model = {name: value for name, value in changes.items() if name not in options_of(Privacy)}
-        setting = settings.resolve_setting(workspace, info, {**of_model, PRIVATE.name: False}, view)
+    trainable, setting = _resolve(workspace, info, view, mode, _read_changes(info, mode))
     baseline = url_state.read_one_of(BASELINE.parameter, BASELINE.default, baseline_choices(info))
     return Selection(info, view, url_state.read_option(RUNS, RUNS.default), mode, trainable, setting, baseline)
+
+
+def _resolve(
+    workspace: Workspace, info: DatasetInfo, view: View, mode: PrivacyMode, changes: dict[str, Any]
+) -> tuple[Setting, Setting]:
+    """Return the setting with privacy on, and the setting as it is trained."""
+    trainable = settings.resolve_setting(workspace, info, changes, view)
+    if mode is not PrivacyMode.NONE:
+        return trainable, trainable
+    if trainable.preset == STUDY:
+        return trainable, replace(trainable, privacy=None)
+    of_model = {name: value for name, value in changes.items() if name not in options_of(Privacy)}
+    return trainable, settings.resolve_setting(workspace, info, {**of_model, PRIVATE.name: False}, view)
+
+
+def setting_after(workspace: Workspace, chosen: Selection, mode: PrivacyMode, preset: str) -> Setting:
+    """Return the setting that the user would get by choosing this mode and this preset."""
+    changes = _read_changes(chosen.info, mode)
+    if preset != chosen.preset:
+        dropped = (*options_of(Network), CLIP.name, *options_of(Constraint))
+        changes = {name: value for name, value in changes.items() if name not in dropped} | {PRESET.name: preset}
+    return _resolve(workspace, chosen.info, chosen.view, mode, changes)[1]
 
 
 def baseline_choices(info: DatasetInfo) -> dict[str, str]:

@@ -12,39 +12,51 @@ from dpfair.settings.measuring import BASELINE, EVALUATE_ON
 from dpfair.settings.option import options_of
 from dpfair.settings.view import LONGEST_DECISION_NAME, View
 from dpfair.ui import widgets
-from dpfair.ui.selection import APPROVE, GROUP_BY, NAMING, REFERENCE, THRESHOLD, Selection, baseline_choices
+from dpfair.ui.context import PageContext
+from dpfair.ui.selection import APPROVE, GROUP_BY, NAMING, REFERENCE, THRESHOLD, baseline_choices
 
 _MATCH = options_of(View)["match_selection_rate"]
 _FAVOURABLE, _FAVOURABLE_NAME, _UNFAVOURABLE_NAME = NAMING
 
 
-def draw(selection: Selection, presenting: bool) -> None:
-    info, view = selection.info, selection.view
-    st.subheader("View")
-    if info.is_trainable:
-        choices: Any = EVALUATE_ON.choices
-        _segments(EVALUATE_ON.parameter, EVALUATE_ON.label, choices, help=EVALUATE_ON.help)
-    _draw_rule(info, view)
-    if len(info.sensitive) > 1:
-        labels = {"": "both" if len(info.sensitive) == 2 else "all"}
-        _segments(GROUP_BY.parameter, GROUP_BY.label, labels | {each: for_markdown(each) for each in info.sensitive})
-    if not presenting:
-        with st.expander("Decisions and comparison"):
-            _draw_terms(view)
-            _draw_reference(info, view)
-            if info.is_trainable:
-                choices = baseline_choices(info)
-                widgets.pick(st.selectbox, BASELINE.parameter, BASELINE.label, choices, help=BASELINE.help)
+def draw(page: PageContext) -> None:
+    """Draw two folded groups of controls. Present mode keeps those that never need training."""
+    info, view, setting = page.info, page.selection.view, page.selection.setting
+    is_constrained = bool(setting and setting.constraint)  # and so trained for one share to approve
+    if not (page.viewer.presenting and page.all_arms.holds_decisions_alone):
+        with widgets.fold("Decisions"):
+            if not page.all_arms.holds_decisions_alone:
+                _draw_threshold(info, view)
+                if not (page.viewer.presenting and is_constrained):
+                    _draw_share(view)
+            if not page.viewer.presenting:
+                _draw_terms(view)
+    if page.viewer.presenting:
+        _draw_grouping(info)
+        return
+    with widgets.fold("Groups and rows"):
+        _draw_grouping(info)
+        if info.is_trainable:
+            choices: Any = EVALUATE_ON.choices
+            _segments(EVALUATE_ON.parameter, EVALUATE_ON.label, choices, help=EVALUATE_ON.help)
+            widgets.pick(st.selectbox, BASELINE.parameter, BASELINE.label, baseline_choices(info), help=BASELINE.help)
+        _draw_reference(info, view)
         for option in options_of(View).values():
             if option.in_dashboard and option not in (THRESHOLD, _MATCH, GROUP_BY, APPROVE, REFERENCE, *NAMING):
                 widgets.option_input(option, getattr(view, option.name))
+
+
+def _draw_grouping(info: DatasetInfo) -> None:
+    if len(info.sensitive) > 1:
+        labels = {"": "both" if len(info.sensitive) == 2 else "all"}
+        _segments(GROUP_BY.parameter, GROUP_BY.label, labels | {each: for_markdown(each) for each in info.sensitive})
 
 
 def _segments(parameter: str, label: str, labels: dict[str, str], **options: Any) -> None:
     widgets.pick(st.segmented_control, parameter, label, labels, required=True, width="stretch", **options)
 
 
-def _draw_rule(info: DatasetInfo, view: View) -> None:
+def _draw_threshold(info: DatasetInfo, view: View) -> None:
     """A share to approve replaces the threshold, whose controls are then shown as switched off."""
     is_replaced = bool(view.approve)
     if info.is_trainable:
@@ -54,6 +66,9 @@ def _draw_rule(info: DatasetInfo, view: View) -> None:
     else:
         widgets.option_input(THRESHOLD, view.threshold, disabled=is_replaced)
     widgets.option_input(_MATCH, view.match_selection_rate, disabled=is_replaced)
+
+
+def _draw_share(view: View) -> None:
     widgets.bound(
         st.number_input,
         APPROVE.parameter,

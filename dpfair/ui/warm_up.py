@@ -7,6 +7,7 @@ import dpfair.ui.frame  # noqa: F401  (configures the process, and imports now s
 from dpfair.errors import DpfairError
 from dpfair.sections import overview
 from dpfair.sections.blocks import Chart
+from dpfair.sections.subject import Medium, Subject
 from dpfair.service import Workspace, datasets, results, settings
 from dpfair.settings.training import DEFAULT_RUNS
 from dpfair.settings.view import View
@@ -25,8 +26,8 @@ def _build_first_views(workspace: Workspace) -> None:
         info = datasets.version_to_show(workspace, datasets.DEFAULT_DATASET)
         for changes in _FIRST_VIEWS:
             setting = settings.resolve_setting(workspace, info, changes)
-            main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, View())
-            subject = overview.Subject(main.showing(), (main.selected_arm.name,), overview.Medium.PAGE)
+            main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, View()).in_plain_words()
+            subject = Subject(main.showing(), (main.selected_arm.name,), Medium.PAGE)
             for block in overview.build(subject):
                 if isinstance(block, Chart):
                     for panel in block.panels(plots.font_size(presenting=False)):

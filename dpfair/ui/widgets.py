@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from dpfair.metrics import wording
 from dpfair.settings.decisions import DecisionTerms
@@ -15,7 +16,8 @@ from dpfair.ui import url_state
 T = TypeVar("T")
 
 _KEYS, _BEING_MOVED, _LABELS = "widget keys", "widget being moved", "labels of choices"
-_STARTS, _KEPT = "starting values", "kept values"
+_STARTS, _KEPT, _OPEN_FOLDS = "starting values", "kept values", "open folds"
+_MOST_LABELLED_STOPS = 9
 
 
 def bound(
@@ -93,6 +95,19 @@ def pick_metric(parameter: str, label: str, metrics: Sequence[str], terms: Decis
     return wording.shown(pick(st.selectbox, parameter, label, labels, width=280), terms)
 
 
+def stop_slider(parameter: str, value: float, label: str, stops: Sequence[float], **options: Any) -> None:
+    """Draw a slider that rests only at these stops, and write them beneath it. With one stop, it cannot be moved."""
+    if len(stops) == 1:
+        st.caption(f"{label}. Only {value:g} is trained.")
+        return
+    every = math.ceil(len(stops) / _MOST_LABELLED_STOPS)
+    texts = ["" if at % every else f"{stop:.3g}" for at, stop in enumerate(stops)]
+    marks = "".join(f'<span style="left:{at / (len(stops) - 1):.1%}">{text}</span>' for at, text in enumerate(texts))
+    with st.container(gap=None, key=f"stops-{parameter}"):
+        bound(st.select_slider, parameter, value, label, stops, format_func="{:.12g}".format, **options)
+        st.html(f'<div class="stops" aria-hidden="true">{marks}</div>')
+
+
 def switch(parameter: str, label: str, **options: Any) -> bool:
     """Draw a toggle that is off by default, and return whether it is on."""
     value: bool = url_state.read_one_of(parameter, False, (False, True))
@@ -106,6 +121,16 @@ def tabs(parameter: str, labels: Mapping[T, str]) -> tuple[T, Sequence[Any]]:
     keys = {label: key for key, label in labels.items()}  # Streamlit reports a tab by its label
     containers = bound(st.tabs, parameter, labels[open_tab], list(keys), to_choice=keys.get)
     return open_tab, containers
+
+
+def fold(title: str) -> DeltaGenerator:
+    """Draw an expander that stays open from one page to the next."""
+    is_open, key = st.session_state.setdefault(_OPEN_FOLDS, {}), f"fold-{title}"
+
+    def remember() -> None:
+        is_open[title] = st.session_state[key]
+
+    return st.expander(title, is_open.get(title, False), key=key, on_change=remember)
 
 
 def option_input(option: Option, value: Any, label: str | None = None, **options: Any) -> None:

@@ -1,0 +1,141 @@
+"""Present mode's talk: which steps the stored results allow, the buttons that move through them, and each screen."""
+
+from enum import StrEnum
+from typing import assert_never
+
+import streamlit as st
+
+from dpfair.sections import talk as screens
+from dpfair.sections.blocks import Heading, Note, Statement
+from dpfair.sections.talk import Screen
+from dpfair.service import results, settings
+from dpfair.settings.constraint import Constraint
+from dpfair.study import arm_settings
+from dpfair.study.arm import Arm
+from dpfair.study.findings import Findings, findings_for
+from dpfair.study.remedies import Picture
+from dpfair.ui import best_choices, components, remedies, render, url_state
+from dpfair.ui.context import PageContext, Viewer
+
+STEP = "step"
+"""The parameter of the address."""
+
+
+class Step(StrEnum):
+    """In their order. The values are those of the address."""
+
+    QUESTION = "question"
+    COST = "cost"
+    WHO_PAYS = "who-pays"
+    BUYS = "buys"
+    REMEDY = "remedy"
+    CHOICE = "choice"
+
+
+_TITLES = {
+    Step.QUESTION: "the question",
+    Step.COST: "what does it cost?",
+    Step.WHO_PAYS: "who pays?",
+    Step.BUYS: "what does it buy?",
+    Step.REMEDY: "what can be done?",
+    Step.CHOICE: "the choice",
+}
+
+
+def read_step(viewer: Viewer) -> Step | None:
+    """Return the step on show, or None for the page itself. To leave Present mode ends the talk."""
+    if not viewer.presenting:
+        url_state.choose(**{STEP: None})
+    step: Step | None = url_state.read_one_of(STEP, None, list(Step))
+    return step
+
+
+def draw_buttons(page: PageContext, step: Step | None) -> None:
+    """Draw Previous and Next, which the arrow keys press too. Before the first step stands the page itself."""
+    steps = [None, *(each for each in Step if each is step or _can_show(page, each))]
+    if len(steps) == 1:
+        return
+    place = steps.index(step)
+    if step:
+        st.caption(f"{place} of {len(steps) - 1}", width="content")
+    for label, key, to in (("Previous", "Left", place - 1), ("Next", "Right", place + 1)):
+        is_possible = 0 <= to < len(steps)
+        st.button(
+            label,
+            type="primary" if label == "Next" else "secondary",
+            on_click=url_state.choose,
+            kwargs={STEP: steps[to] if is_possible else step},
+            disabled=not is_possible,
+            shortcut=key,
+        )
+
+
+def draw(page: PageContext, step: Step) -> None:
+    with st.container(key="step", gap="xsmall"):
+        render.draw(page.viewer, Heading(f"{page.info.about.title}: {_TITLES[step]}", level=1))
+        if not _can_show(page, step):
+            components.offer_missing_arms(page.viewer, page.shown)
+            render.draw(page.viewer, Note("There is nothing to show on this step for the setting in the sidebar."))
+            return
+        words = st.container(gap="xsmall")
+        screen = _screen(page, step)
+        with words:
+            render.draw(page.viewer, Statement([screen.sentence]), *screen.cautions)
+        render.draw_filling_chart(page.viewer, screen.chart)
+
+
+def _can_show(page: PageContext, step: Step) -> bool:
+    match step:
+        case Step.QUESTION:
+            return page.info.has_outcome
+        case Step.COST:
+            return page.info.has_outcome and bool(_findings(page))
+        case Step.WHO_PAYS:
+            return bool(_findings(page))
+        case Step.BUYS:
+            return bool(page.selected_arm.receipt)
+        case Step.REMEDY:
+            return bool(_stored_remedy(page))
+        case Step.CHOICE:
+            return bool(page.on_test_rows.all_arms.baseline.scores and _trained_stops(page.on_test_rows))
+        case _:
+            assert_never(step)
+
+
+def _screen(page: PageContext, step: Step) -> Screen:
+    """Build the screen of a step that can be shown. The last draws its own controls."""
+    findings, receipt, setting = _findings(page), page.selected_arm.receipt, page.selection.trainable
+    if step is Step.COST and findings:
+        return screens.cost(findings, _trained_stops(page) if page.on_test_rows is page else [])
+    if step is Step.WHO_PAYS and findings:
+        return screens.who_pays(_findings(page.on_every_row) or findings)  # the test rows seldom tell for small groups
+    if step is Step.BUYS and receipt:
+        return screens.what_it_buys(receipt, page.info.train_rows, page.attack)
+    if step is Step.REMEDY and (picture := _stored_remedy(page)):
+        return screens.remedy(picture)
+    if step is Step.CHOICE and setting and setting.privacy:
+        return screens.choice(best_choices.ask(page.on_test_rows, setting), page.selection.runs, setting.privacy.delta)
+    return screens.question(page.shown)
+
+
+def _findings(page: PageContext) -> Findings | None:
+    return findings_for(page.shown.only([page.selected_arm.name]), page.selected_arm.name)
+
+
+def _trained_stops(page: PageContext) -> list[Arm]:
+    """Return the arms at the stops of the ε slider, or none unless they make a curve."""
+    if not page.selection.trainable:
+        return []
+    stops = arm_settings.epsilon_stops(page.selection.trainable)
+    trained = [arm for arm in results.load_arms(page.workspace, page.info, stops, page.selection.runs) if arm.scores]
+    return trained if len(trained) > 1 else []
+
+
+def _stored_remedy(page: PageContext) -> Picture | None:
+    """Return the constraint for the user's setting or, where that is not trained, for the default setting."""
+    own, on_test_rows = page.selection.trainable, page.on_test_rows
+    if not own:
+        return None
+    default = settings.resolve_setting(page.workspace, on_test_rows.info, {"preset": own.preset})
+    pictures = (remedies.load_picture(on_test_rows, each, own.constraint or Constraint()) for each in (own, default))
+    return next((each for each in pictures if each.chosen.scores and each.start.scores and each.no_remedy.scores), None)

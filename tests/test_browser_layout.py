@@ -1,0 +1,128 @@
+"""What fits on a screen, in Chromium: the Overview's first screen, the talk, narrow windows, and the keyboard."""
+
+import itertools
+import re
+
+import pytest
+from browsing import MARKS, settle, visit
+from playwright.sync_api import expect
+
+from dpfair.data.catalog import CATALOG
+from dpfair.ui.talk import Step
+
+pytestmark = pytest.mark.usefixtures("close_tabs")
+
+HEIGHT = 720
+GROUP_CHARTS = ".st-key-strip [data-testid=stVegaLiteChart]"
+DARK = "rgb(14, 21, 31)"
+
+
+def bottom(locator):
+    box = locator.bounding_box()
+    return box["y"] + box["height"]
+
+
+def group_charts(page):
+    expect(page.locator(GROUP_CHARTS, has=page.locator(".role-mark path"))).to_have_count(4)
+    return page.locator(GROUP_CHARTS).all()
+
+
+@pytest.mark.parametrize("present", ["", "&present=1"])
+@pytest.mark.parametrize("name", ["lsac", "acs-income"])
+def test_the_first_screen_holds_the_headline_and_200_pixels_of_each_chart(browser, shared_server, name, present):
+    page = visit(browser, f"{shared_server.url}/?data={name}{present}")
+    expect(page.locator(".answer").first).to_be_in_viewport(ratio=1)
+    for chart in group_charts(page):
+        assert min(bottom(chart), HEIGHT) - chart.bounding_box()["y"] >= 200
+
+
+def test_the_main_controls_are_in_view_and_a_first_visit_is_greeted_once(browser, shared_server):
+    page = visit(browser, shared_server.url)
+    for role, name in (("combobox", "Dataset"), ("slider", "Budget ε"), ("slider", "Clip norm"), ("button", "Retrain")):
+        assert bottom(page.get_by_role(role, name=name)) <= HEIGHT
+    page.get_by_role("button", name="Got it").press("Enter")
+    page.wait_for_function("document.cookie.includes('dpfair_welcomed')")
+    page.reload()
+    group_charts(page)
+    expect(page.get_by_role("button", name="Got it")).to_have_count(0)
+
+
+def test_the_axes_keep_still_while_a_slider_moves(browser, shared_server):
+    def ticks():
+        return [
+            label
+            for chart in group_charts(page)
+            for label in chart.locator(".role-axis-label text").all_text_contents()
+        ]
+
+    page = visit(browser, f"{shared_server.url}/?data=lsac")
+    at_first, marks = ticks(), page.locator(f".st-key-strip {MARKS}[aria-label*='Private model']").first
+    for epsilon in ("2", "1", "0.5"):
+        before = marks.get_attribute("aria-label")
+        page.get_by_role("slider", name="Budget ε").press("ArrowLeft")
+        expect(page.locator("h1")).to_contain_text(f"ε {epsilon},")
+        expect(marks).not_to_have_attribute("aria-label", before)
+        settle(page)
+        assert ticks() == at_first
+
+
+@pytest.mark.parametrize(("width", "height"), [(1024, 768), (390, 844)])
+def test_in_a_narrow_window_each_chart_has_room_and_no_label_is_overprinted(browser, shared_server, width, height):
+    page = visit(browser, f"{shared_server.url}/?data=acs-income", viewport={"width": width, "height": height})
+    for chart in group_charts(page):
+        box = chart.bounding_box()
+        assert box["width"] >= 110
+        assert box["x"] + box["width"] <= width
+        numbers = chart.locator(".role-axis-label text[opacity='1']", has_text=re.compile(r"^[\d.]+%?$"))
+        spans = sorted({(each["x"], each["x"] + each["width"]) for each in (n.bounding_box() for n in numbers.all())})
+        assert len(spans) >= 2
+        assert all(left[1] <= right[0] for left, right in itertools.pairwise(spans))
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_the_whole_talk_by_arrow_keys(browser, shared_server, name):
+    page = visit(browser, f"{shared_server.url}/?data={name}")
+    page.get_by_text("Present", exact=True).click()
+    expect(page.get_by_role("button", name="Next")).to_be_enabled()
+    sentences = []
+    for place, step in enumerate(Step, start=1):
+        settle(page)
+        page.keyboard.press("ArrowRight")
+        expect(page.get_by_text(f"{place} of {len(Step)}", exact=True)).to_be_visible()
+        settle(page)
+        assert f"step={step}" in page.url
+        expect(page.locator(".st-key-picture .role-mark path").first).to_be_attached()
+        assert bottom(page.locator(".st-key-step")) <= HEIGHT
+        assert page.get_by_test_id("stMain").evaluate("main => main.scrollHeight - main.clientHeight") <= 1
+        assert page.locator(".st-key-picture").bounding_box()["height"] >= 250
+        sentences.append(page.locator(".answer").inner_text())
+    assert len(set(sentences)) == len(Step)
+    expect(page.get_by_role("button", name="Next")).to_be_disabled()
+
+    page.go_back()
+    expect(page.locator(".answer")).to_have_text(sentences[-2])
+    settle(page)
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator(".answer")).to_have_text(sentences[-3])
+    assert not page.strays
+
+
+def test_an_arrow_key_on_a_slider_moves_the_slider_and_not_the_talk(browser, shared_server):
+    page = visit(browser, f"{shared_server.url}/?present=1&step=buys")
+    page.get_by_role("slider", name="Budget ε").press("ArrowLeft")
+    expect(page.locator(".answer")).to_contain_text(re.compile(r"At ε = (1\.9|2,)"))
+    settle(page)
+    assert "step=buys" in page.url
+
+
+def test_dark_mode_survives_a_reload_on_another_page(browser, shared_server):
+    page = visit(browser, shared_server.url)
+    page.get_by_test_id("stMainMenu").get_by_role("button").click()
+    page.get_by_text("Dark", exact=True).click()
+    page.keyboard.press("Escape")
+    expect(page.get_by_test_id("stApp")).to_have_css("background-color", DARK)
+    page.get_by_role("link", name="Groups").click()
+    expect(page.locator("h1")).to_contain_text("each group")
+    page.reload()
+    settle(page)
+    expect(page.get_by_test_id("stApp")).to_have_css("background-color", DARK)

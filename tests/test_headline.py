@@ -1,0 +1,81 @@
+"""The Overview's headline: its counts of people, worked by hand, and its length on the shipped results."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from paging import opened, plotted, text
+
+from dpfair.data.catalog import CATALOG
+from dpfair.sections import headline, people
+from dpfair.service import datasets, results, settings
+from dpfair.settings.view import View
+from dpfair.study.arm_settings import EPSILON_STOPS
+from dpfair.study.findings import findings_for
+
+
+def shipped_findings(workspace, name, evaluate_on="test", **choices):
+    info = datasets.version_to_show(workspace, name).measured_on(evaluate_on)
+    main = results.load_comparison(workspace, info, settings.resolve_setting(workspace, info, choices), 5, View())
+    main = main.in_plain_words()
+    return findings_for(main.showing(), main.selected_arm.name)
+
+
+@pytest.mark.parametrize(
+    ("share", "written"),
+    [(0.114, ("11", "100")), (-0.0096, ("1", "100")), (0.004, ("4", "1,000")), (0.0004, ("under 1", "1,000"))],
+)
+def test_a_share_is_never_written_as_nobody(share, written):
+    assert people.out_of(share) == written
+
+
+def test_the_headline_counts_the_people_who_are_newly_refused(cli, workspace, tmp_path):
+    """Of 1,000 women and 1,000 men who repay, the new model refuses 200 more women. That is 200 of 4,000 rows."""
+    table = pd.DataFrame({"sex": np.repeat(["Female", "Male"], 2000), "repaid": np.tile(np.repeat([1, 0], 1000), 2)})
+    table["old"] = np.where(table["repaid"], 0.9, 0.1)
+    table["new"] = table["old"].where(table.index >= 200, 0.2)
+    table.to_csv(file := tmp_path / "loans.csv", index=False)
+    cli(
+        "report",
+        file,
+        "--target",
+        "repaid",
+        "--sensitive",
+        "sex",
+        "--score",
+        "old",
+        "--score",
+        "new",
+        "-o",
+        tmp_path / "r.html",
+    )
+    (name,) = datasets.own_names(workspace)
+    assert (
+        "new makes 5 more wrong decisions in 100 than old. Of 100 women whose outcome is yes, 20 more are not selected."
+    ) in text(opened(data=name))
+
+
+def test_the_people_in_a_shipped_headline_are_the_change_in_that_groups_rate(workspace):
+    findings = shipped_findings(workspace, "lsac", "all")
+    loss = findings.largest_loss
+    group = findings.comparison.grouping.names.index(loss.group)
+    before, after = (arm.values("fnr")[:, group].mean() for arm in (findings.before, findings.after))
+    who = people.members(findings.comparison, loss.group)
+    assert f"Of 100 {who} who pass, {100 * (after - before):.0f} more are predicted to fail" in headline.sentence(
+        findings
+    )
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_a_headline_is_short_and_names_a_group_only_for_a_clear_change(workspace, name):
+    for epsilon in EPSILON_STOPS:
+        findings = shipped_findings(workspace, name, target_epsilon=epsilon)
+        sentence = headline.sentence(findings)
+        assert len(sentence.split()) <= 36
+        if "Of 1" in sentence:
+            assert findings.largest_loss.low * findings.largest_loss.high > 0
+
+
+def test_groups_too_small_to_judge_are_kept_out_of_the_first_charts():
+    first_chart = plotted(opened(data="acs-income"))[0]
+    assert first_chart["n"].min() >= View().min_count
+    assert "too small to judge" in " ".join(each.label for each in opened(data="acs-income").main.expander)

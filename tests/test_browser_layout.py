@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("close_tabs")
 
 HEIGHT = 720
 GROUP_CHARTS = ".st-key-strip [data-testid=stVegaLiteChart]"
-DARK = "rgb(14, 21, 31)"
+DARK = "rgb(15, 22, 32)"
 
 
 def bottom(locator):
@@ -28,7 +28,7 @@ def group_charts(page):
 
 
 @pytest.mark.parametrize("present", ["", "&present=1"])
-@pytest.mark.parametrize("name", ["lsac", "acs-income"])
+@pytest.mark.parametrize("name", ["lsac", "acs-income", "adult&group_by=sex"])
 def test_the_first_screen_holds_the_headline_and_200_pixels_of_each_chart(browser, shared_server, name, present):
     page = visit(browser, f"{shared_server.url}/?data={name}{present}")
     expect(page.locator(".answer").first).to_be_in_viewport(ratio=1)
@@ -73,6 +73,9 @@ def test_in_a_narrow_window_each_chart_has_room_and_no_label_is_overprinted(brow
         box = chart.bounding_box()
         assert box["width"] >= 110
         assert box["x"] + box["width"] <= width
+        title = chart.locator(".role-title-text text")
+        assert "…" not in title.text_content()
+        assert title.bounding_box()["x"] + title.bounding_box()["width"] <= box["x"] + box["width"]
         numbers = chart.locator(".role-axis-label text[opacity='1']", has_text=re.compile(r"^[\d.]+%?$"))
         spans = sorted({(each["x"], each["x"] + each["width"]) for each in (n.bounding_box() for n in numbers.all())})
         assert len(spans) >= 2
@@ -104,6 +107,9 @@ def test_the_whole_talk_by_arrow_keys(browser, shared_server, name):
     settle(page)
     page.keyboard.press("ArrowLeft")
     expect(page.locator(".answer")).to_have_text(sentences[-3])
+    settle(page)
+    page.keyboard.press("PageUp")
+    expect(page.locator(".answer")).to_have_text(sentences[-4])
     assert not page.strays
 
 
@@ -118,7 +124,7 @@ def test_an_arrow_key_on_a_slider_moves_the_slider_and_not_the_talk(browser, sha
 def test_dark_mode_survives_a_reload_on_another_page(browser, shared_server):
     page = visit(browser, shared_server.url)
     page.get_by_test_id("stMainMenu").get_by_role("button").click()
-    page.get_by_text("Dark", exact=True).click()
+    page.get_by_role("menuitemradio", name="Dark").click()
     page.keyboard.press("Escape")
     expect(page.get_by_test_id("stApp")).to_have_css("background-color", DARK)
     page.get_by_role("link", name="Groups").click()

@@ -13,9 +13,11 @@ from dpfair.study.arm_settings import EPSILON_STOPS
 from dpfair.study.findings import findings_for
 
 
-def shipped_findings(workspace, name, evaluate_on="test", **choices):
+def shipped_findings(workspace, name, evaluate_on="test", view=None, **choices):
     info = datasets.version_to_show(workspace, name).measured_on(evaluate_on)
-    main = results.load_comparison(workspace, info, settings.resolve_setting(workspace, info, choices), 5, View())
+    main = results.load_comparison(
+        workspace, info, settings.resolve_setting(workspace, info, choices), 5, view or View()
+    )
     main = main.in_plain_words()
     return findings_for(main.showing(), main.selected_arm.name)
 
@@ -55,7 +57,7 @@ def test_the_headline_counts_the_people_who_are_newly_refused(cli, workspace, tm
 
 
 def test_the_people_in_a_shipped_headline_are_the_change_in_that_groups_rate(workspace):
-    findings = shipped_findings(workspace, "lsac", "all")
+    findings = shipped_findings(workspace, "lsac", "all", View(match_selection_rate=True))
     loss = findings.largest_loss
     group = findings.comparison.grouping.names.index(loss.group)
     before, after = (arm.values("fnr")[:, group].mean() for arm in (findings.before, findings.after))

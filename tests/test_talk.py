@@ -18,10 +18,10 @@ def steps_given(**choices):
     return words
 
 
-def test_a_talk_on_your_own_data_leaves_out_what_is_not_trained(stored, cli):
+def test_a_talk_on_your_own_data_leaves_out_what_is_not_trained(stored, cli, tmp_path):
     name = stored.about.name
     assert list(steps_given(data=name)) == [Step.QUESTION]
-    assert cli("report", name, "--preset", "study", "--epochs", 2, "--json").status == 0
+    assert cli("report", name, "--preset", "study", "--epochs", 2, "-o", tmp_path / "report.html").status == 0
     assert list(steps_given(data=name, preset="study", epochs="2")) == [
         Step.QUESTION,
         Step.COST,

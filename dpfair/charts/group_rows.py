@@ -15,6 +15,7 @@ Names = tuple[str, ...]
 INTERVAL = {"low_text": "95% from", "high_text": "95% to"}
 NARROW_WINDOW = 1000
 """Below this width in pixels, a page stacks panels that share their rows' names, and each shows the names itself."""
+_LEAST_HEIGHT = 130
 _LONGEST_NAME = 60
 _LONGEST_LINE = 26
 _LINE_BREAK = "\u200b"  # a newline is among the characters that cannot be drawn
@@ -62,7 +63,7 @@ class Rows:
         return round(longest * 0.46 * self.font_size) + 14
 
     def height(self, arms: int) -> int:
-        return len(self.labels) * max(pixels_a_group(arms), 2 * self.font_size + 2)
+        return max(len(self.labels) * max(pixels_a_group(arms), 2 * self.font_size + 2), _LEAST_HEIGHT)
 
     def y(self) -> alt.Y:
         is_shown = "true" if self.shows_names else f"windowSize()[0] < {NARROW_WINDOW}"

@@ -7,7 +7,7 @@ import altair as alt
 import pandas as pd
 
 from dpfair.charts import theme
-from dpfair.charts.group_rows import INTERVAL, Rows, labelled, points, row_layers
+from dpfair.charts.group_rows import INTERVAL, NARROW_WINDOW, Rows, labelled, points, row_layers
 from dpfair.charts.palette import GREY, ORANGE, Palette
 from dpfair.charts.panels import Panel, cached_design
 from dpfair.charts.safe_text import shortened
@@ -76,6 +76,9 @@ def _by_group(metric: str, terms: DecisionTerms, names: Rows, palette: Palette, 
     flags = cells.encode(text="flag:N")
     ink: dict[str, Any] = {"color": theme.INK, "fontSize": names.font_size, "fontWeight": 700}
     (gloss,) = shortened([wording.gloss(metric, terms)], _LONGEST_GLOSS)
+    title = theme.title(METRICS[metric].label, gloss, names.font_size, roomy_window=NARROW_WINDOW)
+    title.fontSize = alt.ExprRef(f"windowSize()[0] < {theme.ROOMY_WINDOW} ? 13 : {names.font_size + 2}")
+    title.subtitleFontSize = alt.ExprRef(f"windowSize()[0] < {theme.ROOMY_WINDOW} ? 12 : {names.font_size}")
     return alt.layer(
         *layers,
         rows.mark_rule(strokeWidth=1.2, aria=False).encode(x="low:Q", x2="high:Q", opacity=faint),
@@ -83,7 +86,7 @@ def _by_group(metric: str, terms: DecisionTerms, names: Rows, palette: Palette, 
         points(rows, palette, alt.X("value:Q", axis=axis, scale=scale), fields, names.font_size),
         flags.transform_filter("datum.flag && datum.is_low").mark_text(x="width", dx=-4, align="right", **ink),
         flags.transform_filter("datum.flag && !datum.is_low").mark_text(x=4, align="left", **ink),
-        title=theme.title(METRICS[metric].label, gloss, names.font_size),
+        title=title,
     )
 
 
@@ -111,6 +114,7 @@ def _changes(metric: str, terms: DecisionTerms, names: Rows, palette: Palette, r
     fields = {"change_text": "Change in points" if METRICS[metric].is_rate else "Change", **INTERVAL}
     scale = alt.Scale(domain=[-reach, reach], clamp=True) if reach else alt.Scale()
     axis = theme.change_axis(metric)
+    axis.orient, axis.labelFlush = "top", True
     if reach:
         axis.values = [reach * half / 2 for half in range(-2, 3)]
     clear = rows.transform_filter("datum.flag")

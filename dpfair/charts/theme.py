@@ -13,6 +13,8 @@ AltairChart = Any
 INK = "currentColor"
 """The colour of the page's text, in either theme; on paper, black."""
 EPSILON = "ε (smaller is more private)"
+ROOMY_WINDOW = 1200
+"""Below this width in pixels, a row of panels is short of room for their titles."""
 _POINTS = "format(100 * datum.value, '{sign}~g') + ' pts'"
 
 
@@ -73,8 +75,10 @@ def change_axis(metric: str) -> alt.Axis:
     return value_axis(metric, tickCount=ticks_every(90), format="+.4~f")
 
 
-def title(text: str, subtitle: str = "", font_size: int = 12) -> alt.Title:
-    heading = alt.Title(text, anchor="start", frame="group", fontSize=font_size + 2, fontWeight=600, offset=6)
+def title(text: str, subtitle: str = "", font_size: int = 12, roomy_window: int = ROOMY_WINDOW) -> alt.Title:
+    """Return a title above the plot or, in a window narrower than ``roomy_window``, above the axis labels too."""
+    frame = alt.ExprRef(f"windowSize()[0] < {roomy_window} ? 'bounds' : 'group'")
+    heading = alt.Title(text, anchor="start", frame=frame, fontSize=font_size + 2, fontWeight=600, offset=6, limit=0)
     if subtitle:
         heading.subtitle, heading.subtitleFontSize = subtitle, font_size
     return heading

@@ -165,10 +165,10 @@ def rule_dependence_in_one_line(findings: Findings) -> Notice:
     if not dependence:
         return Notice([])
     ours, theirs = map(terms.favourable_rate, (dependence.arm_rate, dependence.baseline_rate))
-    summary = (
-        f"The verdict on the gaps depends on how many are {terms.favourable}: {ours:.1%} by {findings.arm.mention}, "
-        f"against {theirs:.1%}."
-    )
+    summary = f"The verdict on the gaps depends on how many are {terms.favourable}"
+    if findings.comparison.view.match_selection_rate:
+        return Notice(rule_dependence(findings), f"{summary}: it differs when both models use one threshold.")
+    summary += f": {ours:.1%} by {findings.arm.mention}, against {theirs:.1%}."
     return Notice(rule_dependence(findings), summary)
 
 

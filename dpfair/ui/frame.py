@@ -45,7 +45,7 @@ class Page(Enum):
 
 _HIDDEN_WHILE_PRESENTING = (Page.STUDY, Page.DATA)
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
-_LARGE_TYPE = "html { font-size: clamp(15px, min(1.33vw, 2.36vh), 24px) !important; }"  # 17 pixels at 1280 × 720
+_LARGE_TYPE = Path(__file__).with_name("present.css").read_text(encoding="utf-8")
 _SCRIPT = Path(__file__).with_name("keep_theme.js").read_text(encoding="utf-8")
 _ICON = Path(__file__).with_name("icon.png")
 _DATASET_IS_GONE = "dataset is gone"

@@ -1,6 +1,7 @@
 """Present mode's talk: which steps the stored results allow, the buttons that move through them, and each screen."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import assert_never
 
 import streamlit as st
@@ -19,6 +20,7 @@ from dpfair.ui.context import PageContext, Viewer
 
 STEP = "step"
 """The parameter of the address."""
+_KEYS_SCRIPT = Path(__file__).with_name("talk_keys.js").read_text(encoding="utf-8")
 
 
 class Step(StrEnum):
@@ -55,6 +57,7 @@ def draw_buttons(page: PageContext, step: Step | None) -> None:
     steps = [None, *(each for each in Step if each is step or _can_show(page, each))]
     if len(steps) == 1:
         return
+    st.html(f"<script>{_KEYS_SCRIPT}</script>", unsafe_allow_javascript=True)
     place = steps.index(step)
     if step:
         st.caption(f"{place} of {len(steps) - 1}", width="content")
@@ -62,6 +65,7 @@ def draw_buttons(page: PageContext, step: Step | None) -> None:
         is_possible = 0 <= to < len(steps)
         st.button(
             label,
+            key=f"talk-{label.lower()}",
             type="primary" if label == "Next" else "secondary",
             on_click=url_state.choose,
             kwargs={STEP: steps[to] if is_possible else step},

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import psutil
 
 from dpfair.jobs.processes import is_alive
+from dpfair.jobs.worker import WARM_UP_FLAG
 
 T = TypeVar("T")
 
@@ -64,7 +65,19 @@ def interruptible() -> None:
 
 
 def job_processes(cache: Path) -> list[psutil.Process]:
-    """The worker on this cache and its children, wherever they have been re-parented to."""
+    """The worker that has a job on this cache, and its children."""
+    return [process for process in worker_processes(cache) if not _is_standing_by(process)]
+
+
+def _is_standing_by(process: psutil.Process) -> bool:
+    try:
+        return WARM_UP_FLAG in process.cmdline() and not any(file.path.endswith("log.txt") for file in process.open_files())
+    except psutil.Error:  # it has ended
+        return True
+
+
+def worker_processes(cache: Path) -> list[psutil.Process]:
+    """Every worker on this cache and its children, wherever they have been re-parented to."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):

@@ -1,68 +1,44 @@
-"""Starting the worker process for a job, and following the job to its end."""
+"""Giving a job to a worker process, and following it to its end."""
 
-import json
 import os
-import subprocess
-import sys
-import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict
-from pathlib import Path
 
 from dpfair.errors import JobError
 from dpfair.jobs.base import Job
 from dpfair.jobs.job_json import job_to_json
+from dpfair.jobs.messages import Order
 from dpfair.jobs.slot import REMOVED, JobSlot, JobState
+from dpfair.jobs.standby import STANDBY
+from dpfair.jobs.worker_handle import WorkerHandle
 from dpfair.store.workspace import Workspace
 
 
 def start(workspace: Workspace, job: Job, subject: str, ends_with_caller: bool) -> str:
-    """Start a worker process for a job, and return the job's id once the worker holds the cache's job slot."""
+    """Give a job to the warm worker or else to a new one, and return its id once it holds the cache's job slot."""
     workspace.require_writable(job.action)
     with JobSlot(workspace.cache_dir).claimed():
         pass  # a quick refusal; the worker's own claim settles a race
     state = JobState(uuid.uuid4().hex, job.title, is_long=job.is_long, subject=subject)
-    order = {
-        "state": asdict(state),
-        "job": job_to_json(job),
-        "cache_dir": str(workspace.cache_dir),
-        "data_dir": str(workspace.data_dir),
-        "mirror": workspace.mirror,
-        "caller": os.getpid() if ends_with_caller else None,
-    }
-    answer = _send_to_new_worker(json.dumps(order))
+    caller = os.getpid() if ends_with_caller else None
+    order = Order(state, job_to_json(job), workspace.cache_dir, workspace.data_dir, workspace.mirror, caller)
+    answer = warm_worker.send(order) if (warm_worker := STANDBY.worker) else None
+    if answer is None:
+        answer = _send_to_new_worker(order)
     if answer != state.id:
         raise JobError(answer)
     return state.id
 
 
-def _send_to_new_worker(order: str) -> str:
-    """Start a worker that runs this copy of dpfair, give it its order, and return the line that it answers with.
-
-    Raise ``JobError`` if it ends without an answer.
-    """
-    import_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-    worker = subprocess.Popen(
-        [sys.executable, "-P", "-m", "dpfair.jobs.worker"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(import_path)},
-        start_new_session=True,  # the two ways, POSIX's and Windows's, of not sharing the terminal's Ctrl-C
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
-    threading.Thread(target=worker.wait, daemon=True).start()  # so that it leaves no zombie
-    assert worker.stdin and worker.stdout and worker.stderr
-    with suppress(BrokenPipeError), worker.stdin:
-        worker.stdin.write(order.encode())
-    with worker.stdout, worker.stderr:
-        if answer := worker.stdout.readline().decode().strip():
-            return answer
-        last_line = worker.stderr.read().decode(errors="replace").strip().rpartition("\n")[-1]
-    raise JobError(f"The job's process ended as it started. {last_line}".strip())
+def _send_to_new_worker(order: Order) -> str:
+    """Return the answer of a worker that ends with this job. Raise ``JobError`` if it ends without one."""
+    worker = WorkerHandle()
+    answer: str | None = worker.send(order)
+    worker.close()
+    if answer is None:
+        raise JobError(f"The job's process ended as it started. {worker.last_error}".strip())
+    return answer
 
 
 def follow(workspace: Workspace, job_id: str) -> Iterator[JobState]:

@@ -1,7 +1,7 @@
 """A job's plan: how many fits it has to train, how long that will take, and whether this computer has room."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dpfair.data.dataset import DatasetInfo
@@ -76,6 +76,12 @@ class Plan:
             obstacle=_lack_of_memory(memory) or _lack_of_disk(disk, cache_dir),
         )
 
+    def in_warm_worker(self) -> "Plan":
+        """Return the plan for a worker that has loaded torch already. Any further processes have yet to."""
+        if not self.remaining or self.workers > 1:
+            return self
+        return replace(self, overhead=self.overhead - stacks.STARTUP_SECONDS)
+
     def check(self) -> None:
         """Raise ``SettingError`` if the job would not fit."""
         if self.obstacle:
@@ -142,4 +148,5 @@ def training_workload(info: DatasetInfo, stages: Iterable[Sequence[RunSpec]], st
             for spec in missing
             if spec.setting.privacy
         }
-    return Workload(cached, remaining, work, _ACCOUNTING_SECONDS * len(budgets), memory, disk)
+    to_account = [query for query in budgets if not (store and store.budget(query))]
+    return Workload(cached, remaining, work, _ACCOUNTING_SECONDS * len(to_account), memory, disk)

@@ -1,143 +1,99 @@
-"""The worker process, which runs one job. ``control.start`` writes its order to standard input.
+"""The worker process. It reads ``messages`` from standard input, and ends when that is closed and no job is running.
 
-It answers with the job's id, or with a refusal, as soon as it has tried the job slot. Only then does it import
-anything slow, so that a progress bar appears at once.
+Jobs run on the main thread, and so does every slow import. Each message is answered from a thread of its own, so that
+a progress bar appears at once. With ``--warm-up``, the worker gets ready to train before it is asked to.
 """
 
-import json
-import multiprocessing
 import os
+import pickle
 import sys
 import threading
-import time
 import traceback
-from contextlib import ExitStack, suppress
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, BinaryIO, NoReturn
 
-import psutil
+from dpfair.errors import SettingError
+from dpfair.jobs import warm_up
+from dpfair.jobs.messages import Order, Question
+from dpfair.jobs.supervisor import Supervisor
 
-from dpfair.errors import DpfairError, SettingError, StoreError, message_for
-from dpfair.jobs.processes import is_alive, lower_priority
-from dpfair.jobs.slot import REMOVED, RESUMABLE, JobSlot, JobState, Status
-from dpfair.store import files
-
-if TYPE_CHECKING:
-    from dpfair.jobs.progress import Progress
-
-_RESERVE = "reserve"  # a file that is given up at the end, so that there is room to report a full disk
-_LOG = "log.txt"
-_OUT_OF_MEMORY = (
-    "The job ran out of memory. Lower the batch size or the width, use fewer rows, or close other programs."
-)
+WARM_UP_FLAG = "--warm-up"
 
 
 class Worker:
-    """Runs the job on the main thread, while a second thread publishes its progress and watches for a cancellation."""
+    def __init__(self, messages: BinaryIO, answers: BinaryIO) -> None:
+        self._messages, self._answers = messages, answers
+        self._answering = threading.Lock()
+        self._tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._is_wanted = threading.Event()
+        self._has_accountant = threading.Event()
 
-    def __init__(self, order: dict[str, Any]) -> None:
-        self.order = order
-        self.state = JobState(**order["state"])
-        self.slot = JobSlot(Path(order["cache_dir"]))
-        self._caller = psutil.Process(order["caller"]) if order["caller"] else None
-        self._progress: Progress | None = None
-        self._writing_state = threading.Lock()
+    def run(self, warms_up: bool) -> NoReturn:
+        threading.Thread(target=self._listen, daemon=True).start()
+        if warms_up:
+            self._is_wanted.wait(warm_up.SECONDS_FOR_FIRST_PAGE)
+            warm_up.load_libraries()
+            self._has_accountant.set()
+            warm_up.load_kernels()
+        while True:
+            self._tasks.get()()
 
-    def announce(self) -> None:
-        """Put the job and its first state on disk."""
-        self.slot.make_way_for(self.order["job"])
-        files.write_atomically(self.slot.path(_RESERVE), os.urandom(2**16))
-        self.slot.write_job(self.order["job"])
-        self.slot.write_state(self.state)
+    def _listen(self) -> NoReturn:
+        supervisors = []
+        with suppress(EOFError, pickle.UnpicklingError):  # the sender has closed the pipe, or has been killed
+            while True:
+                number, message = pickle.load(self._messages)
+                self._is_wanted.set()
+                answer = partial(self._answer, number)
+                if isinstance(message, Order):
+                    supervisors.append(_in_thread(Supervisor(message).supervise, answer, self._tasks.put))
+                else:
+                    _in_thread(self._ask_accountant, message, answer)
+        for supervisor in supervisors:
+            supervisor.join()
+        os._exit(0)
 
-    def run(self) -> NoReturn:
-        threading.Thread(target=self._watch, daemon=True).start()
-        if self.state.is_long:
-            lower_priority()
+    def _ask_accountant(self, question: Question, answer: Callable[[Any], None]) -> None:
+        self._has_accountant.wait()
+        from dpfair.store.budgets import budget_for
+        from dpfair.store.results import Store
+
         try:
-            self._run_job()
-        except DpfairError as error:
-            on_page = message_for(error, on_page=True)
-            self._exit("failed", str(error), can_resume=not isinstance(error, SettingError), message_on_page=on_page)
-        except MemoryError:
-            self._exit("failed", _OUT_OF_MEMORY, can_resume=False)
-        except Exception as error:
-            traceback.print_exc()
-            self._exit("failed", f"The job stopped on {error!r}; see {self.slot.path(_LOG)}. {RESUMABLE}")
-        self._exit("done")
+            answer(budget_for(Store(question.cache_dir), question.query))
+        except SettingError as error:
+            answer(error)
+        except Exception:  # which must not end a job; the sender asks for itself, and meets the same error
+            answer(None)
 
-    def _run_job(self) -> None:
-        from dpfair.jobs.job_json import job_from_json
-        from dpfair.jobs.progress import Progress
-        from dpfair.store.workspace import Workspace
-
-        workspace = Workspace(self.slot.cache_dir, Path(self.order["data_dir"]), mirror=self.order["mirror"])
-        job = job_from_json(self.order["job"])
-        plan = job.plan(workspace)
-        plan.check()
-        self._progress = Progress(plan)
-        job.run(workspace, self._progress)
-
-    def _watch(self) -> None:
-        while not self.slot.is_asked_to_cancel(self.state.id) and (not self._caller or is_alive(self._caller)):
-            if not self.slot.path(_RESERVE).exists():
-                self._exit("failed", REMOVED)
-            with self._writing_state, suppress(StoreError):
-                self.slot.write_state(self._current_state())
-            time.sleep(0.2)
-        self._exit("cancelled", f"Cancelled. {RESUMABLE}")
-
-    def _current_state(self) -> JobState:
-        if not (progress := self._progress):
-            return self.state
-        return replace(
-            self.state,
-            share=min(progress.share, 1.0),
-            fits=progress.fits,
-            total_fits=max(progress.plan.remaining, progress.fits),
-            seconds_left=progress.seconds_left,
-        )
-
-    def _exit(self, status: Status, message: str = "", **more_state: Any) -> NoReturn:
-        """Record how the job ended and exit at once, whatever the other thread is doing: every write is atomic."""
-        self._writing_state.acquire()
-        try:
-            self.slot.path(_RESERVE).unlink(missing_ok=True)
-            ended = replace(self._current_state(), status=status, message=message, seconds_left=None, **more_state)
-            self.slot.write_state(ended)
-        finally:
-            with suppress(Exception):  # nothing may keep the process from ending
-                for child in multiprocessing.active_children():
-                    psutil.Process(child.pid).kill()
-                if status != "done":
-                    self._discard_partial_files()
-            os._exit(0)
-
-    def _discard_partial_files(self) -> None:
-        from dpfair.data import download
-
-        download.discard_partial(Path(self.order["data_dir"]))
-        for folder in ("results", "staging"):
-            files.discard_partial(self.slot.cache_dir / folder)
+    def _answer(self, number: int, answer: Any) -> None:
+        with self._answering, suppress(OSError):  # a job outlives the dashboard that started it
+            self._answers.write(pickle.dumps((number, answer)))
+            self._answers.flush()
 
 
-def main() -> None:
-    worker = Worker(json.load(sys.stdin))
-    with ExitStack() as until_exit:
-        try:
-            until_exit.enter_context(worker.slot.held())
-            with files.explain_write_errors(worker.slot.cache_dir):
-                log = until_exit.enter_context(worker.slot.path(_LOG).open("w"))
-                worker.announce()
-        except DpfairError as error:
-            sys.stdout.buffer.write(f"{error}\n".encode())
-            return
-        print(worker.state.id, flush=True)
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(log.fileno(), stream.fileno())
-        worker.run()
+def _in_thread(function: Callable[..., None], *arguments: Any) -> threading.Thread:
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Return standard input and output, which no library or child process can then read from or print to."""
+    messages, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return messages, answers
+
+
+def _exit_on_error(failure: threading.ExceptHookArgs) -> NoReturn:
+    """End the process when one of its threads fails, since somebody would wait for that thread's answer for ever."""
+    traceback.print_exception(failure.exc_value)
+    os._exit(1)
 
 
 if __name__ == "__main__":
-    main()
+    threading.excepthook = _exit_on_error
+    Worker(*_take_standard_streams()).run(warms_up=WARM_UP_FLAG in sys.argv)

@@ -5,6 +5,7 @@ Importing this module loads Opacus, and with it torch.
 
 import logging
 import math
+import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,15 +32,18 @@ _RELATIVE_ERROR = 0.002  # PRV's margin as a share of ε: its default, an absolu
 _MAX_POINTS = 2**20  # PRV's grid; beyond this it takes seconds and gigabytes
 _CURVE_POINTS = 33
 _OPTIONS = options_of(Privacy)
+_ONE_AT_A_TIME = threading.RLock()
+"""A page and a job often ask the same at once. The second then finds the first one's answer in the caches below."""
 
 
 def account(query: BudgetQuery) -> Budget:
     """Answer a query: find σ for its target ε, or ε for its σ."""
-    if query.shares:
-        return _with_shares(query)
-    if query.target_epsilon is not None:
-        return calibrate(query.sample_rate, query.steps, query.target_epsilon, query.delta, query.other_releases)
-    return spend(query.sample_rate, query.steps, query.noise_multiplier, query.delta, query.other_releases)
+    with _ONE_AT_A_TIME:
+        if query.shares:
+            return _with_shares(query)
+        if query.target_epsilon is not None:
+            return calibrate(query.sample_rate, query.steps, query.target_epsilon, query.delta, query.other_releases)
+        return spend(query.sample_rate, query.steps, query.noise_multiplier, query.delta, query.other_releases)
 
 
 def _with_shares(query: BudgetQuery) -> Budget:

@@ -13,6 +13,7 @@ from dpfair.errors import SettingError
 from dpfair.jobs.decision_rule import check_rule, pays_for_cut_off
 from dpfair.jobs.kinds.audit import AUDITS
 from dpfair.jobs.kinds.export import ExportJob
+from dpfair.jobs.standby import STANDBY
 from dpfair.privacy.audit import Audit
 from dpfair.privacy.receipt import Budget, Receipt, too_few_rows
 from dpfair.privacy.releases import CUT_OFF, BudgetQuery
@@ -46,7 +47,17 @@ def receipt_of(workspace: Workspace, info: DatasetInfo, arm: Arm) -> Receipt | N
         return arm.receipt
     if workspace.read_only:
         return budgets.stored_receipt(workspace.store, arm.setting, info.train_rows)
-    return budgets.receipt_for(workspace.store, arm.setting, info.train_rows)
+    return _receipt_for(workspace, info, arm.setting)
+
+
+def _receipt_for(
+    workspace: Workspace, info: DatasetInfo, setting: Setting, has_schema: bool = False, finds_cut_off: bool = False
+) -> Receipt | None:
+    """Return what training a setting would spend. In the dashboard, it is the warm worker that asks the accountant."""
+    if not setting.privacy:
+        return None
+    query = budgets.query_for(setting, info.train_rows, has_schema, finds_cut_off)
+    return Receipt.of(STANDBY.budget_for(workspace, query), setting)
 
 
 def load_audit(workspace: Workspace, info: DatasetInfo, setting: Setting) -> Audit | None:
@@ -65,16 +76,11 @@ def review_export(
     check_rule(setting, view)
     found = []
     finds_encoding = setting.preset == IMPROVED and schema is None
-    receipt = budgets.receipt_for(workspace.store, setting, info.train_rows) if finds_encoding else None
+    receipt = _receipt_for(workspace, info, setting) if finds_encoding else None
     if receipt and (warning := too_few_rows(receipt, info.train_rows, len(info.columns))):
         found.append(f"{warning} A schema of public ranges and categories would spend nothing on it.")
     if setting.constraint:
-        arm = Arm(
-            "",
-            None,
-            setting,
-            receipt=budgets.receipt_for(workspace.store, setting, info.train_rows, schema is not None),
-        )
+        arm = Arm("", None, setting, receipt=_receipt_for(workspace, info, setting, has_schema=schema is not None))
         found += cautions.nobody_to_steer(Comparison(info, [arm], view))
     if pays_for_cut_off(setting, view):
         found += _about_cut_off(workspace, info, setting, has_schema=schema is not None)
@@ -94,7 +100,7 @@ def review_export(
 
 
 def _about_cut_off(workspace: Workspace, info: DatasetInfo, setting: Setting, has_schema: bool) -> list[str]:
-    receipt = budgets.receipt_for(workspace.store, setting, info.train_rows, has_schema, finds_cut_off=True)
+    receipt = _receipt_for(workspace, info, setting, has_schema, finds_cut_off=True)
     assert receipt, "the setting is private"
     error = next(each.noise_multiplier for each in receipt.releases if each.what == CUT_OFF) / info.train_rows
     if error <= _NOTABLE_SHARE:

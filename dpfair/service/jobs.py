@@ -11,6 +11,7 @@ from dpfair.jobs.plan import Plan
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.slot import JobSlot
 from dpfair.jobs.slot import JobState as JobState
+from dpfair.jobs.standby import STANDBY
 from dpfair.service import datasets
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.training import RunSpec
@@ -24,9 +25,16 @@ class UnfinishedJob:
     """None if starting it again would not help, or if it cannot be read."""
 
 
+def keep_worker_warm(workspace: Workspace) -> None:
+    """Have a worker ready for the jobs and the accounting of the next minutes, unless the workspace is read-only."""
+    if not workspace.read_only:
+        STANDBY.keep_warm()
+
+
 def plan_job(workspace: Workspace, job: Job) -> Plan:
     """Count what a job would train, and predict how long it would take."""
-    return job.plan(workspace)
+    plan = job.plan(workspace)
+    return plan.in_warm_worker() if STANDBY.worker else plan
 
 
 def start_job(workspace: Workspace, job: Job, ends_with_caller: bool = False) -> str:

@@ -12,7 +12,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from dpfair.errors import DpfairError, message_for
 from dpfair.report.escaping import for_markdown
-from dpfair.service import Workspace, cache, datasets
+from dpfair.service import Workspace, cache, datasets, jobs
 from dpfair.ui import (
     buttons,
     downloads,
@@ -58,6 +58,8 @@ def page(this: Page) -> Iterator[PageContext]:
     """Draw the frame, give the page's body its context, and then bring the address up to date."""
     url_state.read_address(this.name)
     viewer = Viewer(_workspace(), presenting=url_state.read_one_of("present", False, (False, True)))
+    if _has_server():
+        jobs.keep_worker_warm(viewer.workspace)
     # The talk, or for a hidden page the Overview, is shown in the page's place. To switch pages would trap Back.
     step = talk.read_step(viewer)
     is_hidden = viewer.presenting and this in _HIDDEN_WHILE_PRESENTING
@@ -123,8 +125,13 @@ def errors_as_messages() -> Iterator[None]:
         st.error("Something went wrong on this page. Reload it; the details are in the terminal that runs dpfair.")
 
 
+def _has_server() -> bool:
+    """Say whether a browser asked for this page. A script can also be run without one, as tests do."""
+    return bool(st.context.url)
+
+
 def _workspace() -> Workspace:
-    if st.context.url:  # there is a browser, and so a server, whose address decides whether it is read-only
+    if _has_server():  # whose address decides whether it is read-only
         return Workspace.from_environment(host=st.get_option("server.address"))
     return Workspace.from_environment()
 

@@ -71,7 +71,9 @@ def job_processes(cache: Path) -> list[psutil.Process]:
 
 def _is_standing_by(process: psutil.Process) -> bool:
     try:
-        return WARM_UP_FLAG in process.cmdline() and not any(file.path.endswith("log.txt") for file in process.open_files())
+        return WARM_UP_FLAG in process.cmdline() and not any(
+            file.path.endswith("log.txt") for file in process.open_files()
+        )
     except psutil.Error:  # it has ended
         return True
 

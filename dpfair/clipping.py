@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 STANDARD_RULE = "standard"
-_GUARD = 1e-6  # keeps a zero gradient from dividing by zero, as in Opacus
+GUARD = 1e-6  # keeps a zero gradient from dividing by zero, as in Opacus
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ Clipper = Callable[[Batch], tuple["Tensor", "Tensor"]]
 """Returns the factor that scales each row's gradient, and each run's bound on the norm of a scaled gradient."""
 
 
-def _standard(clip_norm: Tensor) -> Clipper:
-    """Scale each gradient by min(1, C / its norm)."""
-    return lambda batch: ((clip_norm / (batch.norms + _GUARD)).clamp_(max=1), clip_norm)
+def standard_factors(norms: Tensor, clip_norms: Tensor) -> Tensor:
+    """Return min(1, C / norm) for each gradient."""
+    return (clip_norms / (norms + GUARD)).clamp_(max=1)
 
 
 def _automatic(clip_norm: Tensor) -> Clipper:
@@ -71,7 +71,7 @@ def _per_group(clip_norm: Tensor) -> Clipper:
         share = above / (above + below).clamp(min=1)
         mean_share = share.mean(1, keepdim=True)
         bounds = clip_norm * (1 + (share / mean_share).where(mean_share > 0, 0.0))
-        factors = (bounds.gather(1, batch.groups) / (batch.norms + _GUARD)).clamp_(max=1)
+        factors = standard_factors(batch.norms, bounds.gather(1, batch.groups))
         return factors, bounds.amax(1, keepdim=True)
 
     return clip
@@ -81,14 +81,15 @@ def _per_group(clip_norm: Tensor) -> Clipper:
 class Rule:
     """A clipping rule: how to build it for a stack, and one sentence about it for users."""
 
-    build: Callable[[Tensor], Clipper]
+    build: Callable[[Tensor], Clipper] | None
+    """None for the standard rule, which the kernels apply as they go. Any other needs a pass for the norms first."""
     summary: str
     releases_counts: bool = False
     """The rule releases noisy counts, which take their share of the budget."""
 
 
 RULES = {
-    STANDARD_RULE: Rule(_standard, "Cuts every gradient longer than the clip norm down to it."),
+    STANDARD_RULE: Rule(None, "Cuts every gradient longer than the clip norm down to it."),
     "automatic": Rule(_automatic, "Scales every gradient to about the clip norm (Bu et al., 2023)."),
     "global-adapt": Rule(
         _global_adapt,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from dpfair.clipping import standard_factors
 from dpfair.data.encoding import Examples
 from dpfair.engine.layout import Layout
 from dpfair.engine.random_streams import RandomStreams
@@ -41,17 +42,21 @@ class _CanaryStack(Stack):
         super().__init__(*arguments)
         self._real_rows, self._coordinates, self._norm = real_rows, torch.from_numpy(coordinates), norm
 
-    def row_norms(
-        self, rows: np.ndarray, dropout_bits: np.ndarray, added_slopes: AddedSlopes | None = None
-    ) -> torch.Tensor:
+    def set_batch(
+        self, rows: np.ndarray, sizes: np.ndarray, dropout_bits: np.ndarray, added_slopes: AddedSlopes | None = None
+    ) -> None:
         self._canary = torch.from_numpy(rows - self._real_rows)
-        norms = super().row_norms(np.where(rows < self._real_rows, rows, 0), dropout_bits, added_slopes)
-        return norms.where(self._canary < 0, self._norm)
+        super().set_batch(np.where(rows < self._real_rows, rows, 0), sizes, dropout_bits, added_slopes)
 
-    def weighted_sum(self, factors: torch.Tensor) -> None:
+    def row_norms(self) -> torch.Tensor:
+        return super().row_norms().where(self._canary < 0, self._norm)
+
+    def weighted_sum(self, factors: torch.Tensor, clip_norms: torch.Tensor | None = None) -> None:
         planted = self._canary >= 0
-        super().weighted_sum(factors * ~planted)
+        super().weighted_sum(factors * ~planted, clip_norms)
         self.real_sum = self.grads[0].clone()
+        if clip_norms is not None:
+            factors = factors * standard_factors(torch.tensor(self._norm), clip_norms)
         self.grads[0, self._coordinates[self._canary[planted]]] += self._norm * factors[planted]
 
 

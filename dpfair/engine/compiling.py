@@ -27,9 +27,16 @@ class _ForgivingCache(FunctionCache):
             super().save_overload(*arguments)
 
 
+def part_of_kernel(function: Callable[..., Any]) -> Any:
+    """Mark a function that only kernels call. It is compiled into each of them."""
+    return numba.njit(function, inline="always")
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
-    compiled = numba.njit(function, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", nogil=True)
+    compiled = numba.njit(
+        function, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", nogil=True, no_cfunc_wrapper=True
+    )
     chosen = numba.config.CACHE_DIR
     folder = Path(chosen or platformdirs.user_cache_path("dpfair") / "kernels")
     with suppress(OSError, RuntimeError):  # then it is compiled anew in each process

@@ -1,242 +1,165 @@
-"""The passes of a training step for the CPU, each fused by Numba into one loop. ``kernels_torch`` documents them."""
+"""The kernels for the CPU, compiled by Numba. ``kernels_torch`` says what each computes.
+
+A tile of one run's rows goes forwards, backwards and into the sum before the next is begun, so that its activations
+never leave the core's cache. This module does not load torch, and so can be compiled while torch loads.
+"""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-import torch
+import scipy.linalg.cython_blas  # noqa: F401  (Numba's matrix products; loaded now so that its threads can be limited)
 from numpy import float32, ndarray
 
-from dpfair.engine.compiling import kernel
-from dpfair.engine.kernels_torch import LAYER_NORM_EPS
+from dpfair.clipping import GUARD
+from dpfair.engine import tile_passes
+from dpfair.engine.compiling import kernel, part_of_kernel
+from dpfair.engine.operands import CACHE_LINE, Networks, Rows
 
-ZERO, ONE = float32(0), float32(1)
-
-
-def view(tensor: torch.Tensor) -> ndarray:
-    return tensor.numpy()
-
-
-def matmul(left: ndarray, right: ndarray, out: ndarray) -> None:
-    np.matmul(left, right, out=out)  # at these sizes NumPy's BLAS outruns torch's on AMD processors
+_TILE_ROWS = 128
+_LOGITS, _NORMS, _SUM = range(3)
+"""How far the passes go. They are one kernel, since three would take twice as long to compile."""
+_NOTHING = np.zeros((0, 0), float32)
 
 
-@numba.njit(inline="always")
-def _tanh(x: Any) -> Any:
-    """Lambert's continued fraction for tanh, within 6e-7 of it. The C library's tanh does not vectorise."""
-    x = min(max(x, float32(-7.5)), float32(7.5))
-    s = x * x
-    top = ((s + float32(2145)) * s + float32(675675)) * s + float32(64324260)
-    bottom = ((float32(66) * s + float32(45045)) * s + float32(7567560)) * s + float32(413513100)
-    top = (top * s + float32(1964187225)) * s + float32(13749310575)
-    return x * top / ((bottom * s + float32(6547290750)) * s + float32(13749310575))
+class _Tile(NamedTuple):
+    """The working arrays, named as in ``kernels_torch``. The first five are shaped (blocks, rows, …)."""
+
+    x_hat: ndarray
+    a: ndarray
+    g: ndarray
+    e: ndarray
+    inverse_std: ndarray
+    a_sq: ndarray
+    """The inputs' squared norms, then each block's activations'."""
+    logits: ndarray
+    slopes: ndarray
+    norm_sq: ndarray
+    factors: ndarray
+    product: ndarray
+    """The tile's part of a hidden weight's gradient."""
 
 
-@kernel
-def embed(
-    index: ndarray,
-    value: ndarray,
-    rows: ndarray,
-    seed_index: ndarray,
-    params: ndarray,
-    offset: int,
-    z: ndarray,
-    a_sq: ndarray,
+def view(tensor: Any) -> ndarray:
+    return np.asarray(tensor.numpy())
+
+
+def on_device(array: ndarray, device: str) -> ndarray:
+    if array.flags.c_contiguous and array.flags.writeable:
+        return array
+    return array.copy()  # Numba would compile again for any other kind of array
+
+
+def take(array: ndarray, rows: ndarray) -> ndarray:
+    return array.take(rows, axis=0)  # several times as fast as indexing
+
+
+def logits(networks: Networks, rows: Rows) -> ndarray:
+    found = np.zeros((len(networks.params), rows.index.shape[1]), float32)
+    _passes(_LOGITS, networks, rows, _tile_for(networks), _NOTHING, _NOTHING, _NOTHING, found)
+    return found
+
+
+def row_norms(networks: Networks, rows: Rows, targets: ndarray) -> ndarray:
+    found = np.zeros_like(targets)
+    _passes(_NORMS, networks, rows, _tile_for(networks), targets, _NOTHING, _NOTHING, found)
+    return found
+
+
+def weighted_sum(
+    networks: Networks, rows: Rows, targets: ndarray, factors: ndarray, clip_norms: ndarray | None, grads: ndarray
 ) -> None:
-    runs, count, width = z.shape
-    slots = index.shape[1]
-    for k in range(runs):
-        weight = params[k, :offset].reshape((offset // width, width))
-        for r in range(count):
-            row = rows[seed_index[k], r]
-            for j in range(width):
-                z[k, r, j] = ZERO
-            for f in range(0, slots - 3, 4):  # four at a time: a quarter of the passes over z
-                i0, i1, i2, i3 = index[row, f], index[row, f + 1], index[row, f + 2], index[row, f + 3]
-                v0, v1, v2, v3 = value[row, f], value[row, f + 1], value[row, f + 2], value[row, f + 3]
-                for j in range(width):
-                    z[k, r, j] += v0 * weight[i0, j] + v1 * weight[i1, j] + v2 * weight[i2, j] + v3 * weight[i3, j]
-            for f in range(slots - slots % 4, slots):
-                i0, v0 = index[row, f], value[row, f]
-                for j in range(width):
-                    z[k, r, j] += v0 * weight[i0, j]
-            total = ZERO
-            for f in range(slots):
-                total += value[row, f] * value[row, f]
-            a_sq[k, r] = total
+    grads.fill(0)
+    clip_norms = _NOTHING if clip_norms is None else clip_norms
+    _passes(_SUM, networks, rows, _tile_for(networks), targets, factors, clip_norms, grads)
+
+
+def _tile_for(networks: Networks) -> _Tile:
+    blocks, width = len(networks.weight_ends), networks.width
+    rows = max(_TILE_ROWS, width)  # with fewer, adding up ``product`` would cost a wide network too much
+    wide = _aligned(4, blocks, rows, width)
+    narrow = np.empty((2 * blocks + 5, rows), float32)
+    return _Tile(*wide, narrow[:blocks], narrow[blocks:-4], *narrow[-4:], _aligned(width, width))
+
+
+def _aligned(*shape: int) -> ndarray:
+    memory = np.empty(math.prod(shape) + CACHE_LINE, float32)
+    start = -memory.ctypes.data // memory.itemsize % CACHE_LINE
+    return memory[start : start + math.prod(shape)].reshape(shape)
 
 
 @kernel
-def block_forward(
-    z: ndarray,
-    params: ndarray,
-    offset: int,
-    dropout_bits: ndarray,
-    seed_index: ndarray,
-    drop_below: ndarray,
-    keep_scale: ndarray,
-    tanh: bool,
-    a: ndarray,
-    inverse_std: ndarray,
-    a_sq: ndarray,
-) -> None:
-    runs, count, width = z.shape
-    share = float32(1 / width)
-    for k in range(runs):
-        bias, gain, shift = params[k, offset:], params[k, offset + width :], params[k, offset + 2 * width :]
-        row_bits, cutoff, kept_scale = dropout_bits[seed_index[k]], drop_below[k], keep_scale[k]
-        for r in range(count):
-            mean = variance = total = ZERO
-            for j in range(width):
-                mean += z[k, r, j] + bias[j]
-            mean *= share
-            for j in range(width):
-                centred = z[k, r, j] + bias[j] - mean
-                z[k, r, j] = centred
-                variance += centred * centred
-            scale = ONE / np.sqrt(variance * share + float32(LAYER_NORM_EPS))
-            for j in range(width):
-                x_hat = z[k, r, j] * scale
-                z[k, r, j] = x_hat
-                y = (x_hat * gain[j] + shift[j]) * (kept_scale if row_bits[r, j] >= cutoff else ZERO)
-                y = _tanh(y) if tanh else (ZERO if y < ZERO else y)
-                a[k, r, j] = y
-                total += y * y
-            inverse_std[k, r], a_sq[k, r] = scale, total
-
-
-@kernel
-def head_forward(a: ndarray, params: ndarray, offset: int, logits: ndarray) -> None:
-    runs, count, width = a.shape
-    for k in range(runs):
-        weight = params[k, offset:]
-        for r in range(count):
-            total = weight[width]
-            for j in range(width):
-                total += a[k, r, j] * weight[j]
-            logits[k, r] = total
-
-
-@kernel
-def head_backward(
-    logits: ndarray,
+def _passes(
+    last: int,
+    networks: Networks,
+    rows: Rows,
+    tile: _Tile,
     targets: ndarray,
-    params: ndarray,
-    offset: int,
-    a_sq: ndarray,
-    g: ndarray,
-    norm_sq: ndarray,
+    factors: ndarray,
+    clip_norms: ndarray,
+    out: ndarray,
 ) -> None:
-    runs, count, width = g.shape
-    for k in range(runs):
-        weight = params[k, offset:]
-        for r in range(count):
-            slope = ONE / (ONE + np.exp(-logits[k, r])) - targets[k, r]
-            logits[k, r], norm_sq[k, r] = slope, slope * slope * (a_sq[k, r] + ONE)
-            for j in range(width):
-                g[k, r, j] = slope * weight[j]
+    """Write to ``out`` what the ``last`` pass gives: each run's logits, norms or sum."""
+    ends, width, tanh = networks.weight_ends, networks.width, networks.tanh
+    blocks, head, square = len(ends), ends[-1] + 3 * width, width * width
+    x_hat, a, g, e, inverse_std, a_sq = tile.x_hat, tile.a, tile.g, tile.e, tile.inverse_std, tile.a_sq
+    for k in range(len(networks.params)):
+        params, result, seed = networks.params[k], out[k], rows.seed_index[k]
+        dropout = networks.drop_below[k], networks.keep_scale[k]
+        for start in range(0, rows.sizes[seed], len(tile.logits)):
+            n = min(len(tile.logits), rows.sizes[seed] - start)
+            index, value = rows.index[seed, start:], rows.value[seed, start:]
+
+            tile_passes.embed(index, value, params, x_hat[0, :n], a_sq[0])
+            for i in range(blocks):
+                if i:
+                    np.dot(a[i - 1, :n], params[ends[i] - square : ends[i]].reshape(width, width), x_hat[i, :n])
+                vectors, bits = params[ends[i] :], rows.dropout_bits[i, seed, start:]
+                tile_passes.block_forward(x_hat[i, :n], vectors, bits, dropout, tanh, a[i], inverse_std[i], a_sq[i + 1])
+            tile_passes.head_forward(a[-1, :n], params[head:], result[start:] if last == _LOGITS else tile.logits)
+            if last == _LOGITS:
+                continue
+
+            tile_passes.head_backward(
+                tile.logits, targets[k, start:], params[head:], a_sq[-1], tile.slopes, g[-1, :n], tile.norm_sq
+            )
+            for i in range(blocks - 1, -1, -1):
+                vectors, bits = params[ends[i] :], rows.dropout_bits[i, seed, start:]
+                tile_passes.block_backward(
+                    g[i, :n], x_hat[i], a[i], inverse_std[i], vectors, bits, dropout, tanh, a_sq[i], e[i], tile.norm_sq
+                )
+                if i:
+                    np.dot(e[i, :n], params[ends[i] - square : ends[i]].reshape(width, width).T, g[i - 1, :n])
+            if last == _NORMS:
+                for r in range(n):
+                    result[start + r] = np.sqrt(tile.norm_sq[r])
+                continue
+
+            for r in range(n):
+                tile.factors[r] = factors[k, start + r]
+                if len(clip_norms):
+                    tile.factors[r] *= _clip_factor(np.sqrt(tile.norm_sq[r]), clip_norms[k, 0])
+            tile_passes.head_sum(tile.slopes, a[-1, :n], tile.factors, result[head:])
+            for i in range(blocks):
+                tile_passes.block_sum(g[i, :n], x_hat[i], e[i], tile.factors, result[ends[i] :])
+                if i:
+                    np.dot(a[i - 1, :n].T, e[i, :n], tile.product)
+                    tile_passes.weight_sum(tile.product, result[ends[i] - square :])
+            tile_passes.embed_sum(index, value, e[0, :n], result)
 
 
-@kernel
-def block_backward(
-    g: ndarray,
-    x_hat: ndarray,
-    a: ndarray,
-    inverse_std: ndarray,
-    params: ndarray,
-    offset: int,
-    dropout_bits: ndarray,
-    seed_index: ndarray,
-    drop_below: ndarray,
-    keep_scale: ndarray,
-    tanh: bool,
-    input_sq: ndarray,
-    e: ndarray,
-    norm_sq: ndarray,
-) -> None:
-    runs, count, width = g.shape
-    share = float32(1 / width)
-    for k in range(runs):
-        gain, row_bits, cutoff, kept_scale = (
-            params[k, offset + width :],
-            dropout_bits[seed_index[k]],
-            drop_below[k],
-            keep_scale[k],
-        )
-        for r in range(count):
-            mean = tilt = g_sq = e_sq = ZERO
-            for j in range(width):
-                y, x = a[k, r, j], x_hat[k, r, j]
-                slope = ONE - y * y if tanh else (ONE if y > ZERO else ZERO)
-                gradient = g[k, r, j] * slope * (kept_scale if row_bits[r, j] >= cutoff else ZERO)
-                g[k, r, j] = gradient
-                mean += gradient * gain[j]
-                tilt += gradient * gain[j] * x
-                g_sq += gradient * gradient * (x * x + ONE)
-            mean, tilt, scale = mean * share, tilt * share, inverse_std[k, r]
-            for j in range(width):
-                gradient = (g[k, r, j] * gain[j] - mean - x_hat[k, r, j] * tilt) * scale
-                e[k, r, j] = gradient
-                e_sq += gradient * gradient
-            norm_sq[k, r] += e_sq * (input_sq[k, r] + ONE) + g_sq
-
-
-@kernel
-def head_sum(slopes: ndarray, a: ndarray, factors: ndarray, grads: ndarray, offset: int) -> None:
-    runs, count, width = a.shape
-    for k in range(runs):
-        out = grads[k, offset:]
-        for j in range(width + 1):
-            out[j] = ZERO
-        for r in range(count):
-            weighted = slopes[k, r] * factors[k, r]
-            out[width] += weighted
-            for j in range(width):
-                out[j] += weighted * a[k, r, j]
-
-
-@kernel
-def block_sum(g: ndarray, x_hat: ndarray, e: ndarray, factors: ndarray, grads: ndarray, offset: int) -> None:
-    runs, count, width = g.shape
-    for k in range(runs):
-        bias, gain, shift = grads[k, offset:], grads[k, offset + width :], grads[k, offset + 2 * width :]
-        for j in range(3 * width):
-            bias[j] = ZERO
-        for r in range(count):
-            factor = factors[k, r]
-            for j in range(width):
-                scaled = e[k, r, j] * factor
-                e[k, r, j] = scaled
-                bias[j] += scaled
-            for j in range(width):
-                weighted = g[k, r, j] * factor
-                gain[j] += weighted * x_hat[k, r, j]
-                shift[j] += weighted
-
-
-@kernel
-def embed_sum(
-    index: ndarray, value: ndarray, rows: ndarray, seed_index: ndarray, e: ndarray, grads: ndarray, offset: int
-) -> None:
-    runs, count, width = e.shape
-    for k in range(runs):
-        for p in range(offset):
-            grads[k, p] = ZERO
-        weight = grads[k, :offset].reshape((offset // width, width))
-        for r in range(count):
-            row = rows[seed_index[k], r]
-            for f in range(index.shape[1]):
-                i, v = index[row, f], value[row, f]
-                for j in range(width):
-                    weight[i, j] += v * e[k, r, j]
+@part_of_kernel
+def _clip_factor(norm: Any, clip_norm: Any) -> Any:
+    """A norm that is NaN gives NaN, so that the run counts as diverged and no unclipped gradient passes."""
+    factor = clip_norm / (norm + float32(GUARD))
+    return float32(1) if factor > 1 else factor
 
 
 @kernel
 def add_noise(grads: ndarray, noise: ndarray, seed_index: ndarray, std: ndarray) -> None:
     for k in range(len(grads)):
-        drawn, scale = noise[seed_index[k]], std[k]
-        for p in range(grads.shape[1]):
+        drawn, scale = noise[seed_index[k]], std[k, 0]
+        for p in range(len(drawn)):
             grads[k, p] += scale * drawn[p]
 
 
@@ -246,7 +169,7 @@ def adam(
 ) -> None:
     unbias = float32(1 / math.sqrt(1 - 0.999**step))
     for k in range(len(params)):
-        rate = float32(rates[k] / (1 - 0.9**step))
+        rate = float32(rates[k, 0] / (1 - 0.9**step))
         for p in range(params.shape[1]):
             gradient = grads[k, p] * float32(scale)
             m = mean[k, p] + float32(0.1) * (gradient - mean[k, p])

@@ -3,9 +3,12 @@
 import math
 import os
 import secrets
+from collections import defaultdict, deque
 
 import numpy as np
 import torch
+
+_BATCHES_AHEAD = 16
 
 
 class RandomStreams:
@@ -15,6 +18,7 @@ class RandomStreams:
         *streams, noise = np.random.SeedSequence(seed).spawn(4)
         self._weights, self._batches, self._dropout = (np.random.SFC64(stream) for stream in streams)
         self.generator = torch.Generator().manual_seed(int(noise.generate_state(1)[0]))
+        self._drawn_ahead: dict[tuple[int, float], deque[np.ndarray]] = defaultdict(deque)
 
     def initial(self, count: int) -> np.ndarray:
         """Draw numbers for the initial weights, uniform on (−1, 1)."""
@@ -27,13 +31,10 @@ class RandomStreams:
         """
         if sample_rate >= 1:
             return np.arange(population)
-        expected = population * sample_rate
-        rows = np.array([-1.0])
+        rows = self._next_positions(population, sample_rate) - 1
         while rows[-1] < population:
-            uniform = _uniform(self._batch_bits(int(expected + 4 * math.sqrt(expected)) + 4))
-            gaps = np.floor(np.log(uniform) / math.log1p(-sample_rate)) + 1
-            rows = np.concatenate([rows, rows[-1] + np.cumsum(gaps)])
-        return rows[1 : np.searchsorted(rows, population)].astype(np.int64)
+            rows = np.concatenate([rows, rows[-1] + self._next_positions(population, sample_rate)])
+        return rows[: rows.searchsorted(population)]
 
     def dropout_bits(self, shape: tuple[int, ...]) -> np.ndarray:
         """Draw a uniform int16 for each unit. A run drops the units whose number is below its dropout's cut-off."""
@@ -48,6 +49,17 @@ class RandomStreams:
         """Draw standard normal numbers in double precision, to add to counts."""
         self.noise(out := torch.empty(shape, dtype=torch.float64))
         return out.numpy()
+
+    def _next_positions(self, population: int, sample_rate: float) -> np.ndarray:
+        """Return the running sum of nearly always enough gaps for a batch. Several are drawn at once, which is faster."""
+        drawn = self._drawn_ahead[population, sample_rate]
+        if not drawn:
+            expected = population * sample_rate
+            count = int(expected + 4 * math.sqrt(expected)) + 4
+            uniform = _uniform(self._batch_bits(_BATCHES_AHEAD * count)).reshape(_BATCHES_AHEAD, count)
+            gaps = np.floor(np.log(uniform) / math.log1p(-sample_rate)) + 1
+            drawn.extend(gaps.cumsum(axis=1).astype(np.int64))
+        return drawn.popleft()
 
     def _batch_bits(self, count: int) -> np.ndarray:
         return self._batches.random_raw(count)

@@ -56,12 +56,12 @@ class Trainer:
         self.stack.set_examples(examples.inputs, examples.labels)
 
         self._learning_rates = self._column([setting.network.learning_rate for setting in settings])
-        self._adam_moments = [self.stack.kernels.view(torch.zeros_like(self.stack.params)) for _ in range(2)]
 
-        self._clip = None
+        self._clip_norms = self._other_rule = None
         if privacy := settings[0].privacy:
-            clip_norms = self._column([setting.privacy.clip_norm for setting in settings if setting.privacy])
-            self._clip = RULES[privacy.clipping].build(clip_norms)
+            self._clip_norms = self._column([setting.privacy.clip_norm for setting in settings if setting.privacy])
+            if build := RULES[privacy.clipping].build:
+                self._other_rule = build(self._clip_norms)
         self._gradient_noise, self._count_noise = map(self._column, zip(*(plan.noises for plan in plans), strict=True))
 
         self.multipliers = None
@@ -89,9 +89,7 @@ class Trainer:
         """Draw a Poisson batch, and leave its clipped sum of gradients, plus noise, in ``stack.grads``."""
         bounds = self.clipped_sum([streams.batch(self.population, self.sample_rate) for streams in self._streams])
         if bounds is not None:
-            stack, view = self.stack, self.stack.kernels.view
-            noise, std = self._normal(stack.layout.size), (self._gradient_noise * bounds).flatten()
-            stack.kernels.add_noise(view(stack.grads), view(noise), view(stack.seed_index), view(std))
+            self.stack.add_noise(self._normal(self.stack.layout.size), self._gradient_noise * bounds)
 
     def clipped_sum(self, batches: Sequence[np.ndarray]) -> torch.Tensor | None:
         """Sum the clipped gradients of one batch for each seed into ``stack.grads``.
@@ -99,9 +97,10 @@ class Trainer:
         Returns each run's bound on the norm of one row's gradient, or None without privacy, when nothing is clipped.
         """
         blocks, width = len(self.stack.layout.blocks), self.network.width
-        padded_shape = len(batches), max(len(batch) for batch in batches) // 8 * 8 + 8
+        sizes = np.array([len(batch) for batch in batches])
+        padded_shape = len(batches), max(1, *sizes)
         rows, present = np.zeros(padded_shape, np.int64), np.zeros(padded_shape, np.float32)
-        dropout_bits = np.zeros((blocks, *padded_shape, width), np.int16)
+        dropout_bits = np.empty((blocks, *padded_shape, width), np.int16)  # any will do for padding, or without dropout
         for position, (batch, streams) in enumerate(zip(batches, self._streams, strict=True)):
             rows[position, : len(batch)] = batch
             present[position, : len(batch)] = 1
@@ -109,27 +108,29 @@ class Trainer:
                 dropout_bits[:, position, : len(batch)] = streams.dropout_bits((blocks, len(batch), width))
 
         steer = partial(self._steer, rows[self._seed_index], present[self._seed_index]) if self.multipliers else None
-        norms = self.stack.row_norms(rows, dropout_bits, steer)
-        factors, bounds = self.stack.tensor(present[self._seed_index]), None
-        if self._clip:
-            groups = self.stack.tensor(self._examples.groups[rows][self._seed_index])
-            group_count = self._examples.group_count
-            clip_factors, bounds = self._clip(
-                Batch(norms, factors, groups, group_count, self.expected_size, self._add_count_noise)
-            )
-            factors = clip_factors * factors
-        self.stack.weighted_sum(factors)
+        self.stack.set_batch(rows, sizes, dropout_bits, steer)
+        is_present = self.stack.tensor(present[self._seed_index])
+        if not self._other_rule:
+            self.stack.weighted_sum(is_present, self._clip_norms)
+            return self._clip_norms
+        groups, group_count = (
+            self.stack.tensor(self._examples.groups[rows][self._seed_index]),
+            self._examples.group_count,
+        )
+        factors, bounds = self._other_rule(
+            Batch(self.stack.row_norms(), is_present, groups, group_count, self.expected_size, self._add_count_noise)
+        )
+        self.stack.weighted_sum(factors * is_present)
         return bounds
 
     def update(self) -> None:
         """Take one optimizer step. The sum is divided by the expected batch size, because the real one is private."""
-        stack, view, scale = self.stack, self.stack.kernels.view, 1 / self.expected_size
+        stack, scale = self.stack, 1 / self.expected_size
         self.steps_taken += 1
         if self.network.optimizer == "sgd":
             stack.params.addcmul_(stack.grads, self._learning_rates, value=-scale)
         else:
-            params, grads, rates = view(stack.params), view(stack.grads), view(self._learning_rates.flatten())
-            stack.kernels.adam(params, grads, scale, *self._adam_moments, rates, self.steps_taken)
+            stack.adam_step(scale, self._learning_rates, self.steps_taken)
 
     def _steer(self, rows: np.ndarray, present: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """Return the constraint's slopes, and then release this batch's counts to the multipliers.
@@ -149,8 +150,8 @@ class Trainer:
     def _normal(self, count: int) -> torch.Tensor:
         """Draw ``count`` standard normal numbers for each seed."""
         noise = torch.empty(len(self._streams), count)
-        for streams, row in zip(self._streams, noise, strict=True):
-            streams.noise(row)
+        for position, streams in enumerate(self._streams):
+            streams.noise(noise[position])
         return noise.to(self.stack.device)
 
     def _column(self, values: Sequence[float]) -> torch.Tensor:

@@ -1,1 +1,1 @@
-"""Training networks: the stacked engine, and Opacus to check it against. All but ``runs`` load torch."""
+"""Training networks: the stacked engine, and Opacus to check it against. Most modules load torch."""

@@ -18,7 +18,8 @@ from dpfair.engine.layout import Layout
 from dpfair.engine.opacus_engine import optimizer_for
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import RunPlan
-from dpfair.engine.stacked_engine import Trainer, one_thread
+from dpfair.engine.stacked_engine import Trainer
+from dpfair.engine.threads import one_thread
 from dpfair.settings.network import Network
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import Setting

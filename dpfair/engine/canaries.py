@@ -13,7 +13,8 @@ from dpfair.engine.layout import Layout
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
 from dpfair.engine.stack import AddedSlopes, Stack
-from dpfair.engine.stacked_engine import Trainer, one_thread
+from dpfair.engine.stacked_engine import Trainer
+from dpfair.engine.threads import one_thread
 from dpfair.privacy.audit import Audit, Control, lower_bound
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.training import Setting

@@ -1,5 +1,6 @@
 """The ``kernel`` decorator, which has Numba compile a function on first use and keep it in the user's cache folder."""
 
+import hashlib
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,9 +11,16 @@ import numba
 import platformdirs
 from numba.core.caching import FunctionCache
 
+_COMPILED_IN = [Path(__file__).parent / name for name in ("tile_passes.py", "operands.py", "../clipping.py")]
+"""Numba notices only a change to a kernel's own file, but these files' code and constants are part of it too."""
+
 
 class _ForgivingCache(FunctionCache):
     """A cache of compiled code that compiles again where Numba's own would fail on a damaged file or a full disk."""
+
+    def _index_key(self, *arguments: Any) -> Any:
+        sources = b"".join(file.read_bytes() for file in _COMPILED_IN)
+        return super()._index_key(*arguments), hashlib.sha256(sources).hexdigest()
 
     def load_overload(self, *arguments: Any) -> Any:
         try:

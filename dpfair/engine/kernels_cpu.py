@@ -8,7 +8,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg.cython_blas  # noqa: F401  (Numba's matrix products; loaded now so that its threads can be limited)
 from numpy import float32, ndarray
 
 from dpfair.clipping import GUARD

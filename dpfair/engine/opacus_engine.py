@@ -13,7 +13,7 @@ from dpfair.data.encoding import Examples
 from dpfair.engine.layout import Layout, flatten
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
-from dpfair.engine.stacked_engine import one_thread
+from dpfair.engine.threads import one_thread
 from dpfair.settings.network import Network
 
 

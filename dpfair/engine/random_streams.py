@@ -51,7 +51,7 @@ class RandomStreams:
         return out.numpy()
 
     def _next_positions(self, population: int, sample_rate: float) -> np.ndarray:
-        """Return the running sum of nearly always enough gaps for a batch. Several are drawn at once, which is faster."""
+        """Return the running sum of nearly always enough gaps for a batch. Several are drawn at once, for speed."""
         drawn = self._drawn_ahead[population, sample_rate]
         if not drawn:
             expected = population * sample_rate

@@ -1,19 +1,17 @@
-"""A few training steps on made-up rows, which load or compile every kernel that a real training will call."""
+"""Calling each of the CPU's kernels once, which loads it or, the first time after installation, compiles it."""
 
 import numpy as np
 
-from dpfair.data.encoding import Examples, Inputs
-from dpfair.engine import fitting
-from dpfair.engine.runs import RunPlan
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import Setting
-
-_ROWS = 16
+from dpfair.engine import kernels_cpu
+from dpfair.engine.operands import Networks, Rows
 
 
-def train_briefly() -> None:
-    inputs = Inputs(np.zeros((_ROWS, 1), np.int32), np.ones((_ROWS, 1), np.float32), size=1)
-    examples = Examples(inputs, np.zeros(_ROWS, np.uint8), np.zeros(_ROWS, np.int64), group_count=1)
-    setting = Setting(Network(optimizer="adam", dropout=0.1, epochs=1), Privacy(noise_multiplier=1))
-    fitting.fit(examples, inputs, [RunPlan.unaccounted(setting, seed, 1.0, _ROWS) for seed in range(2)])
+def call_every_kernel() -> None:
+    """The arrays have the types that training passes, since Numba compiles a kernel again for any others."""
+    params, grads, mean, square = np.zeros((4, 1, 6), np.float32)  # one input, one unit and the output
+    one, seed_index = np.ones((1, 1), np.float32), np.zeros(1, np.int64)
+    networks = Networks(params, np.array([1]), 1, False, np.zeros(1, np.int16), one[0])
+    rows = Rows(np.zeros((1, 1, 1), np.int32), one[None], np.array([1]), np.zeros((1, 1, 1, 1), np.int16), seed_index)
+    kernels_cpu.weighted_sum(networks, rows, one, one, one, grads)
+    kernels_cpu.add_noise(grads, mean, seed_index, one)
+    kernels_cpu.adam(params, grads, 1.0, mean, square, one, 1)

@@ -1,12 +1,10 @@
 """The stacked engine's training loop, which trains many networks at once, with or without DP-SGD."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
 from dpfair.clipping import RULES, Batch
 from dpfair.data.encoding import Examples
@@ -15,6 +13,7 @@ from dpfair.engine.multipliers import Multipliers, steered_groups
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
 from dpfair.engine.stack import Stack
+from dpfair.engine.threads import one_thread
 from dpfair.privacy.steering import fewest_rows_to_steer
 
 
@@ -157,20 +156,3 @@ class Trainer:
     def _column(self, values: Sequence[float]) -> torch.Tensor:
         """Return one value for each run as a tensor shaped (runs, 1)."""
         return self.stack.tensor(np.array(values, dtype=np.float32)[:, None])
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Compute on one thread, with denormal numbers flushed to zero.
-
-    These networks are too small to share a step between threads, and denormal numbers stall a core.
-    """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    try:
-        with threadpool_limits(1, user_api="blas"), np.errstate(all="ignore"):
-            yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)

@@ -32,17 +32,20 @@ class Workload:
     """The bytes that one process needs for the largest stack."""
     disk: int = 0
     """The bytes of all that will be stored."""
+    suits_threads: bool = False
+    """Several of its stacks can be trained at once in one process."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A whole job's workload, with the processes that will share it and this computer's pace."""
+    """A whole job's workload, with the processes or threads that will share it and this computer's pace."""
 
     cached: int
     remaining: int
     work: float
     overhead: float
     workers: int
+    threads: int
     pace: float
     memory: int
     disk: int
@@ -55,21 +58,22 @@ class Plan:
 
     @classmethod
     def in_folder(cls, cache_dir: Path, workloads: Iterable[Workload], hardware: Hardware) -> "Plan":
-        """Add up the workloads, and use no more processes than fit in memory."""
+        """Add up the workloads, and use no more processes or threads than fit in memory."""
         parts = list(workloads)
         remaining, work = sum(part.remaining for part in parts), sum(part.work for part in parts)
         memory, disk = max((part.memory for part in parts), default=0), sum(part.disk for part in parts)
-        workers = min(stacks.workers_for(work, hardware), max(remaining, 1))
+        suits_threads = all(part.suits_threads for part in parts if part.work)
         if hardware.scheduler or hardware.device != "cpu":
             memory = 0  # the stacks are not in this computer's memory
-        if memory:
-            workers = max(1, min(workers, room.free_memory() // memory))
+        most = max(1, min(remaining, room.free_memory() // memory if memory else remaining))
+        workers, threads = stacks.workers_and_threads(work, hardware, suits_threads)
         return cls(
             cached=sum(part.cached for part in parts),
             remaining=remaining,
             work=work,
             overhead=sum(part.overhead for part in parts) + (stacks.STARTUP_SECONDS if remaining else 1),
-            workers=workers,
+            workers=min(workers, most),
+            threads=min(threads, most),
             pace=current_pace(cache_dir),
             memory=memory,
             disk=disk,
@@ -89,7 +93,7 @@ class Plan:
 
     @property
     def benchmark_seconds(self) -> float:
-        return self.overhead + self.work / self.workers
+        return self.overhead + self.work / (self.workers * stacks.speed_up(self.threads))
 
     @property
     def seconds(self) -> float:
@@ -134,6 +138,7 @@ class DryRun:
 def training_workload(info: DatasetInfo, stages: Iterable[Sequence[RunSpec]], store: Store | None) -> Workload:
     """Return the workload of training, stage by stage, whatever the store lacks; with no store, everything."""
     cached, remaining, work, memory, disk, budgets = 0, 0, 0.0, 0, 0, set()
+    suits_threads = True
     for stage in stages:
         wanted = list(dict.fromkeys(stage))
         missing = [spec for spec in wanted if not (store and store.has(info, spec))]
@@ -143,10 +148,11 @@ def training_workload(info: DatasetInfo, stages: Iterable[Sequence[RunSpec]], st
             work += stacks.work(info, stack)
             memory = max(memory, stacks.memory(info, stack))
             disk += stacks.disk(info, stack)
+            suits_threads &= kind_of(stack[0].setting).can_share_a_process(stack[0].setting)
         budgets |= {
             kind_of(spec.setting).budget_query(spec.setting, info.rows_trained_on(spec.fold))
             for spec in missing
             if spec.setting.privacy
         }
     to_account = [query for query in budgets if not (store and store.budget(query))]
-    return Workload(cached, remaining, work, _ACCOUNTING_SECONDS * len(to_account), memory, disk)
+    return Workload(cached, remaining, work, _ACCOUNTING_SECONDS * len(to_account), memory, disk, suits_threads)

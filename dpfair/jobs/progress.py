@@ -1,5 +1,6 @@
 """How far a running job has come, and how long it has left."""
 
+import threading
 import time
 from dataclasses import dataclass, field
 
@@ -21,11 +22,13 @@ class Progress:
     fits: int = 0
     share: float = 0.0
     started: float = field(default_factory=time.monotonic)
+    _advancing: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
     def advance(self, fits: int, work: float) -> None:
         """Count some more fits, and some more of the plan's work, as done."""
-        self.fits += fits
-        self.share += work / max(self.plan.work, 1e-9)
+        with self._advancing:
+            self.fits += fits
+            self.share += work / max(self.plan.work, 1e-9)
 
     def set_share(self, share: float) -> None:
         self.share = share

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset
@@ -21,6 +21,8 @@ from dpfair.store.budgets import receipt_for
 from dpfair.store.records import Run
 from dpfair.store.results import Store
 from dpfair.study.search import fit_metrics
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class _StackMeter:
 
 @dataclass(frozen=True)
 class Runner:
-    """Trains into a store. In a job, ``progress`` is kept up to date, and its plan says how many processes to use."""
+    """Trains into a store. In a job, ``progress`` is kept up to date, and its plan says how many cores to use."""
 
     store: Store
     dataset: Dataset
@@ -71,24 +73,20 @@ class Runner:
             return
         if self.store.read_only:
             raise ReadOnlyError("training")
-        from dpfair.jobs import cluster, pool  # the dashboard can start without joblib
-
-        info, workers = self.dataset.info, self._workers(specs)
+        info, plan = self.dataset.info, self._plan(specs)
         train_rows = {
             (part, fold): len(self._holding_out(part).split(fold)[0])
             for part, fold in {(spec.part, spec.fold) for spec in specs}
         }
         receipts = {spec: receipt_for(self.store, spec.setting, train_rows[spec.part, spec.fold]) for spec in specs}
-        to_train = stacks.make_stacks(info, specs, workers)
+        to_train = stacks.make_stacks(info, specs, plan.workers * plan.threads)
         meters = [_StackMeter(self.progress, stacks.work(info, stack)) for stack in to_train]
-        in_this_process = workers == 1 and not self.hardware.scheduler
+        in_this_process = plan.workers == 1 and not self.hardware.scheduler
         calls = (
             partial(task.run, meters[task.number].reach if in_this_process else ignore_progress)
             for task in self._tasks(to_train, receipts)
         )
-        scheduler = self.hardware.scheduler
-        finished = cluster.run_on_cluster(scheduler, calls) if scheduler else pool.run_in_pool(workers, calls)
-        for number, results in finished:
+        for number, results in self._as_they_finish(calls, plan):
             self._save_info()
             for spec, fitted in zip(to_train[number], results, strict=True):
                 self._save(spec, fitted, receipts[spec])
@@ -111,14 +109,25 @@ class Runner:
             plans = [RunPlan.from_receipt(spec.setting, spec.seed, receipts[spec]) for spec in stack]
             yield _FitTask(number, kind, rows, plans, self.hardware.device)
 
-    def _workers(self, specs: Sequence[RunSpec]) -> int:
-        """Return the processes to use. Outside a job there is no plan yet, so one is made and checked here."""
+    def _as_they_finish(self, calls: Iterator[Callable[[], T]], plan: Plan) -> Iterator[T]:
+        from dpfair.jobs import cluster, pool  # the dashboard can start without joblib
+
+        if self.hardware.scheduler:
+            return cluster.run_on_cluster(self.hardware.scheduler, calls)
+        if plan.threads > 1:
+            from dpfair.engine.threads import run_in_threads
+
+            return run_in_threads(plan.threads, calls)
+        return pool.run_in_pool(plan.workers, calls)
+
+    def _plan(self, specs: Sequence[RunSpec]) -> Plan:
+        """Return the job's plan. Outside a job there is none yet, so one is made and checked here."""
         if self.progress:
-            return self.progress.plan.workers
+            return self.progress.plan
         workload = training_workload(self.dataset.info, [specs], store=None)
         plan = Plan.in_folder(self.store.root, [workload], self.hardware)
         plan.check()
-        return plan.workers
+        return plan
 
     def _save_info(self) -> None:
         """Rows that were loaded again in Python must not undo the title and labels that a user gave the stored ones."""

@@ -15,6 +15,9 @@ RunStack = tuple[RunSpec, ...]
 STARTUP_SECONDS = 4.0
 """About what a fresh process spends loading torch."""
 _MOST_WORK = 20.0  # seconds in one stack, so that a cancelled job loses little
+_MOST_WORK_FOR_THREADS = 6 * STARTUP_SECONDS
+_MOST_THREADS = 5
+_SHARE_IN_PYTHON = 0.3
 _PROCESS_BYTES = 550 * 10**6  # Python with torch and Numba loaded
 _BYTES_A_CELL = 24  # a table's cell, with its encoded copies
 _FILE_BYTES = 4096
@@ -57,10 +60,20 @@ def make_stacks(info: DatasetInfo, specs: Iterable[RunSpec], workers: int = 1) -
     return stacks
 
 
-def workers_for(total_work: float, hardware: Hardware) -> int:
-    """Return the processes to use: as many as asked for, or one a core if the work is worth starting them."""
+def workers_and_threads(total_work: float, hardware: Hardware, suits_threads: bool) -> tuple[int, int]:
+    """Return the processes to use and, if that is one, its threads.
+
+    Threads start at once, but take turns at running Python. So short jobs get threads, and long ones processes.
+    """
     import joblib  # kept out of the dashboard's start-up
 
-    if hardware.jobs:
-        return hardware.jobs
-    return joblib.cpu_count() if hardware.device == "cpu" and total_work > 3 * STARTUP_SECONDS else 1
+    if hardware.jobs or hardware.device != "cpu":
+        return hardware.jobs or 1, 1
+    if suits_threads and not hardware.scheduler and total_work < _MOST_WORK_FOR_THREADS:
+        return 1, min(joblib.cpu_count(), _MOST_THREADS)
+    return (joblib.cpu_count() if total_work > 3 * STARTUP_SECONDS else 1), 1
+
+
+def speed_up(threads: int) -> float:
+    """Predict how many times as fast as one thread so many train, by Amdahl's law."""
+    return 1 / (_SHARE_IN_PYTHON + (1 - _SHARE_IN_PYTHON) / threads)

@@ -35,9 +35,7 @@ class Worker:
         threading.Thread(target=self._listen, daemon=True).start()
         if warms_up:
             self._is_wanted.wait(warm_up.SECONDS_FOR_FIRST_PAGE)
-            warm_up.load_libraries()
-            self._has_accountant.set()
-            warm_up.load_kernels()
+            warm_up.warm_up(on_accountant_loaded=self._has_accountant.set)
         while True:
             self._tasks.get()()
 

@@ -66,6 +66,10 @@ class ModelKind(ABC):
         """Return how many runs of this shape are worth training together."""
         return 1
 
+    def can_share_a_process(self, setting: Setting) -> bool:
+        """Say whether ``fit`` may run in several threads at once, and releases the GIL for most of its time."""
+        return False
+
     def budget_query(self, setting: Setting, train_rows: int) -> BudgetQuery:
         """List for the accountant every noisy release that ``fit`` makes under a private setting."""
         raise NotImplementedError(

@@ -1,7 +1,7 @@
 """The job behind "Run the attack": train pairs of models on halves of the rows, and store who they give away."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -75,7 +75,7 @@ class AttackJob(DatasetJob):
 def _workload(info: DatasetInfo, setting: Setting) -> Workload:
     run = training_workload(info, [[RunSpec(setting)]], store=None)
     work = 2 * PAIRS * (_SHARE_OF_A_RUN * run.work + _SECONDS_A_CELL * info.rows * len(info.columns))
-    return replace(run, remaining=2 * PAIRS, work=work, memory=run.memory + _BYTES_A_ROW * info.rows, disk=0)
+    return Workload(0, 2 * PAIRS, work, run.overhead, memory=run.memory + _BYTES_A_ROW * info.rows)
 
 
 def train_pairs(

@@ -103,6 +103,9 @@ class NetworkKind(ModelKind):
         activations = min(network.batch_size, info.train_rows) * network.width * (network.hidden_blocks + 1)
         return min(_MOST_RUNS, _MOST_ACTIVATIONS // activations)
 
+    def can_share_a_process(self, setting: Setting) -> bool:
+        return setting.engine == "stacked"  # the other draws from torch's global generator
+
     def budget_query(self, setting: Setting, train_rows: int) -> BudgetQuery:
         privacy = setting.privacy
         assert privacy, "only a private setting has a budget"

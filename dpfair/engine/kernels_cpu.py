@@ -55,13 +55,13 @@ def take(array: ndarray, rows: ndarray) -> ndarray:
 
 def logits(networks: Networks, rows: Rows) -> ndarray:
     found = np.zeros((len(networks.params), rows.index.shape[1]), float32)
-    _passes(_LOGITS, networks, rows, _tile_for(networks), _NOTHING, _NOTHING, _NOTHING, found)
+    _passes(_LOGITS, networks, rows, _NOTHING, _NOTHING, _NOTHING, found)
     return found
 
 
 def row_norms(networks: Networks, rows: Rows, targets: ndarray) -> ndarray:
     found = np.zeros_like(targets)
-    _passes(_NORMS, networks, rows, _tile_for(networks), targets, _NOTHING, _NOTHING, found)
+    _passes(_NORMS, networks, rows, targets, _NOTHING, _NOTHING, found)
     return found
 
 
@@ -70,11 +70,10 @@ def weighted_sum(
 ) -> None:
     grads.fill(0)
     clip_norms = _NOTHING if clip_norms is None else clip_norms
-    _passes(_SUM, networks, rows, _tile_for(networks), targets, factors, clip_norms, grads)
+    _passes(_SUM, networks, rows, targets, factors, clip_norms, grads)
 
 
-def _tile_for(networks: Networks) -> _Tile:
-    blocks, width = len(networks.weight_ends), networks.width
+def scratch(blocks: int, width: int) -> _Tile:
     rows = max(_TILE_ROWS, width)  # with fewer, adding up ``product`` would cost a wide network too much
     wide = _aligned(4, blocks, rows, width)
     narrow = np.empty((2 * blocks + 5, rows), float32)
@@ -92,14 +91,13 @@ def _passes(
     last: int,
     networks: Networks,
     rows: Rows,
-    tile: _Tile,
     targets: ndarray,
     factors: ndarray,
     clip_norms: ndarray,
     out: ndarray,
 ) -> None:
     """Write to ``out`` what the ``last`` pass gives: each run's logits, norms or sum."""
-    ends, width, tanh = networks.weight_ends, networks.width, networks.tanh
+    ends, width, tanh, tile = networks.weight_ends, networks.width, networks.tanh, networks.scratch
     blocks, head, square = len(ends), ends[-1] + 3 * width, width * width
     x_hat, a, g, e, inverse_std, a_sq = tile.x_hat, tile.a, tile.g, tile.e, tile.inverse_std, tile.a_sq
     for k in range(len(networks.params)):

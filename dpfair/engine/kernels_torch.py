@@ -50,6 +50,10 @@ def on_device(array: np.ndarray, device: str) -> Tensor:
     return torch.tensor(array, device=device)
 
 
+def scratch(blocks: int, width: int) -> None:
+    """Return the working memory for networks of this shape. These kernels allocate as they go."""
+
+
 def take(array: Tensor, rows: Tensor) -> Tensor:
     return array[rows]
 

@@ -24,6 +24,8 @@ class Networks(NamedTuple):
     """(K): a unit is dropped if its int16 is below this."""
     keep_scale: Any
     """(K): the factor on the units that are kept."""
+    scratch: Any
+    """Working memory, from the kernels' function of that name."""
 
 
 class Rows(NamedTuple):

@@ -49,7 +49,7 @@ class Stack:
         self._networks = self._with_dropout(np.array(dropouts))
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.require(array, requirements=("C", "W"))).to(self.device)
+        return torch.as_tensor(self.array(array))
 
     def array(self, array: np.ndarray) -> Any:
         """Return a NumPy array on the device, in the form that the kernels take."""
@@ -113,4 +113,5 @@ class Stack:
             tanh=network.activation == "tanh",
             drop_below=self.array((np.round(dropouts * 2**16) - 2**15).astype(np.int16)),
             keep_scale=self.array((1 / (1 - dropouts)).astype(np.float32)),
+            scratch=self.kernels.scratch(len(self.layout.blocks), network.width),
         )

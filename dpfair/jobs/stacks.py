@@ -1,6 +1,7 @@
 """Dividing runs into stacks, each of which one process trains in one go, and predicting what a stack takes."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -63,17 +64,19 @@ def make_stacks(info: DatasetInfo, specs: Iterable[RunSpec], workers: int = 1) -
 def workers_and_threads(total_work: float, hardware: Hardware, suits_threads: bool) -> tuple[int, int]:
     """Return the processes to use and, if that is one, its threads.
 
-    Threads start at once, but take turns at running Python. So short jobs get threads, and long ones processes.
+    Threads start at once, but take turns at running Python. So short jobs get threads, and long ones processes. There is
+    one thread more than there are cores, so that no core idles while the last of five runs is trained.
     """
     import joblib  # kept out of the dashboard's start-up
 
     if hardware.jobs or hardware.device != "cpu":
         return hardware.jobs or 1, 1
-    if suits_threads and not hardware.scheduler and total_work < _MOST_WORK_FOR_THREADS:
-        return 1, min(joblib.cpu_count(), _MOST_THREADS)
-    return (joblib.cpu_count() if total_work > 3 * STARTUP_SECONDS else 1), 1
+    cores = joblib.cpu_count()
+    if cores > 1 and suits_threads and not hardware.scheduler and total_work < _MOST_WORK_FOR_THREADS:
+        return 1, min(cores + 1, _MOST_THREADS)
+    return (cores if total_work > 3 * STARTUP_SECONDS else 1), 1
 
 
 def speed_up(threads: int) -> float:
     """Predict how many times as fast as one thread so many train, by Amdahl's law."""
-    return 1 / (_SHARE_IN_PYTHON + (1 - _SHARE_IN_PYTHON) / threads)
+    return 1 / (_SHARE_IN_PYTHON + (1 - _SHARE_IN_PYTHON) / min(threads, os.cpu_count() or 1))

@@ -23,7 +23,7 @@ def draw(viewer: Viewer) -> None:
     # Each poll costs the browser some work, so only a job that someone is waiting for is polled often.
     is_awaited = job and is_running and not job.is_long
 
-    @st.fragment(run_every=0.5 if is_awaited else 2)
+    @st.fragment(run_every=0.25 if is_awaited else 2)
     def poll() -> None:
         latest = jobs.job_state(workspace)
         if _stage(latest) != _stage(job) or datasets.own_names(workspace) != own_datasets:

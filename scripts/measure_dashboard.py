@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from typing import Any
 from unittest import mock
 
@@ -108,20 +108,20 @@ def start(browser: Browser) -> None:
 
 
 def train(browser: Browser) -> None:
-    """The first training also compiles the kernels, as the first after installation does."""
+    """The first training is the first after installation: no kernel is compiled, and it starts as soon as it can."""
     with (
         tempfile.TemporaryDirectory() as kernels,
         mock.patch.dict(os.environ, NUMBA_CACHE_DIR=kernels),
         dashboard(**QUIET) as server,
     ):
-        for epsilon in (3, 4, 6, 7):
-            page = visit(blank(browser), f"{server.url}/?epsilon={epsilon}")
+        for preset, epsilon in product(("study", "improved"), (3, 4, 6, 7)):
+            page = visit(blank(browser), f"{server.url}/?preset={preset}&epsilon={epsilon}")
             page.get_by_text("spends ε =").wait_for()
             button = page.get_by_role("button", name="Train (about")
             promised, began = button.inner_text(), time.monotonic()
             button.click()
             wait_for(page, f"{MARK}[aria-label*='Private model']")
-            print(f"{promised} at ε {epsilon}: chart after {time.monotonic() - began:.1f} s")
+            print(f"{promised}, {preset} preset at ε {epsilon}: chart after {time.monotonic() - began:.1f} s")
             page.close()
 
 

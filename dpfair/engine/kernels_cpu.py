@@ -75,9 +75,10 @@ def weighted_sum(
 
 def scratch(blocks: int, width: int) -> _Tile:
     rows = max(_TILE_ROWS, width)  # with fewer, adding up ``product`` would cost a wide network too much
-    wide = _aligned(4, blocks, rows, width)
-    narrow = np.empty((2 * blocks + 5, rows), float32)
-    return _Tile(*wide, narrow[:blocks], narrow[blocks:-4], *narrow[-4:], _aligned(width, width))
+    x_hat, a, g, e = _aligned(4, blocks, rows, width)
+    inverse_std, a_sq = _aligned(blocks, rows), _aligned(blocks + 1, rows)
+    row_logits, slopes, norm_sq, factors = _aligned(4, rows)
+    return _Tile(x_hat, a, g, e, inverse_std, a_sq, row_logits, slopes, norm_sq, factors, _aligned(width, width))
 
 
 def _aligned(*shape: int) -> ndarray:

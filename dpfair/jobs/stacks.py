@@ -64,8 +64,8 @@ def make_stacks(info: DatasetInfo, specs: Iterable[RunSpec], workers: int = 1) -
 def workers_and_threads(total_work: float, hardware: Hardware, suits_threads: bool) -> tuple[int, int]:
     """Return the processes to use and, if that is one, its threads.
 
-    Threads start at once, but take turns at running Python. So short jobs get threads, and long ones processes. There is
-    one thread more than there are cores, so that no core idles while the last of five runs is trained.
+    Threads start at once, but take turns at running Python. So short jobs get threads, and long ones processes. There
+    is one thread more than there are cores, so that no core idles while the last of five runs is trained.
     """
     import joblib  # kept out of the dashboard's start-up
 

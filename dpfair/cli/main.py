@@ -1,5 +1,6 @@
 """The entry point of the ``dpfair`` command, which turns errors and Ctrl-C into one line and an exit status."""
 
+import gc
 import io
 import os
 import sys
@@ -7,6 +8,8 @@ import sys
 from dpfair.errors import DpfairError, message_for
 
 _MISTAKE, _INTERRUPTED = 2, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""At Python's own 700, a sixth of the start goes into looking for garbage among modules that are there to stay."""
 
 
 def main() -> None:
@@ -15,6 +18,7 @@ def main() -> None:
             # A Windows pipe's code page has no ε or δ, and may lack the letters of a group's name.
             stream.reconfigure(encoding=None if os.environ.get("PYTHONIOENCODING") else "utf-8", errors="replace")
     try:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         from dpfair.cli import commands  # here, so that Ctrl-C during this slow import also ends in a clear line
 
         commands.application()(prog_name="dpfair")

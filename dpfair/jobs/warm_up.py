@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from dpfair.jobs.processes import exit_with_parent
 
-SECONDS_FOR_FIRST_PAGE = 1.5
+SECONDS_FOR_FIRST_PAGE = 15
 """The page that started the worker has the cores to itself for so long, unless it needs the worker sooner."""
 
 

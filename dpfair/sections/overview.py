@@ -3,7 +3,7 @@
 A new section is a function here and its line in ``SECTIONS``.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from dpfair.metrics import wording
@@ -40,9 +40,9 @@ def build(subject: Subject) -> list[Block]:
     return [*title(subject), *body(subject)]
 
 
-def body(subject: Subject) -> list[Block]:
-    """Return the blocks of every section that suits the medium."""
-    return [block for section in SECTIONS if section.suits(subject) for block in section.build(subject)]
+def body(subject: Subject) -> Iterator[Block]:
+    """Yield the blocks of every section that suits the medium, so that a page can show each as soon as it is built."""
+    return (block for section in SECTIONS if section.suits(subject) for block in section.build(subject))
 
 
 def title(subject: Subject) -> list[Block]:

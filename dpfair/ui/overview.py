@@ -21,7 +21,8 @@ def draw(page: PageContext) -> None:
         first_screen.EXTRA_ARMS: partial(components.extra_arm_picker, page),
         gaps.EVERY_ROW_OFFER: partial(every_row.offer, page),
     }
-    render.draw(page.viewer, *overview.body(subject), controls=controls)
+    for block in overview.body(subject):
+        render.draw(page.viewer, block, controls=controls)
     if page.shown.metrics:
         _offer_report(page)
 

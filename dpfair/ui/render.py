@@ -10,7 +10,7 @@ from dpfair.report import markup
 from dpfair.report.escaping import for_markdown
 from dpfair.sections import blocks
 from dpfair.sections.blocks import Block, Cell, Slot, Table
-from dpfair.ui import plots
+from dpfair.ui import plots, widgets
 from dpfair.ui.context import Viewer
 
 
@@ -85,10 +85,18 @@ def _draw_block(viewer: Viewer, block: Block) -> None:
         case blocks.Slot():
             pass
         case blocks.Details():
-            with st.expander(for_markdown(block.title)):
-                draw(viewer, *block.blocks)
+            _draw_details(viewer, block)
         case _:
             assert_never(block)
+
+
+def _draw_details(viewer: Viewer, details: blocks.Details) -> None:
+    """A chart takes long to draw even where nobody sees it, so a fold that has one is filled only when it is open."""
+    title = for_markdown(details.title)
+    has_chart = any(isinstance(block, blocks.Chart) for block in details.blocks)
+    with widgets.fold(title) if has_chart else st.expander(title):
+        if not has_chart or widgets.is_open(title):
+            draw(viewer, *details.blocks)
 
 
 def _draw_cards(block: blocks.Cards) -> None:

@@ -13,22 +13,17 @@ from dpfair.settings.training import DEFAULT_RUNS
 from dpfair.settings.view import View
 from dpfair.ui import plots
 
-_FIRST_VIEWS: list[dict[str, float]] = [{}, {"target_epsilon": 2}]
-"""The setting that the dashboard opens with, and the likeliest first move."""
-
 
 def start(workspace: Workspace) -> None:
-    threading.Thread(target=_build_first_views, args=(workspace,), daemon=True).start()
+    threading.Thread(target=_build_first_view, args=(workspace,), daemon=True).start()
 
 
-def _build_first_views(workspace: Workspace) -> None:
+def _build_first_view(workspace: Workspace) -> None:
     with suppress(DpfairError):  # the page will meet the same error, and can show it
         info = datasets.version_to_show(workspace, datasets.DEFAULT_DATASET)
-        for changes in _FIRST_VIEWS:
-            setting = settings.resolve_setting(workspace, info, changes)
-            main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, View()).in_plain_words()
-            subject = Subject(main.showing(), (main.selected_arm.name,), Medium.PAGE)
-            for block in overview.build(subject):
-                if isinstance(block, Chart):
-                    for panel in block.panels(plots.font_size(presenting=False)):
-                        _ = panel.design.spec
+        setting = settings.resolve_setting(workspace, info, {})
+        main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, View()).in_plain_words()
+        for block in overview.body(Subject(main.showing(), (main.selected_arm.name,), Medium.PAGE)):
+            if isinstance(block, Chart):
+                for panel in block.panels(plots.font_size(presenting=False)):
+                    _ = panel.design.spec

@@ -125,12 +125,17 @@ def tabs(parameter: str, labels: Mapping[T, str]) -> tuple[T, Sequence[Any]]:
 
 def fold(title: str) -> DeltaGenerator:
     """Draw an expander that stays open from one page to the next."""
-    is_open, key = st.session_state.setdefault(_OPEN_FOLDS, {}), f"fold-{title}"
+    key = f"fold-{title}"
 
     def remember() -> None:
-        is_open[title] = st.session_state[key]
+        st.session_state.setdefault(_OPEN_FOLDS, {})[title] = st.session_state[key]
 
-    return st.expander(title, is_open.get(title, False), key=key, on_change=remember)
+    return st.expander(title, is_open(title), key=key, on_change=remember)
+
+
+def is_open(title: str) -> bool:
+    """Say whether the user has left the ``fold`` of this title open."""
+    return bool(st.session_state.get(_OPEN_FOLDS, {}).get(title))
 
 
 def option_input(option: Option, value: Any, label: str | None = None, **options: Any) -> None:

@@ -73,7 +73,7 @@ def _by_group(metric: str, terms: DecisionTerms, names: Rows, palette: Palette, 
 
     faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
     fields = {"value_text": wording.label(metric, terms), "sd_text": "Spread over runs (sd)", **INTERVAL}
-    flags = cells.encode(text="flag:N")
+    flags = cells.encode(alt.Text("flag:N"))
     ink: dict[str, Any] = {"color": theme.INK, "fontSize": names.font_size, "fontWeight": 700}
     (gloss,) = shortened([wording.gloss(metric, terms)], _LONGEST_GLOSS)
     title = theme.title(METRICS[metric].label, gloss, names.font_size, roomy_window=NARROW_WINDOW)
@@ -81,8 +81,8 @@ def _by_group(metric: str, terms: DecisionTerms, names: Rows, palette: Palette, 
     title.subtitleFontSize = alt.ExprRef(f"windowSize()[0] < {theme.ROOMY_WINDOW} ? 12 : {names.font_size}")
     return alt.layer(
         *layers,
-        rows.mark_rule(strokeWidth=1.2, aria=False).encode(x="low:Q", x2="high:Q", opacity=faint),
-        rows.mark_rule(strokeWidth=4, aria=False).encode(x="under:Q", x2="over:Q", opacity=faint),
+        rows.mark_rule(strokeWidth=1.2, aria=False).encode(alt.X("low:Q"), alt.X2("high:Q"), faint),
+        rows.mark_rule(strokeWidth=4, aria=False).encode(alt.X("under:Q"), alt.X2("over:Q"), faint),
         points(rows, palette, alt.X("value:Q", axis=axis, scale=scale), fields, names.font_size),
         flags.transform_filter("datum.flag && datum.is_low").mark_text(x="width", dx=-4, align="right", **ink),
         flags.transform_filter("datum.flag && !datum.is_low").mark_text(x=4, align="left", **ink),

@@ -28,16 +28,25 @@ def _tanh(x: Any) -> Any:
 
 @part_of_kernel
 def embed(index: ndarray, value: ndarray, weight: ndarray, z: ndarray, a_sq: ndarray) -> None:
-    count, width = z.shape
+    """Four slots are added at a time, which halves the trips to memory."""
+    (count, width), slots = z.shape, index.shape[1]
     for r in range(count):
         for j in range(width):
             z[r, j] = ZERO
-        total = ZERO
-        for f in range(index.shape[1]):
-            start, v = uint32(index[r, f] * width), value[r, f]  # unsigned, which spares a test for a negative index
-            total += v * v
+        for f in range(0, slots - 3, 4):
+            # The positions are unsigned, which spares a test for a negative index.
+            p, q = uint32(index[r, f] * width), uint32(index[r, f + 1] * width)
+            s, t = uint32(index[r, f + 2] * width), uint32(index[r, f + 3] * width)
+            a, b, c, d = value[r, f], value[r, f + 1], value[r, f + 2], value[r, f + 3]
             for j in range(width):
-                z[r, j] += v * weight[start + j]
+                z[r, j] += a * weight[p + j] + b * weight[q + j] + c * weight[s + j] + d * weight[t + j]
+        for f in range(slots - slots % 4, slots):
+            p, a = uint32(index[r, f] * width), value[r, f]
+            for j in range(width):
+                z[r, j] += a * weight[p + j]
+        total = ZERO
+        for f in range(slots):
+            total += value[r, f] * value[r, f]
         a_sq[r] = total
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from dpfair.jobs.processes import exit_with_parent
 
-SECONDS_FOR_FIRST_PAGE = 15
+SECONDS_FOR_FIRST_PAGE = 5.0
 """The page that started the worker has the cores to itself for so long, unless it needs the worker sooner."""
 
 

@@ -1,5 +1,7 @@
 """The running job's progress, which floats over every page, and the jobs that failed or were cancelled."""
 
+import time
+
 import streamlit as st
 
 from dpfair.report.escaping import for_markdown
@@ -10,6 +12,8 @@ from dpfair.ui.context import Viewer
 from dpfair.ui.refusals import attempt
 
 _LAST_SEEN = "job last seen"
+_AWAITED_POLL_SECONDS = 1.0
+_NEARLY_DONE_SECONDS = 2.0
 
 
 def draw(viewer: Viewer) -> None:
@@ -23,15 +27,20 @@ def draw(viewer: Viewer) -> None:
     # Each poll costs the browser some work, so only a job that someone is waiting for is polled often.
     is_awaited = job and is_running and not job.is_long
 
-    @st.fragment(run_every=0.25 if is_awaited else 2)
+    @st.fragment(run_every=_AWAITED_POLL_SECONDS if is_awaited else 2)
     def poll() -> None:
         latest = jobs.job_state(workspace)
         if _stage(latest) != _stage(job) or datasets.own_names(workspace) != own_datasets:
             st.rerun()
         if latest and latest.status == "running":
             _draw_running(viewer, latest)
+            is_nearly_done = latest.seconds_left is not None and latest.seconds_left < _NEARLY_DONE_SECONDS
+            if is_poll and is_awaited and is_nearly_done and _ends_before_next_poll(workspace, latest):
+                st.rerun()
 
+    is_poll = False  # the first call is part of drawing the page, which must not wait
     poll()
+    is_poll = True
     _announce_end(job)
     if viewer.may_train:
         for unfinished in jobs.unfinished_jobs(workspace):
@@ -40,6 +49,16 @@ def draw(viewer: Viewer) -> None:
 
 def _stage(job: JobState | None) -> tuple[str, str] | None:
     return (job.id, job.status) if job else None
+
+
+def _ends_before_next_poll(workspace: Workspace, job: JobState) -> bool:
+    """Watch a job for most of the time between two polls, so that its results are drawn as soon as they exist."""
+    deadline = time.monotonic() + 0.9 * _AWAITED_POLL_SECONDS
+    while time.monotonic() < deadline:
+        if _stage(jobs.job_state(workspace)) != _stage(job):
+            return True
+        time.sleep(0.02)
+    return False
 
 
 def _announce_end(job: JobState | None) -> None:

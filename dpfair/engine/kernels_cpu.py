@@ -15,7 +15,7 @@ from dpfair.engine import tile_passes
 from dpfair.engine.compiling import kernel, part_of_kernel
 from dpfair.engine.operands import CACHE_LINE, Networks, Rows
 
-_TILE_ROWS = 128
+_TILE_ROWS = 96
 _LOGITS, _NORMS, _SUM = range(3)
 """How far the passes go. They are one kernel, since three would take twice as long to compile."""
 _NOTHING = np.zeros((0, 0), float32)

@@ -1,4 +1,4 @@
-"""Time the dashboard in Chromium: measure_dashboard.py [start train redraw load cancel memory].
+"""Time the dashboard in Chromium: measure_dashboard.py [start train redraw choices load cancel memory].
 
 Run it on an otherwise idle computer, with the development requirements installed.
 """
@@ -47,6 +47,7 @@ SETTLED = """() => { window.settled = new Promise((resolve, reject) => {
 }) }"""
 MARK = "[data-testid=stVegaLiteChart] .role-mark path"
 ERRORS = "[data-testid=stException], [data-testid=stAlertContentError]"
+SECONDS_TO_WARM_UP = 10
 QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -129,7 +130,7 @@ def crowd_the_cache() -> None:
     """Shipped runs filed under other settings, with weights as local runs have: only their number matters."""
     store = Workspace.from_environment().store
     info = store.infos("adult")[0]
-    runs = [run for spec in store.specs(info) if (run := store.run(info, spec)) and run.receipt]
+    runs = [run for run in store.runs(info).values() if run.receipt and not run.spec.part]
     weights = np.random.default_rng(0).standard_normal(11_400, np.float32)
     for number, run in enumerate(islice(cycle(runs), 5000)):
         setting = arm_settings.private_setting(info, None).with_privacy(clip_norm=11 + number // 5)
@@ -138,19 +139,30 @@ def crowd_the_cache() -> None:
 
 def redraw(browser: Browser) -> None:
     crowd_the_cache()
-    tabs = ("Against ε", "Noise × clip&figure=demographic_parity_gap", "Threshold and curves", "Best choices")
+    tabs = ("Against ε", "Noise × clip&figure=demographic_parity_gap", "Threshold and curves")
+    overviews = [f"?data={name}{rows}" for name in ("adult", "acs-income") for rows in ("", "&evaluate-on=all")]
     with dashboard(**QUIET) as server:
-        for link in ("", "?data=acs-income", "Groups", "Study", *(f"Trade-offs?tradeoff={tab}" for tab in tabs)):
-            page, began = blank(browser), time.monotonic()
-            visit(page, f"{server.url}/{link}")
-            opened = time.monotonic() - began
-            unfolded(page).wait_for_timeout(2500)
+        for link in (*overviews, "Groups", "Study", *(f"Trade-offs?tradeoff={tab}" for tab in tabs)):
+            page = unfolded(visit(blank(browser), f"{server.url}/{link}"))
+            page.wait_for_timeout(SECONDS_TO_WARM_UP * 1000)
             actions = moves(page)[4:] if link.startswith(("Trade-offs", "Study")) else moves(page)
-            seconds = [timed(page, action) for action in actions]
-            print(f"/{link}: opens in {opened:.1f} s; redraws: {spread(seconds)}")
-            if "Best choices" in link:  # the one move that ranks every run's scores anew
-                page.get_by_role("combobox", name="Gap").click()
-                print(f"Its first AUC gap: {timed(page, page.get_by_role('option', name='AUC gap').click):.1f} s")
+            print(f"/{link}: {spread([timed(page, action) for action in actions])}")
+            page.close()
+
+
+def choices(browser: Browser) -> None:
+    """Each round has a new server. The first one also finds the cache without an index, and writes that."""
+    crowd_the_cache()
+    for _ in range(4):
+        with dashboard(**QUIET) as server:
+            page, began = blank(browser), time.monotonic()
+            visit(page, f"{server.url}/Trade-offs")
+            print(f"Trade-offs opens in {time.monotonic() - began:.1f} s")
+            unfolded(page).wait_for_timeout(SECONDS_TO_WARM_UP * 1000)
+            print(f"Best choices opens in {timed(page, page.get_by_role('tab', name='Best choices').click):.2f} s")
+            print(f"Its redraws: {spread([timed(page, action) for action in moves(page)[4:]])}")
+            page.get_by_role("combobox", name="Gap").click()
+            print(f"Its first AUC gap: {timed(page, page.get_by_role('option', name='AUC gap').click):.2f} s")
             page.close()
 
 
@@ -240,7 +252,7 @@ def retraining() -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    parts: dict[str, Callable] = {part.__name__: part for part in (start, train, redraw, load, cancel, memory)}
+    parts = {part.__name__: part for part in (start, train, redraw, choices, load, cancel, memory)}
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]

@@ -97,7 +97,7 @@ def test_equalized_odds_from_one_rate_says_so():
 
 def test_selecting_more_people_is_called_out():
     before, _ = simulated(np.random.default_rng(3), (3000, 3000), [0.5, 0.8], [0.5, 0.8])
-    shifted = replace(before, scores=replace(before.scores, values=before.scores.values + 1.2, _aucs={}))
+    shifted = replace(before, scores=replace(before.scores, values=before.scores.values + 1.2, known_aucs={}))
     found = findings(before, shifted)
     assert found.verdicts["demographic_parity"].outcome is GapOutcome.NARROWER
     assert "demographic parity goes from “narrower” to “no clear difference”" in findings_text.rule_dependence(found)[0]
@@ -131,7 +131,7 @@ def test_other_rows_are_never_paired():
 def test_a_few_collapsed_runs_are_flagged_too():
     before, _ = simulated(np.random.default_rng(7), (2000, 2000), [0.2, 0.7], [0.2, 0.7], runs=10)
     values = before.scores.values + 99 * (np.arange(10) < 4)[:, None]
-    found = findings(before, replace(before, scores=replace(before.scores, values=values, _aucs={})))
+    found = findings(before, replace(before, scores=replace(before.scores, values=values, known_aucs={})))
     assert (
         phrases.reason_withheld(found.verdicts["demographic_parity"])
         == "one model selects almost everybody in 4 of 10 runs"

@@ -37,6 +37,11 @@ class Grouping:
         positions = {value: position for position, value in enumerate(in_order)}
         return cls(tuple(" · ".join(value) for value in positions), tuple(positions[value] for value in values))
 
+    @classmethod
+    def every(cls, info: DatasetInfo) -> list["Grouping"]:
+        """Return all the groupings that a view can ask for, and the one that pools everyone."""
+        return [*(cls.by(info, column) for column in (None, *info.sensitive)), cls.by(info).pooled]
+
     @cached_property
     def membership(self) -> np.ndarray:
         """``shown_as`` as a matrix of ones and zeros, shaped (the dataset's groups, those on show)."""
@@ -63,7 +68,8 @@ class Scores:
     """Without one, every row stands among the negatives, and no metric that needs an outcome is defined."""
     is_out_of_fold: bool = False
     """Each run's scores come from several models, which trained on each other's rows."""
-    _aucs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, repr=False)
+    known_aucs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, repr=False)
+    """What ``auc`` returns, by ``Grouping.shown_as``, as far as it has been worked out."""
 
     @property
     def runs(self) -> int:
@@ -81,7 +87,7 @@ class Scores:
     @cached_property
     def opposite(self) -> "Scores":
         """For decisions, those that select the other rows."""
-        return replace(self, values=1 - self.values, _aucs={})
+        return replace(self, values=1 - self.values, known_aucs={})
 
     @cached_property
     def untied_share(self) -> float:
@@ -119,13 +125,13 @@ class Scores:
 
     def auc(self, grouping: Grouping) -> np.ndarray:
         """Return the AUC of each run in each group, which is NaN for a group of one class."""
-        if grouping.shown_as not in self._aucs:
+        if grouping.shown_as not in self.known_aucs:
             aucs = np.full((self.runs, len(grouping.names)), np.nan)
             for group, negatives, positives in _two_class_groups(self, grouping):
                 low, high = (np.sort(self.values.take(rows, axis=1)) for rows in (negatives, positives))
                 aucs[:, group] = [share_below(*run).sum() / len(positives) for run in zip(high, low, strict=True)]
-            self._aucs[grouping.shown_as] = aucs
-        return self._aucs[grouping.shown_as]
+            self.known_aucs[grouping.shown_as] = aucs
+        return self.known_aucs[grouping.shown_as]
 
 
 def check_threshold(threshold: float) -> None:

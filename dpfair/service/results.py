@@ -5,6 +5,7 @@ Nothing here trains: an arm lists the runs that it lacks.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from dpfair.clipping import STANDARD_RULE
@@ -102,9 +103,15 @@ def is_trained(workspace: Workspace, info: DatasetInfo, setting: Setting, runs: 
     return all(workspace.store.has(info, spec) for spec in run_specs([setting], runs, info.parts))
 
 
-def trained_here(workspace: Workspace, info: DatasetInfo) -> list[Setting]:
-    """Return each setting that has a run in the local cache."""
-    return workspace.local_store.settings(info)
+def trained_values(workspace: Workspace, info: DatasetInfo, setting: Setting, name: str) -> set[float]:
+    """Return the values of one privacy option at which the local cache has a run of this setting."""
+
+    def all_else(each: Setting) -> dict[str, object]:
+        return {**vars(each), "privacy": {**vars(each.privacy), name: None}}
+
+    wanted = all_else(setting)
+    alike = [each for each in workspace.local_store.settings(info) if each.privacy and all_else(each) == wanted]
+    return {getattr(each.privacy, name) for each in alike} - {None}
 
 
 def load_epsilon_stops(workspace: Workspace, info: DatasetInfo, setting: Setting, runs: int) -> dict[str, list[Arm]]:
@@ -135,7 +142,8 @@ def load_remedies(
     """Return the remedies for a private setting. A constraint starts from the improved network at the same ε."""
     store, info, setting = workspace.store, comparison.info, setting.unconstrained
     of_study = load_study_arms(workspace, info, setting)
-    no_remedy = replace(main_comparison.arm_as_shown(store, info, setting, runs, of_study), name="No remedy")
+    as_shown = main_comparison.arm_as_shown(partial(store.run, info), info, setting, runs, of_study)
+    no_remedy = replace(as_shown, name="No remedy")
     start = setting.with_privacy(clipping=STANDARD_RULE)
     if setting.preset != IMPROVED and setting.privacy:
         receipt = None if setting.privacy.target_epsilon else guarantee.receipt_of(workspace, info, no_remedy)

@@ -103,8 +103,8 @@ def write_entry(path: Path, meta: dict[str, Any], arrays: dict[str, np.ndarray] 
         archive.writestr(zipfile.ZipInfo("meta.json"), header, zipfile.ZIP_DEFLATED)
         for name, array in (arrays or {}).items():
             np.save(member := io.BytesIO(), array, allow_pickle=False)
-            # Weights hardly shrink, and inflating them would slow every reading of a run.
-            method = zipfile.ZIP_STORED if array.dtype == np.float32 else zipfile.ZIP_DEFLATED
+            # Weights and the index's logits hardly shrink, and inflating them would slow every reading.
+            method = zipfile.ZIP_STORED if array.dtype in (np.float16, np.float32) else zipfile.ZIP_DEFLATED
             archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getvalue(), method)
     write_atomically(path, content.getvalue())
 

@@ -1,6 +1,7 @@
 """A stored run and a stored study, and how each becomes the metadata and arrays of an entry."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,8 @@ class Run:
     receipt: Receipt | None
     cells: tuple[int, ...] = ()
     """For a part other than the test rows, how many of the logits are each group's negatives and positives."""
+    aucs: Mapping[tuple[int, ...], np.ndarray] = field(default_factory=dict)
+    """Each group's AUC on the test rows, by ``Grouping.shown_as``. Only a run from the index comes with them."""
 
     def pack(self) -> tuple[Json, Arrays]:
         meta: Json = {

@@ -2,9 +2,10 @@
 
 import glob
 import logging
+import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -21,7 +22,7 @@ from dpfair.privacy.releases import BudgetQuery
 from dpfair.settings.presets import STUDY
 from dpfair.settings.search import DEPTHS
 from dpfair.settings.training import RunSpec, Setting
-from dpfair.store import files, stored_form
+from dpfair.store import files, run_index, stored_form
 from dpfair.store.keys import ANY_FINGERPRINT, budget_key, run_key
 from dpfair.store.records import Arrays, Run, Study
 from dpfair.store.stored_form import Json
@@ -82,13 +83,12 @@ class Store:
         folders = [root / _folder(info) / "runs" for root in self._folders]
         return frozenset(name for folder in folders for name in glob.glob("*.npz", root_dir=folder))  # noqa: PTH207
 
+    def runs(self, info: DatasetInfo) -> Mapping[RunSpec, Run]:
+        """Return every stored run of these rows that this version can read."""
+        return {run.spec: run for root in reversed(self._folders) for run in self._runs_in(root, info)}
+
     def specs(self, info: DatasetInfo) -> list[RunSpec]:
-        """Return the spec of every stored run that this version can read."""
-        runs, folder = [], _folder(info) / "runs"
-        for name in sorted(self.run_files(info)):
-            with suppress(files.NewerError):
-                runs.append(self._read(folder / name, Run.unpack))
-        return [run.spec for run in runs if run]
+        return list(self.runs(info))
 
     def settings(self, info: DatasetInfo) -> list[Setting]:
         """Return each setting that has a stored run."""
@@ -160,13 +160,27 @@ class Store:
     def _folders(self) -> tuple[Path, ...]:
         return self.root, *self.fallbacks
 
+    def _runs_in(self, root: Path, info: DatasetInfo) -> list[Run]:
+        """Read one folder's runs through its index, and add to the index of ``self.root`` those that it lacks."""
+        folder, index = _folder(info) / "runs", root / _folder(info) / "index"
+        stamps, indexed, found = _stamps(root / folder), run_index.read(index), {}
+        for stamp in stamps:
+            with suppress(files.NewerError):
+                run = indexed.get(stamp) or self._read(folder / stamp[0], Run.unpack, [root])
+                if run and run.test_digest == info.test_digest:
+                    found[stamp] = run
+        if root == self.root != paths.REFERENCE and not self.read_only:
+            unindexed = {stamp: run for stamp, run in found.items() if stamp not in indexed}
+            run_index.extend(index, info, unindexed, set(stamps))
+        return list(found.values())
+
     def _write(self, path: Path, meta: Json, arrays: Arrays | None = None) -> None:
         if self.read_only:
             raise ReadOnlyError("training")
         files.write_entry(self.root / path, meta, arrays)
 
-    def _read(self, path: Path, unpack: Callable[[Json, Arrays], T]) -> T | None:
-        for root in self._folders:
+    def _read(self, path: Path, unpack: Callable[[Json, Arrays], T], roots: Sequence[Path] = ()) -> T | None:
+        for root in roots or self._folders:
             try:
                 status = (root / path).stat()
                 return _load(root / path, status.st_mtime_ns, status.st_size, unpack)
@@ -200,6 +214,16 @@ def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Json, Arrays
         raise files.DamagedError(f"it lacks {error}") from error
     except (TypeError, ValueError) as error:  # the checksums hold, so this is no damage
         raise files.NewerError(path, "it has a setting that this one lacks") from error
+
+
+def _stamps(folder: Path) -> list[run_index.Stamp]:
+    stamps = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                if entry.name.endswith(".npz"):
+                    stamps.append((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
+    return sorted(stamps)
 
 
 def _folder(info: DatasetInfo) -> Path:

@@ -1,7 +1,8 @@
 """An arm's results: the stored runs of one setting, or one column of a user's own scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 
 import numpy as np
@@ -13,6 +14,8 @@ from dpfair.settings.training import RunSpec, Setting, run_specs
 from dpfair.store.records import Run
 from dpfair.store.results import Store
 from dpfair.study.arm_settings import ARM_NAMES, Role
+
+FindRun = Callable[[RunSpec], Run | None]
 
 
 @dataclass(frozen=True)
@@ -62,8 +65,20 @@ def load_arm(
     store: Store, info: DatasetInfo, setting: Setting, runs: int, role: Role | None = None, name: str = ""
 ) -> Arm:
     """Gather a setting's first ``runs`` runs from the store. An arm with a role and no name is named for its role."""
+    return gather_arm(partial(store.run, info), info, setting, runs, role, name)
+
+
+def gather_arm(
+    find: FindRun,
+    info: DatasetInfo,
+    setting: Setting,
+    runs: int,
+    role: Role | None = None,
+    name: str = "",
+) -> Arm:
+    """Do as ``load_arm`` does, with a function that finds a run."""
     name = name or (ARM_NAMES[role] if role else "")
-    stored = {spec: store.run(info, spec) for spec in run_specs([setting], runs, info.parts)}
+    stored = {spec: find(spec) for spec in run_specs([setting], runs, info.parts)}
     if missing := tuple(spec for spec, run in stored.items() if run is None):
         return Arm(name, None, setting, runs, missing=missing, role=role)
     models = [run for run in stored.values() if run]
@@ -82,10 +97,16 @@ def _scores_of(runs: tuple[tuple[Run, ...], ...], test_cells: tuple[tuple[int, i
     The result is cached, because ``Scores`` keeps the AUCs that it has worked out.
     """
     sizes = [np.ravel(part.cells or test_cells) for part in runs[0]]
+    cells = np.sum(sizes, axis=0).reshape(-1, 2)
+    if len(sizes) == 1:
+        whole = [run for (run,) in runs]
+        known = [grouping for grouping in whole[0].aucs if all(grouping in run.aucs for run in whole)]
+        aucs = {grouping: np.array([run.aucs[grouping] for run in whole]) for grouping in known}
+        return Scores(np.array([run.logits for run in whole], np.float32), cells, digest, known_aucs=aucs)
     cell_of_row = np.concatenate([np.repeat(np.arange(len(each)), each) for each in sizes])
     logits = np.array([np.concatenate([np.asarray(part.logits) for part in parts]) for parts in runs], np.float32)
     in_order = logits.take(np.argsort(cell_of_row, kind="stable"), axis=1)
-    return Scores(in_order, np.sum(sizes, axis=0).reshape(-1, 2), digest, is_out_of_fold=len(sizes) > 1)
+    return Scores(in_order, cells, digest, is_out_of_fold=True)
 
 
 @lru_cache(maxsize=4)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.settings.presets import IMPROVED
@@ -9,7 +10,7 @@ from dpfair.settings.training import DEFAULT_RUNS, Setting
 from dpfair.settings.view import View
 from dpfair.store.records import Study
 from dpfair.store.results import Store
-from dpfair.study.arm import Arm, load_arm
+from dpfair.study.arm import Arm, FindRun, gather_arm, load_arm
 from dpfair.study.arm_settings import (
     EPSILON_STOPS,
     PLAIN_NAMES,
@@ -110,7 +111,7 @@ def main_comparison(store: Store, info: DatasetInfo, setting: Setting, runs: int
         arms.append(load_arm(store, info, baseline, runs, Role.BASELINE))
     if not any(arm.role is Role.BOOSTED_TREES for arm in arms):
         arms.append(trees_arm(store, info, setting.with_sensitive))
-    selected = arm_as_shown(store, info, setting, runs, of_study)
+    selected = arm_as_shown(partial(store.run, info), info, setting, runs, of_study)
     if setting.preset == IMPROVED and (selected.setting, selected.runs) == (arms[0].setting, arms[0].runs):
         selected = arms[0]  # with privacy switched off, there is nothing to set beside Baseline
     if setting.constraint:
@@ -143,12 +144,13 @@ def improved_pair(store: Store, info: DatasetInfo, selected: Arm) -> tuple[Arm, 
     baseline = baseline_setting(info, study_for_defaults(store, info, IMPROVED), with_sensitive, IMPROVED)
     private = at_epsilon(default_setting(store, info, with_sensitive, IMPROVED), stops[-1])
     of_study = study_arms(store, info, store.study(info, IMPROVED), with_sensitive)
-    pair = [arm_as_shown(store, info, setting, DEFAULT_RUNS, of_study) for setting in (baseline, private)]
+    find = partial(store.run, info)
+    pair = [arm_as_shown(find, info, setting, DEFAULT_RUNS, of_study) for setting in (baseline, private)]
     is_as_strong = pair[1].receipt and pair[1].receipt.delta <= selected.receipt.delta
     return tuple(pair) if is_as_strong and all(arm.scores for arm in pair) else ()
 
 
-def arm_as_shown(store: Store, info: DatasetInfo, setting: Setting, runs: int, of_study: Sequence[Arm]) -> Arm:
+def arm_as_shown(find: FindRun, info: DatasetInfo, setting: Setting, runs: int, of_study: Sequence[Arm]) -> Arm:
     """Return the arm that the dashboard shows for a setting.
 
     A setting that equals a private arm of the study is that arm, shown once and with all its runs.
@@ -158,4 +160,4 @@ def arm_as_shown(store: Store, info: DatasetInfo, setting: Setting, runs: int, o
             if setting.privacy:
                 return arm
             runs = arm.runs  # the baseline's own setting: with fewer runs, the two would seem to differ
-    return load_arm(store, info, setting, runs, Role.SELECTED)
+    return gather_arm(find, info, setting, runs, Role.SELECTED)

@@ -41,7 +41,9 @@ def _complete_arms(
     store: Store, info: DatasetInfo, runs: int, of_study: tuple[Arm, ...], _files: frozenset[str]
 ) -> list[Arm]:
     """Load each stored setting that lacks no run. ``_files`` only keys the cache."""
-    arms = (arm_as_shown(store, info, setting, runs, of_study) for setting in store.settings(info))
+    stored = store.runs(info)
+    settings = dict.fromkeys(spec.setting for spec in stored)
+    arms = (arm_as_shown(stored.get, info, setting, runs, of_study) for setting in settings)
     return [arm for arm in arms if not arm.missing]
 
 

@@ -138,10 +138,8 @@ def _draw_slider(viewer: Viewer, selection: Selection, option: Option, stops: Se
     setting = selection.setting
     assert setting
     value = getattr(setting.privacy, option.name)
-    trained_here = results.trained_here(viewer.workspace, selection.info)
-    others = {getattr(each.privacy, option.name) for each in trained_here if each.privacy} - {None}
-    settings = {each: setting.with_privacy(**{option.name: each}) for each in sorted({*stops, *others, value})}
-    settings = {at: each for at, each in settings.items() if at in (*stops, value) or each in trained_here}
+    trained = results.trained_values(viewer.workspace, selection.info, setting, option.name)
+    settings = {each: setting.with_privacy(**{option.name: each}) for each in sorted({*stops, *trained, value})}
     widgets.stop_slider(option.parameter, value, label, _offered(viewer, selection, settings, value), help=option.help)
 
 

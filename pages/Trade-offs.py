@@ -128,3 +128,5 @@ with frame.page(frame.Page.TRADE_OFFS) as page:
         draw_threshold_and_curves(page)
     else:
         remedies.draw(page)
+    if trainable and tab in TRAINED_TAB_LABELS:
+        best_choices.load_ahead(page, trainable)

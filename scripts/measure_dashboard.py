@@ -140,7 +140,7 @@ def crowd_the_cache() -> None:
 def redraw(browser: Browser) -> None:
     crowd_the_cache()
     tabs = ("Against ε", "Noise × clip&figure=demographic_parity_gap", "Threshold and curves")
-    overviews = [f"?data={name}{rows}" for name in ("adult", "acs-income") for rows in ("", "&evaluate-on=all")]
+    overviews = [f"?data={name}{rows}" for name in ("adult", "acs-income") for rows in ("", "&evaluate_on=all")]
     with dashboard(**QUIET) as server:
         for link in (*overviews, "Groups", "Study", *(f"Trade-offs?tradeoff={tab}" for tab in tabs)):
             page = unfolded(visit(blank(browser), f"{server.url}/{link}"))

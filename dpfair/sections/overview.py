@@ -40,9 +40,13 @@ def build(subject: Subject) -> list[Block]:
     return [*title(subject), *body(subject)]
 
 
-def body(subject: Subject) -> Iterator[Block]:
-    """Yield the blocks of every section that suits the medium, so that a page can show each as soon as it is built."""
-    return (block for section in SECTIONS if section.suits(subject) for block in section.build(subject))
+def body(subject: Subject) -> list[Block]:
+    return [block for section in sections(subject) for block in section]
+
+
+def sections(subject: Subject) -> Iterator[list[Block]]:
+    """Yield each section's blocks as soon as they are built, or no blocks for one that does not suit the subject."""
+    return (section.build(subject) if section.suits(subject) else [] for section in SECTIONS)
 
 
 def title(subject: Subject) -> list[Block]:

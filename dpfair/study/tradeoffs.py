@@ -1,6 +1,7 @@
 """The metrics of many settings side by side, for the Trade-offs page. Each is measured under a comparison's view."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -17,6 +18,9 @@ from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison, measure
 from dpfair.study.main_comparison import arm_as_shown, study_arms
 
+_LOADING = threading.Lock()
+"""A page that asks while another thread is loading the arms waits for that one's answer."""
+
 
 def stored_arms(store: Store, info: DatasetInfo, like: Setting, runs: int) -> list[Arm]:
     """Return every stored setting that can stand in for a private one, each with the runs that it would be shown with.
@@ -26,9 +30,11 @@ def stored_arms(store: Store, info: DatasetInfo, like: Setting, runs: int) -> li
     """
     assert like.privacy, "the sidebar always holds a private setting"
     of_study = study_arms(store, info, store.study(info, like.preset), like.with_sensitive)
+    with _LOADING:
+        complete = _complete_arms(store, info, runs, tuple(of_study), store.run_files(info))
     return [
         arm
-        for arm in _complete_arms(store, info, runs, tuple(of_study), store.run_files(info))
+        for arm in complete
         if arm.setting
         and (arm.setting.with_sensitive, arm.setting.preset) == (like.with_sensitive, like.preset)
         and arm.setting.constraint == like.constraint

@@ -1,9 +1,12 @@
 """The controls and layout of the Trade-offs page's Best choices tab. The talk's last step shares the controls."""
 
 import math
+import threading
+from contextlib import suppress
 
 import streamlit as st
 
+from dpfair.errors import DpfairError
 from dpfair.metrics.definitions import GAP_METRICS, is_in_points
 from dpfair.sections import best_choices as sections
 from dpfair.sections.blocks import Statement
@@ -17,6 +20,7 @@ from dpfair.ui.context import PageContext
 
 _AUC_TO_SPARE, _GAP_TO_SPARE = 0.05, 0.02
 """The bounds start this far from the baseline's values."""
+_LOADED_FOR = "best choices loaded for"
 
 
 def draw(page: PageContext, setting: Setting) -> None:
@@ -32,6 +36,21 @@ def draw(page: PageContext, setting: Setting) -> None:
     if choices.best is not None and selection.is_selectable(choices.best["arm"].setting):
         buttons.offer_as_setting(page, choices.best["arm"].setting)
     render.draw(page.viewer, sections.pareto_front(choices))
+
+
+def load_ahead(page: PageContext, setting: Setting) -> None:
+    """Start to load and rank every stored setting while the user looks at another tab, so that this one opens at once."""
+
+    def load() -> None:
+        with suppress(DpfairError, OSError):  # the tab will meet the same error, and can show it
+            for arm in results.load_every_arm(page.workspace, page.info, setting, page.selection.runs):
+                if arm.scores:
+                    arm.scores.auc(page.all_arms.grouping.pooled)
+
+    loaded_for = page.info, page.selection.runs
+    if st.context.url and setting.privacy and st.session_state.get(_LOADED_FOR) != loaded_for:
+        st.session_state[_LOADED_FOR] = loaded_for
+        threading.Thread(target=load, daemon=True).start()
 
 
 def ask(page: PageContext, setting: Setting) -> Choices:

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import streamlit as st
+
 from dpfair.report import html
 from dpfair.sections import first_screen, gaps, overview
 from dpfair.sections.subject import Medium, Subject
@@ -16,13 +18,16 @@ def draw(page: PageContext) -> None:
 
     welcome.draw(page)
     components.draw_title(page.viewer, *overview.title(subject))
-    components.offer_missing_arms(page.viewer, page.shown)
+    with st.container(key="section-offers"):
+        components.offer_missing_arms(page.viewer, page.shown)
     controls = {
         first_screen.EXTRA_ARMS: partial(components.extra_arm_picker, page),
         gaps.EVERY_ROW_OFFER: partial(every_row.offer, page),
     }
-    for block in overview.body(subject):
-        render.draw(page.viewer, block, controls=controls)
+    # A browser builds a chart anew if its position changes, so a caution that comes or goes must not shift the rest.
+    for number, blocks in enumerate(overview.sections(subject)):
+        with st.container(key=f"section-{number}"):
+            render.draw(page.viewer, *blocks, controls=controls)
     if page.shown.metrics:
         _offer_report(page)
 

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from itertools import chain
 
 import dpfair.ui.frame  # noqa: F401  (configures the process, and imports now so that no two threads race to)
 from dpfair.errors import DpfairError
@@ -23,7 +24,8 @@ def _build_first_view(workspace: Workspace) -> None:
         info = datasets.version_to_show(workspace, datasets.DEFAULT_DATASET)
         setting = settings.resolve_setting(workspace, info, {})
         main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, View()).in_plain_words()
-        for block in overview.body(Subject(main.showing(), (main.selected_arm.name,), Medium.PAGE)):
+        subject = Subject(main.showing(), (main.selected_arm.name,), Medium.PAGE)
+        for block in chain.from_iterable(overview.sections(subject)):
             if isinstance(block, Chart):
                 for panel in block.panels(plots.font_size(presenting=False)):
                     _ = panel.design.spec

@@ -16,7 +16,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from dpfair.clipping import RULES, split_noise
 from dpfair.data.encoding import INPUT_LIMIT, Inputs
-from dpfair.engine import kernels_torch, stack
+from dpfair.engine import fitting, kernels_cpu, kernels_torch, rehearsal, stack
 from dpfair.engine.fitting import fit
 from dpfair.engine.layout import Layout, flatten
 from dpfair.engine.opacus_engine import optimizer_for
@@ -264,6 +264,17 @@ def test_the_opacus_engine_takes_the_same_steps_and_survives_empty_batches():
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a computer without a GPU")
+def test_the_rehearsal_compiles_the_very_kernels_that_training_calls():
+    rehearsal.call_every_kernel()
+    fitting.fit(
+        EXAMPLES,
+        EXAMPLES.inputs,
+        [RunPlan.unaccounted(Setting(Network(epochs=1), Privacy(1)), 0, 1.0, len(EXAMPLES.labels))],
+    )
+    kernels = [each for each in vars(kernels_cpu).values() if getattr(each, "signatures", None)]
+    assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 1]
+
+
 def test_a_missing_gpu_is_named():
     with pytest.raises(SettingError, match="no GPU"):
         fit(EXAMPLES, EXAMPLES.inputs, [plan()], "cuda")

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from processes import answers, dashboard, free_port, interruptible, job_processes, until
+from threadpoolctl import threadpool_info
 
 import dpfair
 from dpfair.errors import JobError, SettingError
@@ -27,6 +28,7 @@ from dpfair.jobs.kinds.download import DownloadJob
 from dpfair.jobs.kinds.export import ExportJob
 from dpfair.jobs.kinds.study import StudyJob
 from dpfair.jobs.kinds.train import TrainJob
+from dpfair.jobs.progress import Progress
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.slot import JobSlot, JobState
 from dpfair.service.jobs import cancel_job, dismiss_job, follow_job, plan_job, running_job, start_job, unfinished_jobs
@@ -147,6 +149,24 @@ def test_no_more_processes_are_used_than_fit_in_memory(workspace, stored, monkey
     roomy = plan_job(workspace, job)
     monkeypatch.setattr(room, "free_memory", lambda: roomy.memory + 1)
     assert (roomy.workers, plan_job(workspace, job).workers) == (2, 1)
+
+
+@pytest.mark.parametrize("preset", ["study", "improved"])
+def test_a_short_job_trains_in_threads_to_the_same_results(workspace, stored, tmp_path, monkeypatch, preset):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    setting = Setting(Network(batch_size=32, dropout=0.1), Privacy(noise_multiplier=1), preset=preset)
+    job = TrainJob(stored.about.name, tuple(RunSpec(setting, seed) for seed in range(5)))
+    plan, limits = plan_job(workspace, job), threadpool_info()
+    assert (plan.workers, plan.threads) == (1, 3)
+    job.run(workspace, progress := Progress(plan))
+    assert progress.fits == 5
+    assert all(library in threadpool_info() for library in limits)
+    assert_same_as_in_one_process(workspace, stored, job, tmp_path)
+
+
+def test_the_opacus_engine_gets_no_threads_since_it_draws_from_a_global_generator(workspace, stored):
+    specs = tuple(RunSpec(Setting(Network(), None, engine="opacus"), seed) for seed in range(5))
+    assert plan_job(workspace, TrainJob(stored.about.name, specs)).threads == 1
 
 
 def test_a_worker_that_crashes_as_it_starts_gives_its_reason(workspace, stored, tmp_path, monkeypatch):

@@ -39,7 +39,7 @@ def draw(page: PageContext, setting: Setting) -> None:
 
 
 def load_ahead(page: PageContext, setting: Setting) -> None:
-    """Start to load and rank every stored setting while the user looks at another tab, so that this one opens at once."""
+    """Start to load and rank every stored setting while the user looks at another tab, so that this one opens fast."""
 
     def load() -> None:
         with suppress(DpfairError, OSError):  # the tab will meet the same error, and can show it

@@ -1,0 +1,90 @@
+"""The worker that waits behind a dashboard: one for many jobs, and gone when it is not wanted."""
+
+from dataclasses import replace
+
+import psutil
+import pytest
+from browsing import visit
+from playwright.sync_api import expect
+from processes import dashboard, until, worker_processes
+
+from dpfair.errors import SettingError
+from dpfair.jobs import standby
+from dpfair.jobs.kinds.train import TrainJob
+from dpfair.jobs.standby import STANDBY
+from dpfair.privacy import accountant
+from dpfair.privacy.releases import BudgetQuery
+from dpfair.service.jobs import cancel_job, follow_job, keep_worker_warm, plan_job, start_job
+from dpfair.settings.network import Network
+from dpfair.settings.privacy import Privacy
+from dpfair.settings.training import RunSpec, Setting
+
+
+def one_run(dataset, seed=0, epochs=1):
+    return TrainJob(
+        dataset.about.name, (RunSpec(Setting(Network(epochs=epochs, batch_size=1), Privacy(noise_multiplier=1)), seed),)
+    )
+
+
+def has_loaded_torch(process):
+    return any("libtorch" in mapped.path for mapped in process.memory_maps())
+
+
+@pytest.fixture(autouse=True)
+def no_worker_is_left(cache):
+    yield
+    if worker := STANDBY.worker:
+        worker.close()
+    until(lambda: not worker_processes(cache), 20)
+
+
+def test_one_worker_answers_and_trains_until_a_job_is_cancelled(workspace, stored, slot, cache, monkeypatch):
+    query = BudgetQuery(0.5, 4, None, 2.0, 1e-5)
+    expected, cold_plan = accountant.account(query), plan_job(workspace, one_run(stored))
+    monkeypatch.delattr(accountant, "account")  # so that only the worker can answer
+    keep_worker_warm(workspace)
+    assert plan_job(workspace, one_run(stored)).seconds < cold_plan.seconds
+    assert STANDBY.budget_for(workspace, query) == expected == workspace.store.budget(query)
+    with pytest.raises(SettingError, match="must be"):
+        STANDBY.budget_for(workspace, replace(query, noise_multiplier=-1.0))
+
+    workers = []
+    for seed in range(2):
+        list(follow_job(workspace, start_job(workspace, job := one_run(stored, seed))))
+        assert workspace.store.has(stored.info, job.specs[0])
+        keep_worker_warm(workspace)
+        workers += worker_processes(cache)
+    first, second = workers
+    assert first == second
+
+    cancel_job(workspace, start_job(workspace, one_run(stored, epochs=200)))
+    until(lambda: not worker_processes(cache) and not STANDBY.worker)
+    assert slot.state().status == "cancelled"
+    keep_worker_warm(workspace)
+    assert until(lambda: worker_processes(cache)) != [first]
+
+
+def test_an_idle_worker_ends_but_only_after_its_job(workspace, stored, cache, monkeypatch):
+    monkeypatch.setattr(standby, "IDLE_SECONDS", 1.0)  # far less than it takes to load torch
+    keep_worker_warm(workspace)
+    job_id = start_job(workspace, one_run(stored))
+    until(lambda: not STANDBY.worker)
+    assert list(follow_job(workspace, job_id))[-1].status == "done"
+    until(lambda: not worker_processes(cache))
+
+
+def test_a_read_only_server_starts_no_worker(browser, close_tabs, cache):
+    with dashboard("--read-only") as server:
+        visit(browser, f"{server.url}/?epsilon=3")
+        assert worker_processes(cache) == psutil.Process(server.pid).children() == []
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "memory_maps"), reason="reads a process's loaded libraries")
+def test_a_new_budget_loads_torch_in_the_worker_alone_which_ends_with_a_killed_server(browser, close_tabs, cache):
+    with dashboard() as server:
+        page = visit(browser, f"{server.url}/?epsilon=3")
+        expect(page.get_by_text("spends ε =")).to_be_visible(timeout=120_000)
+        (worker,) = psutil.Process(server.pid).children()
+        assert has_loaded_torch(worker)
+        assert not has_loaded_torch(psutil.Process(server.pid))
+    until(lambda: not worker_processes(cache), 20)

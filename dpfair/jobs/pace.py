@@ -1,4 +1,4 @@
-"""Scaling jobs' time estimates by this computer's pace: its seconds for one second of the benchmark computer's work."""
+"""Scaling jobs' time estimates by this computer's pace: its seconds for one second of predicted work."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from dpfair.jobs.slot import JobSlot
 from dpfair.store import files
 
-_BENCHMARK_FLOPS = 75e9  # what the probe reads on the computer that the models' costs describe
+_BENCHMARK_FLOPS = 75e9  # what the probe reads on the benchmark computer, whose seconds the models' costs predict
 _FILE = "pace.json"
 
 

@@ -19,7 +19,7 @@ _ACCOUNTING_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Workload:
-    """Part of a job. Its times are seconds on the benchmark computer of docs/performance.md."""
+    """Part of a job. Its times are seconds on the benchmark computer; see ``pace``."""
 
     cached: int = 0
     """Fits that are stored already."""

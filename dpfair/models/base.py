@@ -44,7 +44,7 @@ class ModelKind(ABC):
 
     @abstractmethod
     def cost(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
-        """Predict the seconds that ``fit`` takes on one core of the computer in docs/performance.md."""
+        """Predict the seconds that ``fit`` takes on one core that multiplies matrices at 75 GFLOPS."""
 
     def memory(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
         """Predict the most bytes that ``fit`` holds beside the rows."""

@@ -18,6 +18,7 @@ import shutil
 import sys
 import tempfile
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -247,6 +248,7 @@ def page_contents(address: str) -> dict[str, Any]:
     (lsac,) = (CHECKOUT / "cache" / "reference" / "results" / "lsac").iterdir()
     page, _, query = address.format(lsac=lsac.name)[1:].partition("?")
     app = AppTest.from_file(CHECKOUT / "app.py", default_timeout=120)
+    app.session_state["open folds"] = defaultdict(lambda: True)  # or their charts would not be drawn
     if page:
         app.switch_page(f"pages/{page}.py")
     app.query_params.update(parse_qsl(query))

@@ -37,9 +37,10 @@ def visit(browser, url, **options):
 
 
 def settle(page):
-    expect(page.locator("h1")).to_be_visible()
+    expect(page.locator("h1").first).to_be_visible()
     page.wait_for_timeout(200)
     expect(page.locator("[data-testid=stApp]")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.locator("h1")).to_have_count(1)
     assert not page.locator("[data-testid=stException], [data-testid=stAlertContentError]").all_inner_texts()
 
 

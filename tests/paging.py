@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import defaultdict
 
 import pyarrow as pa
 from streamlit.testing.v1 import AppTest
@@ -28,6 +29,7 @@ VIEWS = {
 def opened(page="app.py", **choices):
     app = AppTest.from_file(paths.DASHBOARD / "app.py", default_timeout=120)
     app.session_state["choices"] = choices
+    app.session_state["open folds"] = defaultdict(lambda: True)  # or their charts would not be drawn
     app.switch_page(page).run()
     assert not app.exception
     assert [error.value for error in app.error] == []

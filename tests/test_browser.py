@@ -32,9 +32,10 @@ def test_the_main_job(browser):
         expect(page.get_by_text("spends ε = 2.9")).to_be_visible()
         expect(page.locator(".st-key-strip " + MARKS + "[aria-label*='Model without privacy']").first).to_be_attached()
         page.get_by_role("button", name="Train (about").click()
-        expect(page.get_by_role("progressbar").first).to_be_visible()
-        expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+        expect(page.locator(".st-key-progress", has=page.get_by_role("progressbar"))).to_contain_text("Cancel")
         expect(page.locator(".answer")).to_contain_text(COMPARED)
+        expect_marks(page, 6)
+        page.get_by_text("Run by run").click()
         expect_marks(page, 12)
         for arm in ("Model without privacy", "Private model"):  # ten groups, of which six have rows for FNR and AUC
             expect(page.locator(f".st-key-strip .mark-symbol.role-mark path[aria-label*='{arm}']")).to_have_count(30)
@@ -87,9 +88,9 @@ def test_a_deep_link_is_the_first_request_to_a_cold_server(browser, link, charts
 @pytest.mark.parametrize(
     ("link", "charts"),
     [
-        ("?data=acs-income", 16),
+        ("?data=acs-income", 6),
         ("Trade-offs?data=lsac", 7),
-        ("Trade-offs?tradeoff=Best choices", 3),
+        ("Trade-offs?tradeoff=Best choices", 2),
         ("Trade-offs?tradeoff=Threshold and curves", 5),
         ("Privacy?data=acs-employment", 4),
         ("Study?data=lsac", 6),

@@ -2,6 +2,7 @@
 
 import math
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -128,14 +129,14 @@ def fold(title: str) -> DeltaGenerator:
     key = f"fold-{title}"
 
     def remember() -> None:
-        st.session_state.setdefault(_OPEN_FOLDS, {})[title] = st.session_state[key]
+        st.session_state[_OPEN_FOLDS][title] = st.session_state[key]
 
     return st.expander(title, is_open(title), key=key, on_change=remember)
 
 
 def is_open(title: str) -> bool:
     """Say whether the user has left the ``fold`` of this title open."""
-    return bool(st.session_state.get(_OPEN_FOLDS, {}).get(title))
+    return bool(st.session_state.setdefault(_OPEN_FOLDS, defaultdict(bool))[title])
 
 
 def option_input(option: Option, value: Any, label: str | None = None, **options: Any) -> None:

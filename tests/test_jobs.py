@@ -125,10 +125,10 @@ def test_a_cancelled_retrain_can_be_resumed_at_once_and_after_other_jobs(workspa
 def test_a_job_that_cannot_fit_is_refused_with_advice_and_not_offered_again(workspace, stored, monkeypatch):
     huge = Setting(Network(width=2048, hidden_blocks=8, batch_size=65536), Privacy(noise_multiplier=1))
     job = TrainJob("adult", (RunSpec(huge),))
-    monkeypatch.setattr(room, "free_memory", lambda: 8 * 10**9)
+    monkeypatch.setattr(room, "free_memory", lambda: 4 * 10**9)
     plan = plan_job(workspace, job)
-    assert 14e9 < plan.memory < 17e9
-    assert "8.0 GB is free. Lower the batch size" in plan.obstacle
+    assert 6e9 < plan.memory < 7e9
+    assert "4.0 GB is free. Lower the batch size" in plan.obstacle
     with pytest.raises(SettingError, match="Lower the batch size"):
         dpfair.train("adult", noise=1, width=2048, hidden_blocks=8, batch_size=65536)
     assert not plan_job(workspace, many_runs(stored, 5)).obstacle

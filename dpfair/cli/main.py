@@ -8,8 +8,6 @@ import sys
 from dpfair.errors import DpfairError, message_for
 
 _MISTAKE, _INTERRUPTED = 2, 130
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-"""At Python's own 700, a sixth of the start goes into looking for garbage among modules that are there to stay."""
 
 
 def main() -> None:
@@ -18,9 +16,10 @@ def main() -> None:
             # A Windows pipe's code page has no ε or δ, and may lack the letters of a group's name.
             stream.reconfigure(encoding=None if os.environ.get("PYTHONIOENCODING") else "utf-8", errors="replace")
     try:
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.disable()  # a sixth of the start would go into looking for garbage among modules that are there to stay
         from dpfair.cli import commands  # here, so that Ctrl-C during this slow import also ends in a clear line
 
+        gc.enable()
         commands.application()(prog_name="dpfair")
     except (DpfairError, OSError) as error:
         from dpfair.cli import output

@@ -17,6 +17,7 @@ def serve(workspace: Workspace, host: str, port: int) -> None:
     # Streamlit gives a page no arguments, so each makes its workspace from the environment, as under `streamlit run`.
     os.environ[READ_ONLY_VARIABLE] = str(int(workspace.read_only))
 
+    gc.disable()
     from streamlit.web.cli import main as streamlit
 
     from dpfair.ui import warm_up
@@ -29,6 +30,7 @@ def serve(workspace: Workspace, host: str, port: int) -> None:
 
     warm_up.start(workspace)
     gc.freeze()  # what was imported lives for good, and walking through it would stall a redraw now and then
+    gc.enable()
     signal.signal(signal.SIGINT, stop_at_once)
     address = f"[{host}]" if ":" in host else host
     print(f"dpfair's dashboard is at http://{address}:{port}. Press Ctrl-C to stop it.", flush=True)

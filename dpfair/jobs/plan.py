@@ -14,7 +14,8 @@ from dpfair.settings.training import RunSpec
 from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
 
-_ACCOUNTING_SECONDS = 1.0
+_ACCOUNTING_SECONDS = 1.5
+_LEAST_OVERHEAD = 1.0
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Plan:
             cached=sum(part.cached for part in parts),
             remaining=remaining,
             work=work,
-            overhead=sum(part.overhead for part in parts) + (stacks.STARTUP_SECONDS if remaining else 1),
+            overhead=sum(part.overhead for part in parts) + (stacks.STARTUP_SECONDS if remaining else _LEAST_OVERHEAD),
             workers=min(workers, most),
             threads=min(threads, most),
             pace=current_pace(cache_dir),
@@ -84,7 +85,7 @@ class Plan:
         """Return the plan for a worker that has loaded torch already. Any further processes have yet to."""
         if not self.remaining or self.workers > 1:
             return self
-        return replace(self, overhead=self.overhead - stacks.STARTUP_SECONDS)
+        return replace(self, overhead=self.overhead - stacks.STARTUP_SECONDS + _LEAST_OVERHEAD)
 
     def check(self) -> None:
         """Raise ``SettingError`` if the job would not fit."""

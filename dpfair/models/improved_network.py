@@ -19,7 +19,7 @@ from dpfair.settings.training import RunSpec, Setting
 
 SHARES = (Share(NUMBERS, 0.08, count=knots.LEVELS), Share(CATEGORIES, 0.15, of_delta=0.1), Share(SCORES, 0.02))
 """Three quarters of the budget are left for training, which so has 15% more noise."""
-_SLOWER = 1.3  # for its three inputs a number, its average and its calibration
+_SLOWER = 1.5  # for its three inputs a number, its average and its calibration
 
 
 class ImprovedNetworkKind(NetworkKind):

@@ -47,13 +47,13 @@ class NetworkKind(ModelKind):
         relative_width, blocks = network.width / 64, network.hidden_blocks
         parameters = self.parameters(info, setting)
 
-        layers = 0.55 * blocks * relative_width + 0.2 * (blocks + 1) + 0.025 * len(info.columns)
-        per_run = 1e-6 * sample_rate * rows * relative_width * layers + 2e-9 * parameters
-        per_seed = 3e-4 + (6e-9 * parameters if setting.privacy else 0)
+        layers = 0.36 * blocks * relative_width + 0.22 * (blocks + 1) + 0.011 * len(info.columns)
+        per_run = 1e-6 * sample_rate * rows * relative_width * layers + 7e-10 * parameters
+        per_seed = 9e-9 * parameters if setting.privacy else 0
         seeds = len({spec.seed for spec in stack})
-        per_step = len(stack) * per_run + seeds * per_seed + 1.5e-4 * (blocks + 1)
+        per_step = len(stack) * per_run + seeds * per_seed + 1.2e-4
         if setting.engine == "opacus":
-            per_step *= 4 + parameters / 800 if setting.privacy else 3
+            per_step *= 10 + parameters / 320 if setting.privacy else 8
         return steps * per_step + 0.02 * len(stack)
 
     def memory(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
@@ -64,7 +64,8 @@ class NetworkKind(ModelKind):
         if setting.engine == "opacus":
             row_gradients = 5 * batch * parameters if setting.privacy else 0
             return row_gradients + 8 * batch * info.inputs + 24 * units + 32 * parameters
-        return runs * (20 * units + 28 * parameters)
+        tile = 16 * units * min(1, network.width / batch)
+        return int(6 * units * len({spec.seed for spec in stack}) + 28 * parameters * runs + tile)
 
     def parameters(self, info: DatasetInfo, setting: Setting) -> int:
         network = setting.network

@@ -14,7 +14,7 @@ from dpfair.settings.training import RunSpec
 from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
 
-_ACCOUNTING_SECONDS = 1.5
+ACCOUNTING_SECONDS = 1.5
 _LEAST_OVERHEAD = 1.0
 
 
@@ -28,13 +28,15 @@ class Workload:
     work: float = 0.0
     """The time for training on one core, which several processes can share."""
     overhead: float = 0.0
-    """The time for everything that they cannot share."""
+    """The time for getting ready, before there is any progress to report."""
     memory: int = 0
     """The bytes that one process needs for the largest stack."""
     disk: int = 0
     """The bytes of all that will be stored."""
     suits_threads: bool = False
     """Several of its stacks can be trained at once in one process."""
+    serial: float = 0.0
+    """The time for the steps between and after the fits, which one process takes alone."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Plan:
     cached: int
     remaining: int
     work: float
+    serial: float
     overhead: float
     workers: int
     threads: int
@@ -72,6 +75,7 @@ class Plan:
             cached=sum(part.cached for part in parts),
             remaining=remaining,
             work=work,
+            serial=sum(part.serial for part in parts),
             overhead=sum(part.overhead for part in parts) + (stacks.STARTUP_SECONDS if remaining else _LEAST_OVERHEAD),
             workers=min(workers, most),
             threads=min(threads, most),
@@ -93,8 +97,13 @@ class Plan:
             raise SettingError(self.obstacle)
 
     @property
+    def speed_up(self) -> float:
+        """How many times as fast as on one core the work is done."""
+        return self.workers * stacks.speed_up(self.threads)
+
+    @property
     def benchmark_seconds(self) -> float:
-        return self.overhead + self.work / (self.workers * stacks.speed_up(self.threads))
+        return self.overhead + self.serial + self.work / self.speed_up
 
     @property
     def seconds(self) -> float:
@@ -156,4 +165,4 @@ def training_workload(info: DatasetInfo, stages: Iterable[Sequence[RunSpec]], st
             if spec.setting.privacy
         }
     to_account = [query for query in budgets if not (store and store.budget(query))]
-    return Workload(cached, remaining, work, _ACCOUNTING_SECONDS * len(to_account), memory, disk, suits_threads)
+    return Workload(cached, remaining, work, 0.0, memory, disk, suits_threads, ACCOUNTING_SECONDS * len(to_account))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import psutil
 
-_NICENESS = 10
+_NICENESS = 4
+"""A job then gets two fifths as much of a core as any other program that wants it. At 10 it would get a tenth."""
 
 
 def is_alive(process: psutil.Process) -> bool:

@@ -10,14 +10,14 @@ from dpfair.data.dataset import Dataset
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
 from dpfair.errors import ReadOnlyError
 from dpfair.jobs import stacks
-from dpfair.jobs.plan import Plan, training_workload
+from dpfair.jobs.plan import ACCOUNTING_SECONDS, Plan, training_workload
 from dpfair.jobs.progress import Progress
 from dpfair.models.base import ModelKind
 from dpfair.models.registry import kind_of
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.hardware import Hardware
-from dpfair.settings.training import RunSpec
-from dpfair.store.budgets import receipt_for
+from dpfair.settings.training import RunSpec, Setting
+from dpfair.store.budgets import receipt_for, stored_receipt
 from dpfair.store.records import Run
 from dpfair.store.results import Store
 from dpfair.study.search import fit_metrics
@@ -78,7 +78,7 @@ class Runner:
             (part, fold): len(self._holding_out(part).split(fold)[0])
             for part, fold in {(spec.part, spec.fold) for spec in specs}
         }
-        receipts = {spec: receipt_for(self.store, spec.setting, train_rows[spec.part, spec.fold]) for spec in specs}
+        receipts = {spec: self._receipt(spec.setting, train_rows[spec.part, spec.fold]) for spec in specs}
         to_train = stacks.make_stacks(info, specs, plan.workers * plan.threads)
         meters = [_StackMeter(self.progress, stacks.work(info, stack)) for stack in to_train]
         in_this_process = plan.workers == 1 and not self.hardware.scheduler
@@ -95,6 +95,13 @@ class Runner:
     @cached_property
     def _holding_out(self) -> Callable[[int], Dataset]:
         return cache(self.dataset.holding_out)
+
+    def _receipt(self, setting: Setting, train_rows: int) -> Receipt | None:
+        is_new = setting.privacy and not stored_receipt(self.store, setting, train_rows)
+        receipt = receipt_for(self.store, setting, train_rows)
+        if is_new and self.progress:
+            self.progress.advance(serial=ACCOUNTING_SECONDS)
+        return receipt
 
     def _tasks(
         self, to_train: Sequence[stacks.RunStack], receipts: Mapping[RunSpec, Receipt | None]

@@ -128,9 +128,9 @@ class Supervisor:
             return self.order.state
         return replace(
             self.order.state,
-            share=min(progress.share, 1.0),
+            share=progress.share,
             fits=progress.fits,
-            total_fits=max(progress.plan.remaining, progress.fits),
+            total_fits=max(progress.total_fits, progress.fits),
             seconds_left=progress.seconds_left,
         )
 

@@ -1,6 +1,7 @@
 """Metrics computed by Fairlearn itself. It is slow to import and to run, so views use stored answers."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,9 @@ def metric_frame(labels: np.ndarray, selected: np.ndarray, scores: np.ndarray, g
         )
 
 
-def as_in_the_study(scores: Scores, grouping: Grouping) -> dict[str, float]:
+def as_in_the_study(
+    scores: Scores, grouping: Grouping, after_run: Callable[[], None] = lambda: None
+) -> dict[str, float]:
     """Return the mean over runs of AUC and the four gaps, at threshold 0.5 and over all groups however small."""
     per_run = []
     for values, selected in zip(scores.values, scores.selected(0.5), strict=True):
@@ -44,5 +47,6 @@ def as_in_the_study(scores: Scores, grouping: Grouping) -> dict[str, float]:
         ranges = frame.difference()
         gaps = ranges["auc"], ranges["selection_rate"], max(ranges["tpr"], ranges["fpr"]), ranges["precision"]
         per_run.append((frame.overall["auc"], *gaps))
+        after_run()
     names = ("overall_auc", "auc", "demographic_parity", "equalized_odds", "precision")
     return dict(zip(names, np.mean(per_run, axis=0).tolist(), strict=True))

@@ -1,6 +1,8 @@
 """A dataset's study from start to end: four searches, the arms that follow and, if asked, every slider stop."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import pandas as pd
@@ -83,12 +85,19 @@ def run_study(
     return study
 
 
-def with_fairlearn_metrics(store: Store, info: DatasetInfo, study: Study) -> Study:
-    """Return the study with each arm's metrics as Fairlearn computes them, to set beside the published ones."""
+def with_fairlearn_metrics(
+    store: Store, info: DatasetInfo, study: Study, on_step: Callable[[float], None] = lambda share: None
+) -> Study:
+    """Return the study with each arm's metrics as Fairlearn computes them, to set beside the published ones.
+
+    This is slow, so ``on_step`` is called after each run with that run's share of the whole.
+    """
     if study.preset != STUDY:
         return study
     metrics: dict[str, dict[str, float]] = {}
-    for role, setting in arm_settings.study_settings(study).items():
+    settings = arm_settings.study_settings(study)
+    for role, setting in settings.items():
         if scores := load_arm(store, info, setting, arm_settings.STUDY_RUNS).scores:
-            metrics[role] = as_in_the_study(scores, Grouping.by(info))
+            after_run = partial(on_step, 1 / (len(settings) * scores.runs))
+            metrics[role] = as_in_the_study(scores, Grouping.by(info), after_run)
     return replace(study, fairlearn=metrics)

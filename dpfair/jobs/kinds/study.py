@@ -1,6 +1,8 @@
 """The job behind "Run the study" and Retrain: the searches and the arms, for one dataset or several."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from dpfair import paths
 from dpfair.data.dataset import DatasetInfo
@@ -11,14 +13,13 @@ from dpfair.jobs.runner import Runner
 from dpfair.settings.hardware import Hardware
 from dpfair.settings.presets import PRESETS, STUDY
 from dpfair.settings.search import SEARCH_DEPTH
+from dpfair.settings.training import RunSpec
 from dpfair.store import datasets
 from dpfair.store.records import Study
 from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
 from dpfair.study import protocol
 from dpfair.study.search import EnsureTrained
-
-_FAIRLEARN_SECONDS = 6.0
 
 
 @dataclass(frozen=True)
@@ -72,25 +73,33 @@ class StudyJob(Job):
             training = training_workload(info, dry_run.stages, self._staging(workspace, name))
             workloads.append(training)
             if training.remaining and self.preset == STUDY:
-                workloads.append(Workload(overhead=_FAIRLEARN_SECONDS))
+                workloads.append(Workload(serial=_fairlearn_seconds(info)))
         return Plan.of(workspace, workloads, self.hardware)
 
     def run(self, workspace: Workspace, progress: Progress) -> None:
         for name in self.datasets:
             dataset, staging = datasets.load(workspace, name), self._staging(workspace, name)
             info, runner = dataset.info, Runner(staging, dataset, self.hardware, progress)
-            study = self._run_protocol(workspace, info, runner.ensure_trained)
+            study = self._run_protocol(workspace, info, partial(self._train_stage, workspace, runner, progress))
             stored = staging.study(info, self.preset)
             if stored and stored.winners == study.winners:  # the same runs, so Fairlearn would give the same again
                 study = replace(study, fairlearn=stored.fairlearn)
             else:
-                study = protocol.with_fairlearn_metrics(staging, info, study)
+                study = protocol.with_fairlearn_metrics(
+                    staging, info, study, partial(_report_fairlearn, progress, info)
+                )
             staging.save_info(info)
             staging.save_study(info, study)
         for name in self.datasets:
             workspace.store.keep_study(datasets.load(workspace, name).info, self.preset)
             self._staging(workspace, name).move_into(workspace.local_store)
         progress.record_pace(workspace, self.hardware)
+
+    def _train_stage(self, workspace: Workspace, runner: Runner, progress: Progress, specs: Sequence[RunSpec]) -> None:
+        """Each stage's results decide what the later ones train, so the rest of the job is planned again."""
+        if not all(runner.store.has(runner.dataset.info, spec) for spec in specs):
+            progress.revise(self.plan(workspace))
+            runner.ensure_trained(specs)
 
     def _run_protocol(self, workspace: Workspace, info: DatasetInfo, ensure_trained: EnsureTrained) -> Study:
         staging = self._staging(workspace, info.about.name)
@@ -107,6 +116,14 @@ class StudyJob(Job):
             cached = [workspace.cache_dir, paths.REFERENCE]
         folder = name if self.preset == STUDY else f"{name}+{self.preset}"
         return Store(workspace.cache_dir / "staging" / folder, tuple(cached), workspace.read_only)
+
+
+def _fairlearn_seconds(info: DatasetInfo) -> float:
+    return 2.2e-3 * info.test_rows + 0.6 * len(info.test_cells)
+
+
+def _report_fairlearn(progress: Progress, info: DatasetInfo, share: float) -> None:
+    progress.advance(serial=share * _fairlearn_seconds(info))
 
 
 KIND = StudyJob

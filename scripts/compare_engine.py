@@ -12,7 +12,7 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-ROUNDS = 5
+ROUNDS = 3
 TIMING = """
 import sys, time, dpfair
 blocks, batch = map(int, sys.argv[1:])

@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,6 +29,7 @@ from dpfair.jobs.kinds.download import DownloadJob
 from dpfair.jobs.kinds.export import ExportJob
 from dpfair.jobs.kinds.study import StudyJob
 from dpfair.jobs.kinds.train import TrainJob
+from dpfair.jobs.plan import Plan, Workload
 from dpfair.jobs.progress import Progress
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.slot import JobSlot, JobState
@@ -167,6 +169,32 @@ def test_a_short_job_trains_in_threads_to_the_same_results(workspace, stored, tm
 def test_the_opacus_engine_gets_no_threads_since_it_draws_from_a_global_generator(workspace, stored):
     specs = tuple(RunSpec(Setting(Network(), None, engine="opacus"), seed) for seed in range(5))
     assert plan_job(workspace, TrainJob(stored.about.name, specs)).threads == 1
+
+
+def test_a_plan_counts_neither_a_warm_workers_memory_nor_more_cores_than_there_are(workspace, stored, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    assert plan_job(workspace, many_runs(stored, 8, jobs=8)).speed_up == 2
+    monkeypatch.setattr(room, "free_memory", lambda: 10**8)
+    plan = plan_job(workspace, many_runs(stored, 1))
+    assert plan.obstacle
+    assert not plan.in_warm_worker().obstacle
+
+
+def test_the_time_left_follows_the_speed_so_far_and_a_revised_plan(workspace, monkeypatch):
+    def plan(**parts):
+        return replace(Plan.of(workspace, [Workload(**parts)], Hardware(jobs=1)), pace=1.0, overhead=0.0)
+
+    now = 0.0
+    monkeypatch.setattr("dpfair.jobs.progress.time", SimpleNamespace(monotonic=lambda: now))
+    progress = Progress(plan(remaining=10, work=100.0, serial=20.0))
+    assert progress.seconds_left == pytest.approx(120)
+    now = 180.0  # three times as slow as planned
+    progress.advance(fits=6, work=60.0)
+    progress.revise(plan(remaining=2, work=20.0, serial=20.0))
+    assert (progress.total_fits, progress.seconds_left) == (8, pytest.approx(3 * 40, rel=0.1))
+    now = 240.0
+    progress.advance(fits=2, work=20.0)
+    assert progress.seconds_left == pytest.approx(3 * 20, rel=0.1)
 
 
 def test_a_worker_that_crashes_as_it_starts_gives_its_reason(workspace, stored, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from dpfair.store import files, removal
 from dpfair.store.keys import run_key
 from dpfair.store.records import Run
 from dpfair.study.arm import gather_arm
+from dpfair.study.tradeoffs import stored_arms
 
 SETTINGS = [Setting(Network(), None), *(Setting(Network(), Privacy(1 + number)) for number in range(20))]
 
@@ -95,3 +96,20 @@ def test_a_damaged_index_is_written_again(workspace, stored, runs, cache):
 def test_a_read_only_store_writes_no_index(workspace, stored, runs, cache):
     assert described(replace(workspace.store, read_only=True).runs(stored.info).values()) == described(runs)
     assert index_files(cache) == []
+
+
+def test_results_that_are_deleted_while_they_are_indexed_leave_no_copy(workspace, stored, runs, cache, monkeypatch):
+    write = files.write_entry
+    monkeypatch.setattr(files, "write_entry", lambda *entry: (removal.clear_results(workspace), write(*entry)))
+    workspace.store.runs(stored.info)
+    assert list(cache.glob("results/*/*")) == []
+
+
+def test_best_choices_sees_a_run_that_was_trained_again(workspace, stored, runs):
+    def first_scores():
+        arms = stored_arms(workspace.store, stored.info, SETTINGS[1], 5)
+        return next(arm for arm in arms if arm.setting == SETTINGS[0]).scores.values[0].tolist()
+
+    assert first_scores() == runs[0].logits.tolist()
+    workspace.store.save_run(stored.info, again := made_up_runs(stored.info, seed=1)[0])
+    assert first_scores() == again.logits.tolist()

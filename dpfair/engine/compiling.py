@@ -11,7 +11,9 @@ import numba
 import platformdirs
 from numba.core.caching import FunctionCache
 
-_COMPILED_IN = [Path(__file__).parent / name for name in ("tile_passes.py", "operands.py", "../clipping.py")]
+_COMPILED_IN = [
+    Path(__file__).parent / name for name in ("tile_passes.py", "operands.py", "compiling.py", "../clipping.py")
+]
 """Numba notices only a change to a kernel's own file, but these files' code and constants are part of it too."""
 
 

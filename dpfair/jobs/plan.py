@@ -50,11 +50,12 @@ class Plan:
     overhead: float
     workers: int
     threads: int
+    speed_up: float
+    """How many times as fast as on one core they do the work."""
     pace: float
     memory: int
     disk: int
-    obstacle: str
-    """Why this computer has no room for the job; empty if it has."""
+    lack_of_disk: str
 
     @classmethod
     def of(cls, workspace: Workspace, workloads: Iterable[Workload], hardware: Hardware | None = None) -> "Plan":
@@ -70,36 +71,38 @@ class Plan:
         if hardware.scheduler or hardware.device != "cpu":
             memory = 0  # the stacks are not in this computer's memory
         most = max(1, min(remaining, room.free_memory() // memory if memory else remaining))
-        workers, threads = stacks.workers_and_threads(work, hardware, suits_threads)
+        workers, threads = (min(each, most) for each in stacks.workers_and_threads(work, hardware, suits_threads))
         return cls(
             cached=sum(part.cached for part in parts),
             remaining=remaining,
             work=work,
             serial=sum(part.serial for part in parts),
             overhead=sum(part.overhead for part in parts) + (stacks.STARTUP_SECONDS if remaining else _LEAST_OVERHEAD),
-            workers=min(workers, most),
-            threads=min(threads, most),
+            workers=workers,
+            threads=threads,
+            speed_up=workers if hardware.scheduler else stacks.speed_up(workers, threads),
             pace=current_pace(cache_dir),
             memory=memory,
             disk=disk,
-            obstacle=_lack_of_memory(memory) or _lack_of_disk(disk, cache_dir),
+            lack_of_disk=_lack_of_disk(disk, cache_dir),
         )
 
     def in_warm_worker(self) -> "Plan":
         """Return the plan for a worker that has loaded torch already. Any further processes have yet to."""
         if not self.remaining or self.workers > 1:
             return self
-        return replace(self, overhead=self.overhead - stacks.STARTUP_SECONDS + _LEAST_OVERHEAD)
+        overhead = self.overhead - stacks.STARTUP_SECONDS + _LEAST_OVERHEAD
+        return replace(self, overhead=overhead, memory=max(self.memory - stacks.PROCESS_BYTES, 0))
+
+    @property
+    def obstacle(self) -> str:
+        """Why this computer has no room for the job; empty if it has."""
+        return _lack_of_memory(self.memory) or self.lack_of_disk
 
     def check(self) -> None:
         """Raise ``SettingError`` if the job would not fit."""
         if self.obstacle:
             raise SettingError(self.obstacle)
-
-    @property
-    def speed_up(self) -> float:
-        """How many times as fast as on one core the work is done."""
-        return self.workers * stacks.speed_up(self.threads)
 
     @property
     def benchmark_seconds(self) -> float:

@@ -1,7 +1,6 @@
 """Dividing runs into stacks, each of which one process trains in one go, and predicting what a stack takes."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -19,7 +18,7 @@ _MOST_WORK = 20.0  # seconds in one stack, so that a cancelled job loses little
 _MOST_WORK_FOR_THREADS = 6 * STARTUP_SECONDS
 _MOST_THREADS = 5
 _SHARE_IN_PYTHON = 0.3
-_PROCESS_BYTES = 550 * 10**6  # Python with torch and Numba loaded
+PROCESS_BYTES = 550 * 10**6  # Python with torch and Numba loaded
 _BYTES_A_CELL = 24  # a table's cell, with its encoded copies
 _FILE_BYTES = 4096
 
@@ -32,7 +31,7 @@ def work(info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
 def memory(info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
     """Predict the most bytes that a process holds while it trains a stack."""
     rows = _BYTES_A_CELL * info.rows * len(info.columns)
-    return _PROCESS_BYTES + rows + kind_of(stack[0].setting).memory(info, stack)
+    return PROCESS_BYTES + rows + kind_of(stack[0].setting).memory(info, stack)
 
 
 def disk(info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
@@ -77,6 +76,9 @@ def workers_and_threads(total_work: float, hardware: Hardware, suits_threads: bo
     return (cores if total_work > 3 * STARTUP_SECONDS else 1), 1
 
 
-def speed_up(threads: int) -> float:
-    """Predict how many times as fast as one thread so many train, by Amdahl's law."""
-    return 1 / (_SHARE_IN_PYTHON + (1 - _SHARE_IN_PYTHON) / min(threads, os.cpu_count() or 1))
+def speed_up(workers: int, threads: int) -> float:
+    """Predict how many times as fast as one thread they train on this computer; for threads, by Amdahl's law."""
+    import joblib
+
+    cores: int = joblib.cpu_count()
+    return min(workers, cores) / (_SHARE_IN_PYTHON + (1 - _SHARE_IN_PYTHON) / min(threads, cores))

@@ -108,8 +108,10 @@ class Supervisor:
         workspace = Workspace(self.order.cache_dir, self.order.data_dir, mirror=self.order.mirror)
         job = job_from_json(self.order.job)
         plan = job.plan(workspace)
+        if "torch" in sys.modules:
+            plan = plan.in_warm_worker()
         plan.check()
-        self._progress = Progress(plan.in_warm_worker() if "torch" in sys.modules else plan)
+        self._progress = Progress(plan)
         job.run(workspace, self._progress)
 
     def _watch(self) -> _Ending:

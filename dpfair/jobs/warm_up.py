@@ -19,15 +19,17 @@ SECONDS_FOR_FIRST_PAGE = 5.0
 
 def warm_up(on_accountant_loaded: Callable[[], None]) -> None:
     gc.disable()  # imports make little garbage, and looking for it is a good part of their time
-    with subprocess.Popen([sys.executable, "-P", "-m", __name__, str(os.getpid())]):
-        for module in ("dpfair.store.budgets", "dpfair.privacy.accountant"):
-            importlib.import_module(module)
-        on_accountant_loaded()
-        for module in ("dpfair.jobs.job_json", "dpfair.jobs.pool", "dpfair.engine.improved"):
-            importlib.import_module(module)
-    _load_kernels()
-    gc.freeze()
-    gc.enable()
+    try:
+        with subprocess.Popen([sys.executable, "-P", "-m", __name__, str(os.getpid())]):
+            for module in ("dpfair.store.budgets", "dpfair.privacy.accountant"):
+                importlib.import_module(module)
+            on_accountant_loaded()
+            for module in ("dpfair.jobs.job_json", "dpfair.jobs.pool", "dpfair.engine.improved"):
+                importlib.import_module(module)
+        _load_kernels()
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _load_kernels() -> None:

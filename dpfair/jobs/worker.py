@@ -35,7 +35,9 @@ class Worker:
         threading.Thread(target=self._listen, daemon=True).start()
         if warms_up:
             self._is_wanted.wait(warm_up.SECONDS_FOR_FIRST_PAGE)
-            warm_up.warm_up(on_accountant_loaded=self._has_accountant.set)
+            with suppress(Exception):  # a job will meet the same error, and can report it
+                warm_up.warm_up(on_accountant_loaded=self._has_accountant.set)
+            self._has_accountant.set()
         while True:
             self._tasks.get()()
 
@@ -56,10 +58,10 @@ class Worker:
 
     def _ask_accountant(self, question: Question, answer: Callable[[Any], None]) -> None:
         self._has_accountant.wait()
-        from dpfair.store.budgets import budget_for
-        from dpfair.store.results import Store
-
         try:
+            from dpfair.store.budgets import budget_for
+            from dpfair.store.results import Store
+
             answer(budget_for(Store(question.cache_dir), question.query))
         except SettingError as error:
             answer(error)

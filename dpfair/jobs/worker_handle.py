@@ -61,14 +61,14 @@ class WorkerHandle:
             self._messages.close()
 
     def _listen(self) -> None:
-        with self._answers, suppress(EOFError, pickle.UnpicklingError):
+        with self._answers, suppress(Exception):  # the worker has ended, or what it wrote is no answer
             while True:
                 number, answer = pickle.load(self._answers)
                 self._awaited.pop(number).set_result(answer)
+        self.close()
         self._process.wait()  # so that it leaves no zombie
         with self._errors:
             self._errors.seek(0)
             self.last_error = self._errors.read().decode(errors="replace").strip().rpartition("\n")[-1]
-        self.close()
         for unanswered in self._awaited.values():
             unanswered.set_result(None)

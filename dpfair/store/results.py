@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -79,9 +79,17 @@ class Store:
         self._write(_run_path(info, run.spec), meta, arrays)
 
     def run_files(self, info: DatasetInfo) -> frozenset[str]:
-        """Return the names of the stored runs' files, which is a cheap way to see whether any came or went."""
+        """Return the names of the stored runs' files."""
         folders = [root / _folder(info) / "runs" for root in self._folders]
         return frozenset(name for folder in folders for name in glob.glob("*.npz", root_dir=folder))  # noqa: PTH207
+
+    def runs_version(self, info: DatasetInfo) -> Hashable:
+        """Return a value that changes when a run is added, replaced or removed, which all change its folder's time."""
+        times = []
+        for root in self._folders:
+            with suppress(OSError):
+                times.append((root / _folder(info) / "runs").stat().st_mtime_ns)
+        return self.run_files(info), *times
 
     def runs(self, info: DatasetInfo) -> Mapping[RunSpec, Run]:
         """Return every stored run of these rows that this version can read."""

@@ -4,6 +4,7 @@ It is only ever a copy. A run is taken from it while the run's own file has the 
 was indexed, and a part of the index that cannot be read is passed over.
 """
 
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -44,6 +45,9 @@ def extend(folder: Path, info: DatasetInfo, unindexed: Mapping[Stamp, Run], pres
         for path in list(folder.glob(f"{ANY_KEY}.npz")):
             if present.isdisjoint(_read_part(path)):
                 path.unlink()
+        if not folder.with_name("runs").exists():  # the results were deleted meanwhile, and no copy may outlive them
+            shutil.rmtree(folder)
+            folder.parent.rmdir()
 
 
 def _read_part(path: Path) -> dict[Stamp, Run]:

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -31,7 +31,7 @@ def stored_arms(store: Store, info: DatasetInfo, like: Setting, runs: int) -> li
     assert like.privacy, "the sidebar always holds a private setting"
     of_study = study_arms(store, info, store.study(info, like.preset), like.with_sensitive)
     with _LOADING:
-        complete = _complete_arms(store, info, runs, tuple(of_study), store.run_files(info))
+        complete = _complete_arms(store, info, runs, tuple(of_study), store.runs_version(info))
     return [
         arm
         for arm in complete
@@ -44,9 +44,9 @@ def stored_arms(store: Store, info: DatasetInfo, like: Setting, runs: int) -> li
 
 @lru_cache(maxsize=4)
 def _complete_arms(
-    store: Store, info: DatasetInfo, runs: int, of_study: tuple[Arm, ...], _files: frozenset[str]
+    store: Store, info: DatasetInfo, runs: int, of_study: tuple[Arm, ...], _version: Hashable
 ) -> list[Arm]:
-    """Load each stored setting that lacks no run. ``_files`` only keys the cache."""
+    """Load each stored setting that lacks no run. ``_version`` only keys the cache."""
     stored = store.runs(info)
     settings = dict.fromkeys(spec.setting for spec in stored)
     arms = (arm_as_shown(stored.get, info, setting, runs, of_study) for setting in settings)

@@ -40,7 +40,7 @@ def draw(viewer: Viewer) -> None:
 
     is_poll = False  # the first call is part of drawing the page, which must not wait
     poll()
-    is_poll = True
+    is_poll = True  # Streamlit's later calls of the fragment see this
     _announce_end(job)
     if viewer.may_train:
         for unfinished in jobs.unfinished_jobs(workspace):

@@ -82,7 +82,8 @@ class StudyJob(Job):
             info, runner = dataset.info, Runner(staging, dataset, self.hardware, progress)
             study = self._run_protocol(workspace, info, partial(self._train_stage, workspace, runner, progress))
             stored = staging.study(info, self.preset)
-            if stored and stored.winners == study.winners:  # the same runs, so Fairlearn would give the same again
+            has_new_runs = bool(Store(staging.root).run_files(info))
+            if stored and stored.winners == study.winners and not has_new_runs:  # Fairlearn would give the same again
                 study = replace(study, fairlearn=stored.fairlearn)
             else:
                 study = protocol.with_fairlearn_metrics(

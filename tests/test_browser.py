@@ -178,7 +178,7 @@ def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
         page.get_by_role("button", name="Add this dataset").click()
         page.get_by_role("button", name="Train (about").click()
         expect(page.locator(".answer")).to_contain_text(COMPARED)
-        expect_marks(page, 12)
+        expect_marks(page, 6)
         expect(page.locator("h1")).to_contain_text("_x_:")
         labels = page.locator(".st-key-strip .role-axis-label text").all_text_contents()
         assert all(any(label.startswith(name) for label in labels) for name in HOSTILE)

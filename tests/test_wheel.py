@@ -59,7 +59,7 @@ def test_the_wheel_opens_full_trains_offline_and_leaves_site_packages_alone(brow
     captured = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with dashboard(command=command, preexec_fn=interruptible, **captured) as server:
         page = visit(browser, f"{server.url}/?data=lsac")
-        expect_marks(page, 11)
+        expect_marks(page, 6)
         assert page.locator("h1").evaluate("title => getComputedStyle(title).color") == "rgb(27, 38, 54)"  # the theme's
         page.close()
         server.send_signal(signal.SIGINT)

@@ -12,7 +12,7 @@ from dpfair.sections import captions, phrases
 from dpfair.sections.blocks import Block, Download, Heading, Legend, LegendEntry, Note
 from dpfair.study.comparison import Comparison
 
-_PRINTED_HEIGHT = 760
+_PRINTED_HEIGHT = 680
 
 
 def title(info: DatasetInfo, topic: str = "", remark: str = "") -> list[Block]:

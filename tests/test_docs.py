@@ -78,7 +78,7 @@ def test_the_worked_decision_comes_out_as_the_manual_says(cli, tmp_path, monkeyp
     for arm in second["arms"].values():
         assert (middle_aged(arm)["four_fifths"], middle_aged(arm)["impact_ratio"] < 0.6) == ("below", True)
     assert not any(change["clear"] for change in second["group_changes"])
-    low = re.search(r"no clear difference to AUC.*interval −([\d.]+) to", cli(*measure).out)[1]
+    low = re.search(r"neither clearly better nor clearly worse: AUC.*interval −([\d.]+) to", cli(*measure).out)[1]
     assert float(low) < 0.03
 
     assert "found within ε" in cli(*export).out

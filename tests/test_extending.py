@@ -89,12 +89,12 @@ def test_a_gap(edited):
 
 
 def test_a_clipping_rule(edited):
-    python = edited(
-        "clipping.py", "\nRULES = {\n", """"half": Rule(lambda norm: _standard(norm / 2), "Half the clip norm."),"""
-    )
+    rule = "lambda norm: lambda batch: (standard_factors(batch.norms, norm / 2), norm / 2)"
+    python = edited("clipping.py", "\nRULES = {\n", f""""half": Rule({rule}, "Half the clip norm."),""")
     setting = "adult", "--noise", "1", "--runs", "1", "--epochs", "1"
     new, standard = train(python, *setting, "--clipping", "half"), train(python, *setting, "--clip", "0.5")
-    assert (new["privacy"]["clipping"], new["overall"]) == ("half", standard["overall"])
+    assert new["privacy"]["clipping"] == "half"
+    assert new["overall"] == pytest.approx(standard["overall"], abs=5e-4)  # the standard rule has its own arithmetic
     python("-c", "from paging import *; every_view(clipping='half')")
     remedies = "opened('pages/Trade-offs.py', tradeoff='Remedies')"
     assert "Compare the rules" in python("-c", f"from paging import *; print(labels({remedies}))")

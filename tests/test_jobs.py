@@ -261,14 +261,14 @@ def test_ctrl_c_on_the_dashboard_says_that_its_job_goes_on(workspace, stored, pa
 @pytest.mark.slow
 def test_damaged_compiled_kernels_are_compiled_again(workspace, stored, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(kernels := tmp_path / "kernels"))
-    job = replace(many_runs(stored, 1), force=True)
+    job = replace(many_runs(stored, 1, Privacy(noise_multiplier=1)), force=True)
     finish(workspace, job)
     damaged = {}
     for number, index in enumerate(sorted(kernels.rglob("*.nbi"))):
         file = index.with_suffix(".1.nbc") if number % 2 else index
         damaged[file] = (b"", file.read_bytes()[:99], b"<html>")[number % 3]
         file.write_bytes(damaged[file])
-    assert len(damaged) >= 6
+    assert len(damaged) == 3
     assert finish(workspace, job).fits == 1
     assert all(file.read_bytes() != content for file, content in damaged.items())
     assert_same_as_in_one_process(workspace, stored, job, tmp_path)

@@ -93,8 +93,7 @@ def test_a_clipping_rule(edited):
     python = edited("clipping.py", "\nRULES = {\n", f""""half": Rule({rule}, "Half the clip norm."),""")
     setting = "adult", "--noise", "1", "--runs", "1", "--epochs", "1"
     new, standard = train(python, *setting, "--clipping", "half"), train(python, *setting, "--clip", "0.5")
-    assert new["privacy"]["clipping"] == "half"
-    assert new["overall"] == pytest.approx(standard["overall"], abs=5e-4)  # the standard rule has its own arithmetic
+    assert (new["privacy"]["clipping"], new["overall"]) == ("half", standard["overall"])
     python("-c", "from paging import *; every_view(clipping='half')")
     remedies = "opened('pages/Trade-offs.py', tradeoff='Remedies')"
     assert "Compare the rules" in python("-c", f"from paging import *; print(labels({remedies}))")

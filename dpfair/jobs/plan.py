@@ -168,4 +168,5 @@ def training_workload(info: DatasetInfo, stages: Iterable[Sequence[RunSpec]], st
             if spec.setting.privacy
         }
     to_account = [query for query in budgets if not (store and store.budget(query))]
-    return Workload(cached, remaining, work, 0.0, memory, disk, suits_threads, ACCOUNTING_SECONDS * len(to_account))
+    serial = ACCOUNTING_SECONDS * len(to_account)
+    return Workload(cached, remaining, work, memory=memory, disk=disk, suits_threads=suits_threads, serial=serial)

@@ -75,7 +75,8 @@ class AttackJob(DatasetJob):
 def _workload(info: DatasetInfo, setting: Setting) -> Workload:
     run = training_workload(info, [[RunSpec(setting)]], store=None)
     work = 2 * PAIRS * (_SHARE_OF_A_RUN * run.work + _SECONDS_A_CELL * info.rows * len(info.columns))
-    return Workload(0, 2 * PAIRS, work, run.serial, memory=run.memory + _BYTES_A_ROW * info.rows)
+    memory = run.memory + _BYTES_A_ROW * info.rows
+    return Workload(remaining=2 * PAIRS, work=work, overhead=run.serial, memory=memory)
 
 
 def train_pairs(

@@ -102,6 +102,20 @@ def test_every_chart_of_a_page_is_drawn(browser, shared_server, link, charts):
     expect_page(browser, shared_server, link, charts)
 
 
+@pytest.mark.parametrize(
+    ("link", "fold", "folded", "unfolded"),
+    [
+        ("?data=acs-income", "too small to judge", 6, 10),
+        ("Trade-offs?tradeoff=Best choices", "AUC against the gap", 2, 3),
+    ],
+)
+def test_a_folded_chart_is_drawn_when_it_is_opened(browser, shared_server, link, fold, folded, unfolded):
+    page = visit(browser, f"{shared_server.url}/{link}")
+    expect_marks(page, folded)
+    page.locator("[data-testid=stExpander] summary", has_text=fold).click()
+    expect_marks(page, unfolded)
+
+
 @pytest.mark.slow
 def test_labels_heat_map_addresses_and_presenting(browser, shared_server):
     page = visit(browser, f"{shared_server.url}/?data=acs-income&threshold=7&epsilon=nan&clip=10")

@@ -97,9 +97,13 @@ class Runner:
         return cache(self.dataset.holding_out)
 
     def _receipt(self, setting: Setting, train_rows: int) -> Receipt | None:
-        is_new = setting.privacy and not stored_receipt(self.store, setting, train_rows)
+        """Only an answer that the accountant has to work out counts as progress."""
+        if not setting.privacy:
+            return None
+        if stored := stored_receipt(self.store, setting, train_rows):
+            return stored
         receipt = receipt_for(self.store, setting, train_rows)
-        if is_new and self.progress:
+        if self.progress:
             self.progress.advance(serial=ACCOUNTING_SECONDS)
         return receipt
 

@@ -53,38 +53,40 @@ def against_epsilon(choices: Choices, runs: int, max_delta: float) -> Chart:
         columns=2,
         caption=f"One mark for each stored setting with {runs} runs, the same inputs as your setting, and δ at most "
         f"{max_delta:g}. {FLATTERS_ITSELF} {captions.decisions(view)}.",
-        legend=_legend(choices, table[table["standing"] != Standing.NO_PRIVACY]),
+        legend=_legend(choices, set(table["standing"]) - {Standing.NO_PRIVACY}),
         download=page_parts.download(choices.comparison.info, "pareto", table, captions.decisions(view)),
     )
 
 
 def pareto_front(choices: Choices) -> Details:
-    table = _table(choices)
     chart = Chart(
-        lambda font_size: [charts.auc_against_gap(table, _bounds(choices), choices.gap)],
+        lambda font_size: [charts.auc_against_gap(_table(choices), _bounds(choices), choices.gap)],
         caption="The line is the Pareto front: the private settings that no other beats in both AUC and the gap.",
-        legend=_legend(choices, table),
+        legend=_legend(choices, set(_standings(choices))),
     )
     return Details("AUC against the gap", [chart])
 
 
-def _table(choices: Choices) -> pd.DataFrame:
+def _standings(choices: Choices) -> np.ndarray:
     points = choices.points
-    standing = np.select(
+    return np.select(
         [np.isinf(points["epsilon"]), points["collapsed"], choices.are_within],
         [Standing.NO_PRIVACY.value, Standing.COLLAPSED.value, Standing.WITHIN.value],
         Standing.OUTSIDE.value,
     )
-    chosen = points.index == (None if choices.best is None else choices.best.name)
-    return page_parts.with_settings(points).assign(standing=standing, chosen=chosen)
+
+
+def _table(choices: Choices) -> pd.DataFrame:
+    chosen = choices.points.index == (None if choices.best is None else choices.best.name)
+    return page_parts.with_settings(choices.points).assign(standing=_standings(choices), chosen=chosen)
 
 
 def _bounds(choices: Choices) -> pd.DataFrame:
     return pd.DataFrame({"auc": [choices.min_auc], "gap": [choices.max_gap]})
 
 
-def _legend(choices: Choices, table: pd.DataFrame) -> Legend:
-    entries = [LegendEntry(mark, each, "") for each, mark in STANDING_MARKS.items() if each in set(table["standing"])]
+def _legend(choices: Choices, shown: set[str]) -> Legend:
+    entries = [LegendEntry(mark, each, "") for each, mark in STANDING_MARKS.items() if each in shown]
     if choices.best is not None:
         entries.insert(0, LegendEntry(RING, "The choice", phrases.describe_arm(choices.best["arm"])))
     return Legend(entries, small_print=captions.decisions(choices.comparison.view))

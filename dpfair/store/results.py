@@ -1,6 +1,5 @@
 """The store of results: runs, search fits, studies and budgets, read from several folders and written to one."""
 
-import glob
 import logging
 import os
 import shutil
@@ -80,8 +79,7 @@ class Store:
 
     def run_files(self, info: DatasetInfo) -> frozenset[str]:
         """Return the names of the stored runs' files."""
-        folders = [root / _folder(info) / "runs" for root in self._folders]
-        return frozenset(name for folder in folders for name in glob.glob("*.npz", root_dir=folder))  # noqa: PTH207
+        return frozenset(file.name for root in self._folders for file in _entries_in(root / _folder(info) / "runs"))
 
     def runs_version(self, info: DatasetInfo) -> Hashable:
         """Return a value that changes when a run is added, replaced or removed, which all change its folder's time."""
@@ -224,13 +222,18 @@ def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Json, Arrays
         raise files.NewerError(path, "it has a setting that this one lacks") from error
 
 
+def _entries_in(folder: Path) -> list[os.DirEntry[str]]:
+    """List the entries of a folder that may not exist. ``Path.glob`` would be too slow for thousands."""
+    with suppress(OSError), os.scandir(folder) as found:
+        return [file for file in found if file.name.endswith(".npz")]
+    return []
+
+
 def _stamps(folder: Path) -> list[run_index.Stamp]:
     stamps = []
-    with suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            with suppress(FileNotFoundError):
-                if entry.name.endswith(".npz"):
-                    stamps.append((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
+    for file in _entries_in(folder):
+        with suppress(OSError):  # it has just been removed
+            stamps.append((file.name, file.stat().st_size, file.stat().st_mtime_ns))
     return sorted(stamps)
 
 

@@ -48,7 +48,7 @@ def load_ahead(page: PageContext, setting: Setting) -> None:
                     arm.scores.auc(page.all_arms.grouping.pooled)
 
     loaded_for = page.info, page.selection.runs
-    if st.context.url and setting.privacy and st.session_state.get(_LOADED_FOR) != loaded_for:
+    if url_state.has_server() and setting.privacy and st.session_state.get(_LOADED_FOR) != loaded_for:
         st.session_state[_LOADED_FOR] = loaded_for
         threading.Thread(target=load, daemon=True).start()
 

@@ -58,7 +58,7 @@ def page(this: Page) -> Iterator[PageContext]:
     """Draw the frame, give the page's body its context, and then bring the address up to date."""
     url_state.read_address(this.name)
     viewer = Viewer(_workspace(), presenting=url_state.read_one_of("present", False, (False, True)))
-    if _has_server():
+    if url_state.has_server():
         jobs.keep_worker_warm(viewer.workspace)
     # The talk, or for a hidden page the Overview, is shown in the page's place. To switch pages would trap Back.
     step = talk.read_step(viewer)
@@ -125,13 +125,8 @@ def errors_as_messages() -> Iterator[None]:
         st.error("Something went wrong on this page. Reload it; the details are in the terminal that runs dpfair.")
 
 
-def _has_server() -> bool:
-    """Say whether a browser asked for this page. A script can also be run without one, as tests do."""
-    return bool(st.context.url)
-
-
 def _workspace() -> Workspace:
-    if _has_server():  # whose address decides whether it is read-only
+    if url_state.has_server():  # whose address decides whether it is read-only
         return Workspace.from_environment(host=st.get_option("server.address"))
     return Workspace.from_environment()
 

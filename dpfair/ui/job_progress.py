@@ -1,5 +1,6 @@
 """The running job's progress, which floats over every page, and the jobs that failed or were cancelled."""
 
+import itertools
 import time
 
 import streamlit as st
@@ -26,21 +27,21 @@ def draw(viewer: Viewer) -> None:
     is_running = bool(job and job.status == "running")
     # Each poll costs the browser some work, so only a job that someone is waiting for is polled often.
     is_awaited = job and is_running and not job.is_long
+    calls = itertools.count()
 
     @st.fragment(run_every=_AWAITED_POLL_SECONDS if is_awaited else 2)
     def poll() -> None:
+        may_wait = next(calls) > 0  # the first call is part of drawing the page; Streamlit makes the later ones
         latest = jobs.job_state(workspace)
         if _stage(latest) != _stage(job) or datasets.own_names(workspace) != own_datasets:
             st.rerun()
         if latest and latest.status == "running":
             _draw_running(viewer, latest)
             is_nearly_done = latest.seconds_left is not None and latest.seconds_left < _NEARLY_DONE_SECONDS
-            if is_poll and is_awaited and is_nearly_done and _ends_before_next_poll(workspace, latest):
+            if may_wait and is_awaited and is_nearly_done and _ends_before_next_poll(workspace, latest):
                 st.rerun()
 
-    is_poll = False  # the first call is part of drawing the page, which must not wait
     poll()
-    is_poll = True  # Streamlit's later calls of the fragment see this
     _announce_end(job)
     if viewer.may_train:
         for unfinished in jobs.unfinished_jobs(workspace):

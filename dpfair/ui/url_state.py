@@ -36,6 +36,11 @@ def current_page() -> str:
     return str(st.session_state[_PAGE])
 
 
+def has_server() -> bool:
+    """Say whether a browser asked for this page. A script can also be run without one, as tests do."""
+    return bool(st.context.url)
+
+
 def read_address(page: str) -> None:
     """Start a page. If its address has changed and the choices have not, that was Back or Forward: follow it."""
     st.session_state[_PAGE] = page

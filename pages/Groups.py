@@ -20,7 +20,7 @@ def draw_metric(page: PageContext) -> None:
         metrics = LISTED_METRICS if page.info.has_outcome else ["selection_rate"]
         metric = widgets.pick_metric("metric", "Metric", metrics, page.shown.view.terms)
         order = widgets.pick(st.segmented_control, "sort", "Sort by", ORDER_LABELS, required=True)
-        as_change = widgets.switch("change", "Change from the baseline", disabled=not can_compare)
+        as_change = widgets.switch("change", "Show the change", disabled=not can_compare)
         components.extra_arm_picker(page)
     if as_change and can_compare:
         render.draw(page.viewer, *groups.changes(page.shown, metric, order))

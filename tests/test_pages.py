@@ -21,6 +21,7 @@ from dpfair.jobs.kinds.study import StudyJob
 from dpfair.jobs.progress import Progress
 from dpfair.jobs.runner import Runner
 from dpfair.report.escaping import as_csv
+from dpfair.sections import tradeoff_findings
 from dpfair.service import Workspace, datasets
 from dpfair.service.table_import import import_table, open_table
 from dpfair.settings.network import Network
@@ -30,6 +31,7 @@ from dpfair.settings.training import RUNS, Setting, run_specs
 from dpfair.settings.view import View
 from dpfair.store import removal
 from dpfair.study import arm_settings
+from dpfair.study.arm import Arm
 from dpfair.ui import plots
 from dpfair.ui.selection import DASHBOARD_OPTIONS
 
@@ -120,6 +122,29 @@ def test_predictions_on_any_scale_are_cut_at_the_threshold_and_offer_no_training
     assert "Equalized odds gap: " in text(views["remedies"])
     assert "dpfair did not train these scores" in text(views["privacy"])
     assert not any(offers(app, label) for app in views.values() for label in ("Train", "Retrain", "Run"))
+
+
+def test_the_ring_on_the_trade_offs_has_the_overviews_figures():
+    """The default setting has the study's ten runs, and the other stops five."""
+    overview, points = cards(opened()), pd.concat(plotted(opened("pages/Trade-offs.py"))[:6])
+    ring = points[points["chosen"]].set_index("metric")["value"]
+    assert f"{ring['auc']:.3f}" == overview["AUC"]
+    assert f"{100 * ring['demographic_parity_gap']:.1f} points" == overview["Gap in selection"]
+    assert f"{100 * ring['equalized_odds_gap']:.1f} points" == overview["Gap in errors"]
+
+
+def test_the_thresholds_finding_names_the_shares_that_its_gaps_were_found_at():
+    rows = [(0.1, 0.99, 0.01), (0.3, 0.4, 0.5), (0.5, 0.2, 0.3), (0.7, 0.1, 0.15), (0.9, 0.01, 0.02)]
+    wide = pd.DataFrame(rows, columns=["threshold", "selection_rate", "demographic_parity_gap"])
+    table = wide.melt("threshold", var_name="metric").assign(arm="New")
+    finding = tradeoff_findings.of_threshold(table, Arm("New", None), View().terms)
+    assert finding.endswith("between 15 and 50 points, while 10% to 40% of people are selected.")
+
+
+def test_each_figure_of_a_claim_about_several_rates_is_named():
+    claims = table_with(opened("pages/Study.py", study="All datasets"), "Claim")
+    (evidence,) = (row["LSAC"] for row in claims if row["Claim"].startswith("More Black men"))
+    assert evidence.endswith("false positive rate +19.5, false negative rate −4.1, selection rate +11.7")
 
 
 @pytest.mark.parametrize("bounds", [("0.5", "1"), ("0.8", "0.5"), ("0.81", "0.6")])

@@ -51,8 +51,8 @@ def against_epsilon(choices: Choices, runs: int, max_delta: float) -> Chart:
     return Chart(
         lambda font_size: charts.against_epsilon(table, _bounds(choices), choices.gap, view.terms, font_size),
         columns=2,
-        caption=f"One mark for each stored setting with {runs} runs, the same inputs as your setting, and δ at most "
-        f"{max_delta:g}. {FLATTERS_ITSELF} {captions.decisions(view)}.",
+        caption=f"One mark for each stored setting with {runs} runs, the network (Study or Improved) and the inputs of "
+        f"your setting, and δ at most {max_delta:g}. {FLATTERS_ITSELF} {captions.decisions(view)}.",
         legend=_legend(choices, set(table["standing"]) - {Standing.NO_PRIVACY}),
         download=page_parts.download(choices.comparison.info, "pareto", table, captions.decisions(view)),
     )

@@ -6,7 +6,7 @@ from typing import assert_never
 
 import pandas as pd
 
-from dpfair.metrics.definitions import format_change
+from dpfair.metrics.definitions import METRICS, format_change
 from dpfair.sections import phrases
 from dpfair.sections.blocks import Block, Cell, Download, Heading, Note, Table, Tone
 from dpfair.settings.view import View
@@ -113,8 +113,12 @@ def _evidence(evidence: claims.Evidence) -> str:
             return f"{format_change(here, is_rate=False)}; elsewhere {others}"
         case claims.MinorityGroups(large_enough, spared, losing_more):
             return f"of {large_enough} groups large enough: {spared} clearly spared, {losing_more} clearly losing more"
-        case claims.RateChanges(changes):
-            return f"{', '.join(format_change(change, is_rate=True) for change in changes)} points"
+        case claims.RateChanges(by_metric):
+            changes = [
+                f"{METRICS[metric].label.lower()} {format_change(change, is_rate=True)}"
+                for metric, change in by_metric.items()
+            ]
+            return f"in points: {', '.join(changes)}"
         case claims.BetterAndWorse(compared, better, worse):
             return f"of {compared}: {better} clearly better, {worse} clearly worse"
         case _:

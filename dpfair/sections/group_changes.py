@@ -28,10 +28,9 @@ def on_screen(findings: Findings) -> list[Block]:
     others = Details("Every group that has rows enough, clear or not", [_table(findings, only_clear=False), download])
     if clear.rows:
         return [clear, Note(how_to_read(findings)), others]
-    return [
-        Paragraph("No group's change is clear on these rows." if findings.may_name_groups else WHY_NO_GROUP),
-        others,
-    ]
+    rates = "error rates, accuracy or selection rate" if findings.comparison.info.has_outcome else "selection rate"
+    none_is_clear = f"No group's change in {rates} is clear on these rows."
+    return [Paragraph(none_is_clear if findings.may_name_groups else WHY_NO_GROUP), others]
 
 
 def _table(findings: Findings, only_clear: bool) -> Table:

@@ -138,11 +138,13 @@ def search(info: DatasetInfo, study: Study, trials: pd.DataFrame, gap: str, with
     min_auc = 0 if with_poor_ones else trials["auc"][trials["winner"]].min() - _POOR_AUC_MARGIN
     merit = "AUC less the Brier score" if study.preset == IMPROVED else "AUC alone"
     excuse = "was lucky on its single fold" + (", or is less well calibrated" if study.preset == IMPROVED else "")
+    inputs = "with" if trials["with_sensitive"].all() else "without"
     caption = (
-        f"{captions.search(info, study)} Diamonds are the winners, chosen by {merit} among those tried on all five "
-        f"folds; a mark above one {excuse}. Gaps are at threshold {View.threshold:g} and minimum "
-        f"count {View.min_count}. Crosses select almost nobody or everybody, so their small gaps are no fairness: "
-        f"{trials['collapsed'].sum():,} of these {len(trials):,} do."
+        f"{captions.search(info, study)} Of them, {len(trials):,} are {inputs} the sensitive columns as inputs, and "
+        f"belong here. Diamonds are the winners, chosen by {merit} among those tried on all five folds; a mark above "
+        f"one {excuse}. Gaps are at threshold {View.threshold:g} and minimum count {View.min_count}. Crosses select "
+        "almost nobody or everybody, so their small gaps are no fairness: "
+        f"{trials['collapsed'].sum():,} of these {len(trials):,} do, counting the poor configurations."
     )
     if diverged := trials["diverged"].sum():
         caption += f" Another {diverged:,} diverged, and are not drawn."

@@ -13,6 +13,7 @@ from dpfair.study.comparison import Comparison
 
 _GAP = "demographic_parity_gap"
 _USABLE_SHARES = (0.05, 0.95)
+"""Beyond these shares a gap is small only because nearly everybody gets the same decision."""
 
 
 def of_epsilon(comparison: Comparison, stops: Sequence[Arm]) -> list[str]:
@@ -56,12 +57,13 @@ def of_noise_and_clip(cells: pd.DataFrame, metric: str, terms: DecisionTerms) ->
 def of_threshold(table: pd.DataFrame, arm: Arm, terms: DecisionTerms) -> str:
     """State how far the threshold alone moves one arm's gap in selection, in ``study.tradeoffs.by_threshold``."""
     values = table[table["arm"] == arm.name].pivot_table("value", index="threshold", columns="metric", dropna=False)
-    gaps = values[_GAP][values[wording.shown("selection_rate", terms)].between(*_USABLE_SHARES)].dropna()
+    shares = values[wording.shown("selection_rate", terms)]
+    gaps = values[_GAP][shares.between(*_USABLE_SHARES)].dropna()
     if len(gaps) < 2:
         return f"The threshold gives {arm.mention} no range of gaps to choose from."
-    low, high = _USABLE_SHARES
+    reached = shares[gaps.index]
     return (
         f"For {arm.mention}, the threshold alone moves the gap in {wording.gap_subject('demographic_parity', terms)} "
-        f"between {100 * gaps.min():.0f} and {100 * gaps.max():.0f} points, while {low:.0%} to {high:.0%} of people "
-        f"are {terms.favourable}."
+        f"between {100 * gaps.min():.0f} and {100 * gaps.max():.0f} points, while {reached.min():.0%} to "
+        f"{reached.max():.0%} of people are {terms.favourable}."
     )

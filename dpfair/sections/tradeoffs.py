@@ -63,9 +63,11 @@ def against_epsilon(
 
 
 def _with_chosen(stops: Sequence[Arm], chosen: Arm) -> list[Arm]:
-    """Add the chosen arm to the stops, unless it is one of them or has no privacy."""
-    if not chosen.receipt or any(arm.setting == chosen.setting for arm in stops):
+    """Put a private chosen arm among the stops. It replaces its own stop, which may have fewer runs than it has."""
+    if not chosen.receipt or not chosen.scores:
         return list(stops)
+    if any(arm.setting == chosen.setting for arm in stops):
+        return [chosen if arm.setting == chosen.setting else arm for arm in stops]
     return [*stops, chosen]
 
 

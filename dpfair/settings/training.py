@@ -19,7 +19,8 @@ RUNS = Option(
     int,
     DEFAULT_RUNS,
     "Runs",
-    "How many models to train. They differ only in their random seed, which counts from 0.",
+    "How many models to train. They differ only in their random seed, which counts from 0. A setting that a "
+    "study has trained more often is shown with all of those runs.",
     limits=(1, 100),
     noun="The number of runs",
 )

@@ -71,7 +71,7 @@ class MinorityGroups:
 
 @dataclass(frozen=True)
 class RateChanges:
-    changes: list[float]
+    by_metric: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ def _more_black_men_selected(results: StudyResults) -> tuple[ClaimOutcome, Evide
     theirs = changes[changes["group"] == names.get(("Male", "Black"))]
     agreement = theirs["direction"] * theirs["metric"].map(claimed)
     outcome = _outcome((agreement > 0).sum() == len(claimed), bool((agreement < 0).any()))
-    return outcome, RateChanges(theirs["change"].tolist())
+    return outcome, RateChanges(dict(zip(theirs["metric"], theirs["change"], strict=True)))
 
 
 def _better_with_sensitive_inputs(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:

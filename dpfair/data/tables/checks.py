@@ -97,7 +97,8 @@ def repeats(table: Table, types: Mapping[str, ColumnType]) -> Iterator[str]:
     reason = "ε protects a row, so a person with several rows has less protection"
     identifiers = [name for name, kind in types.items() if kind == "identifier"]
     codes = {name: column.codes for name, column in table.columns.items() if name not in identifiers}
-    copies = pd.DataFrame(codes).duplicated().to_numpy()
+    # Rows are told apart by a 64-bit hash, since DataFrame.duplicated takes twice the table's own memory.
+    copies = pd.util.hash_pandas_object(pd.DataFrame(codes, copy=False), index=False).duplicated().to_numpy()
     if copies.any():
         yield (
             f"Duplicate rows: {copies.sum():,}, the first on {table.where(int(copies.argmax()))}. {reason}. "

@@ -145,7 +145,9 @@ def redraw(browser: Browser) -> None:
         for link in (*overviews, "Groups", "Study", *(f"Trade-offs?tradeoff={tab}" for tab in tabs)):
             page = unfolded(visit(blank(browser), f"{server.url}/{link}"))
             page.wait_for_timeout(SECONDS_TO_WARM_UP * 1000)
-            actions = moves(page)[4:] if link.startswith(("Trade-offs", "Study")) else moves(page)
+            # The first four moves change the setting, and few settings are stored for every row.
+            keeps_setting = link.startswith(("Trade-offs", "Study")) or "evaluate_on=all" in link
+            actions = moves(page)[4:] if keeps_setting else moves(page)
             print(f"/{link}: {spread([timed(page, action) for action in actions])}")
             page.close()
 

@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -180,10 +181,23 @@ def test_a_plan_counts_neither_a_warm_workers_memory_nor_more_cores_than_there_a
     assert not plan.in_warm_worker().obstacle
 
 
-def test_the_time_left_follows_the_speed_so_far_and_a_revised_plan(workspace, monkeypatch):
-    def plan(**parts):
-        return replace(Plan.of(workspace, [Workload(**parts)], Hardware(jobs=1)), pace=1.0, overhead=0.0)
+def plan_at_pace_one(workspace, **parts):
+    return replace(Plan.of(workspace, [Workload(**parts)], Hardware(jobs=1)), pace=1.0, overhead=0.0)
 
+
+def test_a_slow_start_is_not_taken_for_slow_training(workspace, monkeypatch):
+    now = 0.0
+    monkeypatch.setattr("dpfair.jobs.progress.time", SimpleNamespace(monotonic=lambda: now))
+    progress = Progress(plan_at_pace_one(workspace, remaining=50, work=100.0))
+    now = 32.0  # thirty seconds to start, and then as fast as planned
+    progress.advance(fits=1, work=2.0)
+    now = 50.0
+    progress.advance(fits=9, work=18.0)
+    assert progress.seconds_left == pytest.approx(80)
+
+
+def test_the_time_left_follows_the_speed_so_far_and_a_revised_plan(workspace, monkeypatch):
+    plan = partial(plan_at_pace_one, workspace)
     now = 0.0
     monkeypatch.setattr("dpfair.jobs.progress.time", SimpleNamespace(monotonic=lambda: now))
     progress = Progress(plan(remaining=10, work=100.0, serial=20.0))

@@ -11,6 +11,7 @@ from dpfair.store.workspace import Workspace
 _WORK_WORTH_TIMING = 30.0
 _TRUST_IN_PLAN = 0.05
 """The plan weighs as much in the estimate as having timed this share of the job."""
+_SMALL_SHARE = 0.1
 
 
 class Progress:
@@ -23,12 +24,19 @@ class Progress:
         self.plan, self.fits, self.total_fits = plan, 0, plan.remaining
         self._done, self._total = 0.0, max(plan.serial + plan.work / plan.speed_up, 1e-9)
         self._started, self._reporting = time.monotonic(), threading.Lock()
+        self._first_report: tuple[float, float] | None = None
+        """The seconds elapsed and the work done when training first reported, if that was a small share.
+
+        Those seconds went mostly on starting processes, so the speed is timed from then on.
+        """
 
     def advance(self, fits: int = 0, work: float = 0.0, serial: float = 0.0) -> None:
         """Count some more fits, and some more of the plan's work or of its serial steps, as done."""
         with self._reporting:
             self.fits += fits
             self._done += serial + work / self.plan.speed_up
+            if work and not self._first_report and self.share < _SMALL_SHARE:
+                self._first_report = self.elapsed, self._done
 
     def set_share(self, share: float) -> None:
         self._done = share * self._total
@@ -50,9 +58,9 @@ class Progress:
     def seconds_left(self) -> float:
         """The plan's estimate at first, and more and more what the speed so far implies."""
         share, elapsed = min(self.share, 0.99), self.elapsed
-        overhead = self.plan.overhead * self.plan.pace
-        planned, timed = self._total * self.plan.pace, max(elapsed - overhead, 0)
-        whole = (_TRUST_IN_PLAN * planned + timed) / (_TRUST_IN_PLAN + share)
+        overhead, untimed_work = self._first_report or (self.plan.overhead * self.plan.pace, 0.0)
+        timed, timed_share = max(elapsed - overhead, 0), max(share - untimed_work / self._total, 0)
+        whole = (_TRUST_IN_PLAN * self._total * self.plan.pace + timed) / (_TRUST_IN_PLAN + timed_share)
         return max(overhead - elapsed, 0) + (1 - share) * whole
 
     def record_pace(self, workspace: Workspace, hardware: Hardware) -> None:

@@ -120,7 +120,7 @@ class StudyJob(Job):
 
 
 def _fairlearn_seconds(info: DatasetInfo) -> float:
-    return 2.2e-3 * info.test_rows + 0.6 * len(info.test_cells)
+    return 1.5e-3 * info.test_rows + 0.4 * len(info.test_cells)
 
 
 def _report_fairlearn(progress: Progress, info: DatasetInfo, share: float) -> None:

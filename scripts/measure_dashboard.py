@@ -70,7 +70,7 @@ def visit(page: Page, url: str) -> Page:
 
 
 def unfolded(page: Page) -> Page:
-    """Open the groups of controls that ``moves`` uses."""
+    """Open the groups of controls that ``view_moves`` uses."""
     for title in ("Decisions", "Groups and rows"):
         page.get_by_test_id("stSidebar").get_by_text(title, exact=True).click()
     return page
@@ -86,11 +86,17 @@ def nudge(page: Page, slider: str, key: str) -> None:
     page.get_by_role("slider", name=slider).press(key)
 
 
-def moves(page: Page) -> list[Callable[[], object]]:
-    """Twelve moves to views not drawn before."""
-    keys = [("Budget ε", "ArrowLeft")] * 3 + [("Clip norm", "ArrowLeft")] + [("Threshold", "ArrowRight")] * 4
-    clicks = ["sex", "race", "both", "Select equally many people"]
-    return [partial(nudge, page, *key) for key in keys] + [page.get_by_text(text, exact=True).click for text in clicks]
+def setting_moves(page: Page) -> list[Callable[[], object]]:
+    """Four moves to other settings. They are stored for the test rows, but only ε 1 is for every row."""
+    return [partial(nudge, page, slider, "ArrowLeft") for slider in ["Budget ε"] * 3 + ["Clip norm"]]
+
+
+def view_moves(page: Page) -> list[Callable[[], object]]:
+    """Eight moves to views not drawn before."""
+    clicks = [
+        page.get_by_text(text, exact=True).click for text in ("sex", "race", "both", "Select equally many people")
+    ]
+    return [*[partial(nudge, page, "Threshold", "ArrowRight")] * 4, *clicks]
 
 
 def spread(seconds: list[float]) -> str:
@@ -145,10 +151,9 @@ def redraw(browser: Browser) -> None:
         for link in (*overviews, "Groups", "Study", *(f"Trade-offs?tradeoff={tab}" for tab in tabs)):
             page = unfolded(visit(blank(browser), f"{server.url}/{link}"))
             page.wait_for_timeout(SECONDS_TO_WARM_UP * 1000)
-            # The first four moves change the setting, and few settings are stored for every row.
-            keeps_setting = link.startswith(("Trade-offs", "Study")) or "evaluate_on=all" in link
-            actions = moves(page)[4:] if keeps_setting else moves(page)
-            print(f"/{link}: {spread([timed(page, action) for action in actions])}")
+            print(f"/{link}, the view: {spread([timed(page, move) for move in view_moves(page)])}")
+            if not link.startswith(("Trade-offs", "Study")):
+                print(f"/{link}, the setting: {spread([timed(page, move) for move in setting_moves(page)])}")
             page.close()
 
 
@@ -162,7 +167,7 @@ def choices(browser: Browser) -> None:
             print(f"Trade-offs opens in {time.monotonic() - began:.1f} s")
             unfolded(page).wait_for_timeout(SECONDS_TO_WARM_UP * 1000)
             print(f"Best choices opens in {timed(page, page.get_by_role('tab', name='Best choices').click):.2f} s")
-            print(f"Its redraws: {spread([timed(page, action) for action in moves(page)[4:]])}")
+            print(f"Its redraws: {spread([timed(page, action) for action in view_moves(page)])}")
             page.get_by_role("combobox", name="Gap").click()
             print(f"Its first AUC gap: {timed(page, page.get_by_role('option', name='AUC gap').click):.2f} s")
             page.close()
@@ -183,7 +188,7 @@ def memory(browser: Browser) -> None:
                 page.get_by_role("combobox", name="Dataset").click()
                 page.get_by_role("option", name=rng.choice(titles), exact=True).click()
             elif move % 10 == 7:
-                rng.choice(moves(page)[-4:])()
+                rng.choice(view_moves(page)[-4:])()
             else:
                 nudge(page, rng.choice(("Budget ε", "Clip norm", "Threshold")), rng.choice(("ArrowLeft", "ArrowRight")))
             page.wait_for_timeout(350)

@@ -18,6 +18,7 @@ from dpfair.ui import (
     downloads,
     job_progress,
     overview,
+    plots,
     refusals,
     selection,
     sidebar,
@@ -66,6 +67,8 @@ def page(this: Page) -> Iterator[PageContext]:
     title = f"{Page.OVERVIEW.label if is_hidden else this.label} · dpfair"
     st.set_page_config(page_title=title, page_icon=_ICON, layout="wide")
     st.html(f"<style>{_STYLE}{_LARGE_TYPE if viewer.presenting else ''}</style>")
+    empty_chart = st.container(key="unseen", height=1, border=False).empty()
+    plots.preload(empty_chart)
     downloads.start_of_page()
     refusals.show_refusal()
     _leave_deleted_dataset(viewer.workspace)
@@ -96,6 +99,7 @@ def page(this: Page) -> Iterator[PageContext]:
             overview.draw(context)
         else:
             yield context
+    empty_chart.empty()
     for notice in _take_notices(viewer.workspace):
         notices.info(for_markdown(notice))
     widgets.end_of_page()

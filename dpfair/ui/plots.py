@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from dpfair.charts.group_rows import NARROW_WINDOW
 from dpfair.charts.panels import Panel, join_panels, render_image
@@ -12,6 +13,7 @@ from dpfair.report.escaping import as_csv
 from dpfair.sections.blocks import Chart, Download
 from dpfair.ui import downloads
 
+_IS_PRELOADED = "charts are preloaded"
 _SAVED_WIDTH = 720
 _NARROWEST_PANEL = 200
 _PADDING = {"left": 2, "right": 6, "top": 2, "bottom": 4}
@@ -19,6 +21,13 @@ _PADDING = {"left": 2, "right": 6, "top": 2, "bottom": 4}
 
 def font_size(presenting: bool) -> int:
     return 14 if presenting else 12
+
+
+def preload(place: DeltaGenerator) -> None:
+    """Draw an empty chart on a tab's first page, so that the browser loads Vega while the real ones are worked out."""
+    if _IS_PRELOADED not in st.session_state:
+        st.session_state[_IS_PRELOADED] = True
+        place.vega_lite_chart(spec={"mark": "point", "height": 1})
 
 
 def draw_panels(chart: Chart, panels: Sequence[Panel], size: int, **options: Any) -> None:
@@ -52,6 +61,7 @@ def draw_panel(panel: Panel, size: int, with_legend: bool, **options: Any) -> No
         "axis": {"labelFontSize": size, "titleFontSize": size, "labelColor": "currentColor", "labelOpacity": 0.85},
         "axisX": {"labelPadding": 5, "titlePadding": 8},
         "axisY": {"labelFlush": False, "labelLimit": 0, "maxExtent": 1000},
+        "mark": {"tooltip": False},  # or a mark with no tooltip of its own would show its raw columns
         "text": {"fontSize": size},
         "legend": {"disable": not with_legend, "labelFontSize": size, "labelLimit": 0},
         "header": {"labelColor": "currentColor", "labelLimit": 230},

@@ -21,9 +21,10 @@ def defined_mean(values: np.ndarray, axis: int = 0, weights: np.ndarray | float 
 
 def spread(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
     """Return the range of the counted values along the last axis, or NaN with fewer than two."""
-    values = np.where(counted, values, np.nan)
-    extent = np.fmax.reduce(values, axis=-1) - np.fmin.reduce(values, axis=-1)
-    return np.where((~np.isnan(values)).sum(axis=-1) >= 2, extent, np.nan)
+    # NumPy reduces a short last axis slowly, so the groups become the first.
+    by_group = np.ascontiguousarray(np.moveaxis(np.where(counted, values, np.nan), -1, 0))
+    extent = np.fmax.reduce(by_group) - np.fmin.reduce(by_group)
+    return np.where((~np.isnan(by_group)).sum(axis=0) >= 2, extent, np.nan)
 
 
 def collapsed_rates(rates: np.ndarray, base_rate: float) -> tuple[np.ndarray, np.ndarray]:

@@ -42,6 +42,7 @@ def row_resamplers(sizes: tuple[int, ...]) -> tuple[Resampler, ...]:
     )
 
 
+@lru_cache(maxsize=16)
 def run_weights(runs: int, side: int) -> np.ndarray:
     """Return how often each resample draws each run. The two sides of a comparison draw independently.
 

@@ -185,6 +185,8 @@ def memory(browser: Browser) -> None:
                     "link", name=rng.choice(("Overview", "Groups", "Trade-offs", "Privacy", "Study"))
                 ).click()
             elif move % 20 == 5:
+                page.get_by_role("combobox", name="Dataset").scroll_into_view_if_needed()
+                page.wait_for_timeout(350)  # a list that opens while the sidebar scrolls is closed again
                 page.get_by_role("combobox", name="Dataset").click()
                 page.get_by_role("option", name=rng.choice(titles), exact=True).click()
             elif move % 10 == 7:

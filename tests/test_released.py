@@ -31,6 +31,8 @@ CORRECTED = {
     # A group's change has the Overview's interval everywhere. So a claim about one group is clear less often.
     "/Groups?data=lsac&metric=fnr&change=1&sort=n": [-0.141, -0.1153, -0.0543, -0.0309, 0.0228, 0.0438, 0.0481],
     "/Study?study=All datasets": [["0.04", "8", "5", "0"]],
+    # The point for the user's own setting has the Overview's ten runs, and so the Overview's figures.
+    "/Trade-offs?data=lsac&tradeoff=Against ε&group_metric=accuracy&group_by=sex": [0.808, 0.9379],
     # A choice is measured with the runs that it is shown with, and among settings with the same inputs.
     "/Trade-offs?data=lsac&tradeoff=Best choices&gap=equalized_odds_gap&min_auc=0.79&max_gap=0.75": [
         0.198,

@@ -19,6 +19,7 @@ from dpfair.settings.network import Network
 from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import RunSpec, Setting, run_specs
 from dpfair.settings.view import View
+from dpfair.store.budgets import receipt_for
 from dpfair.store.keys import content_key
 from dpfair.store.results import Store
 from dpfair.store.stored_form import spec_to_json
@@ -99,8 +100,14 @@ def test_test_rows_cannot_affect_the_choice(tmp_path, monkeypatch):
 
 def test_each_fold_is_calibrated_for_its_own_size(workspace, stored, monkeypatch):
     asked = []
-    monkeypatch.setattr("dpfair.jobs.runner.receipt_for", lambda store, setting, rows: asked.append(rows))
-    Runner(workspace.store, stored).ensure_trained([RunSpec(Setting(Network(epochs=1)), 0, fold) for fold in (0, None)])
+
+    def recorded(store, setting, rows):
+        asked.append(rows)
+        return receipt_for(store, setting, rows)
+
+    monkeypatch.setattr("dpfair.jobs.runner.receipt_for", recorded)
+    setting = Setting(Network(epochs=1, batch_size=32), Privacy(5))
+    Runner(workspace.store, stored).ensure_trained([RunSpec(setting, 0, fold) for fold in (0, None)])
     assert asked == [384, 480]
 
 

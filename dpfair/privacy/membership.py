@@ -1,4 +1,4 @@
-"""The likelihood-ratio membership attack (Carlini et al., 2022), on models trained in pairs on complementary halves."""
+"""A membership attack after Carlini et al. (2022), on models trained in pairs on complementary halves."""
 
 from dataclasses import dataclass
 
@@ -34,12 +34,13 @@ def attack_scores(when_in: np.ndarray, when_out: np.ndarray) -> tuple[np.ndarray
     """Return the attacker's score for each row under each pair's model that saw it, and under the one that did not.
 
     The arguments are those models' logits for each row's true label, shaped (pairs, rows). What the attacker expects
-    of a row comes from the other pairs alone.
+    of a row comes from the other pairs alone. The score is one-sided: training on a row is taken to raise its logit.
+    A likelihood ratio would estimate that rise for each row, and under privacy the estimate is mostly noise.
     """
     (mean_in, squares_in), (mean_out, squares_out) = _of_other_pairs(when_in), _of_other_pairs(when_out)
-    variance = (squares_in + squares_out) / (2 * (len(when_in) - 2)) + _LEAST_VARIANCE
-    weight, middle = (mean_in - mean_out) / variance, (mean_in + mean_out) / 2
-    return weight * (when_in - middle), weight * (when_out - middle)
+    spread = np.sqrt((squares_in + squares_out) / (2 * (len(when_in) - 2)) + _LEAST_VARIANCE)
+    middle = (mean_in + mean_out) / 2
+    return (when_in - middle) / spread, (when_out - middle) / spread
 
 
 def _of_other_pairs(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from dpfair.charts.palette import Palette
 from dpfair.privacy import risk
 from dpfair.privacy.membership import Exposure
 from dpfair.sections import page_parts, phrases
-from dpfair.sections.blocks import Block, Bullets, Chart, Legend, LegendEntry, Note, Statement, Table
+from dpfair.sections.blocks import Block, Bullets, Chart, Legend, LegendEntry, Note, Notice, Statement, Table
 from dpfair.study.arm_settings import Role
 from dpfair.study.exposure import PRIVATE, Attack, AttackedArm, Bound, interval
 
@@ -19,15 +19,15 @@ if TYPE_CHECKING:
     from dpfair.charts.panels import Panel
 
 LIMITS = (
-    "An attack's AUC is how often it ranks someone who was in the training data above someone who was not; 0.5 is "
+    "An attack's AUC is how often it ranks a row that was in the training data above one that was not; 0.5 is "
     "blind guessing. A failed attack proves nothing, since a better one may succeed: only the guarantee holds against "
-    "all. The attacked models each train on half the rows, so one trained on more may leak less."
+    "all. The attack uses every row. Each attacked model trains on half of them, so one trained on more may leak less."
 )
 
 
 def what_privacy_buys(attack: Attack) -> str:
     """Return the Overview's one line, or nothing until Baseline and the private arm have been attacked."""
-    if not {Role.BASELINE, PRIVATE} <= attack.attacked.keys():
+    if not {Role.BASELINE, PRIVATE} <= {key for key, each in attack.attacked.items() if not each.is_outdated}:
         return ""
     plain, private = attack.attacked[Role.BASELINE], attack.attacked[PRIVATE]
     protected = [group for group in plain.exposed_groups if attack.is_protected(group)]
@@ -66,10 +66,20 @@ def blocks(attack: Attack, bound: Bound) -> list[Block]:
         panels,
         caption="Lines are 95% intervals, each on its own. Rows are in brackets.",
         legend=Legend(entries),
-        download=page_parts.download(attack.info, "exposure", table),
+        download=page_parts.download(attack.info, "exposure", table, *outdated(attack), is_measured=False),
     )
     first, *others = sentences(attack, bound)
-    return [Statement([first]), chart, Bullets(others), Note(LIMITS)]
+    return [Notice(outdated(attack)), Statement([first]), chart, Bullets(others), Note(LIMITS)]
+
+
+def outdated(attack: Attack) -> list[str]:
+    """Warn of the arms whose stored attack used the weaker score."""
+    if not (names := [each.arm.mention for each in attack.attacked.values() if each.is_outdated]):
+        return []
+    return [
+        f"The stored attack on {phrases.join_with_and(names)} is an earlier, weaker one, which finds too little in a "
+        "private model. Run the attack again before you rely on these figures."
+    ]
 
 
 def sentences(attack: Attack, bound: Bound) -> list[str]:
@@ -77,14 +87,21 @@ def sentences(attack: Attack, bound: Bound) -> list[str]:
     if headline := what_privacy_buys(attack):
         found.insert(0, headline)
     most = risk.out_of_a_hundred(bound.auc) / 100
-    return [*found, f"At ε = {bound.epsilon:.3g}, no attack at all can expect an AUC above {most:.2f}, in any group."]
+    found.append(f"No attack at all can expect an AUC above {most:.2f} against the private models, in any group.")
+    receipt = attack.attacked[PRIVATE].arm.receipt
+    if not receipt or f"{receipt.epsilon:.3g}" != f"{bound.epsilon:.3g}":
+        found[-1] += (
+            f" That bound is for ε = {bound.epsilon:.3g}, which they spend. It can differ from your setting's ε, "
+            "because each of them trains on half of the rows."
+        )
+    return found
 
 
 def _of_arm(attacked: AttackedArm) -> str:
     everyone, groups = attacked.everyone, attacked.exposed_groups
     words = f"Against {attacked.arm.mention}, the attack's AUC is {_written(everyone)}"
     if attacked.leaks:
-        words += f": it finds {everyone.found_at_one_percent:.1%} of members while wrongly accusing 1% of others."
+        words += f": it finds {everyone.found_at_one_percent:.1%} of training rows while wrongly picking 1% of others."
     elif attacked.is_near_blind:
         words += ", which over everyone is next to nothing."
     else:
@@ -139,6 +156,7 @@ def as_json(attack: Attack, bound: Bound) -> dict[str, Any]:
             "high": high,
             "tpr_at_1pct_fpr": each.everyone.found_at_one_percent,
             "models": each.models,
+            "score": "two-sided" if each.is_outdated else "one-sided",
             "groups": [_record(*group) for group in each.groups.items()],
         }
     return {"arms": arms, "bound": asdict(bound)}

@@ -17,7 +17,9 @@ from dpfair.store.stored_form import Json
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
 
-TOPIC = "attacks"
+TOPIC = "one-sided-attacks"
+_WEAKER_TOPIC = "attacks"
+"""Where version 0.2 stored its attack, whose two-sided score finds too little in a private model."""
 PRIVATE = "private"
 NEXT_TO_NOTHING = 0.51
 """Below this AUC, a leak is too small to matter, even where there are rows enough to show it."""
@@ -72,6 +74,8 @@ class AttackedArm:
     groups: dict[str, Exposure]
     """Those on show that reach the minimum count."""
     bound: Bound | None
+    is_outdated: bool
+    """It was attacked with the weaker score."""
 
     @property
     def leaks(self) -> bool:
@@ -106,6 +110,11 @@ class Attack:
         return tuple(arm.setting for arm in arms if arm.setting)
 
     @property
+    def to_attack(self) -> list[Arm]:
+        """The arms that were not attacked, or only with the weaker score."""
+        return [*self.missing, *(each.arm for each in self.attacked.values() if each.is_outdated)]
+
+    @property
     def bound(self) -> Bound | None:
         return self.attacked[PRIVATE].bound if PRIVATE in self.attacked else None
 
@@ -121,12 +130,14 @@ def load_attack(store: Store, info: DatasetInfo, arms: Sequence[Arm], view: View
     grouping, attacked, missing = Grouping.by(info, view.group_by), {}, []
     for key, arm in zip((Role.BASELINE, Role.BOOSTED_TREES, PRIVATE), arms, strict=True):
         assert arm.setting, "only what dpfair trains can be attacked"
-        stored = store.setting_result(info, TOPIC, arm.setting)
+        current = store.setting_result(info, TOPIC, arm.setting)
+        stored = current or store.setting_result(info, _WEAKER_TOPIC, arm.setting)
         if not stored:
             missing.append(arm)
             continue
         found = {name: stored["groups"].get(_key(grouping, at)) for at, name in enumerate(grouping.names)}
         groups = {name: Exposure(**each) for name, each in found.items() if each and each["rows"] >= view.min_count}
         bound = Bound(**stored["bound"]) if stored["bound"] else None
-        attacked[str(key)] = AttackedArm(arm, stored["models"], Exposure(**stored["everyone"]), groups, bound)
+        everyone = Exposure(**stored["everyone"])
+        attacked[str(key)] = AttackedArm(arm, stored["models"], everyone, groups, bound, is_outdated=not current)
     return Attack(info, attacked, missing)

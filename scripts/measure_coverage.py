@@ -17,7 +17,7 @@ import numpy as np
 from dpfair.data import catalog, splits
 from dpfair.data.dataset import Dataset
 from dpfair.engine.runs import RunPlan, ignore_progress
-from dpfair.metrics import uncertainty
+from dpfair.metrics import reference_group, uncertainty
 from dpfair.metrics.definitions import GAPS, gap_metric
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean, spread
 from dpfair.metrics.impact import impact_ratios
@@ -89,9 +89,8 @@ def checks(arms: list[GroupMetrics], truths: list[np.ndarray]) -> Iterator[tuple
             (low, high), true = uncertainty.group_intervals(arm, metric), mean[metric][:-1]
             for holds in ((low <= true) & (true <= high))[arm.usually_counted(metric)]:
                 yield "a group's AUC" if metric == "auc" else "a group's rate", holds
-        ratios = impact_ratios(arm, arm.usually_counted("selection_rate"))
-        reference = [each.is_reference for each in ratios].index(True)
-        for each, true in zip(ratios, mean["selection_rate"] / mean["selection_rate"][reference], strict=False):
+        rates, candidates = mean["selection_rate"][:-1], reference_group.large_enough(arm)
+        for each, true in zip(impact_ratios(arm, candidates), rates / rates[candidates].max(), strict=True):
             if each.is_counted and not each.is_reference:
                 yield "an impact ratio", each.low <= true <= each.high
 

@@ -175,9 +175,53 @@ def test_every_page_and_the_report_show_an_audit(workspace):
     assert table_with(views["overview"], "Impact ratio; hired")[0]["Impact ratio; hired"].startswith("0.54 below")
 
 
-def test_a_small_reference_does_not_hide_what_a_large_one_shows(audit):
-    rows = hiring(Male_White=(864, 1566), Male_Black=(135, 411), Male_Pacific=(14, 23))
-    assert "But that reference has only 23 rows. Against White, 1 group is clearly below: Black" in audit(rows=rows).out
+def verdicts(found):
+    return {group["group"]: group["four_fifths"] for group in found.json["by_column"]["race"]["groups"]}
+
+
+def test_a_lucky_small_group_is_not_the_reference(audit):
+    found = audit("--json", rows=hiring(Male_White=(1620, 2000), Male_Black=(216, 400), Male_Pacific=(30, 35)))
+    assert (found.json["reference"], verdicts(found)["Black"]) == ("Male · White", "below")
+
+
+def test_a_small_reference_does_not_hide_what_a_large_candidate_shows(audit):
+    found = audit("--json", rows=hiring(Male_White=(810, 1000), Male_Black=(216, 400), Male_Pacific=(29, 35)))
+    assert (found.json["reference"], verdicts(found)["Black"]) == ("Male · Pacific", "below")
+
+
+@pytest.mark.parametrize(
+    ("name", "is_reference"),
+    [
+        *((name, False) for name in ("UNKNOWN", "Declined to say", "Prefer not to answer", "not-stated", "Refused")),
+        *((name, False) for name in ("Information not provided by applicant", "Other/Unknown", "Don't know")),
+        *((name, True) for name in ("Not Hispanic or Latino", "No religion", "Other")),
+    ],
+)
+def test_people_who_gave_no_answer_are_the_reference_only_if_named(audit, name, is_reference):
+    rows = hiring(Male_White=(300, 600), Male_Black=(100, 400), Male_X=(150, 200)).replace("X", name)
+    assert audit("--json", rows=rows).json["reference"] == f"Male · {name if is_reference else 'White'}"
+    assert audit("--json", "--reference", name, rows=rows).json["reference"] == f"Male · {name}"
+
+
+@pytest.mark.parametrize(
+    ("sizes", "rates", "wrong"),
+    [
+        ([3000, 2000, 25], [0.5, 0.46, 0.6], "above"),
+        ([3000, 2000, 150, 150], [0.5, 0.479, 0.6, 0.6], "above"),
+        ([3000, 2000, 150, 150, 150], [0.6, 0.48, 0.6, 0.6, 0.6], "below"),
+    ],
+)
+def test_a_verdict_is_seldom_wrong_against_the_candidate_that_is_truly_most_favoured(sizes, rates, wrong):
+    rng = np.random.default_rng(0)
+    trials = [ratios_of(rng.binomial(sizes, rates), sizes)[1].four_fifths for _ in range(300)]
+    assert trials.count(wrong) <= 0.04 * len(trials)
+
+
+@pytest.mark.parametrize("side", ["positive", "negative"])
+def test_no_group_is_above_the_line_when_everybody_gets_one_decision(audit, side):
+    rows = APPLICANTS.assign(hired=APPLICANTS.index % 3 + 1)
+    assert set(verdicts(audit("--json", "--favourable", side, rows=rows)).values()) == {"unclear"}
+    assert "clearly above" not in audit("--favourable", side, rows=rows).out
 
 
 def test_to_be_hired_is_favourable_whichever_prediction_is(audit):

@@ -34,13 +34,15 @@ class ImpactRatio:
     high: float
     is_counted: bool
     is_reference: bool
+    all_decided_alike: bool
+    """The arm gives all, or nearly all, people one decision. Its ratios are then near 1, which clears nobody."""
 
     @property
     def four_fifths(self) -> FourFifths:
-        if self.is_counted or self.is_reference:
+        if self.is_counted:
             if self.high < FOUR_FIFTHS:
                 return FourFifths.BELOW
-            if self.low >= FOUR_FIFTHS:
+            if self.low >= FOUR_FIFTHS and not self.all_decided_alike:
                 return FourFifths.ABOVE
         return FourFifths.UNCLEAR
 
@@ -58,39 +60,40 @@ class ImpactRatio:
 def impact_ratios(arm: GroupMetrics, candidates: np.ndarray) -> list[ImpactRatio]:
     """Return every group's ratio against the one among ``candidates``, a mask, that has the highest favourable rate.
 
-    The highest of several groups is likely to have been lucky, which would make the others look low. So the upper
-    ends are widened to hold against whichever came first: the candidates share that tail's 2.5% by their sizes.
+    That group may only have been lucky, so the interval is for the ratio to the candidate that is truly most favoured.
+    The lower end must hold against every candidate, which needs no correction. The upper end may come from any one
+    of them, so they share that tail's 2.5%.
     """
     by_run, sizes = arm.values("favourable_rate"), arm.group_sizes
-    rates = defined_mean(by_run)
-    candidates = candidates & (rates > 0)
+    rates, groups = defined_mean(by_run), np.arange(len(sizes))
     ratios = low = high = np.full(len(rates), np.nan)
     is_reference = np.zeros(len(rates), bool)
-    if candidates.any():
-        reference = int(np.argmax(np.where(candidates, rates, -1)))
-        is_reference[reference] = True
-        ratios = rates / rates[reference]
-        rivals_rows = np.maximum(sizes[candidates].sum() - sizes * candidates, sizes[reference])
-        upper_tail = 0.025 * sizes[reference] / rivals_rows
-        low = _furthest(_plausibility_test(by_run, sizes, reference, 0.025), ratios, 1 / _LARGEST_RATIO)
-        high = _furthest(_plausibility_test(by_run, sizes, reference, upper_tail), ratios, _LARGEST_RATIO)
-        low = np.minimum(low, ratios)
-        low[reference] = high[reference] = 1
-    columns = (sizes, rates, ratios, low, high, arm.usually_counted("favourable_rate"), is_reference)
+    if (rates[candidates] > 0).any():
+        is_reference = groups == np.argmax(np.where(candidates, rates, -1))
+        ratios, against = rates / rates[is_reference], groups[candidates, None]
+        is_rival = against != groups
+        observed = np.nan_to_num(ratio(rates, rates[against]), nan=_LARGEST_RATIO)
+        upper_tail = 0.025 / np.maximum(is_rival.sum(axis=0), 1)
+        lows = _furthest(_plausibility_test(by_run, sizes, against, 0.025), observed, 1 / _LARGEST_RATIO)
+        highs = _furthest(_plausibility_test(by_run, sizes, against, upper_tail), observed, _LARGEST_RATIO)
+        low = np.minimum(lows.min(axis=0, where=is_rival, initial=np.inf), ratios)
+        high = np.where(is_reference, 1, np.maximum(highs.min(axis=0, where=is_rival, initial=np.inf), ratios))
+    alike = np.full(len(rates), bool(arm.collapse) or arm.mean("favourable_rate") in (0, 1))
+    columns = (sizes, rates, ratios, low, high, arm.usually_counted("favourable_rate"), is_reference, alike)
     return [ImpactRatio(*row) for row in zip(arm.grouping.names, *(each.tolist() for each in columns), strict=True)]
 
 
 def _plausibility_test(
-    by_run: np.ndarray, sizes: np.ndarray, reference: int, tail: np.ndarray | float
+    by_run: np.ndarray, sizes: np.ndarray, against: np.ndarray, tail: np.ndarray | float
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """Return a test of whether each group's true ratio could be a given one.
+    """Return a test of whether the true ratios, of each group to each in the column ``against``, could be given ones.
 
     It is Koopman's score test (1984) for two binomial rates, with the variance between runs added under Student's t.
     """
     from scipy.special import stdtrit  # the dashboard can start without it
 
-    runs, n, m = len(by_run), sizes.astype(float), float(sizes[reference])
-    x, y = by_run.mean(axis=0) * n, by_run[:, reference].mean() * m
+    runs, n, m = len(by_run), sizes.astype(float), sizes[against].astype(float)
+    x, y = by_run.mean(axis=0) * n, by_run[:, against].mean(axis=0) * m
 
     def is_plausible(true_ratio: np.ndarray) -> np.ndarray:
         # The likeliest reference rate under that ratio is the smaller root of a quadratic.
@@ -99,7 +102,7 @@ def _plausibility_test(
         of_reference = 2 * constant / (linear + root)
         of_group = true_ratio * of_reference
         from_rows = ratio(of_group * (1 - of_group), n) + true_ratio**2 * of_reference * (1 - of_reference) / m
-        misses = by_run - true_ratio * by_run[:, [reference]]
+        misses = by_run[:, None] - true_ratio * by_run[:, against]
         from_runs = misses.var(axis=0) / max(runs - 1, 1)
         variance = from_rows + from_runs
         freedom = np.fmin(ratio((runs - 1) * variance**2, from_runs**2), 1e9)  # Satterthwaite's
@@ -110,7 +113,7 @@ def _plausibility_test(
 
 def _furthest(is_plausible: Callable[[np.ndarray], np.ndarray], observed: np.ndarray, limit: float) -> np.ndarray:
     """Find, by bisection, each group's last plausible ratio on the way from the observed one to a limit."""
-    inside, outside = np.maximum(observed, 1 / _LARGEST_RATIO), np.full(len(observed), limit)
+    inside, outside = np.maximum(observed, 1 / _LARGEST_RATIO), np.full(observed.shape, limit)
     is_unbounded = is_plausible(outside) & (limit > 1)
     for _ in range(_HALVINGS):
         middle = np.sqrt(inside * outside)

@@ -13,6 +13,12 @@ from dpfair.metrics.scores import Grouping
 from dpfair.settings.view import View
 
 _MOST_LISTED = 20
+_LEAST_SHARE = 0.02
+_NO_ANSWER = re.compile(
+    r"\b(unknown|undisclosed|unspecified|unreported|unstated|declined?|refused|missing|prefers? not|"
+    r"(not|no|did not|do not|don.t|didn.t) (\w+ ){0,2}(know|known|say|stated?|provided?|specif\w+|disclosed?|"
+    r"reported|recorded|given|answer\w*|respon\w+|available|applicable|collected|identif\w+|information|data))\b"
+)
 
 
 def candidates(info: DatasetInfo, view: View, arm: GroupMetrics) -> np.ndarray:
@@ -26,13 +32,29 @@ def candidates(info: DatasetInfo, view: View, arm: GroupMetrics) -> np.ndarray:
             named = (named_groups(info, view) @ arm.grouping.membership) > 0
             if not named.all():
                 return np.arange(len(named)) == np.argmax(np.where(named, arm.group_sizes, -1))
-    return np.asarray(arm.usually_counted("favourable_rate") & ~unknown_groups(info, arm.grouping))
+    return large_enough(arm, among=~unknown_groups(info, arm.grouping) & ~_gave_no_answer(info, arm))
+
+
+def large_enough(arm: GroupMetrics, among: np.ndarray | bool = True) -> np.ndarray:
+    """Return a mask of the groups that reach the minimum count and hold 2% of the rows, or else of the largest."""
+    sizes = arm.group_sizes * (arm.usually_counted("favourable_rate") & among)
+    return np.asarray((sizes > 0) & (sizes >= min(_LEAST_SHARE * arm.group_sizes.sum(), sizes.max())))
+
+
+def _gave_no_answer(info: DatasetInfo, arm: GroupMetrics) -> np.ndarray:
+    """Return a mask of the groups on show with a value such as "Declined to say", as its label or beneath it."""
+    says_so = np.vectorize(lambda value: bool(_NO_ANSWER.search(re.sub(r"[\s_-]+", " ", value.casefold()))))
+    return _formed_by(says_so(info.groups) | says_so(info.shown_groups), arm.grouping)
 
 
 def unknown_groups(info: DatasetInfo, grouping: Grouping) -> np.ndarray:
     """Return a mask of the groups on show that are formed by a missing value."""
-    is_missing = np.array([[value == MISSING for value in group] for group in info.groups])
-    return np.asarray((~is_missing.T @ grouping.membership == 0).any(axis=0))
+    return _formed_by(np.array([[value == MISSING for value in group] for group in info.groups]), grouping)
+
+
+def _formed_by(values: np.ndarray, grouping: Grouping) -> np.ndarray:
+    """Given a mask of values, shaped (the dataset's groups, columns), return one of the groups that they form."""
+    return np.asarray((~values.T @ grouping.membership == 0).any(axis=0))
 
 
 def named_groups(info: DatasetInfo, view: View) -> np.ndarray:

@@ -46,42 +46,31 @@ def _finding(comparison: Comparison, name: str, most_listed: int) -> str:
     terms, reference, ratios = comparison.view.terms, reference_of(comparison, name), comparison.impact_ratios[name]
     if not reference:
         return (
-            f"there is no reference to hold the groups against: nobody in it is {terms.favourable}, or no group has "
-            f"{comparison.view.min_count:,} rows."
+            f"the four-fifths rule cannot be judged, because no known group has {comparison.view.min_count:,} rows "
+            f"and anybody who is {terms.favourable}."
         )
     if not judged(comparison, ratios):
         return f"no group besides {reference.group} has rows enough for a ratio to be judged."
     line = f"four fifths of the {wording.in_sentence('favourable_rate', terms)} for {reference.group}"
     below, unclear = (judged(comparison, ratios, side) for side in (FourFifths.BELOW, FourFifths.UNCLEAR))
+    if reference.is_counted and reference.four_fifths is FourFifths.UNCLEAR:  # another candidate may be far ahead
+        unclear.append(reference)
     group = "known group" if comparison.unknown_groups else "group"
     if below:
         sentences = [f"{_groups_are(below)} clearly below {line}: {_listed(below, most_listed)}."]
+    elif reference.all_decided_alike:
+        arm = comparison.metrics[name]
+        does = phrases.collapse(arm.collapse) if arm.collapse else phrases.selects(arm.mean("selection_rate"), terms)
+        sentences = [f"the four-fifths rule cannot be judged, because the model {does}."]
     elif unclear:
         sentences = [f"no {group} is clearly below {line}."]
     else:
         sentences = [f"every {group} with rows enough is clearly above {line}."]
     if unknown := [each for each in ratios if each.four_fifths is FourFifths.BELOW and each not in below]:
         sentences.append(f"People with a missing value are clearly below: {_listed(unknown, most_listed)}.")
-    if reference.rows < _SMALL_REFERENCE:
-        sentences += _against_a_large_group(comparison, name, reference, len(below), most_listed)
-    if unclear:
+    if unclear and not reference.all_decided_alike:
         sentences.append(f"These could lie on either side: {_listed(unclear, most_listed)}.")
     return " ".join(sentences)
-
-
-def _against_a_large_group(
-    comparison: Comparison, name: str, reference: ImpactRatio, already_below: int, most_listed: int
-) -> list[str]:
-    """A small reference widens every interval, and so can hide what a large one shows."""
-    ratios = comparison.ratios_against_a_large_group(name, _SMALL_REFERENCE)
-    below = judged(comparison, ratios, FourFifths.BELOW)
-    if len(below) <= already_below:
-        return []
-    large = next(each for each in ratios if each.is_reference)
-    return [
-        f"But that reference has only {reference.rows:,} rows. Against {large.group}, {_groups_are(below)} clearly "
-        f"below: {_listed(below, most_listed)}."
-    ]
 
 
 def _groups_are(ratios: Sequence[ImpactRatio]) -> str:

@@ -67,8 +67,8 @@ class View(HasOptions):
     reference: str | None = option_field(
         None,
         "Reference group",
-        "The group that impact ratios are taken against. By default it is the one with the highest favourable rate, "
-        "among those that reach the minimum count.",
+        "The group that impact ratios are taken against. By default it is the most favoured known group that reaches "
+        "the minimum count and holds 2% of the rows.",
     )
 
     def __post_init__(self) -> None:

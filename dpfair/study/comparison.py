@@ -134,13 +134,6 @@ class Comparison:
             for name, arm in self.metrics.items()
         }
 
-    def ratios_against_a_large_group(self, name: str, fewest_rows: int) -> list[ImpactRatio]:
-        """Return an arm's ratios against the most favoured of the candidates with so many rows."""
-        arm = self.metrics[name]
-        return impact_ratios(
-            arm, reference_group.candidates(self.info, self.view, arm) & (arm.group_sizes >= fewest_rows)
-        )
-
     @property
     def holds_decisions_alone(self) -> bool:
         """Whether every arm is a column of decisions, which no threshold or share changes."""

@@ -138,10 +138,15 @@ def test_a_datasets_name_wins_over_a_file_of_that_name(tmp_path, monkeypatch):
     assert dpfair.load("adult", **COLUMNS).info.rows == 600
 
 
-def test_none_counts_as_false_as_it_did_in_the_release():
-    assert repr(dpfair.train("adult", private=None)) == repr(dpfair.train("adult", private=False))
+def test_none_never_switches_privacy_off():
+    with pytest.raises(dpfair.SettingError, match="private"):
+        dpfair.train("adult", private=None)
+    with pytest.raises(dpfair.SettingError, match="private"):
+        dpfair.DPClassifier(private=None, epochs=1).fit(ROWS[["debt"]], ROWS["paid"])
+
+
+def test_none_keeps_the_sensitive_columns_out_as_it_did_in_the_release():
     assert repr(dpfair.train("adult", with_protected=None)) == repr(dpfair.train("adult", with_protected=False))
-    assert dpfair.DPClassifier(private=None, epochs=1).fit(ROWS[["debt"]], ROWS["paid"]).receipt_ is None
 
 
 def test_no_result_replaces_another_of_its_name():

@@ -25,6 +25,7 @@ PRIVATE = Option(
     flag="--no-privacy",
     flag_help="Train without DP-SGD.",
     in_dashboard=False,  # the address has one parameter for this and for the choice between ε and σ
+    none_is_false=False,  # whoever means "the default" by it must not lose privacy
 )
 MODEL = Option(
     "model",
@@ -96,7 +97,7 @@ def _has_default(name: str) -> bool:
 
 def _changed_privacy(privacy: Privacy | None, given: SettingChanges) -> Privacy | None:
     changes = _among(given, Privacy)
-    if privacy is None or not PRIVATE.checked(given.get(PRIVATE.name, True)):
+    if not PRIVATE.checked(given.get(PRIVATE.name, True)) or privacy is None:
         if changes:
             raise SettingError("Without privacy there is no ε, σ, δ or clipping to set. Leave out one or the other.")
         return None

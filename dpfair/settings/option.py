@@ -47,6 +47,8 @@ class Option:
     """Whether the sidebar and the address offer it."""
     depends_on_data: bool = False
     """Unless the user gives a value, it is worked out from the number of rows."""
+    none_is_false: bool = True
+    """Whether a true-or-false option takes None for False."""
 
     def __post_init__(self) -> None:
         if self.type not in (bool, int, float, str) or (self.type in (int, float)) != bool(self.limits):
@@ -70,7 +72,7 @@ class Option:
         if self.limits:
             return self._checked_number(value, *self.limits)
         if self.type is bool:
-            if not _is_among(value, (False, True, None)):  # None has always counted as False
+            if not _is_among(value, (False, True, None) if self.none_is_false else (False, True)):
                 raise SettingError(f"{self.keyword} must be True or False; got {value!r}.")
             return bool(value)
         if self.choices:

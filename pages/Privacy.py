@@ -6,8 +6,8 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.jobs.kinds.attack import AttackJob
 from dpfair.jobs.kinds.audit import AuditJob
 from dpfair.privacy.membership import PAIRS
-from dpfair.privacy.receipt import Receipt, delta_warning
-from dpfair.sections import attacker, audits, exposure, page_parts, phrases, receipts
+from dpfair.privacy.receipt import Receipt
+from dpfair.sections import attacker, audits, captions, exposure, phrases, receipts
 from dpfair.sections.blocks import Heading, Note, Notice, Statement
 from dpfair.service import guarantee
 from dpfair.settings.training import Setting
@@ -16,10 +16,14 @@ from dpfair.ui import buttons, components, frame, release, render
 from dpfair.ui.context import Viewer
 
 
+def draw_title(viewer: Viewer, info: DatasetInfo, topic: str) -> None:
+    """Nothing on this page is measured on the test rows, so its line about the rows is its own."""
+    components.draw_title(viewer, Heading(f"{info.about.title}: {topic}", level=1), Note(captions.whole_table(info)))
+
+
 def draw_attack_bounds(viewer: Viewer, info: DatasetInfo, receipt: Receipt) -> None:
-    components.draw_title(viewer, *page_parts.title(info, f"what ε = {receipt.epsilon:.3g} means"))
-    if warning := delta_warning(receipt.delta, info.train_rows):
-        render.draw(viewer, Notice([warning]))
+    draw_title(viewer, info, f"what ε = {receipt.epsilon:.3g} means")
+    render.draw(viewer, Notice(receipts.weaknesses(receipt, info)))
     left, right = st.columns(2, gap="large")
     with left:
         render.draw(viewer, *attacker.out_of_a_hundred(receipt))
@@ -30,10 +34,10 @@ def draw_attack_bounds(viewer: Viewer, info: DatasetInfo, receipt: Receipt) -> N
 
 def draw_exposure(viewer: Viewer, attack: Attack) -> None:
     render.draw(viewer, Heading("Who is exposed?"))
-    if attack.missing:
+    if attack.to_attack:
         explanation = (
-            f"The attack trains {2 * PAIRS} models on halves of the rows, and tries to tell who was in each. Not "
-            f"attacked yet: {phrases.join_with_and([arm.name for arm in attack.missing])}."
+            f"The attack trains {2 * PAIRS} models on halves of the rows, and tries to tell which rows were in each. "
+            f"It has yet to run on {phrases.join_with_and([arm.mention for arm in attack.to_attack])}."
         )
         buttons.offer_job(
             viewer, attack.info, "Run the attack", AttackJob(attack.info.about.name, attack.settings), explanation
@@ -72,10 +76,10 @@ def draw_audit(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
 
 def explain_missing_receipt(viewer: Viewer, info: DatasetInfo, setting: Setting | None) -> None:
     if setting and setting.privacy:
-        components.draw_title(viewer, *page_parts.title(info, "no stored receipt"))
+        draw_title(viewer, info, "no stored receipt")
         st.info("This dpfair is read-only, so it shows only stored receipts, and this setting has none.")
     else:
-        components.draw_title(viewer, *page_parts.title(info, "no privacy guarantee"))
+        draw_title(viewer, info, "no privacy guarantee")
         st.info("Choose a budget ε or a noise σ in the sidebar." if setting else "dpfair did not train these scores.")
 
 

@@ -131,7 +131,7 @@ def test_an_export_gives_the_same_scores_in_a_clean_process(tmp_path, schema):
     dataset = made_up.dataset()
     dataset.features.loc[::7, "debt"] = np.nan
     plan = RunPlan.from_receipt(SMALL, 0, receipt_for(None, SMALL, dataset.info.train_rows))
-    model = kind_of(SMALL).export(dataset, plan, schema, ignore_progress)
+    model = kind_of(SMALL).export(dataset, plan, schema, ignore_progress, 20)
     exports.write_folder(tmp_path / "model", model.files)
     rows = dataset.features.iloc[dataset.split()[1]].to_json(orient="records")
     code = "import json, sys, load_model; print(load_model.score(json.load(sys.stdin)))"

@@ -29,8 +29,8 @@ def curve(table: pd.DataFrame) -> AltairChart:
         alt.Chart(table, height=420)
         .mark_line(strokeWidth=2.5)
         .encode(
-            x=alt.X("alarms:Q", title="Outsiders wrongly accused", axis=alt.Axis(format=".0%", tickCount=5)),
-            y=alt.Y("hits:Q", title="People in the data who are found", axis=alt.Axis(format=".0%", tickCount=5)),
+            x=alt.X("alarms:Q", title="Outside rows wrongly picked", axis=alt.Axis(format=".0%", tickCount=5)),
+            y=alt.Y("hits:Q", title="Training rows that are found", axis=alt.Axis(format=".0%", tickCount=5)),
             color=alt.Color("line:N", scale=scale, legend=legend),
             strokeDash=alt.StrokeDash("line:N", scale=dashes, legend=legend),
             tooltip=[alt.Tooltip("alarms:Q", format=".1%"), alt.Tooltip("hits:Q", format=".1%")],

@@ -13,7 +13,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from dpfair.charts.safe_text import NEVER_CUT, drawable
+from dpfair.charts.safe_text import NEVER_CUT, drawable, isolated
 from dpfair.charts.theme import AltairChart
 
 _ALTAIR_SETTINGS = threading.Lock()  # they are global, and every browser has a thread
@@ -92,7 +92,7 @@ def render_image(chart: alt.ConcatChart, kind: str, caption: Sequence[str] = ())
     spec = {**Design(chart).spec, "config": _ON_PAPER}
     if caption:
         spec["title"] = {
-            "text": list(caption),
+            "text": list(map(isolated, caption)),
             "offset": 14,
             "orient": "bottom",
             "anchor": "start",

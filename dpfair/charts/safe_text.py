@@ -8,9 +8,20 @@ from typing import Any
 from rich.cells import cell_len, set_cell_size
 
 _FORBIDDEN = re.compile("[\x00-\x1f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+_LETTERS = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
+_RIGHT_TO_LEFT = re.compile(f"[{_LETTERS}]+(?:[ \u200c\u200d][{_LETTERS}]+)*")
 _NO_LIMITS = {"labelLimit": 0, "titleLimit": 0}
 NEVER_CUT = dict.fromkeys(("axis", "legend", "header"), _NO_LIMITS)
 """A Vega-Lite config under which Vega cuts no label. It cuts by UTF-16 unit, and fails on half an emoji."""
+
+
+def isolated(text: str) -> str:
+    """Return text in which no name can reverse or move the figures beside it.
+
+    Marks that override the direction are dropped, and words in Hebrew, Arabic and the like are fenced off.
+    """
+    return _RIGHT_TO_LEFT.sub("\u2067\\g<0>\u2069", _DIRECTION_MARKS.sub("", text))
 
 
 def drawable(value: Any) -> Any:
@@ -28,9 +39,10 @@ def shortened(names: Iterable[str], width: int) -> list[str]:
     """Cut names to about so many letters' width. Names that differ get labels that differ."""
     names, labels, seen = list(names), {}, Counter[str]()
     for name in dict.fromkeys(names):
-        label = drawable(name)
+        label = drawable(_DIRECTION_MARKS.sub("", name))
         if cell_len(label) > width:
             label = f"{set_cell_size(label, width - 1).rstrip()}…"
+        label = isolated(label)
         seen[label] += 1
         labels[name] = label if seen[label] == 1 else f"{label} #{seen[label]}"
     return [labels[name] for name in names]

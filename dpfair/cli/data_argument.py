@@ -5,16 +5,19 @@ import shlex
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dpfair.cli import output
 from dpfair.cli.shared_flags import DataFlags
-from dpfair.data.dataset import Dataset, DatasetInfo
+from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import DataError
 from dpfair.sections import captions
 from dpfair.service import Workspace, datasets, settings
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import View
+
+if TYPE_CHECKING:
+    from dpfair.service.table_import import ImportedTable
 
 
 def load_or_add_dataset(
@@ -24,9 +27,13 @@ def load_or_add_dataset(
     if not check_is_file(workspace, flags, reading):
         return datasets.version_to_train_on(workspace, flags.data)
     imported = import_file(flags, reading, scores)
-    if datasets.would_change_incumbent(workspace, imported):
+    dataset = imported.dataset
+    if earlier := datasets.earlier_copy(workspace, dataset):
+        dataset = imported.keeping_choices_of(earlier)
+        output.inform(captions.already_kept(dataset.info))
+    if datasets.would_change_incumbent(workspace, dataset):
         output.warn(captions.OTHER_INCUMBENT)
-    dataset = datasets.add_dataset(workspace, imported)
+    dataset = datasets.add_dataset(workspace, dataset)
     output.inform(f"The rows are kept in the cache as {dataset.about.name}; `dpfair data delete` removes them.")
     return dataset.info
 
@@ -47,7 +54,7 @@ def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOption
     return False
 
 
-def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | None = None) -> Dataset:
+def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | None = None) -> "ImportedTable":
     """Make a dataset of the file, and say what was detected in it."""
     from dpfair.data.tables import Recipe, typed_cuts  # these load the readers of every format
     from dpfair.service import table_import
@@ -72,7 +79,7 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
     output.warn(*imported.remarks)
     for mark in imported.suspected_marks:
         output.warn(f"If {mark} stands for a missing value, add --missing {shlex.quote(mark)}.")
-    return imported.dataset
+    return imported
 
 
 def _labels(assignments: list[str], columns: Collection[str]) -> dict[str, dict[str, str]]:

@@ -21,9 +21,9 @@ from dpfair.cli.shared_flags import (
 from dpfair.errors import SettingError
 from dpfair.jobs.kinds.attack import AttackJob
 from dpfair.jobs.kinds.audit import AuditJob
-from dpfair.sections import audits, cautions, exports, exposure, receipts
+from dpfair.sections import audits, captions, cautions, exports, exposure, receipts
 from dpfair.sections.blocks import Note, Paragraph, Statement
-from dpfair.service import Workspace, guarantee, results, settings
+from dpfair.service import Workspace, datasets, guarantee, results, settings
 from dpfair.settings.privacy import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Privacy
 from dpfair.settings.training import DEFAULT_RUNS
 
@@ -87,11 +87,12 @@ def attack(
     found = results.load_attack(workspace, main)
     if not found:
         raise SettingError("The attack sets a private setting beside those without privacy. Leave out --no-privacy.")
-    if force or found.missing:
+    if force or found.missing or (found.to_attack and datasets.is_available(workspace, info.about.name)):
         run_job(workspace, AttackJob(info.about.name, found.settings, force, hardware))
         found = results.load_attack(workspace, main)
     assert found, "the setting is private"
     assert found.bound, "the job has just stored it"
+    output.warn(*exposure.outdated(found))
     if json:
         output.show_json(exposure.as_json(found, found.bound))
     else:
@@ -128,6 +129,8 @@ def export(
     stored = results.load_setting_alone(workspace, info, setting, DEFAULT_RUNS, view)
     beforehand = [*cautions.doubtful_side(stored), *guarantee.review_export(workspace, info, setting, public, view)]
     output.warn(*beforehand)
+    output.say(captions.favourable(stored))
+    output.say(captions.sensitive_inputs(info, setting))
     run_job(workspace, guarantee.folder_export_job(info, setting, public, view, folder))
     written = guarantee.read_export(folder)
     afterwards = [*exports.about_setting(stored, has_schema=public is not None), *written.warnings]

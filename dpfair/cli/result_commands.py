@@ -152,7 +152,7 @@ def evaluate(
     """
     dataset = None
     if data_argument.check_is_file(workspace, data, reading):
-        dataset = data_argument.import_file(data, reading, scores) if scores else None
+        dataset = data_argument.import_file(data, reading, scores).dataset if scores else None
     elif datasets.is_available(workspace, data.data):
         dataset = datasets.load_dataset(workspace, data.data)
     if dataset is None or dataset.info.is_trainable:

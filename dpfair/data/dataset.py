@@ -24,6 +24,7 @@ Labels = Mapping[str, Mapping[str, str]]
 """For some columns, the names of some of their codes."""
 GroupNames = tuple[tuple[tuple[str, str], ...], ...]
 """For each sensitive column, its values in the order in which they are shown, each with the name to show."""
+PROTECTS_A_ROW = "ε protects a row, so a person with several rows has less protection"
 
 
 def slug(title: str) -> str:
@@ -59,6 +60,11 @@ class About:
     """This and the two names stand in for those that a view leaves out."""
     favourable_name: str | None = None
     unfavourable_name: str | None = None
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether some people seem to have several rows. Stored datasets say that only in a caveat."""
+        return any(PROTECTS_A_ROW in caveat for caveat in self.caveats)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Encoding a dataset's columns as a network's inputs: numbers standardised or between knots, categories one-hot."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -83,14 +84,16 @@ RANK_SPREAD = 3.0
 Encoding = tuple[Number | Category | Knots, ...]
 
 
-def fit(features: pd.DataFrame) -> Encoding:
+def fit(features: pd.DataFrame, fewest_rows: Mapping[str, int] = {}) -> Encoding:
     """Find each column's mean and spread, or its categories. Give it the training rows only."""
     columns: list[Number | Category] = []
     for name in features.columns:
         column = features[name]
         if isinstance(column.dtype, pd.CategoricalDtype):
             counts = column.value_counts(sort=False)
-            kept = counts[counts >= MIN_CATEGORY_ROWS].sort_values(ascending=False, kind="stable")
+            kept = counts[counts >= max(MIN_CATEGORY_ROWS, fewest_rows.get(name, 0))].sort_values(
+                ascending=False, kind="stable"
+            )
             if len(kept):
                 columns.append(Category(name, tuple(sorted(kept.index[:MAX_CATEGORIES]))))
         elif column.notna().any():
@@ -186,6 +189,8 @@ class RawSplit:
     to_score: pd.DataFrame
     labels_of_codes: Labels
     sensitive: pd.DataFrame | None = None
+    fewest_rows: Mapping[str, int] = field(default_factory=dict)
+    """For some columns, how many rows a category needs for an encoding to list it."""
 
     def examples(self, encoding: Encoding, group_by: str | None = None) -> Examples:
         """Encode the training rows. Their groups are those of one sensitive column, if one is named."""

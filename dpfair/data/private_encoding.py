@@ -1,7 +1,7 @@
 """The improved preset's encoding, which is found from noisy counts and so lies within ε."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -28,7 +28,7 @@ class Noise:
         return lambda counts: counts + deviation * self.normal(counts.shape)
 
 
-def find(features: pd.DataFrame, noise: Noise) -> Encoding:
+def find(features: pd.DataFrame, noise: Noise, fewest_rows: Mapping[str, int] = {}) -> Encoding:
     """Return knots for each column of numbers, and the common values of each column of categories.
 
     A row moves one count in each column, so the noise on a count grows with the root of the number of columns.
@@ -41,7 +41,9 @@ def find(features: pd.DataFrame, noise: Noise) -> Encoding:
     for name in features.columns:
         if name in categorical:
             least = threshold(noise.on_categories, noise.threshold_delta, len(categorical))
-            values = _common_values(features[name], noise.adder(on_categories), least)
+            values = _common_values(
+                features[name], noise.adder(on_categories), max(least, fewest_rows.get(name, 0) - 1)
+            )
             columns.append(Category(name, values, pools_others=True))
         else:
             numbers = features[name].to_numpy(float)

@@ -36,7 +36,7 @@ def fit(
         noise = private_encoding.Noise(
             plan.noise_on(NUMBERS), plan.noise_on(CATEGORIES), plan.threshold_delta, streams.normal
         )
-        encoding = with_aliases(private_encoding.find(rows.features, noise), rows.labels_of_codes)
+        encoding = with_aliases(private_encoding.find(rows.features, noise, rows.fewest_rows), rows.labels_of_codes)
     constraint = plan.setting.constraint
     examples = rows.examples(encoding, constraint.column if constraint else None)
     layout = Layout(examples.inputs.size, plan.setting.network)

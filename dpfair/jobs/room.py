@@ -6,19 +6,26 @@ from pathlib import Path
 
 import psutil
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CONTAINER = Path("/sys/fs/cgroup")
 
 
 def free_memory() -> int:
     """Return the bytes that a job could take: what is free, swap included, within any limit set on this process."""
     limits = [psutil.virtual_memory().available + psutil.swap_memory().free]
     with suppress(OSError, ValueError):  # there is no such file, or it says "max"
-        limits.append(int(_CONTAINER_LIMIT.read_text()))
+        limits.append(_left_in_container())
     if hasattr(psutil, "RLIMIT_AS"):
         soft_limit, _ = psutil.Process().rlimit(psutil.RLIMIT_AS)
         if soft_limit != psutil.RLIM_INFINITY:
             limits.append(soft_limit)
     return int(min(limits))
+
+
+def _left_in_container() -> int:
+    """Cached files count as used, but give way when memory is needed."""
+    limit, used = (int((_CONTAINER / name).read_text()) for name in ("memory.max", "memory.current"))
+    kinds = dict(line.split() for line in (_CONTAINER / "memory.stat").read_text().splitlines())
+    return max(limit - used + sum(int(kinds.get(name, 0)) for name in ("active_file", "inactive_file")), 0)
 
 
 def free_disk(folder: Path) -> int:

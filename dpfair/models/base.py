@@ -80,6 +80,11 @@ class ModelKind(ABC):
         """Raise ``SettingError`` unless ``export`` can write a model of this setting."""
         raise SettingError(f"The model {self.model_type.kind} cannot be exported. Leave out --model.")
 
-    def export(self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress) -> ExportedModel:
-        """Train one model with randomness that nobody can replay, and return the files that load it."""
+    def export(
+        self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress, min_count: int
+    ) -> ExportedModel:
+        """Train one model with randomness that nobody can replay, and return the files that load it.
+
+        Unless a schema lists it, they name no value of a sensitive column that has fewer than ``min_count`` rows.
+        """
         raise NotImplementedError(f"{self.model_type.kind} passes check_export, so it must define export.")

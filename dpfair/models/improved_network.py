@@ -57,11 +57,14 @@ class ImprovedNetworkKind(NetworkKind):
         shares = tuple(share for share in SHARES if not (setting.constraint and share.what == SCORES))
         return replace(super().budget_query(setting, train_rows), shares=shares)
 
-    def export(self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress) -> ExportedModel:
+    def export(
+        self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress, min_count: int
+    ) -> ExportedModel:
         from dpfair.engine import fitting, improved
 
         coverage.check_export(dataset, plan.setting.with_sensitive, schema)
         rows = raw_split(dataset, plan.setting.with_sensitive)
+        rows = replace(rows, fewest_rows=dict.fromkeys(dataset.info.sensitive, min_count))
         public = None if schema is None else with_aliases(knots_from(schema, rows.features), rows.labels_of_codes)
         trained = improved.fit(rows, [plan], "cpu", on_progress, fitting.streams_maker(is_secret=True), public)
         encoded = encode_split(dataset, plan.setting.with_sensitive, encoding=trained.encoding)

@@ -15,7 +15,7 @@ LEFT_OUT = {
     "encoding": "The encoding (means, spreads, lists of categories) was fitted on the training rows without "
     "noise, and their number is treated as public.",
     "columns": "The number of rows, and the columns with their types, are treated as public.",
-    "test_rows": "The figures shown come from the test rows, which ε does not protect.",
+    "test_rows": "Measured figures carry no noise, so ε does not protect the rows that they are measured on.",
     "seed": "Stored runs are seeded, so anyone with the seed can rebuild their noise, and runs with one seed "
     "share it: their ε values do not add up to a guarantee. Release only an exported model.",
     "rows": "ε protects one training row, taking the others as given. A person with several is protected less.",

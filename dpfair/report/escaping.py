@@ -4,12 +4,14 @@ import re
 
 import pandas as pd
 
+from dpfair.charts.safe_text import isolated
+
 _ADDRESS = re.compile(r"(?<= )(https?://[\w./:%-]*\w)")
 
 
 def for_markdown(text: object) -> str:
     """Escape Markdown's marks. An address that stands alone becomes code, which is no link but can be copied."""
-    parts = _ADDRESS.split(re.sub(r"\s+", " ", str(text)).strip())
+    parts = _ADDRESS.split(re.sub(r"\s+", " ", isolated(str(text))).strip())
     escaped = "".join(f"`{part}`" if position % 2 else _escaped(part) for position, part in enumerate(parts))
     return re.sub(r"^(\d*)([-+.)])(?=[ -]|$)", r"\1\\\2", escaped)  # what would open a list or a rule
 
@@ -21,8 +23,8 @@ def _escaped(text: str) -> str:
 
 
 def for_terminal(text: object) -> str:
-    """Replace every control character but the line break."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", str(text))
+    """Replace every control character but the line break, and those that override the direction of text."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "\ufffd", str(text))
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

@@ -1,7 +1,7 @@
 """The HTML report: a summary and the Overview's blocks as one self-contained file, with no data about any row."""
 
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import assert_never
 
 from jinja2 import Environment, FileSystemLoader
@@ -13,7 +13,7 @@ from dpfair.sections import blocks, overview, summary
 from dpfair.sections.blocks import Block
 from dpfair.sections.provenance import report_command
 from dpfair.sections.subject import Medium, Subject
-from dpfair.store.exports import ExportRecord
+from dpfair.store.exports import Exported
 from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
 from dpfair.study.exposure import Attack
@@ -23,9 +23,7 @@ _CHART_WIDTH = 560
 _FONT_SIZE = 13
 
 
-def report_on(
-    main: MainComparison, extra_arms: Collection[str], exported: Sequence[ExportRecord], attack: Attack | None
-) -> str:
+def report_on(main: MainComparison, extra_arms: Collection[str], exported: Exported, attack: Attack | None) -> str:
     """Return the report on what the Overview shows with these extra arms, and the command that makes it again."""
     main = main.in_plain_words()
     comparison, selected = main.showing(extra_arms), main.selected_arm.name
@@ -34,13 +32,13 @@ def report_on(
     return _page(subject, main.all_arms.yardstick, exported)
 
 
-def report(comparison: Comparison, exported: Sequence[ExportRecord]) -> str:
+def report(comparison: Comparison, exported: Exported) -> str:
     """Return the report on any arms, each against the first. The last gives the title and the summary."""
     subject = Subject(comparison, tuple(arm.name for arm in comparison.arms), Medium.REPORT)
     return _page(subject, comparison.yardstick, exported)
 
 
-def _page(subject: Subject, yardstick: Arm | None, exported: Sequence[ExportRecord]) -> str:
+def _page(subject: Subject, yardstick: Arm | None, exported: Exported) -> str:
     comparison = subject.comparison
     first_page = [*overview.title(subject), *summary.build(comparison, subject.featured[-1], yardstick, exported)]
     environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, keep_trailing_newline=True)

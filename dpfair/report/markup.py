@@ -1,12 +1,17 @@
 """The HTML of statements, cautions, tables and legends, for the dashboard and the report. All text is escaped."""
 
+import html
 from collections.abc import Iterable
-from html import escape
 
+from dpfair.charts.safe_text import isolated
 from dpfair.sections.blocks import Cell, Legend, LegendEntry, Notice, Statement, Table
 
 _SHORT_TEXT = 30
 """A cell with no line as long as this is never wrapped."""
+
+
+def escape(text: str) -> str:
+    return html.escape(isolated(text))
 
 
 def element(tag: str, text: str, css_class: str = "") -> str:

@@ -25,9 +25,12 @@ def out_of_a_hundred(budget: Budget) -> list[Block]:
 
 
 def curve(info: DatasetInfo, budget: Budget) -> Chart:
-    """Return the share of people found against the share of outsiders wrongly accused."""
+    """Return the share of training rows found against the share of other rows wrongly picked."""
     table = charts.bound(budget)
-    return Chart(lambda font_size: [Panel.of(charts.curve(table))], download=page_parts.download(info, "attack", table))
+    return Chart(
+        lambda font_size: [Panel.of(charts.curve(table))],
+        download=page_parts.download(info, "attack", table, is_measured=False),
+    )
 
 
 def _dots(count: int) -> Chart:

@@ -1,6 +1,7 @@
 """The small print that stands under several tables and charts."""
 
 from dpfair.data.dataset import DatasetInfo
+from dpfair.sections import phrases
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.store.records import Study
@@ -18,6 +19,14 @@ CONDITIONS = (
     "Each finding holds for these models, these groups and this decision rule. Another setting, grouping or "
     "threshold can give another verdict."
 )
+
+
+def already_kept(info: DatasetInfo) -> str:
+    names = phrases.some_of([" · ".join(group) for group in info.shown_groups])
+    return (
+        f"These rows are already kept as “{info.about.title}”. Its results, its favourable decision and its group "
+        f"names ({names}) stay as they are, unless you change them."
+    )
 
 
 def how_to_read_gaps(comparison: Comparison) -> str:
@@ -71,6 +80,10 @@ def rows(info: DatasetInfo) -> str:
     return f"{info.about.source}. {measured_on(info)}. {outcome(info)}."
 
 
+def whole_table(info: DatasetInfo) -> str:
+    return f"{info.about.source}. The table has {info.rows:,} rows."
+
+
 def measured_on(info: DatasetInfo) -> str:
     measured = f"{info.test_rows:,} test rows of {info.rows:,}" if info.train_rows else f"all {info.rows:,} rows"
     if info.is_out_of_fold:
@@ -100,9 +113,9 @@ def sensitive_inputs(info: DatasetInfo, setting: Setting) -> str:
     """Say whether a model needs a person's group when it decides."""
     inputs = [column for column in info.sensitive if setting.with_sensitive and column in info.columns]
     if not inputs:
-        return "No sensitive column is among its inputs, though other columns may stand in for one."
+        return "No sensitive column is among the model's inputs, though other columns may stand in for one."
     return (
-        f"Its inputs include {' and '.join(inputs)}, so it needs each person's group when it decides. In some "
+        f"The model's inputs include {' and '.join(inputs)}, so it needs each person's group when it decides. In some "
         "settings, such as lending, the law may forbid that."
     )
 

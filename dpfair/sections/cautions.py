@@ -7,7 +7,7 @@ from dpfair.metrics import quality, wording
 from dpfair.metrics.definitions import GAPS
 from dpfair.metrics.gap_groups import unmeasured_metrics
 from dpfair.privacy.receipt import delta_warning, too_few_rows
-from dpfair.sections import captions, phrases
+from dpfair.sections import captions, findings_text, phrases
 from dpfair.sections.blocks import Notice
 from dpfair.settings.view import View
 from dpfair.study import remedies, rivals
@@ -50,7 +50,9 @@ def one_line_each(comparison: Comparison) -> list[Notice]:
         _incumbent: "The current model may have been trained on these rows, which would flatter it.",
     }
     found = {summary: list(dict.fromkeys(check(comparison))) for check, summary in summaries.items()}
-    return [Notice(sentences, summary) for summary, sentences in found.items() if sentences]
+    notices = [Notice(sentences, summary) for summary, sentences in found.items()]
+    notices += [findings_text.what_differs(comparison, arm) for arm in comparison.arms if arm.role is Role.SELECTED]
+    return [notice for notice in notices if notice.sentences]
 
 
 def lesser(comparison: Comparison) -> Notice:

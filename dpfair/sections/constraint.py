@@ -3,7 +3,7 @@
 import math
 
 from dpfair.metrics import uncertainty, wording
-from dpfair.metrics.definitions import gap_metric
+from dpfair.metrics.definitions import GAPS, gap_metric
 from dpfair.sections import captions, findings_text, phrases, tables
 from dpfair.sections.blocks import Block, Bullets, Cell, Table
 from dpfair.settings.constraint import NOTIONS, PARITY, Constraint
@@ -17,13 +17,13 @@ NOT_PROBABILITIES = "Its scores are not probabilities, since the constraint move
 
 
 def effect(price: Price, training: str = "Training") -> str:
-    """Say in one sentence whether the constraint narrows its gap, for how much accuracy, and among which groups."""
+    """Say whether the constraint narrows its gap, among which groups, and what it costs."""
     if not price.has_verdict:
-        return f"{change_and_cost(price, training)}."
-    return f"{change_and_cost(price, training)}, {among(price.findings.comparison, price.constraint)}."
+        return f"{change(price, training)}."
+    return f"{change(price, training)}, {among(price.findings.comparison, price.constraint)}. {costs(price)}"
 
 
-def change_and_cost(price: Price, training: str) -> str:
+def change(price: Price, training: str) -> str:
     gap, after = price.gap, price.findings.after
     subject = f"{training} towards {NOTIONS[price.constraint.notion].lower()}"
     if after.collapse:
@@ -32,10 +32,36 @@ def change_and_cost(price: Price, training: str) -> str:
         return f"{subject} gets no verdict, since without it the model {phrases.collapse(collapse)}"
     if not price.has_verdict:
         return f"{subject} gets no verdict, which takes {MIN_RUNS} runs and two groups that count"
-    accuracy = price.change("accuracy")
-    cost = f"for {-100 * accuracy.change:.1f} points of" if accuracy.direction < 0 else "at no clear cost in"
     does = {-1: "narrows the gap", 0: "does not clearly change the gap, which goes", 1: "widens the gap"}[gap.direction]
-    return f"{subject} {does} from {100 * gap.before:.1f} to {100 * gap.after:.1f} points, {cost} accuracy"
+    return f"{subject} {does} {_from_to(price, gap_metric(GAP_OF[price.constraint.notion]))}"
+
+
+def costs(price: Price) -> str:
+    """State every clear cost of a constraint that has a verdict, and of any other say nothing."""
+    if not price.has_verdict:
+        return ""
+    terms = price.findings.comparison.view.terms
+    found = [
+        f"{wording.in_sentence(metric, terms)} falls {_from_to(price, metric)}"
+        for metric in ("accuracy", "auc", price.findings.rate)
+        if price.change(metric).direction < 0
+    ]
+    names = {gap: GAPS[gap].name for gap in GAPS} | {gap: NOTIONS[notion].lower() for notion, gap in GAP_OF.items()}
+    found += [f"the {names[gap]} gap widens {_from_to(price, gap_metric(gap))}" for gap in price.widened_gaps]
+    if not found:
+        return "The constraint has no clear cost in accuracy, in AUC or in another gap."
+    return f"With the constraint, {phrases.join_with_and(found)}."
+
+
+def costs_of(comparison: Comparison, name: str) -> str:
+    """Return ``costs`` for an arm that is shown with and without its constraint, and nothing for any other."""
+    price = remedies.price_of(comparison, name)
+    return costs(price) if price else ""
+
+
+def _from_to(price: Price, metric: str) -> str:
+    found = price.change(metric)
+    return f"from {phrases.from_to(found.before, found.after, metric).replace('→', 'to')}"
 
 
 def among(comparison: Comparison, constraint: Constraint) -> str:

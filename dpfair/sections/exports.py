@@ -1,26 +1,36 @@
 """What whoever exports a model must know about it, and how the dashboard lists the models exported so far."""
 
 import math
-from collections.abc import Sequence
 
 from dpfair.metrics.definitions import format_metric
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
-from dpfair.sections import cautions, constraint
+from dpfair.sections import cautions, constraint, receipts
 from dpfair.sections.blocks import Block, Note, Notice, Paragraph
 from dpfair.settings.decisions import POSITIVE
 from dpfair.settings.presets import IMPROVED
 from dpfair.settings.view import View
-from dpfair.store.exports import CutOff, Export, ExportRecord
+from dpfair.store.exports import CutOff, Export, Exported, ExportRecord
 from dpfair.study.comparison import Comparison
 
 _SHARE_TOLERANCE = 0.02
+_NAMES_SMALL_GROUPS = (
+    "An earlier dpfair made this export. Its card may give figures for groups of a few people: remove those rows "
+    "before you publish it."
+)
 CUT_OFF_NOT_COVERED = "ε does not cover the cut-off, which was read from the training rows without noise."
+
+DAMAGED_RECORD = (
+    "A record of this setting's exports is damaged, so there may be more exports than dpfair can list. The damaged "
+    "file is kept in the cache, under exports/."
+)
 
 
 def about_model(on_test_rows: Comparison) -> list[str]:
     """Return the cautions about a freshly trained model, which also go on its card."""
     found = cautions.about_arms(on_test_rows)
+    if on_test_rows.info.about.has_repeats and any(arm.receipt for arm in on_test_rows.arms):
+        found.append(receipts.REPEATS)
     for arm in on_test_rows.arms:
         if arm.scores and arm.setting and arm.setting.constraint:
             return [*found, constraint.NOT_PROBABILITIES, constraint.unsteered(arm, on_test_rows.info.train_rows)]
@@ -39,10 +49,10 @@ def below_stored_runs(exported: Scores, stored: Scores | None) -> list[str]:
 
 def misses_its_share(on_test_rows: Comparison, rule: CutOff) -> list[str]:
     """Warn if an export's cut-off is further from the share to approve than the test rows' luck explains."""
+    if not (rule.approve and on_test_rows.metrics):
+        return []
     (metrics,) = on_test_rows.metrics.values()
     reached, wanted = metrics.mean("favourable_rate"), rule.approve
-    if not wanted:
-        return []
     luck = 2.6 * math.sqrt(wanted * (1 - wanted) / on_test_rows.info.measured_rows)
     if abs(reached - wanted) <= max(luck, _SHARE_TOLERANCE):
         return []
@@ -77,7 +87,7 @@ def listed(export: Export) -> list[Block]:
     return [
         Paragraph(export.setting),
         Note(f"Exported on {made}; {encoding}. {export.decisions}"),
-        Notice(export.warnings),
+        Notice([*export.warnings, *([] if export.min_count else [_NAMES_SMALL_GROUPS])]),
     ]
 
 
@@ -93,26 +103,40 @@ def decision_rule(rule: CutOff, is_private: bool) -> str:
     return f"{words} {CUT_OFF_NOT_COVERED}" if is_private else words
 
 
-def described_by_report(records: Sequence[ExportRecord], view: View) -> str:
-    """Name the latest export of a report's setting that decides by the report's rule."""
-    if not records:
-        return "None yet. The runs in this report are seeded, and must not be released."
-    fitting = [record for record in records if _follows(record.cut_off, view)]
-    latest = (fitting or records)[-1]
-    rule, spent = latest.cut_off, f", at ε = {latest.epsilon:.3g}" if latest.epsilon else ""
+def described_by_report(exported: Exported, view: View) -> str:
+    """Name the latest export of a report's setting that decides by the report's rule, with its warnings."""
+    fitting = [record for record in exported.records if _follows(record.cut_off, view)]
+    if fitting:
+        sentences = _described(fitting[-1])
+    elif exported.records:
+        sentences = ["No export of this setting decides by this report's rule, so this page describes none of them."]
+    else:
+        none = "No export can be named." if exported.is_damaged else "None yet."
+        sentences = [f"{none} The runs in this report are seeded, and must not be released."]
+    if len(exported.records) > 1:
+        count = len(exported.records)
+        sentences.append(f"This setting was exported {count} times, and each that is released spends ε again.")
+    return " ".join([*sentences, DAMAGED_RECORD] if exported.is_damaged else sentences)
+
+
+def _described(record: ExportRecord) -> list[str]:
+    rule, spent = record.cut_off, f", at ε = {record.epsilon:.3g}" if record.epsilon else ""
+    hashes = {"model.safetensors": record.weights_sha256, **record.sha256}
+    listed = ", ".join(f"{name} {digest[:16]}" for name, digest in hashes.items())
     sentences = [
-        f"Made on {latest.made}{spent}; the SHA-256 of model.safetensors starts with {latest.weights_sha256[:16]}.",
-        decision_rule(rule, is_private=bool(latest.epsilon)),
-        f"It is one fresh run of this setting: on its own test rows, its AUC is {format_metric(latest.auc, 'auc')} and "
-        f"{latest.favourable_rate:.1%} are {rule.favourable_name}. Its card has its own ratios.",
+        f"Made on {record.made}{spent}. The SHA-256 of each file starts: {listed}.",
+        decision_rule(rule, is_private=bool(record.epsilon)),
+        f"It is one fresh run of this setting: on its own test rows, its AUC is {format_metric(record.auc, 'auc')} and "
+        f"the share {rule.favourable_name} is {format_metric(record.favourable_rate, 'selection_rate')}.",
+        *record.warnings,
     ]
-    if not fitting:
-        sentences.append("Its rule is not this report's, so the figures on decisions below do not describe it.")
-    elif latest.misses_its_share:
+    if record.misses_its_share:
         sentences.append("It misses the share that it aims at, so the figures on decisions below do not describe it.")
-    if len(records) > 1:
-        sentences.append(f"This setting was exported {len(records)} times, and each that is released spends ε again.")
-    return " ".join(sentences)
+    if record.not_covered:
+        sentences.append(f"Also outside its ε: {'; '.join(record.not_covered)}.")
+    if not record.sha256:
+        sentences.append("An earlier dpfair made it and recorded no warnings, so read its card before you sign.")
+    return sentences
 
 
 def _follows(rule: CutOff, view: View) -> bool:

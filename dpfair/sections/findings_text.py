@@ -7,7 +7,10 @@ from dpfair.metrics.definitions import GAPS, format_change
 from dpfair.sections import phrases
 from dpfair.sections.blocks import Notice
 from dpfair.settings.decisions import DecisionTerms
-from dpfair.study.findings import AtSameRate, Findings, GroupChange, WhoPays
+from dpfair.study.arm import Arm
+from dpfair.study.arm_settings import Role
+from dpfair.study.comparison import Comparison
+from dpfair.study.findings import AtSameRate, Findings, GroupChange, WhoPays, differences
 from dpfair.study.verdicts import MIN_RUNS, GapOutcome
 
 WHY_NO_GROUP = f"No group can be judged: that takes {MIN_RUNS} runs of each model, and a rule that suits the scores."
@@ -17,7 +20,32 @@ def answer(findings: Findings) -> list[str]:
     """Return the sentences that answer the Overview's question, the headline first."""
     if not findings.comparison.info.has_outcome:
         return who_pays(findings)
-    return [cost(findings), *who_pays(findings), gaps(findings)]
+    return [
+        cost(findings),
+        *what_differs(findings.comparison, findings.arm).sentences,
+        *who_pays(findings),
+        gaps(findings),
+    ]
+
+
+def what_differs(comparison: Comparison, arm: Arm) -> Notice:
+    """Say what else than privacy sets an arm apart from the baseline, since that too can cause a gain or a loss."""
+    found, baseline = differences(comparison, arm), comparison.baseline
+    if not found:
+        return Notice([])
+    values = [f"{label} ({_value(after)} against {_value(before)})" for label, (before, after) in found.items()]
+    sentences = [f"{arm.subject} differs from {baseline.mention} in {phrases.join_with_and(values)}."]
+    if arm.receipt or baseline.receipt:
+        sentences.append("The comparison shows those changes together with any in privacy.")
+        return Notice(sentences, f"The two models differ in more than privacy: {phrases.join_with_and(list(found))}.")
+    tuned = [each.setting.model for each in comparison.study_arms if each.role is Role.TUNED_DP and each.setting]
+    if arm.setting and arm.setting.model in tuned:
+        sentences.append("It is the network that was tuned for privacy, which is not the best one without privacy.")
+    return Notice(sentences, f"Neither model is private. They differ in {phrases.join_with_and(list(found))}.")
+
+
+def _value(value: object) -> str:
+    return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
 def cost(findings: Findings) -> str:

@@ -6,7 +6,7 @@ from dpfair.data.tables.words import counted
 from dpfair.metrics import uncertainty, wording
 from dpfair.metrics.definitions import GAPS, HEADLINE_METRICS, METRICS_AND_GAPS, gap_metric
 from dpfair.metrics.impact import FourFifths
-from dpfair.sections import arm_charts, cautions, findings_text, headline, impact, page_parts, phrases
+from dpfair.sections import arm_charts, cautions, constraint, findings_text, headline, impact, page_parts, phrases
 from dpfair.sections.blocks import Block, Card, Cards, Details, Heading, Notice, Paragraph, Slot, Statement
 from dpfair.sections.subject import Medium, Subject
 from dpfair.settings.option import options_of
@@ -22,7 +22,8 @@ _GAP_LABELS = {"demographic_parity_gap": "Gap in selection", "equalized_odds_gap
 def answer(subject: Subject) -> list[Block]:
     """Return the headline or, with nothing to compare, one model's accuracy and the groups at the ends of its gap."""
     if subject.main_findings:
-        return [Statement([headline.sentence(subject.main_findings)])]
+        costs = constraint.costs_of(subject.comparison, subject.featured[-1])
+        return [Statement([headline.sentence(subject.main_findings), *filter(None, [costs])])]
     comparison, arm = subject.comparison, subject.featured_arms[-1]
     if not arm.scores or not comparison.info.has_outcome:
         return []

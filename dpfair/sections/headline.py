@@ -6,7 +6,7 @@ from dpfair.sections import people
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
-from dpfair.study.findings import Findings
+from dpfair.study.findings import Findings, differences
 from dpfair.study.verdicts import MIN_RUNS
 
 _NEGLIGIBLE = 0.02
@@ -52,7 +52,8 @@ def cost(findings: Findings) -> str:
 
 def _is_cost_of_privacy(findings: Findings) -> bool:
     setting = findings.arm.setting
-    return bool(setting and setting.privacy and not setting.constraint and findings.baseline.role is Role.BASELINE)
+    is_private = setting and setting.privacy and not setting.constraint and findings.baseline.role is Role.BASELINE
+    return bool(is_private and not differences(findings.comparison, findings.arm))
 
 
 def who_pays(findings: Findings) -> str:

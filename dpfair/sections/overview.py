@@ -33,6 +33,7 @@ from dpfair.settings.privacy import Privacy
 from dpfair.settings.view import View
 from dpfair.study import remedies, rivals
 from dpfair.study.arm_settings import Role
+from dpfair.study.findings import differences
 
 
 def build(subject: Subject) -> list[Block]:
@@ -56,6 +57,8 @@ def title(subject: Subject) -> list[Block]:
         question = ""
     elif privacy and comparison.baseline.role in (Role.INCUMBENT, Role.BOOSTED_TREES):
         question = f"a private model at {privacy.describe()}, against {comparison.baseline.mention}"
+    elif differences(comparison, arm):
+        question = f"what does this setting cost{f' at {privacy.describe()}' if privacy else ''}?"
     elif arm.setting and arm.setting.constraint:
         aim = NOTIONS[arm.setting.constraint.notion].lower()
         question = f"what do privacy at {privacy.describe()} and {aim} cost?" if privacy else f"what does {aim} cost?"

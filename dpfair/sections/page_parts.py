@@ -73,11 +73,10 @@ def with_settings(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(arm=[phrases.describe_arm(arm) for arm in table["arm"]]).rename(columns={"arm": "setting"})
 
 
-def download(info: DatasetInfo, name: str, table: pd.DataFrame, *caption: str) -> Download:
+def download(info: DatasetInfo, name: str, table: pd.DataFrame, *caption: str, is_measured: bool = True) -> Download:
     """Offer a table about one dataset. A file leaves the page behind, so it names the source of its rows."""
-    return Download(
-        f"{info.about.name}-{name}", lambda: table.assign(source=info.about.source), [*caption, captions.rows(info)]
-    )
+    rows = captions.rows(info) if is_measured else captions.whole_table(info)
+    return Download(f"{info.about.name}-{name}", lambda: table.assign(source=info.about.source), [*caption, rows])
 
 
 def arms_download(comparison: Comparison, name: str, make_table: Callable[[], pd.DataFrame]) -> Download:

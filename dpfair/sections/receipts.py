@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from dpfair.data.dataset import PROTECTS_A_ROW, DatasetInfo
 from dpfair.privacy import risk
-from dpfair.privacy.receipt import Budget
+from dpfair.privacy.receipt import Budget, delta_warning
 from dpfair.sections.blocks import Bullets, Pairs
 from dpfair.settings.option import options_of
 from dpfair.settings.privacy import Privacy
 
+REPEATS = f"Some people seem to have several rows in this table. {PROTECTS_A_ROW}."
 _LABELS = {
     "epsilon": "ε spent",
     "delta": "δ",
@@ -40,6 +42,12 @@ def receipt_lines(budget: Budget) -> Pairs:
     return Pairs(lines, in_one_row=not budget.other_releases, help=meanings)
 
 
+def weaknesses(budget: Budget, info: DatasetInfo) -> list[str]:
+    """Warn where the guarantee means less than its ε suggests."""
+    found = [delta_warning(budget.delta, info.train_rows), REPEATS if info.about.has_repeats else None]
+    return [warning for warning in found if warning]
+
+
 def left_out_of_epsilon(*budgets: Budget) -> Bullets:
     return Bullets(list(dict.fromkeys(sentence for budget in budgets for sentence in budget.left_out)))
 
@@ -51,18 +59,18 @@ class AttackBound:
 
 
 def attack_bounds(budget: Budget) -> list[AttackBound]:
-    """Return, for a lay reader, how often the best possible attacker is right, and how many people it finds."""
+    """Return, for a lay reader, how often the best possible attacker is right, and how many rows it finds."""
     right = risk.out_of_a_hundred(risk.best_guess(budget))
     found = risk.out_of_a_hundred(float(risk.hit_rate(budget, false_alarms=0.01)))
     return [
         AttackBound(
             right,
-            "Asked whether a person was in the training data, at even odds, the best possible attacker is "
+            "Asked whether a row was in the training data, at even odds, the best possible attacker is "
             f"right at most {right} times in 100. A coin is right 50 times.",
         ),
         AttackBound(
             found,
-            f"An attacker who wrongly accuses only 1 outsider in 100 finds at most {found} in 100 of the people "
-            "who were in the data. Blind guessing finds 1.",
+            f"An attacker who wrongly picks only 1 outside row in 100 finds at most {found} in 100 of the rows "
+            "that were in the data. Blind guessing finds 1.",
         ),
     ]

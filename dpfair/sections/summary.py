@@ -24,7 +24,7 @@ from dpfair.sections import (
 )
 from dpfair.sections.blocks import Block, Bullets, Cell, Heading, Note, Notice, Pairs, Paragraph, Statement, Table
 from dpfair.settings.view import View
-from dpfair.store.exports import ExportRecord
+from dpfair.store.exports import Exported
 from dpfair.study import remedies
 from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
@@ -36,7 +36,7 @@ _MOST_GROUPS, _MOST_WITH_SINGLE_COLUMNS = 40, 18
 _COSTS = ("auc", "accuracy", "selection_rate")
 
 
-def build(shown: Comparison, name: str, yardstick: Arm | None, exported: Sequence[ExportRecord]) -> list[Block]:
+def build(shown: Comparison, name: str, yardstick: Arm | None, exported: Exported) -> list[Block]:
     """Return the summary of one arm against the baseline, and against the current model or the boosted trees."""
     without_privacy = next((arm for arm in shown.arms if arm.role is Role.BASELINE), None)
     others = [arm for arm in (shown.baseline, without_privacy, yardstick) if arm]
@@ -50,7 +50,7 @@ def build(shown: Comparison, name: str, yardstick: Arm | None, exported: Sequenc
         Notice(comparison.info.about.warnings),
         Statement([*_headline(comparison, name), *([constraint.effect(price)] if price else [])]),
         Pairs(_facts(comparison, name, exported)),
-        Notice(cautions.about_arms(comparison)),
+        Notice([*cautions.about_arms(comparison), *findings_text.what_differs(comparison, arms[name]).sentences]),
         *_cost(comparison, name),
         Heading("Who pays"),
         *_groups(comparison, name, findings),
@@ -76,7 +76,7 @@ def _cost_sentence(comparison: Comparison, name: str) -> list[str]:
     return []
 
 
-def _facts(comparison: Comparison, name: str, exported: Sequence[ExportRecord]) -> dict[str, str]:
+def _facts(comparison: Comparison, name: str, exported: Exported) -> dict[str, str]:
     arm = comparison.arm(name)
     inputs = captions.sensitive_inputs(comparison.info, arm.setting) if arm.setting else ""
     facts = {"Model": f"{name}: {phrases.describe_arm(arm)}. {inputs}", "Privacy": _privacy(arm, comparison.view)}
@@ -94,15 +94,22 @@ def _privacy(arm: Arm, view: View) -> str:
         return "None: it was trained without a guarantee." if arm.setting else "None is known for these scores."
     right = risk.out_of_a_hundred(risk.best_guess(arm.receipt))
     found = risk.out_of_a_hundred(float(risk.hit_rate(arm.receipt, false_alarms=0.01)))
-    not_covered = ["the choice of settings", "the figures in this report"]
+    not_covered = [
+        "the choice of settings",
+        "every measured figure",
+        "the number of rows",
+        "the names of columns and groups",
+        "any other model trained on these rows",
+    ]
     if not arm.receipt.covers_encoding:
         not_covered.append("its encoding unless it is exported with a schema")
         if view.approve:
             not_covered.append("an export's cut-off")
     return (
-        f"ε = {arm.receipt.epsilon:.3g} at δ = {arm.receipt.delta:g}. Asked at even odds whether a person was in the "
-        f"training data, the best possible attacker is right at most {right} times in 100. One who wrongly accuses 1 "
-        f"outsider in 100 finds at most {found} in 100 members. Outside ε are {phrases.join_with_and(not_covered)}."
+        f"ε = {arm.receipt.epsilon:.3g} at δ = {arm.receipt.delta:g}, for one row. Asked at even odds whether a row "
+        f"was in the training data, the best possible attacker is right at most {right} times in 100. One who "
+        f"wrongly picks 1 outside row in 100 finds at most {found} in 100 training rows. Outside ε are "
+        f"{phrases.join_with_and(not_covered)}."
     )
 
 

@@ -38,25 +38,28 @@ def headings(metrics: Iterable[str], terms: DecisionTerms) -> list[Cell]:
 
 
 def group_table(
-    arm_metrics: GroupMetrics, metrics: Sequence[str] = (*HEADLINE_METRICS, "accuracy"), with_empty_groups: bool = True
+    arm_metrics: GroupMetrics, metrics: Sequence[str] = (*HEADLINE_METRICS, "accuracy"), for_publication: bool = False
 ) -> Table:
-    """Return one arm's means over runs: for everyone, and then for each group."""
+    """Return one arm's means over runs: for everyone, and then for each group.
+
+    A table ``for_publication`` has no empty group, and no value with too few rows behind it.
+    """
     rows = []
     for part in (arm_metrics.overall, arm_metrics):
-        columns = [_group_values(part, metric) for metric in wording.all_shown(metrics, part.terms)]
+        columns = [_group_values(part, metric, for_publication) for metric in wording.all_shown(metrics, part.terms)]
         for name, size, *values in zip(part.grouping.names, part.group_sizes, *columns, strict=True):
-            if size or with_empty_groups:
+            if size or not for_publication:
                 rows.append([name, f"{size:,}", *values])
     return Table.of(["Group", "Rows", *headings(metrics, arm_metrics.terms)], rows)
 
 
-def _group_values(arm_metrics: GroupMetrics, metric: str) -> list[str]:
+def _group_values(arm_metrics: GroupMetrics, metric: str, for_publication: bool) -> list[str]:
     texts = []
     for value, counted in zip(
         defined_mean(arm_metrics.values(metric)), arm_metrics.usually_counted(metric), strict=True
     ):
         mark = "" if counted or np.isnan(value) else SMALL_GROUP_MARK
-        texts.append(format_metric(value, metric) + mark)
+        texts.append("–" if mark and for_publication else format_metric(value, metric) + mark)
     return texts
 
 

@@ -9,9 +9,10 @@ from dpfair.charts import attack as attack_charts
 from dpfair.charts import groups as group_charts
 from dpfair.charts import talk as charts
 from dpfair.charts.palette import Palette
+from dpfair.data.dataset import DatasetInfo
 from dpfair.data.tables.words import counted
 from dpfair.metrics import wording
-from dpfair.privacy.receipt import Receipt, delta_warning
+from dpfair.privacy.receipt import Receipt
 from dpfair.sections import (
     arm_charts,
     best_choices,
@@ -73,7 +74,8 @@ def cost(findings: Findings, stops: Sequence[Arm]) -> Screen:
         chart = tradeoffs.against_epsilon(comparison, series, findings.arm, _COST_METRICS)
     else:
         chart = arm_charts.run_chart(comparison, _COST_METRICS)
-    return Screen(headline.cost(findings), _with_rows(chart, comparison), cautions.one_line_each(comparison))
+    sentence = f"{headline.cost(findings)} {constraint.costs_of(comparison, findings.name)}".strip()
+    return Screen(sentence, _with_rows(chart, comparison), cautions.one_line_each(comparison))
 
 
 def who_pays(findings: Findings) -> Screen:
@@ -103,12 +105,12 @@ def _most_telling(changes: pd.DataFrame, named: str) -> pd.DataFrame:
     return ranked.sort_values(["is_named", "is_clear", "n"], ascending=False).head(_MOST_ROWS)
 
 
-def what_it_buys(receipt: Receipt, train_rows: int, attack: Attack | None) -> Screen:
-    """Show how many of the people in the data the best possible attacker could find."""
+def what_it_buys(receipt: Receipt, info: DatasetInfo, attack: Attack | None) -> Screen:
+    """Show how many of the training rows the best possible attacker could find."""
     _, found = (bound.out_of_a_hundred for bound in receipts.attack_bounds(receipt))
     sentence = (
-        f"At ε = {receipt.epsilon:.3g}, an attacker who wrongly accuses 1 outsider in 100 can find at most {found} in "
-        "100 of the people in the data. Without privacy, there is no such limit."
+        f"At ε = {receipt.epsilon:.3g}, an attacker who wrongly picks 1 outside row in 100 can find at most {found} "
+        "in 100 of the rows in the data. Without privacy, there is no such limit."
     )
     counts = {"Without privacy: no limit": 100, f"With privacy: at most {found} in 100": found}
     measured = exposure.what_privacy_buys(attack) if attack and attack.bound else ""
@@ -117,13 +119,14 @@ def what_it_buys(receipt: Receipt, train_rows: int, attack: Attack | None) -> Sc
         columns=2,
         caption=f"The filled dots are the most that any attacker could find, not what one did find. {measured}",
     )
-    warning = delta_warning(receipt.delta, train_rows)
-    return Screen(sentence, chart, [Notice([warning], cautions.LARGE_DELTA)] if warning else [])
+    warnings = receipts.weaknesses(receipt, info)
+    return Screen(sentence, chart, [Notice(warnings, "The guarantee is weaker than ε suggests.")] if warnings else [])
 
 
 def remedy(picture: Picture) -> Screen:
     assert picture.price
-    sentence = f"{constraint.change_and_cost(picture.price, remedy_picture.what_is_trained(picture))}."
+    change = constraint.change(picture.price, remedy_picture.what_is_trained(picture))
+    sentence = f"{change}. {constraint.costs(picture.price)}".strip()
     chart = remedy_picture.chart(picture, with_other_remedies=False)
     assert picture.start.setting
     assert picture.start.setting.privacy

@@ -1,5 +1,6 @@
 """Listing, loading, adding and deleting datasets."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -131,6 +132,16 @@ def add_dataset(workspace: Workspace, dataset: Dataset) -> Dataset:
     dataset = replace(dataset, about=replace(dataset.about, **kept))
     datasets.save(workspace, dataset)
     return dataset
+
+
+def earlier_copy(workspace: Workspace, dataset: Dataset, under_any_name: bool = False) -> Dataset | None:
+    """Return the dataset that adding this one would replace or, failing that, perhaps another with the same rows."""
+    own, fingerprint = datasets.apart_from_namesake(workspace, dataset).about.name, dataset.info.fingerprint
+    others = [name for name in own_names(workspace) if under_any_name and name.endswith(fingerprint[:8])]
+    for name in (own, *others):
+        with suppress(DpfairError):  # absent, or damaged, which adding it again mends
+            return load_dataset(workspace, name)
+    return None
 
 
 def would_change_incumbent(workspace: Workspace, dataset: Dataset) -> bool:

@@ -18,12 +18,13 @@ from dpfair.privacy.audit import Audit
 from dpfair.privacy.receipt import Budget, Receipt, too_few_rows
 from dpfair.privacy.releases import CUT_OFF, BudgetQuery
 from dpfair.sections import cautions
+from dpfair.sections.exports import DAMAGED_RECORD
 from dpfair.settings.presets import IMPROVED
 from dpfair.settings.privacy import SAMPLE_RATE, STEPS, Privacy
 from dpfair.settings.training import Setting
 from dpfair.settings.view import View
 from dpfair.store import budgets, datasets, exports, files
-from dpfair.store.exports import Export, ExportRecord
+from dpfair.store.exports import Export, Exported
 from dpfair.store.workspace import Workspace
 from dpfair.study.arm import Arm
 from dpfair.study.comparison import Comparison
@@ -74,7 +75,12 @@ def review_export(
 ) -> list[str]:
     """Return what the operator should know before spending ε, or raise the error that would stop the export."""
     check_rule(setting, view)
-    found = []
+    found = [DAMAGED_RECORD] if exports.records(workspace, info, setting).is_damaged else []
+    if view.min_count < View.min_count:
+        found.append(
+            f"The minimum count is {view.min_count}, so the export will name groups of that few people and give "
+            "figures from which their outcomes may be read."
+        )
     finds_encoding = setting.preset == IMPROVED and schema is None
     receipt = _receipt_for(workspace, info, setting) if finds_encoding else None
     if receipt and (warning := too_few_rows(receipt, info.train_rows, len(info.columns))):
@@ -140,9 +146,9 @@ def cache_export_job(
     return ExportJob(info.about.name, setting, str(folder), schema, view)
 
 
-def export_records(workspace: Workspace, info: DatasetInfo, setting: Setting | None) -> list[ExportRecord]:
-    """Return what is known of each export of a setting, to a folder or to the cache, the oldest first."""
-    return exports.records(workspace, info, setting) if setting else []
+def export_records(workspace: Workspace, info: DatasetInfo, setting: Setting | None) -> Exported:
+    """Return what is known of each export of a setting, to a folder or to the cache."""
+    return exports.records(workspace, info, setting) if setting else Exported()
 
 
 def list_exports(workspace: Workspace, info: DatasetInfo) -> list[Export]:

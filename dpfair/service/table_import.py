@@ -7,11 +7,12 @@ from pathlib import Path, PurePath
 import pandas as pd
 
 from dpfair.data import tables
-from dpfair.data.dataset import Dataset
+from dpfair.data.dataset import Dataset, Labels, slug
 from dpfair.data.origin import GroupRule
 from dpfair.data.tables import groups, preparing
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
+from dpfair.settings.view import NAMING_OPTIONS
 from dpfair.store.datasets import with_unique_name
 
 
@@ -38,6 +39,22 @@ class ImportedTable:
     """Under a name of its own, but not yet in the cache."""
     suspected_marks: tuple[str, ...]
     """What may stand for a missing value, according to the warnings."""
+    stated_labels: Labels
+    """Those that the user gave, and not the file."""
+
+    def keeping_choices_of(self, earlier: Dataset) -> Dataset:
+        """Return the dataset with the name, labels and decisions of an earlier copy, but for the labels stated now."""
+        every = self.dataset.labels_of_codes, earlier.labels_of_codes, self.stated_labels
+        columns = {name for labels in every for name in labels}
+        labels = {
+            name: {code: label for each in every for code, label in each.get(name, {}).items()} for name in columns
+        }
+        relabelled = groups.regrouped(self.dataset, {}, labels)
+        dataset = relabelled if relabelled.info.fingerprint == earlier.info.fingerprint else self.dataset
+        kept = ["name", "title", *NAMING_OPTIONS]
+        if dataset.target == earlier.target and dataset.target in earlier.labels_of_codes.keys() - self.stated_labels:
+            kept.append("outcome")
+        return replace(dataset, about=replace(dataset.about, **{name: getattr(earlier.about, name) for name in kept}))
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -81,4 +98,16 @@ def sensitive_columns(opened: OpenedTable, recipe: tables.Recipe) -> dict[str, t
 def import_table(opened: OpenedTable, recipe: tables.Recipe, title: str | None = None) -> ImportedTable:
     """Make a dataset of an opened table, by default under the file's own name."""
     prepared = tables.prepare(opened.table, recipe, title or opened.title, opened.source)
-    return ImportedTable(with_unique_name(prepared.dataset), prepared.suspected_marks)
+    stated = {
+        name: dict(labels.items() - opened.table.columns[name].value_labels.items())
+        for name, labels in prepared.dataset.labels_of_codes.items()
+    }
+    stated = {name: labels for name, labels in stated.items() if labels}
+    return ImportedTable(with_unique_name(prepared.dataset), prepared.suspected_marks, stated)
+
+
+def titled(dataset: Dataset, title: str) -> Dataset:
+    """Return a dataset under another title, and so under another name."""
+    if title == dataset.about.title:
+        return dataset
+    return with_unique_name(replace(dataset, about=replace(dataset.about, name=slug(title), title=title)))

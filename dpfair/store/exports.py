@@ -6,8 +6,8 @@ import re
 import tempfile
 import uuid
 import zipfile
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -38,6 +38,8 @@ class Export:
     has_private_encoding: bool = False
     decisions: str = ""
     """Its decision rule, in words. Version 0.1 exported none."""
+    min_count: int = 0
+    """It says nothing of a group with fewer rows. Up to version 0.2, a card listed every group."""
 
 
 @dataclass(frozen=True)
@@ -70,20 +72,48 @@ class ExportRecord:
     favourable_rate: float
     cut_off: CutOff
     misses_its_share: bool
+    sha256: Mapping[str, str] = field(default_factory=dict)
+    """By name, that of each file that decides a person's result. Version 0.2 recorded nothing from here on."""
+    warnings: Sequence[str] = ()
+    not_covered: Sequence[str] = ()
+    """The choices that were made from the rows, outside ε."""
 
 
-def records(workspace: Workspace, info: DatasetInfo, setting: Setting) -> list[ExportRecord]:
-    """Return the record of each export of a setting, the oldest first."""
-    try:
-        stored, _ = files.read_entry(_records_file(workspace, info, setting))
-    except (OSError, files.DamagedError):
+@dataclass(frozen=True)
+class Exported:
+    """What the cache remembers of one setting's exports."""
+
+    records: Sequence[ExportRecord] = ()
+    """The oldest first."""
+    is_damaged: bool = False
+    """Some of it cannot be read, so there may be more."""
+
+
+def records(workspace: Workspace, info: DatasetInfo, setting: Setting) -> Exported:
+    file = _records_file(workspace, info, setting)
+    found = _read_records(file)
+    return Exported(found or (), is_damaged=found is None or any(file.parent.glob(f"{file.stem}.*.damaged")))
+
+
+def _read_records(file: Path) -> list[ExportRecord] | None:
+    """Return None if the file is damaged."""
+    if not file.exists():
         return []
-    return [ExportRecord(**{**each, "cut_off": CutOff(**each["cut_off"])}) for each in stored["exports"]]
+    try:
+        stored, _ = files.read_entry(file)
+        return [ExportRecord(**{**each, "cut_off": CutOff(**each["cut_off"])}) for each in stored["exports"]]
+    except (OSError, files.DamagedError, KeyError, TypeError):
+        return None
 
 
 def add_record(workspace: Workspace, info: DatasetInfo, setting: Setting, record: ExportRecord) -> None:
-    every_record = [asdict(each) for each in (*records(workspace, info, setting), record)]
-    files.write_entry(_records_file(workspace, info, setting), {"exports": every_record})
+    """A damaged file is set aside and not replaced, since it is the only sign that ε was spent."""
+    file = _records_file(workspace, info, setting)
+    earlier = _read_records(file)
+    if earlier is None:
+        with files.explain_write_errors(file.parent):
+            file.rename(file.with_suffix(f".{uuid.uuid4().hex}.damaged"))
+    files.write_entry(file, {"exports": [asdict(each) for each in (*(earlier or ()), record)]})
 
 
 def _records_file(workspace: Workspace, info: DatasetInfo, setting: Setting) -> Path:
@@ -100,8 +130,8 @@ def check_folder(folder: Path) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
 
 
-def write_folder(folder: Path, contents: Mapping[str, bytes]) -> None:
-    """Write files by name into a new or an empty folder. None of them appears until all are written."""
+def write_folder(folder: Path, contents: Mapping[str, bytes], record: Callable[[], None] = lambda: None) -> None:
+    """Write files by name into a new or an empty folder. None appears until all are written and ``record`` has run."""
     already_exists = folder.is_dir()
     scratch_parent = folder if already_exists else folder.parent
     with files.explain_write_errors(folder, in_cache=False):
@@ -111,6 +141,7 @@ def write_folder(folder: Path, contents: Mapping[str, bytes]) -> None:
             files.make_private_folder(written)
             for name, content in contents.items():
                 (written / name).write_bytes(content)
+            record()
             if already_exists:  # it may be a mount, or someone's working folder, so it is not replaced
                 for name in contents:
                     (written / name).replace(folder / name)
@@ -124,11 +155,13 @@ def new_folder(workspace: Workspace, info: DatasetInfo, setting: Setting, schema
     return workspace.cache_dir / "exports" / info.about.name / key / uuid.uuid4().hex
 
 
-def summary_file(setting: Setting, has_schema: bool, warnings: Sequence[str], decisions: str) -> dict[str, bytes]:
+def summary_file(
+    setting: Setting, has_schema: bool, warnings: Sequence[str], decisions: str, min_count: int
+) -> dict[str, bytes]:
     """Return the file, by its name, from which ``read`` learns what an export is."""
     made = datetime.now(UTC).isoformat(timespec="seconds")
     summary = {"setting": setting.describe(), "made": made, "has_schema": has_schema, "warnings": list(warnings)}
-    summary["decisions"] = decisions
+    summary |= {"decisions": decisions, "min_count": min_count}
     summary["has_private_encoding"] = bool(setting.privacy) and setting.preset == IMPROVED and not has_schema
     return {_SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode()}
 

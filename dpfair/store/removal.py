@@ -27,7 +27,9 @@ def delete_dataset(workspace: Workspace, name: str) -> None:
     if name not in own:
         raise DataError(f"{name!r} is not one of your own datasets: {', '.join(own) or 'there are none'}.")
     clear_results(workspace, name)
-    _remove(workspace, [f"exports/{name}/{ANY_KEY}", f"exports/{name}/{ANY_KEY}.npz"])
+    _remove(
+        workspace, [f"exports/{name}/{ANY_KEY}", f"exports/{name}/{ANY_KEY}.npz", f"exports/{name}/{ANY_KEY}.*.damaged"]
+    )
     with files.explain_write_errors(workspace.cache_dir):
         datasets.remove_rows(workspace, name)
 

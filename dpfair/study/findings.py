@@ -9,7 +9,10 @@ from dpfair.metrics import uncertainty, wording
 from dpfair.metrics.definitions import GAPS
 from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.uncertainty import Change
+from dpfair.models.options import MODEL_OPTIONS, option_values
+from dpfair.settings.network import Network
 from dpfair.study.arm import Arm
+from dpfair.study.arm_settings import Role, baseline_setting, private_setting
 from dpfair.study.comparison import MATCH_TOLERANCE, Comparison
 from dpfair.study.verdicts import GapOutcome, Verdict, enough_runs, judge
 
@@ -212,6 +215,25 @@ class Findings:
     def _pair(self, first: Arm, second: Arm, match_selection_rate: bool) -> Comparison:
         view = replace(self.comparison.view, match_selection_rate=match_selection_rate)
         return replace(self.comparison, arms=[first, second], view=view)
+
+
+def differences(comparison: Comparison, arm: Arm) -> dict[str, tuple[object, object]]:
+    """Return, by label, the baseline's and an arm's value of each option besides privacy in which two networks differ.
+
+    There are none between a preset's own two defaults. Each is the best network for its side, so the step from one
+    to the other is part of what privacy costs.
+    """
+    first, second = comparison.baseline.setting, arm.setting
+    if not (first and second and isinstance(first.model, Network) and isinstance(second.model, Network)):
+        return {}
+    of_study = {each.role: each.setting for each in comparison.study_arms if each.setting}
+    plain = of_study.get(Role.BASELINE) or baseline_setting(comparison.info, None, preset=second.preset)
+    private = of_study.get(Role.TUNED_DP) or private_setting(comparison.info, None, preset=second.preset)
+    if second.privacy and not first.privacy and (first.model, second.model) == (plain.model, private.model):
+        second = replace(second, model=first.model)
+    before, after = option_values(first), option_values(second)
+    names = [name for name in MODEL_OPTIONS if name != "engine" and before.get(name) != after.get(name)]
+    return {MODEL_OPTIONS[name].label.lower(): (before[name], after[name]) for name in names}
 
 
 def _changed(first: dict[str, Verdict], second: dict[str, Verdict]) -> dict[str, tuple[Verdict, Verdict]]:

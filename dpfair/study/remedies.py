@@ -21,7 +21,7 @@ from dpfair.study.arm import Arm
 from dpfair.study.arm_settings import Role
 from dpfair.study.comparison import Comparison
 from dpfair.study.findings import Findings
-from dpfair.study.verdicts import enough_runs
+from dpfair.study.verdicts import GapOutcome, enough_runs
 
 GAP_OF = {PARITY: "demographic_parity", EQUAL_OPPORTUNITY: EQUAL_OPPORTUNITY_GAP}
 _ROWS_FOR_A_REMEDY = 100
@@ -98,6 +98,15 @@ class Price:
     @property
     def other_notion(self) -> str:
         return EQUAL_OPPORTUNITY if self.constraint.notion == PARITY else PARITY
+
+    @property
+    def widened_gaps(self) -> list[str]:
+        """The other gaps that clearly widen, the other notion's first."""
+        wider = [gap for gap, verdict in self.findings.verdicts.items() if verdict.outcome is GapOutcome.WIDER]
+        other = GAP_OF[self.other_notion]
+        if other not in self.findings.verdicts and self.change(gap_metric(other)).direction > 0:
+            wider.insert(0, other)
+        return [gap for gap in wider if gap != GAP_OF[self.constraint.notion]]
 
     @property
     def has_verdict(self) -> bool:

@@ -11,16 +11,30 @@ from dpfair.service import datasets, jobs
 from dpfair.ui import decision_form, frame, group_form, render, selection
 from dpfair.ui.context import Viewer
 
+_OPEN = "dataset being edited"
+
 
 def offer(viewer: Viewer, name: str) -> None:
+    """The dialog is drawn on every run while it is open, since a job that starts or ends draws the page again."""
     label = "Edit name and groups"
-    if st.button(label, icon=":material/edit:", key=f"edit-{name}", disabled=viewer.workspace.read_only):
-        with frame.errors_as_messages():
-            title = datasets.version_to_show(viewer.workspace, name).about.title
-            _dialog(viewer, name, title, key=uuid.uuid4().hex)  # a new key drops the edits that were abandoned
+    is_clicked = st.button(label, icon=":material/edit:", key=f"edit-{name}", disabled=viewer.workspace.read_only)
+    with frame.errors_as_messages():
+        if is_clicked:  # a new key drops the edits that were abandoned
+            st.session_state[_OPEN] = (
+                name,
+                datasets.version_to_show(viewer.workspace, name).about.title,
+                uuid.uuid4().hex,
+            )
+        edited, title, key = st.session_state.get(_OPEN, ("", "", ""))
+        if edited == name and (is_clicked or f"title-{key}" in st.session_state):  # leaving the page drops that key
+            _dialog(viewer, name, title, key)
 
 
-@st.dialog("Edit name and groups", width="medium")
+def _close() -> None:
+    st.session_state.pop(_OPEN, None)
+
+
+@st.dialog("Edit name and groups", width="medium", on_dismiss=_close)
 def _dialog(viewer: Viewer, name: str, first_title: str, key: str) -> None:
     with frame.errors_as_messages():
         old = datasets.load_dataset(viewer.workspace, name)
@@ -44,6 +58,7 @@ def _dialog(viewer: Viewer, name: str, first_title: str, key: str) -> None:
             kept = datasets.change_dataset(viewer.workspace, old, new)
             if kept.about.name != name:
                 selection.select_dataset(kept.about.name)
+            _close()
             st.rerun()
         if is_busy:
             st.caption("Nothing can be changed while a job is running.")

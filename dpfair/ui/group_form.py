@@ -47,7 +47,8 @@ def _ask_labels(name: str, sizes: pd.Series, known: Mapping[str, str], has_bands
     values = [str(value) for value in sizes.index]
     widget_key = f"labels-{key}-{sizes.to_dict()}"
     known = widgets.starting_value(f"labels-{key}", widget_key, known)
-    shown = [groups.label_of(value, known) for value in values]
+    labels = {code: label for code, label in known.items() if code in values or not has_bands}
+    shown = [groups.label_of(value, labels) for value in values]
     edited = st.data_editor(
         pd.DataFrame({"value": values, "rows": sizes.to_numpy(), "label": shown}),
         key=widget_key,
@@ -59,7 +60,6 @@ def _ask_labels(name: str, sizes: pd.Series, known: Mapping[str, str], has_bands
         disabled=["value", "rows"],
         hide_index=True,
     )
-    labels = {code: label for code, label in known.items() if code in values or not has_bands}
     for value, old, new in zip(values, shown, edited["label"].fillna("").str.strip(), strict=True):
         if new != old:
             labels = {code: label for code, label in labels.items() if Matcher([code]).find(value) is None}

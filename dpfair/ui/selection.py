@@ -175,6 +175,18 @@ def select_setting(workspace: Workspace, info: DatasetInfo, setting: Setting) ->
     url_state.choose(**{option.parameter: changes.get(name) for name, option in DASHBOARD_OPTIONS.items()})
     url_state.choose(**{PRESET.parameter: None if setting.preset == info.about.preset else setting.preset})
     url_state.choose(privacy=PrivacyMode.EPSILON if setting.privacy.target_epsilon else PrivacyMode.NOISE)
+    follow_own_constraint()
+
+
+def follow_own_constraint() -> None:
+    """Have the Remedies tab price the setting's own constraint again, and not one that was picked there."""
+    url_state.choose(remedy_for=None, remedy_by=None, remedy_within=None)
+
+
+def select_defaults() -> None:
+    """Drop every choice in the sidebar's "More settings"."""
+    url_state.choose(**dict.fromkeys(set(_SETTING_PARAMETERS) - {"privacy", PRESET.parameter}))
+    follow_own_constraint()
 
 
 def drop_other_presets_choices() -> None:

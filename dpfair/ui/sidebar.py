@@ -17,7 +17,7 @@ from dpfair.settings.privacy import Privacy
 from dpfair.settings.training import RUNS, Setting
 from dpfair.study import arm_settings
 from dpfair.study.arm import Arm
-from dpfair.ui import retrain, url_state, view_controls, widgets
+from dpfair.ui import retrain, view_controls, widgets
 from dpfair.ui.context import PageContext, Viewer
 from dpfair.ui.selection import (
     CONSTRAIN_BY,
@@ -30,7 +30,9 @@ from dpfair.ui.selection import (
     PrivacyMode,
     Selection,
     drop_other_presets_choices,
+    follow_own_constraint,
     recall_dataset_choices,
+    select_defaults,
     setting_after,
 )
 
@@ -164,18 +166,16 @@ def _draw_more_settings(info: DatasetInfo, mode: PrivacyMode, values: dict[str, 
             _draw_constraint(info, values)
         for option in of_model:
             widgets.option_input(option, values[option.name])
-        defaults = dict.fromkeys(
-            option.parameter for option in (*of_privacy, *of_model, NOTION, CONSTRAIN_BY, TOLERANCE)
-        )
-        st.button("Back to the defaults", on_click=url_state.choose, kwargs=defaults, width="stretch")
+        st.button("Back to the defaults", on_click=select_defaults, width="stretch")
 
 
 def _draw_constraint(info: DatasetInfo, values: dict[str, Any]) -> None:
-    notion = widgets.pick_or_none(NOTION, NOTIONS, "No constraint")
+    notion = widgets.pick_or_none(NOTION, NOTIONS, "No constraint", after_change=follow_own_constraint)
     if notion:
         if len(info.sensitive) > 1:
-            widgets.pick_or_none(CONSTRAIN_BY, {column: column for column in info.sensitive}, "All groups")
-        widgets.points_input(TOLERANCE, values[TOLERANCE.name], help=TOLERANCE.help)
+            columns = {column: column for column in info.sensitive}
+            widgets.pick_or_none(CONSTRAIN_BY, columns, "All groups", after_change=follow_own_constraint)
+        widgets.points_input(TOLERANCE, values[TOLERANCE.name], help=TOLERANCE.help, after_change=follow_own_constraint)
 
 
 def _draw_privacy_input(option: Option, value: Any) -> None:

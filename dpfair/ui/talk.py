@@ -114,7 +114,7 @@ def _screen(page: PageContext, step: Step) -> Screen:
     if step is Step.WHO_PAYS and findings:
         return screens.who_pays(_findings(page.on_every_row) or findings)  # the test rows seldom tell for small groups
     if step is Step.BUYS and receipt:
-        return screens.what_it_buys(receipt, page.info.train_rows, page.attack)
+        return screens.what_it_buys(receipt, page.info, page.attack)
     if step is Step.REMEDY and (picture := _stored_remedy(page)):
         return screens.remedy(picture)
     if step is Step.CHOICE and setting and setting.privacy:

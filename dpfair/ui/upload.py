@@ -39,12 +39,17 @@ def form(viewer: Viewer) -> None:
     in_file = {name: column.value_labels for name, column in opened.table.columns.items()}
     cuts, labels = group_form.ask(table_import.sensitive_columns(opened, recipe), in_file, key)
     recipe = replace(recipe, bands=cuts, labels={name: named for name, named in labels.items() if named})
-    title = st.text_input("Name", opened.title, max_chars=60, **_kept("name", key)).strip() or "My table"
-    imported = table_import.import_table(opened, recipe, title)
-    info = imported.dataset.info
-    dataset = replace(imported.dataset, about=decision_form.ask(info.about, info.has_outcome, key))
+    imported = table_import.import_table(opened, recipe)
+    dataset = imported.dataset
+    if earlier := datasets.earlier_copy(viewer.workspace, dataset, under_any_name=True):
+        dataset, key = imported.keeping_choices_of(earlier), f"{key}-{earlier.about.name}"
+        render.draw(viewer, Notice([captions.already_kept(dataset.info)]))
+    title = st.text_input("Name", dataset.about.title, max_chars=60, **_kept("name", key)).strip() or "My table"
+    dataset = table_import.titled(dataset, title)
+    info = dataset.info
+    dataset = replace(dataset, about=decision_form.ask(info.about, info.has_outcome, key))
     summary = f"{info.rows:,} rows in {len(info.groups)} groups. {captions.outcome(info)}."
-    render.draw(viewer, Statement([summary]), Notice(imported.warnings))
+    render.draw(viewer, Statement([summary]), Notice(info.about.caveats))
     if datasets.would_change_incumbent(viewer.workspace, dataset):
         render.draw(viewer, Notice([captions.OTHER_INCUMBENT]))
     if st.button("Add this dataset", type="primary"):

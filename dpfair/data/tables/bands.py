@@ -58,6 +58,13 @@ def typed_cuts(column: str, text: str) -> tuple[float, ...]:
             cuts.append(piece.replace(",", "."))
         else:  # a piece such as 1,000,2,000 stays whole, and is refused
             cuts += re.split(r",(?!0\d)", piece)
+    if ";" not in text and re.fullmatch(r"(\s*-?[1-9]\d*\s*,)+\s*-?[1-9]\d*\s*", text):
+        at_every_comma = [int(piece) for piece in text.split(",")]
+        if len(at_every_comma) > len(cuts) and at_every_comma == sorted(set(at_every_comma)):
+            raise DataError(
+                f"The bands of {words.quoted(column)}, {words.quoted(text)}, can be read in two ways. Put a space "
+                "after every comma between cut points, and no comma within a number."
+            )
     try:
         return tuple(float(cut) for cut in cuts if cut.strip())
     except ValueError as error:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data import knots
-from dpfair.data.dataset import Dataset
+from dpfair.data.dataset import PROTECTS_A_ROW, Dataset
 from dpfair.data.matching import PLACEHOLDERS
 from dpfair.data.tables import guessing, words
 from dpfair.data.tables.bands import MOST_VALUES_UNCUT
@@ -94,14 +94,14 @@ def _fewest_errors(feature: pd.Series, labels: np.ndarray) -> int:
 
 
 def repeats(table: Table, types: Mapping[str, ColumnType]) -> Iterator[str]:
-    reason = "ε protects a row, so a person with several rows has less protection"
+    """Warn of rows that may be one person's. Only the columns in ``types`` tell rows apart."""
     identifiers = [name for name, kind in types.items() if kind == "identifier"]
-    codes = {name: column.codes for name, column in table.columns.items() if name not in identifiers}
+    codes = {name: table.columns[name].codes for name in types if name not in identifiers}
     # Rows are told apart by a 64-bit hash, since DataFrame.duplicated takes twice the table's own memory.
     copies = pd.util.hash_pandas_object(pd.DataFrame(codes, copy=False), index=False).duplicated().to_numpy()
     if copies.any():
         yield (
-            f"Duplicate rows: {copies.sum():,}, the first on {table.where(int(copies.argmax()))}. {reason}. "
+            f"Duplicate rows: {copies.sum():,}, the first on {table.where(int(copies.argmax()))}. {PROTECTS_A_ROW}. "
             "Remove them if they are the same people."
         )
     for name in identifiers:
@@ -110,7 +110,7 @@ def repeats(table: Table, types: Mapping[str, ColumnType]) -> Iterator[str]:
             yield (
                 f"People may repeat: column {words.quoted(name)} has "
                 f"{words.counted(int((counts > 1).sum()), 'value')} on several rows "
-                f"(up to {counts.max():,}). {reason}. Keep one row a person."
+                f"(up to {counts.max():,}). {PROTECTS_A_ROW}. Keep one row a person."
             )
 
 

@@ -99,7 +99,8 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     )
 
     marks: list[str] = []
-    serious = [] if recipe.scores else [*checks.leaks(dataset), *checks.repeats(table, types)]
+    about_people = {name: kind for name, kind in types.items() if name != recipe.incumbent}
+    serious = [] if recipe.scores else [*checks.leaks(dataset), *checks.repeats(table, about_people)]
     serious += _about_numbers(dataset, numeric, parsed, inputs, marks)
     for name in (*inputs, *left_out):
         if name not in recipe.types and types[name] not in PARSERS:

@@ -1,9 +1,10 @@
 """The job behind an export: train one fresh model that may be released, and write it with its model card."""
 
 import hashlib
-from contextlib import suppress
+import math
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ import numpy as np
 from dpfair.data import coverage, splits
 from dpfair.data.schema import Schema
 from dpfair.engine.runs import RunPlan
-from dpfair.errors import StoreError
 from dpfair.jobs.base import DatasetJob
 from dpfair.jobs.decision_rule import check_rule, find_cut_off, pays_for_cut_off
 from dpfair.jobs.plan import Plan, training_workload
@@ -51,7 +51,7 @@ class ExportJob(DatasetJob):
         return Plan.of(workspace, [training_workload(info, [[RunSpec(self.setting)]], store=None)])
 
     def run(self, workspace: Workspace, progress: Progress) -> None:
-        from dpfair.report.model_card import model_card  # loads Jinja
+        from dpfair.report.model_card import model_card, publishable  # loads Jinja
 
         self.check()
         studied = datasets.load(workspace, self.dataset)
@@ -62,32 +62,37 @@ class ExportJob(DatasetJob):
             workspace.store, self.setting, info.train_rows, has_schema, pays_for_cut_off(self.setting, self.view)
         )
         run_plan = RunPlan.from_receipt(self.setting, seed=0, receipt=receipt)
-        model = kind_of(self.setting).export(dataset, run_plan, self.schema, progress.set_share)
+        model = kind_of(self.setting).export(dataset, run_plan, self.schema, progress.set_share, self.view.min_count)
         rule = find_cut_off(model.train_logits, run_plan, self.view)
 
         scores = Scores(model.test_logits[None], np.array(info.test_cells), info.test_digest)
         arm = Arm("This model", scores, self.setting, receipt=receipt, cut_off=rule.cut_off)
-        on_test_rows = Comparison(info, [arm], self.view)
+        whole, by_group = publishable(Comparison(info, [arm], self.view))
+        metrics, misses = whole.metrics.get(arm.name), misses_its_share(whole, rule)
         guesses = coverage.guesses(dataset, self.setting.with_sensitive, self.schema)
-        card = model_card(on_test_rows, has_schema, guesses, rule)
+        on_card = [*about_model(whole), *misses]
+        card = model_card(whole, by_group, has_schema, guesses, rule, on_card)
         stored = load_arm(workspace.store, studied.info, self.setting, DEFAULT_RUNS)
-        warnings = [*about_model(on_test_rows), *below_stored_runs(scores, stored.scores)]
-        warnings += misses_its_share(on_test_rows, rule)
-        summary = exports.summary_file(self.setting, has_schema, warnings, decision_rule(rule, is_private))
-        exports.write_folder(Path(self.folder), {**model.files, **rule.file(), exports.CARD: card.encode(), **summary})
+        warnings = [*on_card, *(below_stored_runs(metrics.scores, stored.scores) if metrics else [])]
+        decisions = decision_rule(rule, is_private)
+        summary = exports.summary_file(self.setting, has_schema, warnings, decisions, self.view.min_count)
 
-        metrics = on_test_rows.metrics[arm.name]
+        deciding = {**model.files, **rule.file()}
+        hashes = {name: hashlib.sha256(content).hexdigest() for name, content in deciding.items()}
         record = exports.ExportRecord(
             made=date.today().isoformat(),
-            weights_sha256=hashlib.sha256(model.files["model.safetensors"]).hexdigest(),
+            weights_sha256=hashes["model.safetensors"],
             epsilon=receipt.epsilon if receipt else None,
-            auc=metrics.mean("auc"),
-            favourable_rate=metrics.mean("favourable_rate"),
+            auc=metrics.mean("auc") if metrics else math.nan,
+            favourable_rate=metrics.mean("favourable_rate") if metrics else math.nan,
             cut_off=rule,
-            misses_its_share=bool(misses_its_share(on_test_rows, rule)),
+            misses_its_share=bool(misses),
+            sha256=hashes,
+            warnings=warnings,
+            not_covered=guesses if receipt else (),
         )
-        with suppress(StoreError):  # the export is whole, and to fail now would have it made a second time
-            exports.add_record(workspace, studied.info, self.setting, record)
+        add_record = partial(exports.add_record, workspace, studied.info, self.setting, record)
+        exports.write_folder(Path(self.folder), {**deciding, exports.CARD: card.encode(), **summary}, add_record)
 
 
 KIND = ExportJob

@@ -117,15 +117,18 @@ class NetworkKind(ModelKind):
         if setting.engine != "stacked":
             raise SettingError("Only the stacked engine can draw from a cryptographic generator. Leave out --engine.")
 
-    def export(self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress) -> ExportedModel:
+    def export(
+        self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress, min_count: int
+    ) -> ExportedModel:
         from dpfair.engine import fitting
 
         with_sensitive = plan.setting.with_sensitive
         coverage.check_export(dataset, with_sensitive, schema)
         features = input_features(dataset, with_sensitive)
-        encoding = (
-            fit_encoding(features.iloc[dataset.split()[0]]) if schema is None else encoding_from(schema, features)
-        )
+        if schema is None:
+            encoding = fit_encoding(features.iloc[dataset.split()[0]], dict.fromkeys(dataset.info.sensitive, min_count))
+        else:
+            encoding = encoding_from(schema, features)
         rows = encode_split(dataset, with_sensitive, encoding=with_aliases(encoding, dataset.labels_of_codes))
         secret = fitting.streams_maker(is_secret=True)
         (fitted,) = fitting.fit(rows.examples, rows.to_score, [plan], "cpu", on_progress, secret)

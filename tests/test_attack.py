@@ -53,10 +53,16 @@ def test_the_scores_are_those_of_a_loop_that_leaves_each_pair_out():
         seen, unseen = np.delete(when_in[:, row], pair), np.delete(when_out[:, row], pair)
         spread = np.sqrt((seen.var(ddof=1) + unseen.var(ddof=1)) / 2 + 1e-4)
         observed = np.array([when_in[pair, row], when_out[pair, row]])
-        log_ratio = norm.logpdf(observed, seen.mean(), spread) - norm.logpdf(observed, unseen.mean(), spread)
-        np.testing.assert_allclose(found[:, pair, row], log_ratio)
+        np.testing.assert_allclose(found[:, pair, row], (observed - (seen.mean() + unseen.mean()) / 2) / spread)
     expected = roc_auc_score(np.repeat([1, 0], 24), found.ravel())
     assert membership.exposure(*found).auc == pytest.approx(expected)
+
+
+def test_a_faint_leak_is_found_almost_as_well_as_by_an_attacker_who_knows_each_rows_mean():
+    rng, rise = np.random.default_rng(2), 0.1
+    when_in, when_out = 3 * rng.normal(size=5000) + rng.normal(size=(2, membership.PAIRS, 5000))
+    found = membership.exposure(*membership.attack_scores(when_in + rise, when_out)).auc
+    assert found == pytest.approx(norm.cdf(rise / np.sqrt(2)), abs=0.004)
 
 
 @pytest.mark.parametrize("rows", [20, 300])
@@ -129,8 +135,7 @@ def test_the_attack_ships_and_stays_under_the_bound(cli, monkeypatch, name, epsi
 
 
 def test_the_pages_say_what_privacy_buys_and_what_a_failed_attack_shows():
-    assert "a membership attack's AUC falls from 0.557 to 0.513 for everyone" in text(opened(data="acs-income"))
-    assert "finds next to nothing even without it" in text(opened(group_by="sex"))
+    assert "a membership attack's AUC falls from 0.579 to 0.530 for everyone" in text(opened(data="acs-income"))
     page = opened("pages/Privacy.py", data="acs-income")
     assert "A failed attack proves nothing" in text(page)
     assert "half the rows" in text(page)
@@ -139,8 +144,25 @@ def test_the_pages_say_what_privacy_buys_and_what_a_failed_attack_shows():
     assert "What this privacy buys" not in text(opened(epsilon="2"))
 
 
+def test_a_stored_weaker_attack_opens_and_does_not_pass_for_the_new_one(workspace, noise, cli, cache, monkeypatch):
+    command = "attack", noise.about.name, "--width", 4, "--epochs", 1, "--json"
+    fresh = cli(*command).json
+    (folder,) = cache.glob(f"results/*/*/{exposure.TOPIC}")
+    folder.rename(folder.with_name("attacks"))
+    choices = {"data": noise.about.name, "preset": "study", "width": "4", "epochs": "1"}
+    page = opened("pages/Privacy.py", **choices)
+    assert offers(page, "Run the attack")
+    assert "weaker" in text(page)
+    assert "What this privacy buys" not in text(page)
+    with monkeypatch.context() as patch:
+        patch.setattr(datasets, "is_available", lambda *_: False)
+        stored = cli(*command).json["arms"]["private"]
+    assert stored == {**fresh["arms"]["private"], "score": "two-sided"}
+    assert cli(*command).json == fresh
+
+
 def test_an_attack_on_too_few_rows_is_not_called_a_failure():
-    few = exposure.AttackedArm(Arm("Baseline", None), 24, membership.Exposure(120, 0.531, 0.02, 0.01), {}, None)
+    few = exposure.AttackedArm(Arm("Baseline", None), 24, membership.Exposure(120, 0.531, 0.02, 0.01), {}, None, False)
     attack = exposure.Attack(None, {"baseline": few, "private": few}, [])
     said = " ".join(sentences(attack, exposure.Bound(2, 0.64, 0.03)))
     assert "too few to tell" in said

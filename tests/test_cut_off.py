@@ -104,7 +104,7 @@ def test_the_studys_network_says_that_its_cut_off_is_not_covered(export, workspa
     assert not rule["within_epsilon"]
     assert "ε does not cover the cut-off" in card
     assert np.mean(loader["decide"](LOANS.to_dict("records"))) == pytest.approx(0.8, abs=0.02)
-    (record,) = guarantee.export_records(workspace, dataset.info, setting)
+    (record,) = guarantee.export_records(workspace, dataset.info, setting).records
     assert f"{record.favourable_rate:.1%}" in card
 
 
@@ -140,6 +140,6 @@ def test_an_export_that_approves_the_riskiest_warns_before_and_on_its_card(cli, 
 def test_clearing_the_cache_keeps_the_record_of_an_export(export, cli, workspace, dataset):
     *_, setting = export(APPROVE, noise_multiplier=1)
     cli("cache", "clear")
-    assert len(guarantee.export_records(workspace, dataset.info, setting)) == 1
+    assert len(guarantee.export_records(workspace, dataset.info, setting).records) == 1
     cli("data", "delete", dataset.about.name)
     assert not (workspace.cache_dir / "exports").exists()

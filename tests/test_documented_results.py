@@ -1,6 +1,7 @@
 """The figures and findings in the README and in docs/results.md are those of the shipped results."""
 
 import re
+from collections import Counter
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -58,46 +59,74 @@ def test_the_table_of_auc(workspace):
     assert table("Test AUC") == rows
 
 
-def test_what_is_said_of_the_improved_network():
-    rows, against_baseline, against_trees = [], [], []
-    for name, title in DATASETS.items():
-        arms = [dpfair.train(name, model="boosted-trees", private=False)]
-        arms += [dpfair.train(name, preset="improved", **more) for more in ({"private": False}, {}, {"epsilon": 1})]
-        overall = dpfair.compare(*arms).overall()
-        auc, brier = overall["auc"].tolist(), overall["brier"].tolist()
-        rows.append([title, *(f"{each:.3f}" for each in auc), f"{brier[1]:.3f} → {brier[2]:.3f}"])
-        against_trees.append(auc[0] - auc[2])
-        against_baseline.append(auc[1] - auc[2])
-    assert table("Improved, test AUC") == rows
-    for page in (README, RESULTS):
-        assert says(page, f"loses {min(against_baseline):.3f} to {max(against_baseline):.3f} of AUC")
-        assert says(page, f"{min(against_trees):.3f} to {max(against_trees):.3f} against boosted trees")
-    assert says(README, f"the improved one reaches {float(rows[1][3]):.2f}.")
+@cache
+def on_every_row(dataset, preset="study", epsilon=5, **view):
+    runs = 10 if preset == "study" else 5
+    baseline = dpfair.train(dataset, preset=preset, private=False, runs=runs, evaluate_on="all")
+    arm = dpfair.train(dataset, preset=preset, epsilon=epsilon, runs=runs if epsilon == 5 else 5, evaluate_on="all")
+    return dpfair.compare(baseline, arm, **view)
+
+
+def test_what_privacy_costs_on_every_row():
+    found = []
+    for name in DATASETS:
+        trees = dpfair.train(name, model="boosted-trees", private=False, evaluate_on="all")
+        found.append(dpfair.compare(trees).overall()["auc"].tolist())
+        for preset in ("improved", "study"):
+            weak, strong = (on_every_row(name, preset, epsilon).overall()["auc"].tolist() for epsilon in (5, 1))
+            found[-1] += [*weak, strong[1]]
+    assert [row[1:] for row in table("AUC on every row")] == [[f"{auc:.3f}" for auc in row] for row in found]
+    for before, after in ((1, 2), (0, 2), (4, 5)):
+        losses = [row[before] - row[after] for row in found]
+        assert says(README, f"{min(losses):.3f} to {max(losses):.3f}")
     study, improved = (dpfair.train("adult", epsilon=0.1, preset=preset) for preset in ("study", "improved"))
     assert dpfair.compare(study, improved).overall()["auc"].is_monotonic_decreasing
 
 
-def test_the_improved_networks_clear_verdicts():
-    verdicts = {}
-    for name, group_by, matched in product(DATASETS, GROUPINGS.values(), (False, True)):
-        arms = (dpfair.train(name, preset="improved", private=private, runs=10) for private in (False, True))
-        found = dpfair.compare(*arms, group_by=group_by, match_selection_rate=matched).verdicts()["verdict"]
-        verdicts |= {(name, group_by, matched, gap): outcome for gap, outcome in found.items()}
-    assert {key: outcome for key, outcome in verdicts.items() if outcome != "unclear"} == {
-        ("adult", None, matched, "precision"): "narrower" for matched in (False, True)
-    }
-    assert says(RESULTS, f"Of {len(verdicts)} verdicts at ε 5")
+@pytest.mark.parametrize("network", ["Improved", "Study"])
+def test_the_table_of_clear_verdicts_leaves_none_out(network):
+    outcomes = Counter()
 
+    def cell(dataset, group_by):
+        verdicts = {
+            rule: on_every_row(dataset, network.lower(), group_by=group_by, match_selection_rate=rule == "S").verdicts()
+            for rule in "TS"
+        }
+        found = []
+        for gap, outcome in product(GAPS, ("wider", "narrower")):
+            if rules := [rule for rule, each in verdicts.items() if each["verdict"][gap] == outcome]:
+                found.append(f"{GAPS[gap].name.removeprefix('demographic ')} {outcome} ({', '.join(rules)})")
+                outcomes[outcome] += len(rules)
+        return "; ".join(found) or "none"
 
-def test_the_table_of_changes():
-    def cell(verdict):
-        change, low, high = (format_change(verdict[part], is_rate=True) for part in ("change", "low", "high"))
-        return f"{change if verdict['verdict'] == 'unclear' else f'**{change}**'} ({low}, {high})"
-
-    assert [row[2:] for row in table("Gap")] == [
-        [cell(compared(name, matched=matched).verdicts().loc[gap]) for name in DATASETS]
-        for gap, matched in product(("demographic_parity", "equalized_odds"), (False, True))
+    assert [row[1:] for row in table("Network") if row[0] == network] == [
+        [grouping, *(cell(name, group_by) for name in DATASETS)] for grouping, group_by in GROUPINGS.items()
     ]
+    words = "{wider} say wider and {narrower} say narrower" if network == "Improved" else "{wider} and {narrower}"
+    assert says(README, words.format(**outcomes))
+
+
+def test_the_gaps_that_are_quoted():
+    def levels(comparison, gap):
+        return "from {:.1f} to {:.1f} points".format(*100 * comparison.verdicts().loc[gap, ["before", "after"]])
+
+    odds = levels(on_every_row("acs-income", "improved", group_by="sex"), "equalized_odds")
+    assert says(README, odds)
+    assert says(RESULTS, odds)
+    assert says(RESULTS, levels(on_every_row("lsac", match_selection_rate=True), "demographic_parity"))
+
+
+def test_the_table_of_black_mens_false_negatives():
+    def cell(preset, rule):
+        changes = on_every_row("lsac", preset, **rule).group_changes().set_index(["group", "metric"])
+        found = changes.loc["Male · Black", "fnr"]
+        change, low, high = (format_change(found[part], is_rate=True) for part in ("change", "low", "high"))
+        return f"{f'**{change}**' if found['clear'] else change} ({low}, {high})"
+
+    rules = [{}, {"match_selection_rate": True}, *({"approve": share} for share in (0.8, 0.85, 0.9))]
+    rows = [[cell(preset, rule) for rule in rules] for preset in ("study", "improved")]
+    assert [row[1:] for row in table("Black men's FNR")] == rows
+    assert says(README, f"selects {on_every_row('lsac').overall()['selection_rate'].iloc[0]:.0%} of law students")
 
 
 def test_the_table_of_changes_that_can_be_seen():
@@ -110,45 +139,17 @@ def test_the_table_of_changes_that_can_be_seen():
         [detectable(name, gap, on_every_row) for name in DATASETS] for gap in ("demographic_parity", "equalized_odds")
     ]
     assert [list(map(int, row[1:])) for row in table("Points")] == [parity, odds, *of_every_row]
-    assert says(README, f"{min(parity)} to {max(parity)} points in parity, or {min(odds)} to {max(odds)} in equalized")
 
 
-@pytest.mark.parametrize("private", PRIVATE)
-def test_the_table_of_clear_verdicts_leaves_none_out(private):
-    def cell(dataset, group_by):
-        at_threshold, matched = (compared(dataset, private, group_by, each).verdicts() for each in (False, True))
-        found = []
-        for gap, outcome in product(GAPS, ("wider", "narrower")):
-            rules = [rule for rule, each in (("T", at_threshold), ("S", matched)) if each["verdict"][gap] == outcome]
-            if rules:
-                found.append(f"{GAPS[gap].name.removeprefix('demographic ')} {outcome} ({', '.join(rules)})")
-        return "; ".join(found) or "none"
-
-    assert [row[1:] for row in table("Private network") if row[0] == private] == [
-        [grouping, *(cell(name, group_by) for name in DATASETS)] for grouping, group_by in GROUPINGS.items()
-    ]
+def test_half_of_lsacs_loss_is_the_grids():
+    tuned, beyond = (aucs("lsac", private) for private in PRIVATE)
+    assert (beyond[0] - beyond[1]) / (tuned[0] - tuned[1]) == pytest.approx(0.5, abs=0.05)
 
 
-def test_what_is_said_of_lsac_at_each_selection_rate(workspace):
-    findings = findings_for(study_of(workspace, "lsac"), "Tuned DP")
-    at_baselines, at_private = findings.rule_dependence.at_same_rates
-    wider = at_baselines.changed["demographic_parity"][1]
-    assert wider.outcome == "wider"
-    assert findings.verdicts["demographic_parity"].outcome == "unclear"
-    assert "demographic_parity" not in at_private.changed
-    for page in (README, RESULTS):
-        assert says(page, f"{100 * wider.change:.0f} points wider when both select {at_baselines.rate:.1%}")
-        assert says(page, f"unclear when both select {at_private.rate:.1%}")
-
-
-def test_the_readmes_auc_and_speed():
-    losses = {name: aucs(name)[0] - aucs(name)[1] for name in DATASETS}
-    assert max(losses, key=losses.get) == "lsac"
-    assert says(
-        README, "{:.3f} → {:.3f} on Adult, and at worst {:.3f} → {:.3f} on LSAC".format(*aucs("adult"), *aucs("lsac"))
-    )
-    before, after = aucs("lsac", "Beyond the grid")
-    assert (before - after) / losses["lsac"] == pytest.approx(0.5, abs=0.05)
+def test_the_readmes_speed_is_that_of_the_benchmark():
+    seconds = [re.findall(r"\| ([\d.]+) ", row) for row in re.findall(r"(?m)^\| \w[\w ]+, \d, \d+ (.*)", PERFORMANCE)]
+    ratios = [float(row[1]) / float(row[4]) for row in seconds]
+    assert says(README, f"{min(ratios):.0f} to {max(ratios):.0f} times faster than in Opacus at its best")
     ratios = re.findall(r"\d+", re.search(r"Ten seeds against the tutorial.*", PERFORMANCE)[0])
     assert says(README, f"{min(ratios, key=int)} to {max(ratios, key=int)} times faster")
 
@@ -171,14 +172,6 @@ def test_what_is_said_of_the_clipping_rules(workspace):
     assert says(RESULTS, f"costs LSAC a further {-auc_changes['lsac', 'per-group']:.3f} of AUC")
 
 
-def on_every_row(dataset, epsilon=5, **view):
-    arms = [
-        dpfair.train(dataset, private=False, runs=10, evaluate_on="all"),
-        dpfair.train(dataset, epsilon=epsilon, runs=10 if epsilon == 5 else 5, evaluate_on="all"),
-    ]
-    return dpfair.compare(arms, **view)
-
-
 def test_the_table_of_a_groups_smallest_clear_change():
     def margins(comparison, metric):
         changes = comparison.group_changes().query("metric == @metric").set_index("group")
@@ -189,28 +182,6 @@ def test_the_table_of_a_groups_smallest_clear_change():
         pairs = [(compared(name, matched=True), on_every_row(name, match_selection_rate=True)) for name in DATASETS]
         rows.append([" → ".join(f"{margins(each, metric)[group]:.1f}" for each in pair) for pair in pairs])
     assert [row[1:] for row in table("Smallest clear change, in points")] == rows
-
-
-def test_the_table_of_clear_changes_on_every_row():
-    def cell(comparison):
-        clear = comparison.group_changes().query("clear and metric != 'selection_rate'")
-        return str(len(clear))
-
-    assert [row[1:] for row in table("Clear changes")] == [
-        [cell(compared(name, matched=True)) for name in DATASETS],
-        [cell(on_every_row(name, match_selection_rate=True)) for name in DATASETS],
-        [cell(on_every_row(name, 1, match_selection_rate=True)) for name in DATASETS],
-    ]
-    black_men = [
-        on_every_row("lsac", epsilon, match_selection_rate=True)
-        .group_changes()
-        .set_index(["group", "metric"])
-        .loc["Male · Black", "fnr"]
-        for epsilon in (5, 1)
-    ]
-    for each in black_men:
-        change, low, high = (format_change(each[part], is_rate=True) for part in ("change", "low", "high"))
-        assert says(RESULTS, f"{change} points ({low} to {high})")
 
 
 def test_what_is_said_of_the_attack(cli):
@@ -231,4 +202,6 @@ def test_what_is_said_of_the_attack(cli):
     assert says(RESULTS, f"{min(bounds):.2f} to {max(bounds):.2f} at ε 5")
     most = max(attack("lsac", "study", 5)["arms"]["baseline"]["groups"], key=lambda group: group["auc"])
     assert says(RESULTS, f"{most['auc']:.3f} for {most['group']} students")
-    assert "No group with rows enough is clearly exposed.\nAt ε" in cli("attack", "lsac", "--group-by", "race").out
+    assert says(README, "falls from {:.2f} to {:.2f}".format(*map(float, rows[2][2:4])))
+    exposed = re.findall(r"\((0\.\d+)\)", re.search(r"Against Tuned DP.*", cli("attack", "lsac", "--group-by", "race").out)[0])
+    assert says(RESULTS, f"{len(exposed)} of LSAC's groups by race are still clearly exposed under that network, at up to {max(exposed)}")

@@ -216,7 +216,7 @@ def test_an_export_is_loaded_in_plain_pytorch_and_draws_no_seeded_noise(tmp_path
     public = {"income": {"low": 0, "high": 99, "knots": [40, 50, 60]}, "debt": {"low": -3, "high": 3}}
     public |= {"job": ["clerk"], "town": ["north", "south"], "sex": ["Female", "Male"]}
     model = kind_of(SHORT).export(
-        dataset, plan_for(SHORT, has_schema=schema), public if schema else None, ignore_progress
+        dataset, plan_for(SHORT, has_schema=schema), public if schema else None, ignore_progress, 20
     )
     exports.write_folder(tmp_path / "model", model.files)
     spec = importlib.util.spec_from_file_location("load_model", tmp_path / "model" / "load_model.py")

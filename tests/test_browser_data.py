@@ -94,3 +94,67 @@ def test_a_workbook_is_added_with_its_own_marks_and_bands_and_changed_later(brow
         settle(page)
         assert not page.strays
     assert len(list((cache / "datasets").glob("*.npz"))) == 2
+
+
+def add(page, file):
+    page.locator("input[type=file]").set_input_files(file)
+    select(page, "Target", "default")
+    select(page, "Sensitive columns", "sex")
+
+
+def test_a_dataset_keeps_its_choices_when_it_is_added_again_and_its_edits_while_a_job_starts(browser, tmp_path):
+    made_up.credit().drop(columns="old").to_csv(file := tmp_path / "loans.csv", index=False)
+    with dashboard() as server:
+        form = f"{server.url}/Data?data_tab=Add your own&privacy=noise"
+        page = visit(browser, form)
+        add(page, file)
+        type_label(page, page, row=0, label="Women")
+        page.get_by_text("Predicted not: default is yes").click()
+        settle(page)
+        page.get_by_role("button", name="Add this dataset").click()
+        expect(page.locator("h1")).to_contain_text("loans")
+
+        other = visit(browser, form)
+        add(other, file)
+        expect(other.get_by_text("already kept")).to_contain_text("Women")
+        expect(other.get_by_role("radio", name="Predicted not: default is yes")).to_be_checked()
+        other.get_by_role("button", name="Add this dataset").click()
+        expect(other.get_by_role("button", name="Train (about")).to_be_visible()
+
+        page.get_by_role("link", name="Data").click()
+        expect(page.get_by_role("cell", name="Women", exact=True)).to_be_visible()
+        page.get_by_role("button", name="Edit name and groups").click()
+        name = page.get_by_role("dialog").get_by_role("textbox", name="Name", exact=True)
+        name.fill("Edited")
+        page.keyboard.press("Enter")
+        other.get_by_role("button", name="Train (about").click()
+        expect(other.locator(".answer")).to_contain_text(COMPARED)
+        page.wait_for_timeout(3000)
+        expect(name).to_have_value("Edited")
+        page.get_by_role("dialog").get_by_role("button", name="Save").click()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        expect(page.get_by_role("heading", name="Edited")).to_be_visible()
+
+
+def test_a_name_that_overrides_the_direction_of_text_reverses_no_figure(browser, cli, tmp_path):
+    rows = made_up.credit().replace({"Female": "\u202eFemale", "Male": "\u05d2\u05d1\u05e8"})
+    rows.to_csv(file := tmp_path / "loans.csv", index=False)
+    flags = ("--target", "default", "--sensitive", "sex", "--score", "old", "--threshold", 0.2)
+    cli("report", file, *flags, "-o", tmp_path / "report.html")
+    page = browser.new_page()
+    page.set_content((tmp_path / "report.html").read_text("utf-8"))
+    lefts_of_digits = """() => {
+        const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), found = [];
+        while (walker.nextNode())
+            for (const figure of walker.currentNode.data.matchAll(/\\d\\.\\d+/g))
+                found.push([0, figure[0].length - 1].map(place => {
+                    const range = new Range();
+                    range.setStart(walker.currentNode, figure.index + place);
+                    range.setEnd(walker.currentNode, figure.index + place + 1);
+                    return range.getBoundingClientRect().left;
+                }));
+        return found;
+    }"""
+    figures = page.evaluate(lefts_of_digits)
+    assert len(figures) > 20
+    assert [figure for figure in figures if figure[0] > figure[1]] == []

@@ -203,5 +203,8 @@ def test_what_is_said_of_the_attack(cli):
     most = max(attack("lsac", "study", 5)["arms"]["baseline"]["groups"], key=lambda group: group["auc"])
     assert says(RESULTS, f"{most['auc']:.3f} for {most['group']} students")
     assert says(README, "falls from {:.2f} to {:.2f}".format(*map(float, rows[2][2:4])))
-    exposed = re.findall(r"\((0\.\d+)\)", re.search(r"Against Tuned DP.*", cli("attack", "lsac", "--group-by", "race").out)[0])
-    assert says(RESULTS, f"{len(exposed)} of LSAC's groups by race are still clearly exposed under that network, at up to {max(exposed)}")
+    exposed = re.findall(
+        r"\((0\.\d+)\)", re.search(r"Against Tuned DP.*", cli("attack", "lsac", "--group-by", "race").out)[0]
+    )
+    still = f"{len(exposed)} of LSAC's groups by race are still clearly exposed under that network"
+    assert says(RESULTS, f"{still}, at up to {max(exposed)}")

@@ -6,11 +6,11 @@ import pytest
 from paging import opened, plotted, text
 
 from dpfair.data.catalog import CATALOG
-from dpfair.sections import headline, people
+from dpfair.sections import constraint, findings_text, headline, people
 from dpfair.service import datasets, results, settings
 from dpfair.settings.view import View
 from dpfair.study.arm_settings import EPSILON_STOPS
-from dpfair.study.findings import findings_for
+from dpfair.study.findings import differences, findings_for
 
 
 def shipped_findings(workspace, name, evaluate_on="test", view=None, **choices):
@@ -19,7 +19,7 @@ def shipped_findings(workspace, name, evaluate_on="test", view=None, **choices):
         workspace, info, settings.resolve_setting(workspace, info, choices), 5, view or View()
     )
     main = main.in_plain_words()
-    return findings_for(main.showing(), main.selected_arm.name)
+    return findings_for(main.showing(main.usual_extra_arms), main.selected_arm.name)
 
 
 @pytest.mark.parametrize(
@@ -81,3 +81,39 @@ def test_groups_too_small_to_judge_are_kept_out_of_the_first_charts():
     first_chart = plotted(opened(data="acs-income"))[0]
     assert first_chart["n"].min() >= View().min_count
     assert "too small to judge" in " ".join(each.label for each in opened(data="acs-income").main.expander)
+
+
+@pytest.mark.parametrize("preset", ["study", "improved"])
+def test_a_presets_own_two_networks_differ_in_privacy_alone(workspace, preset):
+    findings = shipped_findings(workspace, "adult", preset=preset)
+    assert differences(findings.comparison, findings.arm) == {}
+    assert headline.sentence(findings).startswith(("With privacy", "Privacy costs"))
+
+
+def test_a_change_of_network_is_named_and_not_charged_to_privacy(cli, workspace):
+    cli("train", "adult", "--noise", 1, "--width", 8, "--epochs", 1, "--runs", 5)
+    findings = shipped_findings(workspace, "adult", noise_multiplier=1, width=8, epochs=1)
+    found = differences(findings.comparison, findings.arm)
+    assert (found["width"][1], found["epochs"][1]) == (8, 1)
+    assert not headline.sentence(findings).startswith(("With privacy", "Privacy costs"))
+    (notice, *_) = findings_text.what_differs(findings.comparison, findings.arm).sentences
+    assert notice in text(opened(privacy="noise", width="8", epochs="1"))
+
+
+def test_the_network_tuned_for_privacy_is_said_to_differ_when_privacy_is_off(workspace):
+    findings = shipped_findings(workspace, "acs-income", private=False)
+    assert differences(findings.comparison, findings.arm)
+    assert findings_text.what_differs(findings.comparison, findings.arm).summary in text(
+        opened(data="acs-income", privacy="none")
+    )
+
+
+def test_a_constraints_headline_has_every_clear_cost(workspace):
+    choices = {"preset": "improved", "notion": "parity"}
+    findings = shipped_findings(workspace, "adult", **choices)
+    stated = constraint.costs_of(findings.comparison, findings.name)
+    plain = shipped_findings(workspace, "adult", preset="improved").after
+    for metric, written in (("auc", "{:.3f}"), ("accuracy", "{:.1%}")):
+        assert f"{written.format(plain.mean(metric))} to {written.format(findings.after.mean(metric))}" in stated
+    assert "equal opportunity gap widens" in stated
+    assert stated in text(opened(preset="improved", constraint="parity"))

@@ -139,6 +139,16 @@ def test_a_job_that_cannot_fit_is_refused_with_advice_and_not_offered_again(work
     assert "of disk in" in plan_job(workspace, many_runs(stored, 5)).obstacle
 
 
+def test_what_a_container_already_uses_is_not_free(tmp_path, monkeypatch):
+    stated = {"memory.max": "1000", "memory.current": "900", "memory.stat": "anon 700\ninactive_file 200\n"}
+    for name, content in stated.items():
+        (tmp_path / name).write_text(content)
+    monkeypatch.setattr(room, "_CONTAINER", tmp_path)
+    assert room.free_memory() == 300
+    (tmp_path / "memory.max").write_text("max\n")
+    assert room.free_memory() > 10**6
+
+
 def test_the_worker_checks_for_room_too_and_does_not_advise_resuming(workspace, stored, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text("import dpfair.jobs.room as room; room.free_memory = lambda: 10**6")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))

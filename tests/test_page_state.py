@@ -37,6 +37,20 @@ def test_present_has_a_way_out_of_a_setting_that_it_hides():
     assert app.session_state["choices"] == {"present": "1", "threshold": "0.4"}
 
 
+def test_back_to_the_defaults_drops_a_typed_epsilon_and_keeps_the_view():
+    app = opened(epsilon="3.3", width="8", threshold="0.4")
+    button(app, "Back to the defaults").click().run()
+    assert app.session_state["choices"] == {"threshold": "0.4"}
+
+
+def test_remedies_follow_a_tolerance_that_is_changed_in_the_sidebar():
+    choices = {"tradeoff": "Remedies", "preset": "improved", "constraint": "parity"}
+    app = opened("pages/Trade-offs.py", **choices, remedy_within="0.05")
+    (tolerance,) = (each for each in app.sidebar.number_input if "points" in each.label)
+    tolerance.set_value(10.0).run()
+    assert app.session_state["choices"] == {**choices, "tolerance": "0.1"}
+
+
 def test_a_dismissed_error_stays_dismissed_in_a_new_tab(slot):
     slot.write_job(job_to_json(DownloadJob("lsac")))
     slot.write_state(JobState("a", "Downloading", "cancelled", message="Cancelled.", subject="LSAC"))

@@ -80,6 +80,11 @@ def test_unclear_cut_points_are_refused(text):
         typed_cuts("pay", text)
 
 
+def test_cut_points_that_can_be_read_in_two_ways_are_refused():
+    with pytest.raises(DataError, match="two ways"):
+        typed_cuts("pay", "300,500, 700")
+
+
 def test_an_empty_band_is_warned_of_with_the_columns_range():
     warning = prepared("age", bands={"age": (40, 2022)}).warnings[0]
     assert warning == 'No row is in the band "2022 and over" of column "age", whose values run from 20 to 59.'

@@ -162,6 +162,11 @@ def test_repeated_people_and_rows():
     assert only_warning(people().iloc[[*range(ROWS), 0, 1]]).startswith("Duplicate rows: 2, the first on row 401")
 
 
+def test_a_current_models_scores_do_not_hide_duplicate_rows():
+    frame = people().iloc[[*range(ROWS), 0, 1]].assign(old=np.linspace(0, 1, ROWS + 2))
+    assert only_warning(frame, incumbent="old").startswith("Duplicate rows: 2,")
+
+
 def test_a_column_that_gives_the_target_away():
     frame = people()
     yes = frame["y"] == "yes"

@@ -14,6 +14,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import dpfair
+from dpfair.errors import SettingError
 
 ROWS = made_up.frame()
 COLUMNS = {"target": "paid", "sensitive": "sex"}
@@ -139,9 +140,9 @@ def test_a_datasets_name_wins_over_a_file_of_that_name(tmp_path, monkeypatch):
 
 
 def test_none_never_switches_privacy_off():
-    with pytest.raises(dpfair.SettingError, match="private"):
+    with pytest.raises(SettingError, match="private"):
         dpfair.train("adult", private=None)
-    with pytest.raises(dpfair.SettingError, match="private"):
+    with pytest.raises(SettingError, match="private"):
         dpfair.DPClassifier(private=None, epochs=1).fit(ROWS[["debt"]], ROWS["paid"])
 
 

@@ -138,7 +138,7 @@ def test_the_pages_say_what_privacy_buys_and_what_a_failed_attack_shows():
     assert "a membership attack's AUC falls from 0.579 to 0.530 for everyone" in text(opened(data="acs-income"))
     page = opened("pages/Privacy.py", data="acs-income")
     assert "A failed attack proves nothing" in text(page)
-    assert "half the rows" in text(page)
+    assert "half of them" in text(page)
     assert any("Everyone" in set(table.get("group", ())) for table in plotted(page))
     assert offers(opened("pages/Privacy.py", epsilon="2"), "Run the attack")
     assert "What this privacy buys" not in text(opened(epsilon="2"))

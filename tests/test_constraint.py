@@ -177,7 +177,7 @@ def test_the_price_is_told_with_levelling_down_the_small_groups_and_the_need_for
     assert "These groups clearly get fewer favourable decisions: Male · Asian" in with_group
     assert "Its scores are not probabilities" in with_group
     assert "by levelling down" in without
-    assert "No sensitive column is among its inputs" in without
+    assert "No sensitive column is among the model's inputs" in without
 
 
 def test_a_constrained_model_exports_and_decides_evenly(cli, workspace, tmp_path):

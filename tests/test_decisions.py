@@ -153,7 +153,7 @@ def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, t
         "not a legal finding",
         "What could not be determined",
         "None yet",
-        "Its inputs include sex",
+        "inputs include sex",
         "Signature",
     ):
         assert words in page

@@ -144,7 +144,9 @@ def test_training_adds_the_noise_that_its_receipt_lists(monkeypatch):
     rows, plan, seen = raw_split(made_up.dataset(2000), True), plan_for(SHORT), {}
     monkeypatch.setattr(RandomStreams, "normal", lambda self, shape: np.ones(shape))
     real_find = private_encoding.find
-    monkeypatch.setattr(private_encoding, "find", lambda rows, noise: real_find(rows, seen.setdefault("noise", noise)))
+    monkeypatch.setattr(
+        private_encoding, "find", lambda rows, noise, _: real_find(rows, seen.setdefault("noise", noise))
+    )
     monkeypatch.setattr(calibration, "slope_and_shift", lambda counts, _: seen.update(counts=counts) or (1, 0))
     improved.fit(rows, [plan], "cpu", ignore_progress)
     _, numbers, categories, scores = (release.noise_multiplier for release in plan.releases)

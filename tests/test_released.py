@@ -13,10 +13,16 @@ import pytest
 import record_release as observe
 
 from dpfair import paths
+from dpfair.privacy.receipt import LEFT_OUT
 from dpfair.store.keys import run_key
 from dpfair.store.results import Store
 
-RELEASE = json.loads((observe.FIXTURES / "release-6b55ba8.json").read_text())
+ONLY_TRUE_OF_TEST_ROWS = "The figures shown come from the test rows, which ε does not protect."
+RELEASE = json.loads(
+    json.dumps(json.loads((observe.FIXTURES / "release-6b55ba8.json").read_text()), ensure_ascii=False).replace(
+        ONLY_TRUE_OF_TEST_ROWS, LEFT_OUT["test_rows"]
+    )
+)
 
 COLLAPSED = "one model selects almost nobody in 3 of 10 runs"
 CORRECTED = {
@@ -26,6 +32,9 @@ CORRECTED = {
         for gap in ("demographic_parity", "equalized_odds", "precision")
     ],
     f"/?data={observe.OWN_DATASET}&min_count=5": [["2"]],
+    # Nothing on the Privacy page is measured on the test rows, so it does not count them.
+    "/Privacy?data=lsac&privacy=noise&noise=4&delta=0.00002": [["5,311", "26,551"]],
+    f"/Privacy?data={observe.OWN_DATASET}": [["40", "200"]],
     # One score column has no runs, so its chart has no "±1 sd".
     "loans.csv --target paid --sensitive sex --score old --score new": [["1", "95"]],
     # A group's change has the Overview's interval everywhere. So a claim about one group is clear less often.

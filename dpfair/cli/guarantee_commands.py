@@ -129,11 +129,11 @@ def export(
     stored = results.load_setting_alone(workspace, info, setting, DEFAULT_RUNS, view)
     beforehand = [*cautions.doubtful_side(stored), *guarantee.review_export(workspace, info, setting, public, view)]
     output.warn(*beforehand)
-    output.say(captions.favourable(stored))
-    output.say(captions.sensitive_inputs(info, setting))
     run_job(workspace, guarantee.folder_export_job(info, setting, public, view, folder))
     written = guarantee.read_export(folder)
     afterwards = [*exports.about_setting(stored, has_schema=public is not None), *written.warnings]
     output.warn(*(warning for warning in afterwards if warning not in beforehand))
+    output.say(captions.favourable(stored))
+    output.say(captions.sensitive_inputs(info, setting))
     output.say(written.decisions)
     output.say(f"Wrote {folder}. Read MODEL_CARD.md before you release it.")

@@ -98,12 +98,16 @@ def test_a_workbook_is_added_with_its_own_marks_and_bands_and_changed_later(brow
 
 def add(page, file):
     page.locator("input[type=file]").set_input_files(file)
+    expect(page.get_by_role("combobox", name="Target")).to_be_visible()
+    settle(page)
     select(page, "Target", "default")
     select(page, "Sensitive columns", "sex")
 
 
 def test_a_dataset_keeps_its_choices_when_it_is_added_again_and_its_edits_while_a_job_starts(browser, tmp_path):
-    made_up.credit().drop(columns="old").to_csv(file := tmp_path / "loans.csv", index=False)
+    made_up.credit().drop(columns="old").assign(sex=np.arange(3000) % 2 + 1).to_csv(
+        file := tmp_path / "loans.csv", index=False
+    )
     with dashboard() as server:
         form = f"{server.url}/Data?data_tab=Add your own&privacy=noise"
         page = visit(browser, form)
@@ -133,7 +137,7 @@ def test_a_dataset_keeps_its_choices_when_it_is_added_again_and_its_edits_while_
         expect(name).to_have_value("Edited")
         page.get_by_role("dialog").get_by_role("button", name="Save").click()
         expect(page.get_by_role("dialog")).to_have_count(0)
-        expect(page.get_by_role("heading", name="Edited")).to_be_visible()
+        expect(page.locator("summary", has_text="Edited")).to_be_visible()
 
 
 def test_a_name_that_overrides_the_direction_of_text_reverses_no_figure(browser, cli, tmp_path):

@@ -162,8 +162,8 @@ def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, t
     digest = hashlib.sha256((tmp_path / "model" / "model.safetensors").read_bytes()).hexdigest()
     assert digest[:16] in (page := first_page())
     assert "ε does not cover the cut-off" in page
-    assert "Its rule is not this report's" not in page
-    assert "Its rule is not this report's" in first_page("--approve", 0.7)
+    assert "describes none of them" not in page
+    assert "describes none of them" in first_page("--approve", 0.7)
 
 
 def test_without_a_current_model_the_first_page_gives_the_cost_against_boosted_trees(cli, tmp_path):

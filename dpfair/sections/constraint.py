@@ -50,13 +50,16 @@ def costs(price: Price) -> str:
     found += [f"the {names[gap]} gap widens {_from_to(price, gap_metric(gap))}" for gap in price.widened_gaps]
     if not found:
         return "The constraint has no clear cost in accuracy, in AUC or in another gap."
-    return f"With the constraint, {phrases.join_with_and(found)}."
+    return f"When the constraint is added, {phrases.join_with_and(found)}."
 
 
 def costs_of(comparison: Comparison, name: str) -> str:
     """Return ``costs`` for an arm that is shown with and without its constraint, and nothing for any other."""
     price = remedies.price_of(comparison, name)
-    return costs(price) if price else ""
+    if not (price and price.has_verdict):
+        return ""
+    basis = f" Those gaps are {among(price.findings.comparison, price.constraint)}." if price.widened_gaps else ""
+    return costs(price) + basis
 
 
 def _from_to(price: Price, metric: str) -> str:

@@ -11,9 +11,8 @@ from dpfair.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from dpfair.api.loading import evaluate, load
-    from dpfair.api.own_models import from_scores, split
     from dpfair.api.results import Comparison, Result, compare
-    from dpfair.api.training import train
+    from dpfair.api.training import from_scores, split, train
     from dpfair.classifier import DPClassifier
 
 __all__ = [
@@ -33,8 +32,8 @@ _MODULES = {
     "load": "dpfair.api.loading",
     "evaluate": "dpfair.api.loading",
     "train": "dpfair.api.training",
-    "split": "dpfair.api.own_models",
-    "from_scores": "dpfair.api.own_models",
+    "split": "dpfair.api.training",
+    "from_scores": "dpfair.api.training",
     "compare": "dpfair.api.results",
     "Comparison": "dpfair.api.results",
     "Result": "dpfair.api.results",

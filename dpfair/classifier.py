@@ -12,17 +12,16 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from dpfair.api.keywords import by_option_name, takes_options, with_documented_options
+from dpfair.api.arguments import by_option_name, takes_options, with_documented_options
 from dpfair.data.encoding import INPUT_LIMIT, Category, Encoding, Inputs, Knots, encode
-from dpfair.data.knots import are_all_alike
 from dpfair.data.matching import MISSING
+from dpfair.data.private_encoding import are_all_alike
 from dpfair.errors import DataError
-from dpfair.models.options import PRIVACY_OPTIONS, SETTING_OPTIONS
 from dpfair.privacy.receipt import LEFT_OUT, Receipt, delta_warning, too_few_rows
 from dpfair.service import array_training
-from dpfair.settings.network import Network
 from dpfair.settings.option import options_of
-from dpfair.settings.presets import IMPROVED, STUDY, improved_network
+from dpfair.settings.setting import IMPROVED, STUDY, Network, improved_network
+from dpfair.training.options import PRIVACY_OPTIONS, SETTING_OPTIONS
 
 _OPTIONS = [
     *(option for option in PRIVACY_OPTIONS.values() if option.name != "clipping"),  # one rule needs each row's group

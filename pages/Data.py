@@ -5,11 +5,11 @@ from enum import StrEnum
 import streamlit as st
 
 from dpfair.data.dataset import DatasetInfo
-from dpfair.report.escaping import for_markdown
-from dpfair.sections import datasets as sections
 from dpfair.service import datasets
-from dpfair.ui import buttons, edit_dataset, frame, render, upload, widgets
+from dpfair.text import for_markdown
+from dpfair.ui import controls, data_forms, frame, render, widgets
 from dpfair.ui.context import Viewer
+from dpfair.views import groups
 
 
 class Tab(StrEnum):
@@ -30,11 +30,11 @@ def draw_datasets(viewer: Viewer, selected: DatasetInfo) -> None:
             with frame.errors_as_messages():  # one unreadable dataset must not hide the others
                 info = selected if is_selected else datasets.stored_version(viewer.workspace, name)
                 if info:
-                    render.draw(viewer, *sections.description(info, with_download=is_selected))
+                    render.draw(viewer, *groups.description(info, with_download=is_selected))
             with st.container(horizontal=True):
                 if not dataset.is_built_in:
-                    edit_dataset.offer(viewer, name)
-                buttons.offer_download_or_deletion(viewer.workspace, dataset, "list")
+                    data_forms.offer_editing(viewer, name)
+                controls.offer_download_or_deletion(viewer.workspace, dataset, "list")
 
 
 with frame.page(frame.Page.DATA) as page:
@@ -47,4 +47,4 @@ with frame.page(frame.Page.DATA) as page:
         if page.workspace.read_only:
             st.info("This dpfair is read-only, so uploads are switched off.")
         else:
-            upload.form(page.viewer)
+            data_forms.upload_form(page.viewer)

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
+from dpfair.analysis.comparison import Comparison
+from dpfair.analysis.findings import findings_for
 from dpfair.metrics.definitions import LISTED_METRICS
-from dpfair.report.escaping import as_csv
-from dpfair.sections import groups, page_parts
-from dpfair.sections.groups import Order
-from dpfair.study.comparison import Comparison
-from dpfair.study.findings import findings_for
-from dpfair.ui import components, downloads, frame, render, widgets
+from dpfair.text import as_csv
+from dpfair.ui import controls, frame, render, widgets
 from dpfair.ui.context import PageContext, Viewer
+from dpfair.views import groups, parts
+from dpfair.views.groups import Order
 
 ORDER_LABELS = {Order.GROUP: "Group", Order.VALUE: "Value", Order.SIZE: "Size"}
 
@@ -21,7 +21,7 @@ def draw_metric(page: PageContext) -> None:
         metric = widgets.pick_metric("metric", "Metric", metrics, page.shown.view.terms)
         order = widgets.pick(st.segmented_control, "sort", "Sort by", ORDER_LABELS, required=True)
         as_change = widgets.switch("change", "Show the change", disabled=not can_compare)
-        components.extra_arm_picker(page)
+        controls.extra_arm_picker(page)
     if as_change and can_compare:
         render.draw(page.viewer, *groups.changes(page.shown, metric, order))
     else:
@@ -34,12 +34,12 @@ def draw_whole_table(viewer: Viewer, comparison: Comparison) -> None:
         with expander:
             render.draw(viewer, *groups.whole_table(comparison))
     download = groups.whole_table_download(comparison)
-    downloads.button("Download the whole table as CSV", lambda: as_csv(download.table()), f"{download.name}.csv")
+    render.download_button("Download the whole table as CSV", lambda: as_csv(download.table()), f"{download.name}.csv")
 
 
 with frame.page(frame.Page.GROUPS) as page:
-    components.draw_title(page.viewer, *page_parts.title(page.info, "each group in detail"))
-    components.draw_status(page.viewer, page.shown)
+    controls.draw_title(page.viewer, *parts.title(page.info, "each group in detail"))
+    controls.draw_status(page.viewer, page.shown)
     if page.shown.metrics:
         draw_metric(page)
         draw_whole_table(page.viewer, page.shown)

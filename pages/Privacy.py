@@ -2,34 +2,34 @@
 
 import streamlit as st
 
+from dpfair import text
+from dpfair.analysis.exposure import Attack
 from dpfair.data.dataset import DatasetInfo
-from dpfair.jobs.kinds.attack import AttackJob
-from dpfair.jobs.kinds.audit import AuditJob
-from dpfair.privacy.membership import PAIRS
+from dpfair.jobs.kinds import AttackJob, AuditJob
+from dpfair.privacy.attacks import PAIRS
 from dpfair.privacy.receipt import Receipt
-from dpfair.sections import attacker, audits, captions, exposure, phrases, receipts
-from dpfair.sections.blocks import Heading, Note, Notice, Statement
 from dpfair.service import guarantee
-from dpfair.settings.training import Setting
-from dpfair.study.exposure import Attack
-from dpfair.ui import buttons, components, frame, release, render
+from dpfair.settings.setting import Setting
+from dpfair.ui import controls, frame, release, render
 from dpfair.ui.context import Viewer
+from dpfair.views import phrases, privacy
+from dpfair.views.blocks import Heading, Note, Notice, Statement
 
 
 def draw_title(viewer: Viewer, info: DatasetInfo, topic: str) -> None:
     """Nothing on this page is measured on the test rows, so its line about the rows is its own."""
-    components.draw_title(viewer, Heading(f"{info.about.title}: {topic}", level=1), Note(captions.whole_table(info)))
+    controls.draw_title(viewer, Heading(f"{info.about.title}: {topic}", level=1), Note(phrases.whole_table(info)))
 
 
 def draw_attack_bounds(viewer: Viewer, info: DatasetInfo, receipt: Receipt) -> None:
     draw_title(viewer, info, f"what ε = {receipt.epsilon:.3g} means")
-    render.draw(viewer, Notice(receipts.weaknesses(receipt, info)))
+    render.draw(viewer, Notice(privacy.weaknesses(receipt, info)))
     left, right = st.columns(2, gap="large")
     with left:
-        render.draw(viewer, *attacker.out_of_a_hundred(receipt))
+        render.draw(viewer, *privacy.attacker_dots(receipt))
     with right:
-        render.draw(viewer, attacker.curve(info, receipt))
-    render.draw(viewer, attacker.WHO_THE_ATTACKER_IS)
+        render.draw(viewer, privacy.attacker_curve(info, receipt))
+    render.draw(viewer, privacy.WHO_THE_ATTACKER_IS)
 
 
 def draw_exposure(viewer: Viewer, attack: Attack) -> None:
@@ -37,13 +37,13 @@ def draw_exposure(viewer: Viewer, attack: Attack) -> None:
     if attack.to_attack:
         explanation = (
             f"The attack trains {2 * PAIRS} models on halves of the rows, and tries to tell which rows were in each. "
-            f"It has yet to run on {phrases.join_with_and([arm.mention for arm in attack.to_attack])}."
+            f"It has yet to run on {text.join_with_and([arm.mention for arm in attack.to_attack])}."
         )
-        buttons.offer_job(
+        controls.offer_job(
             viewer, attack.info, "Run the attack", AttackJob(attack.info.about.name, attack.settings), explanation
         )
     if attack.bound:
-        render.draw(viewer, *exposure.blocks(attack, attack.bound))
+        render.draw(viewer, *privacy.attack_blocks(attack, attack.bound))
 
 
 def draw_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
@@ -51,9 +51,9 @@ def draw_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
         viewer,
         Heading("The receipt"),
         Note(f"For one run of: {setting.describe()}."),
-        receipts.receipt_lines(receipt),
+        privacy.receipt_lines(receipt),
         Heading("What it leaves out", level=3),
-        receipts.left_out_of_epsilon(receipt),
+        privacy.left_out_of_epsilon(receipt),
     )
 
 
@@ -64,14 +64,14 @@ def draw_audit(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
         setting = setting.unconstrained
     audit = guarantee.load_audit(viewer.workspace, info, setting)
     if audit:
-        render.draw(viewer, Statement(audits.audit_sentences(audit)))
+        render.draw(viewer, Statement(privacy.audit_sentences(audit)))
     if not audit or audit.lacks_controls:
         explanation = (
             "The audit plants canaries in one training run, then tries to find them. It repeats that with too little "
             "noise, to learn how large a fault it would notice."
         )
-        buttons.offer_job(viewer, info, "Run the audit", AuditJob(info.about.name, setting), explanation)
-    render.draw(viewer, Note(audits.AUDIT_LIMITS))
+        controls.offer_job(viewer, info, "Run the audit", AuditJob(info.about.name, setting), explanation)
+    render.draw(viewer, Note(privacy.AUDIT_LIMITS))
 
 
 def explain_missing_receipt(viewer: Viewer, info: DatasetInfo, setting: Setting | None) -> None:

@@ -4,20 +4,19 @@ from enum import StrEnum
 
 import streamlit as st
 
+from dpfair.analysis.arms import STUDY_RUNS
+from dpfair.analysis.search import with_failures
 from dpfair.data.dataset import DatasetInfo
-from dpfair.jobs.kinds.study import StudyJob
+from dpfair.jobs.study import StudyJob
 from dpfair.metrics.definitions import GAP_METRICS
-from dpfair.sections import claims, page_parts
-from dpfair.sections import study as sections
 from dpfair.service import results
-from dpfair.service.results import Study
-from dpfair.settings.decisions import DecisionTerms
-from dpfair.settings.presets import STUDY
-from dpfair.settings.view import View
-from dpfair.study.arm_settings import STUDY_RUNS
-from dpfair.study.search import with_failures
-from dpfair.ui import buttons, components, frame, render, widgets
+from dpfair.settings.setting import STUDY
+from dpfair.settings.view import DecisionTerms, View
+from dpfair.store.stored_form import Study
+from dpfair.ui import controls, frame, render, widgets
 from dpfair.ui.context import Viewer
+from dpfair.views import parts
+from dpfair.views import study as study_views
 
 
 class Tab(StrEnum):
@@ -40,11 +39,11 @@ TAB_LABELS = {
 def draw_three_arms(viewer: Viewer, info: DatasetInfo, study: Study, view: View, with_sensitive: bool) -> None:
     with_inputs = results.load_study_comparison(viewer.workspace, info, study, view, with_sensitive=True)
     without_inputs = results.load_study_comparison(viewer.workspace, info, study, view, with_sensitive=False)
-    buttons.offer_training(
+    controls.offer_training(
         viewer, info, with_inputs.missing + without_inputs.missing, "Some of the study's runs are missing."
     )
-    render.draw(viewer, *sections.three_arms(with_inputs if with_sensitive else without_inputs, study))
-    render.draw(viewer, *sections.with_and_without(with_inputs, without_inputs))
+    render.draw(viewer, *study_views.three_arms(with_inputs if with_sensitive else without_inputs, study))
+    render.draw(viewer, *study_views.with_and_without(with_inputs, without_inputs))
 
 
 def draw_all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View) -> None:
@@ -56,9 +55,9 @@ def draw_all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View
     comparisons = [
         results.load_study_comparison(viewer.workspace, info, study, view) for info, study in studies.items()
     ]
-    render.draw(viewer, *sections.across_datasets(comparisons, view))
-    render.draw(viewer, *claims.claims_table(results.check_claims(viewer.workspace, studies)))
-    render.draw(viewer, *sections.beside_published(studies))
+    render.draw(viewer, *study_views.across_datasets(comparisons, view))
+    render.draw(viewer, *study_views.claims_table(results.check_claims(viewer.workspace, studies)))
+    render.draw(viewer, *study_views.beside_published(studies))
 
 
 def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive: bool) -> None:
@@ -66,15 +65,15 @@ def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         gap = widgets.pick_metric("gap", "Gap", [key for key in GAP_METRICS if key in trials], DecisionTerms())
         with_poor_ones = widgets.switch("all_trials", "Include the poor configurations")
-    render.draw(viewer, *sections.search(info, study, trials, gap, with_poor_ones))
+    render.draw(viewer, *study_views.search(info, study, trials, gap, with_poor_ones))
     st.header("Every configuration", anchor=False)
-    st.dataframe(sections.ranked_trials(trials), hide_index=True)
+    st.dataframe(study_views.ranked_trials(trials), hide_index=True)
 
 
 with frame.page(frame.Page.STUDY) as page:
-    components.draw_title(page.viewer, *page_parts.title(page.on_test_rows.info, "the study"))
-    page = components.keep_to_test_rows(page)
-    if page.viewer.may_train and buttons.offer_deeper_study(page.workspace, page.info, page.selection.preset, "study"):
+    controls.draw_title(page.viewer, *parts.title(page.on_test_rows.info, "the study"))
+    page = controls.keep_to_test_rows(page)
+    if page.viewer.may_train and controls.offer_deeper_study(page.workspace, page.info, page.selection.preset, "study"):
         st.rerun()
     tab, _ = widgets.tabs("study", TAB_LABELS)
     setting, study = page.selection.setting, results.load_study(page.workspace, page.info, page.selection.preset)
@@ -83,7 +82,7 @@ with frame.page(frame.Page.STUDY) as page:
             st.info("This tab tests the published study, so all its figures are the Study network's.")
         draw_all_datasets(page.viewer, page.info, page.selection.view)
     elif tab is Tab.NOTIONS:
-        st.markdown(sections.NOTIONS_IN_MARKDOWN)
+        st.markdown(study_views.NOTIONS_IN_MARKDOWN)
     elif not setting:
         st.info("These are predictions, so there is nothing to train.")
     elif not study:
@@ -92,7 +91,7 @@ with frame.page(frame.Page.STUDY) as page:
             f"then trains each {STUDY_RUNS} times."
         )
         job = StudyJob((page.info.about.name,), preset=setting.preset)
-        buttons.offer_job(page.viewer, page.info, "Run the study", job, explanation)
+        controls.offer_job(page.viewer, page.info, "Run the study", job, explanation)
     elif tab is Tab.SEARCH:
         draw_search(page.viewer, page.info, study, setting.with_sensitive)
     else:

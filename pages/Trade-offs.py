@@ -5,19 +5,18 @@ from functools import partial
 
 import streamlit as st
 
+from dpfair.analysis import arms
+from dpfair.analysis.arms import Arm, Role
 from dpfair.charts.tradeoffs import CELL
 from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS
-from dpfair.sections import page_parts, tradeoff_findings
-from dpfair.sections import tradeoffs as sections
-from dpfair.sections.blocks import Heading, Statement
-from dpfair.sections.tradeoffs import Curve
 from dpfair.service import results
-from dpfair.settings.training import Setting
-from dpfair.study import arm_settings
-from dpfair.study.arm import Arm
-from dpfair.study.arm_settings import Role
-from dpfair.ui import best_choices, buttons, components, frame, remedies, render, selection, widgets
+from dpfair.settings.setting import Setting
+from dpfair.ui import controls, frame, render, selection, tradeoffs, widgets
 from dpfair.ui.context import PageContext
+from dpfair.views import parts
+from dpfair.views import tradeoffs as tradeoff_views
+from dpfair.views.blocks import Heading, Statement
+from dpfair.views.tradeoffs import Curve
 
 
 class Tab(StrEnum):
@@ -47,7 +46,7 @@ def offer_to_train_stops(page: PageContext, stops: list[Arm], label: str) -> Non
         explanation = f"{len(untrained)} of these {len(stops)} settings are not trained yet."
     else:
         explanation = f"{baseline.subject} is not trained yet."
-    buttons.offer_training(page.viewer, page.info, missing, explanation, label)
+    controls.offer_training(page.viewer, page.info, missing, explanation, label)
 
 
 def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
@@ -60,17 +59,17 @@ def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
         return
     render.draw(
         page.viewer,
-        Statement(tradeoff_findings.of_epsilon(comparison, stops)),
-        sections.against_epsilon(comparison, series, chosen),
-        sections.about_stops(comparison, stops),
+        Statement(tradeoff_views.of_epsilon(comparison, stops)),
+        tradeoff_views.against_epsilon(comparison, series, chosen),
+        tradeoff_views.about_stops(comparison, stops),
     )
     if page.viewer.may_train and not any(arm.missing for arm in stops):  # one Train button at a time
         missing = [spec for arms in series.values() for arm in arms for spec in arm.missing]
         explanation = "The other network and the boosted trees are drawn too, once they are trained."
-        buttons.offer_training(page.viewer, page.info, missing, explanation)
+        controls.offer_training(page.viewer, page.info, missing, explanation)
     render.draw(page.viewer, Heading("The same for each group"))
     metric = widgets.pick_metric("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"], comparison.view.terms)
-    render.draw(page.viewer, sections.groups_against_epsilon(comparison, stops, metric, chosen))
+    render.draw(page.viewer, tradeoff_views.groups_against_epsilon(comparison, stops, metric, chosen))
 
 
 def select_clicked_cell(chart_key: str) -> None:
@@ -82,30 +81,30 @@ def draw_noise_by_clip(page: PageContext, setting: Setting) -> None:
     finding = st.container()
     metrics = list(dict.fromkeys(["auc", *LISTED_METRICS, *GAP_METRICS]))
     metric = widgets.pick_metric("figure", "Metric", metrics, page.selection.view.terms)
-    cells = results.load_arms(page.workspace, page.info, arm_settings.noise_by_clip_stops(setting), page.selection.runs)
-    statement, heat_map = sections.noise_by_clip(page.all_arms, cells, metric, page.selected_arm)
+    cells = results.load_arms(page.workspace, page.info, arms.noise_by_clip_stops(setting), page.selection.runs)
+    statement, heat_map = tradeoff_views.noise_by_clip(page.all_arms, cells, metric, page.selected_arm)
     with finding:
         render.draw(page.viewer, statement)
-        components.offer_missing_arms(page.viewer, page.shown)  # so a cell that is clicked can be trained alone
+        controls.offer_missing_arms(page.viewer, page.shown)  # so a cell that is clicked can be trained alone
     # A chart reports no second click on the cell that it holds selected, so each setting gets a chart of its own.
     key = f"heat-map-{page.selection.setting and page.selection.setting.privacy}"
     render.draw_chart(page.viewer, heat_map, key=key, on_select=partial(select_clicked_cell, key))
-    render.draw(page.viewer, sections.about_stops(page.all_arms, cells))
+    render.draw(page.viewer, tradeoff_views.about_stops(page.all_arms, cells))
     if any(arm.missing for arm in cells):
         offer_to_train_stops(page, cells, "Train them all")
 
 
 def draw_threshold_and_curves(page: PageContext) -> None:
     viewer, comparison, finding = page.viewer, page.shown, st.container()
-    components.draw_status(viewer, comparison)
+    controls.draw_status(viewer, comparison)
     if not comparison.metrics:
         return
-    statement, against_threshold = sections.against_threshold(comparison, page.selected_arm)
+    statement, against_threshold = tradeoff_views.against_threshold(comparison, page.selected_arm)
     with finding:
         render.draw(viewer, statement)
     render.draw(viewer, against_threshold)
     curve = widgets.pick(st.segmented_control, "curve", "By group", CURVE_LABELS, required=True)
-    if chart := sections.curves_by_group(comparison, curve):
+    if chart := tradeoff_views.curves_by_group(comparison, curve):
         render.draw(viewer, chart)
     else:
         st.info("No group has enough rows for this curve, or the scores are not probabilities.")
@@ -115,18 +114,18 @@ with frame.page(frame.Page.TRADE_OFFS) as page:
     title, trainable = st.container(), page.selection.trainable
     tab, _ = widgets.tabs("tradeoff", TRAINED_TAB_LABELS | OTHER_TAB_LABELS if trainable else OTHER_TAB_LABELS)
     if tab in TRAINED_TAB_LABELS:
-        page = components.keep_to_test_rows(page)
+        page = controls.keep_to_test_rows(page)
     with title:
-        components.draw_title(page.viewer, *page_parts.title(page.info, "the trade-offs"))
+        controls.draw_title(page.viewer, *parts.title(page.info, "the trade-offs"))
     if trainable and tab is Tab.EPSILON:
         draw_against_epsilon(page, trainable)
     elif trainable and tab is Tab.NOISE_BY_CLIP:
         draw_noise_by_clip(page, trainable)
     elif trainable and tab is Tab.BEST_CHOICES:
-        best_choices.draw(page, trainable)
+        tradeoffs.draw_best_choices(page, trainable)
     elif tab is Tab.THRESHOLD:
         draw_threshold_and_curves(page)
     else:
-        remedies.draw(page)
+        tradeoffs.draw_remedies(page)
     if trainable and tab in TRAINED_TAB_LABELS:
-        best_choices.load_ahead(page, trainable)
+        tradeoffs.load_ahead(page, trainable)

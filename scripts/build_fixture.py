@@ -12,18 +12,15 @@ import pandas as pd
 
 import dpfair
 from dpfair import paths
-from dpfair.jobs.base import Job
-from dpfair.jobs.kinds.audit import AUDITS, AuditJob
-from dpfair.jobs.kinds.clipping_rules import ClippingRulesJob
-from dpfair.jobs.kinds.study import StudyJob
-from dpfair.jobs.progress import Progress
-from dpfair.settings.hardware import Hardware
-from dpfair.settings.network import Network
-from dpfair.settings.training import RunSpec
+from dpfair.analysis.answer import study_comparison
+from dpfair.jobs.base import Job, Progress
+from dpfair.jobs.estimate import Hardware
+from dpfair.jobs.kinds import AUDITS, AuditJob, ClippingRulesJob
+from dpfair.jobs.study import StudyJob
+from dpfair.settings.setting import Network, RunSpec
 from dpfair.settings.view import View
 from dpfair.store import datasets, files
 from dpfair.store.workspace import Workspace
-from dpfair.study.main_comparison import study_comparison
 
 
 def fill(workspace: Workspace) -> dict[str, Any]:
@@ -37,9 +34,7 @@ def fill(workspace: Workspace) -> dict[str, Any]:
     dataset = dpfair.load(table.assign(y=table["x"] + rng.normal(size=200) > 0), target="y", sensitive="group")
     datasets.save(workspace, dataset)
     store, info, name = workspace.local_store, dataset.info, dataset.about.name
-    with mock.patch(
-        "dpfair.models.kinds.network.default_network", return_value=Network(width=4, batch_size=32, epochs=3)
-    ):
+    with mock.patch("dpfair.training.preset.default_network", return_value=Network(width=4, batch_size=32, epochs=3)):
         run(StudyJob((name,), hardware=Hardware(jobs=1)))
     study = store.study(info)
     assert study

@@ -9,17 +9,16 @@ import time
 from itertools import product
 
 from dpfair import paths
+from dpfair.analysis import arms, exposure, remedies
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset
-from dpfair.jobs.kinds.attack import AttackJob
-from dpfair.jobs.progress import Progress
+from dpfair.jobs.base import Progress
+from dpfair.jobs.kinds import AttackJob
 from dpfair.jobs.runner import Runner
-from dpfair.settings.constraint import NOTIONS, Constraint
-from dpfair.settings.presets import IMPROVED, PRESETS
-from dpfair.settings.training import DEFAULT_RUNS, run_specs
+from dpfair.jobs.study import required_runs, run_study, with_fairlearn_metrics
+from dpfair.settings.setting import DEFAULT_RUNS, IMPROVED, NOTIONS, PRESETS, Constraint, run_specs
 from dpfair.store.results import Store
 from dpfair.store.workspace import Workspace
-from dpfair.study import arm_settings, clipping_rules, exposure, protocol, remedies
 
 DEPTH = "screened"
 REFERENCE = Store(paths.REFERENCE)
@@ -28,21 +27,21 @@ REFERENCE = Store(paths.REFERENCE)
 def replace_searches(local: Store, dataset: Dataset) -> None:
     """Run the study's searches and those for the clipping rules, and make them all that the dataset ships."""
     info, ensure_trained = dataset.info, Runner(local, dataset).ensure_trained
-    study = protocol.run_study(local, info, DEPTH, with_slider_stops=True, earlier=None, ensure_trained=ensure_trained)
-    study = protocol.with_fairlearn_metrics(local, info, study)
+    study = run_study(local, info, DEPTH, with_slider_stops=True, earlier=None, ensure_trained=ensure_trained)
+    study = with_fairlearn_metrics(local, info, study)
     tuned = study.winner(private=True, with_sensitive=True)
-    rates = clipping_rules.compare_rules(local, info, tuned, ensure_trained)
+    rates = remedies.compare_rules(local, info, tuned, ensure_trained)
 
     shutil.rmtree(REFERENCE.root / "results" / info.about.name, ignore_errors=True)
     REFERENCE.save_info(info)
-    clipping_rules.save_rates(REFERENCE, info, tuned, rates)
+    remedies.save_rates(REFERENCE, info, tuned, rates)
     REFERENCE.save_study(info, study)
 
 
 def replace_improved_searches(local: Store, dataset: Dataset) -> None:
     """Run the improved preset's searches, which are short enough to try everything on every fold."""
     info, ensure_trained = dataset.info, Runner(local, dataset).ensure_trained
-    study = protocol.run_study(local, info, "exhaustive", False, None, ensure_trained, preset=IMPROVED)
+    study = run_study(local, info, "exhaustive", False, None, ensure_trained, preset=IMPROVED)
     REFERENCE.save_study(info, study)
 
 
@@ -52,12 +51,12 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
     study = REFERENCE.study(info)
     assert study, f"no study of these rows of {info.about.name} is shipped"
     tuned = study.winner(private=True, with_sensitive=True)
-    others = [*clipping_rules.compared_settings(REFERENCE, info, tuned).values(), arm_settings.beyond_the_grid(tuned)]
-    wanted = protocol.required_runs(study, with_slider_stops=True) + run_specs(others, arm_settings.STUDY_RUNS)
+    others = [*remedies.compared_settings(REFERENCE, info, tuned).values(), arms.beyond_the_grid(tuned)]
+    wanted = required_runs(study, with_slider_stops=True) + run_specs(others, arms.STUDY_RUNS)
     if improved := REFERENCE.study(info, IMPROVED):
-        wanted += protocol.required_runs(improved, with_slider_stops=True)
+        wanted += required_runs(improved, with_slider_stops=True)
     for each in filter(None, (study, improved)):
-        wanted += arm_settings.shipped_on_every_row(each)
+        wanted += arms.shipped_on_every_row(each)
     if improved:
         for with_sensitive, notion in product((True, False), NOTIONS):
             start = improved.winner(private=True, with_sensitive=with_sensitive)
@@ -72,10 +71,10 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
 
 def add_missing_attacks(workspace: Workspace, dataset: Dataset) -> None:
     """Attack and ship the boosted trees, and each preset's Baseline and Tuned DP at ε 1 and 5."""
-    info, settings = dataset.info, [arm_settings.trees_setting(with_sensitive=True)]
+    info, settings = dataset.info, [arms.trees_setting(with_sensitive=True)]
     for study in filter(None, (REFERENCE.study(info, preset) for preset in PRESETS)):
         baseline, tuned = (study.winner(private, with_sensitive=True) for private in (False, True))
-        settings += [baseline, tuned, arm_settings.at_epsilon(tuned, 1.0)]
+        settings += [baseline, tuned, arms.at_epsilon(tuned, 1.0)]
     job = AttackJob(info.about.name, tuple(settings))
     job.run(workspace, Progress(job.plan(workspace)))
     for setting in settings:

@@ -3,10 +3,10 @@
 import sys
 from itertools import product
 
+from dpfair.analysis.search import search
 from dpfair.data import catalog
 from dpfair.jobs.runner import Runner
 from dpfair.store.workspace import Workspace
-from dpfair.study.search import search
 
 if __name__ == "__main__":
     workspace = Workspace.from_environment()

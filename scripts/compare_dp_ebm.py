@@ -13,13 +13,12 @@ from interpret.privacy import DPExplainableBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 import dpfair
+from dpfair.analysis.arms import at_epsilon, improved_setting, load_arm
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset
 from dpfair.jobs.runner import Runner
-from dpfair.service import Workspace
-from dpfair.settings.training import DEFAULT_RUNS, run_specs
-from dpfair.study.arm import load_arm
-from dpfair.study.arm_settings import at_epsilon, improved_setting
+from dpfair.settings.setting import DEFAULT_RUNS, run_specs
+from dpfair.store.workspace import Workspace
 
 EPSILONS = (0.1, 1.0, 5.0)
 

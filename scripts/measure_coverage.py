@@ -14,22 +14,20 @@ from pathlib import Path
 
 import numpy as np
 
+from dpfair.analysis.comparison import measure
 from dpfair.data import catalog, splits
 from dpfair.data.dataset import Dataset
 from dpfair.engine.runs import RunPlan, ignore_progress
-from dpfair.metrics import reference_group, uncertainty
+from dpfair.metrics import impact, uncertainty
 from dpfair.metrics.definitions import GAPS, gap_metric
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean, spread
 from dpfair.metrics.impact import impact_ratios
 from dpfair.metrics.scores import Grouping, Scores
-from dpfair.models.registry import kind_of
-from dpfair.settings.presets import PRESETS, STUDY
-from dpfair.settings.training import DEFAULT_RUNS, Setting
+from dpfair.settings.setting import DEFAULT_RUNS, PRESETS, STUDY, Setting
 from dpfair.settings.view import View
-from dpfair.store.budgets import receipt_for
+from dpfair.store.receipts import receipt_for
 from dpfair.store.workspace import Workspace
-from dpfair.study.comparison import measure
-from dpfair.study.protocol import study_for_defaults
+from dpfair.training.options import kind_of
 
 RATES = ("accuracy", "fpr", "fnr", "selection_rate")
 METRICS = (*RATES, "auc")
@@ -89,7 +87,7 @@ def checks(arms: list[GroupMetrics], truths: list[np.ndarray]) -> Iterator[tuple
             (low, high), true = uncertainty.group_intervals(arm, metric), mean[metric][:-1]
             for holds in ((low <= true) & (true <= high))[arm.usually_counted(metric)]:
                 yield "a group's AUC" if metric == "auc" else "a group's rate", holds
-        rates, candidates = mean["selection_rate"][:-1], reference_group.large_enough(arm)
+        rates, candidates = mean["selection_rate"][:-1], impact.large_enough(arm)
         for each, true in zip(impact_ratios(arm, candidates), rates / rates[candidates].max(), strict=True):
             if each.is_counted and not each.is_reference:
                 yield "an impact ratio", each.low <= true <= each.high
@@ -144,7 +142,7 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=100)
     given, workspace = parser.parse_args(), Workspace.from_environment()
     population = catalog.load(given.dataset, workspace.data_dir)
-    study = study_for_defaults(workspace.store, population.info, given.preset)
+    study = workspace.store.study_for_defaults(population.info, given.preset)
     assert study, "every built-in dataset ships both studies"
     settings = [study.winner(private, with_sensitive=True) for private in (False, True)]
     folder = workspace.cache_dir / "coverage" / f"{given.dataset}-{given.preset}-{given.rows}"

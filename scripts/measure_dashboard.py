@@ -24,11 +24,12 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 from processes import dashboard, job_processes, until
 
+from dpfair.analysis import arms
 from dpfair.data.catalog import CATALOG
-from dpfair.jobs.kinds.study import StudyJob
-from dpfair.service import Workspace, jobs
-from dpfair.settings.training import RunSpec
-from dpfair.study import arm_settings
+from dpfair.jobs.study import StudyJob
+from dpfair.service import jobs
+from dpfair.settings.setting import RunSpec
+from dpfair.store.workspace import Workspace
 
 # Resolves with the seconds from now until the last change to the page, once the script has run and all is still.
 SETTLED = """() => { window.settled = new Promise((resolve, reject) => {
@@ -139,7 +140,7 @@ def crowd_the_cache() -> None:
     runs = [run for run in store.runs(info).values() if run.receipt and not run.spec.part]
     weights = np.random.default_rng(0).standard_normal(11_400, np.float32)
     for number, run in enumerate(islice(cycle(runs), 5000)):
-        setting = arm_settings.private_setting(info, None).with_privacy(clip_norm=11 + number // 5)
+        setting = arms.private_setting(info, None).with_privacy(clip_norm=11 + number // 5)
         store.save_run(info, replace(run, spec=RunSpec(setting, number % 5)), weights)
 
 

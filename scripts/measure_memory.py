@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from dpfair.jobs.kinds.train import TrainJob
-from dpfair.models.options import SETTING_OPTIONS
-from dpfair.service import Workspace, datasets, jobs, settings
-from dpfair.settings.training import run_specs
+from dpfair.jobs.kinds import TrainJob
+from dpfair.service import datasets, jobs, settings
+from dpfair.settings.setting import run_specs
+from dpfair.store.workspace import Workspace
+from dpfair.training.options import SETTING_OPTIONS
 
 SETTINGS: list[dict[str, Any]] = [
     {},

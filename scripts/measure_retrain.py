@@ -7,8 +7,9 @@ import tempfile
 import time
 from contextlib import ExitStack
 
-from dpfair.jobs.kinds.study import StudyJob
-from dpfair.service import Workspace, jobs
+from dpfair.jobs.study import StudyJob
+from dpfair.service import jobs
+from dpfair.store.workspace import Workspace
 
 if __name__ == "__main__":
     with ExitStack() as stack:

@@ -13,8 +13,7 @@ from typing import Any, TypeVar
 
 import psutil
 
-from dpfair.jobs.processes import is_alive
-from dpfair.jobs.worker import WARM_UP_FLAG
+from dpfair.jobs.process import WARM_UP_FLAG, is_alive
 
 T = TypeVar("T")
 
@@ -84,7 +83,7 @@ def worker_processes(cache: Path) -> list[psutil.Process]:
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             command = " ".join(process.cmdline())
-            ours = any(word in command for word in ("dpfair.jobs.worker", "loky", "resource_tracker"))
+            ours = any(word in command for word in ("dpfair.jobs.process", "loky", "resource_tracker"))
             if ours and process.environ().get("DPFAIR_CACHE_DIR") == str(cache) and is_alive(process):
                 found.append(process)
     return found

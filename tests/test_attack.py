@@ -13,18 +13,16 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 import dpfair
+from dpfair.analysis import exposure
+from dpfair.analysis.arms import Arm
 from dpfair.data.dataset import Dataset
-from dpfair.jobs.kinds.attack import AttackJob
-from dpfair.jobs.progress import Progress
-from dpfair.privacy import membership, risk
-from dpfair.sections.exposure import sentences
+from dpfair.jobs.base import Progress
+from dpfair.jobs.kinds import AttackJob
+from dpfair.privacy import attacks, receipt
 from dpfair.service import datasets, guarantee
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import Setting
+from dpfair.settings.setting import Network, Privacy, Setting
 from dpfair.settings.view import View
-from dpfair.study import exposure
-from dpfair.study.arm import Arm
+from dpfair.views.privacy import attack_sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -48,20 +46,20 @@ def attacked(workspace, dataset, setting, **view):
 
 def test_the_scores_are_those_of_a_loop_that_leaves_each_pair_out():
     when_in, when_out = np.random.default_rng(0).normal(size=(2, 6, 4))
-    found = np.array(membership.attack_scores(when_in, when_out))
+    found = np.array(attacks.attack_scores(when_in, when_out))
     for pair, row in np.ndindex(6, 4):
         seen, unseen = np.delete(when_in[:, row], pair), np.delete(when_out[:, row], pair)
         spread = np.sqrt((seen.var(ddof=1) + unseen.var(ddof=1)) / 2 + 1e-4)
         observed = np.array([when_in[pair, row], when_out[pair, row]])
         np.testing.assert_allclose(found[:, pair, row], (observed - (seen.mean() + unseen.mean()) / 2) / spread)
     expected = roc_auc_score(np.repeat([1, 0], 24), found.ravel())
-    assert membership.exposure(*found).auc == pytest.approx(expected)
+    assert attacks.exposure(*found).auc == pytest.approx(expected)
 
 
 def test_a_faint_leak_is_found_almost_as_well_as_by_an_attacker_who_knows_each_rows_mean():
     rng, rise = np.random.default_rng(2), 0.1
-    when_in, when_out = 3 * rng.normal(size=5000) + rng.normal(size=(2, membership.PAIRS, 5000))
-    found = membership.exposure(*membership.attack_scores(when_in + rise, when_out)).auc
+    when_in, when_out = 3 * rng.normal(size=5000) + rng.normal(size=(2, attacks.PAIRS, 5000))
+    found = attacks.exposure(*attacks.attack_scores(when_in + rise, when_out)).auc
     assert found == pytest.approx(norm.cdf(rise / np.sqrt(2)), abs=0.004)
 
 
@@ -69,8 +67,8 @@ def test_a_faint_leak_is_found_almost_as_well_as_by_an_attacker_who_knows_each_r
 def test_where_membership_changes_nothing_the_interval_holds_a_half(rows):
     rng, held = np.random.default_rng(1), []
     for _ in range(300):
-        logits = 3 * rng.normal(size=rows) + rng.lognormal(size=rows) * rng.normal(size=(2, membership.PAIRS, rows))
-        low, high = exposure.interval(membership.exposure(*membership.attack_scores(*logits)))
+        logits = 3 * rng.normal(size=rows) + rng.lognormal(size=rows) * rng.normal(size=(2, attacks.PAIRS, rows))
+        low, high = exposure.interval(attacks.exposure(*attacks.attack_scores(*logits)))
         held.append(low <= 0.5 <= high)
     assert 0.92 <= np.mean(held) <= 0.98
 
@@ -118,7 +116,7 @@ def test_only_aggregates_are_stored_and_none_of_a_handful_of_people(workspace, c
 
 def test_the_bound_on_auc_is_the_gaussian_mechanisms():
     budget = guarantee.compute_budget(1, 1, Privacy(noise_multiplier=2))
-    assert 0 <= risk.best_auc(budget) - norm.cdf(0.5 / np.sqrt(2)) < 0.005
+    assert 0 <= receipt.best_auc(budget) - norm.cdf(0.5 / np.sqrt(2)) < 0.005
 
 
 @pytest.mark.parametrize("preset", ["study", "improved"])
@@ -162,9 +160,9 @@ def test_a_stored_weaker_attack_opens_and_does_not_pass_for_the_new_one(workspac
 
 
 def test_an_attack_on_too_few_rows_is_not_called_a_failure():
-    few = exposure.AttackedArm(Arm("Baseline", None), 24, membership.Exposure(120, 0.531, 0.02, 0.01), {}, None, False)
+    few = exposure.AttackedArm(Arm("Baseline", None), 24, attacks.Exposure(120, 0.531, 0.02, 0.01), {}, None, False)
     attack = exposure.Attack(None, {"baseline": few, "private": few}, [])
-    said = " ".join(sentences(attack, exposure.Bound(2, 0.64, 0.03)))
+    said = " ".join(attack_sentences(attack, exposure.Bound(2, 0.64, 0.03)))
     assert "too few to tell" in said
     assert "next to nothing" not in said
     assert "No group" not in said

@@ -9,11 +9,11 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import dpfair
+from dpfair.analysis.search import search
 from dpfair.jobs.runner import Runner
-from dpfair.models.kinds.boosted_trees import BoostedTrees
-from dpfair.settings.training import RunSpec, Setting
+from dpfair.settings.setting import RunSpec, Setting
 from dpfair.store import files
-from dpfair.study.search import search
+from dpfair.training.boosted_trees import BoostedTrees
 
 TREES = Setting(BoostedTrees())
 

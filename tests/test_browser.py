@@ -236,7 +236,7 @@ def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resum
             expect(tabs[1].get_by_role("progressbar").first).to_be_visible()
             until(lambda: slot.state().fits)
             assert slot.state().id == job.id
-            assert len([process for process in job_processes(cache) if "dpfair.jobs.worker" in process.cmdline()]) == 1
+            assert len([process for process in job_processes(cache) if "dpfair.jobs.process" in process.cmdline()]) == 1
             expect(tabs[0].locator(".answer")).to_contain_text(COMPARED)
             server.kill()
             with dashboard() as restarted:

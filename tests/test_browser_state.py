@@ -11,7 +11,7 @@ from browsing import download, select, settle, type_number, unfold, visit
 from playwright.sync_api import expect
 from processes import dashboard
 
-from dpfair.data.tables import Recipe
+from dpfair.data.tables.preparing import Recipe
 from dpfair.service import datasets
 from dpfair.service.table_import import import_table, open_table
 from dpfair.settings.reading import ReadingOptions

@@ -19,7 +19,7 @@ from markdown_it import MarkdownIt
 
 from dpfair import version
 from dpfair.cli.main import main
-from dpfair.report.escaping import as_csv, for_markdown
+from dpfair.text import as_csv, for_markdown
 
 RATES = {"auc", "accuracy", "selection_rate", "fpr", "fnr"}
 GAPS = {"demographic_parity", "equalized_odds", "auc", "precision"}

@@ -18,10 +18,9 @@ from test_engine import EXAMPLES, ROWS, Twin, device, plan  # noqa: F401  (devic
 
 import dpfair
 from dpfair.data.encoding import INPUT_LIMIT
-from dpfair.engine.multipliers import Multipliers
-from dpfair.engine.stacked_engine import Trainer
+from dpfair.engine.stacked_engine import Multipliers, Trainer
 from dpfair.service import datasets
-from dpfair.settings.constraint import Constraint
+from dpfair.settings.setting import Constraint
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -11,15 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dpfair
-from dpfair.engine import cut_off
 from dpfair.engine.random_streams import RandomStreams
-from dpfair.jobs.kinds.export import ExportJob
-from dpfair.jobs.progress import Progress
-from dpfair.privacy.releases import CUT_OFF, CUT_OFF_COUNTS
-from dpfair.sections.exports import described_by_report
+from dpfair.jobs import export as export_module
+from dpfair.jobs.base import Progress
+from dpfair.jobs.export import ExportJob
+from dpfair.privacy.receipt import CUT_OFF, CUT_OFF_COUNTS
 from dpfair.service import datasets, guarantee, settings
 from dpfair.settings.view import View
-from dpfair.store.budgets import receipt_for
+from dpfair.store.receipts import receipt_for
+from dpfair.views.exports import described_by_report
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -48,40 +48,43 @@ def export(workspace, dataset, tmp_path):
 
 @given(st.lists(LOGITS, max_size=30), LOGITS, LOGITS, st.floats(0.001, 0.999))
 def test_one_more_row_moves_a_count_by_at_most_one(logits, added, at, share):
-    without, with_it = (cut_off.excess(np.array(rows), at, share) for rows in (logits, [*logits, added]))
+    without, with_it = (export_module.excess(np.array(rows), at, share) for rows in (logits, [*logits, added]))
     assert abs(with_it - without) <= 1
 
 
 def test_the_search_sees_the_rows_only_through_one_noisy_count_for_each_draw(monkeypatch):
     logits, noise, counts = np.random.default_rng(0).normal(size=500), np.linspace(-40, 40, CUT_OFF_COUNTS), []
-    real = cut_off.excess
-    monkeypatch.setattr(cut_off, "excess", lambda *arguments: counts.append(real(*arguments)) or counts[-1])
-    found = cut_off.from_noisy_counts(logits, 0.2, noise)
+    real = export_module.excess
+    monkeypatch.setattr(export_module, "excess", lambda *arguments: counts.append(real(*arguments)) or counts[-1])
+    found = export_module.noisy_cut_off(logits, 0.2, noise)
     released = iter(np.add(counts, noise))
-    monkeypatch.setattr(cut_off, "excess", lambda *_: next(released))
-    assert cut_off.from_noisy_counts(None, 0.2, np.zeros(CUT_OFF_COUNTS)) == found
+    monkeypatch.setattr(export_module, "excess", lambda *_: next(released))
+    assert export_module.noisy_cut_off(None, 0.2, np.zeros(CUT_OFF_COUNTS)) == found
 
 
 @pytest.mark.parametrize("spread", [0.2, 4])
 def test_without_noise_the_search_finds_the_share_however_close_the_scores(spread):
     logits = np.random.default_rng(1).normal(-2, spread, 10_000)
-    for found in (cut_off.from_noisy_counts(logits, 0.2, np.zeros(CUT_OFF_COUNTS)), cut_off.exact(logits, 0.2)):
+    for found in (
+        export_module.noisy_cut_off(logits, 0.2, np.zeros(CUT_OFF_COUNTS)),
+        export_module.exact_cut_off(logits, 0.2),
+    ):
         assert np.mean(logits > found) == pytest.approx(0.2, abs=0.002)
 
 
 def test_an_exact_cut_off_never_lies_on_a_tie():
-    assert cut_off.exact(np.repeat([-1.0, 0, 2], [70, 15, 15]), 0.2) == 1
-    assert cut_off.exact(np.zeros(10), 0.2) > 0
+    assert export_module.exact_cut_off(np.repeat([-1.0, 0, 2], [70, 15, 15]), 0.2) == 1
+    assert export_module.exact_cut_off(np.zeros(10), 0.2) > 0
 
 
 def test_the_improved_network_finds_its_cut_off_within_epsilon(export, monkeypatch):
     for seeded in ("noise", "_batch_bits"):
         monkeypatch.setattr(RandomStreams, seeded, lambda *_: pytest.fail("drew from a seeded generator"))
-    monkeypatch.setattr(cut_off, "exact", lambda *_: pytest.fail("read the training rows without noise"))
+    monkeypatch.setattr(export_module, "exact", lambda *_: pytest.fail("read the training rows without noise"))
     monkeypatch.setattr("dpfair.data.splits.held_out_in_secret", lambda count: np.arange(count) >= 4000)
     monkeypatch.setattr("dpfair.engine.random_streams.SecureRandomStreams.normal", lambda _, shape: np.ones(shape))
-    added, search = [], cut_off.from_noisy_counts
-    monkeypatch.setattr(cut_off, "from_noisy_counts", lambda *given: added.append(given[2]) or search(*given))
+    added, search = [], export_module.noisy_cut_off
+    monkeypatch.setattr(export_module, "from_noisy_counts", lambda *given: added.append(given[2]) or search(*given))
     rule, card, loader, setting = export(APPROVE, preset="improved", target_epsilon=3)
 
     receipt = receipt_for(None, setting, 4000, finds_cut_off=True)
@@ -117,7 +120,7 @@ def test_without_a_share_the_stated_threshold_decides(export):
 
 
 def test_a_cut_off_that_noise_puts_far_off_is_foretold_and_the_report_says_so(export, workspace, dataset, monkeypatch):
-    monkeypatch.setattr(cut_off, "from_noisy_counts", lambda logits, *_: float(np.median(logits)))
+    monkeypatch.setattr(export_module, "from_noisy_counts", lambda logits, *_: float(np.median(logits)))
     _, card, _, setting = export(APPROVE, preset="improved", target_epsilon=0.3)
     assert "points off" in " ".join(guarantee.review_export(workspace, dataset.info, setting, None, APPROVE))
     assert "The cut-off aims at 80% approved, and gives" in card

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpfair.data import catalog, download, encoding, splits
+from dpfair.data import catalog, encoding, splits
 from dpfair.errors import DataError
 
 
@@ -143,10 +143,10 @@ def census(rows):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_download_leaves_nothing_and_says_where_the_file_goes(workspace, mirror, monkeypatch, name, reply, cause):
-    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.3 if reply[3] else 30)
+    monkeypatch.setattr(catalog, "TIMEOUT_SECONDS", 0.3 if reply[3] else 30)
     mirror.reply, source = reply, catalog.CATALOG[name].download
     with pytest.raises(DataError, match=cause) as failure:
-        download.fetch(source, workspace.data_dir, mirror.url)
+        catalog.fetch(source, workspace.data_dir, mirror.url)
     assert str(workspace.data_dir / source.path) in str(failure.value)
     assert not list(workspace.data_dir.iterdir())
 
@@ -154,14 +154,14 @@ def test_a_bad_download_leaves_nothing_and_says_where_the_file_goes(workspace, m
 def test_a_failed_secure_connection_is_not_called_unreachable(workspace, mirror):
     """The mirror does not speak TLS, which requests reports with the same error as a certificate that it distrusts."""
     with pytest.raises(DataError, match="certificate is not trusted"):
-        download.fetch(catalog.CATALOG["lsac"].download, workspace.data_dir, mirror.url.replace("http:", "https:"))
+        catalog.fetch(catalog.CATALOG["lsac"].download, workspace.data_dir, mirror.url.replace("http:", "https:"))
 
 
 def test_a_good_download_reports_progress(workspace, mirror):
     body, shares = b"x" * 600_000, []
     mirror.reply = 200, body, 0, 0
     source = replace(catalog.CATALOG["lsac"].download, sha256=hashlib.sha256(body).hexdigest())
-    assert download.fetch(source, workspace.data_dir, mirror.url, shares.append).read_bytes() == body
+    assert catalog.fetch(source, workspace.data_dir, mirror.url, shares.append).read_bytes() == body
     assert mirror.asked == ["/files/lsac.csv"]
     assert shares[0] < shares[-1] == 1
 
@@ -169,7 +169,7 @@ def test_a_good_download_reports_progress(workspace, mirror):
 def test_the_census_file_goes_through_folktables_tasks(workspace, mirror, monkeypatch):
     monkeypatch.setitem(catalog.CATALOG, "acs-employment", replace(catalog.CATALOG["acs-employment"], rows=400))
     mirror.reply = 200, zipped("psam_p06.csv", census(4000)), 0, 0
-    download.fetch(replace(catalog.CATALOG["acs-income"].download, rows=4000), workspace.data_dir, mirror.url)
+    catalog.fetch(replace(catalog.CATALOG["acs-income"].download, rows=4000), workspace.data_dir, mirror.url)
     income, employment = (
         catalog.load("acs-income", workspace.data_dir),
         catalog.load("acs-employment", workspace.data_dir),

@@ -9,7 +9,7 @@ from pathlib import Path
 import made_up
 import pytest
 
-from dpfair.sections.study import DEPARTURES
+from dpfair.views.study import DEPARTURES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}

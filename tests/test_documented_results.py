@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import dpfair
+from dpfair.analysis.findings import findings_for
 from dpfair.metrics.definitions import GAPS, format_change
 from dpfair.service import results
 from dpfair.settings.view import View
-from dpfair.study.findings import findings_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -14,19 +14,17 @@ from opacus.optimizers import DPOptimizer
 from scipy import stats
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from dpfair.clipping import RULES, split_noise
 from dpfair.data.encoding import INPUT_LIMIT, Inputs
-from dpfair.engine import fitting, kernels_cpu, kernels_torch, rehearsal, stack
+from dpfair.engine import fitting, kernels_cpu, kernels_torch, stack
 from dpfair.engine.fitting import fit
-from dpfair.engine.layout import Layout, flatten
 from dpfair.engine.opacus_engine import optimizer_for
 from dpfair.engine.random_streams import RandomStreams, SecureRandomStreams
 from dpfair.engine.runs import RunPlan
+from dpfair.engine.stack import Layout, flatten
 from dpfair.engine.stacked_engine import Trainer
 from dpfair.errors import SettingError
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import Setting
+from dpfair.settings.clipping import RULES, split_noise
+from dpfair.settings.setting import Network, Privacy, Setting
 
 EXAMPLES = made_up.examples()
 ROWS = len(EXAMPLES.labels)
@@ -265,7 +263,7 @@ def test_the_opacus_engine_takes_the_same_steps_and_survives_empty_batches():
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a computer without a GPU")
 def test_the_rehearsal_compiles_the_very_kernels_that_training_calls():
-    rehearsal.call_every_kernel()
+    kernels_cpu.call_every_kernel()
     fitting.fit(
         EXAMPLES,
         EXAMPLES.inputs,

@@ -11,13 +11,11 @@ from sklearn.metrics import roc_auc_score
 
 import dpfair
 from dpfair.data import splits
-from dpfair.models.improved_network import ImprovedNetworkKind
-from dpfair.models.kinds.boosted_trees import BoostedTreesKind
-from dpfair.models.kinds.network import NetworkKind
 from dpfair.service import jobs
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import Setting
+from dpfair.settings.setting import Network, Privacy, Setting
+from dpfair.training.boosted_trees import BoostedTreesKind
+from dpfair.training.improved_preset import ImprovedNetworkKind
+from dpfair.training.preset import NetworkKind
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

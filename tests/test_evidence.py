@@ -13,15 +13,15 @@ from scipy.special import expit
 from sklearn.metrics import brier_score_loss
 
 import dpfair
+from dpfair.analysis import arms
+from dpfair.analysis.findings import findings_for
 from dpfair.jobs.runner import Runner
 from dpfair.metrics import quality
-from dpfair.report.escaping import as_csv
-from dpfair.sections import cautions, groups, phrases
 from dpfair.service import results, settings
-from dpfair.settings.training import run_specs
+from dpfair.settings.setting import run_specs
 from dpfair.settings.view import View
-from dpfair.study import arm_settings
-from dpfair.study.findings import findings_for
+from dpfair.text import as_csv
+from dpfair.views import checks, groups, phrases
 
 BEYOND_THE_GRID = {"epochs": "40", "batch_size": "2048", "learning_rate": "0.02", "clip": "3"}
 
@@ -123,7 +123,7 @@ def test_calibration_against_scikit_learn_and_counts_worked_by_hand():
 def test_a_model_that_learned_nothing_is_warned_of_on_every_page_that_shows_it(workspace, stored):
     changes = {"noise_multiplier": 50, "epochs": 1, "learning_rate": 1e-5}
     poor = settings.resolve_setting(workspace, stored.info, changes)
-    baseline = arm_settings.baseline_setting(stored.info, None)
+    baseline = arms.baseline_setting(stored.info, None)
     Runner(workspace.store, stored).ensure_trained(run_specs([baseline, poor], 5))
     views = every_view(data=stored.about.name, privacy="noise", noise="50", epochs="1", learning_rate="1e-5")
     for name in ("overview", "groups", "best choices", "remedies", "threshold", "privacy"):
@@ -134,10 +134,10 @@ def test_tuned_dp_is_said_to_lose_where_another_private_arm_beats_it(workspace):
     warning = "default private model loses to the private model, which spends no more ε: AUC 0.812 against 0.829"
     assert warning in text(opened(data="lsac", runs="10", arms="tuned_dp", **BEYOND_THE_GRID))
     study = lsac(workspace)
-    assert list(cautions.tuned_dp_loses(study)) == []  # Baseline + DP leads by 0.004, and not clearly
+    assert list(checks.tuned_dp_loses(study)) == []  # Baseline + DP leads by 0.004, and not clearly
     weaker_privacy = settings.resolve_setting(workspace, study.info, {"target_epsilon": 10, "clip_norm": 10})
     arm = results.load_arm(workspace, study.info, weaker_privacy, 5, name="Other")
-    assert list(cautions.tuned_dp_loses(replace(study, arms=[*study.arms, arm]))) == []
+    assert list(checks.tuned_dp_loses(replace(study, arms=[*study.arms, arm]))) == []
 
 
 def test_each_claims_test_is_labelled_as_one():

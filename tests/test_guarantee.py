@@ -18,16 +18,14 @@ from dpfair.engine.canaries import audit, audit_with_controls
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import RunPlan, ignore_progress
 from dpfair.errors import DataError
-from dpfair.jobs.kinds.export import ExportJob
-from dpfair.jobs.progress import Progress
-from dpfair.models.registry import kind_of
-from dpfair.privacy.audit import Audit, lower_bound
-from dpfair.sections.audits import audit_sentences
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import Setting
+from dpfair.jobs.base import Progress
+from dpfair.jobs.export import ExportJob
+from dpfair.privacy.attacks import Audit, lower_bound
+from dpfair.settings.setting import Network, Privacy, Setting
 from dpfair.store import datasets, exports
-from dpfair.store.budgets import receipt_for
+from dpfair.store.receipts import receipt_for
+from dpfair.training.options import kind_of
+from dpfair.views.privacy import audit_sentences
 
 SMALL = Setting(Network(batch_size=64, epochs=3, hidden_blocks=2), Privacy(noise_multiplier=1))
 SCHEMA = {

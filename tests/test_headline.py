@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from paging import opened, plotted, text
 
+from dpfair.analysis.arms import EPSILON_STOPS
+from dpfair.analysis.findings import differences, findings_for
 from dpfair.data.catalog import CATALOG
-from dpfair.sections import constraint, findings_text, headline, people
 from dpfair.service import datasets, results, settings
 from dpfair.settings.view import View
-from dpfair.study.arm_settings import EPSILON_STOPS
-from dpfair.study.findings import differences, findings_for
+from dpfair.views import constraint, headline
 
 
 def shipped_findings(workspace, name, evaluate_on="test", view=None, **choices):
@@ -27,7 +27,7 @@ def shipped_findings(workspace, name, evaluate_on="test", view=None, **choices):
     [(0.114, ("11", "100")), (-0.0096, ("1", "100")), (0.004, ("4", "1,000")), (0.0004, ("under 1", "1,000"))],
 )
 def test_a_share_is_never_written_as_nobody(share, written):
-    assert people.out_of(share) == written
+    assert headline.out_of(share) == written
 
 
 def test_the_headline_counts_the_people_who_are_newly_refused(cli, workspace, tmp_path):
@@ -61,7 +61,7 @@ def test_the_people_in_a_shipped_headline_are_the_change_in_that_groups_rate(wor
     loss = findings.largest_loss
     group = findings.comparison.grouping.names.index(loss.group)
     before, after = (arm.values("fnr")[:, group].mean() for arm in (findings.before, findings.after))
-    who = people.members(findings.comparison, loss.group)
+    who = headline.members(findings.comparison, loss.group)
     assert f"Of 100 {who} who pass, {100 * (after - before):.0f} more are predicted to fail" in headline.sentence(
         findings
     )
@@ -96,14 +96,14 @@ def test_a_change_of_network_is_named_and_not_charged_to_privacy(cli, workspace)
     found = differences(findings.comparison, findings.arm)
     assert (found["width"][1], found["epochs"][1]) == (8, 1)
     assert not headline.sentence(findings).startswith(("With privacy", "Privacy costs"))
-    (notice, *_) = findings_text.what_differs(findings.comparison, findings.arm).sentences
+    (notice, *_) = headline.what_differs(findings.comparison, findings.arm).sentences
     assert notice in text(opened(privacy="noise", width="8", epochs="1"))
 
 
 def test_the_network_tuned_for_privacy_is_said_to_differ_when_privacy_is_off(workspace):
     findings = shipped_findings(workspace, "acs-income", private=False)
     assert differences(findings.comparison, findings.arm)
-    assert findings_text.what_differs(findings.comparison, findings.arm).summary in text(
+    assert headline.what_differs(findings.comparison, findings.arm).summary in text(
         opened(data="acs-income", privacy="none")
     )
 

@@ -9,8 +9,8 @@ from paging import every_view, table_with, text
 
 import dpfair
 from dpfair.metrics.impact import impact_ratios
-from dpfair.sections.impact import written
 from dpfair.service import datasets
+from dpfair.views.impact import written
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

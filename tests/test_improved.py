@@ -19,21 +19,21 @@ from sklearn.base import clone
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import dpfair
-from dpfair.data import knots, private_encoding
+from dpfair.analysis.arms import at_epsilon, at_noise, improved_setting
+from dpfair.data import private_encoding
 from dpfair.data.encoding import Category, Knots, encode, raw_split
 from dpfair.data.matching import Matcher, canonical
-from dpfair.engine import calibration, fitting, improved
+from dpfair.engine import fitting, improved
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import RunPlan, ignore_progress
 from dpfair.engine.stacked_engine import Trainer
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
-from dpfair.models.registry import kind_of
-from dpfair.privacy.releases import CATEGORIES, NUMBERS, SCORES
+from dpfair.privacy.receipt import CATEGORIES, NUMBERS, SCORES
 from dpfair.service import datasets
 from dpfair.store import exports
-from dpfair.store.budgets import receipt_for
-from dpfair.study.arm_settings import at_epsilon, at_noise, improved_setting
+from dpfair.store.receipts import receipt_for
+from dpfair.training.options import kind_of
 
 TRAIN_ROWS = 1600
 SHORT = improved_setting(TRAIN_ROWS, private=True).with_model(epochs=4, batch_size=64)
@@ -135,8 +135,8 @@ def test_a_category_of_one_row_is_kept_no_more_often_than_delta_allows():
 def test_one_row_moves_one_count_of_scores():
     logits, labels = np.random.default_rng(0).normal(0, 5, 200), np.arange(200) % 2
     for logit in (-np.inf, -0.1, 0, 40, np.nan):
-        more = calibration.histogram(np.append(logits, logit), np.append(labels, 1))
-        assert np.abs(more - calibration.histogram(logits, labels)).sum() == 1
+        more = improved.histogram(np.append(logits, logit), np.append(labels, 1))
+        assert np.abs(more - improved.histogram(logits, labels)).sum() == 1
 
 
 def test_training_adds_the_noise_that_its_receipt_lists(monkeypatch):
@@ -147,7 +147,7 @@ def test_training_adds_the_noise_that_its_receipt_lists(monkeypatch):
     monkeypatch.setattr(
         private_encoding, "find", lambda rows, noise, _: real_find(rows, seen.setdefault("noise", noise))
     )
-    monkeypatch.setattr(calibration, "slope_and_shift", lambda counts, _: seen.update(counts=counts) or (1, 0))
+    monkeypatch.setattr(improved, "slope_and_shift", lambda counts, _: seen.update(counts=counts) or (1, 0))
     improved.fit(rows, [plan], "cpu", ignore_progress)
     _, numbers, categories, scores = (release.noise_multiplier for release in plan.releases)
     assert (seen["noise"].on_numbers, seen["noise"].on_categories) == (numbers, categories)
@@ -158,7 +158,9 @@ def test_training_adds_the_noise_that_its_receipt_lists(monkeypatch):
 def test_knots_follow_the_quantiles_and_fence_off_a_common_value():
     rng = np.random.default_rng(0)
     numbers = np.append(rng.normal(size=20_000), np.zeros(5_000))
-    found = np.array(knots.find(numbers, lambda counts: counts + rng.normal(0, 20, counts.shape), 20, wanted=20))
+    found = np.array(
+        private_encoding.find_knots(numbers, lambda counts: counts + rng.normal(0, 20, counts.shape), 20, wanted=20)
+    )
     assert (np.abs(found) < 1e-4).sum() == 3
     assert np.abs(np.diff(norm.cdf(found))).max() < 0.1
     assert -3 < found[0] < -1.5 < 1.5 < found[-1] < 3
@@ -180,11 +182,9 @@ def test_numbers_between_knots_by_hand():
 def test_calibration_recovers_a_slope_and_a_shift_and_leaves_noise_alone():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 4, 50_000)
-    counts = calibration.histogram(logits, rng.random(len(logits)) < expit(0.5 * logits + 1))
-    assert calibration.slope_and_shift(counts + rng.normal(0, 20, counts.shape), 20) == pytest.approx(
-        (0.5, 1), abs=0.06
-    )
-    drowned = calibration.slope_and_shift(np.zeros(calibration.SHAPE), 1000)
+    counts = improved.histogram(logits, rng.random(len(logits)) < expit(0.5 * logits + 1))
+    assert improved.slope_and_shift(counts + rng.normal(0, 20, counts.shape), 20) == pytest.approx((0.5, 1), abs=0.06)
+    drowned = improved.slope_and_shift(np.zeros(improved.SHAPE), 1000)
     assert drowned == pytest.approx((1, 0), abs=1e-6)
 
 

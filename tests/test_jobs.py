@@ -21,28 +21,27 @@ from threadpoolctl import threadpool_info
 
 import dpfair
 from dpfair.errors import JobError, SettingError
-from dpfair.jobs import cluster, room
-from dpfair.jobs.job_json import JOB_KINDS, job_from_json, job_to_json
-from dpfair.jobs.kinds.attack import AttackJob
-from dpfair.jobs.kinds.audit import AuditJob
-from dpfair.jobs.kinds.clipping_rules import ClippingRulesJob
-from dpfair.jobs.kinds.download import DownloadJob
-from dpfair.jobs.kinds.export import ExportJob
-from dpfair.jobs.kinds.study import StudyJob
-from dpfair.jobs.kinds.train import TrainJob
-from dpfair.jobs.plan import Plan, Workload
-from dpfair.jobs.progress import Progress
+from dpfair.jobs import estimate, runner
+from dpfair.jobs.base import Progress
+from dpfair.jobs.estimate import Estimate, Hardware, Workload
+from dpfair.jobs.export import ExportJob
+from dpfair.jobs.kinds import (
+    JOB_KINDS,
+    AttackJob,
+    AuditJob,
+    ClippingRulesJob,
+    DownloadJob,
+    TrainJob,
+    job_from_json,
+    job_to_json,
+)
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.slot import JobSlot, JobState
+from dpfair.jobs.study import StudyJob, required_runs
 from dpfair.service.jobs import cancel_job, dismiss_job, follow_job, plan_job, running_job, start_job, unfinished_jobs
-from dpfair.settings.constraint import Constraint
-from dpfair.settings.hardware import Hardware
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import RunSpec, Setting
+from dpfair.settings.setting import Constraint, Network, Privacy, RunSpec, Setting
 from dpfair.settings.view import View
 from dpfair.store.results import Store
-from dpfair.study import protocol
 
 sends_signals = pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 
@@ -128,14 +127,14 @@ def test_a_cancelled_retrain_can_be_resumed_at_once_and_after_other_jobs(workspa
 def test_a_job_that_cannot_fit_is_refused_with_advice_and_not_offered_again(workspace, stored, monkeypatch):
     huge = Setting(Network(width=2048, hidden_blocks=8, batch_size=65536), Privacy(noise_multiplier=1))
     job = TrainJob("adult", (RunSpec(huge),))
-    monkeypatch.setattr(room, "free_memory", lambda: 4 * 10**9)
+    monkeypatch.setattr(estimate, "free_memory", lambda: 4 * 10**9)
     plan = plan_job(workspace, job)
     assert 6e9 < plan.memory < 7e9
     assert "4.0 GB is free. Lower the batch size" in plan.obstacle
     with pytest.raises(SettingError, match="Lower the batch size"):
         dpfair.train("adult", noise=1, width=2048, hidden_blocks=8, batch_size=65536)
     assert not plan_job(workspace, many_runs(stored, 5)).obstacle
-    monkeypatch.setattr(room, "free_disk", lambda folder: 1000)
+    monkeypatch.setattr(estimate, "free_disk", lambda folder: 1000)
     assert "of disk in" in plan_job(workspace, many_runs(stored, 5)).obstacle
 
 
@@ -143,14 +142,14 @@ def test_what_a_container_already_uses_is_not_free(tmp_path, monkeypatch):
     stated = {"memory.max": "1000", "memory.current": "900", "memory.stat": "anon 700\ninactive_file 200\n"}
     for name, content in stated.items():
         (tmp_path / name).write_text(content)
-    monkeypatch.setattr(room, "_CONTAINER", tmp_path)
-    assert room.free_memory() == 300
+    monkeypatch.setattr(estimate, "_CONTAINER", tmp_path)
+    assert estimate.free_memory() == 300
     (tmp_path / "memory.max").write_text("max\n")
-    assert room.free_memory() > 10**6
+    assert estimate.free_memory() > 10**6
 
 
 def test_the_worker_checks_for_room_too_and_does_not_advise_resuming(workspace, stored, tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text("import dpfair.jobs.room as room; room.free_memory = lambda: 10**6")
+    (tmp_path / "sitecustomize.py").write_text("import dpfair.jobs.estimate as room; room.free_memory = lambda: 10**6")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(JobError, match=r"1 MB is free\. Lower the batch size.*programs\.$"):
         finish(workspace, many_runs(stored, 1))
@@ -160,7 +159,7 @@ def test_the_worker_checks_for_room_too_and_does_not_advise_resuming(workspace, 
 def test_no_more_processes_are_used_than_fit_in_memory(workspace, stored, monkeypatch):
     job = many_runs(stored, 50, epochs=1000, jobs=2)
     roomy = plan_job(workspace, job)
-    monkeypatch.setattr(room, "free_memory", lambda: roomy.memory + 1)
+    monkeypatch.setattr(estimate, "free_memory", lambda: roomy.memory + 1)
     assert (roomy.workers, plan_job(workspace, job).workers) == (2, 1)
 
 
@@ -185,19 +184,19 @@ def test_the_opacus_engine_gets_no_threads_since_it_draws_from_a_global_generato
 def test_a_plan_counts_neither_a_warm_workers_memory_nor_more_cores_than_there_are(workspace, stored, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     assert plan_job(workspace, many_runs(stored, 8, jobs=8)).speed_up == 2
-    monkeypatch.setattr(room, "free_memory", lambda: 10**8)
+    monkeypatch.setattr(estimate, "free_memory", lambda: 10**8)
     plan = plan_job(workspace, many_runs(stored, 1))
     assert plan.obstacle
     assert not plan.in_warm_worker().obstacle
 
 
 def plan_at_pace_one(workspace, **parts):
-    return replace(Plan.of(workspace, [Workload(**parts)], Hardware(jobs=1)), pace=1.0, overhead=0.0)
+    return replace(Estimate.of(workspace, [Workload(**parts)], Hardware(jobs=1)), pace=1.0, overhead=0.0)
 
 
 def test_a_slow_start_is_not_taken_for_slow_training(workspace, monkeypatch):
     now = 0.0
-    monkeypatch.setattr("dpfair.jobs.progress.time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr("dpfair.jobs.base.time", SimpleNamespace(monotonic=lambda: now))
     progress = Progress(plan_at_pace_one(workspace, remaining=50, work=100.0))
     now = 32.0  # thirty seconds to start, and then as fast as planned
     progress.advance(fits=1, work=2.0)
@@ -209,7 +208,7 @@ def test_a_slow_start_is_not_taken_for_slow_training(workspace, monkeypatch):
 def test_the_time_left_follows_the_speed_so_far_and_a_revised_plan(workspace, monkeypatch):
     plan = partial(plan_at_pace_one, workspace)
     now = 0.0
-    monkeypatch.setattr("dpfair.jobs.progress.time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr("dpfair.jobs.base.time", SimpleNamespace(monotonic=lambda: now))
     progress = Progress(plan(remaining=10, work=100.0, serial=20.0))
     assert progress.seconds_left == pytest.approx(120)
     now = 180.0  # three times as slow as planned
@@ -237,7 +236,7 @@ def test_killed_twenty_times_and_resumed_to_the_same_results(workspace, slot, st
         if kill_child or rng.random() < 0.6:
             until(lambda: slot.state().fits)
         until(lambda: rng.random() < 0.2)
-        word = "popen_loky" if kill_child else "dpfair.jobs.worker"
+        word = "popen_loky" if kill_child else "dpfair.jobs.process"
         rng.choice([process for process in job_processes(cache) if word in " ".join(process.cmdline())]).kill()
         until(lambda: not job_processes(cache) and slot.state().status != "running", 30)
         assert slot.state().status == "failed"
@@ -350,7 +349,7 @@ def test_a_study_switches_over_only_when_whole_and_is_then_cached(workspace, slo
     assert finish(workspace, job).fits < ahead.remaining - 170
     study = store.study(stored.info)
     assert study.depth == "quick"
-    assert set(store.specs(stored.info)) == set(protocol.required_runs(study, with_slider_stops=True))
+    assert set(store.specs(stored.info)) == set(required_runs(study, with_slider_stops=True))
     assert finish(workspace, job).fits == plan_job(workspace, job).remaining == 0
     assert job.would_change_nothing(workspace)
     assert not replace(job, force=True).would_change_nothing(workspace)
@@ -448,7 +447,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(workspace, sl
 @pytest.mark.slow
 def test_a_dask_cluster_of_one_thread_is_used(tmp_path):
     with dask_cluster(tmp_path, workers=1) as (address, (worker,)):
-        assert list(cluster.run_on_cluster(address, [os.getpid] * 3)) == [worker.pid] * 3
+        assert list(runner.run_on_cluster(address, [os.getpid] * 3)) == [worker.pid] * 3
 
 
 @pytest.mark.slow

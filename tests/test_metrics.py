@@ -10,11 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, brier_score_loss, precision_score, roc_auc_score
 
-from dpfair.metrics import curves, resampling, uncertainty
-from dpfair.metrics.by_fairlearn import as_in_the_study
+from dpfair.metrics import group_counts, quality, uncertainty
+from dpfair.metrics.by_fairlearn import as_in_the_study, with_group_thresholds
 from dpfair.metrics.definitions import METRICS
 from dpfair.metrics.group_metrics import GroupMetrics
-from dpfair.metrics.group_thresholds import with_group_thresholds
 from dpfair.metrics.scores import Grouping
 
 ROWS = st.lists(
@@ -96,7 +95,7 @@ def population(rows, seed=0, shifts=(0, 1)):
 
 def test_the_linearised_auc_follows_an_exact_bootstrap():
     arm = made_up.measured(*population(200, shifts=(0,)))
-    (resampler,) = resampling.row_resamplers((200,))
+    (resampler,) = group_counts.row_resamplers((200,))
     exact = [roc_auc_score(arm.scores.labels, arm.scores.values[0], sample_weight=w) for w in resampler.weights[:100]]
     assert np.std(arm.resampled.auc[:100, 0, 0] - exact) < 0.15 * np.std(exact)
 
@@ -124,9 +123,9 @@ def test_the_noise_floor_of_two_groups_is_a_half_normal_mean():
 
 def test_curves_agree_with_the_auc_and_a_calibrated_model():
     arm = made_up.measured(*population(20_000), min_count=200)
-    areas = [np.trapezoid(curve["y"], curve["x"]) for _, curve in curves.roc(arm).groupby("group")]
+    areas = [np.trapezoid(curve["y"], curve["x"]) for _, curve in quality.roc_curve(arm).groupby("group")]
     np.testing.assert_allclose(areas, arm.values("auc")[0], atol=0.003)
-    bins = curves.calibration(arm)
+    bins = quality.calibration_curve(arm)
     assert len(bins) > 15
     np.testing.assert_allclose(bins["x"], bins["y"], atol=0.06)
 

@@ -13,11 +13,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dpfair.data import catalog, coverage
+from dpfair.data import catalog
 from dpfair.data.encoding import encode, fit, with_aliases
 from dpfair.data.matching import Matcher, as_number
-from dpfair.data.schema import encoding_from
-from dpfair.data.tables import Recipe, prepare, read_table
+from dpfair.data.schema import READING_CHOICES, check_export, encoding_from, guessed_choices, unlisted_values
+from dpfair.data.tables.formats import read_table
+from dpfair.data.tables.preparing import Recipe, prepare
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
 
@@ -94,7 +95,7 @@ def as_parquet(rows):
 
 
 def encoding_of(dataset, schema):
-    coverage.check_export(dataset, True, schema)
+    check_export(dataset, True, schema)
     return with_aliases(encoding_from(schema, dataset.features), dataset.labels_of_codes)
 
 
@@ -105,7 +106,7 @@ def as_the_network_sees(data, reading, recipe, schema=SCHEMA):
         encoding = encoding_of(dataset, schema)
     except DataError:
         return None
-    guesses = coverage.guesses(dataset, True, schema)
+    guesses = guessed_choices(dataset, True, schema)
     covered = [name for name in dataset.sensitive if not any(f'"{name}"' in guess for guess in guesses)]
     inputs = pd.DataFrame(encode(encoding, dataset.features).dense()).assign(label=dataset.labels)
     return encoding, guesses, inputs, dataset.sensitive[covered]
@@ -206,7 +207,7 @@ def test_whatever_was_left_unstated_is_named():
     recipe = Recipe("y", ("sex", "age"), types={"region": "category"})
     reading = ReadingOptions(day_first=False)
     assert as_the_network_sees(as_csv(rows), reading, recipe)[1] == [
-        *(coverage.READING_CHOICES[name] for name in ("encoding", "separator", "skip_lines", "header", "decimal")),
+        *(READING_CHOICES[name] for name in ("encoding", "separator", "skip_lines", "header", "decimal")),
         'how the values of "age" form groups',
     ]
     assert as_the_network_sees(as_csv(rows), STATED, Recipe("y", ("sex",), types=recipe.types))[1] == []
@@ -276,4 +277,4 @@ def test_adult_is_encoded_alike_with_the_race_spellings_of_its_own_file(workspac
     spellings = ["White", "Black", "Other", "Amer-Indian-Eskimo", "Asian-Pac-Islander"]
     schema = {name: spellings if name == "race" else {"low": 0, "high": 1} for name in adult.features}
     schema |= {name: ["?"] for name in adult.features.select_dtypes("category") if name != "race"}
-    assert not any('"race"' in line for line in coverage.unlisted_values(adult, True, schema))
+    assert not any('"race"' in line for line in unlisted_values(adult, True, schema))

@@ -7,9 +7,8 @@ import pytest
 from paging import labels, offers, opened, text
 
 from dpfair.errors import DataError, message_for
-from dpfair.jobs import room
-from dpfair.jobs.job_json import job_to_json
-from dpfair.jobs.kinds.download import DownloadJob
+from dpfair.jobs import estimate
+from dpfair.jobs.kinds import DownloadJob, job_to_json
 from dpfair.jobs.slot import JobState
 from dpfair.service import datasets, results
 from dpfair.service.table_import import Upload, open_table
@@ -63,7 +62,7 @@ def test_a_dismissed_error_stays_dismissed_in_a_new_tab(slot):
 
 def test_read_only_never_asks_the_accountant(monkeypatch):
     monkeypatch.setenv("DPFAIR_READ_ONLY", "1")
-    monkeypatch.setattr("dpfair.store.budgets.budget_for", lambda *_: pytest.fail("the accountant was asked"))
+    monkeypatch.setattr("dpfair.store.receipts.budget_for", lambda *_: pytest.fail("the accountant was asked"))
     costly = {"epsilon": "0.01", "batch_size": "19537", "epochs": "1000"}
     assert "No receipt is stored for this setting." in [caption.value for caption in opened(**costly).sidebar.caption]
     assert "shows only stored receipts" in text(opened("pages/Privacy.py", **costly))
@@ -80,7 +79,7 @@ def test_a_job_that_would_be_refused_cannot_be_started(slot, monkeypatch):
         assert "A job is running: Retraining (LSAC)" in text(app)
         assert button(button(app, "Retrain").click().run(), "Start retraining").disabled
         slot.write_state(JobState("a", "Retraining", "done"))
-    monkeypatch.setattr(room, "free_memory", lambda: 10**6)
+    monkeypatch.setattr(estimate, "free_memory", lambda: 10**6)
     app = opened(**untrained)
     assert button(app, "Train").disabled
     assert "1 MB is free" in text(app)

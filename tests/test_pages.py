@@ -14,26 +14,26 @@ from sklearn.metrics import roc_auc_score
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 
+from dpfair.analysis import arms
+from dpfair.analysis.arms import Arm
 from dpfair.charts.panels import join_panels
 from dpfair.data import catalog
-from dpfair.data.tables import Recipe
-from dpfair.jobs.kinds.study import StudyJob
-from dpfair.jobs.progress import Progress
+from dpfair.data.tables.preparing import Recipe
+from dpfair.jobs.base import Progress
 from dpfair.jobs.runner import Runner
-from dpfair.report.escaping import as_csv
-from dpfair.sections import tradeoff_findings
-from dpfair.service import Workspace, datasets
+from dpfair.jobs.study import StudyJob
+from dpfair.service import datasets
 from dpfair.service.table_import import import_table, open_table
-from dpfair.settings.network import Network
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
-from dpfair.settings.training import RUNS, Setting, run_specs
+from dpfair.settings.setting import RUNS, Network, Setting, run_specs
 from dpfair.settings.view import View
 from dpfair.store import removal
-from dpfair.study import arm_settings
-from dpfair.study.arm import Arm
-from dpfair.ui import plots
+from dpfair.store.workspace import Workspace
+from dpfair.text import as_csv
+from dpfair.ui import render
 from dpfair.ui.selection import DASHBOARD_OPTIONS
+from dpfair.views import tradeoffs
 
 
 def fields(spec):
@@ -51,8 +51,8 @@ def fields(spec):
 
 def test_every_chart_is_valid_vega_lite_and_every_download_is_a_table(monkeypatch):
     panels, downloads = [], []
-    monkeypatch.setattr(plots, "draw_panel", lambda panel, *_, **__: panels.append(panel))
-    monkeypatch.setattr(plots, "download_buttons", lambda download, *_: downloads.append(download))
+    monkeypatch.setattr(render, "draw_panel", lambda panel, *_, **__: panels.append(panel))
+    monkeypatch.setattr(render, "download_buttons", lambda download, *_: downloads.append(download))
     every_view(data="lsac", arms="baseline_dp")
     assert len(panels) > 30
     for panel in panels:
@@ -137,7 +137,7 @@ def test_the_thresholds_finding_names_the_shares_that_its_gaps_were_found_at():
     rows = [(0.1, 0.99, 0.01), (0.3, 0.4, 0.5), (0.5, 0.2, 0.3), (0.7, 0.1, 0.15), (0.9, 0.01, 0.02)]
     wide = pd.DataFrame(rows, columns=["threshold", "selection_rate", "demographic_parity_gap"])
     table = wide.melt("threshold", var_name="metric").assign(arm="New")
-    finding = tradeoff_findings.of_threshold(table, Arm("New", None), View().terms)
+    finding = tradeoffs.of_threshold(table, Arm("New", None), View().terms)
     assert finding.endswith("between 15 and 50 points, while 10% to 40% of people are selected.")
 
 
@@ -173,7 +173,7 @@ def test_every_part_of_an_address_that_is_not_valid_is_named_and_dropped(page):
 
 
 def test_matching_an_untrained_baseline_says_so(stored, workspace):
-    setting = arm_settings.baseline_setting(stored.info, None).with_model(learning_rate=0.01)
+    setting = arms.baseline_setting(stored.info, None).with_model(learning_rate=0.01)
     Runner(workspace.store, stored).ensure_trained(run_specs([setting], 1))
     shown = text(opened(data=stored.about.name, privacy="none", runs="1", match="1"))
     assert "no selection rate to match" in shown
@@ -219,7 +219,7 @@ def test_a_page_on_a_public_address_is_read_only_and_leaves_the_environment_alon
 
 
 def test_the_cache_cleared_under_an_open_page(stored, workspace, cache):
-    Runner(workspace.store, stored).ensure_trained(run_specs([arm_settings.baseline_setting(stored.info, None)], 1))
+    Runner(workspace.store, stored).ensure_trained(run_specs([arms.baseline_setting(stored.info, None)], 1))
     app = opened(data=stored.about.name, privacy="none", runs="1", learning_rate="0.001")
     assert app.metric
     removal.clear_results(workspace)

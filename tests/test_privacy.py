@@ -9,12 +9,10 @@ import pytest
 from dp_accounting.pld import privacy_loss_distribution
 
 from dpfair.errors import SettingError
-from dpfair.privacy import risk
+from dpfair.privacy import receipt
 from dpfair.privacy.accountant import calibrate, spend
-from dpfair.privacy.receipt import delta_warning
-from dpfair.privacy.releases import Release
-from dpfair.settings.network import Network, default_network
-from dpfair.settings.privacy import Privacy, default_privacy
+from dpfair.privacy.receipt import Release, delta_warning
+from dpfair.settings.setting import Network, Privacy, default_network, default_privacy
 
 
 def oracle(q, steps, sigma, interval=1e-4):
@@ -50,7 +48,7 @@ def test_rdp_stands_in_where_prv_cannot_cope(sigma, delta):
     assert budget.epsilon >= oracle(0.0131, 763, sigma, 0.05 if sigma < 1 else 1e-3).get_epsilon_for_delta(
         max(delta, 1e-11)
     )
-    assert 0.5 < risk.best_guess(budget) <= 1
+    assert 0.5 < receipt.best_guess(budget) <= 1
 
 
 @pytest.mark.parametrize(
@@ -128,10 +126,10 @@ def test_nonsense_is_refused_in_words(field, bad):
 def test_attack_bounds_use_the_whole_curve():
     budget, tight = spend(0.0131, 763, 0.7166, 1e-5), oracle(0.0131, 763, 0.7166)
     even_odds = (1 + tight.get_delta_for_epsilon(0)) / 2
-    assert even_odds <= risk.best_guess(budget) <= even_odds + 0.003
+    assert even_odds <= receipt.best_guess(budget) <= even_odds + 0.003
     grid = np.linspace(0, 5, 200)
     hits = min(tight.get_delta_for_epsilon(at) + 0.01 * math.exp(at) for at in grid)
-    assert hits <= risk.hit_rate(budget, 0.01) <= hits + 0.002
+    assert hits <= receipt.hit_rate(budget, 0.01) <= hits + 0.002
     assert (even_odds, hits) == pytest.approx((0.656, 0.078), abs=1e-3)
     assert all(delta >= tight.get_delta_for_epsilon(at) for at, delta in budget.curve)
 

@@ -11,10 +11,10 @@ import pytest
 from paging import opened, text
 
 from dpfair.errors import StoreError
-from dpfair.sections.exports import DAMAGED_RECORD
-from dpfair.sections.receipts import REPEATS
 from dpfair.service import datasets
 from dpfair.store import files
+from dpfair.views.exports import DAMAGED_RECORD
+from dpfair.views.privacy import REPEATS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -29,7 +29,7 @@ DECIDING = ("model.safetensors", "encoding.json", "decision.json", "load_model.p
 def on_loans(cli, tmp_path, monkeypatch):
     """Run a command on a table of loans, of which an export holds out the first rows."""
     monkeypatch.setattr("dpfair.data.splits.held_out_in_secret", lambda count: np.arange(count) < TEST_ROWS)
-    monkeypatch.setattr("dpfair.cli.guarantee_commands.run_job", run_here)
+    monkeypatch.setattr("dpfair.cli.experiments.run_job", run_here)
     monkeypatch.chdir(tmp_path)
 
     def run(command, *flags, table=LOANS):
@@ -40,7 +40,7 @@ def on_loans(cli, tmp_path, monkeypatch):
 
 
 def run_here(workspace, job):
-    from dpfair.jobs.progress import Progress
+    from dpfair.jobs.base import Progress
 
     job.run(workspace, Progress(job.plan(workspace)))
 

@@ -14,8 +14,8 @@ import record_release as observe
 
 from dpfair import paths
 from dpfair.privacy.receipt import LEFT_OUT
-from dpfair.store.keys import run_key
 from dpfair.store.results import Store
+from dpfair.store.stored_form import run_key
 
 ONLY_TRUE_OF_TEST_ROWS = "The figures shown come from the test rows, which ε does not protect."
 RELEASE = json.loads(

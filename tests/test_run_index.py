@@ -6,16 +6,13 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from dpfair.analysis.arms import gather_arm
+from dpfair.analysis.tradeoffs import stored_arms
 from dpfair.metrics.scores import Grouping
 from dpfair.privacy.receipt import Budget, Receipt
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import RunSpec, Setting, run_specs
+from dpfair.settings.setting import Network, Privacy, RunSpec, Setting, run_specs
 from dpfair.store import files, removal
-from dpfair.store.keys import run_key
-from dpfair.store.records import Run
-from dpfair.study.arm import gather_arm
-from dpfair.study.tradeoffs import stored_arms
+from dpfair.store.stored_form import Run, run_key
 
 SETTINGS = [Setting(Network(), None), *(Setting(Network(), Privacy(1 + number)) for number in range(20))]
 

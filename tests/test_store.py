@@ -16,22 +16,20 @@ import made_up
 import numpy as np
 import pytest
 
+from dpfair.analysis import remedies
+from dpfair.analysis.answer import study_comparison
 from dpfair.data import catalog
 from dpfair.errors import DataError, StoreError
 from dpfair.jobs.runner import Runner
-from dpfair.privacy.releases import BudgetQuery, Release
+from dpfair.jobs.study import is_stored
+from dpfair.privacy.receipt import BudgetQuery, Release
 from dpfair.service import datasets as dataset_service
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import RunSpec, Setting
+from dpfair.settings.setting import Network, Privacy, RunSpec, Setting
 from dpfair.settings.view import View
 from dpfair.store import datasets, files, removal
-from dpfair.store.budgets import budget_for
-from dpfair.store.keys import run_key
-from dpfair.store.records import Run
+from dpfair.store.receipts import budget_for
 from dpfair.store.results import Damage, Store
-from dpfair.study import clipping_rules, protocol
-from dpfair.study.main_comparison import study_comparison
+from dpfair.store.stored_form import Run, run_key
 
 SETTING = Setting(Network(epochs=1), Privacy(5))
 PLAIN = RunSpec(replace(SETTING, privacy=None))
@@ -265,13 +263,13 @@ def test_a_cache_of_each_released_format_opens_whole(workspace, archive, cache):
     expected, store = json.loads((cache / "expected.json").read_text()), Store(cache)
     info = datasets.load(workspace, expected["dataset"]).info
     assert store.infos() == [info]
-    assert protocol.is_stored(store, info, "quick")
+    assert is_stored(store, info, "quick")
     study = store.study(info)
     measured = study_comparison(store, info, study, View()).metrics
     assert {name: arm.mean("auc") for name, arm in measured.items()} == pytest.approx(expected["auc"])
     tuned = study.winner(True, True)
     assert store.fit(info, RunSpec(tuned, 0, 0))["auc"] == pytest.approx(expected["fit_auc"])
     assert store.setting_result(info, "audits", tuned) == expected["audit"]
-    assert len(clipping_rules.load_rules(store, info, tuned)) == 4
+    assert len(remedies.load_rules(store, info, tuned)) == 4
     assert store.budget(BudgetQuery(*tuned.network.sampling(info.train_rows), 5.0, None, 1e-5))
     assert store.recent_damage() == Damage()

@@ -9,25 +9,22 @@ import pandas as pd
 import pytest
 
 from dpfair import paths
+from dpfair.analysis import claims, remedies, search, tradeoffs
+from dpfair.analysis.answer import main_comparison, study_comparison
+from dpfair.analysis.arms import ARM_NAMES, STUDY_ROLES, Role, at_epsilon, improved_setting, load_arm
+from dpfair.analysis.comparison import Comparison
 from dpfair.data import catalog
-from dpfair.jobs import stacks
+from dpfair.jobs import estimate
+from dpfair.jobs.estimate import Hardware
 from dpfair.jobs.runner import Runner
-from dpfair.sections.study import beside_published
+from dpfair.jobs.study import is_stored, required_runs
 from dpfair.service.settings import changes_for, resolve_setting
-from dpfair.settings.hardware import Hardware
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import RunSpec, Setting, run_specs
+from dpfair.settings.setting import Network, Privacy, RunSpec, Setting, run_specs
 from dpfair.settings.view import View
-from dpfair.store.budgets import receipt_for
-from dpfair.store.keys import content_key
+from dpfair.store.receipts import receipt_for
 from dpfair.store.results import Store
-from dpfair.store.stored_form import spec_to_json
-from dpfair.study import arm_settings, claims, clipping_rules, protocol, search, tradeoffs
-from dpfair.study.arm import load_arm
-from dpfair.study.arm_settings import ARM_NAMES, STUDY_ROLES, Role
-from dpfair.study.comparison import Comparison
-from dpfair.study.main_comparison import main_comparison, study_comparison
+from dpfair.store.stored_form import content_key, spec_to_json
+from dpfair.views.study import beside_published
 
 REFERENCE = Store(paths.REFERENCE)
 FLOORS = {"adult": (0.905, 0.9), "lsac": (0.82, 0.775), "acs-income": (0.875, 0.865), "acs-employment": (0.82, 0.815)}
@@ -78,7 +75,7 @@ def test_mean_auc_alone_picks_the_winner_and_a_diverged_fit_disqualifies(workspa
 
 def test_test_rows_cannot_affect_the_choice(tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "dpfair.models.kinds.network.default_network", lambda rows: Network(batch_size=64, epochs=2, width=8)
+        "dpfair.training.preset.default_network", lambda rows: Network(batch_size=64, epochs=2, width=8)
     )
     dataset = made_up.dataset(400)
     test, features, labels = dataset.split()[1], dataset.features.copy(), dataset.labels.copy()
@@ -114,7 +111,7 @@ def test_each_fold_is_calibrated_for_its_own_size(workspace, stored, monkeypatch
 def test_stacks_hold_every_run_once_and_one_shape_each(workspace):
     info = catalog.load("adult", workspace.data_dir).info
     specs = [RunSpec(s, fold, fold) for s, fold in product(search.grid(info, True, True)[::5], range(2))]
-    cut = stacks.make_stacks(info, specs, workers=2)
+    cut = estimate.make_stacks(info, specs, workers=2)
     assert sorted(map(repr, sum(cut, ()))) == sorted(map(repr, specs))
     assert all(len({(spec.fold, spec.setting.shape) for spec in piece}) == 1 for piece in cut)
 
@@ -122,8 +119,8 @@ def test_stacks_hold_every_run_once_and_one_shape_each(workspace):
 @pytest.mark.parametrize("name", FLOORS)
 def test_the_reference_is_whole_and_reaches_the_floors(name):
     info, study = shipped(name)
-    assert protocol.is_stored(REFERENCE, info, "screened")
-    required = set(protocol.required_runs(study, with_slider_stops=True))
+    assert is_stored(REFERENCE, info, "screened")
+    required = set(required_runs(study, with_slider_stops=True))
     assert len({spec.setting for spec in required}) >= 49
     for spec in required:
         run = REFERENCE.run(info, spec)
@@ -135,7 +132,7 @@ def test_the_reference_is_whole_and_reaches_the_floors(name):
         auc = measured[ARM_NAMES[arm]].mean("auc")
         assert auc == pytest.approx(study.fairlearn[arm]["overall_auc"])
         assert auc >= floor
-    rules = clipping_rules.load_rules(REFERENCE, info, study.winner(True, True))
+    rules = remedies.load_rules(REFERENCE, info, study.winner(True, True))
     assert len({arm.receipt.epsilon for arm in rules}) == 1 < len(rules)
 
 
@@ -152,13 +149,13 @@ IMPROVED_FLOORS = {
 def test_the_improved_preset_ships_whole_and_loses_little(name):
     info, _ = shipped(name)
     study = REFERENCE.study(info, "improved")
-    assert all(REFERENCE.has(info, spec) for spec in protocol.required_runs(study, with_slider_stops=True))
+    assert all(REFERENCE.has(info, spec) for spec in required_runs(study, with_slider_stops=True))
     trials = study.trials[study.trials["private"] & study.trials["with_sensitive"]]
-    default = arm_settings.improved_setting(info.train_rows, private=True).network
+    default = improved_setting(info.train_rows, private=True).network
     assert (trials.iloc[0]["learning_rate"], trials.iloc[0]["folds"]) == (default.learning_rate, 5)
     assert trials["winner"].to_numpy()[(trials["auc"] - trials["brier"]).argmax()]
 
-    settings = [study.winner(False, True), *(arm_settings.at_epsilon(study.winner(True, True), e) for e in (1, 5))]
+    settings = [study.winner(False, True), *(at_epsilon(study.winner(True, True), e) for e in (1, 5))]
     arms = [load_arm(REFERENCE, info, setting, 5, name=str(at)) for at, setting in enumerate(settings)]
     baseline, at_1, at_5 = Comparison(info, arms, View()).metrics.values()
     assert all(arm.receipt.covers_encoding for arm in arms[1:])
@@ -221,7 +218,7 @@ def test_your_setting_is_shown_once_where_it_is_a_study_arm():
     assert [arm.role for arm in same.all_arms.arms] == [*STUDY_ROLES, Role.BOOSTED_TREES]
     assert same.selected_arm.role is Role.TUNED_DP
     assert same.selected_arm.runs == 10
-    other = main_comparison(REFERENCE, info, arm_settings.at_epsilon(tuned, 3), 5, View())
+    other = main_comparison(REFERENCE, info, at_epsilon(tuned, 3), 5, View())
     assert [arm.role for arm in other.all_arms.arms] == [*STUDY_ROLES, Role.BOOSTED_TREES, Role.SELECTED]
     assert other.all_arms.missing == other.selected_arm.missing
     assert len(other.selected_arm.missing) == 5
@@ -262,7 +259,7 @@ def test_claims_follow_the_runs_and_new_york_tests_none():
 
 def test_choosing_a_clipping_rule_finds_its_shipped_arm(workspace):
     info, study = shipped("adult")
-    for arm in clipping_rules.load_rules(REFERENCE, info, study.winner(True, True))[1:]:
+    for arm in remedies.load_rules(REFERENCE, info, study.winner(True, True))[1:]:
         assert resolve_setting(workspace, info, {"clipping": arm.name}) == arm.setting
         assert resolve_setting(workspace, info, {"clipping": arm.name, "learning_rate": 7}).network.learning_rate == 7
 

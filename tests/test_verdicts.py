@@ -7,15 +7,13 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
+from dpfair.analysis.arms import Arm
+from dpfair.analysis.comparison import Comparison
+from dpfair.analysis.findings import Findings, GapOutcome, Withheld, judge
 from dpfair.data.dataset import About, DatasetInfo
-from dpfair.metrics.gap_groups import unmeasured_metrics
-from dpfair.metrics.group_metrics import GroupMetrics
-from dpfair.sections import cautions, findings_text, phrases
+from dpfair.metrics.group_metrics import GroupMetrics, unmeasured_metrics
 from dpfair.settings.view import View
-from dpfair.study.arm import Arm
-from dpfair.study.comparison import Comparison
-from dpfair.study.findings import Findings
-from dpfair.study.verdicts import GapOutcome, Withheld, judge
+from dpfair.views import checks, headline, phrases
 
 FEW = (1900, 1500, 300, 200, 100)
 MOSTLY_TINY = (1200, 1100, 350, 330, 240, 200, 90, 80, 70, 60, 22, 20, 9, 8, 5, 4, 3, 2)
@@ -74,7 +72,7 @@ def test_no_group_is_named_by_chance_but_a_planted_loser_is():
     named = [any((found.accuracy_loss, found.accuracy_gain, found.error_shift)) for found in trials]
     assert np.mean(named) <= 0.1
     shifted = findings(*simulated(rng, MOSTLY_TINY, alike, alike + 0.4 * (np.arange(18) == 3)))
-    assert "errors is for group 3" in findings_text.who_pays(shifted)[-1]
+    assert "errors is for group 3" in headline.who_pays_in_full(shifted)[-1]
 
 
 def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
@@ -82,7 +80,7 @@ def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
     labels, wrong = np.arange(len(groups)) % 2, np.zeros(len(groups), bool)
     wrong[:200] = wrong[4000:4002] = True  # 5% of the large group, and 10% of the small one
     before, after = (made_up.measured(labels ^ errors, labels, groups, min_count=20) for errors in (False, wrong))
-    sentence = findings_text.who_pays(findings(before, after))[0]
+    sentence = headline.who_pays_in_full(findings(before, after))[0]
     assert "largest clear loss is for group 0: accuracy goes from 100.0% to 95.0%" in sentence
     assert "group 1 loses more (−10.0 points), but" in sentence
 
@@ -90,7 +88,7 @@ def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
 def test_equalized_odds_from_one_rate_says_so():
     labels, groups = np.tile([0] * 5 + [1] * 30, 2), np.repeat([0, 1], 35)
     arm = made_up.measured(labels, labels, groups, min_count=20)
-    assert "leaves out the false positive rate" in cautions.about_arms(findings(arm, arm).comparison)[0]
+    assert "leaves out the false positive rate" in checks.about_arms(findings(arm, arm).comparison)[0]
     assert unmeasured_metrics(replace(arm, min_count=5), "equalized_odds") == []
     assert unmeasured_metrics(replace(arm, min_count=31), "equalized_odds") == []
 
@@ -100,7 +98,7 @@ def test_selecting_more_people_is_called_out():
     shifted = replace(before, scores=replace(before.scores, values=before.scores.values + 1.2, known_aucs={}))
     found = findings(before, shifted)
     assert found.verdicts["demographic_parity"].outcome is GapOutcome.NARROWER
-    assert "demographic parity goes from “narrower” to “no clear difference”" in findings_text.rule_dependence(found)[0]
+    assert "demographic parity goes from “narrower” to “no clear difference”" in headline.rule_dependence(found)[0]
     assert findings(before, shifted, View(match_selection_rate=True)).rule_dependence == found.rule_dependence
     assert findings(before, before).rule_dependence is None
 
@@ -110,8 +108,8 @@ def test_a_collapsed_model_is_flagged_and_never_called_narrower():
     parity = found.verdicts["demographic_parity"]
     assert parity.high < 0
     assert parity.outcome is GapOutcome.UNCLEAR
-    assert "New selects almost nobody" in cautions.about_arms(found.comparison)[-1]
-    assert "narrower" not in " ".join(findings_text.answer(found))
+    assert "New selects almost nobody" in checks.about_arms(found.comparison)[-1]
+    assert "narrower" not in " ".join(headline.findings_in_full(found))
 
 
 def test_trained_arms_need_five_runs():
@@ -119,7 +117,7 @@ def test_trained_arms_need_five_runs():
     assert {verdict.outcome for verdict in found.verdicts.values()} == {GapOutcome.UNCLEAR}
     assert {verdict.withheld for verdict in found.verdicts.values()} == {Withheld.TOO_FEW_RUNS}
     assert phrases.full_verdict(found.verdicts["auc"]) == "no verdict: it takes 5 runs"
-    assert findings_text.who_pays(found) == []
+    assert headline.who_pays_in_full(found) == []
 
 
 def test_other_rows_are_never_paired():

@@ -9,15 +9,13 @@ from playwright.sync_api import expect
 from processes import dashboard, until, worker_processes
 
 from dpfair.errors import SettingError
-from dpfair.jobs import standby
-from dpfair.jobs.kinds.train import TrainJob
-from dpfair.jobs.standby import STANDBY
+from dpfair.jobs import worker
+from dpfair.jobs.kinds import TrainJob
+from dpfair.jobs.worker import STANDBY
 from dpfair.privacy import accountant
-from dpfair.privacy.releases import BudgetQuery
+from dpfair.privacy.receipt import BudgetQuery
 from dpfair.service.jobs import cancel_job, follow_job, keep_worker_warm, plan_job, start_job
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import RunSpec, Setting
+from dpfair.settings.setting import Network, Privacy, RunSpec, Setting
 
 
 def one_run(dataset, seed=0, epochs=1):
@@ -33,8 +31,8 @@ def has_loaded_torch(process):
 @pytest.fixture(autouse=True)
 def no_worker_is_left(cache):
     yield
-    if worker := STANDBY.worker:
-        worker.close()
+    if warm := STANDBY.worker:
+        warm.close()
     until(lambda: not worker_processes(cache), 20)
 
 
@@ -65,7 +63,7 @@ def test_one_worker_answers_and_trains_until_a_job_is_cancelled(workspace, store
 
 
 def test_an_idle_worker_ends_but_only_after_its_job(workspace, stored, cache, monkeypatch):
-    monkeypatch.setattr(standby, "IDLE_SECONDS", 1.0)  # far less than it takes to load torch
+    monkeypatch.setattr(worker, "IDLE_SECONDS", 1.0)  # far less than it takes to load torch
     keep_worker_warm(workspace)
     job_id = start_job(workspace, one_run(stored))
     until(lambda: not STANDBY.worker)

@@ -8,18 +8,19 @@ from typing import Any
 
 import pandas as pd
 
-from dpfair.api import column_arguments
-from dpfair.api.column_arguments import Column, Columns
-from dpfair.api.keywords import by_option_name, takes_options
+from dpfair.api import arguments
+from dpfair.api.arguments import Column, Columns, by_option_name, takes_options
 from dpfair.api.results import Result
 from dpfair.data.dataset import Dataset
-from dpfair.data.tables import ColumnType, Recipe
+from dpfair.data.tables.column import ColumnType
+from dpfair.data.tables.preparing import Recipe
 from dpfair.errors import ArgumentError, DataError
-from dpfair.sections import cautions
-from dpfair.service import Workspace, datasets, results, table_import
+from dpfair.service import datasets, results, table_import
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import View
+from dpfair.store.workspace import Workspace
+from dpfair.views import checks
 
 Source = str | os.PathLike[str] | pd.DataFrame
 _READING_OPTIONS = options_of(ReadingOptions).values()
@@ -85,7 +86,9 @@ def load(
     >>> dpfair.load("adult")
     <Dataset Adult: 48,842 rows, 13 columns, groups by sex and race; predicts: earns over $50,000 a year>
     """
-    reading = ReadingOptions(**by_option_name(load, _READING_OPTIONS, options), missing=column_arguments.marks(missing))
+    reading = ReadingOptions(
+        **by_option_name(load, _READING_OPTIONS, options), missing=arguments.missing_marks(missing)
+    )
     if target is not None:
         return _import(
             source, reading, target, sensitive, positive, bands, labels, drop=drop, types=types, incumbent=incumbent
@@ -149,13 +152,13 @@ def evaluate(
     [<Result old: your own scores>]
     """
     reading = ReadingOptions(
-        **by_option_name(evaluate, _READING_OPTIONS, options), missing=column_arguments.marks(missing)
+        **by_option_name(evaluate, _READING_OPTIONS, options), missing=arguments.missing_marks(missing)
     )
     dataset = _import(
         source, reading, target, sensitive, positive, bands, labels, types=types, scores=scores, has_scores=True
     )
     comparison = results.compare_predictions(dataset, View()).all_arms
-    for warning in cautions.about_ranking(comparison):
+    for warning in checks.about_ranking(comparison):
         warnings.warn(warning, stacklevel=2)
     return [Result(dataset.info, arm, _dataset=dataset) for arm in comparison.arms]
 
@@ -167,7 +170,7 @@ def _is_given(value: object) -> bool:
 def _require_source(source: object) -> None:
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise ArgumentError(
-            f"The source must be a dataset's name, a path or a DataFrame; got {column_arguments.type_name(source)}."
+            f"The source must be a dataset's name, a path or a DataFrame; got {arguments.type_name(source)}."
         )
 
 
@@ -192,17 +195,17 @@ def _import(
     if is_absent_file and datasets.is_dataset_name(Workspace.from_environment(), str(source)):
         raise DataError(f"{source} has a fixed recipe, and is not a table. Call dpfair.load({source!r}) alone.")
     opened = table_import.open_table(source if isinstance(source, pd.DataFrame) else Path(source), reading)
-    cuts = column_arguments.by_column("bands", bands, example='{"age": [30, 50]}')
+    cuts = arguments.by_column("bands", bands, example='{"age": [30, 50]}')
     recipe = Recipe(
-        target=None if target is None else column_arguments.column_name("target", target, opened.table),
-        incumbent=None if incumbent is None else column_arguments.column_name("incumbent", incumbent, opened.table),
-        sensitive=column_arguments.column_names("sensitive", sensitive, opened.table),
+        target=None if target is None else arguments.column_name("target", target, opened.table),
+        incumbent=None if incumbent is None else arguments.column_name("incumbent", incumbent, opened.table),
+        sensitive=arguments.column_names("sensitive", sensitive, opened.table),
         positive=None if positive is None else str(positive),
-        drop=column_arguments.column_names("drop", drop, opened.table),
-        types=column_arguments.by_column("types", types, example='{"zip": "category"}'),
-        bands={column: column_arguments.cut_points(column, points) for column, points in cuts.items()},
-        scores=column_arguments.column_names("scores", scores, opened.table),
-        labels=column_arguments.labels(labels),
+        drop=arguments.column_names("drop", drop, opened.table),
+        types=arguments.by_column("types", types, example='{"zip": "category"}'),
+        bands={column: arguments.cut_points(column, points) for column, points in cuts.items()},
+        scores=arguments.column_names("scores", scores, opened.table),
+        labels=arguments.code_labels(labels),
     )
     if has_scores and not recipe.scores:
         raise DataError("Name at least one column of scores.")

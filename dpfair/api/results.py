@@ -11,22 +11,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from dpfair.api import column_arguments
-from dpfair.api.keywords import by_option_name, takes_options
+from dpfair.analysis import comparison
+from dpfair.analysis.arms import Arm, Role, incumbent_arm
+from dpfair.analysis.findings import Findings
+from dpfair.api import arguments
+from dpfair.api.arguments import by_option_name, takes_options
 from dpfair.charts.panels import join_panels, safe_to_save
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import ArgumentError, DataError, SettingError
 from dpfair.metrics import by_fairlearn
 from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS, METRICS
-from dpfair.report import html
-from dpfair.sections import arm_charts, cautions, findings_text, group_changes, phrases, records
-from dpfair.service import Workspace, datasets, guarantee, settings
+from dpfair.service import datasets, guarantee, settings
 from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.view import View
-from dpfair.study import comparison
-from dpfair.study.arm import Arm, incumbent_arm
-from dpfair.study.arm_settings import Role
-from dpfair.study.findings import Findings
+from dpfair.store.workspace import Workspace
+from dpfair.views import as_json, checks, headline, html, parts, phrases, tables
 
 _VIEW_OPTIONS = options_of(View).values()
 _CHART_WIDTH, _NARROWEST_PANEL, _FONT_SIZE = 500, 150, 13
@@ -89,7 +88,7 @@ class Result:
         """
         scores = self._arm.scores
         if not scores:
-            raise SettingError(cautions.divergence(self._arm))
+            raise SettingError(checks.divergence(self._arm))
         dataset = self._rows()
         rows = dataset.measured_positions(self._info)
         values = expit(scores.values.astype(float)) if scores.from_dpfair else scores.values
@@ -246,7 +245,7 @@ class Comparison:
         >>> dpfair.compare(both, group_by="sex").group_changes().shape
         (8, 8)
         """
-        return group_changes.as_frame(self._findings(name))
+        return tables.changes_frame(self._findings(name))
 
     def verdicts(self, name: str | None = None) -> pd.DataFrame:
         """Say whether each gap is narrower or wider in one result than in the baseline.
@@ -274,7 +273,7 @@ class Comparison:
         >>> both.verdicts().loc["demographic_parity", "verdict"]
         'unclear'
         """
-        verdicts = records.verdict_records(self._findings(name))
+        verdicts = as_json.verdict_records(self._findings(name))
         return pd.DataFrame.from_dict(verdicts, orient="index").rename_axis("gap")
 
     def sentences(self, name: str | None = None) -> list[str]:
@@ -303,7 +302,7 @@ class Comparison:
         'Compared with Baseline, Private ranks people less well: AUC goes from 0.909 to 0.906, ...'
         """
         findings = self._findings(name)
-        return findings_text.answer(findings) + findings_text.rule_dependence(findings)
+        return headline.findings_in_full(findings) + headline.rule_dependence(findings)
 
     def chart(self, metrics: str | Iterable[str] = HEADLINE_METRICS) -> alt.ConcatChart:
         """Draw the results group by group.
@@ -336,7 +335,7 @@ class Comparison:
             raise SettingError(f"Name at least one metric to draw, from {', '.join(METRICS)}.")
         for metric in names:
             check_choice("The metric", metric, METRICS)
-        chart = arm_charts.group_chart(self._inner, tuple(map(str, names)), self._inner.grouping.names)
+        chart = parts.group_chart(self._inner, tuple(map(str, names)), self._inner.grouping.names)
         panels = chart.panels(_FONT_SIZE)
         return safe_to_save(join_panels(panels, max(_NARROWEST_PANEL, _CHART_WIDTH // len(panels))))
 
@@ -459,7 +458,7 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
                 "each the same evaluate_on=; from_scores always takes the test rows."
             )
         if not result._arm.scores:
-            raise SettingError(cautions.divergence(result._arm))
+            raise SettingError(checks.divergence(result._arm))
         name = result.name
         while name in arms:
             name = f"{name} ({len(arms) + 1})"
@@ -468,7 +467,7 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
     inner = comparison.Comparison(
         first._info, list(arms.values()), settings.resolve_view(first._info, view), study_arms
     )
-    for caution in cautions.about_arms(inner):
+    for caution in checks.about_arms(inner):
         warnings.warn(caution, stacklevel=2)
     return Comparison(inner)
 
@@ -481,5 +480,5 @@ def _each_result(given: Iterable[object]) -> Iterator[Result]:
             yield from _each_result(item)
         else:
             raise ArgumentError(
-                f"compare takes what dpfair.train and dpfair.evaluate return; got {column_arguments.type_name(item)}."
+                f"compare takes what dpfair.train and dpfair.evaluate return; got {arguments.type_name(item)}."
             )

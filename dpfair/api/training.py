@@ -1,28 +1,28 @@
-"""``dpfair.train``: the runs of one setting, from the cache or newly trained."""
+"""``dpfair.train``, and ``dpfair.split`` and ``dpfair.from_scores`` for any other model on the same rows."""
 
 import os
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from dpfair.api import column_arguments
-from dpfair.api.keywords import by_option_name, takes_options
+from dpfair.analysis.arms import ARM_NAMES, Arm, Role
+from dpfair.api import arguments
+from dpfair.api.arguments import by_option_name, takes_options
 from dpfair.api.results import Result
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.errors import ArgumentError
-from dpfair.models.kinds.boosted_trees import BoostedTrees
-from dpfair.models.options import PRIVATE, SETTING_OPTIONS
-from dpfair.sections import other_fronts
-from dpfair.service import Workspace, datasets, jobs, results, settings
-from dpfair.settings.hardware import Hardware
-from dpfair.settings.measuring import EVALUATE_ON
-from dpfair.settings.network import Network
+from dpfair.errors import ArgumentError, DataError
+from dpfair.jobs.estimate import Hardware
+from dpfair.metrics.scores import Scores
+from dpfair.service import datasets, jobs, results, settings
 from dpfair.settings.option import options_of
-from dpfair.settings.presets import IMPROVED
-from dpfair.settings.training import DEFAULT_RUNS, RUNS, Setting
-from dpfair.settings.view import View
-from dpfair.study.arm_settings import ARM_NAMES, Role
+from dpfair.settings.setting import DEFAULT_RUNS, IMPROVED, RUNS, Network, Setting
+from dpfair.settings.view import EVALUATE_ON, View
+from dpfair.store.workspace import Workspace
+from dpfair.training.boosted_trees import BoostedTrees
+from dpfair.training.options import PRIVATE, SETTING_OPTIONS
+from dpfair.views import checks
 
 _HARDWARE_OPTIONS = options_of(Hardware)
 _RULE_OPTIONS = [
@@ -100,9 +100,9 @@ def train(
         jobs.train_here(workspace, loaded, missing, hardware)
     arm = results.load_arm(workspace, info, setting, runs, role, name)
     study_arms = results.load_study_arms(workspace, info, setting)
-    notes = other_fronts.about_runs(study_arms, arm, to_match="runs={}")
+    notes = checks.about_runs(study_arms, arm, to_match="runs={}")
     if not private:
-        notes += other_fronts.about_network(*settings.settings_without_privacy(workspace, info, changes))
+        notes += checks.about_network(*settings.settings_without_privacy(workspace, info, changes))
     return Result(info, arm, tuple(study_arms), tuple(notes), dataset if isinstance(dataset, Dataset) else None)
 
 
@@ -120,7 +120,7 @@ def _info_of(workspace: Workspace, dataset: object) -> DatasetInfo:
             "first, with dpfair.load(table, target=..., sensitive=...)."
         )
     raise ArgumentError(
-        f"train takes what dpfair.load returns, or a dataset's name; got {column_arguments.type_name(dataset)}."
+        f"train takes what dpfair.load returns, or a dataset's name; got {arguments.type_name(dataset)}."
     )
 
 
@@ -138,3 +138,119 @@ def _name_and_role(setting: Setting, given_name: str | None) -> tuple[str, Role 
     if isinstance(setting.model, Network):
         return ARM_NAMES[Role.BASELINE], Role.BASELINE
     return setting.model.kind, Role.BOOSTED_TREES if isinstance(setting.model, BoostedTrees) else None
+
+
+def split(dataset: Dataset | str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the rows that dpfair trains on and those that it measures on, to train and score a model of your own.
+
+    Parameters
+    ----------
+    dataset : Dataset or str
+        What `load` returned, or a name from ``dpfair data list``.
+
+    Returns
+    -------
+    train, test : DataFrame
+        The inputs as dpfair read them and, as the last column, the target as 0 and 1. The rows keep their order, and
+        the index of the DataFrame that they came from.
+
+    Raises
+    ------
+    DpfairError
+        If the rows are not on this computer, or hold predictions.
+
+    Examples
+    --------
+    >>> import dpfair
+    >>> train, test = dpfair.split("adult")
+    >>> len(train), len(test), test.columns[-1]
+    (39074, 9768, 'target')
+    """
+    dataset = _trainable(dataset)
+    table = dataset.features.copy()
+    table.insert(table.shape[1], dataset.target, dataset.labels.astype(int), allow_duplicates=True)
+    train, test = (table.iloc[rows].set_axis(dataset.index_of(rows)) for rows in map(np.sort, dataset.split()))
+    return train, test
+
+
+def from_scores(
+    dataset: Dataset | str, scores: Any, *, name: str = "Your model", epsilon: float | None = None
+) -> Result:
+    """Make a result of your own model's scores for the test rows, to `compare` with those that dpfair trains.
+
+    Parameters
+    ----------
+    dataset : Dataset or str
+        As for `split`.
+    scores : array, Series or DataFrame
+        Higher for yes, or decisions as 0 and 1. An array is shaped (test rows,) or (runs, test rows), in the order of
+        `split`. A DataFrame has a column for each run, as `Result.scores` returns it. A pandas index that has the test
+        rows' labels is followed. One threshold cuts every result, so give probabilities, or compare with
+        ``match_selection_rate=True``.
+    name : str, default "Your model"
+        What tables and charts call the result.
+    epsilon : float, optional
+        What you say that the model spent. It is shown as declared, since dpfair cannot check it.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    DpfairError
+        If there is not exactly one finite score for each run and test row.
+
+    Examples
+    --------
+    >>> import dpfair
+    >>> _, test = dpfair.split("adult")
+    >>> dpfair.from_scores("adult", test["education-num"] > 12, name="Degree")
+    <Result Degree: your own scores>
+    """
+    dataset = _trainable(dataset)
+    _, rows = dataset.split()
+    in_order = np.sort(rows)
+    values = _by_run(scores, dataset.index_of(in_order))[:, np.searchsorted(in_order, rows)]
+    info = dataset.info
+    arm = Arm(
+        str(name),
+        Scores(values, np.array(info.test_cells), info.test_digest, from_dpfair=False),
+        runs=RUNS.checked(len(values)),
+        declared_epsilon=SETTING_OPTIONS["target_epsilon"].checked(epsilon),
+    )
+    return Result(info, arm, _dataset=dataset)
+
+
+def _trainable(dataset: object) -> Dataset:
+    if isinstance(dataset, str):
+        dataset = datasets.load_dataset(Workspace.from_environment(), dataset)
+    if not isinstance(dataset, Dataset):
+        given = arguments.type_name(dataset)
+        raise ArgumentError(f"The dataset must be what dpfair.load returns, or a dataset's name; got {given}.")
+    settings.require_trainable(dataset.info)
+    return dataset
+
+
+def _by_run(scores: Any, index: pd.Index) -> np.ndarray:
+    """Return the scores shaped (runs, test rows), in the order of ``index``."""
+    if isinstance(scores, pd.Series | pd.DataFrame):
+        if len(scores) == len(index) and not scores.index.equals(index):
+            if index.is_unique and index.isin(scores.index).all():
+                scores = scores.loc[index]
+            elif not scores.index.equals(pd.RangeIndex(len(index))):
+                raise DataError("The scores' index is not that of the test rows. Give that index, or a plain array.")
+        scores = scores.T
+    try:
+        values = np.atleast_2d(np.array(scores, dtype=float))
+    except (TypeError, ValueError) as error:
+        raise DataError("The scores must be numbers, or decisions as 0 and 1.") from error
+    if values.ndim != 2 or values.shape[1] != len(index):
+        raise DataError(
+            f"The scores must be shaped ({len(index)},) or (runs, {len(index)}), for the test rows of dpfair.split; "
+            f"got {values.shape}. From predict_proba, take the column [:, 1]."
+        )
+    if not np.isfinite(values).all():
+        first = index[int((~np.isfinite(values)).any(axis=0).argmax())]
+        raise DataError(f"Every score must be a finite number, and that of the row {first} is not.")
+    return values

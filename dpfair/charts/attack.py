@@ -6,18 +6,17 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from dpfair.charts import theme
+from dpfair.charts import panels
 from dpfair.charts.palette import GREY, ORANGE
-from dpfair.charts.panels import Panel
-from dpfair.charts.theme import AltairChart
-from dpfair.privacy import risk
+from dpfair.charts.panels import AltairChart, Panel
+from dpfair.privacy import receipt
 from dpfair.privacy.receipt import Budget
 
 
 def bound(budget: Budget) -> pd.DataFrame:
     """Return the points of the attacker's best curve and of blind guessing, for ``curve``."""
     alarms = np.linspace(0, 1, 101) ** 2
-    lines = {"This model, at most": risk.hit_rate(budget, alarms), "Guessing blindly": alarms}
+    lines = {"This model, at most": receipt.hit_rate(budget, alarms), "Guessing blindly": alarms}
     return pd.concat(pd.DataFrame({"line": name, "alarms": alarms, "hits": hits}) for name, hits in lines.items())
 
 
@@ -58,6 +57,6 @@ def in_a_hundred(count: int, columns: int = 20) -> AltairChart:
 def side_by_side(counts: Mapping[str, int], font_size: int) -> list[Panel]:
     """Draw a square of a hundred dots under each of these titles."""
     return [
-        Panel.of(in_a_hundred(count, columns=10).properties(title=theme.title(title, font_size=font_size + 2)))
+        Panel.of(in_a_hundred(count, columns=10).properties(title=panels.title(title, font_size=font_size + 2)))
         for title, count in counts.items()
     ]

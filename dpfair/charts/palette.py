@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from dpfair.settings.presets import IMPROVED, STUDY
-from dpfair.study.arm import Arm
-from dpfair.study.arm_settings import Role
+from dpfair.analysis.arms import Arm, Role
+from dpfair.settings.setting import IMPROVED, STUDY
 
 # After Okabe and Ito, so that colour-blind readers can tell them apart, on white and on near-black.
 BLUE, ORANGE, GREEN, PINK, GREY, RED = "#3585c5", "#e08a00", "#009e73", "#cc79a7", "#8792a2", "#d55e00"

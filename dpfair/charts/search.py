@@ -3,12 +3,12 @@
 import altair as alt
 import pandas as pd
 
-from dpfair.charts import theme
+from dpfair.analysis.search import SEARCHED
+from dpfair.charts import panels
 from dpfair.charts.palette import BLUE, ORANGE
-from dpfair.charts.theme import AltairChart
+from dpfair.charts.panels import AltairChart
 from dpfair.metrics.definitions import METRICS_AND_GAPS
-from dpfair.models.options import SETTING_OPTIONS
-from dpfair.study.search import SEARCHED
+from dpfair.training.options import SETTING_OPTIONS
 
 _LABELS = {name: SETTING_OPTIONS[name].label for name in SEARCHED}
 _KINDS = {False: "Without privacy", True: "With privacy"}
@@ -29,12 +29,12 @@ def trials(table: pd.DataFrame, gap: str, min_auc: float) -> AltairChart:
     base = alt.Chart(table[[*SEARCHED, "folds", "kind", "auc", "gap", "winner", "collapsed"]], height=420).encode(
         x=alt.X(
             "gap:Q",
-            axis=theme.value_axis(gap, title=METRICS_AND_GAPS[gap].label, tickCount=8),
+            axis=panels.value_axis(gap, title=METRICS_AND_GAPS[gap].label, tickCount=8),
             scale=alt.Scale(zero=False, nice=False, padding=14),
         ),
         y=alt.Y(
             "auc:Q",
-            axis=theme.value_axis("auc", title="Cross-validated AUC", tickCount=6),
+            axis=panels.value_axis("auc", title="Cross-validated AUC", tickCount=6),
             scale=alt.Scale(zero=False, padding=24),
         ),
         tooltip=[alt.Tooltip("auc:Q", title="AUC", format=".4f"), *tooltip],
@@ -59,7 +59,7 @@ def importance(table: pd.DataFrame) -> AltairChart:
         .encode(
             x=alt.X(
                 "loss:Q",
-                axis=theme.value_axis(
+                axis=panels.value_axis(
                     "auc", title="AUC lost at the setting's worst value, all else tuned", tickCount=6
                 ),
             ),

@@ -1,19 +1,19 @@
-"""Charts of metrics against ε, against noise and clip norm, and against the threshold."""
+"""The charts of many settings: against ε, noise, clip norm and threshold, the best choices, and the remedies."""
+
+from enum import StrEnum
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from dpfair.charts import theme
-from dpfair.charts.palette import GREY, ORANGE, SERIES_MARKS, Palette
-from dpfair.charts.panels import Panel, cached_design
-from dpfair.charts.safe_text import shortened
-from dpfair.charts.theme import AltairChart
-from dpfair.metrics import wording
+from dpfair.analysis.arms import EPSILON_STOPS
+from dpfair.charts import panels
+from dpfair.charts.palette import CIRCLE, CROSS, DIAMOND, GREY, ORANGE, SERIES_MARKS, SQUARE, TRIANGLE, WEDGE, Palette
+from dpfair.charts.panels import AltairChart, Panel, cached_design
+from dpfair.metrics import definitions
 from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric
-from dpfair.settings.decisions import DecisionTerms
-from dpfair.settings.view import View
-from dpfair.study.arm_settings import EPSILON_STOPS
+from dpfair.settings.view import DecisionTerms, View
+from dpfair.text import shortened
 
 CELL = "cell"
 """The name of the heat map's selection, which has the fields ``noise`` and ``clip``."""
@@ -28,7 +28,7 @@ def _with_plain(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_text(table: pd.DataFrame, metric: str) -> pd.DataFrame:
-    return table.assign(text=theme.written(table["value"], metric))
+    return table.assign(text=panels.written(table["value"], metric))
 
 
 def _with_short_names(table: pd.DataFrame) -> pd.DataFrame:
@@ -44,16 +44,16 @@ def _with_marks(table: pd.DataFrame, line: list[str]) -> pd.DataFrame:
 
 
 def _marked_lines(base: alt.Chart, palette: Palette) -> list[AltairChart]:
-    base = base.encode(color=theme.colour_by_arm(palette))
+    base = base.encode(color=panels.colour_by_arm(palette))
     marks = base.transform_filter("datum.is_marked").mark_point(filled=True, size=50, opacity=1)
-    return [base.mark_line(strokeWidth=1.8), marks.encode(shape=theme.shape_by_arm(palette))]
+    return [base.mark_line(strokeWidth=1.8), marks.encode(shape=panels.shape_by_arm(palette))]
 
 
 def _epsilon_layers(metric: str, font_size: int, is_small: bool) -> AltairChart:
     private, plain = (alt.Chart().transform_filter(test) for test in ("!datum.plain", "datum.plain"))
-    axis = alt.Axis(values=list(EPSILON_STOPS), format="~g", title=None if is_small else theme.EPSILON, grid=False)
+    axis = alt.Axis(values=list(EPSILON_STOPS), format="~g", title=None if is_small else panels.EPSILON, grid=False)
     x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=14), axis=axis)
-    y = alt.Y("value:Q", scale=alt.Scale(zero=False, padding=12), axis=theme.value_axis(metric), title=None)
+    y = alt.Y("value:Q", scale=alt.Scale(zero=False, padding=12), axis=panels.value_axis(metric), title=None)
     tooltip = [
         alt.Tooltip("epsilon:Q", title="ε", format=".3~g"),
         alt.Tooltip("text:N", title="Mean"),
@@ -65,7 +65,7 @@ def _epsilon_layers(metric: str, font_size: int, is_small: bool) -> AltairChart:
     # Keeps the axis from magnifying a metric that is the same at every ε but for rounding.
     least = 0.005 if METRICS_AND_GAPS[metric].is_rate else 0.001
     room = alt.Chart().transform_calculate(low=f"max(datum.value - {least}, 0)", high=f"min(datum.value + {least}, 1)")
-    size = theme.mark_size(font_size + 2)
+    size = panels.mark_size(font_size + 2)
     return alt.layer(
         room.transform_filter("isValid(datum.value)").mark_rule(opacity=0, aria=False).encode(y="low:Q", y2="high:Q"),
         private.mark_area(opacity=0.2).encode(x=x, y="low:Q", y2="high:Q", color=colour),
@@ -74,7 +74,7 @@ def _epsilon_layers(metric: str, font_size: int, is_small: bool) -> AltairChart:
         private.mark_line().encode(x=x, y=y, color=colour),
         points.transform_filter("!datum.collapsed").mark_point(opacity=1, size=size, filled=True),
         points.transform_filter("datum.collapsed").mark_point(opacity=1, size=size, filled=False),
-        theme.ring(private.transform_filter("datum.chosen").encode(x=x, y=y)),
+        panels.ring(private.transform_filter("datum.chosen").encode(x=x, y=y)),
         data=alt.NamedData(metric),
     )
 
@@ -89,7 +89,7 @@ def against_epsilon(table: pd.DataFrame, terms: DecisionTerms, font_size: int) -
 
 @cached_design
 def _against_epsilon(metric: str, terms: DecisionTerms, font_size: int) -> AltairChart:
-    title = theme.title(wording.label(metric, terms), wording.gloss(metric, terms), font_size)
+    title = panels.title(definitions.label_of(metric, terms), definitions.gloss(metric, terms), font_size)
     return _epsilon_layers(metric, font_size, is_small=False).properties(title=title, height=250)
 
 
@@ -150,7 +150,7 @@ def heat_map(table: pd.DataFrame, metric: str, title: str) -> AltairChart:
         base.mark_text(dy=-22, fontSize=small, fontWeight=700).encode(text="mark:N", color=ink),
         base.mark_text(dy=-3, fontSize=large, fontWeight=600).encode(text="text:N", color=ink),
         base.mark_text(dy=16, fontSize=small).encode(text="spent:N", color=ink),
-        title=theme.title(title),
+        title=panels.title(title),
     )
 
 
@@ -166,13 +166,15 @@ def against_threshold(table: pd.DataFrame, palette: Palette, view: View) -> list
 @cached_design
 def _against_threshold(metric: str, palette: Palette, terms: DecisionTerms) -> AltairChart:
     x = alt.X("threshold:Q", title="Threshold", axis=alt.Axis(tickCount=3, grid=False))
-    lines = alt.Chart(alt.NamedData(metric)).encode(x=x, y=alt.Y("value:Q", axis=theme.value_axis(metric)))
+    lines = alt.Chart(alt.NamedData(metric)).encode(x=x, y=alt.Y("value:Q", axis=panels.value_axis(metric)))
     tooltip = [alt.Tooltip("arm:N", title="Model"), alt.Tooltip("threshold:Q", title="Threshold", format=".3~g")]
-    lines = lines.encode(tooltip=[*tooltip, alt.Tooltip("text:N", title=wording.label(metric, terms))], detail="arm:N")
+    lines = lines.encode(
+        tooltip=[*tooltip, alt.Tooltip("text:N", title=definitions.label_of(metric, terms))], detail="arm:N"
+    )
     return alt.layer(
         alt.Chart(alt.NamedData("now")).mark_rule(color=GREY, strokeDash=[5, 4]).encode(x=x),
         *_marked_lines(lines, palette),
-        title=theme.title(wording.label(metric, terms)),
+        title=panels.title(definitions.label_of(metric, terms)),
         height=230,
     )
 
@@ -195,3 +197,144 @@ def _curves(groups: tuple[str, ...], palette: Palette, x_title: str, y_title: st
         data=alt.NamedData("curves"),
     )
     return _by_group(layers, groups, 150)
+
+
+class Standing(StrEnum):
+    """The values are the legend's words."""
+
+    WITHIN = "Within both bounds"
+    OUTSIDE = "Outside a bound"
+    COLLAPSED = "Selects almost nobody or everybody"
+    NO_PRIVACY = "No privacy"
+
+
+STANDING_MARKS = {
+    Standing.WITHIN: DIAMOND,
+    Standing.OUTSIDE: CROSS,
+    Standing.COLLAPSED: TRIANGLE,
+    Standing.NO_PRIVACY: CIRCLE,
+}
+_SETTINGS, _BOUNDS = "settings", "bounds"
+
+
+def choices_against_epsilon(
+    points: pd.DataFrame, bounds: pd.DataFrame, gap: str, terms: DecisionTerms, font_size: int
+) -> list[Panel]:
+    """Draw the private settings' AUC and gap against ε. ``bounds`` is one row, with an "auc" and a "gap"."""
+    tables = _tables(points[np.isfinite(points["epsilon"])], bounds, gap)
+    return [
+        Panel(_choices_against_epsilon("auc", "auc", terms, font_size), tables),
+        Panel(_choices_against_epsilon("gap", gap, terms, font_size), tables),
+    ]
+
+
+def auc_against_gap(points: pd.DataFrame, bounds: pd.DataFrame, gap: str) -> Panel:
+    """Draw the same settings with a line through those on the Pareto front."""
+    return Panel(_auc_against_gap(gap), _tables(points, bounds, gap))
+
+
+def _tables(points: pd.DataFrame, bounds: pd.DataFrame, gap: str) -> dict[str, pd.DataFrame]:
+    settings = points[["setting", "auc", "gap", "front", "standing", "chosen"]].assign(
+        epsilon=points["epsilon"].where(np.isfinite(points["epsilon"])),
+        spent=[f"{epsilon:.3g}" for epsilon in points["epsilon"]],
+        text=panels.written(points["gap"], gap),
+    )
+    return {_SETTINGS: settings, _BOUNDS: bounds}
+
+
+def _settings(x: alt.X, y: alt.Y) -> list[AltairChart]:
+    names, marks = list(map(str, STANDING_MARKS)), STANDING_MARKS.values()
+    base = alt.Chart(alt.NamedData(_SETTINGS)).encode(x=x, y=y)
+    points = base.mark_point(filled=True, size=80, opacity=0.85).encode(
+        color=alt.Color("standing:N", scale=alt.Scale(domain=names, range=[each.colour for each in marks]), title=None),
+        shape=alt.Shape("standing:N", scale=alt.Scale(domain=names, range=[each.shape for each in marks]), title=None),
+        tooltip=[
+            alt.Tooltip("setting:N", title="Setting"),
+            alt.Tooltip("spent:N", title="ε spent"),
+            alt.Tooltip("auc:Q", title="AUC", format=".3f"),
+            alt.Tooltip("text:N", title="Gap"),
+        ],
+    )
+    return [points, panels.ring(base.transform_filter("datum.chosen"))]
+
+
+def _bound() -> alt.Chart:
+    return alt.Chart(alt.NamedData(_BOUNDS)).mark_rule(color=GREY, strokeDash=[5, 4], strokeWidth=2)
+
+
+@cached_design
+def _choices_against_epsilon(column: str, metric: str, terms: DecisionTerms, font_size: int) -> AltairChart:
+    axis = alt.Axis(values=[0.01, 0.1, 1, 10, 100, 1000], format="~g", title=panels.EPSILON, grid=False)
+    x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=16), axis=axis)
+    y = alt.Y(f"{column}:Q", axis=panels.value_axis(metric), scale=alt.Scale(zero=False, padding=16))
+    side = "at least" if column == "auc" else "at most"
+    title = panels.title(definitions.label_of(metric, terms), f"wanted: {side} the dashed line", font_size)
+    return alt.layer(_bound().encode(y=y), *_settings(x, y), title=title, height=320)
+
+
+@cached_design
+def _auc_against_gap(gap: str) -> AltairChart:
+    axis = panels.value_axis(gap, title=f"{METRICS_AND_GAPS[gap].label} (narrower to the left)", tickCount=8)
+    x = alt.X("gap:Q", axis=axis, scale=alt.Scale(zero=False, nice=False, padding=14))
+    y = alt.Y("auc:Q", axis=panels.value_axis("auc", title="AUC", tickCount=6), scale=alt.Scale(zero=False, padding=14))
+    front = alt.Chart(alt.NamedData(_SETTINGS)).transform_filter("datum.front")
+    return alt.layer(
+        _bound().encode(x=x),
+        _bound().encode(y=y),
+        front.mark_line(color=ORANGE, interpolate="step-after").encode(x=x, y=y),
+        *_settings(x, y),
+        height=420,
+    )
+
+
+class Remedy(StrEnum):
+    """The values are the legend's words."""
+
+    NO_PRIVACY = "No privacy"
+    NONE = "Private"
+    IMPROVED = "Private, Improved network"
+    CONSTRAINT = "Trained with the constraint"
+    CLIPPING = "Another clipping rule"
+    THRESHOLDS = "Group thresholds (outside ε)"
+
+
+REMEDY_MARKS = {
+    Remedy.NO_PRIVACY: CIRCLE,
+    Remedy.NONE: DIAMOND,
+    Remedy.IMPROVED: WEDGE,
+    Remedy.CONSTRAINT: SQUARE,
+    Remedy.CLIPPING: CROSS,
+    Remedy.THRESHOLDS: TRIANGLE,
+}
+
+
+def accuracy_against_gap(points: pd.DataFrame, gap: str, by_chance: float) -> AltairChart:
+    """Draw a mark for each row, and a line through those that have a place on the constraint's curve."""
+    names, marks_of_remedies = list(map(str, REMEDY_MARKS)), REMEDY_MARKS.values()
+    colours, shapes = [mark.colour for mark in marks_of_remedies], [mark.shape for mark in marks_of_remedies]
+    table = points.assign(
+        gap_text=panels.written(points["gap"], gap),
+        accuracy_text=panels.written(points["accuracy"], "accuracy"),
+    )
+    title = f"{METRICS_AND_GAPS[gap].label} (narrower to the left)"
+    x = alt.X("gap:Q", axis=panels.value_axis(gap, title=title, tickCount=8), scale=alt.Scale(zero=True, nice=True))
+    y_axis = panels.value_axis("accuracy", title="Accuracy", tickCount=6)
+    y = alt.Y("accuracy:Q", axis=y_axis, scale=alt.Scale(zero=False, padding=28))
+    colour = alt.Color("remedy:N", scale=alt.Scale(domain=names, range=colours), legend=None)
+    shape = alt.Shape("remedy:N", scale=alt.Scale(domain=names, range=shapes), legend=None)
+    tooltip = [
+        alt.Tooltip("setting:N", title="Setting"),
+        alt.Tooltip("accuracy_text:N", title="Accuracy"),
+        alt.Tooltip("gap_text:N", title="Gap"),
+    ]
+    base = alt.Chart(table).encode(x=x, y=y, color=colour)
+    marks, labels = base.encode(shape=shape, tooltip=tooltip), base.encode(text="label:N", color=alt.value(panels.INK))
+    curve = alt.Chart(table).transform_filter("isValid(datum.place_on_curve)")
+    return alt.layer(
+        alt.Chart(pd.DataFrame({"gap": [by_chance]})).mark_rule(color=GREY, strokeDash=[5, 4]).encode(x=x),
+        curve.mark_line(color=SQUARE.colour).encode(x=x, y=y, order="place_on_curve:Q"),
+        marks.transform_filter("!datum.collapsed").mark_point(size=170, filled=True, opacity=1),
+        marks.transform_filter("datum.collapsed").mark_point(size=170, filled=False, opacity=1),
+        labels.mark_text(align="left", dx=11, dy=9),
+        height=380,
+    )

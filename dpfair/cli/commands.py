@@ -1,33 +1,208 @@
-"""The list of commands, as one Typer application."""
+"""The list of commands, with those that serve the dashboard, look after the cache and time the engine."""
 
+import gc
+import os
+import platform
+import signal
+import socket
 import sys
 from collections.abc import Callable, Mapping
-from typing import Annotated
+from dataclasses import asdict
+from itertools import product
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from dpfair.cli import bench, data_commands, guarantee_commands, result_commands, serve
-from dpfair.cli.typer_adapter import with_flags
-from dpfair.service import Workspace
+from dpfair import paths
+from dpfair.cli import experiments, output
+from dpfair.cli.flags import Json, with_flags
+from dpfair.cli.output import run_job
+from dpfair.data.encoding import encode_split
+from dpfair.errors import SettingError
+from dpfair.jobs.kinds import DownloadJob
+from dpfair.service import cache, datasets, jobs
+from dpfair.settings.option import check_choice
+from dpfair.settings.setting import Network
+from dpfair.store.workspace import READ_ONLY_VARIABLE, Workspace, is_loopback
 from dpfair.version import __version__
+from dpfair.views.blocks import Paragraph, Table
+
+
+def serve(workspace: Workspace, host: str, port: int) -> None:
+    _check_port(host, port)
+    # Streamlit gives a page no arguments, so each makes its workspace from the environment, as under `streamlit run`.
+    os.environ[READ_ONLY_VARIABLE] = str(int(workspace.read_only))
+
+    gc.disable()
+    from streamlit.web.cli import main as streamlit
+
+    from dpfair.ui import frame, overview  # noqa: F401  (frame is imported now, so that no two threads race to)
+
+    def stop_at_once(*_: object) -> NoReturn:
+        """Handle Ctrl-C until Streamlit is up and takes it over. Before that, it would answer with a traceback."""
+        output.inform("Stopped.")
+        _mention_running_job(workspace)
+        os._exit(130)
+
+    overview.build_ahead(workspace)
+    gc.freeze()  # what was imported lives for good, and walking through it would stall a redraw now and then
+    gc.enable()
+    signal.signal(signal.SIGINT, stop_at_once)
+    address = f"[{host}]" if ":" in host else host
+    print(f"dpfair's dashboard is at http://{address}:{port}. Press Ctrl-C to stop it.", flush=True)
+    try:
+        streamlit(["run", str(paths.DASHBOARD / "app.py"), *_streamlit_flags(host, port)], prog_name="dpfair")
+    finally:
+        _mention_running_job(workspace)
+
+
+def _check_port(host: str, port: int) -> None:
+    try:
+        family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise SettingError(
+            f"Cannot listen on {host}, port {port}: {reason}. Is dpfair already running? Choose another --port."
+        ) from error
+
+
+def _streamlit_flags(host: str, port: int) -> list[str]:
+    # A browser elsewhere knows this computer by a name that we cannot guess.
+    allowed_hosts = (host, "localhost", "127.0.0.1") if is_loopback(host) else ("*",)
+    return [
+        f"--server.address={host}",
+        f"--server.port={port}",
+        *(f"--server.allowedHosts={name}" for name in allowed_hosts),
+        "--logger.hideWelcomeMessage=true",  # and with it Streamlit's offers, one of which covers the page
+    ]
+
+
+def _mention_running_job(workspace: Workspace) -> None:
+    if job := jobs.running_job(workspace):
+        output.inform(f"{job.title} goes on in the background. Start dpfair again to watch or cancel it.")
+
+
+def list_datasets(workspace: Workspace, json: Json = False) -> None:
+    """List every dataset, and whether its rows are on this computer."""
+    listed = datasets.list_datasets(workspace).values()
+    output.show_records(
+        [{"name": each.name, "title": each.title, "available": each.is_available} for each in listed], json
+    )
+
+
+def fetch(
+    workspace: Workspace,
+    names: Annotated[list[str] | None, typer.Argument(help="By default, all that are missing.")] = None,
+) -> None:
+    """Download built-in datasets."""
+    built_in = {name: each.download for name, each in datasets.list_datasets(workspace).items() if each.is_built_in}
+    for name in names or ():
+        check_choice("The dataset", name, built_in)
+    for name in names or built_in:
+        download = built_in[name]
+        # A dataset that is available from an extract is downloaded only when it is named.
+        is_wanted = bool(names) or not datasets.is_available(workspace, name)
+        if download and is_wanted and not datasets.is_downloaded(workspace, download):
+            output.inform(f"Downloading {download.megabytes} MB from {download.address(workspace.mirror)}")
+            run_job(workspace, DownloadJob(name))
+        info = datasets.load_dataset(workspace, name).info
+        status = " ".join(info.about.warnings) or f"{info.rows:,} rows, ready"
+        output.say(f"{name}: {status}")
+
+
+def delete(workspace: Workspace, name: str) -> None:
+    """Remove one of your own datasets, with all its results."""
+    datasets.delete_dataset(workspace, name)
+    output.say(f"Deleted {name} and its results.")
+
+
+def list_cache(workspace: Workspace, json: Json = False) -> None:
+    """List what is stored, locally and in the shipped reference."""
+    output.show_records([asdict(stored) for stored in cache.list_results(workspace)], json)
+    output.inform(f"The local cache is {workspace.cache_dir}")
+
+
+def clear(
+    workspace: Workspace, name: Annotated[str | None, typer.Argument(help="By default, every dataset's.")] = None
+) -> None:
+    """Remove local results. The reference, downloads, exported models and your own datasets stay."""
+    cache.clear_results(workspace, name or None)
+    output.say(f"Cleared the local results of {name}." if name else "Cleared the local results.")
+
+
+_CASE = ("data", "hidden_blocks", "batch_size")
+_RATIOS = {
+    "search / tutorial": ("opacus_tutorial", "search_stack", "{:.1f}×"),
+    "search / best": ("opacus_best", "search_stack", "{:.1f}×"),
+    "ten seeds / tutorial": ("opacus_tutorial", "ten_seeds", "{:.1f}×"),
+    "share of floor": ("floor", "search_stack", "{:.0%}"),
+    "of sparse floor": ("sparse_floor", "search_stack", "{:.0%}"),
+}
+"""Each ratio's heading, with the time to divide, the time to divide it by, and its format."""
+
+
+def bench(
+    workspace: Workspace,
+    repeats: Annotated[int, typer.Option(min=1, help="Timings of each contender; the median counts.")] = 3,
+    epochs: Annotated[int, typer.Option(min=1, help="Epochs timed; times are scaled to ten.")] = 1,
+    json: Json = False,
+) -> None:
+    """Time the stacked engine against Opacus, plain PyTorch and the bare matrix products (the floor), on one thread."""
+    from dpfair.engine.bench import measure  # loads torch and Opacus
+
+    records: list[dict[str, Any]] = []
+    for name in ("adult", "acs-income"):
+        if not datasets.is_available(workspace, name):
+            output.inform(f"Skipping {name}: run `dpfair data fetch {name}` to include it.")
+            continue
+        examples = encode_split(datasets.load_dataset(workspace, name), with_sensitive=True).examples
+        for hidden_blocks, batch_size in product((1, 3), (256, 512)):
+            output.inform(f"Timing {name}, {hidden_blocks} hidden, batch {batch_size}")
+            seconds = measure(examples, Network(hidden_blocks=hidden_blocks, batch_size=batch_size), epochs, repeats)
+            records.append({"data": name, "hidden_blocks": hidden_blocks, "batch_size": batch_size, **seconds})
+    if json:
+        output.show_json(records)
+    else:
+        heading = Paragraph(f"Seconds for one model of ten epochs, on one thread ({platform.platform()})")
+        output.show(heading, _times(records), _ratios(records))
+
+
+def _times(records: list[dict[str, Any]]) -> Table:
+    contenders = [key for key in records[0] if key not in _CASE]
+    rows = [[*_case(record), *(f"{record[key]:.2f}" for key in contenders)] for record in records]
+    return Table.of([*_CASE, *contenders], rows)
+
+
+def _ratios(records: list[dict[str, Any]]) -> Table:
+    rows = [
+        [*_case(record), *(form.format(record[top] / record[bottom]) for top, bottom, form in _RATIOS.values())]
+        for record in records
+    ]
+    return Table.of([*_CASE, *_RATIOS], rows)
+
+
+def _case(record: dict[str, Any]) -> list[str]:
+    return [str(record[key]) for key in _CASE]
+
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "train": result_commands.train,
-    "study": result_commands.study,
-    "evaluate": result_commands.evaluate,
-    "report": result_commands.report,
-    "budget": guarantee_commands.budget,
-    "audit": guarantee_commands.audit,
-    "attack": guarantee_commands.attack,
-    "export": guarantee_commands.export,
-    "bench": bench.bench,
+    "train": experiments.train,
+    "study": experiments.study,
+    "evaluate": experiments.evaluate,
+    "report": experiments.report,
+    "budget": experiments.budget,
+    "audit": experiments.audit,
+    "attack": experiments.attack,
+    "export": experiments.export,
+    "bench": bench,
 }
 _DATA_COMMANDS: dict[str, Callable[..., None]] = {
-    "list": data_commands.list_datasets,
-    "fetch": data_commands.fetch,
-    "delete": data_commands.delete,
+    "list": list_datasets,
+    "fetch": fetch,
+    "delete": delete,
 }
-_CACHE_COMMANDS: dict[str, Callable[..., None]] = {"list": data_commands.list_cache, "clear": data_commands.clear}
+_CACHE_COMMANDS: dict[str, Callable[..., None]] = {"list": list_cache, "clear": clear}
 
 
 def application() -> typer.Typer:
@@ -63,6 +238,6 @@ def _dpfair(
         print(__version__)
         sys.exit(0)
     if context.invoked_subcommand is None:
-        serve.serve(Workspace.from_environment(read_only, host), host, port)
+        serve(Workspace.from_environment(read_only, host), host, port)
     else:
         context.obj = Workspace.from_environment(read_only)  # ``with_flags`` hands it to the command

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dpfair.cli import output
-from dpfair.cli.shared_flags import DataFlags
+from dpfair.cli.flags import DataFlags
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import DataError
-from dpfair.sections import captions
-from dpfair.service import Workspace, datasets, settings
+from dpfair.service import datasets, settings
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import View
+from dpfair.store.workspace import Workspace
+from dpfair.views import phrases
 
 if TYPE_CHECKING:
     from dpfair.service.table_import import ImportedTable
@@ -30,9 +31,9 @@ def load_or_add_dataset(
     dataset = imported.dataset
     if earlier := datasets.earlier_copy(workspace, dataset):
         dataset = imported.keeping_choices_of(earlier)
-        output.inform(captions.already_kept(dataset.info))
+        output.inform(phrases.already_kept(dataset.info))
     if datasets.would_change_incumbent(workspace, dataset):
-        output.warn(captions.OTHER_INCUMBENT)
+        output.warn(phrases.OTHER_INCUMBENT)
     dataset = datasets.add_dataset(workspace, dataset)
     output.inform(f"The rows are kept in the cache as {dataset.about.name}; `dpfair data delete` removes them.")
     return dataset.info
@@ -56,7 +57,8 @@ def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOption
 
 def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | None = None) -> "ImportedTable":
     """Make a dataset of the file, and say what was detected in it."""
-    from dpfair.data.tables import Recipe, typed_cuts  # these load the readers of every format
+    from dpfair.data.tables.groups import typed_cuts  # these load the readers of every format
+    from dpfair.data.tables.preparing import Recipe
     from dpfair.service import table_import
 
     opened = table_import.open_table(Path(flags.data), replace(reading, missing=tuple(flags.missing or ())))

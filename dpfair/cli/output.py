@@ -1,4 +1,4 @@
-"""Printing: results go to standard output, and progress and warnings to standard error."""
+"""Printing results to standard output, and warnings and a running job's progress to standard error."""
 
 import json
 import math
@@ -6,9 +6,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dpfair.report import terminal
-from dpfair.report.escaping import for_terminal
-from dpfair.sections.blocks import Block, Table
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from dpfair.errors import JobError
+from dpfair.jobs.base import Job
+from dpfair.service import jobs
+from dpfair.store.workspace import Workspace
+from dpfair.text import duration, for_terminal
+from dpfair.views import terminal
+from dpfair.views.blocks import Block, Table
 
 
 def say(text: str) -> None:
@@ -48,3 +55,38 @@ def _strict(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_strict(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def run_job(workspace: Workspace, job: Job) -> None:
+    """Run a job in the worker process and wait for it. The job ends if this command does."""
+    job_id = jobs.start_job(workspace, job, ends_with_caller=True)
+    try:
+        _show_progress(workspace, job_id)
+    except KeyboardInterrupt:
+        jobs.cancel_job(workspace, job_id)
+        try:
+            list(jobs.follow_job(workspace, job_id))
+        except JobError as ending:
+            inform(str(ending))
+        sys.exit(130)
+
+
+def _show_progress(workspace: Workspace, job_id: str) -> None:
+    """Draw a bar on a terminal. Elsewhere, print a line for each tenth."""
+    console, tenths_printed = Console(stderr=True), -1
+    columns = (
+        TextColumn("{task.fields[label]}", markup=False),
+        BarColumn(),
+        TextColumn("{task.percentage:>3.0f}% {task.description}"),
+    )
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=1, label="")
+        for state in jobs.follow_job(workspace, job_id):
+            if state.seconds_left is None:
+                continue
+            fits = f"{state.fits:,} of {state.total_fits:,} fits, " if state.total_fits else ""
+            description = f"{fits}about {duration(state.seconds_left)} left"
+            bar.update(task, completed=state.share, description=description, label=for_terminal(state.label))
+            if not console.is_terminal and int(10 * state.share) > tenths_printed:
+                tenths_printed = int(10 * state.share)
+                inform(f"{state.label}: {state.share:.0%}, {description}")

@@ -1,4 +1,4 @@
-"""A dataset's rows, and the info that describes it without holding any of them."""
+"""A dataset's rows, how they came from a user's table, and the info that describes them without holding any."""
 
 import hashlib
 import json
@@ -13,10 +13,56 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data import splits
-from dpfair.data.from_json import frozen
-from dpfair.data.origin import UNKNOWN, Origin
-from dpfair.settings.measuring import EVALUATE_ON, EVERY_ROW, TEST_ROWS
-from dpfair.settings.presets import STUDY
+from dpfair.settings.setting import STUDY
+from dpfair.settings.view import EVALUATE_ON, EVERY_ROW, TEST_ROWS
+
+
+def frozen(value: Any) -> Any:
+    """Return a JSON value with every list turned into a tuple."""
+    if isinstance(value, dict):
+        return {key: frozen(item) for key, item in value.items()}
+    return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+
+@dataclass(frozen=True)
+class GroupRule:
+    """How one sensitive column's values become groups."""
+
+    cuts: tuple[float, ...] = ()
+    """The cut points of its bands. With none, each value is a group."""
+    order: tuple[str, ...] = ()
+    """The order that the file declares for its categories."""
+    is_type_guessed: bool = False
+    is_grouping_guessed: bool = False
+    """The whole column decided whether and where to cut it."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    groups: Mapping[str, GroupRule] = field(default_factory=dict)
+    guessed: tuple[str, ...] = ()
+    """The reading options that apply and were left unstated, whether or not these rows left any doubt about them."""
+    left_out: tuple[str, ...] = ()
+    """The columns that are no inputs because of a guess, such as identifiers."""
+    missing: tuple[str, ...] = ()
+    """The user's own marks for a missing value."""
+    overruled: str = ""
+    """If a column was read against a convention that the user stated, the sentence that says so."""
+    depends_on_others: str = ""
+    """If how a row was read depends on other rows, whatever the user states, the sentence that says so."""
+    keys: tuple[str, ...] = ()
+    """Where each row names its own columns, as in JSON Lines, all the names that occur."""
+    is_known: bool = True
+    """False for a dataset of version 0.1, which did not record how its file was read."""
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Origin":
+        groups = {name: GroupRule(**frozen(rule)) for name, rule in fields["groups"].items()}
+        return cls(**{**frozen(fields), "groups": groups})
+
+
+UNKNOWN = Origin(is_known=False)
+
 
 Kind = Literal["training", "predictions", "decisions"]
 """Rows to train on; another model's scores with the true outcome; or its scores with no outcome."""

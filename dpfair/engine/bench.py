@@ -14,15 +14,13 @@ from opacus import PrivacyEngine
 from torch.utils.data import DataLoader, TensorDataset
 
 from dpfair.data.encoding import Examples
-from dpfair.engine.layout import Layout
 from dpfair.engine.opacus_engine import optimizer_for
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import RunPlan
+from dpfair.engine.stack import Layout
 from dpfair.engine.stacked_engine import Trainer
 from dpfair.engine.threads import one_thread
-from dpfair.settings.network import Network
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import Setting
+from dpfair.settings.setting import Network, Privacy, Setting
 
 _NOISE = 0.8
 

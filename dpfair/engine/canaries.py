@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from dpfair.clipping import standard_factors
 from dpfair.data.encoding import Examples
-from dpfair.engine.layout import Layout
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
-from dpfair.engine.stack import AddedSlopes, Stack
+from dpfair.engine.stack import AddedSlopes, Layout, Stack
 from dpfair.engine.stacked_engine import Trainer
 from dpfair.engine.threads import one_thread
-from dpfair.privacy.audit import Audit, Control, lower_bound
+from dpfair.privacy.attacks import Audit, Control, lower_bound
 from dpfair.privacy.receipt import Receipt
-from dpfair.settings.training import Setting
+from dpfair.settings.clipping import standard_factors
+from dpfair.settings.setting import Setting
 
 CANARIES = 5000
 NOISE_SHARES = (1 / 2, 1 / 4, 1 / 8, 0.0)

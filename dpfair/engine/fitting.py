@@ -6,10 +6,9 @@ import numpy as np
 from torch import nn
 
 from dpfair.data.encoding import Examples, Inputs
-from dpfair.engine.layout import Layout
 from dpfair.engine.random_streams import RandomStreams, SecureRandomStreams
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
-from dpfair.engine.stack import Stack, kernels_for
+from dpfair.engine.stack import Layout, Stack, kernels_for
 from dpfair.engine.stacked_engine import Trainer
 from dpfair.engine.threads import one_thread
 from dpfair.errors import SettingError

@@ -1,15 +1,46 @@
-"""Training under the improved preset: find the encoding, train, average, and calibrate, all within one receipt."""
+"""Training under the improved preset: find the encoding, train, average and calibrate, all within one receipt."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.special import expit
+
 from dpfair.data import private_encoding
 from dpfair.data.encoding import Encoding, RawSplit, encode, with_aliases
-from dpfair.engine import calibration, fitting
-from dpfair.engine.layout import Layout
+from dpfair.engine import fitting
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
-from dpfair.privacy.releases import CATEGORIES, NUMBERS, SCORES
+from dpfair.engine.stack import Layout
+from dpfair.privacy.receipt import CATEGORIES, NUMBERS, SCORES
+
+_EDGES = 3 * np.sinh(np.linspace(-2, 2, 25))
+_CENTRES = (_EDGES[1:] + _EDGES[:-1]) / 2
+SHAPE = (2, len(_CENTRES))
+_USUAL_CHANGE = np.array([0.5, 1.0])
+"""Of the slope's logarithm and of the shift. Where noise drowns the counts, the scores stay as they are."""
+
+
+def histogram(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Count the rows by label and by fixed bins of their logit. A row is in one count."""
+    bins = np.searchsorted(_EDGES[1:-1], logits)
+    return np.bincount(labels.astype(int) * len(_CENTRES) + bins, minlength=2 * len(_CENTRES)).reshape(SHAPE)
+
+
+def slope_and_shift(noisy_counts: np.ndarray, noise: float) -> tuple[float, float]:
+    """Fit the map under which each bin's probability is its share of positives. The slope is always positive."""
+    negatives, positives = noisy_counts
+    rows = np.maximum(negatives + positives, 0)
+
+    def misses(change: np.ndarray) -> np.ndarray:
+        p = expit(np.exp(change[0]) * _CENTRES + change[1])
+        variance = noise**2 * (p**2 + (1 - p) ** 2) + rows * p * (1 - p) + 1
+        return np.append(((1 - p) * positives - p * negatives) / np.sqrt(variance), change / _USUAL_CHANGE)
+
+    log_slope, shift = least_squares(misses, np.zeros(2), bounds=([-4, -20], [4, 20])).x
+    return float(np.exp(log_slope)), float(shift)
+
 
 _COUNTS_SEED = 2**32
 """Added to a run's seed for the noise on counts, which must be independent of the noise on gradients."""
@@ -43,9 +74,9 @@ def fit(
     weights = fitting.train(examples, plans, device, on_progress, streams_for)
 
     if not constraint and (deviation := plan.noise_on(SCORES)):  # it would move the cut-off that was trained for
-        added = deviation * streams.normal(calibration.SHAPE)
+        added = deviation * streams.normal(SHAPE)
         for run, logits in zip(weights, fitting.logits_of(layout, weights, examples.inputs, device), strict=True):
-            slope, shift = calibration.slope_and_shift(calibration.histogram(logits, rows.labels) + added, deviation)
+            slope, shift = slope_and_shift(histogram(logits, rows.labels) + added, deviation)
             run[layout.head :] *= slope
             run[-1] += shift
     return Trained(encoding, layout, fitting.scored(layout, weights, encode(encoding, rows.to_score), device))

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dpfair.clipping import standard_factors
-from dpfair.engine.operands import LAYER_NORM_EPS, Networks, Rows
+from dpfair.engine.runs import LAYER_NORM_EPS, Networks, Rows
+from dpfair.settings.clipping import standard_factors
 
 
 class _Block(NamedTuple):

@@ -10,11 +10,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.swa_utils import AveragedModel
 
 from dpfair.data.encoding import Examples
-from dpfair.engine.layout import Layout, flatten
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
+from dpfair.engine.stack import Layout, flatten
 from dpfair.engine.threads import one_thread
-from dpfair.settings.network import Network
+from dpfair.settings.setting import Network
 
 
 def optimizer_for(module: torch.nn.Module, network: Network) -> torch.optim.Optimizer:

@@ -1,14 +1,13 @@
-"""What goes into the training of one run, and what comes out. This module does not load torch."""
+"""What goes into training and what comes out: a run's plan, the kernels' arrays and the result. It loads no torch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpfair.privacy.receipt import Receipt, split_steps_noise
-from dpfair.privacy.releases import GRADIENTS, Release
-from dpfair.settings.presets import IMPROVED
-from dpfair.settings.training import Setting
+from dpfair.privacy.receipt import GRADIENTS, Receipt, Release, split_steps_noise
+from dpfair.settings.setting import IMPROVED, Setting
 
 OnProgress = Callable[[float], None]
 """Called now and then with the share of the work that is done, from 0 to 1."""
@@ -81,3 +80,40 @@ class Fitted:
     """Its float16 logit for each row that was to be scored; None if the run diverged."""
     weights: np.ndarray | None = None
     """Its parameters as one flat vector, for a model that has them in that form."""
+
+
+LAYER_NORM_EPS = 1e-5
+CACHE_LINE = 16
+"""In floats. The CPU's passes are up to a third faster on arrays that start at a multiple of it."""
+
+
+class Networks(NamedTuple):
+    """Networks of one shape. See ``Layout`` for the order of their parameters."""
+
+    params: Any
+    """(K, parameters and some padding)."""
+    weight_ends: Any
+    """For each block, the position at which its weight ends and its bias, gain and shift begin. A NumPy array."""
+    width: int
+    tanh: bool
+    """Otherwise the activation is ReLU."""
+    drop_below: Any
+    """(K): a unit is dropped if its int16 is below this."""
+    keep_scale: Any
+    """(K): the factor on the units that are kept."""
+    scratch: Any
+    """Working memory, from the kernels' function of that name."""
+
+
+class Rows(NamedTuple):
+    """One batch for each seed, padded to the size of the largest."""
+
+    index: Any
+    """(S, R, slots), as in ``Inputs``."""
+    value: Any
+    sizes: Any
+    """(S): the number of rows before the padding."""
+    dropout_bits: Any
+    """(blocks, S, R, W)."""
+    seed_index: Any
+    """(K): the batch that each run reads."""

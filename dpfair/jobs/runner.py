@@ -1,28 +1,108 @@
-"""Training runs of any kind of model on one dataset, and storing each stack as soon as it is finished."""
+"""Training runs in threads, in processes or on a Dask cluster, and storing each stack as soon as it is finished."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
+from itertools import islice
 from typing import Any, TypeVar
 
+import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+from dpfair.analysis.search import fit_metrics
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
-from dpfair.errors import ReadOnlyError
-from dpfair.jobs import stacks
-from dpfair.jobs.plan import ACCOUNTING_SECONDS, Plan, training_workload
-from dpfair.jobs.progress import Progress
-from dpfair.models.base import ModelKind
-from dpfair.models.registry import kind_of
+from dpfair.errors import JobError, ReadOnlyError
+from dpfair.jobs import estimate
+from dpfair.jobs.base import Progress
+from dpfair.jobs.estimate import ACCOUNTING_SECONDS, Estimate, Hardware, training_workload
+from dpfair.jobs.process import exit_with_parent
 from dpfair.privacy.receipt import Receipt
-from dpfair.settings.hardware import Hardware
-from dpfair.settings.training import RunSpec, Setting
-from dpfair.store.budgets import receipt_for, stored_receipt
-from dpfair.store.records import Run
+from dpfair.settings.setting import RunSpec, Setting
+from dpfair.store.receipts import receipt_for, stored_receipt
 from dpfair.store.results import Store
-from dpfair.study.search import fit_metrics
+from dpfair.store.stored_form import Run
+from dpfair.training.model_kind import ModelKind
+from dpfair.training.options import kind_of
+from dpfair.version import __version__
 
 T = TypeVar("T")
+
+
+def run_in_pool(workers: int, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """Yield each task's result as soon as it is ready, in any order. One worker is this process itself."""
+    try:
+        with joblib.parallel_config(
+            "loky", inner_max_num_threads=1, initializer=exit_with_parent, initargs=(os.getpid(),)
+        ):
+            parallel = joblib.Parallel(workers, max_nbytes=None, return_as="generator_unordered", batch_size=1)
+            yield from parallel(joblib.delayed(task)() for task in tasks)
+    except TerminatedWorkerError as error:
+        raise JobError(
+            "A training process was killed, perhaps for lack of memory. Finished fits are kept: start the same "
+            "job again to resume. If it recurs, close other programs, or train a smaller network."
+        ) from error
+
+
+WAIT_SECONDS = 20
+_INSTALL = 'Install the same dpfair there, with pip install ".[cluster]".'
+
+
+def run_on_cluster(address: str, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """Yield each task's result as soon as it is ready, in any order. Two tasks for each thread are sent ahead."""
+    with _connect(address) as client:
+        from distributed import KilledWorker, as_completed
+
+        _check_cluster(client, address)
+        waiting, running = iter(tasks), as_completed()
+        while True:
+            places = 2 * max(sum(client.nthreads().values()), 1) - running.count()
+            running.update([client.submit(task, pure=False) for task in islice(waiting, max(places, 0))])
+            if running.is_empty():
+                return
+            try:
+                yield next(running).result()
+            except KilledWorker as error:
+                raise JobError(
+                    "One stack of runs ended every Dask worker that tried it, perhaps for lack of memory. Give the "
+                    "workers more, or train a smaller network. Finished fits are kept."
+                ) from error
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise JobError('--scheduler needs Dask: run pip install ".[cluster]" in the checkout.') from error
+    try:
+        return Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise JobError(f"No Dask scheduler answers at {address}. Check the address and that it is running.") from error
+
+
+def _check_cluster(client: Any, address: str) -> None:
+    """Raise ``JobError`` unless there is a worker, and it and the scheduler, which unpacks every task, have dpfair."""
+
+    def installed_version() -> str | None:  # local, so that it travels as code and not as a name in dpfair
+        try:
+            from dpfair.version import __version__ as installed
+        except ImportError:
+            return None
+        return installed
+
+    versions = {f"scheduler at {address}": client.run_on_scheduler(installed_version)}
+    try:
+        client.wait_for_workers(1, timeout=WAIT_SECONDS)
+    except TimeoutError as error:
+        raise JobError(f"The Dask scheduler at {address} has no workers. Start at least one.") from error
+    versions |= {f"worker at {worker}": version for worker, version in client.run(installed_version).items()}
+    for place, version in versions.items():
+        if version is None:
+            raise JobError(f"The Dask {place} cannot import dpfair. {_INSTALL}")
+        if version != __version__:
+            raise JobError(f"The Dask {place} has dpfair {version}, and this is {__version__}. {_INSTALL}")
 
 
 @dataclass(frozen=True)
@@ -79,8 +159,8 @@ class Runner:
             for part, fold in {(spec.part, spec.fold) for spec in specs}
         }
         receipts = {spec: self._receipt(spec.setting, train_rows[spec.part, spec.fold]) for spec in specs}
-        to_train = stacks.make_stacks(info, specs, plan.workers * plan.threads)
-        meters = [_StackMeter(self.progress, stacks.work(info, stack)) for stack in to_train]
+        to_train = estimate.make_stacks(info, specs, plan.workers * plan.threads)
+        meters = [_StackMeter(self.progress, estimate.stack_seconds(info, stack)) for stack in to_train]
         in_this_process = plan.workers == 1 and not self.hardware.scheduler
         calls = (
             partial(task.run, meters[task.number].reach if in_this_process else ignore_progress)
@@ -108,7 +188,7 @@ class Runner:
         return receipt
 
     def _tasks(
-        self, to_train: Sequence[stacks.RunStack], receipts: Mapping[RunSpec, Receipt | None]
+        self, to_train: Sequence[estimate.RunStack], receipts: Mapping[RunSpec, Receipt | None]
     ) -> Iterator[_FitTask]:
         """Yield a task for each stack. Stacks on the same rows come together, so those are prepared once."""
         prepared_for, rows = None, None
@@ -120,23 +200,22 @@ class Runner:
             plans = [RunPlan.from_receipt(spec.setting, spec.seed, receipts[spec]) for spec in stack]
             yield _FitTask(number, kind, rows, plans, self.hardware.device)
 
-    def _as_they_finish(self, calls: Iterator[Callable[[], T]], plan: Plan) -> Iterator[T]:
-        from dpfair.jobs import cluster, pool  # the dashboard can start without joblib
+    def _as_they_finish(self, calls: Iterator[Callable[[], T]], plan: Estimate) -> Iterator[T]:
 
         if self.hardware.scheduler:
-            return cluster.run_on_cluster(self.hardware.scheduler, calls)
+            return run_on_cluster(self.hardware.scheduler, calls)
         if plan.threads > 1:
             from dpfair.engine.threads import run_in_threads
 
             return run_in_threads(plan.threads, calls)
-        return pool.run_in_pool(plan.workers, calls)
+        return run_in_pool(plan.workers, calls)
 
-    def _plan(self, specs: Sequence[RunSpec]) -> Plan:
+    def _plan(self, specs: Sequence[RunSpec]) -> Estimate:
         """Return the job's plan. Outside a job there is none yet, so one is made and checked here."""
         if self.progress:
             return self.progress.plan
         workload = training_workload(self.dataset.info, [specs], store=None)
-        plan = Plan.in_folder(self.store.root, [workload], self.hardware)
+        plan = Estimate.in_folder(self.store.root, [workload], self.hardware)
         plan.check()
         return plan
 

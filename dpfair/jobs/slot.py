@@ -1,6 +1,6 @@
-"""A cache's one job slot, and the state of the job in it, kept on disk where every tab and command can see it.
+"""A cache's one job slot, whose state on disk every tab and command sees, and the messages that a worker takes.
 
-The worker imports this before it answers, so it imports nothing slow.
+The worker's process imports this before it answers, so it imports nothing slow.
 """
 
 import json
@@ -14,6 +14,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from dpfair.errors import JobError, StoreError
+from dpfair.privacy.receipt import BudgetQuery
 from dpfair.store import files
 
 BUSY = "Another job is running on this cache. Wait for it to end, or cancel it in the dashboard."
@@ -183,3 +184,25 @@ class JobSlot:
 
     def _write_json(self, name: str, value: Any) -> None:
         files.write_atomically(self.path(name), json.dumps(value).encode())
+
+
+@dataclass(frozen=True)
+class Order:
+    """Run a job. The answer is its id once it holds the cache's job slot, or else the words of a refusal."""
+
+    state: JobState
+    job: dict[str, Any]
+    """As JSON, since its class would take the worker a second to import."""
+    cache_dir: Path
+    data_dir: Path
+    mirror: str | None
+    caller: int | None
+    """The process, if any, whose end cancels the job."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """Ask the accountant, and keep its answer in the cache. The answer is a ``Budget`` or a ``SettingError``."""
+
+    query: BudgetQuery
+    cache_dir: Path

@@ -8,7 +8,7 @@ import numpy as np
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import SettingError
-from dpfair.privacy.membership import share_below
+from dpfair.privacy.attacks import share_below
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from dpfair.metrics.definitions import METRICS
-from dpfair.metrics.group_counts import ratio
+from dpfair.metrics.group_counts import ratio, run_weights
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean, spread
-from dpfair.metrics.resampling import run_weights
 
 _Z = NormalDist().inv_cdf(0.975)
 _SIMULATIONS = 500

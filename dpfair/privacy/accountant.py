@@ -16,10 +16,9 @@ from scipy.optimize import brentq
 from scipy.special import log_ndtr, ndtr
 
 from dpfair.errors import SettingError
-from dpfair.privacy.receipt import Budget
-from dpfair.privacy.releases import GRADIENTS, BudgetQuery, Release
+from dpfair.privacy.receipt import GRADIENTS, Budget, BudgetQuery, Release
 from dpfair.settings.option import options_of
-from dpfair.settings.privacy import NOISE_LIMITS, SAMPLE_RATE, STEPS, Privacy
+from dpfair.settings.setting import NOISE_LIMITS, SAMPLE_RATE, STEPS, Privacy
 
 _root_handlers = logging.root.handlers[:]
 from opacus.accountants.analysis import prv, rdp  # noqa: E402

@@ -1,13 +1,79 @@
-"""Records of the privacy that was spent, and of what that leaves unprotected."""
+"""Noisy releases, the receipt for the ε that they spend together, and what that ε allows an attacker."""
 
+import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from dpfair.clipping import split_noise
+import numpy as np
+
 from dpfair.data.private_encoding import threshold
-from dpfair.privacy import steering
-from dpfair.privacy.releases import CATEGORIES, GRADIENTS, NUMBERS, Release
-from dpfair.settings.training import Setting
+from dpfair.settings.clipping import noise_left_for_gradients, split_noise
+from dpfair.settings.setting import Setting
+
+GRADIENTS, NUMBERS, CATEGORIES, SCORES = "gradients", "counts of numbers", "counts of categories", "counts of scores"
+CUT_OFF, CUT_OFF_COUNTS = "counts for the cut-off", 14
+
+
+@dataclass(frozen=True)
+class Release:
+    """A sum that is published ``count`` times with Gaussian noise, each time over a fresh Poisson sample of the rows.
+
+    DP-SGD's steps are one release. A noisy histogram of all the rows is another, with a count and a rate of 1.
+    """
+
+    what: str
+    noise_multiplier: float
+    """The noise's standard deviation, as a multiple of the most that one row can move the sum (in L2 norm)."""
+    count: int = 1
+    sample_rate: float = 1.0
+
+
+@dataclass(frozen=True)
+class Share:
+    """A release over all the rows whose noise the accountant sets, so that it takes a share of the whole budget."""
+
+    what: str
+    of_budget: float
+    """Its share of μ², where μ is that of the one Gaussian release that would spend the whole (ε, δ)."""
+    count: int = 1
+    of_delta: float = 0.0
+    """The share of δ set aside for the chance that it reveals a value which one row alone has."""
+
+
+@dataclass(frozen=True)
+class BudgetQuery:
+    """Asks what DP-SGD's steps and any other releases spend together, or what noise the steps need for a budget.
+
+    Exactly one of ``target_epsilon`` and ``noise_multiplier`` is given.
+    """
+
+    sample_rate: float
+    steps: int
+    target_epsilon: float | None
+    noise_multiplier: float | None
+    delta: float
+    other_releases: tuple[Release, ...] = ()
+    shares: tuple[Share, ...] = ()
+
+
+_FEWEST_ROWS = 50
+_MOST_ERROR = 0.1
+
+
+def split_constraint_noise(noise_multiplier: float) -> tuple[float, float]:
+    """Return the noise for the gradients and for the groups' counts that make one mechanism of ``noise_multiplier``.
+
+    Both come from one batch, so they are one Gaussian mechanism with σ_eff = (σ⁻² + σ₂⁻²)^−½.
+    """
+    count_noise = max(5.0, 3 * noise_multiplier)
+    return noise_left_for_gradients(noise_multiplier, count_noise), count_noise
+
+
+def fewest_rows_to_steer(count_noise: float, sample_rate: float, steps: int) -> float:
+    """Return the training rows with which noise moves a group's rate, over the averaged steps, by ten points."""
+    noise_on_mean_count = 0.8 * count_noise / math.sqrt(steps / 2)
+    return max(_FEWEST_ROWS, noise_on_mean_count / _MOST_ERROR / sample_rate)
+
 
 LEFT_OUT = {
     "search": "Any search or trial that chose the settings read the training rows without privacy.",
@@ -26,7 +92,7 @@ GROUPS_ARE_PUBLIC = "The list of groups is treated as public. Each row's own gro
 
 def split_steps_noise(noise_multiplier: float, clipping: str, is_constrained: bool) -> tuple[float, float]:
     """Return the noise on the gradients, and on the counts of a constraint or a clipping rule; 0 if there are none."""
-    return steering.split_noise(noise_multiplier) if is_constrained else split_noise(clipping, noise_multiplier)
+    return split_constraint_noise(noise_multiplier) if is_constrained else split_noise(clipping, noise_multiplier)
 
 
 @dataclass(frozen=True)
@@ -133,3 +199,28 @@ def too_few_rows(budget: Budget, train_rows: int, columns: int) -> str | None:
         f"{train_rows:,} training rows are too few to find an encoding within this budget. A category needs up to "
         f"about {float(f'{least:.2g}'):,.0f} rows to be told from the noise, and numbers are placed only roughly."
     )
+
+
+def best_guess(budget: Budget) -> float:
+    """Return the attacker's highest chance of a right answer from even odds: (1 + δ(0)) / 2."""
+    epsilon, delta = np.array(budget.curve).T
+    return float(np.min((np.exp(epsilon) + delta) / (np.exp(epsilon) + 1)))
+
+
+def hit_rate(budget: Budget, false_alarms: np.ndarray | float) -> np.ndarray:
+    """Return the highest share of training rows found, at each share of outsiders who are wrongly accused."""
+    epsilon, delta = np.array(budget.curve).T
+    alarms = np.asarray(false_alarms, dtype=float)[..., None]
+    bounds = np.minimum(delta + np.exp(epsilon) * alarms, 1 - np.exp(-epsilon) * (1 - delta - alarms))
+    return np.minimum(bounds.min(axis=-1), 1.0)
+
+
+def out_of_a_hundred(bound: float) -> int:
+    """Return a bound on a chance as a count out of 100, rounded up so that it is still a bound."""
+    return math.ceil(100 * bound - 1e-9)
+
+
+def best_auc(budget: Budget) -> float:
+    """Return the highest AUC of any attack: the area under ``hit_rate``, taken from above."""
+    false_alarms = np.linspace(0, 1, 2001)[1:]
+    return float(hit_rate(budget, false_alarms).mean())

@@ -4,6 +4,4 @@ A front makes a ``Workspace`` and passes it to every function that touches the c
 job, which is only a value, and hands that over here too. Nothing here draws or prints.
 """
 
-from dpfair.store.workspace import READ_ONLY_VARIABLE, Workspace, is_loopback
-
 __all__ = ["READ_ONLY_VARIABLE", "Workspace", "is_loopback"]

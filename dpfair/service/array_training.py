@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dpfair.analysis.arms import improved_setting
 from dpfair.data.encoding import Encoding, Examples, Inputs, RawSplit
 from dpfair.engine.runs import RunPlan, ignore_progress
-from dpfair.models.options import PRIVATE, SettingChanges, with_changes
 from dpfair.privacy.receipt import Receipt
-from dpfair.settings.network import default_network
-from dpfair.settings.privacy import default_privacy
-from dpfair.settings.training import Setting
-from dpfair.store.budgets import receipt_for
-from dpfair.study.arm_settings import improved_setting
+from dpfair.settings.setting import Setting, default_network, default_privacy
+from dpfair.store.receipts import receipt_for
+from dpfair.training.options import PRIVATE, SettingChanges, with_changes
 
 
 def fit_network(
@@ -38,7 +36,10 @@ def fit_improved(
     features: pd.DataFrame, labels: np.ndarray, changes: SettingChanges, seed: int | None
 ) -> tuple[Any, Encoding, Receipt | None]:
     """Do the same under the improved preset, on columns of numbers and categories; return its encoding too."""
-    from dpfair.engine import fitting, improved  # these load torch
+    from dpfair.engine import (
+        fitting,  # these load torch
+        improved,
+    )
 
     is_private = PRIVATE.checked(changes.get(PRIVATE.name, True))
     setting = with_changes(improved_setting(len(labels), is_private), changes, len(labels))

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from dpfair.data import catalog
+from dpfair.data.catalog import Download
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.data.download import Download
 from dpfair.errors import DataError, DpfairError
 from dpfair.jobs.slot import JobSlot
-from dpfair.settings.presets import IMPROVED, PRESETS
+from dpfair.settings.setting import IMPROVED, PRESETS
 from dpfair.settings.view import NAMING_OPTIONS
 from dpfair.store import datasets, exports, removal
 from dpfair.store.workspace import Workspace
@@ -124,7 +124,7 @@ def is_downloaded(workspace: Workspace, download: Download) -> bool:
 
 def add_dataset(workspace: Workspace, dataset: Dataset) -> Dataset:
     """Keep an imported table's rows in the cache, where jobs and the dashboard find them. Return it as it is kept."""
-    dataset = datasets.apart_from_namesake(workspace, dataset)
+    dataset = datasets.with_distinct_name(workspace, dataset)
     earlier = stored_version(workspace, dataset.about.name)
     kept: dict[str, Any] = {"preset": earlier.about.preset if earlier else IMPROVED}
     if earlier and not dataset.about.favourable:
@@ -136,7 +136,7 @@ def add_dataset(workspace: Workspace, dataset: Dataset) -> Dataset:
 
 def earlier_copy(workspace: Workspace, dataset: Dataset, under_any_name: bool = False) -> Dataset | None:
     """Return the dataset that adding this one would replace or, failing that, perhaps another with the same rows."""
-    own, fingerprint = datasets.apart_from_namesake(workspace, dataset).about.name, dataset.info.fingerprint
+    own, fingerprint = datasets.with_distinct_name(workspace, dataset).about.name, dataset.info.fingerprint
     others = [name for name in own_names(workspace) if under_any_name and name.endswith(fingerprint[:8])]
     for name in (own, *others):
         with suppress(DpfairError):  # absent, or damaged, which adding it again mends

@@ -3,31 +3,26 @@
 import json
 from pathlib import Path
 
-from dpfair.data import coverage
+from dpfair.analysis.arms import Arm
+from dpfair.analysis.comparison import Comparison
 from dpfair.data import schema as schemas
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import DatasetInfo
 from dpfair.data.encoding import input_features
 from dpfair.data.schema import Schema
 from dpfair.errors import SettingError
-from dpfair.jobs.decision_rule import check_rule, pays_for_cut_off
-from dpfair.jobs.kinds.audit import AUDITS
-from dpfair.jobs.kinds.export import ExportJob
-from dpfair.jobs.standby import STANDBY
-from dpfair.privacy.audit import Audit
-from dpfair.privacy.receipt import Budget, Receipt, too_few_rows
-from dpfair.privacy.releases import CUT_OFF, BudgetQuery
-from dpfair.sections import cautions
-from dpfair.sections.exports import DAMAGED_RECORD
-from dpfair.settings.presets import IMPROVED
-from dpfair.settings.privacy import SAMPLE_RATE, STEPS, Privacy
-from dpfair.settings.training import Setting
+from dpfair.jobs.export import ExportJob, check_rule, pays_for_cut_off
+from dpfair.jobs.kinds import AUDITS
+from dpfair.jobs.worker import STANDBY
+from dpfair.privacy.attacks import Audit
+from dpfair.privacy.receipt import CUT_OFF, Budget, BudgetQuery, Receipt, too_few_rows
+from dpfair.settings.setting import IMPROVED, SAMPLE_RATE, STEPS, Privacy, Setting
 from dpfair.settings.view import View
-from dpfair.store import budgets, datasets, exports, files
+from dpfair.store import datasets, exports, files, receipts
 from dpfair.store.exports import Export, Exported
 from dpfair.store.workspace import Workspace
-from dpfair.study.arm import Arm
-from dpfair.study.comparison import Comparison
+from dpfair.views import checks
+from dpfair.views.exports import DAMAGED_RECORD
 
 _NOTABLE_SHARE = 0.02
 
@@ -36,7 +31,7 @@ def compute_budget(sample_rate: float, steps: int, privacy: Privacy) -> Budget:
     """Return the σ for a privacy's ε, or the ε for its σ, over so many steps. Nothing is stored."""
     sampling = SAMPLE_RATE.checked(sample_rate), STEPS.checked(steps)
     query = BudgetQuery(*sampling, privacy.target_epsilon, privacy.noise_multiplier, privacy.delta)
-    return budgets.budget_for(None, query)
+    return receipts.budget_for(None, query)
 
 
 def receipt_of(workspace: Workspace, info: DatasetInfo, arm: Arm) -> Receipt | None:
@@ -47,7 +42,7 @@ def receipt_of(workspace: Workspace, info: DatasetInfo, arm: Arm) -> Receipt | N
     if arm.receipt or not arm.setting or not arm.setting.privacy:
         return arm.receipt
     if workspace.read_only:
-        return budgets.stored_receipt(workspace.store, arm.setting, info.train_rows)
+        return receipts.stored_receipt(workspace.store, arm.setting, info.train_rows)
     return _receipt_for(workspace, info, arm.setting)
 
 
@@ -57,7 +52,7 @@ def _receipt_for(
     """Return what training a setting would spend. In the dashboard, it is the warm worker that asks the accountant."""
     if not setting.privacy:
         return None
-    query = budgets.query_for(setting, info.train_rows, has_schema, finds_cut_off)
+    query = receipts.query_for(setting, info.train_rows, has_schema, finds_cut_off)
     return Receipt.of(STANDBY.budget_for(workspace, query), setting)
 
 
@@ -87,16 +82,16 @@ def review_export(
         found.append(f"{warning} A schema of public ranges and categories would spend nothing on it.")
     if setting.constraint:
         arm = Arm("", None, setting, receipt=_receipt_for(workspace, info, setting, has_schema=schema is not None))
-        found += cautions.nobody_to_steer(Comparison(info, [arm], view))
+        found += checks.nobody_to_steer(Comparison(info, [arm], view))
     if pays_for_cut_off(setting, view):
         found += _about_cut_off(workspace, info, setting, has_schema=schema is not None)
     if not datasets.is_available(workspace, info.about.name) or (schema is None and info.about.name in CATALOG):
         return found
     dataset = datasets.load(workspace, info.about.name)
-    coverage.check_export(dataset, setting.with_sensitive, schema)
+    schemas.check_export(dataset, setting.with_sensitive, schema)
     if schema is not None:
-        found += coverage.unlisted_values(dataset, setting.with_sensitive, schema)
-    guesses = coverage.guesses(dataset, setting.with_sensitive, schema)
+        found += schemas.unlisted_values(dataset, setting.with_sensitive, schema)
+    guesses = schemas.guessed_choices(dataset, setting.with_sensitive, schema)
     if guesses and setting.privacy and (finds_encoding or schema is not None):
         found.append(
             f"ε does not cover what was guessed from the file, and the card will say so: {'; '.join(guesses)}. "

@@ -4,17 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dpfair.data.dataset import Dataset
-from dpfair.jobs import control
+from dpfair.jobs import worker
 from dpfair.jobs.base import Job
-from dpfair.jobs.job_json import job_from_json
-from dpfair.jobs.plan import Plan
+from dpfair.jobs.estimate import Estimate, Hardware
+from dpfair.jobs.kinds import job_from_json
 from dpfair.jobs.runner import Runner
-from dpfair.jobs.slot import JobSlot
-from dpfair.jobs.slot import JobState as JobState
-from dpfair.jobs.standby import STANDBY
+from dpfair.jobs.slot import JobSlot, JobState
+from dpfair.jobs.worker import STANDBY
 from dpfair.service import datasets
-from dpfair.settings.hardware import Hardware
-from dpfair.settings.training import RunSpec
+from dpfair.settings.setting import RunSpec
 from dpfair.store.workspace import Workspace
 
 
@@ -31,7 +29,7 @@ def keep_worker_warm(workspace: Workspace) -> None:
         STANDBY.keep_warm()
 
 
-def plan_job(workspace: Workspace, job: Job) -> Plan:
+def plan_job(workspace: Workspace, job: Job) -> Estimate:
     """Count what a job would train, and predict how long it would take."""
     plan = job.plan(workspace)
     return plan.in_warm_worker() if STANDBY.worker else plan
@@ -41,12 +39,12 @@ def start_job(workspace: Workspace, job: Job, ends_with_caller: bool = False) ->
     """Start a job in a worker process and return its id. A read-only or a busy workspace raises an error."""
     listed = datasets.list_datasets(workspace)
     subject = ", ".join(listed[name].title if name in listed else name for name in job.dataset_names)
-    return control.start(workspace, job, subject, ends_with_caller)
+    return worker.start(workspace, job, subject, ends_with_caller)
 
 
 def follow_job(workspace: Workspace, job_id: str) -> Iterator[JobState]:
     """Yield a job's state until it is done. Raise ``JobError`` if it fails or is cancelled."""
-    return control.follow(workspace, job_id)
+    return worker.follow(workspace, job_id)
 
 
 def cancel_job(workspace: Workspace, job_id: str) -> None:

@@ -8,27 +8,33 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from dpfair.clipping import STANDARD_RULE
+from dpfair.analysis import answer, claims, exposure, remedies, tradeoffs
+from dpfair.analysis.answer import MainComparison
+from dpfair.analysis.arms import Arm, Role, at_epsilon, epsilon_stops, incumbent_arm, prediction_arms
+from dpfair.analysis.arms import load_arm as load_stored_arm
+from dpfair.analysis.comparison import Comparison
+from dpfair.analysis.exposure import Attack
+from dpfair.analysis.remedies import Remedies, tolerance_stops
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset, DatasetInfo
+from dpfair.jobs import study
 from dpfair.jobs.slot import JobSlot
 from dpfair.service import guarantee
-from dpfair.settings.constraint import Constraint
-from dpfair.settings.presets import IMPROVED, PRESETS, STUDY
-from dpfair.settings.privacy import DEFAULT_EPSILON, EPSILON_LIMITS
-from dpfair.settings.training import Setting, run_specs
+from dpfair.settings.clipping import STANDARD_RULE
+from dpfair.settings.setting import (
+    DEFAULT_EPSILON,
+    EPSILON_LIMITS,
+    IMPROVED,
+    PRESETS,
+    STUDY,
+    Constraint,
+    Setting,
+    run_specs,
+)
 from dpfair.settings.view import View
 from dpfair.store import datasets, files
-from dpfair.store.records import Study as Study
+from dpfair.store.stored_form import Study
 from dpfair.store.workspace import Workspace
-from dpfair.study import claims, clipping_rules, exposure, main_comparison, protocol, tradeoffs
-from dpfair.study.arm import Arm, incumbent_arm, prediction_arms
-from dpfair.study.arm import load_arm as load_stored_arm
-from dpfair.study.arm_settings import Role, at_epsilon, epsilon_stops
-from dpfair.study.comparison import Comparison
-from dpfair.study.exposure import Attack
-from dpfair.study.main_comparison import MainComparison
-from dpfair.study.remedies import Picture, tolerance_stops
 
 
 def load_comparison(
@@ -42,7 +48,7 @@ def load_comparison(
     """Return a setting beside the baseline and the study's arms. A table of predictions has no setting."""
     if setting is None:
         return compare_predictions(datasets.load(workspace, info.about.name), view)
-    main = main_comparison.main_comparison(workspace.store, info, setting, runs, view)
+    main = answer.main_comparison(workspace.store, info, setting, runs, view)
     return main.beside(load_incumbent(workspace, info), baseline)
 
 
@@ -79,14 +85,12 @@ def load_setting(
     if baseline and baseline != Role.INCUMBENT:
         arms.insert(0, load_comparison(workspace, info, setting, runs, view, baseline).all_arms.baseline)
     incumbent = load_incumbent(workspace, info)
-    return main_comparison.with_baseline(replace(comparison, arms=arms), incumbent, baseline or Role.INCUMBENT)
+    return answer.with_baseline(replace(comparison, arms=arms), incumbent, baseline or Role.INCUMBENT)
 
 
 def load_study_arms(workspace: Workspace, info: DatasetInfo, like: Setting) -> list[Arm]:
     """Return the three arms of these rows' study with a setting's preset and inputs, or none if there is none."""
-    return main_comparison.study_arms(
-        workspace.store, info, workspace.store.study(info, like.preset), like.with_sensitive
-    )
+    return answer.study_arms(workspace.store, info, workspace.store.study(info, like.preset), like.with_sensitive)
 
 
 def load_arm(
@@ -118,7 +122,7 @@ def load_epsilon_stops(workspace: Workspace, info: DatasetInfo, setting: Setting
     """Return, for each preset, an arm at each stop of the ε slider: of this setting, and of the other's default."""
     stops = {}
     for preset in PRESETS:
-        default = main_comparison.default_setting(workspace.store, info, setting.with_sensitive, preset)
+        default = answer.default_setting(workspace.store, info, setting.with_sensitive, preset)
         stops[preset] = load_arms(
             workspace, info, epsilon_stops(setting if preset == setting.preset else default), runs
         )
@@ -132,32 +136,32 @@ def load_every_arm(workspace: Workspace, info: DatasetInfo, like: Setting, runs:
 
 def load_clipping_rules(workspace: Workspace, info: DatasetInfo, setting: Setting, view: View) -> Comparison | None:
     """Return the clipping rules side by side, standard first, or None if they have not been compared."""
-    arms = clipping_rules.load_rules(workspace.store, info, setting)
+    arms = remedies.load_rules(workspace.store, info, setting)
     return Comparison(info, arms, view) if arms else None
 
 
 def load_remedies(
     workspace: Workspace, comparison: Comparison, setting: Setting, wanted: Constraint, runs: int
-) -> Picture:
+) -> Remedies:
     """Return the remedies for a private setting. A constraint starts from the improved network at the same ε."""
     store, info, setting = workspace.store, comparison.info, setting.unconstrained
     of_study = load_study_arms(workspace, info, setting)
-    as_shown = main_comparison.arm_as_shown(partial(store.run, info), info, setting, runs, of_study)
+    as_shown = answer.arm_as_shown(partial(store.run, info), info, setting, runs, of_study)
     no_remedy = replace(as_shown, name="No remedy")
     start = setting.with_privacy(clipping=STANDARD_RULE)
     if setting.preset != IMPROVED and setting.privacy:
         receipt = None if setting.privacy.target_epsilon else guarantee.receipt_of(workspace, info, no_remedy)
         spent = float(f"{receipt.epsilon:.3g}") if receipt else DEFAULT_EPSILON
         spent = min(max(spent, EPSILON_LIMITS[0]), EPSILON_LIMITS[1])
-        start = main_comparison.default_setting(store, info, setting.with_sensitive, IMPROVED)
+        start = answer.default_setting(store, info, setting.with_sensitive, IMPROVED)
         start = at_epsilon(start, setting.privacy.target_epsilon or spent).with_privacy(delta=setting.privacy.delta)
     constrained = [
         load_arm(workspace, info, each, runs, name=f"With the constraint ({position + 1})")
         for position, each in enumerate(tolerance_stops(start, wanted))
     ]
     without = load_arm(workspace, info, start, runs, Role.UNCONSTRAINED)
-    rules = clipping_rules.load_rules(store, info, setting)
-    return Picture(comparison, wanted, no_remedy, without, constrained, rules)
+    rules = remedies.load_rules(store, info, setting)
+    return Remedies(comparison, wanted, no_remedy, without, constrained, rules)
 
 
 def load_attack(workspace: Workspace, main: MainComparison) -> Attack | None:
@@ -175,7 +179,7 @@ def load_study(workspace: Workspace, info: DatasetInfo, preset: str = STUDY) -> 
 
 def load_deeper_study(workspace: Workspace, info: DatasetInfo, preset: str = STUDY) -> Study | None:
     """Return a study with a deeper search than the one in use, if a shallower Retrain has replaced one."""
-    return protocol.deeper_study(workspace.store, info, preset)
+    return workspace.store.deeper_study(info, preset)
 
 
 def go_back_to_deeper_study(workspace: Workspace, info: DatasetInfo, preset: str = STUDY) -> None:
@@ -188,14 +192,14 @@ def go_back_to_deeper_study(workspace: Workspace, info: DatasetInfo, preset: str
 
 def has_whole_study(workspace: Workspace, info: DatasetInfo, depth: str, preset: str = STUDY) -> bool:
     """Say whether this version of a dataset has a study, with all its runs, whose search was at least this deep."""
-    return protocol.is_stored(workspace.store, info, depth, preset)
+    return study.is_stored(workspace.store, info, depth, preset)
 
 
 def load_study_comparison(
     workspace: Workspace, info: DatasetInfo, study: Study, view: View, with_sensitive: bool = True
 ) -> Comparison:
     """Return the study's three arms."""
-    return main_comparison.study_comparison(workspace.store, info, study, view, with_sensitive)
+    return answer.study_comparison(workspace.store, info, study, view, with_sensitive)
 
 
 def load_study_beside_incumbent(
@@ -204,9 +208,9 @@ def load_study_beside_incumbent(
     """Return the study's three arms and the current model, with the arm in the role ``baseline`` first."""
     comparison = load_study_comparison(workspace, info, study, view, with_sensitive)
     if baseline == Role.BOOSTED_TREES and study.preset == STUDY:
-        trees = main_comparison.trees_arm(workspace.store, info, with_sensitive)
+        trees = answer.trees_arm(workspace.store, info, with_sensitive)
         comparison = replace(comparison, arms=[trees, *comparison.arms])
-    return main_comparison.with_baseline(comparison, load_incumbent(workspace, info), baseline)
+    return answer.with_baseline(comparison, load_incumbent(workspace, info), baseline)
 
 
 def load_public_studies(workspace: Workspace, preferred: DatasetInfo) -> dict[DatasetInfo, Study]:

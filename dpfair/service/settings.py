@@ -3,18 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
+from dpfair.analysis import arms, remedies
+from dpfair.analysis.arms import Role
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import SettingError
-from dpfair.metrics.reference_group import named_groups
+from dpfair.metrics.impact import named_groups
 from dpfair.metrics.scores import Grouping, check_threshold
-from dpfair.models.options import PRIVATE, SETTING_OPTIONS, SettingChanges, option_values, with_changes
-from dpfair.settings.constraint import Constraint
-from dpfair.settings.presets import IMPROVED, STUDY
-from dpfair.settings.training import Setting
+from dpfair.settings.setting import IMPROVED, STUDY, Constraint, Setting
 from dpfair.settings.view import NAMING_OPTIONS, View
 from dpfair.store.workspace import Workspace
-from dpfair.study import arm_settings, clipping_rules, protocol
-from dpfair.study.arm_settings import Role
+from dpfair.training.options import PRIVATE, SETTING_OPTIONS, SettingChanges, option_values, with_changes
 
 
 def resolve_setting(
@@ -33,16 +31,16 @@ def resolve_setting(
     require_trainable(info)
     with_sensitive = SETTING_OPTIONS["with_sensitive"].checked(changes.get("with_sensitive", True))
     preset = SETTING_OPTIONS["preset"].checked(changes.get("preset", STUDY))
-    study = protocol.study_for_defaults(workspace.store, info, preset)
+    study = workspace.store.study_for_defaults(info, preset)
     if from_baseline or (preset == IMPROVED and not PRIVATE.checked(changes.get(PRIVATE.name, True))):
-        start = arm_settings.baseline_setting(info, study, with_sensitive, preset)
+        start = arms.baseline_setting(info, study, with_sensitive, preset)
     else:
-        start = arm_settings.private_setting(info, study, with_sensitive, preset)
+        start = arms.private_setting(info, study, with_sensitive, preset)
     setting = with_changes(start, changes, info.train_rows)
     if setting.constraint:
         setting = replace(setting, constraint=resolve_constraint(info, setting.constraint, view or View()))
     if changes.get("learning_rate") is None:
-        return clipping_rules.at_own_rate(workspace.store, info, setting)
+        return remedies.at_own_rate(workspace.store, info, setting)
     return setting
 
 

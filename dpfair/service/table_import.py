@@ -6,10 +6,10 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
-from dpfair.data import tables
-from dpfair.data.dataset import Dataset, Labels, slug
-from dpfair.data.origin import GroupRule
+from dpfair.data.dataset import Dataset, GroupRule, Labels, slug
+from dpfair.data.tables import formats as tables
 from dpfair.data.tables import groups, preparing
+from dpfair.data.tables.table import Table
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import NAMING_OPTIONS
@@ -28,7 +28,7 @@ class Upload:
 class OpenedTable:
     """A table that has been read, so that its columns can be shown before a recipe is chosen."""
 
-    table: tables.Table
+    table: Table
     title: str
     source: str
 
@@ -86,7 +86,7 @@ def open_table(source: Path | Upload | pd.DataFrame, reading: ReadingOptions) ->
     return OpenedTable(table, PurePath(source.name).stem, source.name)
 
 
-def sensitive_columns(opened: OpenedTable, recipe: tables.Recipe) -> dict[str, tuple[pd.Series, GroupRule]]:
+def sensitive_columns(opened: OpenedTable, recipe: preparing.Recipe) -> dict[str, tuple[pd.Series, GroupRule]]:
     """Return each sensitive column with the rule that would group it, less those that ``import_table`` will refuse."""
     table, columns = preparing.drop_rows_without_target(opened.table, recipe.target, []), {}
     for name in recipe.sensitive:
@@ -95,9 +95,9 @@ def sensitive_columns(opened: OpenedTable, recipe: tables.Recipe) -> dict[str, t
     return columns
 
 
-def import_table(opened: OpenedTable, recipe: tables.Recipe, title: str | None = None) -> ImportedTable:
+def import_table(opened: OpenedTable, recipe: preparing.Recipe, title: str | None = None) -> ImportedTable:
     """Make a dataset of an opened table, by default under the file's own name."""
-    prepared = tables.prepare(opened.table, recipe, title or opened.title, opened.source)
+    prepared = preparing.prepare(opened.table, recipe, title or opened.title, opened.source)
     stated = {
         name: dict(labels.items() - opened.table.columns[name].value_labels.items())
         for name, labels in prepared.dataset.labels_of_codes.items()

@@ -1,10 +1,62 @@
-"""How scores are turned into decisions and groups. Nothing here needs training."""
+"""How scores are looked at: the rows measured, the decision rule and the groups. None of it changes a stored run."""
 
 from dataclasses import dataclass
 
 from dpfair.errors import SettingError
-from dpfair.settings.decisions import NEGATIVE, POSITIVE, DecisionTerms
 from dpfair.settings.option import HasOptions, Option, option_field
+
+POSITIVE, NEGATIVE = "positive", "negative"
+
+
+@dataclass(frozen=True)
+class DecisionTerms:
+    """By default the favourable decision is to be selected, and the words are those of the fairness literature."""
+
+    favours_positive: bool = True
+    favourable: str = "selected"
+    unfavourable: str = "not selected"
+
+    @property
+    def are_default(self) -> bool:
+        return self == DecisionTerms()
+
+    @property
+    def positive(self) -> str:
+        """The name of the decision for a person who is predicted to have the outcome."""
+        return self.favourable if self.favours_positive else self.unfavourable
+
+    @property
+    def negative(self) -> str:
+        return self.unfavourable if self.favours_positive else self.favourable
+
+    def favourable_rate(self, selection_rate: float) -> float:
+        return selection_rate if self.favours_positive else 1 - selection_rate
+
+    def selection_rate(self, favourable_rate: float) -> float:
+        return self.favourable_rate(favourable_rate)  # the map is its own inverse
+
+
+TEST_ROWS, EVERY_ROW = "test", "all"
+EVALUATE_ON = Option(
+    "evaluate_on",
+    str,
+    TEST_ROWS,
+    "Measured on",
+    "The test rows are a fifth of the data. On every row, each is scored by a model that did not train on it: that "
+    "takes five times the training, and halves each group's interval.",
+    choices={TEST_ROWS: "Test rows", EVERY_ROW: "Every row"},
+    noun="The rows to evaluate on",
+)
+BASELINE = Option(
+    "baseline",
+    str,
+    "baseline",
+    "Compare with",
+    "The model that every other is held against: the network without privacy, your current model, or boosted trees.",
+    choices={"baseline": "Model without privacy", "incumbent": "Current model", "boosted_trees": "Boosted trees"},
+    noun="The baseline",
+)
+
 
 EXTRA_ARMS = Option(
     "arms",

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data import catalog
-from dpfair.data.dataset import Dataset, DatasetInfo, slug
-from dpfair.data.origin import UNKNOWN, Origin
+from dpfair.data.dataset import UNKNOWN, Dataset, DatasetInfo, Origin, slug
 from dpfair.errors import DataError
 from dpfair.store import files
 from dpfair.store.workspace import Workspace
@@ -34,7 +33,7 @@ def with_unique_name(dataset: Dataset) -> Dataset:
     return replace(dataset, about=replace(dataset.about, name=name))
 
 
-def apart_from_namesake(workspace: Workspace, dataset: Dataset) -> Dataset:
+def with_distinct_name(workspace: Workspace, dataset: Dataset) -> Dataset:
     """Return a dataset under a name of its own, if the same rows are kept under another title with the same name.
 
     A name keeps only a title's Latin letters, so all titles in Cyrillic or Chinese would share one.

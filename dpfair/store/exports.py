@@ -14,10 +14,9 @@ from pathlib import Path
 from dpfair.data.dataset import DatasetInfo
 from dpfair.data.schema import Schema
 from dpfair.errors import SettingError
-from dpfair.settings.presets import IMPROVED
-from dpfair.settings.training import RunSpec, Setting
+from dpfair.settings.setting import IMPROVED, RunSpec, Setting
 from dpfair.store import files
-from dpfair.store.keys import ANY_KEY, content_key, run_key
+from dpfair.store.stored_form import ANY_KEY, content_key, run_key
 from dpfair.store.workspace import Workspace
 
 CARD = "MODEL_CARD.md"

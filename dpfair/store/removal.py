@@ -6,7 +6,7 @@ from contextlib import suppress
 from dpfair.data import catalog
 from dpfair.errors import DataError
 from dpfair.store import datasets, files
-from dpfair.store.keys import ANY_FINGERPRINT, ANY_KEY
+from dpfair.store.stored_form import ANY_FINGERPRINT, ANY_KEY
 from dpfair.store.workspace import Workspace
 
 

@@ -16,15 +16,10 @@ import numpy as np
 from dpfair import paths
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import ReadOnlyError
-from dpfair.privacy.receipt import Budget
-from dpfair.privacy.releases import BudgetQuery
-from dpfair.settings.presets import STUDY
-from dpfair.settings.search import DEPTHS
-from dpfair.settings.training import RunSpec, Setting
+from dpfair.privacy.receipt import Budget, BudgetQuery
+from dpfair.settings.setting import DEPTHS, STUDY, RunSpec, Setting, is_deeper
 from dpfair.store import files, run_index, stored_form
-from dpfair.store.keys import ANY_FINGERPRINT, budget_key, run_key
-from dpfair.store.records import Arrays, Run, Study
-from dpfair.store.stored_form import Json
+from dpfair.store.stored_form import ANY_FINGERPRINT, Arrays, Json, Run, Study, budget_key, run_key
 
 T = TypeVar("T")
 log = logging.getLogger("dpfair")
@@ -119,15 +114,24 @@ class Store:
         self._write(_study_path(info, study.preset, _STUDY), *study.pack())
 
     def keep_study(self, info: DatasetInfo, preset: str = STUDY) -> None:
-        """Copy the study in use, if there is one, to where ``other_studies`` finds it once it is replaced."""
+        """Copy the study in use, if there is one, to where ``deeper_study`` finds it once it is replaced."""
         if study := self.study(info, preset):
             self._write(_study_path(info, preset, f"{_KEPT_STUDIES}/{study.depth}"), *study.pack())
 
-    def other_studies(self, info: DatasetInfo, preset: str = STUDY) -> list[Study]:
-        """Return the studies that were kept, the last one of each depth, and those of the fallbacks."""
+    def study_for_defaults(self, info: DatasetInfo, preset: str = STUDY) -> Study | None:
+        """Return the study whose winners are the default settings: that of these rows, or else of another version."""
+        versions = (info, *self.infos(info.about.name))
+        return next(filter(None, (self.study(version, preset) for version in versions)), None)
+
+    def deeper_study(self, info: DatasetInfo, preset: str = STUDY) -> Study | None:
+        """Return the deepest study that a shallower one has replaced, or None if the one in use is the deepest."""
         kept = [self._read(_study_path(info, preset, f"{_KEPT_STUDIES}/{depth}"), Study.unpack) for depth in DEPTHS]
         beneath = [Store(folder, read_only=True).study(info, preset) for folder in self.fallbacks]
-        return [study for study in (*kept, *beneath) if study]
+        deepest = in_use = self.study(info, preset)
+        for study in (*kept, *beneath):
+            if study and deepest and is_deeper(study.depth, deepest.depth):
+                deepest = study
+        return None if deepest is in_use else deepest
 
     def setting_result(self, info: DatasetInfo, topic: str, setting: Setting) -> Json | None:
         """Return a small result about one setting, on a topic such as "audits" or "remedies"."""

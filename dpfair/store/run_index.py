@@ -16,11 +16,9 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import StoreError
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.privacy.receipt import Receipt
-from dpfair.settings.training import RunSpec
+from dpfair.settings.setting import RunSpec
 from dpfair.store import files, stored_form
-from dpfair.store.keys import ANY_KEY, content_key
-from dpfair.store.records import Arrays, Run
-from dpfair.store.stored_form import Json
+from dpfair.store.stored_form import ANY_KEY, Arrays, Json, Run, content_key
 
 Stamp = tuple[str, int, int]
 """A file's name, size and time of last change."""

@@ -3,16 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from dpfair.analysis.answer import MainComparison
+from dpfair.analysis.arms import Arm, Role
+from dpfair.analysis.comparison import Comparison
+from dpfair.analysis.exposure import Attack
 from dpfair.data.dataset import DatasetInfo
-from dpfair.service import Workspace, results
-from dpfair.settings.measuring import EVERY_ROW, TEST_ROWS
-from dpfair.settings.view import EXTRA_ARMS
-from dpfair.study.arm import Arm
-from dpfair.study.arm_settings import Role
-from dpfair.study.comparison import Comparison
-from dpfair.study.exposure import Attack
-from dpfair.study.main_comparison import MainComparison
-from dpfair.ui import url_state
+from dpfair.service import results
+from dpfair.settings.view import EVERY_ROW, EXTRA_ARMS, TEST_ROWS
+from dpfair.store.workspace import Workspace
+from dpfair.ui import state
 from dpfair.ui.selection import Selection
 
 
@@ -78,5 +77,5 @@ def load_context(viewer: Viewer, selection: Selection) -> PageContext:
     main = results.load_comparison(
         viewer.workspace, selection.info, selection.setting, selection.runs, selection.view, selection.baseline
     ).in_plain_words()
-    wanted = url_state.read(EXTRA_ARMS.parameter, main.usual_extra_arms, lambda text: text.split(","))
+    wanted = state.read(EXTRA_ARMS.parameter, main.usual_extra_arms, lambda text: text.split(","))
     return PageContext(viewer, selection, main, [key for key in main.extra_arms if key in wanted])

@@ -11,22 +11,10 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from dpfair.errors import DpfairError, message_for
-from dpfair.report.escaping import for_markdown
-from dpfair.service import Workspace, cache, datasets, jobs
-from dpfair.ui import (
-    buttons,
-    downloads,
-    job_progress,
-    overview,
-    plots,
-    refusals,
-    selection,
-    sidebar,
-    startup,
-    talk,
-    url_state,
-    widgets,
-)
+from dpfair.service import cache, datasets, jobs
+from dpfair.store.workspace import Workspace
+from dpfair.text import for_markdown
+from dpfair.ui import controls, overview, render, selection, sidebar, state, streamlit_patches, talk, widgets
 from dpfair.ui.context import PageContext, Viewer, load_context
 
 
@@ -51,15 +39,15 @@ _SCRIPT = Path(__file__).with_name("keep_theme.js").read_text(encoding="utf-8")
 _ICON = Path(__file__).with_name("icon.png")
 _DATASET_IS_GONE = "dataset is gone"
 
-startup.configure()
+streamlit_patches.configure()
 
 
 @contextmanager
 def page(this: Page) -> Iterator[PageContext]:
     """Draw the frame, give the page's body its context, and then bring the address up to date."""
-    url_state.read_address(this.name)
-    viewer = Viewer(_workspace(), presenting=url_state.read_one_of("present", False, (False, True)))
-    if url_state.has_server():
+    state.read_address(this.name)
+    viewer = Viewer(_workspace(), presenting=state.read_one_of("present", False, (False, True)))
+    if state.has_server():
         jobs.keep_worker_warm(viewer.workspace)
     # The talk, or for a hidden page the Overview, is shown in the page's place. To switch pages would trap Back.
     step = talk.read_step(viewer)
@@ -68,16 +56,16 @@ def page(this: Page) -> Iterator[PageContext]:
     st.set_page_config(page_title=title, page_icon=_ICON, layout="wide")
     st.html(f"<style>{_STYLE}{_LARGE_TYPE if viewer.presenting else ''}</style>")
     empty_chart = st.container(key="unseen", height=1, border=False).empty()
-    plots.preload(empty_chart)
-    downloads.start_of_page()
-    refusals.show_refusal()
+    render.preload_charts(empty_chart)
+    render.clear_downloads()
+    state.show_refusal()
     _leave_deleted_dataset(viewer.workspace)
     talk_buttons = _draw_navigation(viewer.presenting)
     notices = st.container(key="notices")
     with notices:
         _keep_theme_across_pages()
         with errors_as_messages():
-            job_progress.draw(viewer)
+            controls.draw_job_progress(viewer)
 
     context = spent_placeholder = None
     with errors_as_messages():
@@ -103,8 +91,8 @@ def page(this: Page) -> Iterator[PageContext]:
     for notice in _take_notices(viewer.workspace):
         notices.info(for_markdown(notice))
     widgets.end_of_page()
-    downloads.end_of_page()
-    url_state.write_address()
+    render.release_downloads()
+    state.write_address()
     if context and spent_placeholder:
         with notices, errors_as_messages():
             sidebar.fill_in_spent(spent_placeholder, viewer.workspace, context.info, context.selected_arm)
@@ -114,7 +102,7 @@ def page(this: Page) -> Iterator[PageContext]:
 
 def go_to(other: Page) -> None:
     """Switch to another page, keeping every choice."""
-    st.switch_page(other.script, query_params=url_state.choices())
+    st.switch_page(other.script, query_params=state.choices())
 
 
 @contextmanager
@@ -130,14 +118,14 @@ def errors_as_messages() -> Iterator[None]:
 
 
 def _workspace() -> Workspace:
-    if url_state.has_server():  # whose address decides whether it is read-only
+    if state.has_server():  # whose address decides whether it is read-only
         return Workspace.from_environment(host=st.get_option("server.address"))
     return Workspace.from_environment()
 
 
 def _draw_navigation(presenting: bool) -> DeltaGenerator:
     """Draw the links to the pages and the Present switch, and return the place between them for the talk's buttons."""
-    choices = {parameter: value for parameter, value in url_state.choices().items() if parameter != talk.STEP}
+    choices = {parameter: value for parameter, value in state.choices().items() if parameter != talk.STEP}
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="navigation"):
         for each in Page:
             if not (presenting and each in _HIDDEN_WHILE_PRESENTING):
@@ -154,14 +142,14 @@ def _keep_theme_across_pages() -> None:
 
 def _offer_to_mend_dataset(workspace: Workspace) -> None:
     """Offer to download or to delete the chosen dataset, when it cannot be shown at all."""
-    name = url_state.choices().get("data", datasets.DEFAULT_DATASET)
+    name = state.choices().get("data", datasets.DEFAULT_DATASET)
     if dataset := datasets.list_datasets(workspace).get(name):
-        buttons.offer_download_or_deletion(workspace, dataset, "frame")
+        controls.offer_download_or_deletion(workspace, dataset, "frame")
 
 
 def _leave_deleted_dataset(workspace: Workspace) -> None:
     """Move to the default dataset if the one on show has been deleted, in another tab or by a command."""
-    name = url_state.choices().get("data", datasets.DEFAULT_DATASET)
+    name = state.choices().get("data", datasets.DEFAULT_DATASET)
     if selection.was_shown(name) and not datasets.is_dataset_name(workspace, name):
         selection.select_dataset(None)
         st.session_state[_DATASET_IS_GONE] = True
@@ -171,7 +159,7 @@ def _take_notices(workspace: Workspace) -> Iterator[str]:
     """Say why the page may show something other than what was asked for."""
     if st.session_state.pop(_DATASET_IS_GONE, False):
         yield "The dataset that this tab showed is gone: it was deleted, with its results. The default one is shown."
-    if ignored := url_state.take_ignored():
+    if ignored := state.take_ignored():
         parts = ", ".join(f"{parameter}={value}" for parameter, value in ignored.items())
         notice = f"Part of this address is not valid here, so the default is shown for: {parts}."
         if "data" in ignored:

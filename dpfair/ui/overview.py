@@ -1,28 +1,39 @@
-"""The body of the Overview page: what the user's setting costs, and who pays."""
+"""The Overview page: what the user's setting costs and who pays, with the welcome and the report's download."""
 
+import threading
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 import streamlit as st
 
-from dpfair.report import html
-from dpfair.sections import first_screen, gaps, overview
-from dpfair.sections.subject import Medium, Subject
-from dpfair.service import guarantee
-from dpfair.ui import buttons, components, downloads, every_row, render, welcome
+from dpfair.errors import DpfairError
+from dpfair.jobs.kinds import TrainJob
+from dpfair.service import datasets, guarantee, jobs, results, settings
+from dpfair.settings.setting import DEFAULT_RUNS
+from dpfair.settings.view import EVALUATE_ON, EVERY_ROW, View
+from dpfair.store.workspace import Workspace
+from dpfair.text import duration, for_markdown
+from dpfair.ui import render, state
 from dpfair.ui.context import PageContext
+from dpfair.ui.controls import draw_title, extra_arm_picker, offer_missing_arms, offer_training, reason_to_refuse
+from dpfair.ui.state import attempt
+from dpfair.views import html, overview
+from dpfair.views.blocks import Chart
+from dpfair.views.overview import Medium, Subject
 
 
 def draw(page: PageContext) -> None:
     medium = Medium.PRESENTATION if page.viewer.presenting else Medium.PAGE
     subject = Subject(page.shown, (page.selected_arm.name,), medium, attack=page.attack)
 
-    welcome.draw(page)
-    components.draw_title(page.viewer, *overview.title(subject))
+    _draw_welcome(page)
+    draw_title(page.viewer, *overview.title(subject))
     with st.container(key="section-offers"):
-        components.offer_missing_arms(page.viewer, page.shown)
+        offer_missing_arms(page.viewer, page.shown)
     controls = {
-        first_screen.EXTRA_ARMS: partial(components.extra_arm_picker, page),
-        gaps.EVERY_ROW_OFFER: partial(every_row.offer, page),
+        overview.EXTRA_ARMS_PICKER: partial(extra_arm_picker, page),
+        overview.EVERY_ROW_OFFER: partial(_offer_every_row, page),
     }
     # A browser builds a chart anew if its position changes, so a caution that comes or goes must not shift the rest.
     for number, blocks in enumerate(overview.sections(subject)):
@@ -36,9 +47,9 @@ def _offer_report(page: PageContext) -> None:
     yardstick = page.all_arms.yardstick
     if yardstick and page.viewer.may_train and not page.shown.missing:  # one Train button at a time
         explanation = "The report's first page gives the cost against boosted trees, once they are trained."
-        buttons.offer_training(page.viewer, page.info, yardstick.missing, explanation)
+        offer_training(page.viewer, page.info, yardstick.missing, explanation)
     exported = guarantee.export_records(page.workspace, page.info, page.selection.setting)
-    downloads.button(
+    render.download_button(
         "Download the report",
         partial(html.report_on, page.main, page.extra_arms, exported, page.attack),
         f"{page.info.about.name}-report.html",
@@ -46,3 +57,65 @@ def _offer_report(page: PageContext) -> None:
         icon=":material/description:",
         disabled=bool(page.shown.missing),
     )
+
+
+_COOKIE = "dpfair_welcomed"
+_DISMISSED = "welcome dismissed"
+_A_YEAR = 365 * 24 * 3600
+_WELCOME = (
+    "**Differential privacy hides each person in a model's training data. dpfair shows what that costs, and who pays.**"
+    "  \nStart with the slider **Budget ε** in the sidebar: move it left for more privacy, and watch the orange marks."
+)
+
+
+def _draw_welcome(page: PageContext) -> None:
+    if _COOKIE in st.context.cookies or page.viewer.presenting or not page.selection.trainable:
+        return
+    if st.session_state.get(_DISMISSED):
+        cookie = f"{_COOKIE}=1; max-age={_A_YEAR}; path=/; SameSite=Strict"
+        st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
+        return
+    with st.container(horizontal=True, vertical_alignment="center", key="welcome"):
+        st.markdown(_WELCOME, width="stretch")
+        st.button("Got it", on_click=st.session_state.update, args=({_DISMISSED: True},))
+
+
+_EVERY_ROW_LABEL = "Measure on every row"
+
+
+def _offer_every_row(page: PageContext) -> None:
+    """Draw one button that switches to every row, and first starts any training that this needs."""
+    workspace, info, missing = page.workspace, page.on_every_row.info, page.on_every_row.shown.missing
+    job, label, reason = None, _EVERY_ROW_LABEL, ""
+    if missing:
+        if not page.viewer.may_train or not datasets.has_these_rows(workspace, info):
+            return
+        job = TrainJob(info.about.name, missing)
+        plan = jobs.plan_job(workspace, job)
+        label, reason = f"{_EVERY_ROW_LABEL} (about {duration(plan.seconds)})", reason_to_refuse(workspace, plan)
+
+    def switch() -> None:
+        if job:
+            jobs.start_job(workspace, job)
+        state.choose(**{EVALUATE_ON.parameter: EVERY_ROW})
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button(label, key="every-row", on_click=attempt, args=(switch,), disabled=bool(reason))
+        why = "The test rows are too few to settle all of this. Every row would about halve each group's interval."
+        st.caption(for_markdown(reason or why))
+
+
+def build_ahead(workspace: Workspace) -> None:
+    threading.Thread(target=_build_first_view, args=(workspace,), daemon=True).start()
+
+
+def _build_first_view(workspace: Workspace) -> None:
+    with suppress(DpfairError):  # the page will meet the same error, and can show it
+        info = datasets.version_to_show(workspace, datasets.DEFAULT_DATASET)
+        setting = settings.resolve_setting(workspace, info, {})
+        main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, View()).in_plain_words()
+        subject = Subject(main.showing(), (main.selected_arm.name,), Medium.PAGE)
+        for block in chain.from_iterable(overview.sections(subject)):
+            if isinstance(block, Chart):
+                for panel in block.panels(render.font_size(presenting=False)):
+                    _ = panel.design.spec

@@ -6,21 +6,20 @@ from functools import partial
 import streamlit as st
 
 from dpfair.data.dataset import DatasetInfo
-from dpfair.sections import captions
-from dpfair.sections import exports as sections
-from dpfair.sections.blocks import Heading, Notice
 from dpfair.service import datasets, guarantee, results
-from dpfair.settings.presets import IMPROVED
-from dpfair.settings.training import Setting
+from dpfair.settings.setting import IMPROVED, Setting
 from dpfair.settings.view import View
-from dpfair.ui import buttons, downloads, render
+from dpfair.ui import controls, render
 from dpfair.ui.context import Viewer
+from dpfair.views import exports as export_views
+from dpfair.views import phrases
+from dpfair.views.blocks import Heading, Notice
 
 
 def offer_export(viewer: Viewer, info: DatasetInfo, setting: Setting, runs: int, view: View) -> None:
     rule = replace(view, match_selection_rate=False)
     stored = results.load_setting_alone(viewer.workspace, info, setting, runs, rule)
-    render.draw(viewer, Heading("Release a model"), Notice(sections.about_model(stored)))
+    render.draw(viewer, Heading("Release a model"), Notice(export_views.about_model(stored)))
     upload = st.file_uploader(
         "Schema of public ranges and categories (optional)",
         type="json",
@@ -29,7 +28,7 @@ def offer_export(viewer: Viewer, info: DatasetInfo, setting: Setting, runs: int,
         "covered.",
     )
     if datasets.is_available(viewer.workspace, info.about.name):
-        downloads.button(
+        render.download_button(
             "Draft a schema from the data, to edit",
             partial(guarantee.draft_schema, viewer.workspace, info, setting),
             f"{info.about.name}-schema.json",
@@ -40,14 +39,14 @@ def offer_export(viewer: Viewer, info: DatasetInfo, setting: Setting, runs: int,
     explanation = (
         "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
         "can rebuild. Each model that you release spends ε again. It will decide as the sidebar says: "
-        f"{rule.describe_rule()}. {captions.favourable(stored)}"
+        f"{rule.describe_rule()}. {phrases.favourable_decision(stored)}"
     )
     if view.matches_baseline:
         explanation += " An export cannot follow the baseline's selection rate: give it a share to approve instead."
     if view.approve and setting.preset != IMPROVED:
         explanation += " ε will not cover its cut-off; the Improved network finds it within ε."
     job = guarantee.cache_export_job(viewer.workspace, info, setting, schema, rule)
-    buttons.offer_job(viewer, info, "Train a model to release", job, explanation)
+    controls.offer_job(viewer, info, "Train a model to release", job, explanation)
 
 
 def list_exports(viewer: Viewer, info: DatasetInfo) -> None:
@@ -57,8 +56,8 @@ def list_exports(viewer: Viewer, info: DatasetInfo) -> None:
         render.draw(viewer, Heading("Models exported from this dataset"))
     for export in exports:
         with st.container(border=True):
-            render.draw(viewer, *sections.listed(export))
-            downloads.button(
+            render.draw(viewer, *export_views.listed(export))
+            render.download_button(
                 "Download the model and its card",
                 partial(guarantee.zip_export, export.folder),
                 f"{info.about.name}-model.zip",

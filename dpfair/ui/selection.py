@@ -7,20 +7,16 @@ from typing import Any
 
 import streamlit as st
 
-from dpfair.clipping import RULES, STANDARD_RULE
+from dpfair.analysis.arms import Role
 from dpfair.data.dataset import DatasetInfo
-from dpfair.models.options import PRIVATE, SETTING_OPTIONS, option_values
-from dpfair.service import Workspace, datasets, settings
-from dpfair.settings.constraint import Constraint
-from dpfair.settings.measuring import BASELINE, EVALUATE_ON
-from dpfair.settings.network import Network
+from dpfair.service import datasets, settings
+from dpfair.settings.clipping import RULES, STANDARD_RULE
 from dpfair.settings.option import Option, options_of
-from dpfair.settings.presets import IMPROVED, STUDY
-from dpfair.settings.privacy import DEFAULT_EPSILON, Privacy
-from dpfair.settings.training import RUNS, Setting
-from dpfair.settings.view import EXTRA_ARMS, NAMING_OPTIONS, View
-from dpfair.study.arm_settings import Role
-from dpfair.ui import url_state
+from dpfair.settings.setting import DEFAULT_EPSILON, IMPROVED, RUNS, STUDY, Constraint, Network, Privacy, Setting
+from dpfair.settings.view import BASELINE, EVALUATE_ON, EXTRA_ARMS, NAMING_OPTIONS, View
+from dpfair.store.workspace import Workspace
+from dpfair.training.options import PRIVATE, SETTING_OPTIONS, option_values
+from dpfair.ui import state
 
 DEFAULT_NOISE = 1.0
 EPSILON, NOISE = SETTING_OPTIONS["target_epsilon"], SETTING_OPTIONS["noise_multiplier"]
@@ -79,16 +75,16 @@ class Selection:
 
 def read_selection(workspace: Workspace, dataset: str) -> Selection:
     versions = {info.fingerprint: info for info in datasets.dataset_versions(workspace, dataset)}
-    info = versions[url_state.read_one_of("rows", datasets.version_to_show(workspace, dataset).fingerprint, versions)]
-    info = info.measured_on(url_state.read_option(EVALUATE_ON, EVALUATE_ON.default))
+    info = versions[state.read_one_of("rows", datasets.version_to_show(workspace, dataset).fingerprint, versions)]
+    info = info.measured_on(state.read_option(EVALUATE_ON, EVALUATE_ON.default))
     view = _read_view(info)
     _remember_dataset_choices(dataset)
     if not info.is_trainable:
         return Selection(info, view, RUNS.default, PrivacyMode.NONE, trainable=None, setting=None)
-    mode = url_state.read_one_of("privacy", PrivacyMode.EPSILON, list(PrivacyMode))
+    mode = state.read_one_of("privacy", PrivacyMode.EPSILON, list(PrivacyMode))
     trainable, setting = _resolve(workspace, info, view, mode, _read_changes(info, mode))
-    baseline = url_state.read_one_of(BASELINE.parameter, BASELINE.default, baseline_choices(info))
-    return Selection(info, view, url_state.read_option(RUNS, RUNS.default), mode, trainable, setting, baseline)
+    baseline = state.read_one_of(BASELINE.parameter, BASELINE.default, baseline_choices(info))
+    return Selection(info, view, state.read_option(RUNS, RUNS.default), mode, trainable, setting, baseline)
 
 
 def _resolve(
@@ -124,7 +120,7 @@ def _read_view(info: DatasetInfo) -> View:
     options[GROUP_BY.name] = replace(GROUP_BY, choices={column: column for column in ("", *info.sensitive)})
     if info.is_trainable:  # whose scores are probabilities
         options[THRESHOLD.name] = replace(THRESHOLD, limits=(0, 1))
-    values = {name: url_state.read_option(option, option.default) for name, option in options.items()}
+    values = {name: state.read_option(option, option.default) for name, option in options.items()}
     view = View(**{name: value for name, value in values.items() if options[name].type is not str})
 
     def with_text(name: str, text: str) -> View:
@@ -133,12 +129,12 @@ def _read_view(info: DatasetInfo) -> View:
 
     for name, option in options.items():
         if option.type is str:  # whether text is valid depends on the dataset, and on the choices before it
-            view = url_state.read(option.parameter, view, partial(with_text, name))
+            view = state.read(option.parameter, view, partial(with_text, name))
     return settings.resolve_view(info, view)
 
 
 def chosen_preset(info: DatasetInfo) -> str:
-    return str(url_state.read_option(PRESET, info.about.preset))
+    return str(state.read_option(PRESET, info.about.preset))
 
 
 def _read_changes(info: DatasetInfo, mode: PrivacyMode) -> dict[str, Any]:
@@ -146,10 +142,10 @@ def _read_changes(info: DatasetInfo, mode: PrivacyMode) -> dict[str, Any]:
         **DASHBOARD_OPTIONS,
         CONSTRAIN_BY.name: replace(CONSTRAIN_BY, choices={each: each for each in info.sensitive}),
     }
-    changes = {name: url_state.read_option(option, option.default) for name, option in options.items()}
+    changes = {name: state.read_option(option, option.default) for name, option in options.items()}
     changes[PRESET.name] = chosen_preset(info)
     if changes[PRESET.name] != IMPROVED or RULES[changes["clipping"] or STANDARD_RULE].releases_counts:
-        changes[NOTION.name] = url_state.read_one_of(NOTION.parameter, None, allowed=())
+        changes[NOTION.name] = state.read_one_of(NOTION.parameter, None, allowed=())
     if not changes[NOTION.name]:
         changes[CONSTRAIN_BY.name] = changes[TOLERANCE.name] = None
     epsilon, noise = changes.pop(EPSILON.name), changes.pop(NOISE.name)  # the address remembers both
@@ -172,52 +168,52 @@ def select_setting(workspace: Workspace, info: DatasetInfo, setting: Setting) ->
     """Make a private setting the user's own. Only what differs from the default enters the address."""
     assert setting.privacy, "the sidebar always holds a private setting"
     changes = settings.changes_for(workspace, info, setting)
-    url_state.choose(**{option.parameter: changes.get(name) for name, option in DASHBOARD_OPTIONS.items()})
-    url_state.choose(**{PRESET.parameter: None if setting.preset == info.about.preset else setting.preset})
-    url_state.choose(privacy=PrivacyMode.EPSILON if setting.privacy.target_epsilon else PrivacyMode.NOISE)
+    state.choose(**{option.parameter: changes.get(name) for name, option in DASHBOARD_OPTIONS.items()})
+    state.choose(**{PRESET.parameter: None if setting.preset == info.about.preset else setting.preset})
+    state.choose(privacy=PrivacyMode.EPSILON if setting.privacy.target_epsilon else PrivacyMode.NOISE)
     follow_own_constraint()
 
 
 def follow_own_constraint() -> None:
     """Have the Remedies tab price the setting's own constraint again, and not one that was picked there."""
-    url_state.choose(remedy_for=None, remedy_by=None, remedy_within=None)
+    state.choose(remedy_for=None, remedy_by=None, remedy_within=None)
 
 
 def select_defaults() -> None:
     """Drop every choice in the sidebar's "More settings"."""
-    url_state.choose(**dict.fromkeys(set(_SETTING_PARAMETERS) - {"privacy", PRESET.parameter}))
+    state.choose(**dict.fromkeys(set(_SETTING_PARAMETERS) - {"privacy", PRESET.parameter}))
     follow_own_constraint()
 
 
 def drop_other_presets_choices() -> None:
     """Each preset has its own network and clip norm, and only one has constraints, so those choices are dropped."""
-    url_state.choose(**dict.fromkeys(option.parameter for option in (*options_of(Network).values(), CLIP, NOTION)))
+    state.choose(**dict.fromkeys(option.parameter for option in (*options_of(Network).values(), CLIP, NOTION)))
 
 
 def select_noise_and_clip(noise: float, clip_norm: float) -> None:
-    url_state.choose(privacy=PrivacyMode.NOISE, **{NOISE.parameter: noise, CLIP.parameter: clip_norm})
+    state.choose(privacy=PrivacyMode.NOISE, **{NOISE.parameter: noise, CLIP.parameter: clip_norm})
 
 
 def has_own_setting() -> bool:
     """Say whether the user has made any choice that bears on training."""
-    return any(parameter in url_state.choices() for parameter in _SETTING_PARAMETERS)
+    return any(parameter in state.choices() for parameter in _SETTING_PARAMETERS)
 
 
 def select_default_setting() -> None:
-    url_state.choose(**dict.fromkeys(_SETTING_PARAMETERS))
+    state.choose(**dict.fromkeys(_SETTING_PARAMETERS))
 
 
 def select_dataset(name: str | None) -> None:
     """Move to another dataset or, with None, to the default one."""
-    url_state.choose(data=name)
+    state.choose(data=name)
     recall_dataset_choices()
 
 
 def recall_dataset_choices() -> None:
     """Replace the last dataset's own choices with those that this tab last had for the one now chosen."""
-    dataset = url_state.choices().get("data", datasets.DEFAULT_DATASET)
+    dataset = state.choices().get("data", datasets.DEFAULT_DATASET)
     remembered = st.session_state.get(_REMEMBERED, {}).get(dataset, {})
-    url_state.choose(**{parameter: remembered.get(parameter) for parameter in _DATASET_PARAMETERS})
+    state.choose(**{parameter: remembered.get(parameter) for parameter in _DATASET_PARAMETERS})
 
 
 def was_shown(dataset: str) -> bool:
@@ -226,4 +222,4 @@ def was_shown(dataset: str) -> bool:
 
 
 def _remember_dataset_choices(dataset: str) -> None:
-    st.session_state.setdefault(_REMEMBERED, {})[dataset] = dict(url_state.choices())
+    st.session_state.setdefault(_REMEMBERED, {})[dataset] = dict(state.choices())

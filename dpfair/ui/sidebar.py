@@ -1,4 +1,4 @@
-"""The sidebar's controls, which every page shares: the dataset, the user's setting and the view."""
+"""The sidebar that every page shares: the dataset, the setting, Retrain, the decision rule and the groups."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
@@ -6,35 +6,57 @@ from typing import Any, TypeVar
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from dpfair.clipping import RULES
+from dpfair.analysis import arms
+from dpfair.analysis.arms import Arm
 from dpfair.data.dataset import DatasetInfo
-from dpfair.models.options import option_values
-from dpfair.service import Workspace, datasets, guarantee, results
-from dpfair.settings.constraint import NOTIONS
+from dpfair.errors import DpfairError, message_for
+from dpfair.jobs.estimate import Estimate
+from dpfair.jobs.study import StudyJob
+from dpfair.metrics.scores import Grouping
+from dpfair.service import datasets, guarantee, jobs, results
+from dpfair.settings.clipping import RULES
 from dpfair.settings.option import Option, options_of
-from dpfair.settings.presets import IMPROVED, PRESETS
-from dpfair.settings.privacy import Privacy
-from dpfair.settings.training import RUNS, Setting
-from dpfair.study import arm_settings
-from dpfair.study.arm import Arm
-from dpfair.ui import retrain, view_controls, widgets
+from dpfair.settings.setting import (
+    DEPTHS,
+    IMPROVED,
+    IMPROVED_DEPTHS,
+    NOTIONS,
+    PRESETS,
+    RUNS,
+    SEARCH_DEPTH,
+    Privacy,
+    Setting,
+    is_deeper,
+)
+from dpfair.settings.view import BASELINE, EVALUATE_ON, LONGEST_DECISION_NAME, POSITIVE, View
+from dpfair.store.workspace import Workspace
+from dpfair.text import duration, for_markdown
+from dpfair.training.options import option_values
+from dpfair.ui import controls, widgets
 from dpfair.ui.context import PageContext, Viewer
 from dpfair.ui.selection import (
+    APPROVE,
     CONSTRAIN_BY,
     DASHBOARD_OPTIONS,
     EPSILON,
+    GROUP_BY,
+    NAMING,
     NOISE,
     NOTION,
     PRESET,
+    REFERENCE,
+    THRESHOLD,
     TOLERANCE,
     PrivacyMode,
     Selection,
+    baseline_choices,
     drop_other_presets_choices,
     follow_own_constraint,
     recall_dataset_choices,
     select_defaults,
     setting_after,
 )
+from dpfair.ui.state import attempt
 
 T = TypeVar("T")
 
@@ -47,8 +69,8 @@ _SLIDER_LABELS = {
     PrivacyMode.NOISE: "Noise σ: more is more private",
 }
 _AMOUNTS = {
-    PrivacyMode.EPSILON: (EPSILON, arm_settings.EPSILON_STOPS),
-    PrivacyMode.NOISE: (NOISE, arm_settings.NOISE_STOPS),
+    PrivacyMode.EPSILON: (EPSILON, arms.EPSILON_STOPS),
+    PrivacyMode.NOISE: (NOISE, arms.NOISE_STOPS),
 }
 """The option that says how much privacy there is in each mode, and its slider's stops."""
 
@@ -74,10 +96,10 @@ def draw_controls(page: PageContext) -> DeltaGenerator | None:
         _draw_preset(viewer, selection)
         placeholder = _draw_privacy(viewer, selection)
         if viewer.may_train:
-            retrain.offer_retraining(viewer.workspace, info, selection.preset)
+            offer_retraining(viewer.workspace, info, selection.preset)
         if not viewer.presenting:
             _draw_more_settings(info, selection.privacy_mode, {**values, RUNS.name: selection.runs})
-    view_controls.draw(page)
+    _draw_view_controls(page)
     return placeholder
 
 
@@ -131,7 +153,7 @@ def _draw_privacy(viewer: Viewer, selection: Selection) -> DeltaGenerator | None
     amount, stops = _AMOUNTS[mode]
     _draw_slider(viewer, selection, amount, stops, _SLIDER_LABELS[mode])
     placeholder = st.empty()
-    _draw_slider(viewer, selection, _CLIP, arm_settings.CLIP_STOPS[selection.preset], _CLIP.label)
+    _draw_slider(viewer, selection, _CLIP, arms.CLIP_STOPS[selection.preset], _CLIP.label)
     return placeholder
 
 
@@ -187,3 +209,175 @@ def _draw_privacy_input(option: Option, value: Any) -> None:
         )
     else:
         widgets.option_input(option, value)
+
+
+_MATCH = options_of(View)["match_selection_rate"]
+_FAVOURABLE, _FAVOURABLE_NAME, _UNFAVOURABLE_NAME = NAMING
+
+
+def _draw_view_controls(page: PageContext) -> None:
+    """Draw two folded groups of controls. Present mode keeps those that never need training."""
+    info, view, setting = page.info, page.selection.view, page.selection.setting
+    is_constrained = bool(setting and setting.constraint)  # and so trained for one share to approve
+    if not (page.viewer.presenting and page.all_arms.holds_decisions_alone):
+        with widgets.fold("Decisions"):
+            if not page.all_arms.holds_decisions_alone:
+                _draw_threshold(info, view)
+                if not (page.viewer.presenting and is_constrained):
+                    _draw_share(view)
+            if not page.viewer.presenting:
+                _draw_terms(view)
+    if page.viewer.presenting:
+        _draw_grouping(info)
+        return
+    with widgets.fold("Groups and rows"):
+        _draw_grouping(info)
+        if info.is_trainable:
+            choices: Any = EVALUATE_ON.choices
+            _segments(EVALUATE_ON.parameter, EVALUATE_ON.label, choices, help=EVALUATE_ON.help)
+            widgets.pick(st.selectbox, BASELINE.parameter, BASELINE.label, baseline_choices(info), help=BASELINE.help)
+        _draw_reference(info, view)
+        for option in options_of(View).values():
+            if option.in_dashboard and option not in (THRESHOLD, _MATCH, GROUP_BY, APPROVE, REFERENCE, *NAMING):
+                widgets.option_input(option, getattr(view, option.name))
+
+
+def _draw_grouping(info: DatasetInfo) -> None:
+    if len(info.sensitive) > 1:
+        labels = {"": "both" if len(info.sensitive) == 2 else "all"}
+        _segments(GROUP_BY.parameter, GROUP_BY.label, labels | {each: for_markdown(each) for each in info.sensitive})
+
+
+def _segments(parameter: str, label: str, labels: dict[str, str], **options: Any) -> None:
+    widgets.pick(st.segmented_control, parameter, label, labels, required=True, width="stretch", **options)
+
+
+def _draw_threshold(info: DatasetInfo, view: View) -> None:
+    """A share to approve replaces the threshold, whose controls are then shown as switched off."""
+    is_replaced = bool(view.approve)
+    if info.is_trainable:
+        scale: dict[str, Any] = {"min_value": 0.0, "max_value": 1.0, "step": 0.01, "format": "%g"}
+        shown = THRESHOLD.parameter, view.threshold, THRESHOLD.label
+        widgets.bound(st.slider, *shown, help=THRESHOLD.help, disabled=is_replaced, **scale)
+    else:
+        widgets.option_input(THRESHOLD, view.threshold, disabled=is_replaced)
+    widgets.option_input(_MATCH, view.match_selection_rate, disabled=is_replaced)
+
+
+def _draw_share(view: View) -> None:
+    widgets.bound(
+        st.number_input,
+        APPROVE.parameter,
+        round(100 * view.approve, 8) if view.approve else None,
+        "Or approve a share (%)",
+        0.1,
+        99.9,
+        None,
+        to_choice=lambda typed: round(typed / 100, 10) if typed else None,
+        step=5.0,
+        format="%g",
+        placeholder="Such as 80",
+        help=APPROVE.help,
+    )
+    if view.approve and view.approve < 0.01:
+        st.caption(f"That is {1000 * view.approve:g} in 1,000. For {10_000 * view.approve:g}%, type that number.")
+
+
+def _draw_terms(view: View) -> None:
+    widgets.option_input(_FAVOURABLE, view.favourable or POSITIVE)
+    for option, usual in ((_FAVOURABLE_NAME, view.terms.favourable), (_UNFAVOURABLE_NAME, view.terms.unfavourable)):
+        typed = getattr(view, option.name) or ""
+        widgets.option_input(
+            option, typed, placeholder=usual, max_chars=LONGEST_DECISION_NAME, to_choice=lambda text: text or None
+        )
+
+
+def _draw_reference(info: DatasetInfo, view: View) -> None:
+    """A reference that was chosen under another grouping still holds, and so stays in the list."""
+    names = list(dict.fromkeys(["", *Grouping.by(info, view.group_by).names, view.reference or ""]))
+    widgets.bound(
+        st.selectbox,
+        REFERENCE.parameter,
+        view.reference or "",
+        REFERENCE.label,
+        names,
+        format_func=lambda name: name or "The most favoured group",
+        to_choice=lambda name: name or None,
+        help=REFERENCE.help,
+    )
+
+
+def offer_retraining(workspace: Workspace, info: DatasetInfo, preset: str) -> None:
+    if st.button("Retrain…", icon=":material/refresh:", width="stretch"):
+        _retrain_dialog(workspace, info, preset)
+
+
+@st.dialog("Retrain on this computer", width="medium")
+def _retrain_dialog(workspace: Workspace, selected: DatasetInfo, preset: str) -> None:
+    st.write(
+        f"Runs the {PRESETS[preset]} network's search, its best models and every slider stop. The old results stay "
+        "until the new are whole."
+    )
+    if controls.offer_deeper_study(workspace, selected, preset, "retrain"):
+        st.rerun()
+    scopes = {False: "This dataset", True: "All available"}
+    every_dataset = st.radio("Datasets", scopes, format_func=scopes.__getitem__, horizontal=True)
+    depths = IMPROVED_DEPTHS if preset == IMPROVED else DEPTHS
+    depth = st.radio(SEARCH_DEPTH.label, depths, captions=list(depths.values()))
+    force = st.checkbox(
+        "Ignore the cache", help="Only results trained here count as cached; the shipped ones never do."
+    )
+
+    listed = datasets.list_datasets(workspace).values()
+    wanted = [each for each in listed if every_dataset or each.name == selected.about.name]
+    if absent := [each for each in wanted if not each.is_available]:
+        st.caption("Left out, because their data is not on this computer:")
+        with st.container(horizontal=True):
+            pressed = [controls.offer_download(workspace, each, "retrain") for each in absent]
+        if any(pressed):
+            st.rerun()  # closes the dialog, which would hide the download's progress
+    try:
+        available = [datasets.load_dataset(workspace, each.name).info for each in wanted if each.is_available]
+        infos = [info for info in available if info.is_trainable]
+        job = StudyJob(tuple(info.about.name for info in infos), depth, full=True, force=force, preset=preset)
+        with st.spinner("Counting…"):
+            plan = jobs.plan_job(workspace, job)
+            reason_not_to = _reason_not_to_start(workspace, job, plan)
+    except DpfairError as error:
+        st.error(for_markdown(message_for(error, on_page=True)))
+        return
+
+    if infos:
+        with st.container(horizontal=True):
+            st.metric("Fits cached", f"{plan.cached:,}")
+            st.metric("Fits to train", f"{plan.remaining:,}")
+            st.metric("Time on this computer", f"about {duration(plan.seconds)}")
+    _warn_of_shallower_search(workspace, infos, depth, preset)
+    if st.button("Start retraining", type="primary", disabled=bool(reason_not_to)):
+        attempt(jobs.start_job, workspace, job)
+        st.rerun()
+    if reason_not_to:
+        st.caption(for_markdown(reason_not_to))
+
+
+def _reason_not_to_start(workspace: Workspace, job: StudyJob, plan: Estimate) -> str:
+    if not job.datasets:
+        return "There is no data to train on."
+    if not plan.remaining and job.would_change_nothing(workspace):
+        return (
+            "There is nothing to do: all of this was trained here already. Tick “Ignore the cache” to train it again."
+        )
+    return controls.reason_to_refuse(workspace, plan)
+
+
+def _warn_of_shallower_search(workspace: Workspace, infos: list[DatasetInfo], depth: str, preset: str) -> None:
+    if depth == "reuse":
+        return
+    for info in infos:
+        study = results.load_study(workspace, info, preset)
+        if study and is_deeper(study.depth, depth):
+            warning = (
+                f"{info.about.title}: the {depth} search will take the place of the {study.depth} one, and may choose "
+                "worse networks. That one is kept, and you can go back to it here or on the Study page."
+            )
+            st.warning(for_markdown(warning))

@@ -6,17 +6,17 @@ from typing import assert_never
 
 import streamlit as st
 
-from dpfair.sections import talk as screens
-from dpfair.sections.blocks import Heading, Note, Statement
-from dpfair.sections.talk import Screen
+from dpfair.analysis import arms
+from dpfair.analysis.arms import Arm
+from dpfair.analysis.findings import Findings, findings_for
+from dpfair.analysis.remedies import Remedies
 from dpfair.service import results, settings
-from dpfair.settings.constraint import Constraint
-from dpfair.study import arm_settings
-from dpfair.study.arm import Arm
-from dpfair.study.findings import Findings, findings_for
-from dpfair.study.remedies import Picture
-from dpfair.ui import best_choices, components, remedies, render, url_state
+from dpfair.settings.setting import Constraint
+from dpfair.ui import controls, render, state, tradeoffs
 from dpfair.ui.context import PageContext, Viewer
+from dpfair.views import talk
+from dpfair.views.blocks import Heading, Note, Statement
+from dpfair.views.talk import Screen
 
 STEP = "step"
 """The parameter of the address."""
@@ -47,8 +47,8 @@ _TITLES = {
 def read_step(viewer: Viewer) -> Step | None:
     """Return the step on show, or None for the page itself. To leave Present mode ends the talk."""
     if not viewer.presenting:
-        url_state.choose(**{STEP: None})
-    step: Step | None = url_state.read_one_of(STEP, None, list(Step))
+        state.choose(**{STEP: None})
+    step: Step | None = state.read_one_of(STEP, None, list(Step))
     return step
 
 
@@ -67,7 +67,7 @@ def draw_buttons(page: PageContext, step: Step | None) -> None:
             label,
             key=f"talk-{label.lower()}",
             type="primary" if label == "Next" else "secondary",
-            on_click=url_state.choose,
+            on_click=state.choose,
             kwargs={STEP: steps[to] if is_possible else step},
             disabled=not is_possible,
             shortcut=key,
@@ -78,7 +78,7 @@ def draw(page: PageContext, step: Step) -> None:
     with st.container(key="step", gap="xsmall"):
         render.draw(page.viewer, Heading(f"{page.info.about.title}: {_TITLES[step]}", level=1))
         if not _can_show(page, step):
-            components.offer_missing_arms(page.viewer, page.shown)
+            controls.offer_missing_arms(page.viewer, page.shown)
             render.draw(page.viewer, Note("There is nothing to show on this step for the setting in the sidebar."))
             return
         words = st.container(gap="xsmall")
@@ -110,16 +110,16 @@ def _screen(page: PageContext, step: Step) -> Screen:
     """Build the screen of a step that can be shown. The last draws its own controls."""
     findings, receipt, setting = _findings(page), page.selected_arm.receipt, page.selection.trainable
     if step is Step.COST and findings:
-        return screens.cost(findings, _trained_stops(page) if page.on_test_rows is page else [])
+        return talk.cost(findings, _trained_stops(page) if page.on_test_rows is page else [])
     if step is Step.WHO_PAYS and findings:
-        return screens.who_pays(_findings(page.on_every_row) or findings)  # the test rows seldom tell for small groups
+        return talk.who_pays(_findings(page.on_every_row) or findings)  # the test rows seldom tell for small groups
     if step is Step.BUYS and receipt:
-        return screens.what_it_buys(receipt, page.info, page.attack)
+        return talk.what_it_buys(receipt, page.info, page.attack)
     if step is Step.REMEDY and (picture := _stored_remedy(page)):
-        return screens.remedy(picture)
+        return talk.remedy(picture)
     if step is Step.CHOICE and setting and setting.privacy:
-        return screens.choice(best_choices.ask(page.on_test_rows, setting), page.selection.runs, setting.privacy.delta)
-    return screens.question(page.shown)
+        return talk.choice(tradeoffs.ask_bounds(page.on_test_rows, setting), page.selection.runs, setting.privacy.delta)
+    return talk.question(page.shown)
 
 
 def _findings(page: PageContext) -> Findings | None:
@@ -130,16 +130,16 @@ def _trained_stops(page: PageContext) -> list[Arm]:
     """Return the arms at the stops of the ε slider, or none unless they make a curve."""
     if not page.selection.trainable:
         return []
-    stops = arm_settings.epsilon_stops(page.selection.trainable)
+    stops = arms.epsilon_stops(page.selection.trainable)
     trained = [arm for arm in results.load_arms(page.workspace, page.info, stops, page.selection.runs) if arm.scores]
     return trained if len(trained) > 1 else []
 
 
-def _stored_remedy(page: PageContext) -> Picture | None:
+def _stored_remedy(page: PageContext) -> Remedies | None:
     """Return the constraint for the user's setting or, where that is not trained, for the default setting."""
     own, on_test_rows = page.selection.trainable, page.on_test_rows
     if not own:
         return None
     default = settings.resolve_setting(page.workspace, on_test_rows.info, {"preset": own.preset})
-    pictures = (remedies.load_picture(on_test_rows, each, own.constraint or Constraint()) for each in (own, default))
+    pictures = (tradeoffs.load_remedies(on_test_rows, each, own.constraint or Constraint()) for each in (own, default))
     return next((each for each in pictures if each.chosen.scores and each.start.scores and each.no_remedy.scores), None)

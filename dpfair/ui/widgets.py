@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from dpfair.metrics import wording
-from dpfair.settings.decisions import DecisionTerms
+from dpfair.metrics import definitions
 from dpfair.settings.option import Option
-from dpfair.ui import url_state
+from dpfair.settings.view import DecisionTerms
+from dpfair.ui.state import choose, current_page, read_one_of
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ def bound(
     key = keys.get(first_key, first_key)
     if is_outdated or state.get(key, value) != value:
         key = keys[first_key] = f"{first_key}-{uuid.uuid4().hex}"
-    this_widget = key, url_state.current_page()
+    this_widget = key, current_page()
     if state.get(_BEING_MOVED) != this_widget:
         state[key] = value
 
@@ -51,7 +51,7 @@ def bound(
         if was_replaced or (state[key] == value and state.get(_BEING_MOVED) != this_widget):
             return
         state[_BEING_MOVED] = this_widget
-        url_state.choose(**{parameter: to_choice(state[key])})
+        choose(**{parameter: to_choice(state[key])})
         if after_change:
             after_change()
 
@@ -72,7 +72,7 @@ def pick(
     **options: Any,
 ) -> T:
     """Draw a widget that offers the keys of ``labels``, and return the chosen one; by default, the first."""
-    value: T = url_state.read_one_of(parameter, next(iter(labels)) if default is None else default, labels)
+    value: T = read_one_of(parameter, next(iter(labels)) if default is None else default, labels)
     # The browser reports a choice by its label, so after a dataset is renamed it would report one that is gone.
     earlier = st.session_state.setdefault(_LABELS, {}).get(parameter, {})
     st.session_state[_LABELS][parameter] = dict(labels)
@@ -83,7 +83,7 @@ def pick(
 
 def pick_or_none(option: Option, labels: Mapping[str, str], none: str, **options: Any) -> str | None:
     """Draw a list of an option's values after an entry for none, and return the chosen one."""
-    value: str | None = url_state.read_one_of(option.parameter, None, labels)
+    value: str | None = read_one_of(option.parameter, None, labels)
     shown = {"": none, **labels}
     options = {"format_func": shown.get, "to_choice": lambda chosen: chosen or None, "help": option.help, **options}
     bound(st.selectbox, option.parameter, value or "", option.label, list(shown), **options)
@@ -92,8 +92,8 @@ def pick_or_none(option: Option, labels: Mapping[str, str], none: str, **options
 
 def pick_metric(parameter: str, label: str, metrics: Sequence[str], terms: DecisionTerms) -> str:
     """Draw a list of metrics or gaps, and return the one to show for the chosen one."""
-    labels = {key: wording.label(wording.shown(key, terms), terms) for key in metrics}
-    return wording.shown(pick(st.selectbox, parameter, label, labels, width=280), terms)
+    labels = {key: definitions.label_of(definitions.metric_to_show(key, terms), terms) for key in metrics}
+    return definitions.metric_to_show(pick(st.selectbox, parameter, label, labels, width=280), terms)
 
 
 def stop_slider(parameter: str, value: float, label: str, stops: Sequence[float], **options: Any) -> None:
@@ -111,14 +111,14 @@ def stop_slider(parameter: str, value: float, label: str, stops: Sequence[float]
 
 def switch(parameter: str, label: str, **options: Any) -> bool:
     """Draw a toggle that is off by default, and return whether it is on."""
-    value: bool = url_state.read_one_of(parameter, False, (False, True))
+    value: bool = read_one_of(parameter, False, (False, True))
     bound(st.toggle, parameter, value, label, **options)
     return value
 
 
 def tabs(parameter: str, labels: Mapping[T, str]) -> tuple[T, Sequence[Any]]:
     """Draw a tab for each key of ``labels``. Return the key of the open one, and every tab's container."""
-    open_tab: T = url_state.read_one_of(parameter, next(iter(labels)), labels)
+    open_tab: T = read_one_of(parameter, next(iter(labels)), labels)
     keys = {label: key for key, label in labels.items()}  # Streamlit reports a tab by its label
     containers = bound(st.tabs, parameter, labels[open_tab], list(keys), to_choice=keys.get)
     return open_tab, containers

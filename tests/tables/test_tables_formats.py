@@ -13,7 +13,9 @@ import pyreadstat
 import pytest
 import xlwt
 
-from dpfair.data.tables import Recipe, limits, prepare, read_table, sheet_names, table_from_frame
+from dpfair.data.tables import column
+from dpfair.data.tables.formats import read_table, sheet_names, table_from_frame
+from dpfair.data.tables.preparing import Recipe, prepare
 from dpfair.errors import DataError
 from dpfair.metrics.scores import Grouping
 from dpfair.settings.reading import ReadingOptions
@@ -92,7 +94,7 @@ def test_each_format_gives_the_dataset_of_the_csv(save, tmp_path):
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS"])
 @pytest.mark.parametrize("save", FORMATS.values(), ids=FORMATS)
 def test_the_limits_hold_in_each_format(save, limit, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, limit, 3)
+    monkeypatch.setattr(column, limit, 3)
     with pytest.raises(DataError, match="limit"):
         read_table(save(FRAME, tmp_path))
 

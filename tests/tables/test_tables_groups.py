@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpfair.data.origin import UNKNOWN
-from dpfair.data.tables import Recipe, groups, prepare, table_from_frame, typed_cuts
+from dpfair.data.dataset import UNKNOWN
+from dpfair.data.tables import groups
+from dpfair.data.tables.formats import table_from_frame
+from dpfair.data.tables.groups import typed_cuts
+from dpfair.data.tables.preparing import Recipe, prepare
 from dpfair.errors import DataError
 from dpfair.metrics.scores import Grouping
 from dpfair.service import datasets

@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dpfair.data.tables import Recipe, limits, prepare, read_table, table_from_frame
+from dpfair.data.tables import column
+from dpfair.data.tables.formats import read_table, table_from_frame
+from dpfair.data.tables.preparing import Recipe, prepare
 from dpfair.errors import DataError
 
 
@@ -30,7 +32,7 @@ def zipped(content):
 def test_a_large_file_is_refused_unread(tmp_path):
     path = tmp_path / "large.csv"
     with path.open("wb") as file:
-        file.truncate(limits.MAX_BYTES + 1)
+        file.truncate(column.MAX_BYTES + 1)
     with pytest.raises(DataError, match="200 MB"):
         read_table(path)
 
@@ -45,7 +47,7 @@ def test_a_large_file_is_refused_unread(tmp_path):
     ],
 )
 def test_the_size_limit_holds_after_unpacking(pack, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(column, "MAX_BYTES", 2**20)
     with pytest.raises(DataError, match=r"Unpacked.* 1 MB"):
         read_table(pack())
 

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dpfair.data.tables import Recipe, guess_positive, prepare, read_table, table_from_frame
+from dpfair.data.tables.formats import read_table, table_from_frame
+from dpfair.data.tables.preparing import Recipe, prepare
+from dpfair.data.tables.target import guess_positive
 from dpfair.errors import DataError, message_for
 from dpfair.settings.reading import ReadingOptions
 

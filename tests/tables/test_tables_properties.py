@@ -10,7 +10,9 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dpfair.data.tables import Recipe, bands, prepare, read_table, table_from_frame
+from dpfair.data.tables import groups
+from dpfair.data.tables.formats import read_table, table_from_frame
+from dpfair.data.tables.preparing import Recipe, prepare
 from dpfair.errors import DataError
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=50)
@@ -88,7 +90,7 @@ def test_floats_come_back_exactly(numbers):
 @given(st.lists(st.floats(-1e9, 1e9, width=32), min_size=13, max_size=40, unique=True))
 def test_default_bands_cut_inside_the_range(numbers):
     read = np.array(numbers * 2)
-    cuts = bands.default_cuts("pay", "number", read)
+    cuts = groups.default_cuts("pay", "number", read)
     assert list(cuts) == sorted(set(cuts))
     assert read.min() < cuts[0] <= cuts[-1] <= read.max()
 

@@ -10,8 +10,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from dpfair.data import tables
-from dpfair.data.tables import table_from_frame
+from dpfair.data.tables import formats as tables
+from dpfair.data.tables.formats import table_from_frame
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from dpfair.data import knots
+from dpfair import text
+from dpfair.data import private_encoding
 from dpfair.data.dataset import PROTECTS_A_ROW, Dataset
 from dpfair.data.matching import PLACEHOLDERS
-from dpfair.data.tables import guessing, words
-from dpfair.data.tables.bands import MOST_VALUES_UNCUT
 from dpfair.data.tables.column import ColumnType, among
-from dpfair.data.tables.table import MOST_MARKS, Table
+from dpfair.data.tables.groups import MOST_VALUES_UNCUT
+from dpfair.data.tables.table import MOST_MARKS, PARSERS, Table, parse
 
 _LEAK_ERRORS = 0.1
 """A column gives the target away if it alone leaves at most this share of a constant guess's errors."""
@@ -28,17 +28,17 @@ def codes_among_numbers(name: str, numbers: np.ndarray, marks: list[str]) -> Ite
     distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     positions = range(len(distinct))
     ends = sorted({*positions[:4], *positions[-4:]})
-    suspects = [at for at in ends if _CODE.fullmatch(words.spelled(distinct[at]))]
+    suspects = [at for at in ends if _CODE.fullmatch(text.spelled(distinct[at]))]
     others = np.delete(distinct, suspects)
     if len(others) < 2:
         return
     low, high = others[0], others[-1]
     if far := [at for at in suspects if not 2 * low - high <= distinct[at] <= 2 * high - low]:
-        codes = [words.spelled(distinct[at]) for at in far]
+        codes = [text.spelled(distinct[at]) for at in far]
         marks += codes
         yield (
-            f"Column {words.quoted(name)} has {' and '.join(codes)} in {words.counted(int(counts[far].sum()), 'row')}, "
-            f"and otherwise runs from {words.spelled(low)} to {words.spelled(high)}. If that is a code and no "
+            f"Column {text.quoted(name)} has {' and '.join(codes)} in {text.counted(int(counts[far].sum()), 'row')}, "
+            f"and otherwise runs from {text.spelled(low)} to {text.spelled(high)}. If that is a code and no "
             "quantity, it distorts the column, and should be given as a missing value when the file is added."
         )
 
@@ -48,10 +48,10 @@ def too_close_together(name: str, numbers: np.ndarray) -> Iterator[str]:
     distinct = np.unique(numbers[~np.isnan(numbers)])
     if (
         len(distinct) > MOST_VALUES_UNCUT
-        and knots.cells_between(*np.quantile(distinct, [0.05, 0.95])) < knots.FEWEST_CELLS
+        and private_encoding.cells_between(*np.quantile(distinct, [0.05, 0.95])) < private_encoding.FEWEST_CELLS
     ):
         yield (
-            f"The values of column {words.quoted(name)} lie so close together that the Improved network cannot tell "
+            f"The values of column {text.quoted(name)} lie so close together that the Improved network cannot tell "
             "them apart. Subtract an offset from them, or give them in a smaller unit."
         )
 
@@ -59,13 +59,13 @@ def too_close_together(name: str, numbers: np.ndarray) -> Iterator[str]:
 def words_among_numbers(table: Table, name: str, marks: list[str]) -> Iterator[str]:
     """Warn of a column that would be numbers but for a word or two, which are too common to pass for slips."""
     column = table.columns[name]
-    first_values = guessing.PARSERS["number"](column.values[: MOST_VALUES_UNCUT + MOST_MARKS])
+    first_values = PARSERS["number"](column.values[: MOST_VALUES_UNCUT + MOST_MARKS])
     if first_values.readable.sum() >= MOST_VALUES_UNCUT:  # fewer may well be categories, as in 1, 2, 3+
-        is_word = ~guessing.parse(column, "number").readable & ~among(column.values, PLACEHOLDERS)
+        is_word = ~parse(column, "number").readable & ~among(column.values, PLACEHOLDERS)
         if 0 < len(found := column.values.filter(is_word).to_pylist()) <= MOST_MARKS:
             marks += found
             yield (
-                f"Column {words.quoted(name)} is not read as numbers, because of {words.listed(found)}. "
+                f"Column {text.quoted(name)} is not read as numbers, because of {text.listed(found)}. "
                 "To keep its numbers, give that as a missing value when the file is added."
             )
 
@@ -75,7 +75,7 @@ def leaks(dataset: Dataset) -> Iterator[str]:
     for name, feature in dataset.features.items():
         if (errors := _fewest_errors(feature, dataset.labels)) <= allowed:
             yield (
-                f"Column {words.quoted(str(name))} gives the target away: alone it gets "
+                f"Column {text.quoted(str(name))} gives the target away: alone it gets "
                 f"{1 - errors / len(feature):.1%} of rows right. "
                 "Drop it unless it is known before the outcome."
             )
@@ -108,8 +108,8 @@ def repeats(table: Table, types: Mapping[str, ColumnType]) -> Iterator[str]:
         counts = table.columns[name].counts
         if (counts > 1).any():
             yield (
-                f"People may repeat: column {words.quoted(name)} has "
-                f"{words.counted(int((counts > 1).sum()), 'value')} on several rows "
+                f"People may repeat: column {text.quoted(name)} has "
+                f"{text.counted(int((counts > 1).sum()), 'value')} on several rows "
                 f"(up to {counts.max():,}). {PROTECTS_A_ROW}. Keep one row a person."
             )
 
@@ -119,6 +119,6 @@ def missing_values(table: Table, features: list[str]) -> Iterator[str]:
     names = sorted((name for name in features if missing[name]), key=lambda name: -missing[name])
     if names:
         yield (
-            f"{words.counted(sum(missing.values()), 'missing value')} in {words.listed(names)}. "
+            f"{text.counted(sum(missing.values()), 'missing value')} in {text.listed(names)}. "
             "Missing numbers are imputed and marked; a missing category is a category of its own."
         )

@@ -1,5 +1,7 @@
-"""A column, held as its distinct values so that each is cleaned and parsed only once."""
+"""A table's column, held as its distinct values, and the numbers and dates that those values may spell."""
 
+import contextlib
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,6 +13,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpfair.data.matching import key, tidy
+from dpfair.errors import DataError
+
+MAX_BYTES = 200 * 2**20
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 2_000
+MAX_GROUPS = 200
+
+
+def check_bytes(size: int, what: str = "The file") -> None:
+    if size > MAX_BYTES:
+        raise DataError(
+            f"{what} is larger than the limit of {MAX_BYTES // 2**20} MB. Use a sample of its rows, or fewer columns."
+        )
+
+
+def check_shape(rows: int = 0, columns: int = 0) -> None:
+    if rows > MAX_ROWS:
+        raise DataError(f"The table has more than the limit of {MAX_ROWS:,} rows. Use a sample of them.")
+    if columns > MAX_COLUMNS:
+        raise DataError(
+            f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Remove those you do not need."
+        )
+    # Sparse and compressed formats can declare far more cells than a CSV file within the limit could hold.
+    check_bytes(rows * columns, "Unpacked, the table")
+
 
 ColumnType = Literal["number", "category", "date", "identifier", "text"]
 
@@ -113,3 +140,167 @@ class Grid:
     """Each row names its own columns, as in JSON Lines, so one row can add a column."""
     joined_lines: str = ""
     """If a quoted cell runs over several lines, the sentence that says where."""
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """Each distinct value of a column under both conventions; NaN where it makes no sense under one."""
+
+    conventions: dict[str, np.ndarray]
+    unit_clash: tuple[int, int] | None = None
+    """Two values whose units differ, such as 5% and 0.05."""
+
+    @property
+    def readable(self) -> np.ndarray:
+        return ~np.isnan(np.fmax(*self.conventions.values()))
+
+    @property
+    def ambiguous(self) -> np.ndarray:
+        first, second = self.conventions.values()
+        return np.abs(first - second) > 0
+
+    @property
+    def evidence(self) -> dict[str, int]:
+        """For each convention, the first value that no other can read."""
+        (one, first), (other, second) = ((way, np.isnan(read)) for way, read in self.conventions.items())
+        only = {one: ~first & second, other: first & ~second}
+        return {way: int(mask.argmax()) for way, mask in only.items() if mask.any()}
+
+    def read(self, way: str | None) -> np.ndarray:
+        """Under this convention where it applies, and under the other elsewhere."""
+        either = np.fmax(*self.conventions.values())
+        return either if way is None else np.where(np.isnan(self.conventions[way]), either, self.conventions[way])
+
+
+POINT, COMMA = "a decimal point", "a decimal comma"
+NUMBER_CONVENTIONS = {".": POINT, ",": COMMA}
+
+_UNIT = r"%|(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
+_FORMATTED = (
+    rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT})? ?"
+    rf"(?P<figure>[-+]?[\d.,](?:[\d.,' eE+-]*[\d.,])?)(?P<trail>-?) ?(?P<after>{_UNIT})?(?P<close>\)?)$"
+)
+
+
+def parse_numbers(values: pa.Array) -> Readings:
+    """Currency and per cent signs are dropped, so 12% is 12. Both (5) and 5- are negative."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        return _plain(values)
+    clash = None
+    if matches(values, r"[^-+\d.,eE]|-$").any():
+        values, clash = _strip_units(values)
+    return Readings({POINT: _read(values, ".", ","), COMMA: _read(values, ",", ".")}, clash)
+
+
+def _plain(values: pa.Array) -> Readings:
+    """The same result without patterns, and far sooner, for a column that a program wrote."""
+    values[:100].cast(pa.float64())  # A failing cast is slow on a whole column.
+    point = np.asarray(values.cast(pa.float64()))
+    point = np.where(np.isinf(point), np.nan, point)
+    at = np.asarray(pc.find_substring(values, "."))
+    comma = np.where(at < 0, point, np.nan)
+    three_decimals = (at > 0) & (np.asarray(pc.binary_length(values)) - at == 4)
+    comma[three_decimals] = _read(values.filter(three_decimals), ",", ".")
+    return Readings({POINT: point, COMMA: comma})
+
+
+def _strip_units(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
+    odd = matches(values, r"[^ -~€£]")
+    plain = [
+        unicodedata.normalize("NFKC", value).replace("−", "-").replace("’", "'")
+        for value in values.filter(odd).to_pylist()
+    ]
+    values = pc.replace_with_mask(values, pa.array(odd), pa.array(plain, values.type))
+    parts = pc.extract_regex(values.cast(pa.string()), _FORMATTED)
+    opening, sign, before, figure, trail, after, closing = (part.fill_null("") for part in parts.flatten())
+    minus = pc.replace_substring(pc.binary_join_element_wise(opening, closing, ""), "()", "-")
+    figures = pc.binary_join_element_wise(minus, trail, sign, figure, "")
+
+    units = np.asarray(pc.binary_join_element_wise(before, after, ""))
+    marked = np.flatnonzero(units != "")
+    if not len(marked):
+        return figures, None
+    unit = units[marked[0]]
+    # A bare 5 among $5 is five dollars, but a bare 0.05 among 5% could be either.
+    other = (units != unit) & (matches(figures, "[1-9]") if unit == "%" else units != "")
+    return figures, (int(marked[0]), int(other.argmax())) if other.any() else None
+
+
+def _read(values: pa.Array, decimal: str, thousands: str) -> np.ndarray:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"
+    if decimal == ".":
+        grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # as in India: 12,34,567
+    figure = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?|(?:{grouped})(?:[{decimal}]\d*)?"
+    valid = matches(values, rf"^[-+]?(?:{figure})$")
+    text = values.filter(valid)
+    if matches(text, rf"[{thousands} ']").any():
+        text = pc.replace_substring_regex(text, rf"[{thousands} ']", "")
+    if decimal == ",":
+        text = pc.replace_substring(text, ",", ".")
+    numbers = np.full(len(values), np.nan)
+    numbers[valid] = np.asarray(text.cast(pa.float64()))
+    return np.where(np.isinf(numbers), np.nan, numbers)
+
+
+DAY_FIRST, MONTH_FIRST = "the day first", "the month first"
+DATE_CONVENTIONS = {True: DAY_FIRST, False: MONTH_FIRST}
+
+_STAMP = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>[-/.,a-z\d ]{6,30}?)"
+    r"(?:(?:t|,? +)(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?) ?(?:z|utc|gmt)?(?P<zone>[-+][\d:]{2,5})?)?$"
+)
+_SPELLINGS = {
+    r"^[^.]*\.[^.\-/ ]*$|^\d+,\d+$|^.*-$": "",  # 2020.1 and 2020,1- are numbers
+    r"(\d)(?:st|nd|rd|th)\b": r"\1",
+    r"(\d+|[a-z]+)[-/., ]*": r"\1 ",
+    r"\bsept\b": "sep",
+    r"^(\d\d? \w+|[a-z]+ \d+) ([0-2]\d) $": r"\1 20\2 ",  # two-digit years are 1930 to 2029, as in spreadsheets
+    r"^(\d\d? \w+|[a-z]+ \d+) ([3-9]\d) $": r"\1 19\2 ",
+}
+"""What makes a day's many spellings into its parts, with a space after each."""
+_NAMED_MONTH = ("%Y {} %d ", "{} %d %Y ", "%d {} %Y ", "%Y {} ", "{} %Y ")
+_ONE_WAY = ("%Y %m %d ", "%Y %m ", "%m %Y ", *(form.format(month) for form in _NAMED_MONTH for month in ("%b", "%B")))
+_FORMATS = {DAY_FIRST: ("%d %m %Y ", *_ONE_WAY), MONTH_FIRST: ("%m %d %Y ", *_ONE_WAY)}
+_EPOCH, _DAY = np.datetime64(0, "D"), np.timedelta64(1, "D")
+
+
+def parse_dates(values: pa.Array) -> Readings:
+    """A time of day is a fraction of the day; one with a zone is moved to UTC.
+
+    Each value is held against every format. Left to itself, pandas would take the first row's for all of them.
+    """
+    day, clock, zone = (part.fill_null("") for part in pc.extract_regex(pc.ascii_lower(values), _STAMP).flatten())
+    days, times = Column.of(day), Column.of(pc.binary_join_element_wise(clock, zone, pa.scalar("", clock.type)))
+    texts = days.values
+    for pattern, replacement in _SPELLINGS.items():
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    moments = pd.to_datetime("1970-01-01 " + times.values.to_pandas(), format="mixed", utc=True, errors="coerce")
+    fraction = _as_fraction(moments.dt.tz_localize(None).to_numpy() - _EPOCH)[times.codes]
+    return Readings({way: _days(texts.to_pandas(), forms)[days.codes] + fraction for way, forms in _FORMATS.items()})
+
+
+def as_days(moments: pa.Array) -> np.ndarray:
+    """Return stored dates or timestamps as ``parse`` would return their text."""
+    wall_clock = pc.local_timestamp(moments) if getattr(moments.type, "tz", None) else moments
+    day = wall_clock.to_numpy(zero_copy_only=False).astype("datetime64[D]")
+    return (day - _EPOCH) / _DAY + _as_fraction(moments.to_numpy(zero_copy_only=False) - day)
+
+
+def years(days: np.ndarray) -> np.ndarray:
+    whole = np.floor(np.nan_to_num(days)).astype("int64").astype("datetime64[D]")
+    return np.where(np.isnan(days), np.nan, whole.astype("datetime64[Y]").astype(float) + 1970)
+
+
+def _days(texts: pd.Series, formats: tuple[str, ...]) -> np.ndarray:
+    days = np.full(len(texts), np.nan)
+    has_year = texts.str.contains(r"\b[1-9]\d{3}\b").to_numpy()
+    for form in formats:
+        if (unread := np.isnan(days) & has_year).any():
+            days[unread] = (pd.to_datetime(texts[unread], format=form, errors="coerce").to_numpy() - _EPOCH) / _DAY
+    return days
+
+
+def _as_fraction(time: np.ndarray) -> np.ndarray:
+    """Minutes and seconds are added apart: another order would change the last bit, and so a dataset's fingerprint."""
+    minutes, second = time.astype("timedelta64[m]"), np.timedelta64(1, "s")
+    return (minutes / second + (time - minutes) / second) / 86_400

@@ -12,20 +12,20 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from dpfair.data.tables import limits, text, typed, words, workbooks
-from dpfair.data.tables.cleaning import clean
+from dpfair import text
+from dpfair.data.tables import column, text_files, typed_files
 from dpfair.data.tables.column import Grid
-from dpfair.data.tables.table import Table
+from dpfair.data.tables.table import Table, clean
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
 
 _TYPED: dict[bytes, tuple[str, Callable[[bytes], Grid]]] = {
-    rb"PAR1\x15": ("Parquet", typed.read_parquet),
-    rb"ARROW1\0": ("Feather", typed.read_feather),
-    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": ("Stata", partial(typed.read_statistical, "read_dta")),
-    rb"\0{12}\xc2\xea\x81\x60": ("SAS", partial(typed.read_statistical, "read_sas7bdat")),
-    rb"HEADER RECORD\*{7}LIB": ("SAS transport", partial(typed.read_statistical, "read_xport")),
-    rb"\$FL[23]@": ("SPSS", partial(typed.read_statistical, "read_sav")),
+    rb"PAR1\x15": ("Parquet", typed_files.read_parquet),
+    rb"ARROW1\0": ("Feather", typed_files.read_feather),
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": ("Stata", partial(typed_files.read_statistical, "read_dta")),
+    rb"\0{12}\xc2\xea\x81\x60": ("SAS", partial(typed_files.read_statistical, "read_sas7bdat")),
+    rb"HEADER RECORD\*{7}LIB": ("SAS transport", partial(typed_files.read_statistical, "read_xport")),
+    rb"\$FL[23]@": ("SPSS", partial(typed_files.read_statistical, "read_sav")),
 }
 """Each format that declares its columns' types, by the bytes that it starts with."""
 
@@ -54,21 +54,21 @@ def read_table(source: Path | bytes, reading: ReadingOptions | None = None) -> T
 
 def table_from_frame(frame: pd.DataFrame, reading: ReadingOptions | None = None) -> Table:
     """Treat a data frame as a file would be treated. A named index counts as a column."""
-    return replace(clean(typed.read_frame(frame), reading or ReadingOptions()), frame_index=frame.index)
+    return replace(clean(typed_files.read_frame(frame), reading or ReadingOptions()), frame_index=frame.index)
 
 
 def sheet_names(data: bytes) -> list[str]:
     """Return the names of a workbook's sheets, those with a table first. Any other file has none."""
     data, _ = _unpacked(data)
     with _damage_named("Excel"):
-        return workbooks.sheet_names(data) if data.startswith((_ZIP, _OLD_EXCEL)) else []
+        return typed_files.sheet_names(data) if data.startswith((_ZIP, _OLD_EXCEL)) else []
 
 
 def _load(path: Path) -> bytes:
     try:
-        limits.check_bytes(path.stat().st_size)
+        column.check_bytes(path.stat().st_size)
         with path.open("rb") as file:
-            return file.read(limits.MAX_BYTES + 1)
+            return file.read(column.MAX_BYTES + 1)
     except OSError as error:
         raise DataError(f'Cannot read "{path}": {error.strerror}. Check the path.') from error
 
@@ -87,29 +87,29 @@ def _damage_named(format_name: str) -> Iterator[None]:
 
 def _unpacked(data: bytes) -> tuple[bytes, list[str]]:
     """Return the one file inside a gzip or a zip file, and a note that says so. A workbook stays as it is."""
-    limits.check_bytes(len(data))
+    column.check_bytes(len(data))
     if data.startswith(b"\x1f\x8b"):
         with _damage_named("gzip"), gzip.open(io.BytesIO(data)) as file:
-            data = file.read(limits.MAX_BYTES + 1)
-        limits.check_bytes(len(data), "Unpacked, the file")
+            data = file.read(column.MAX_BYTES + 1)
+        column.check_bytes(len(data), "Unpacked, the file")
         return data, ["Compressed with gzip."]
     if not data.startswith(_ZIP):
         return data, []
     with _damage_named("zip or Excel"), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        limits.check_bytes(sum(member.file_size for member in archive.infolist()), "Unpacked, the file")
+        column.check_bytes(sum(member.file_size for member in archive.infolist()), "Unpacked, the file")
         if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()):
             return data, []
         names = [name for name in archive.namelist() if name[-1] != "/" and PurePosixPath(name).name[0] != "."]
         if len(names) != 1:
-            raise DataError(f"The zip file holds {words.listed(names) or 'nothing'}. Unpack it, and choose one table.")
+            raise DataError(f"The zip file holds {text.listed(names) or 'nothing'}. Unpack it, and choose one table.")
         inner, notes = _unpacked(archive.read(names[0]))
-        return inner, [f"Unpacked {words.quoted(names[0])} from the zip file.", *notes]
+        return inner, [f"Unpacked {text.quoted(names[0])} from the zip file.", *notes]
 
 
 def _grid(data: bytes, reading: ReadingOptions) -> Grid:
     if data.startswith((_ZIP, _OLD_EXCEL)):
         with _damage_named("Excel"):
-            return workbooks.read(data, reading)
+            return typed_files.read(data, reading)
     for start, (name, read) in _TYPED.items():
         if re.match(start, data):
             with _damage_named(name):
@@ -117,4 +117,4 @@ def _grid(data: bytes, reading: ReadingOptions) -> Grid:
     for start, what in _NOT_READ.items():
         if re.match(start, data, re.DOTALL):
             raise DataError(f"The file is {what}, which dpfair does not read. Unpack it, or save the table as CSV.")
-    return text.read(data, reading)
+    return text_files.read(data, reading)

@@ -1,18 +1,123 @@
-"""From sensitive columns to groups: bands, labels and their order. A stored dataset is regrouped here too."""
+"""From sensitive columns to groups: bands for numbers, labels for codes, and their order."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from dpfair.data.dataset import Dataset, GroupNames, Labels
+from dpfair.data.dataset import Dataset, GroupNames, GroupRule, Labels
 from dpfair.data.matching import MISSING, Matcher, key
-from dpfair.data.origin import GroupRule
-from dpfair.data.tables import bands, limits, words
-from dpfair.data.tables.column import Column
+from dpfair.data.tables import column
+from dpfair.data.tables.column import Column, ColumnType
 from dpfair.errors import DataError
+from dpfair.text import counted, listed, name_parts, quoted, spelled
+
+MOST_VALUES_UNCUT = 12
+_QUANTITY_WORDS = re.compile(
+    r"age[pd]?|alter|edad|years?|yrs?|born|birth\w*|dob|yob|months?|weeks?|days?|hours?|tenure|experience|duration"
+    r"|income|salary|wages?|pay|earnings|amount|balance|wealth|price|score|weight|height|bmi|count|percent|pct"
+)
+_CODE_WORDS = re.compile(
+    r"\w*code\d*|cd|id|race\d*|rac\d\w?|ethnic\w*|sex|gender|religion|language|nationality|citizenship|country"
+    r"|state|county|region|district|tract|zip|fips|occupation|industry|type|category|place"
+)
+
+
+def default_cuts(name: str, kind: ColumnType, numbers: np.ndarray) -> tuple[float, ...]:
+    """Round cut points near the quartiles of what is evidently a quantity. With none, each value is a group."""
+    numbers = numbers[~np.isnan(numbers)]
+    distinct, counts = np.unique(numbers, return_counts=True)
+    if len(distinct) <= MOST_VALUES_UNCUT or not (kind == "date" or _is_quantity(name, distinct, counts)):
+        return ()
+    return _round_cuts(numbers, distinct)
+
+
+def _is_quantity(name: str, distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Whole numbers may be codes, and cutting codes would put unlike people in one group."""
+    parts = name_parts(name)
+    if any(map(_CODE_WORDS.fullmatch, parts)):
+        return False
+    if any(map(_QUANTITY_WORDS.fullmatch, parts)) or (distinct % 1 != 0).any() or len(distinct) > 200:
+        return True
+    # Codes are few, start at 0 or 1, or come in blocks with gaps between, and one of them is usually common.
+    steps = np.ptp(distinct) / np.diff(distinct).min()
+    fills_its_range = len(distinct) > steps / 2 or len(distinct) > counts.sum() / 2
+    return bool(
+        len(distinct) > 30 and distinct[0] not in (0, 1) and fills_its_range and counts.max() < counts.sum() / 5
+    )
+
+
+def typed_cuts(column: str, text: str) -> tuple[float, ...]:
+    """Cut points as a user lists them: "30,50", "30,000, 60,000" or "0,5; 1,5". With none, each value is a group."""
+    pieces = re.split(r";|,\s", text)
+    if len(pieces) == 1 and not re.search(r",0\d", text):
+        pieces = text.split(",")
+    cuts = []
+    for piece in map(str.strip, pieces):
+        if re.fullmatch(r"-?[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?", piece):
+            cuts.append(re.sub("[, ]", "", piece))
+        elif ";" in text and re.fullmatch(r"-?\d+,\d+", piece):
+            cuts.append(piece.replace(",", "."))
+        else:  # a piece such as 1,000,2,000 stays whole, and is refused
+            cuts += re.split(r",(?!0\d)", piece)
+    if ";" not in text and re.fullmatch(r"(\s*-?[1-9]\d*\s*,)+\s*-?[1-9]\d*\s*", text):
+        at_every_comma = [int(piece) for piece in text.split(",")]
+        if len(at_every_comma) > len(cuts) and at_every_comma == sorted(set(at_every_comma)):
+            raise DataError(
+                f"The bands of {quoted(column)}, {quoted(text)}, can be read in two ways. Put a space "
+                "after every comma between cut points, and no comma within a number."
+            )
+    try:
+        return tuple(float(cut) for cut in cuts if cut.strip())
+    except ValueError as error:
+        raise DataError(
+            f'The bands of {quoted(column)} must be numbers such as "30, 50" or "30,000, 60,000"; got {quoted(text)}.'
+        ) from error
+
+
+def checked_cuts(column: str, cuts: Sequence[float]) -> tuple[float, ...]:
+    if not np.isfinite(cuts).all():
+        raise DataError(f"The bands of {quoted(column)} are cut at {tuple(cuts)}. Use finite numbers.")
+    return tuple(sorted(set(map(float, cuts))))
+
+
+def _round_cuts(numbers: np.ndarray, distinct: np.ndarray) -> tuple[float, ...]:
+    quartiles = np.quantile(numbers, [0.25, 0.5, 0.75])
+    if quartiles[0] == quartiles[2]:  # Most rows share one value.
+        quartiles = np.quantile(distinct, [0.25, 0.5, 0.75])
+    widest = (quartiles[2] - quartiles[0]) / 1.5
+    power = 10.0 ** np.floor(np.log10(widest))
+    step = power * (5 if 5 * power <= widest else 2 if 2 * power <= widest else 1)
+    if (distinct % 1 == 0).all():
+        step = max(step, 1)
+    cuts = {float(f"{round(quartile / step) * step:.12g}") for quartile in quartiles}
+    inside = sorted(cut for cut in cuts if distinct[0] < cut <= distinct[-1])
+    return tuple(inside) or (float(distinct[1]),)
+
+
+def banded(numbers: np.ndarray, cuts: Sequence[float]) -> tuple[np.ndarray, list[str]]:
+    """Each row's band (-1 where missing) and the bands' names. A cut point opens the band above it."""
+    present = ~np.isnan(numbers)
+    if not len(cuts):
+        distinct = np.unique(numbers[present])
+        return np.where(present, np.searchsorted(distinct, numbers), -1), list(map(spelled, distinct))
+    whole = (numbers[present] % 1 == 0).all() and all(cut % 1 == 0 for cut in cuts)
+    names = [
+        f"under {spelled(cuts[0])}",
+        *(_between(low, high, bool(whole)) for low, high in pairwise(cuts)),
+        f"{spelled(cuts[-1])} and over",
+    ]
+    return np.where(present, np.searchsorted(cuts, numbers, side="right"), -1), names
+
+
+def _between(low: float, high: float, whole: bool) -> str:
+    if not whole:
+        return f"{spelled(low)} to under {spelled(high)}"
+    return spelled(low) if high == low + 1 else f"{spelled(low)} to {spelled(high - 1)}"
+
 
 MIN_TEST_ROWS = 20
 
@@ -36,7 +141,7 @@ def divided(values: pd.Series, rule: GroupRule) -> pd.Categorical:
     """Return each row's code or band. A band that no row falls in is still one of the categories."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return pd.Categorical(values)
-    return _categorical(*bands.banded(values.to_numpy(), rule.cuts))
+    return _categorical(*banded(values.to_numpy(), rule.cuts))
 
 
 def label_of(value: str, labels: Mapping[str, str]) -> str:
@@ -72,38 +177,38 @@ def grouped(ungrouped: pd.DataFrame, rules: Mapping[str, GroupRule], labels: Lab
 
 
 def _check_count(groups: int, columns: list[str]) -> None:
-    if groups > limits.MAX_GROUPS:
+    if groups > column.MAX_GROUPS:
         raise DataError(
-            f"The values of {words.listed(columns)} make {groups:,} groups, and the limit is "
-            f"{limits.MAX_GROUPS}. Use fewer sensitive columns, or cut numbers into wider bands."
+            f"The values of {listed(columns)} make {groups:,} groups, and the limit is "
+            f"{column.MAX_GROUPS}. Use fewer sensitive columns, or cut numbers into wider bands."
         )
 
 
 def band_sizes(values: pd.Series, rule: GroupRule) -> str:
     sizes = divided(values, rule).value_counts()
-    listed = "; ".join(f"{band} ({words.counted(size, 'row')})" for band, size in sizes.items())
-    return f"Column {words.quoted(str(values.name))} is cut into bands: {listed}."
+    listed = "; ".join(f"{band} ({counted(size, 'row')})" for band, size in sizes.items())
+    return f"Column {quoted(str(values.name))} is cut into bands: {listed}."
 
 
 def doubts(ungrouped: pd.DataFrame, rules: Mapping[str, GroupRule], labels: Labels) -> Iterator[str]:
     """Say what was guessed about the groups, and where a user's bands or labels do not fit the values."""
     for name, rule in rules.items():
-        values, column = ungrouped[name], words.quoted(name)
+        values, column = ungrouped[name], quoted(name)
         sizes = divided(values, rule).value_counts()
         if rule.cuts and rule.is_grouping_guessed:
             yield f"{band_sizes(values, rule)} Give other cut points, or none if its numbers are codes."
-        elif rule.is_grouping_guessed and values.dtype == float and len(sizes) > bands.MOST_VALUES_UNCUT:
+        elif rule.is_grouping_guessed and values.dtype == float and len(sizes) > MOST_VALUES_UNCUT:
             yield (
                 f"The {len(sizes):,} numbers of column {column} are taken for codes, and each is a group. "
                 "If they are a quantity, give it bands."
             )
         if empty := [str(band) for band, size in sizes.items() if rule.cuts and not size]:
-            span = f"from {words.spelled(values.min())} to {words.spelled(values.max())}"
-            yield f"No row is in the band {words.listed(empty)} of column {column}, whose values run {span}."
+            span = f"from {spelled(values.min())} to {spelled(values.max())}"
+            yield f"No row is in the band {listed(empty)} of column {column}, whose values run {span}."
         present = Matcher([str(value) for value in sizes.index])
         absent = [code for code in labels.get(name, ()) if present.find(code) is None]
         if absent:
-            yield f"Column {column} has a label for {words.listed(absent)}, which is not among its groups."
+            yield f"Column {column} has a label for {listed(absent)}, which is not among its groups."
 
 
 def small_groups(dataset: Dataset) -> Iterator[str]:
@@ -116,7 +221,7 @@ def small_groups(dataset: Dataset) -> Iterator[str]:
     if small:
         rows = "test rows (a fifth of the data)" if dataset.kind == "training" else "rows"
         yield (
-            f"Too small to judge, with under {MIN_TEST_ROWS} {rows}: {words.listed(small)}. "
+            f"Too small to judge, with under {MIN_TEST_ROWS} {rows}: {listed(small)}. "
             "Use fewer sensitive columns, wider bands or more rows."
         )
     if len(info.groups) == 1:
@@ -152,7 +257,7 @@ def regrouped(dataset: Dataset, cuts: Mapping[str, tuple[float, ...]], labels: L
     ungrouped, rules = sources(dataset)
     rules = dict(rules)
     for name, points in cuts.items():
-        if (checked := bands.checked(name, points)) != rules[name].cuts:
+        if (checked := checked_cuts(name, points)) != rules[name].cuts:
             rules[name] = replace(rules[name], cuts=checked, is_grouping_guessed=False)
     labels = {name: each for name, each in {**dataset.labels_of_codes, **labels}.items() if each}
     sensitive, names = grouped(ungrouped, rules, labels)

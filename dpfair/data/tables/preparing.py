@@ -1,22 +1,93 @@
-"""The dataset that a recipe makes of a table."""
+"""A recipe, which holds a user's choices about a table's columns, and the dataset that it makes of the table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
+from dpfair import text
 from dpfair.data import splits
-from dpfair.data.dataset import About, Dataset, Kind, slug
-from dpfair.data.matching import as_number
-from dpfair.data.origin import GroupRule, Origin
-from dpfair.data.tables import bands, checks, groups, scores, target, words
+from dpfair.data.dataset import About, Dataset, GroupRule, Kind, Labels, Origin, slug
+from dpfair.data.matching import as_number, tidy
+from dpfair.data.tables import checks, groups, target
 from dpfair.data.tables.column import Column, ColumnType
-from dpfair.data.tables.guessing import PARSERS
-from dpfair.data.tables.recipe import Recipe
-from dpfair.data.tables.table import Table
+from dpfair.data.tables.table import PARSERS, Table
 from dpfair.errors import DataError, message_for
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Column names and the positive value match whatever their case and spacing."""
+
+    target: str | None
+    """None for decisions whose outcome is not known. ``positive`` may then name the decision that selects."""
+    sensitive: tuple[str, ...]
+    positive: str | None = None
+    drop: tuple[str, ...] = ()
+    """Columns that are not inputs. A sensitive column among them still forms groups."""
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    """The types that the user states. The others are guessed."""
+    bands: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    """Cut points for numeric sensitive columns. With an empty tuple, each value is a group."""
+    scores: tuple[str, ...] = ()
+    """Columns of a model's scores or decisions. With any, the table holds predictions."""
+    labels: Labels = field(default_factory=dict)
+    incumbent: str | None = None
+    """A column with the current model's score, which is no input. Among predictions, it is the first score."""
+
+    def resolved(self, table: Table) -> "Recipe":
+        """The recipe with the table's own spelling of every name, checked for contradictions."""
+
+        def found(names: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(map(table.find, [names] if isinstance(names, str) else names)))
+
+        labels = {name: dict(column.value_labels) for name, column in table.columns.items() if column.value_labels}
+        for column, named in self.labels.items():
+            labels.setdefault(table.find(column), {}).update({code: tidy(name) for code, name in named.items()})
+        incumbent = None if self.incumbent is None else table.find(self.incumbent)
+        scores = found(self.scores)
+        if incumbent and (scores or self.target is None):
+            scores = found((incumbent, *scores))
+            incumbent = None
+        recipe = replace(
+            self,
+            target=None if self.target is None else table.find(self.target),
+            incumbent=incumbent,
+            sensitive=found(self.sensitive),
+            drop=found(tuple(name for name in self.drop if not table.has_skipped(name))),
+            scores=scores,
+            types={table.find(name): kind for name, kind in self.types.items()},
+            bands={table.find(name): groups.checked_cuts(name, cuts) for name, cuts in self.bands.items()},
+            labels=labels,
+        )
+        recipe._check(table)
+        return recipe
+
+    def _check(self, table: Table) -> None:
+        if not self.sensitive:
+            raise DataError(f"Choose at least one sensitive column from {text.listed(list(table.types), 60)}.")
+        if self.target is None and not self.scores:
+            raise DataError("Name the target, or a column of decisions to audit without one.")
+        if self.incumbent and self.incumbent in self.sensitive:
+            raise DataError(f"The current model's score {text.quoted(self.incumbent)} cannot also be sensitive.")
+        scores = (*self.scores, self.incumbent)
+        for role, names in (("sensitive", self.sensitive), ("dropped", self.drop), ("a score", scores)):
+            if self.target and self.target in names:
+                raise DataError(f"The target {text.quoted(self.target)} cannot also be {role}. Choose another.")
+        for name, kind in self.types.items():
+            if kind not in get_args(ColumnType):
+                choices = text.listed(get_args(ColumnType))
+                raise DataError(f"Column {text.quoted(name)} cannot have the type {kind!r}. Choose from {choices}.")
+        for name in self.bands:
+            if name not in self.sensitive:
+                raise DataError(f"Column {text.quoted(name)} has bands but is not sensitive. Remove its bands.")
+        for name, labels in self.labels.items():
+            if not all(labels.values()):
+                raise DataError(f"A label for column {text.quoted(name)} is empty. Give the code a name.")
+
 
 _FEWEST_OF_A_LABEL = splits.FOLDS + 1
 """One row for each fold and one to test."""
@@ -54,16 +125,16 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
             ungrouped[name], rules[name] = sensitive_column(table, name, recipe)
     for name in recipe.scores:
         with _noted_in(problems):
-            features[name] = scores.read(table, name, goal, recipe.positive, warnings)
+            features[name] = target.read_scores(table, name, goal, recipe.positive, warnings)
     positive = goal.positives[0] if goal else recipe.positive
     of_models = [*recipe.scores, *filter(None, [recipe.incumbent])]
-    in_words_of_favour = tuple(name for name in of_models if scores.is_in_words_of_favour(table, name, positive))
+    in_words_of_favour = tuple(name for name in of_models if target.is_in_words_of_favour(table, name, positive))
     incumbent = None
     if recipe.incumbent and goal:
         with _noted_in(problems):
-            incumbent = scores.read(table, recipe.incumbent, goal, recipe.positive, warnings)
+            incumbent = target.read_scores(table, recipe.incumbent, goal, recipe.positive, warnings)
             if not in_words_of_favour:
-                scores.check_direction(incumbent, recipe.incumbent, goal)
+                target.check_direction(incumbent, recipe.incumbent, goal)
     for name, kind in inputs.items():
         with _noted_in(problems):
             features[name] = table.numbers(name, kind) if kind in PARSERS else groups.categories(table.labels(name))
@@ -121,14 +192,14 @@ def _read_target(table: Table, recipe: Recipe, warnings: list[str]) -> tuple[tar
     """The target, if there is one, and what its positive value means."""
     if recipe.target is None:
         return None, "nothing that is recorded"
-    goal = target.read(table, recipe.target, recipe.positive, recipe.labels.get(recipe.target, {}))
+    goal = target.read_target(table, recipe.target, recipe.positive, recipe.labels.get(recipe.target, {}))
     positives, negatives = (
         list(dict.fromkeys(groups.label_of(value, recipe.labels.get(goal.name, {})) for value in values))
         for values in (goal.positives, goal.negatives)
     )
     outcome = f"{goal.name} is {' or '.join(positives)}"
     if len(goal.positives) + len(goal.negatives) > 2:
-        warnings.append(f"The target is {words.listed(positives)} against the rest: {words.listed(negatives)}.")
+        warnings.append(f"The target is {text.listed(positives)} against the rest: {text.listed(negatives)}.")
     if not recipe.scores:
         _check_enough(goal.labels, outcome)
     elif goal.labels.min() == goal.labels.max():
@@ -144,9 +215,9 @@ def drop_rows_without_target(table: Table, name: str | None, warnings: list[str]
     if known.all():
         return table
     if not known.any():
-        raise DataError(f"The target {words.quoted(name)} is empty in every row. Choose another column.")
+        raise DataError(f"The target {text.quoted(name)} is empty in every row. Choose another column.")
     warnings.append(
-        f"Dropped {words.counted(int((~known).sum()), 'row')} with no target, "
+        f"Dropped {text.counted(int((~known).sum()), 'row')} with no target, "
         f"the first on {table.where(int(known.argmin()))}."
     )
     return table.take(known)
@@ -158,7 +229,7 @@ def sensitive_column(table: Table, name: str, recipe: Recipe) -> tuple[pd.Series
     is_type_guessed = name not in recipe.types and not cuts
     if cuts or kind in PARSERS:
         numbers = table.quantities(name, kind)
-        chosen = bands.default_cuts(name, kind, numbers) if cuts is None else cuts
+        chosen = groups.default_cuts(name, kind, numbers) if cuts is None else cuts
         return pd.Series(numbers, name=name), GroupRule(chosen, (), is_type_guessed, is_grouping_guessed=cuts is None)
     labels = table.labels(name)
     return pd.Series(groups.categories(labels), name=name), GroupRule((), labels.order, is_type_guessed)
@@ -167,7 +238,7 @@ def sensitive_column(table: Table, name: str, recipe: Recipe) -> tuple[pd.Series
 def _check_enough(labels: np.ndarray, outcome: str) -> None:
     if np.bincount(labels, minlength=2).min() < _FEWEST_OF_A_LABEL:
         raise DataError(
-            f"{outcome} in {int(labels.sum()):,} of {words.counted(len(labels), 'row')}. A test split and "
+            f"{outcome} in {int(labels.sum()):,} of {text.counted(len(labels), 'row')}. A test split and "
             f"{splits.FOLDS} folds need at least {_FEWEST_OF_A_LABEL} rows of each of two target values. "
             "Add rows, or choose another target."
         )
@@ -190,7 +261,7 @@ def _inputs(
             inputs[name] = kind
     for reason, sentence in _LEFT_OUT.items():
         if names := [name for name in left_out if left_out[name] == reason]:
-            warnings.append(sentence.format(words.listed(names)))
+            warnings.append(sentence.format(text.listed(names)))
     if not inputs:
         raise DataError("No column is left to learn from. Drop fewer columns, or correct their types.")
     return inputs, left_out
@@ -206,7 +277,7 @@ def _about_numbers(
     """The warnings about each column of numbers or dates. What may be a code for missing is added to ``marks``."""
     for name, cells in numeric.items():
         rule = dataset.origin.groups.get(name)
-        are_codes = rule and not rule.cuts and dataset.sensitive[name].nunique() <= bands.MOST_VALUES_UNCUT
+        are_codes = rule and not rule.cuts and dataset.sensitive[name].nunique() <= groups.MOST_VALUES_UNCUT
         if parsed[name] == "number" and not are_codes:
             yield from checks.codes_among_numbers(name, cells, marks)
         if inputs.get(name) in PARSERS:

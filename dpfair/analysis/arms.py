@@ -1,0 +1,301 @@
+"""An arm, which is one setting's stored runs or one column of scores, and the settings of the usual arms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import lru_cache, partial
+from itertools import product
+from operator import attrgetter
+
+import numpy as np
+
+from dpfair.data.dataset import Dataset, DatasetInfo
+from dpfair.data.splits import PARTS
+from dpfair.metrics.scores import Scores
+from dpfair.privacy.receipt import Receipt
+from dpfair.settings.setting import (
+    DEFAULT_RUNS,
+    IMPROVED,
+    IMPROVED_CLIP,
+    STUDY,
+    RunSpec,
+    Setting,
+    default_network,
+    default_privacy,
+    improved_network,
+    run_specs,
+)
+from dpfair.store.results import Store
+from dpfair.store.stored_form import Run, Study
+from dpfair.training.boosted_trees import BoostedTrees
+
+STUDY_RUNS = 10
+SAME_BUDGET = 1.011
+"""How much more one arm may spend than another at the same ε, since each spends 99% to 100% of its budget."""
+
+EPSILON_STOPS = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0)
+NOISE_STOPS = (0.5, 0.75, 1.0, 2.0, 4.0, 8.0)
+CLIP_STOPS = {STUDY: (0.01, 0.1, 1.0, 10.0), IMPROVED: (1.0, IMPROVED_CLIP, 32.0)}
+
+
+class Role(StrEnum):
+    """The part that an arm plays. The values are keys in JSON and in page addresses, so they never change."""
+
+    BASELINE = "baseline"
+    """The best network without privacy."""
+    BASELINE_DP = "baseline_dp"
+    """That network with DP-SGD added."""
+    TUNED_DP = "tuned_dp"
+    """The best network with DP-SGD."""
+    BOOSTED_TREES = "boosted_trees"
+    """A strong model without privacy, so that a weak Baseline cannot make privacy look cheap."""
+    INCUMBENT = "incumbent"
+    """The model that the user runs now, known by its score for each row."""
+    UNCONSTRAINED = "unconstrained"
+    """The user's setting without its constraint."""
+    SELECTED = "selected"
+    """The setting that the user chose."""
+
+
+STUDY_ROLES = (Role.BASELINE, Role.BASELINE_DP, Role.TUNED_DP)
+ARM_NAMES = {
+    Role.BASELINE: "Baseline",
+    Role.BASELINE_DP: "Baseline + DP",
+    Role.TUNED_DP: "Tuned DP",
+    Role.BOOSTED_TREES: "Boosted trees",
+    Role.INCUMBENT: "Current model",
+    Role.UNCONSTRAINED: "Without the constraint",
+    Role.SELECTED: "Your setting",
+}
+"""The study's names, which the Study page, the command line and Python use."""
+PLAIN_NAMES = {
+    Role.BASELINE: "Model without privacy",
+    Role.BASELINE_DP: "Untuned private model",
+    Role.TUNED_DP: "Default private model",
+    Role.BOOSTED_TREES: "Boosted trees",
+    Role.INCUMBENT: "Current model",
+    Role.UNCONSTRAINED: "Unconstrained model",
+}
+"""The names for a reader who does not know the study, on the other pages and in the report."""
+
+
+def plain_name_of_selected(setting: Setting) -> str:
+    if setting.constraint:
+        return "Constrained model"
+    return "Private model" if setting.privacy else "Chosen model"
+
+
+def runs_of(role: Role, preset: str, is_out_of_fold: bool = False) -> int:
+    """Return how many runs an arm of a study has. Those of the trees differ little.
+
+    On every row a run is five models, so only the pair that the Overview compares keeps all its runs, and only under
+    the study's preset, whose runs differ most.
+    """
+    is_main_pair = preset == STUDY and role in (Role.BASELINE, Role.TUNED_DP)
+    return DEFAULT_RUNS if role is Role.BOOSTED_TREES or (is_out_of_fold and not is_main_pair) else STUDY_RUNS
+
+
+def improved_setting(train_rows: int, private: bool, with_sensitive: bool = True) -> Setting:
+    """Return the improved preset's default, which needs no search."""
+    privacy = replace(default_privacy(train_rows), clip_norm=IMPROVED_CLIP) if private else None
+    return Setting(improved_network(train_rows, private), privacy, with_sensitive, preset=IMPROVED)
+
+
+def baseline_setting(
+    info: DatasetInfo, study: Study | None, with_sensitive: bool = True, preset: str = STUDY
+) -> Setting:
+    """Return the study's winner without privacy or, with no study, the preset's default network."""
+    if study:
+        return study.winner(private=False, with_sensitive=with_sensitive)
+    if preset == IMPROVED:
+        return improved_setting(info.train_rows, False, with_sensitive)
+    return Setting(replace(default_network(info.train_rows), learning_rate=0.001), None, with_sensitive)
+
+
+def private_setting(
+    info: DatasetInfo, study: Study | None, with_sensitive: bool = True, preset: str = STUDY
+) -> Setting:
+    """Return the study's winner with privacy or, with no study, the preset's default at the default budget."""
+    if study:
+        return study.winner(private=True, with_sensitive=with_sensitive)
+    if preset == IMPROVED:
+        return improved_setting(info.train_rows, True, with_sensitive)
+    return Setting(default_network(info.train_rows), default_privacy(info.train_rows), with_sensitive)
+
+
+def trees_setting(with_sensitive: bool) -> Setting:
+    return Setting(BoostedTrees(), None, with_sensitive)
+
+
+def study_settings(study: Study, with_sensitive: bool = True) -> dict[Role, Setting]:
+    """Return the settings of a study's three arms. The improved preset has the trees in place of Baseline + DP."""
+    baseline = study.winner(private=False, with_sensitive=with_sensitive)
+    tuned = study.winner(private=True, with_sensitive=with_sensitive)
+    if study.preset == IMPROVED:
+        return {Role.BASELINE: baseline, Role.TUNED_DP: tuned, Role.BOOSTED_TREES: trees_setting(with_sensitive)}
+    baseline_with_dp = replace(baseline, privacy=tuned.privacy).with_privacy(clip_norm=1)
+    return {Role.BASELINE: baseline, Role.BASELINE_DP: baseline_with_dp, Role.TUNED_DP: tuned}
+
+
+def beyond_the_grid(tuned: Setting) -> Setting:
+    """Return Tuned DP with more epochs, a larger batch and a larger clip norm than the study's grid allows.
+
+    No search chose these values. They ship to show how much of each finding is owed to the grid.
+    """
+    return tuned.with_model(epochs=40, batch_size=2048, learning_rate=0.02).with_privacy(clip_norm=3)
+
+
+def shipped_on_every_row(study: Study) -> list[RunSpec]:
+    """Return the models that ship so that every row has a score: of a study's arms, and of Tuned DP at ε 1."""
+    arms = study_settings(study)
+    specs = run_specs([at_epsilon(arms[Role.TUNED_DP], 1.0)], DEFAULT_RUNS, PARTS)
+    for role, setting in arms.items():
+        specs += run_specs([setting], runs_of(role, study.preset, is_out_of_fold=True), PARTS)
+    return specs
+
+
+def at_epsilon(setting: Setting, epsilon: float) -> Setting:
+    return setting.with_privacy(target_epsilon=epsilon, noise_multiplier=None)
+
+
+def at_noise(setting: Setting, noise: float) -> Setting:
+    return setting.with_privacy(target_epsilon=None, noise_multiplier=noise)
+
+
+def epsilon_stops(setting: Setting) -> list[Setting]:
+    """Return a private setting at each stop of the ε slider."""
+    return [at_epsilon(setting, epsilon) for epsilon in EPSILON_STOPS]
+
+
+def noise_by_clip_stops(setting: Setting) -> list[Setting]:
+    """Return a private setting at each pair of stops of the noise and the clip sliders."""
+    pairs = product(NOISE_STOPS, CLIP_STOPS[setting.preset])
+    return [at_noise(setting, noise).with_privacy(clip_norm=clip) for noise, clip in pairs]
+
+
+def slider_stops(setting: Setting) -> list[Setting]:
+    """Return a private setting at every position of the sidebar's sliders, and with privacy switched off.
+
+    Under the improved preset, switching privacy off gives Baseline itself.
+    """
+    pairs = product(epsilon_stops(setting), CLIP_STOPS[setting.preset])
+    stops = [*(stop.with_privacy(clip_norm=clip) for stop, clip in pairs), *noise_by_clip_stops(setting)]
+    return stops if setting.preset == IMPROVED else [replace(setting, privacy=None), *stops]
+
+
+FindRun = Callable[[RunSpec], Run | None]
+
+
+@dataclass(frozen=True)
+class Arm:
+    """Runs that differ only in seed, or one column of a user's own scores."""
+
+    name: str
+    scores: Scores | None
+    """None while any run is ``missing``, and when all of them diverged."""
+    setting: Setting | None = None
+    """None for a user's own scores."""
+    runs: int = 1
+    """How many were asked for, diverged ones included."""
+    receipt: Receipt | None = None
+    missing: tuple[RunSpec, ...] = ()
+    diverged: int = 0
+    role: Role | None = None
+    declared_epsilon: float | None = None
+    """What a user says that their own model spent. dpfair cannot check it."""
+    column: str = ""
+    """For the current model, the column that holds its scores."""
+    favoured: Scores | None = None
+    """For a column in words such as Approved, 1 for each favourable decision. ``scores`` follow from it."""
+    cut_off: float | None = None
+    """For an exported model, the score above which it selects, whatever the view."""
+    name_is_description: bool = False
+    """The name is one such as "Private model", which takes an article in a sentence."""
+
+    @property
+    def mention(self) -> str:
+        """The arm as it stands inside a sentence."""
+        return f"the {self.name.lower()}" if self.name_is_description else self.name
+
+    @property
+    def subject(self) -> str:
+        """The arm as it stands at the start of a sentence."""
+        return f"The {self.name.lower()}" if self.name_is_description else self.name
+
+    def favouring(self, favours_positive: bool) -> "Arm":
+        """Return the arm in which an approval is a predicted yes or, if yes is bad for the person, a predicted no."""
+        if not self.favoured:
+            return self
+        return replace(self, scores=self.favoured if favours_positive else self.favoured.opposite)
+
+
+def load_arm(
+    store: Store, info: DatasetInfo, setting: Setting, runs: int, role: Role | None = None, name: str = ""
+) -> Arm:
+    """Gather a setting's first ``runs`` runs from the store. An arm with a role and no name is named for its role."""
+    return gather_arm(partial(store.run, info), info, setting, runs, role, name)
+
+
+def gather_arm(
+    find: FindRun,
+    info: DatasetInfo,
+    setting: Setting,
+    runs: int,
+    role: Role | None = None,
+    name: str = "",
+) -> Arm:
+    """Do as ``load_arm`` does, with a function that finds a run."""
+    name = name or (ARM_NAMES[role] if role else "")
+    stored = {spec: find(spec) for spec in run_specs([setting], runs, info.parts)}
+    if missing := tuple(spec for spec, run in stored.items() if run is None):
+        return Arm(name, None, setting, runs, missing=missing, role=role)
+    models = [run for run in stored.values() if run]
+    by_seed = [tuple(model for model in models if model.spec.seed == seed) for seed in range(runs)]
+    converged = tuple(parts for parts in by_seed if all(part.logits is not None for part in parts))
+    scores = _scores_of(converged, info.test_cells, info.measured_digest) if converged else None
+    # The parts' sizes can differ by a row, and so their ε a little.
+    receipt = max((part.receipt for part in by_seed[0] if part.receipt), key=attrgetter("epsilon"), default=None)
+    return Arm(name, scores, setting, runs, receipt, diverged=runs - len(converged), role=role)
+
+
+@lru_cache(maxsize=2048)
+def _scores_of(runs: tuple[tuple[Run, ...], ...], test_cells: tuple[tuple[int, int], ...], digest: str) -> Scores:
+    """Join the logits of each run's parts in (group, label) order, and stack the runs.
+
+    The result is cached, because ``Scores`` keeps the AUCs that it has worked out.
+    """
+    sizes = [np.ravel(part.cells or test_cells) for part in runs[0]]
+    cells = np.sum(sizes, axis=0).reshape(-1, 2)
+    if len(sizes) == 1:
+        whole = [run for (run,) in runs]
+        known = [grouping for grouping in whole[0].aucs if all(grouping in run.aucs for run in whole)]
+        aucs = {grouping: np.array([run.aucs[grouping] for run in whole]) for grouping in known}
+        return Scores(np.array([run.logits for run in whole], np.float32), cells, digest, known_aucs=aucs)
+    cell_of_row = np.concatenate([np.repeat(np.arange(len(each)), each) for each in sizes])
+    logits = np.array([np.concatenate([np.asarray(part.logits) for part in parts]) for parts in runs], np.float32)
+    in_order = logits.take(np.argsort(cell_of_row, kind="stable"), axis=1)
+    return Scores(in_order, cells, digest, is_out_of_fold=True)
+
+
+@lru_cache(maxsize=4)
+def prediction_arms(dataset: Dataset) -> tuple[Arm, ...]:
+    """Return one arm for each score column of a table of predictions."""
+    info, (_, rows) = dataset.info, dataset.split()
+    cells = np.array(info.test_cells)
+    arms = []
+    for name, column in dataset.features.items():
+        scores = Scores(column.to_numpy()[None, rows], cells, info.test_digest, False, info.has_outcome)
+        arms.append(Arm(str(name), scores, favoured=scores if name in info.about.in_words_of_favour else None))
+    return tuple(arms)
+
+
+@lru_cache(maxsize=2)
+def incumbent_arm(dataset: Dataset, info: DatasetInfo) -> Arm | None:
+    """Return the current model's arm on the rows that ``info`` is measured on, if the dataset has its scores."""
+    if dataset.incumbent is None:
+        return None
+    values = dataset.incumbent[None, dataset.measured_positions(info)]
+    scores = Scores(values, np.array(info.measured_cells), info.measured_digest, from_dpfair=False)
+    column = dataset.about.incumbent
+    favoured = scores if column in dataset.about.in_words_of_favour else None
+    return Arm(ARM_NAMES[Role.INCUMBENT], scores, role=Role.INCUMBENT, column=column, favoured=favoured)

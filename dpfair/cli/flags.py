@@ -1,0 +1,148 @@
+"""The flags that several commands share, and how declared options become Typer's flags."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, is_dataclass
+from typing import Annotated, Any, get_args
+
+import typer
+
+from dpfair.jobs.estimate import Hardware
+from dpfair.settings.option import Option, options_of
+from dpfair.settings.reading import ReadingOptions
+from dpfair.settings.setting import RUNS
+from dpfair.settings.view import BASELINE, EVALUATE_ON, View
+from dpfair.store.workspace import Workspace
+from dpfair.training.options import CONSTRAINT_OPTIONS, MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
+
+
+@dataclass(frozen=True, eq=False)
+class OptionGroup:
+    """In ``Annotated``, marks a parameter that is built from several options, each with its own flag."""
+
+    build: Callable[..., Any]
+    """Takes every option's value, by its name."""
+    panels: Mapping[str, Mapping[str, Option]]
+    """The options, under the headings that ``--help`` lists them by."""
+
+
+@dataclass(frozen=True)
+class _Flags:
+    """The parameters that Typer sees in place of one of a command's own, and how to make that one from them."""
+
+    parameters: list[inspect.Parameter]
+    value: Callable[[Mapping[str, Any]], Any]
+
+
+_CONTEXT = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the one flat signature that Typer needs. Its own parameters may be annotated as:
+
+    - ``Workspace``, which comes from the main command;
+    - ``Annotated[..., Option]`` or ``Annotated[..., OptionGroup]``;
+    - a dataclass, whose fields are annotated for Typer;
+    - anything that Typer takes as it is.
+    """
+    flags = {name: _flags_for(parameter) for name, parameter in inspect.signature(command).parameters.items()}
+
+    @functools.wraps(command)
+    def flat(**given: Any) -> None:
+        command(**{name: each.value(given) for name, each in flags.items()})
+
+    parameters = [one.replace(kind=one.KEYWORD_ONLY) for each in flags.values() for one in each.parameters]
+    flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return flat
+
+
+def _flags_for(parameter: inspect.Parameter) -> _Flags:
+    annotation: Any = parameter.annotation
+    if annotation is Workspace:
+        return _Flags([_CONTEXT], lambda given: given[_CONTEXT.name].obj)
+    if isinstance(annotation, type) and is_dataclass(annotation):
+        fields = inspect.signature(annotation).parameters
+        return _Flags(list(fields.values()), lambda given: annotation(**{name: given[name] for name in fields}))
+    match get_args(annotation):
+        case (_, Option() as option):
+            return _Flags([_parameter(option, None)], lambda given: option.checked(_value(option, given)))
+        case (_, OptionGroup(build, panels)):
+            options = {option: panel for panel, members in panels.items() for option in members.values()}
+            return _Flags(
+                [_parameter(option, panel) for option, panel in options.items()],
+                lambda given: build(**{option.name: _value(option, given) for option in options}),
+            )
+    return _Flags([parameter], lambda given: given[parameter.name])
+
+
+def _is_single_switch(option: Option) -> bool:
+    """Say whether an option has one flag that reverses its default, in place of a pair or a flag with a value."""
+    return option.type is bool and "/" not in option.flag
+
+
+def _parameter(option: Option, panel: str | None) -> inspect.Parameter:
+    words = option.flag_help
+    if option.choices and option.type is str:
+        words += f" One of: {' | '.join(option.choices)}"
+    flag = typer.Option(option.flag, help=words, rich_help_panel=panel)
+    annotation: Any = Annotated[option.type | None, flag]
+    default = False if _is_single_switch(option) else option.default
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _value(option: Option, given: Mapping[str, Any]) -> Any:
+    if _is_single_switch(option):
+        return not option.default if given[option.name] else option.default
+    return given[option.name]
+
+
+_OWN_FILE = "Your own file"
+
+_SETTING_PANELS = {"Privacy": PRIVACY_OPTIONS, "Model": MODEL_OPTIONS, "Training towards parity": CONSTRAINT_OPTIONS}
+SettingFlags = Annotated[SettingChanges, OptionGroup(dict, _SETTING_PANELS)]
+ViewFlags = Annotated[View, OptionGroup(View, {"View": options_of(View)})]
+_EXPORTED_VIEW = {name: option for name, option in options_of(View).items() if name != "match_selection_rate"}
+DecisionFlags = Annotated[View, OptionGroup(View, {"Decisions, and the card's groups": _EXPORTED_VIEW})]
+_ATTACKED_VIEW = {name: options_of(View)[name] for name in ("group_by", "min_count", "approve", "favourable")}
+AttackViewFlags = Annotated[View, OptionGroup(View, {"Groups, and a constraint's rule": _ATTACKED_VIEW})]
+HardwareFlags = Annotated[Hardware, OptionGroup(Hardware, {"Hardware": options_of(Hardware)})]
+ReadingFlags = Annotated[ReadingOptions, OptionGroup(ReadingOptions, {_OWN_FILE: options_of(ReadingOptions)})]
+Runs = Annotated[int, RUNS]
+EvaluateOn = Annotated[str, EVALUATE_ON]
+Baseline = Annotated[str, BASELINE]
+
+Json = Annotated[bool, typer.Option("--json", help="Print strict JSON; undefined is null.")]
+Force = Annotated[bool, typer.Option("--force", help="Ignore what is stored and train again.")]
+Scores = Annotated[
+    list[str] | None, typer.Option("--score", help="A column of scores; repeats. The first is the baseline.")
+]
+
+
+def _file_flag(words: str, *names: str) -> Any:
+    return typer.Option(*names, help=words, rich_help_panel=_OWN_FILE)
+
+
+@dataclass(frozen=True)
+class DataFlags:
+    """A dataset's name, or a file with the recipe that makes a dataset of it."""
+
+    data: Annotated[str, typer.Argument(help="A file, or a name from `dpfair data list`, such as adult.")]
+    target: Annotated[str | None, _file_flag("The column to predict.")] = None
+    positive: Annotated[
+        str | None, _file_flag("The value that means yes: the target's or, with none, a decision's.")
+    ] = None
+    sensitive: Annotated[list[str] | None, _file_flag("A column that forms groups; repeats.")] = None
+    incumbent: Annotated[str | None, _file_flag("A column of your current model's scores: an arm, not an input.")] = (
+        None
+    )
+    drop: Annotated[list[str] | None, _file_flag("A column to leave out; repeats.")] = None
+    types: Annotated[list[str] | None, _file_flag("COL=number|category|date|identifier|text; repeats.", "--type")] = (
+        None
+    )
+    bands: Annotated[list[str] | None, _file_flag("Cut points of a sensitive number, as age=30,50; repeats.")] = None
+    missing: Annotated[list[str] | None, _file_flag("A word or number that stands for a missing value; repeats.")] = (
+        None
+    )
+    labels: Annotated[list[str] | None, _file_flag("COL:CODE=NAME, as sex:2=Women; repeats.", "--label")] = None

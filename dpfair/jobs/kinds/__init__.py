@@ -1,1 +1,0 @@
-"""One module for each kind of job. Every module here defines ``KIND``, and is found without being listed."""

@@ -1,0 +1,190 @@
+"""What Retrain and “Run the study” train: four searches, the arms that follow and, for Retrain, every slider stop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
+
+import pandas as pd
+
+from dpfair import paths
+from dpfair.analysis import arms
+from dpfair.analysis.arms import load_arm
+from dpfair.analysis.search import EnsureTrained, search
+from dpfair.data.dataset import DatasetInfo
+from dpfair.jobs.base import Job, Progress
+from dpfair.jobs.estimate import DryRun, Estimate, Hardware, Workload, training_workload
+from dpfair.jobs.runner import Runner
+from dpfair.metrics.by_fairlearn import as_in_the_study
+from dpfair.metrics.scores import Grouping
+from dpfair.settings.setting import DEFAULT_RUNS, PRESETS, SEARCH_DEPTH, STUDY, RunSpec, is_deeper, run_specs
+from dpfair.store import datasets
+from dpfair.store.results import Store
+from dpfair.store.stored_form import Study
+from dpfair.store.workspace import Workspace
+
+
+def required_runs(study: Study, with_slider_stops: bool) -> list[RunSpec]:
+    """Return the runs of the three arms, with and without the sensitive columns, and perhaps of every slider stop."""
+    specs = []
+    for with_sensitive in (True, False):
+        for role, setting in arms.study_settings(study, with_sensitive).items():
+            specs += run_specs([setting], arms.runs_of(role, study.preset))
+    if with_slider_stops:
+        specs += run_specs(arms.slider_stops(study.winner(private=True, with_sensitive=True)), DEFAULT_RUNS)
+    return specs
+
+
+def is_stored(store: Store, info: DatasetInfo, depth: str, preset: str = STUDY) -> bool:
+    """Say whether this version of a dataset has a whole study whose search was at least this deep."""
+    study = store.study(info, preset)
+    if not study or (depth != "reuse" and study.tuned_fingerprint != info.fingerprint):
+        return False
+    deep_enough = not is_deeper(depth, study.depth)
+    return deep_enough and all(store.has(info, spec) for spec in required_runs(study, with_slider_stops=False))
+
+
+def run_study(
+    store: Store,
+    info: DatasetInfo,
+    depth: str,
+    with_slider_stops: bool,
+    earlier: Study | None,
+    ensure_trained: EnsureTrained,
+    preset: str = STUDY,
+) -> Study:
+    """Search, unless ``depth`` reuses the ``earlier`` study's winners, and have the runs that follow trained."""
+    if SEARCH_DEPTH.checked(depth) == "reuse" and earlier:
+        study = replace(earlier, fairlearn={})
+    else:
+        depth = "quick" if depth == "reuse" else depth
+        searches = [
+            search(store, info, private, with_sensitive, depth, ensure_trained, preset=preset)
+            for private, with_sensitive in product((False, True), (True, False))
+        ]
+        winners = tuple(winner for winner, _ in searches)
+        trials = pd.concat([trials for _, trials in searches], ignore_index=True)
+        study = Study(depth, info.about.source, info.fingerprint, winners, trials, fairlearn={})
+    ensure_trained(required_runs(study, with_slider_stops))
+    return study
+
+
+def with_fairlearn_metrics(
+    store: Store, info: DatasetInfo, study: Study, on_step: Callable[[float], None] = lambda share: None
+) -> Study:
+    """Return the study with each arm's metrics as Fairlearn computes them, to set beside the published ones.
+
+    This is slow, so ``on_step`` is called after each run with that run's share of the whole.
+    """
+    if study.preset != STUDY:
+        return study
+    metrics: dict[str, dict[str, float]] = {}
+    settings = arms.study_settings(study)
+    for role, setting in settings.items():
+        if scores := load_arm(store, info, setting, arms.STUDY_RUNS).scores:
+            after_run = partial(on_step, 1 / (len(settings) * scores.runs))
+            metrics[role] = as_in_the_study(scores, Grouping.by(info), after_run)
+    return replace(study, fairlearn=metrics)
+
+
+@dataclass(frozen=True)
+class StudyJob(Job):
+    """Runs the searches and trains the arms. Its results stay in a staging folder, unseen, until all are done."""
+
+    kind = "study"
+    is_long = True
+
+    datasets: tuple[str, ...]
+    depth: str = SEARCH_DEPTH.default
+    full: bool = False
+    """Retrain: train every slider stop too, and do not count the shipped results as cached."""
+    force: bool = False
+    """Count nothing as cached but what this job has staged, which is how it resumes."""
+    hardware: Hardware = field(default_factory=Hardware)
+    preset: str = STUDY
+
+    @property
+    def title(self) -> str:
+        if self.preset != STUDY:
+            return f"{'Retraining' if self.full else 'Tuning'} the {PRESETS[self.preset]} network"
+        return "Retraining" if self.full else "Running the study"
+
+    @property
+    def dataset_names(self) -> tuple[str, ...]:
+        return self.datasets
+
+    def would_change_nothing(self, workspace: Workspace) -> bool:
+        """Say whether every fit is stored, and each dataset already shows the study that the job would end with."""
+        for name in self.datasets:
+            info, dry_run = datasets.load(workspace, name).info, DryRun()
+            planned = self._run_protocol(workspace, info, dry_run.ensure_trained)
+            stored = workspace.store.study(info, self.preset)
+            staging = self._staging(workspace, name)
+            if (
+                not stored
+                or (stored.depth, stored.winners) != (planned.depth, planned.winners)
+                or staging.root.exists()
+            ):
+                return False
+            if training_workload(info, dry_run.stages, staging).remaining:
+                return False
+        return True
+
+    def plan(self, workspace: Workspace) -> Estimate:
+        workloads = []
+        for name in self.datasets:
+            info, dry_run = datasets.load(workspace, name).info, DryRun()
+            self._run_protocol(workspace, info, dry_run.ensure_trained)
+            training = training_workload(info, dry_run.stages, self._staging(workspace, name))
+            workloads.append(training)
+            if training.remaining and self.preset == STUDY:
+                workloads.append(Workload(serial=_fairlearn_seconds(info)))
+        return Estimate.of(workspace, workloads, self.hardware)
+
+    def run(self, workspace: Workspace, progress: Progress) -> None:
+        for name in self.datasets:
+            dataset, staging = datasets.load(workspace, name), self._staging(workspace, name)
+            info, runner = dataset.info, Runner(staging, dataset, self.hardware, progress)
+            study = self._run_protocol(workspace, info, partial(self._train_stage, workspace, runner, progress))
+            stored = staging.study(info, self.preset)
+            has_new_runs = bool(Store(staging.root).run_files(info))
+            if stored and stored.winners == study.winners and not has_new_runs:  # Fairlearn would give the same again
+                study = replace(study, fairlearn=stored.fairlearn)
+            else:
+                study = with_fairlearn_metrics(staging, info, study, partial(_report_fairlearn, progress, info))
+            staging.save_info(info)
+            staging.save_study(info, study)
+        for name in self.datasets:
+            workspace.store.keep_study(datasets.load(workspace, name).info, self.preset)
+            self._staging(workspace, name).move_into(workspace.local_store)
+        progress.record_pace(workspace, self.hardware)
+
+    def _train_stage(self, workspace: Workspace, runner: Runner, progress: Progress, specs: Sequence[RunSpec]) -> None:
+        """Each stage's results decide what the later ones train, so the rest of the job is planned again."""
+        if not all(runner.store.has(runner.dataset.info, spec) for spec in specs):
+            progress.revise(self.plan(workspace))
+            runner.ensure_trained(specs)
+
+    def _run_protocol(self, workspace: Workspace, info: DatasetInfo, ensure_trained: EnsureTrained) -> Study:
+        staging = self._staging(workspace, info.about.name)
+        earlier = workspace.store.study_for_defaults(info, self.preset)
+        return run_study(staging, info, self.depth, self.full, earlier, ensure_trained, self.preset)
+
+    def _staging(self, workspace: Workspace, name: str) -> Store:
+        """Return the store that the job writes to, over the folders whose results count as cached."""
+        if self.force:
+            cached = []
+        elif self.full:
+            cached = [workspace.cache_dir]
+        else:
+            cached = [workspace.cache_dir, paths.REFERENCE]
+        folder = name if self.preset == STUDY else f"{name}+{self.preset}"
+        return Store(workspace.cache_dir / "staging" / folder, tuple(cached), workspace.read_only)
+
+
+def _fairlearn_seconds(info: DatasetInfo) -> float:
+    return 1.5e-3 * info.test_rows + 0.4 * len(info.test_cells)
+
+
+def _report_fairlearn(progress: Progress, info: DatasetInfo, share: float) -> None:
+    progress.advance(serial=share * _fairlearn_seconds(info))

@@ -1,0 +1,1 @@
+"""What can be trained: the presets of the network, boosted trees, and the options that choose among them."""

@@ -1,0 +1,169 @@
+"""Blocks as HTML, for the dashboard and for the report, which is one self-contained file. All text is escaped."""
+
+import html
+import shlex
+from collections.abc import Collection, Iterable
+from typing import assert_never
+
+from jinja2 import Environment, PackageLoader
+
+from dpfair.analysis.answer import MainComparison
+from dpfair.analysis.arms import Arm
+from dpfair.analysis.comparison import Comparison
+from dpfair.analysis.exposure import Attack
+from dpfair.charts.panels import join_panels, render_image
+from dpfair.store.exports import Exported
+from dpfair.text import isolated
+from dpfair.views import blocks, overview, signed_page
+from dpfair.views.blocks import Block, Cell, Legend, LegendEntry, Notice, Statement, Table
+from dpfair.views.overview import Medium, Subject, report_command
+
+_SHORT_TEXT = 30
+"""A cell with no line as long as this is never wrapped."""
+
+
+def escape(text: str) -> str:
+    return html.escape(isolated(text))
+
+
+def element(tag: str, text: str, css_class: str = "") -> str:
+    """Return an element that holds plain text."""
+    attribute = f' class="{css_class}"' if css_class else ""
+    return f"<{tag}{attribute}>{escape(text)}</{tag}>"
+
+
+def elements(tag: str, texts: Iterable[str], css_class: str = "") -> str:
+    return "".join(element(tag, text, css_class) for text in texts)
+
+
+def statement_html(block: Statement) -> str:
+    return f'<div class="answer">{elements("p", block.sentences)}</div>'
+
+
+def table_html(block: Table) -> str:
+    header = "".join(f"<th>{_content(cell)}</th>" for cell in block.header)
+    rows = "".join(f"<tr>{''.join(map(_body_cell, row))}</tr>" for row in block.rows)
+    head = f"<thead><tr>{header}</tr></thead>" if header else ""
+    return f'<div class="scrolls"><table class="figures">{head}<tbody>{rows}</tbody></table></div>'
+
+
+def notice_html(block: Notice) -> str:
+    """Return cautions folded under their summary."""
+    summary = f'<summary><i role="img" aria-label="Caution">⚠</i>{escape(block.summary)}</summary>'
+    return f'<details class="caution">{summary}{elements("p", block.sentences)}</details>'
+
+
+def legend_html(block: Legend) -> str:
+    lines = [f"<div>{_named_mark(entry)} {element('span', entry.description)}</div>" for entry in block.entries]
+    remarks = elements("div", filter(None, [block.footer, block.small_print]))
+    return f'<div class="legend">{"".join(lines)}{remarks}</div>'
+
+
+def folded_legend(block: Legend) -> str:
+    """Return the marks and the footer in one line, which opens to each mark's setting."""
+    names = "".join(f"<span>{_named_mark(entry)}</span>" for entry in block.entries)
+    footer = element("span", block.footer, "footer") if block.footer else ""
+    described = Legend([entry for entry in block.entries if entry.description], small_print=block.small_print)
+    return f'<details class="key"><summary>{names}{footer}<u>Settings</u></summary>{legend_html(described)}</details>'
+
+
+def _named_mark(entry: LegendEntry) -> str:
+    return f'<i style="color:{entry.mark.colour}">{entry.mark.symbol}</i>{element("b", entry.name)}'
+
+
+def _body_cell(cell: Cell) -> str:
+    is_short = all(len(line) < _SHORT_TEXT for line in (cell.text, *cell.details))
+    return f'<td class="{"short" if is_short else "long"}">{_content(cell)}</td>'
+
+
+def _content(cell: Cell) -> str:
+    if cell.tone:
+        text = element("mark", cell.text, cell.tone)
+    elif cell.help:
+        text = f'<abbr title="{escape(cell.help)}">{escape(cell.text)}</abbr>'
+    else:
+        text = escape(cell.text)
+    return text + elements("small", cell.details)
+
+
+_CHART_WIDTH = 560
+_FONT_SIZE = 13
+
+
+def report_on(main: MainComparison, extra_arms: Collection[str], exported: Exported, attack: Attack | None) -> str:
+    """Return the report on what the Overview shows with these extra arms, and the command that makes it again."""
+    main = main.in_plain_words()
+    comparison, selected = main.showing(extra_arms), main.selected_arm.name
+    featured = (*(arm.name for arm in comparison.arms if arm.name != selected), selected)
+    subject = Subject(comparison, featured, Medium.REPORT, report_command(main, extra_arms), attack)
+    return _page(subject, main.all_arms.yardstick, exported)
+
+
+def report(comparison: Comparison, exported: Exported) -> str:
+    """Return the report on any arms, each against the first. The last gives the title and the summary."""
+    subject = Subject(comparison, tuple(arm.name for arm in comparison.arms), Medium.REPORT)
+    return _page(subject, comparison.yardstick, exported)
+
+
+def _page(subject: Subject, yardstick: Arm | None, exported: Exported) -> str:
+    comparison = subject.comparison
+    first_page = [*overview.title(subject), *signed_page.build(comparison, subject.featured[-1], yardstick, exported)]
+    environment = Environment(loader=PackageLoader("dpfair.views"), autoescape=True, keep_trailing_newline=True)
+    return environment.get_template("report.html").render(
+        title=comparison.info.about.title,
+        summary=render(first_page),
+        rows=max((len(block.rows) for block in first_page if isinstance(block, blocks.Table)), default=0),
+        body=render(overview.body(subject)),
+    )
+
+
+def render(content: Iterable[Block]) -> str:
+    """Return blocks as HTML."""
+    return "\n".join(html for block in content if (html := _render_block(block)))
+
+
+def _render_block(block: Block) -> str:
+    match block:
+        case blocks.Heading():
+            return element(f"h{block.level}", block.text)
+        case blocks.Statement():
+            return statement_html(block)
+        case blocks.Notice():
+            return elements("p", block.sentences, "warning")
+        case blocks.Paragraph():
+            return element("p", block.text)
+        case blocks.Note():
+            return element("p", block.text, "note") if block.text else ""
+        case blocks.Bullets():
+            return f"<ul>{elements('li', block.items)}</ul>"
+        case blocks.Command():  # a line may break between words, but not at a flag's hyphen
+            words = " ".join(element("span", shlex.quote(word)) for word in block.words)
+            return f'<p class="command">{words}</p>'
+        case blocks.Cards():
+            return f'<div class="cards">{"".join(map(_card, block.cards))}</div>'
+        case blocks.Table():
+            return table_html(block)
+        case blocks.Pairs():
+            return (
+                f"<dl>{''.join(element('dt', name) + element('dd', value) for name, value in block.items.items())}</dl>"
+            )
+        case blocks.Legend():
+            return legend_html(block)
+        case blocks.Chart():
+            return _figure(block)
+        case blocks.Download() | blocks.Slot():
+            return ""
+        case blocks.Details():
+            return f'{element("h3", block.title)}<section class="details">{render(block.blocks)}</section>'
+        case _:
+            assert_never(block)
+
+
+def _card(card: blocks.Card) -> str:
+    return f"<div>{element('span', card.label)}{element('b', card.value)}{element('span', card.remark)}</div>"
+
+
+def _figure(chart: blocks.Chart) -> str:
+    joined = join_panels(chart.panels(_FONT_SIZE), _CHART_WIDTH // chart.columns, chart.columns)
+    svg, caption = render_image(joined, "svg").decode(), element("figcaption", chart.caption, "note")
+    return f"<figure>{svg}{caption}</figure>"

@@ -16,17 +16,19 @@ from dpfair.api.arguments import by_option_name, takes_options, with_documented_
 from dpfair.data.encoding import INPUT_LIMIT, Category, Encoding, Inputs, Knots, encode
 from dpfair.data.matching import MISSING
 from dpfair.data.private_encoding import are_all_alike
+from dpfair.engine.runs import RunPlan
 from dpfair.errors import DataError
 from dpfair.privacy.receipt import LEFT_OUT, Receipt, delta_warning, too_few_rows
-from dpfair.service import array_training
 from dpfair.settings.option import options_of
-from dpfair.settings.setting import IMPROVED, STUDY, Network, improved_network
-from dpfair.training.options import PRIVACY_OPTIONS, SETTING_OPTIONS
+from dpfair.settings.setting import DEFAULT_PRESET, Network
+from dpfair.store.receipts import receipt_for
+from dpfair.training.options import PRESET, PRESETS, PRIVACY_OPTIONS, PRIVATE, with_changes
+from dpfair.training.study_preset import STUDY
 
 _OPTIONS = [
     *(option for option in PRIVACY_OPTIONS.values() if option.name != "clipping"),  # one rule needs each row's group
     *(replace(option, default=None) if option.depends_on_data else option for option in options_of(Network).values()),
-    replace(SETTING_OPTIONS["preset"], help='The "improved" network takes raw columns, and encodes them within ε.'),
+    replace(PRESET, help='The "improved" network takes raw columns, and encodes them within ε.'),
 ]
 _SET_BY_PRESET = ("activation", "dropout", "learning_rate")
 """The options whose defaults differ between the presets, and do not depend on the rows."""
@@ -67,7 +69,7 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
 
     __doc__ = with_documented_options(__doc__, _OPTIONS)
     # A classifier that version 0.1 pickled has neither of these.
-    preset: str = STUDY
+    preset: str = DEFAULT_PRESET
     _encoding: Encoding | None = None
 
     @takes_options(_OPTIONS)
@@ -121,8 +123,8 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         ValueError
             If scikit-learn refuses ``X`` or ``y``.
         """
-        is_improved = SETTING_OPTIONS["preset"].checked(self.preset) == IMPROVED
-        if is_improved:
+        preset = PRESETS[PRESET.checked(self.preset)]
+        if preset.takes_raw_columns:
             X, y = self._columns(X, reset=True), column_or_1d(y, warn=True)
             check_consistent_length(X, y)
         else:
@@ -133,12 +135,14 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
             raise DataError(f"Only binary classification is supported. The target has {len(self.classes_)} class(es).")
         changes = {option.name: getattr(self, option.keyword) for option in _OPTIONS}
         seed = None if self.random_state is None else int(check_random_state(self.random_state).randint(2**31 - 1))
-        self._encoding = None
-        if is_improved:
-            module, self._encoding, receipt = array_training.fit_improved(X, labels, changes, seed)
-            self._warn_of_lost_columns()
-        else:
-            module, receipt = array_training.fit_network(_inputs(X), labels, changes, seed)
+        start = preset.default_setting(
+            len(labels), PRIVATE.checked(changes[PRIVATE.name]) or preset.keeps_private_network
+        )
+        setting = with_changes(start, changes, len(labels))
+        receipt = receipt_for(None, setting, len(labels))
+        inputs, plan = X if preset.takes_raw_columns else _inputs(X), RunPlan.from_receipt(setting, seed or 0, receipt)
+        module, self._encoding = preset.fit_module(inputs, labels.astype(np.uint8), plan, is_secret=seed is None)
+        self._warn_of_lost_columns()
         if receipt and (warning := too_few_rows(receipt, len(labels), X.shape[1])):
             warnings.warn(warning, stacklevel=2)
         if receipt and (warning := delta_warning(receipt.delta, len(labels))):
@@ -201,13 +205,14 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.preset == IMPROVED
+        tags.input_tags.allow_nan = PRESETS.get(str(self.preset), STUDY).takes_raw_columns
         return tags
 
 
 def _preset_defaults(preset: object, private: object) -> dict[str, Any]:
     """scikit-learn wants no error before ``fit``, whatever is given."""
-    network = improved_network(train_rows=1, private=private is not False) if str(preset) == IMPROVED else Network()
+    chosen = PRESETS.get(str(preset), STUDY)
+    network = chosen.default_setting(1, private is not False or chosen.keeps_private_network).network
     return {name: getattr(network, name) for name in _SET_BY_PRESET}
 
 

@@ -5,7 +5,6 @@ from enum import StrEnum
 import streamlit as st
 
 from dpfair.data.dataset import DatasetInfo
-from dpfair.service import datasets
 from dpfair.text import for_markdown
 from dpfair.ui import controls, data_forms, frame, render, widgets
 from dpfair.ui.context import Viewer
@@ -23,12 +22,12 @@ TAB_LABELS = {Tab.LIST: "Datasets", Tab.ADD: "Add your own"}
 
 
 def draw_datasets(viewer: Viewer, selected: DatasetInfo) -> None:
-    for name, dataset in datasets.list_datasets(viewer.workspace).items():
+    for name, dataset in viewer.workspace.list_datasets().items():
         is_selected = name == selected.about.name
         title = dataset.title if dataset.is_available else f"{dataset.title} (results only; not downloaded)"
         with st.expander(for_markdown(title), expanded=is_selected):
             with frame.errors_as_messages():  # one unreadable dataset must not hide the others
-                info = selected if is_selected else datasets.stored_version(viewer.workspace, name)
+                info = selected if is_selected else viewer.workspace.stored_version(name)
                 if info:
                     render.draw(viewer, *groups.description(info, with_download=is_selected))
             with st.container(horizontal=True):

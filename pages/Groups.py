@@ -3,7 +3,6 @@
 import streamlit as st
 
 from dpfair.analysis.comparison import Comparison
-from dpfair.analysis.findings import findings_for
 from dpfair.metrics.definitions import LISTED_METRICS
 from dpfair.text import as_csv
 from dpfair.ui import controls, frame, render, widgets
@@ -15,17 +14,17 @@ ORDER_LABELS = {Order.GROUP: "Group", Order.VALUE: "Value", Order.SIZE: "Size"}
 
 
 def draw_metric(page: PageContext) -> None:
-    can_compare = bool(findings_for(page.shown, page.selected_arm.name))
+    can_compare = bool(page.answer.findings)
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         metrics = LISTED_METRICS if page.info.has_outcome else ["selection_rate"]
-        metric = widgets.pick_metric("metric", "Metric", metrics, page.shown.view.terms)
+        metric = widgets.pick_metric("metric", "Metric", metrics, page.answer.comparison.view.terms)
         order = widgets.pick(st.segmented_control, "sort", "Sort by", ORDER_LABELS, required=True)
         as_change = widgets.switch("change", "Show the change", disabled=not can_compare)
         controls.extra_arm_picker(page)
     if as_change and can_compare:
-        render.draw(page.viewer, *groups.changes(page.shown, metric, order))
+        render.draw(page.viewer, *groups.changes(page.answer.comparison, metric, order))
     else:
-        render.draw(page.viewer, *groups.levels(page.shown, metric, order))
+        render.draw(page.viewer, *groups.levels(page.answer.comparison, metric, order))
 
 
 def draw_whole_table(viewer: Viewer, comparison: Comparison) -> None:
@@ -39,7 +38,7 @@ def draw_whole_table(viewer: Viewer, comparison: Comparison) -> None:
 
 with frame.page(frame.Page.GROUPS) as page:
     controls.draw_title(page.viewer, *parts.title(page.info, "each group in detail"))
-    controls.draw_status(page.viewer, page.shown)
-    if page.shown.metrics:
+    controls.draw_status(page)
+    if page.answer.comparison.metrics:
         draw_metric(page)
-        draw_whole_table(page.viewer, page.shown)
+        draw_whole_table(page.viewer, page.answer.comparison)

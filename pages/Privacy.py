@@ -1,18 +1,23 @@
 """The Privacy page: the guarantee in plain terms, whom it protects, its receipt, an audit, and a model to release."""
 
+from dataclasses import replace
+from functools import partial
+
 import streamlit as st
 
 from dpfair import text
 from dpfair.analysis.exposure import Attack
 from dpfair.data.dataset import DatasetInfo
+from dpfair.data.schema import parse_schema
+from dpfair.jobs.export import draft_schema
 from dpfair.jobs.kinds import AttackJob, AuditJob
 from dpfair.privacy.attacks import PAIRS
 from dpfair.privacy.receipt import Receipt
-from dpfair.service import guarantee
 from dpfair.settings.setting import Setting
-from dpfair.ui import controls, frame, release, render
-from dpfair.ui.context import Viewer
-from dpfair.views import phrases, privacy
+from dpfair.store.exports import in_cache, zipped
+from dpfair.ui import controls, frame, render
+from dpfair.ui.context import PageContext, Viewer
+from dpfair.views import exports, phrases, privacy
 from dpfair.views.blocks import Heading, Note, Notice, Statement
 
 
@@ -32,16 +37,15 @@ def draw_attack_bounds(viewer: Viewer, info: DatasetInfo, receipt: Receipt) -> N
     render.draw(viewer, privacy.WHO_THE_ATTACKER_IS)
 
 
-def draw_exposure(viewer: Viewer, attack: Attack) -> None:
+def draw_exposure(page: PageContext, attack: Attack) -> None:
+    viewer = page.viewer
     render.draw(viewer, Heading("Who is exposed?"))
     if attack.to_attack:
         explanation = (
             f"The attack trains {2 * PAIRS} models on halves of the rows, and tries to tell which rows were in each. "
             f"It has yet to run on {text.join_with_and([arm.mention for arm in attack.to_attack])}."
         )
-        controls.offer_job(
-            viewer, attack.info, "Run the attack", AttackJob(attack.info.about.name, attack.settings), explanation
-        )
+        controls.offer_job(page, "Run the attack", AttackJob(attack.info.about.name, attack.settings), explanation)
     if attack.bound:
         render.draw(viewer, *privacy.attack_blocks(attack, attack.bound))
 
@@ -57,12 +61,13 @@ def draw_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
     )
 
 
-def draw_audit(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
+def draw_audit(page: PageContext, setting: Setting) -> None:
+    viewer, info = page.viewer, page.info
     render.draw(viewer, Heading("Is the privacy real?"))
     if setting.constraint:
         render.draw(viewer, Note("The audit tests this setting's step on gradients, without the constraint."))
         setting = setting.unconstrained
-    audit = guarantee.load_audit(viewer.workspace, info, setting)
+    audit = page.experiment.audit(setting)
     if audit:
         render.draw(viewer, Statement(privacy.audit_sentences(audit)))
     if not audit or audit.lacks_controls:
@@ -70,8 +75,54 @@ def draw_audit(viewer: Viewer, info: DatasetInfo, setting: Setting) -> None:
             "The audit plants canaries in one training run, then tries to find them. It repeats that with too little "
             "noise, to learn how large a fault it would notice."
         )
-        controls.offer_job(viewer, info, "Run the audit", AuditJob(info.about.name, setting), explanation)
+        controls.offer_job(page, "Run the audit", AuditJob(info.about.name, setting), explanation)
     render.draw(viewer, Note(privacy.AUDIT_LIMITS))
+
+
+def offer_export(page: PageContext, setting: Setting) -> None:
+    viewer, info, view = page.viewer, page.info, page.request.view
+    rule = replace(view, match_selection_rate=False)
+    stored = replace(page.answer.all_arms, arms=[page.answer.selected], view=rule)
+    render.draw(viewer, Heading("Release a model"), Notice(exports.about_model(stored)))
+    upload = st.file_uploader(
+        "Schema of public ranges and categories (optional)",
+        type="json",
+        help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. '
+        "Without one, the Improved network spends a part of ε on finding its encoding, and the Study network's is not "
+        "covered.",
+    )
+    if page.workspace.is_available(info.about.name):
+        make = partial(draft_schema, page.workspace, info, setting)
+        file_name = f"{info.about.name}-schema.json"
+        render.download_button("Draft a schema from the data, to edit", make, file_name, key="draft-schema")
+    prepared = page.experiment.prepare_export(page.request, parse_schema(upload.getvalue()) if upload else None)
+    render.draw(viewer, Notice(prepared.warnings))
+    explanation = (
+        "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
+        "can rebuild. Each model that you release spends ε again. It will decide as the sidebar says: "
+        f"{rule.describe_rule()}. {phrases.favourable_decision(stored)}"
+    )
+    if view.matches_baseline:
+        explanation += " An export cannot follow the baseline's selection rate: give it a share to approve instead."
+    if view.approve and prepared.receipt and not prepared.receipt.covers_cut_off:
+        explanation += " ε will not cover its cut-off; the Improved network finds it within ε."
+    controls.offer_job(page, "Train a model to release", prepared.job, explanation)
+
+
+def list_exports(viewer: Viewer, info: DatasetInfo) -> None:
+    """List every model exported from the dataset, whatever its setting, so that nobody spends ε to get one again."""
+    found = in_cache(viewer.workspace, info.about.name)
+    if found:
+        render.draw(viewer, Heading("Models exported from this dataset"))
+    for export in found:
+        with st.container(border=True):
+            render.draw(viewer, *exports.listed(export))
+            render.download_button(
+                "Download the model and its card",
+                partial(zipped, export.folder),
+                f"{info.about.name}-model.zip",
+                key=f"export-{export.folder.name}",
+            )
 
 
 def explain_missing_receipt(viewer: Viewer, info: DatasetInfo, setting: Setting | None) -> None:
@@ -84,18 +135,18 @@ def explain_missing_receipt(viewer: Viewer, info: DatasetInfo, setting: Setting 
 
 
 with frame.page(frame.Page.PRIVACY) as page:
-    setting = page.selection.setting
+    setting = page.setting
     with frame.errors_as_messages():  # neither this setting's error nor a schema's may hide the earlier exports
-        receipt = guarantee.receipt_of(page.workspace, page.info, page.selected_arm)
+        receipt = page.experiment.receipt(page.answer.selected)
         if setting and receipt:
             draw_attack_bounds(page.viewer, page.info, receipt)
-            if page.attack:
-                draw_exposure(page.viewer, page.attack)
+            if page.answer.attack:
+                draw_exposure(page, page.answer.attack)
             draw_receipt(page.viewer, setting, receipt)
-            draw_audit(page.viewer, page.info, setting)
+            draw_audit(page, setting)
             if page.viewer.may_train:
-                release.offer_export(page.viewer, page.info, setting, page.selection.runs, page.selection.view)
+                offer_export(page, setting)
         else:
             explain_missing_receipt(page.viewer, page.info, setting)
     if page.viewer.may_train:
-        release.list_exports(page.viewer, page.info)
+        list_exports(page.viewer, page.info)

@@ -5,16 +5,16 @@ from enum import StrEnum
 import streamlit as st
 
 from dpfair.analysis.arms import STUDY_RUNS
+from dpfair.analysis.claims import check_claims
 from dpfair.analysis.search import with_failures
 from dpfair.data.dataset import DatasetInfo
 from dpfair.jobs.study import StudyJob
 from dpfair.metrics.definitions import GAP_METRICS
-from dpfair.service import results
-from dpfair.settings.setting import STUDY
 from dpfair.settings.view import DecisionTerms, View
 from dpfair.store.stored_form import Study
+from dpfair.training.study_preset import STUDY
 from dpfair.ui import controls, frame, render, widgets
-from dpfair.ui.context import Viewer
+from dpfair.ui.context import PageContext, Viewer
 from dpfair.views import parts
 from dpfair.views import study as study_views
 
@@ -36,12 +36,11 @@ TAB_LABELS = {
 }
 
 
-def draw_three_arms(viewer: Viewer, info: DatasetInfo, study: Study, view: View, with_sensitive: bool) -> None:
-    with_inputs = results.load_study_comparison(viewer.workspace, info, study, view, with_sensitive=True)
-    without_inputs = results.load_study_comparison(viewer.workspace, info, study, view, with_sensitive=False)
-    controls.offer_training(
-        viewer, info, with_inputs.missing + without_inputs.missing, "Some of the study's runs are missing."
-    )
+def draw_three_arms(page: PageContext, study: Study, with_sensitive: bool) -> None:
+    viewer, view = page.viewer, page.request.view
+    with_inputs = page.experiment.study_comparison(study.preset, view, with_sensitive=True)
+    without_inputs = page.experiment.study_comparison(study.preset, view, with_sensitive=False)
+    controls.offer_training(page, with_inputs.missing + without_inputs.missing, "Some of the study's runs are missing.")
     render.draw(viewer, *study_views.three_arms(with_inputs if with_sensitive else without_inputs, study))
     render.draw(viewer, *study_views.with_and_without(with_inputs, without_inputs))
 
@@ -51,12 +50,11 @@ def draw_all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View
     view = View()
     if selected.is_trainable:
         view = View(selected_view.threshold, selected_view.match_selection_rate, min_count=selected_view.min_count)
-    studies = results.load_public_studies(viewer.workspace, preferred=selected)
-    comparisons = [
-        results.load_study_comparison(viewer.workspace, info, study, view) for info, study in studies.items()
-    ]
+    studies = viewer.workspace.load_public_studies(preferred=selected)
+    experiments = [viewer.workspace.open(info.about.name, info.fingerprint) for info in studies]
+    comparisons = [each.study_comparison(STUDY.name, view) for each in experiments]
     render.draw(viewer, *study_views.across_datasets(comparisons, view))
-    render.draw(viewer, *study_views.claims_table(results.check_claims(viewer.workspace, studies)))
+    render.draw(viewer, *study_views.claims_table(check_claims(viewer.workspace.store, studies)))
     render.draw(viewer, *study_views.beside_published(studies))
 
 
@@ -73,14 +71,14 @@ def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive:
 with frame.page(frame.Page.STUDY) as page:
     controls.draw_title(page.viewer, *parts.title(page.on_test_rows.info, "the study"))
     page = controls.keep_to_test_rows(page)
-    if page.viewer.may_train and controls.offer_deeper_study(page.workspace, page.info, page.selection.preset, "study"):
+    if page.viewer.may_train and controls.offer_deeper_study(page, "study"):
         st.rerun()
     tab, _ = widgets.tabs("study", TAB_LABELS)
-    setting, study = page.selection.setting, results.load_study(page.workspace, page.info, page.selection.preset)
+    setting, study = page.setting, page.workspace.store.study(page.info, page.request.preset.name)
     if tab is Tab.ALL_DATASETS:
-        if page.selection.preset != STUDY:
+        if not page.request.preset.is_published:
             st.info("This tab tests the published study, so all its figures are the Study network's.")
-        draw_all_datasets(page.viewer, page.info, page.selection.view)
+        draw_all_datasets(page.viewer, page.info, page.request.view)
     elif tab is Tab.NOTIONS:
         st.markdown(study_views.NOTIONS_IN_MARKDOWN)
     elif not setting:
@@ -91,8 +89,8 @@ with frame.page(frame.Page.STUDY) as page:
             f"then trains each {STUDY_RUNS} times."
         )
         job = StudyJob((page.info.about.name,), preset=setting.preset)
-        controls.offer_job(page.viewer, page.info, "Run the study", job, explanation)
+        controls.offer_job(page, "Run the study", job, explanation)
     elif tab is Tab.SEARCH:
         draw_search(page.viewer, page.info, study, setting.with_sensitive)
     else:
-        draw_three_arms(page.viewer, page.info, study, page.selection.view, setting.with_sensitive)
+        draw_three_arms(page, study, setting.with_sensitive)

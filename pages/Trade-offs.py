@@ -1,5 +1,6 @@
 """The Trade-offs page: how the metrics move with ε, noise, clipping and the threshold, and what can close a gap."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from functools import partial
 
@@ -9,11 +10,10 @@ from dpfair.analysis import arms
 from dpfair.analysis.arms import Arm, Role
 from dpfair.charts.tradeoffs import CELL
 from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS
-from dpfair.service import results
 from dpfair.settings.setting import Setting
-from dpfair.ui import controls, frame, render, selection, tradeoffs, widgets
+from dpfair.ui import controls, frame, render, state, tradeoffs, widgets
 from dpfair.ui.context import PageContext
-from dpfair.views import parts
+from dpfair.views import checks, parts
 from dpfair.views import tradeoffs as tradeoff_views
 from dpfair.views.blocks import Heading, Statement
 from dpfair.views.tradeoffs import Curve
@@ -38,22 +38,22 @@ OTHER_TAB_LABELS = {Tab.THRESHOLD: "The threshold", Tab.REMEDIES: "Remedies"}
 CURVE_LABELS = {Curve.ROC: "ROC curves", Curve.CALIBRATION: "Calibration"}
 
 
-def offer_to_train_stops(page: PageContext, stops: list[Arm], label: str) -> None:
+def offer_to_train_stops(page: PageContext, stops: Sequence[Arm], label: str) -> None:
     """Draw one button for all that is missing of these arms and of the baseline."""
-    baseline = page.all_arms.baseline
+    baseline = page.answer.all_arms.baseline
     missing = [spec for arm in (baseline, *stops) for spec in arm.missing]
     if untrained := [arm for arm in stops if arm.missing]:
         explanation = f"{len(untrained)} of these {len(stops)} settings are not trained yet."
     else:
         explanation = f"{baseline.subject} is not trained yet."
-    controls.offer_training(page.viewer, page.info, missing, explanation, label)
+    controls.offer_training(page, missing, explanation, label)
 
 
 def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
-    comparison, chosen = page.all_arms, page.selected_arm
-    series = results.load_epsilon_stops(page.workspace, page.info, setting, page.selection.runs)
+    comparison, chosen = page.answer.all_arms, page.answer.selected
+    by_preset = page.experiment.epsilon_stops(page.request, setting)
+    stops, series = by_preset[setting.preset], dict[str, Sequence[Arm]](by_preset)
     series |= {role: [comparison.arm_in_role(role)] for role in (Role.BASELINE, Role.BOOSTED_TREES)}
-    stops = series[setting.preset]
     offer_to_train_stops(page, stops, "Train")
     if not comparison.baseline.scores or not any(arm.scores for arm in stops):
         return
@@ -61,12 +61,12 @@ def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
         page.viewer,
         Statement(tradeoff_views.of_epsilon(comparison, stops)),
         tradeoff_views.against_epsilon(comparison, series, chosen),
-        tradeoff_views.about_stops(comparison, stops),
+        checks.about_many(comparison, stops),
     )
     if page.viewer.may_train and not any(arm.missing for arm in stops):  # one Train button at a time
         missing = [spec for arms in series.values() for arm in arms for spec in arm.missing]
         explanation = "The other network and the boosted trees are drawn too, once they are trained."
-        controls.offer_training(page.viewer, page.info, missing, explanation)
+        controls.offer_training(page, missing, explanation)
     render.draw(page.viewer, Heading("The same for each group"))
     metric = widgets.pick_metric("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"], comparison.view.terms)
     render.draw(page.viewer, tradeoff_views.groups_against_epsilon(comparison, stops, metric, chosen))
@@ -74,32 +74,32 @@ def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
 
 def select_clicked_cell(chart_key: str) -> None:
     for cell in st.session_state[chart_key]["selection"][CELL]:
-        selection.select_noise_and_clip(float(cell["noise"]), float(cell["clip"]))
+        state.select_noise_and_clip(float(cell["noise"]), float(cell["clip"]))
 
 
 def draw_noise_by_clip(page: PageContext, setting: Setting) -> None:
     finding = st.container()
     metrics = list(dict.fromkeys(["auc", *LISTED_METRICS, *GAP_METRICS]))
-    metric = widgets.pick_metric("figure", "Metric", metrics, page.selection.view.terms)
-    cells = results.load_arms(page.workspace, page.info, arms.noise_by_clip_stops(setting), page.selection.runs)
-    statement, heat_map = tradeoff_views.noise_by_clip(page.all_arms, cells, metric, page.selected_arm)
+    metric = widgets.pick_metric("figure", "Metric", metrics, page.request.view.terms)
+    cells = page.experiment.arms_of(page.request, arms.noise_by_clip_stops(setting))
+    statement, heat_map = tradeoff_views.noise_by_clip(page.answer.all_arms, cells, metric, page.answer.selected)
     with finding:
         render.draw(page.viewer, statement)
-        controls.offer_missing_arms(page.viewer, page.shown)  # so a cell that is clicked can be trained alone
+        controls.offer_missing_arms(page)  # so a cell that is clicked can be trained alone
     # A chart reports no second click on the cell that it holds selected, so each setting gets a chart of its own.
-    key = f"heat-map-{page.selection.setting and page.selection.setting.privacy}"
+    key = f"heat-map-{page.setting and page.setting.privacy}"
     render.draw_chart(page.viewer, heat_map, key=key, on_select=partial(select_clicked_cell, key))
-    render.draw(page.viewer, tradeoff_views.about_stops(page.all_arms, cells))
+    render.draw(page.viewer, checks.about_many(page.answer.all_arms, cells))
     if any(arm.missing for arm in cells):
         offer_to_train_stops(page, cells, "Train them all")
 
 
 def draw_threshold_and_curves(page: PageContext) -> None:
-    viewer, comparison, finding = page.viewer, page.shown, st.container()
-    controls.draw_status(viewer, comparison)
+    viewer, comparison, finding = page.viewer, page.answer.comparison, st.container()
+    controls.draw_status(page)
     if not comparison.metrics:
         return
-    statement, against_threshold = tradeoff_views.against_threshold(comparison, page.selected_arm)
+    statement, against_threshold = tradeoff_views.against_threshold(comparison, page.answer.selected)
     with finding:
         render.draw(viewer, statement)
     render.draw(viewer, against_threshold)
@@ -111,7 +111,7 @@ def draw_threshold_and_curves(page: PageContext) -> None:
 
 
 with frame.page(frame.Page.TRADE_OFFS) as page:
-    title, trainable = st.container(), page.selection.trainable
+    title, trainable = st.container(), page.private_setting
     tab, _ = widgets.tabs("tradeoff", TRAINED_TAB_LABELS | OTHER_TAB_LABELS if trainable else OTHER_TAB_LABELS)
     if tab in TRAINED_TAB_LABELS:
         page = controls.keep_to_test_rows(page)

@@ -12,27 +12,26 @@ import pandas as pd
 
 import dpfair
 from dpfair import paths
-from dpfair.analysis.answer import study_comparison
 from dpfair.jobs.base import Job, Progress
 from dpfair.jobs.estimate import Hardware
 from dpfair.jobs.kinds import AUDITS, AuditJob, ClippingRulesJob
 from dpfair.jobs.study import StudyJob
 from dpfair.settings.setting import Network, RunSpec
 from dpfair.settings.view import View
-from dpfair.store import datasets, files
-from dpfair.store.workspace import Workspace
+from dpfair.store import files
+from dpfair.workspace import Workspace
 
 
 def fill(workspace: Workspace) -> dict[str, Any]:
     """Run a study, the remedies and an audit on a tiny network, and return the values that a reader must find."""
 
     def run(job: Job) -> None:
-        job.run(workspace, Progress(job.plan(workspace)))
+        job.run(workspace, Progress(job.estimate(workspace)))
 
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.normal(size=200).round(5), "group": rng.choice(["a", "b"], 200)})
     dataset = dpfair.load(table.assign(y=table["x"] + rng.normal(size=200) > 0), target="y", sensitive="group")
-    datasets.save(workspace, dataset)
+    workspace.save(dataset)
     store, info, name = workspace.local_store, dataset.info, dataset.about.name
     with mock.patch("dpfair.training.preset.default_network", return_value=Network(width=4, batch_size=32, epochs=3)):
         run(StudyJob((name,), hardware=Hardware(jobs=1)))

@@ -16,9 +16,11 @@ from dpfair.jobs.base import Progress
 from dpfair.jobs.kinds import AttackJob
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.study import required_runs, run_study, with_fairlearn_metrics
-from dpfair.settings.setting import DEFAULT_RUNS, IMPROVED, NOTIONS, PRESETS, Constraint, run_specs
+from dpfair.settings.setting import DEFAULT_RUNS, NOTIONS, Constraint, run_specs
 from dpfair.store.results import Store
-from dpfair.store.workspace import Workspace
+from dpfair.training.improved_preset import IMPROVED
+from dpfair.training.options import PRESETS
+from dpfair.workspace import Workspace
 
 DEPTH = "screened"
 REFERENCE = Store(paths.REFERENCE)
@@ -41,7 +43,7 @@ def replace_searches(local: Store, dataset: Dataset) -> None:
 def replace_improved_searches(local: Store, dataset: Dataset) -> None:
     """Run the improved preset's searches, which are short enough to try everything on every fold."""
     info, ensure_trained = dataset.info, Runner(local, dataset).ensure_trained
-    study = run_study(local, info, "exhaustive", False, None, ensure_trained, preset=IMPROVED)
+    study = run_study(local, info, "exhaustive", False, None, ensure_trained, preset=IMPROVED.name)
     REFERENCE.save_study(info, study)
 
 
@@ -53,7 +55,7 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
     tuned = study.winner(private=True, with_sensitive=True)
     others = [*remedies.compared_settings(REFERENCE, info, tuned).values(), arms.beyond_the_grid(tuned)]
     wanted = required_runs(study, with_slider_stops=True) + run_specs(others, arms.STUDY_RUNS)
-    if improved := REFERENCE.study(info, IMPROVED):
+    if improved := REFERENCE.study(info, IMPROVED.name):
         wanted += required_runs(improved, with_slider_stops=True)
     for each in filter(None, (study, improved)):
         wanted += arms.shipped_on_every_row(each)
@@ -76,7 +78,7 @@ def add_missing_attacks(workspace: Workspace, dataset: Dataset) -> None:
         baseline, tuned = (study.winner(private, with_sensitive=True) for private in (False, True))
         settings += [baseline, tuned, arms.at_epsilon(tuned, 1.0)]
     job = AttackJob(info.about.name, tuple(settings))
-    job.run(workspace, Progress(job.plan(workspace)))
+    job.run(workspace, Progress(job.estimate(workspace)))
     for setting in settings:
         if not REFERENCE.setting_result(info, exposure.TOPIC, setting):
             result = workspace.store.setting_result(info, exposure.TOPIC, setting)
@@ -93,7 +95,7 @@ if __name__ == "__main__":
         started, rows = time.monotonic(), catalog.load(name, workspace.data_dir)
         if not arguments.keep_searches:
             replace_searches(workspace.local_store, rows)
-        if not REFERENCE.study(rows.info, IMPROVED):
+        if not REFERENCE.study(rows.info, IMPROVED.name):
             replace_improved_searches(workspace.local_store, rows)
         add_missing_runs(workspace.local_store, rows)
         add_missing_attacks(workspace, rows)

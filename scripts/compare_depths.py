@@ -6,7 +6,7 @@ from itertools import product
 from dpfair.analysis.search import search
 from dpfair.data import catalog
 from dpfair.jobs.runner import Runner
-from dpfair.store.workspace import Workspace
+from dpfair.workspace import Workspace
 
 if __name__ == "__main__":
     workspace = Workspace.from_environment()

@@ -13,18 +13,19 @@ from interpret.privacy import DPExplainableBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 import dpfair
-from dpfair.analysis.arms import at_epsilon, improved_setting, load_arm
+from dpfair.analysis.arms import at_epsilon, load_arm
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset
 from dpfair.jobs.runner import Runner
 from dpfair.settings.setting import DEFAULT_RUNS, run_specs
-from dpfair.store.workspace import Workspace
+from dpfair.training.improved_preset import IMPROVED
+from dpfair.workspace import Workspace
 
 EPSILONS = (0.1, 1.0, 5.0)
 
 
 def improved_aucs(workspace: Workspace, dataset: Dataset, epsilon: float) -> list[float]:
-    setting = at_epsilon(improved_setting(dataset.info.train_rows, private=True), epsilon)
+    setting = at_epsilon(IMPROVED.default_setting(dataset.info.train_rows, private=True), epsilon)
     Runner(workspace.store, dataset).ensure_trained(run_specs([setting], DEFAULT_RUNS))
     scores = load_arm(workspace.store, dataset.info, setting, DEFAULT_RUNS).scores
     assert scores, "every run diverged"

@@ -23,11 +23,11 @@ from dpfair.metrics.definitions import GAPS, gap_metric
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean, spread
 from dpfair.metrics.impact import impact_ratios
 from dpfair.metrics.scores import Grouping, Scores
-from dpfair.settings.setting import DEFAULT_RUNS, PRESETS, STUDY, Setting
+from dpfair.settings.setting import DEFAULT_PRESET, DEFAULT_RUNS, Setting
 from dpfair.settings.view import View
 from dpfair.store.receipts import receipt_for
-from dpfair.store.workspace import Workspace
-from dpfair.training.options import kind_of
+from dpfair.training.options import PRESETS, kind_of
+from dpfair.workspace import Workspace
 
 RATES = ("accuracy", "fpr", "fnr", "selection_rate")
 METRICS = (*RATES, "auc")
@@ -137,7 +137,7 @@ def load_or_run(file: Path, run: Callable[[], Arrays]) -> Arrays:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", choices=list(catalog.CATALOG))
-    parser.add_argument("--preset", choices=list(PRESETS), default=STUDY)
+    parser.add_argument("--preset", choices=list(PRESETS), default=DEFAULT_PRESET)
     parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--trials", type=int, default=100)
     given, workspace = parser.parse_args(), Workspace.from_environment()

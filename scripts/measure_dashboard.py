@@ -24,12 +24,11 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 from processes import dashboard, job_processes, until
 
-from dpfair.analysis import arms
 from dpfair.data.catalog import CATALOG
 from dpfair.jobs.study import StudyJob
-from dpfair.service import jobs
 from dpfair.settings.setting import RunSpec
-from dpfair.store.workspace import Workspace
+from dpfair.training.study_preset import STUDY
+from dpfair.workspace import Workspace
 
 # Resolves with the seconds from now until the last change to the page, once the script has run and all is still.
 SETTLED = """() => { window.settled = new Promise((resolve, reject) => {
@@ -140,7 +139,7 @@ def crowd_the_cache() -> None:
     runs = [run for run in store.runs(info).values() if run.receipt and not run.spec.part]
     weights = np.random.default_rng(0).standard_normal(11_400, np.float32)
     for number, run in enumerate(islice(cycle(runs), 5000)):
-        setting = arms.private_setting(info, None).with_privacy(clip_norm=11 + number // 5)
+        setting = STUDY.default_setting(info.train_rows, private=True).with_privacy(clip_norm=11 + number // 5)
         store.save_run(info, replace(run, spec=RunSpec(setting, number % 5)), weights)
 
 
@@ -225,7 +224,7 @@ def load(browser: Browser, rounds: int = 5) -> None:
                 assert not page.locator(ERRORS).count()
             seconds.append(time.monotonic() - began)
         alone = [timed(page, partial(nudge, page, "Threshold", "ArrowLeft")) for page in pages]
-        assert until(lambda: (job := jobs.running_job(Workspace.from_environment())) and job.fits)
+        assert until(lambda: (job := Workspace.from_environment().worker.running()) and job.fits)
         for page in pages:
             page.close()
     print(f"Ten browsers during a retrain. One moves: {spread(alone)}. All move: {spread(seconds)}")
@@ -253,11 +252,11 @@ def cancel(browser: Browser) -> None:
 @contextmanager
 def retraining() -> Iterator[None]:
     workspace = Workspace.from_environment()
-    job = jobs.start_job(workspace, StudyJob(("adult",), depth="screened", full=True), ends_with_caller=True)
+    job = workspace.worker.start(StudyJob(("adult",), depth="screened", full=True), ends_with_caller=True)
     try:
         yield
     finally:
-        jobs.cancel_job(workspace, job)
+        workspace.worker.cancel(job)
         until(lambda: not job_processes(workspace.cache_dir))
 
 

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from dpfair.analysis.request import Request
 from dpfair.jobs.kinds import TrainJob
-from dpfair.service import datasets, jobs, settings
 from dpfair.settings.setting import run_specs
-from dpfair.store.workspace import Workspace
 from dpfair.training.options import SETTING_OPTIONS
+from dpfair.workspace import Workspace
 
 SETTINGS: list[dict[str, Any]] = [
     {},
@@ -51,9 +51,9 @@ def compare(data: str, changes: dict[str, Any], cache: Path, reading: tuple[str,
     flags = [word for name, value in (COMMON | changes).items() for word in (SETTING_OPTIONS[name].flag, str(value))]
     peaks = peak_memory([data, *reading, *flags], cache)
     workspace = Workspace(cache, cache / "data")
-    info = datasets.version_to_show(workspace, datasets.own_names(workspace)[0] if reading else data)
-    specs = run_specs([settings.resolve_setting(workspace, info, COMMON | changes)], 1)
-    predicted = jobs.plan_job(workspace, TrainJob(info.about.name, tuple(specs), force=True)).memory
+    info = workspace.version_to_show(workspace.own_names()[0] if reading else data)
+    specs = run_specs([workspace.open(info.about.name).setting(Request(info.about.name, COMMON | changes))], 1)
+    predicted = workspace.worker.estimate(TrainJob(info.about.name, tuple(specs), force=True)).memory
     measured = ", ".join(f"{role} {peak / 1e9:.2f} GB" for role, peak in peaks.items())
     return f"predicted {predicted / 1e9:.2f} GB; {measured}"
 

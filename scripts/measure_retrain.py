@@ -8,8 +8,7 @@ import time
 from contextlib import ExitStack
 
 from dpfair.jobs.study import StudyJob
-from dpfair.service import jobs
-from dpfair.store.workspace import Workspace
+from dpfair.workspace import Workspace
 
 if __name__ == "__main__":
     with ExitStack() as stack:
@@ -18,8 +17,8 @@ if __name__ == "__main__":
             busy = subprocess.Popen([sys.executable, "-c", "while True: pass"], start_new_session=True)
             stack.callback(busy.kill)
         workspace, began = Workspace.from_environment(), time.monotonic()
-        job = jobs.start_job(workspace, StudyJob(("adult",), depth="quick", force=True), ends_with_caller=True)
-        shown = [(time.monotonic(), state) for state in jobs.follow_job(workspace, job) if state.seconds_left]
+        job = workspace.worker.start(StudyJob(("adult",), depth="quick", force=True), ends_with_caller=True)
+        shown = [(time.monotonic(), state) for state in workspace.worker.follow(job) if state.seconds_left]
         ended = time.monotonic()
     print(f"{shown[-1][1].total_fits} fits in {ended - began:.0f} s")
     for percent in (0, 25, 50, 75, 95):

@@ -14,9 +14,9 @@ from hypothesis import settings
 from processes import dashboard
 
 from dpfair.cli.main import main
+from dpfair.data.dataset import with_unique_name
 from dpfair.jobs.slot import JobSlot
-from dpfair.store import datasets
-from dpfair.store.workspace import Workspace
+from dpfair.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -69,8 +69,8 @@ def real_data(monkeypatch):
 @pytest.fixture
 def stored(workspace):
     """A small dataset of the user's own, already in the cache."""
-    dataset = datasets.with_unique_name(made_up.dataset())
-    datasets.save(workspace, dataset)
+    dataset = with_unique_name(made_up.dataset())
+    workspace.save(dataset)
     return dataset
 
 

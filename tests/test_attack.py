@@ -19,7 +19,6 @@ from dpfair.data.dataset import Dataset
 from dpfair.jobs.base import Progress
 from dpfair.jobs.kinds import AttackJob
 from dpfair.privacy import attacks, receipt
-from dpfair.service import datasets, guarantee
 from dpfair.settings.setting import Network, Privacy, Setting
 from dpfair.settings.view import View
 from dpfair.views.privacy import attack_sentences
@@ -34,12 +33,12 @@ def noise(workspace):
     """Rows whose labels no column predicts, so that all a network can do is remember them."""
     rng, rows = np.random.default_rng(0), made_up.frame(400)
     rows = rows.assign(paid=rng.integers(2, size=400), **{f"x{at}": rng.normal(size=400) for at in range(8)})
-    return datasets.add_dataset(workspace, dpfair.load(rows, target="paid", sensitive=["sex", "town"]))
+    return workspace.add_dataset(dpfair.load(rows, target="paid", sensitive=["sex", "town"]))
 
 
 def attacked(workspace, dataset, setting, **view):
     job = AttackJob(dataset.about.name, (setting,))
-    job.run(workspace, Progress(job.plan(workspace)))
+    job.run(workspace, Progress(job.estimate(workspace)))
     arms = [Arm("Model", None, setting)] * 3
     return exposure.load_attack(workspace.store, dataset.info, arms, View(**view)).attacked["private"]
 
@@ -106,7 +105,7 @@ def test_a_network_made_to_overfit_is_caught_and_privacy_keeps_it_under_the_boun
 def test_only_aggregates_are_stored_and_none_of_a_handful_of_people(workspace, cache):
     rows = made_up.frame(400)
     rows.loc[:4, "town"] = "hamlet"
-    dataset = datasets.add_dataset(workspace, dpfair.load(rows, target="paid", sensitive="town"))
+    dataset = workspace.add_dataset(dpfair.load(rows, target="paid", sensitive="town"))
     attacked(workspace, dataset, Setting(Network(width=4, epochs=1)))
     (file,) = (path for path in (cache / "results").rglob("*.npz") if path.name != "sheet.npz")
     assert zipfile.ZipFile(file).namelist() == ["meta.json"]

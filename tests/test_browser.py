@@ -13,8 +13,6 @@ from browsing import COMPARED, MARKS, download, expect_marks, select, settle, ty
 from playwright.sync_api import expect
 from processes import dashboard, job_processes, until
 
-from dpfair.service.jobs import cancel_job
-
 pytestmark = pytest.mark.usefixtures("close_tabs")
 
 HOSTILE = ["![x](http://127.0.0.1:9/y)", "<script>", "=1+1", "a.b[0]", "<img src=http://127.0.0.1:9/z>"]
@@ -248,5 +246,5 @@ def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resum
                 page.get_by_role("button", name="Resume").click()
                 assert until(lambda: slot.state().id != job.id and slot.state().total_fits) < first_total
         finally:
-            cancel_job(workspace, slot.state().id)
+            workspace.worker.cancel(slot.state().id)
             until(lambda: not job_processes(cache))

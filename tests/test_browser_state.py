@@ -11,9 +11,8 @@ from browsing import download, select, settle, type_number, unfold, visit
 from playwright.sync_api import expect
 from processes import dashboard
 
+from dpfair.data.tables.importing import import_table, open_table
 from dpfair.data.tables.preparing import Recipe
-from dpfair.service import datasets
-from dpfair.service.table_import import import_table, open_table
 from dpfair.settings.reading import ReadingOptions
 
 pytestmark = pytest.mark.usefixtures("close_tabs")
@@ -101,13 +100,13 @@ def test_odd_names_end_no_server_and_a_deleted_dataset_is_said_to_be_gone(browse
     rows = made_up.frame(900)
     rows["who"] = ["a\x0bb", "😀" * 80, "other"] * 300
     imported = import_table(open_table(rows, ReadingOptions()), Recipe("paid", ("who",), scores=("debt",)))
-    datasets.add_dataset(workspace, imported.dataset)
+    workspace.add_dataset(imported.dataset)
     name = imported.dataset.about.name
     with dashboard("--read-only") as server:
         page = visit(browser, f"{server.url}/?data={name}&threshold=0")
         assert b"<svg" in download(page, "Download the report")
         assert download(page, "PNG").startswith(b"\x89PNG")
-        datasets.delete_dataset(workspace, name)
+        workspace.delete_dataset(name)
         expect(page.get_by_text("The dataset that this tab showed is gone")).to_be_visible()
         expect_title(page, "Adult")
         assert "?" not in page.url

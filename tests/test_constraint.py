@@ -19,7 +19,6 @@ from test_engine import EXAMPLES, ROWS, Twin, device, plan  # noqa: F401  (devic
 import dpfair
 from dpfair.data.encoding import INPUT_LIMIT
 from dpfair.engine.stacked_engine import Multipliers, Trainer
-from dpfair.service import datasets
 from dpfair.settings.setting import Constraint
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -180,7 +179,7 @@ def test_the_price_is_told_with_levelling_down_the_small_groups_and_the_need_for
 
 
 def test_a_constrained_model_exports_and_decides_evenly(cli, workspace, tmp_path):
-    name = datasets.add_dataset(workspace, loans()).about.name
+    name = workspace.add_dataset(loans()).about.name
     flags = "export", name, "--preset", "improved", "--epsilon", 8, "--constraint", "parity", "--favourable", "negative"
     assert "Leave the threshold at 0.5" in cli(*flags, "--threshold", 0.3, "-o", tmp_path / "model").err
     assert cli(*flags, "--approve", 0.7, "-o", tmp_path / "model").status == 0
@@ -233,7 +232,7 @@ def test_parity_at_epsilon_one_on_every_row(case, most_gap, least_accuracy, requ
 
 
 def test_a_constraint_with_nobody_to_steer_says_that_it_does_nothing(cli, workspace, tmp_path):
-    name = datasets.add_dataset(workspace, dpfair.load(LOANS[:400], target="default", sensitive="sex")).about.name
+    name = workspace.add_dataset(dpfair.load(LOANS[:400], target="default", sensitive="sex")).about.name
     flags = name, "--preset", "improved", "--epsilon", 0.5, "--epochs", 2, "--constraint", "equal-opportunity"
     assert "The constraint does nothing here" in cli("train", *flags, "--runs", 1).err
     assert cli("export", *flags, "-o", tmp_path / "model").err.count("The constraint does nothing here") == 1

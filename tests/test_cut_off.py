@@ -7,7 +7,7 @@ import dp_accounting
 import made_up
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dpfair
@@ -16,7 +16,6 @@ from dpfair.jobs import export as export_module
 from dpfair.jobs.base import Progress
 from dpfair.jobs.export import ExportJob
 from dpfair.privacy.receipt import CUT_OFF, CUT_OFF_COUNTS
-from dpfair.service import datasets, guarantee, settings
 from dpfair.settings.view import View
 from dpfair.store.receipts import receipt_for
 from dpfair.views.exports import described_by_report
@@ -30,7 +29,7 @@ LOGITS = st.floats(-1e4, 1e4)
 
 @pytest.fixture
 def dataset(workspace):
-    return datasets.add_dataset(workspace, dpfair.load(LOANS, target="default", sensitive="sex"))
+    return workspace.add_dataset(dpfair.load(LOANS, target="default", sensitive="sex"))
 
 
 @pytest.fixture
@@ -38,7 +37,7 @@ def export(workspace, dataset, tmp_path):
     def run(view, **changes):
         setting = settings.resolve_setting(workspace, dataset.info, {"epochs": 4, **changes})
         job = ExportJob(dataset.about.name, setting, str(tmp_path / "model"), view=view)
-        job.run(workspace, Progress(job.plan(workspace)))
+        job.run(workspace, Progress(job.estimate(workspace)))
         rule = json.loads((tmp_path / "model" / "decision.json").read_bytes())
         card = (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8")
         return rule, card, runpy.run_path(str(tmp_path / "model" / "load_model.py")), setting

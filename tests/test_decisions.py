@@ -12,7 +12,6 @@ from paging import cards, every_view, table_with, text
 from sklearn.metrics import roc_auc_score
 
 import dpfair
-from dpfair.service import datasets
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -118,10 +117,10 @@ def test_the_command_line_holds_a_setting_against_the_current_model(cli, loans):
 
 def test_a_dataset_keeps_its_favourable_decision_and_every_page_follows_it(cli, loans, workspace):
     cli("report", *loans, *QUICK, "-o", loans[0].with_suffix(".html"))
-    (name,) = datasets.own_names(workspace)
-    old = datasets.load_dataset(workspace, name)
+    (name,) = workspace.own_names()
+    old = workspace.load(name)
     about = replace(old.about, favourable="negative", favourable_name="<b>*lent* to")
-    datasets.change_dataset(workspace, old, replace(old, about=about))
+    workspace.change_dataset(old, replace(old, about=about))
     cli("train", *loans, *QUICK)  # adding the file again keeps it
 
     choices = {"data": name, "preset": "study", "privacy": "noise", "epochs": "3", "baseline": "incumbent"}

@@ -11,7 +11,6 @@ import pytest
 import dpfair
 from dpfair.analysis.findings import findings_for
 from dpfair.metrics.definitions import GAPS, format_change
-from dpfair.service import results
 from dpfair.settings.view import View
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

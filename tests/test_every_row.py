@@ -11,11 +11,8 @@ from sklearn.metrics import roc_auc_score
 
 import dpfair
 from dpfair.data import splits
-from dpfair.service import jobs
 from dpfair.settings.setting import Network, Privacy, Setting
 from dpfair.training.boosted_trees import BoostedTreesKind
-from dpfair.training.improved_preset import ImprovedNetworkKind
-from dpfair.training.preset import NetworkKind
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -8,6 +8,7 @@ import made_up
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import settings
 from paging import cards, every_view, opened, plotted, table_with, tables, text
 from scipy.special import expit
 from sklearn.metrics import brier_score_loss
@@ -17,7 +18,6 @@ from dpfair.analysis import arms
 from dpfair.analysis.findings import findings_for
 from dpfair.jobs.runner import Runner
 from dpfair.metrics import quality
-from dpfair.service import results, settings
 from dpfair.settings.setting import run_specs
 from dpfair.settings.view import View
 from dpfair.text import as_csv

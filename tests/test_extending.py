@@ -149,8 +149,8 @@ def test_a_kind_of_job(edited, cache):
         from dpfair.jobs.kinds.count import CountJob
         from dpfair.service import Workspace, jobs
         workspace, job = Workspace.from_environment(), CountJob("adult")
-        *_, state = jobs.follow_job(workspace, jobs.start_job(workspace, job))
-        print(state.title, state.status, jobs.unfinished_jobs(workspace))
+        *_, state = workspace.worker.follow(workspace.worker.start(job))
+        print(state.title, state.status, workspace.worker.unfinished())
     """
     assert python("-c", start).strip() == "Counting done []"
     assert (cache / "count.txt").read_text() == "48842"

@@ -22,7 +22,7 @@ from dpfair.jobs.base import Progress
 from dpfair.jobs.export import ExportJob
 from dpfair.privacy.attacks import Audit, lower_bound
 from dpfair.settings.setting import Network, Privacy, Setting
-from dpfair.store import datasets, exports
+from dpfair.store import exports
 from dpfair.store.receipts import receipt_for
 from dpfair.training.options import kind_of
 from dpfair.views.privacy import audit_sentences
@@ -38,9 +38,9 @@ SCHEMA = {
 
 
 def export(workspace, dataset, folder, schema):
-    datasets.save(workspace, dataset)
+    workspace.save(dataset)
     job = ExportJob(dataset.about.name, SMALL, str(folder), schema)
-    job.run(workspace, Progress(job.plan(workspace)))
+    job.run(workspace, Progress(job.estimate(workspace)))
 
 
 def test_the_bound_matches_the_papers_examples():

@@ -3,18 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import settings
 from paging import opened, plotted, text
 
 from dpfair.analysis.arms import EPSILON_STOPS
 from dpfair.analysis.findings import differences, findings_for
 from dpfair.data.catalog import CATALOG
-from dpfair.service import datasets, results, settings
 from dpfair.settings.view import View
 from dpfair.views import constraint, headline
 
 
 def shipped_findings(workspace, name, evaluate_on="test", view=None, **choices):
-    info = datasets.version_to_show(workspace, name).measured_on(evaluate_on)
+    info = workspace.version_to_show(name).measured_on(evaluate_on)
     main = results.load_comparison(
         workspace, info, settings.resolve_setting(workspace, info, choices), 5, view or View()
     )
@@ -50,7 +50,7 @@ def test_the_headline_counts_the_people_who_are_newly_refused(cli, workspace, tm
         "-o",
         tmp_path / "r.html",
     )
-    (name,) = datasets.own_names(workspace)
+    (name,) = workspace.own_names()
     assert (
         "new makes 5 more wrong decisions in 100 than old. Of 100 women whose outcome is yes, 20 more are not selected."
     ) in text(opened(data=name))

@@ -9,7 +9,6 @@ from paging import every_view, table_with, text
 
 import dpfair
 from dpfair.metrics.impact import impact_ratios
-from dpfair.service import datasets
 from dpfair.views.impact import written
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -170,7 +169,7 @@ def test_every_page_and_the_report_show_an_audit(workspace):
     rows = APPLICANTS.assign(before=np.arange(len(APPLICANTS)) % 3 == 0)
     results = dpfair.evaluate(rows, sensitive=["sex", "race"], scores=["before", "hired"])
     assert "since no outcome is recorded" in dpfair.compare(results).report()
-    views = every_view(data=datasets.add_dataset(workspace, results[0]._dataset).about.name)
+    views = every_view(data=workspace.add_dataset(results[0]._dataset).about.name)
     assert "The largest clear fall in favourable decisions is for Female · Black" in text(views["overview"])
     assert table_with(views["overview"], "Impact ratio; hired")[0]["Impact ratio; hired"].startswith("0.54 below")
 

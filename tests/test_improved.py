@@ -19,7 +19,7 @@ from sklearn.base import clone
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import dpfair
-from dpfair.analysis.arms import at_epsilon, at_noise, improved_setting
+from dpfair.analysis.arms import at_epsilon, at_noise
 from dpfair.data import private_encoding
 from dpfair.data.encoding import Category, Knots, encode, raw_split
 from dpfair.data.matching import Matcher, canonical
@@ -30,7 +30,6 @@ from dpfair.engine.stacked_engine import Trainer
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import CATEGORIES, NUMBERS, SCORES
-from dpfair.service import datasets
 from dpfair.store import exports
 from dpfair.store.receipts import receipt_for
 from dpfair.training.options import kind_of
@@ -237,7 +236,7 @@ def test_from_a_file_to_a_drafted_schema_and_exports(cli, tmp_path, workspace):
     assert "found from the noisy counts listed above, so ε covers `encoding.json`" in card
     assert "Noise on counts of categories" in card
     assert "fitted on the rows" not in result.err
-    assert datasets.version_to_show(workspace, datasets.own_names(workspace)[0]).about.preset == "improved"
+    assert workspace.version_to_show(workspace.own_names()[0]).about.preset == "improved"
 
     draft = tmp_path / "draft.json"
     assert cli(*command, "--draft-schema", draft).status == 0

@@ -38,7 +38,6 @@ from dpfair.jobs.kinds import (
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.slot import JobSlot, JobState
 from dpfair.jobs.study import StudyJob, required_runs
-from dpfair.service.jobs import cancel_job, dismiss_job, follow_job, plan_job, running_job, start_job, unfinished_jobs
 from dpfair.settings.setting import Constraint, Network, Privacy, RunSpec, Setting
 from dpfair.settings.view import View
 from dpfair.store.results import Store
@@ -53,11 +52,11 @@ def many_runs(dataset, count, privacy=None, epochs=10, **hardware):
 
 
 def finish(workspace, job):
-    return list(follow_job(workspace, start_job(workspace, job)))[-1]
+    return list(workspace.worker.follow(workspace.worker.start(job)))[-1]
 
 
 def resumable(workspace):
-    return [each.to_resume for each in unfinished_jobs(workspace)]
+    return [each.to_resume for each in workspace.worker.unfinished()]
 
 
 def assert_same_as_in_one_process(workspace, dataset, job, tmp_path):
@@ -72,25 +71,25 @@ def assert_same_as_in_one_process(workspace, dataset, job, tmp_path):
 @pytest.fixture(autouse=True)
 def no_process_is_left(workspace, cache):
     yield
-    if now := running_job(workspace):
-        cancel_job(workspace, now.id)
+    if now := workspace.worker.running():
+        workspace.worker.cancel(now.id)
     until(lambda: not job_processes(cache), 20)
 
 
 @pytest.mark.slow
 def test_one_job_at_a_time_then_cancel_and_resume_on_two_workers(workspace, slot, stored, cache, cli, tmp_path):
     job = many_runs(stored, 24, Privacy(noise_multiplier=1), epochs=40, jobs=2)
-    job_id = start_job(workspace, job)
+    job_id = workspace.worker.start(job)
     with pytest.raises(JobError, match="Another job is running"):
-        start_job(workspace, job)
+        workspace.worker.start(job)
     assert "Another job is running" in cli("cache", "clear").err
     until(lambda: slot.state().fits)
     assert len(job_processes(cache)) >= 3
-    cancel_job(workspace, job_id)
+    workspace.worker.cancel(job_id)
     until(lambda: not job_processes(cache))
     assert slot.state().status == "cancelled"
     assert resumable(workspace) == [job]
-    left = plan_job(workspace, job)
+    left = workspace.worker.estimate(job)
     assert left.cached > 0
     assert left.remaining > 0
     assert finish(workspace, job).fits == left.remaining
@@ -99,17 +98,17 @@ def test_one_job_at_a_time_then_cancel_and_resume_on_two_workers(workspace, slot
 
 def test_of_two_simultaneous_starts_one_wins(workspace, slot, stored, monkeypatch):
     job = many_runs(stored, 30)
-    job_id = start_job(workspace, job)
+    job_id = workspace.worker.start(job)
     with monkeypatch.context() as patch:
         patch.setattr(JobSlot, "claimed", nullcontext)  # as if both had seen the slot free
         with pytest.raises(JobError, match="Another job is running"):
-            start_job(workspace, job)
+            workspace.worker.start(job)
     assert (slot.state().id, slot.state().status) == (job_id, "running")
 
 
 def test_a_cancelled_retrain_can_be_resumed_at_once_and_after_other_jobs(workspace, slot, stored):
     def start_and_cancel(job):
-        cancel_job(workspace, job_id := start_job(workspace, job))
+        workspace.worker.cancel(job_id := workspace.worker.start(job))
         return job_id
 
     retrain = StudyJob((stored.about.name,), full=True)
@@ -118,9 +117,9 @@ def test_a_cancelled_retrain_can_be_resumed_at_once_and_after_other_jobs(workspa
     assert slot.state().label == "Retraining (Made up)"
     start_and_cancel(many_runs(stored, 30))
     start_and_cancel(short_job := many_runs(stored, 31))
-    until(lambda: not running_job(workspace))
+    until(lambda: not workspace.worker.running())
     assert resumable(workspace) == [short_job, retrain]
-    dismiss_job(workspace, second)
+    workspace.worker.dismiss(second)
     assert resumable(workspace) == [short_job]
 
 
@@ -128,14 +127,14 @@ def test_a_job_that_cannot_fit_is_refused_with_advice_and_not_offered_again(work
     huge = Setting(Network(width=2048, hidden_blocks=8, batch_size=65536), Privacy(noise_multiplier=1))
     job = TrainJob("adult", (RunSpec(huge),))
     monkeypatch.setattr(estimate, "free_memory", lambda: 4 * 10**9)
-    plan = plan_job(workspace, job)
+    plan = workspace.worker.estimate(job)
     assert 6e9 < plan.memory < 7e9
     assert "4.0 GB is free. Lower the batch size" in plan.obstacle
     with pytest.raises(SettingError, match="Lower the batch size"):
         dpfair.train("adult", noise=1, width=2048, hidden_blocks=8, batch_size=65536)
-    assert not plan_job(workspace, many_runs(stored, 5)).obstacle
+    assert not workspace.worker.estimate(many_runs(stored, 5)).obstacle
     monkeypatch.setattr(estimate, "free_disk", lambda folder: 1000)
-    assert "of disk in" in plan_job(workspace, many_runs(stored, 5)).obstacle
+    assert "of disk in" in workspace.worker.estimate(many_runs(stored, 5)).obstacle
 
 
 def test_what_a_container_already_uses_is_not_free(tmp_path, monkeypatch):
@@ -158,9 +157,9 @@ def test_the_worker_checks_for_room_too_and_does_not_advise_resuming(workspace, 
 
 def test_no_more_processes_are_used_than_fit_in_memory(workspace, stored, monkeypatch):
     job = many_runs(stored, 50, epochs=1000, jobs=2)
-    roomy = plan_job(workspace, job)
+    roomy = workspace.worker.estimate(job)
     monkeypatch.setattr(estimate, "free_memory", lambda: roomy.memory + 1)
-    assert (roomy.workers, plan_job(workspace, job).workers) == (2, 1)
+    assert (roomy.workers, workspace.worker.estimate(job).workers) == (2, 1)
 
 
 @pytest.mark.parametrize("preset", ["study", "improved"])
@@ -168,7 +167,7 @@ def test_a_short_job_trains_in_threads_to_the_same_results(workspace, stored, tm
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     setting = Setting(Network(batch_size=32, dropout=0.1), Privacy(noise_multiplier=1), preset=preset)
     job = TrainJob(stored.about.name, tuple(RunSpec(setting, seed) for seed in range(5)))
-    plan, limits = plan_job(workspace, job), threadpool_info()
+    plan, limits = workspace.worker.estimate(job), threadpool_info()
     assert (plan.workers, plan.threads) == (1, 3)
     job.run(workspace, progress := Progress(plan))
     assert progress.fits == 5
@@ -178,14 +177,14 @@ def test_a_short_job_trains_in_threads_to_the_same_results(workspace, stored, tm
 
 def test_the_opacus_engine_gets_no_threads_since_it_draws_from_a_global_generator(workspace, stored):
     specs = tuple(RunSpec(Setting(Network(), None, engine="opacus"), seed) for seed in range(5))
-    assert plan_job(workspace, TrainJob(stored.about.name, specs)).threads == 1
+    assert workspace.worker.estimate(TrainJob(stored.about.name, specs)).threads == 1
 
 
 def test_a_plan_counts_neither_a_warm_workers_memory_nor_more_cores_than_there_are(workspace, stored, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
-    assert plan_job(workspace, many_runs(stored, 8, jobs=8)).speed_up == 2
+    assert workspace.worker.estimate(many_runs(stored, 8, jobs=8)).speed_up == 2
     monkeypatch.setattr(estimate, "free_memory", lambda: 10**8)
-    plan = plan_job(workspace, many_runs(stored, 1))
+    plan = workspace.worker.estimate(many_runs(stored, 1))
     assert plan.obstacle
     assert not plan.in_warm_worker().obstacle
 
@@ -224,14 +223,14 @@ def test_a_worker_that_crashes_as_it_starts_gives_its_reason(workspace, stored, 
     (tmp_path / "psutil.py").write_text("raise ImportError('this psutil is broken')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(JobError, match=r"ended as it started\. ImportError: this psutil is broken"):
-        start_job(workspace, many_runs(stored, 1000))  # an order too long for the pipe to hold
+        workspace.worker.start(many_runs(stored, 1000))  # an order too long for the pipe to hold
 
 
 @pytest.mark.slow
 def test_killed_twenty_times_and_resumed_to_the_same_results(workspace, slot, stored, cache, tmp_path):
     job, rng, kept = many_runs(stored, 150, epochs=80, jobs=2), random.Random(0), 0
     for _ in range(20):
-        start_job(workspace, job)
+        workspace.worker.start(job)
         kill_child = rng.random() < 0.5
         if kill_child or rng.random() < 0.6:
             until(lambda: slot.state().fits)
@@ -241,8 +240,8 @@ def test_killed_twenty_times_and_resumed_to_the_same_results(workspace, slot, st
         until(lambda: not job_processes(cache) and slot.state().status != "running", 30)
         assert slot.state().status == "failed"
         assert "start the same job again" in slot.state().message
-        assert plan_job(workspace, job).cached >= kept
-        kept = plan_job(workspace, job).cached
+        assert workspace.worker.estimate(job).cached >= kept
+        kept = workspace.worker.estimate(job).cached
     assert 0 < kept < 150
     finish(workspace, job)
     assert not workspace.store.recent_damage(3600).entries
@@ -271,14 +270,14 @@ def test_a_commands_job_ends_with_the_command(slot, stored, cache, how):
 @sends_signals
 @pytest.mark.parametrize("pause", [0, 2], ids=["starting", "serving"])
 def test_ctrl_c_on_the_dashboard_says_that_its_job_goes_on(workspace, stored, pause):
-    start_job(workspace, many_runs(stored, 100, epochs=1000))
+    workspace.worker.start(many_runs(stored, 100, epochs=1000))
     with dashboard(stderr=subprocess.PIPE, text=True, preexec_fn=interruptible) as server:
         time.sleep(pause)
         server.send_signal(signal.SIGINT)
         errors = server.communicate(timeout=60)[1]
     assert "Training goes on in the background" in errors
     assert "Traceback" not in errors
-    assert running_job(workspace)
+    assert workspace.worker.running()
 
 
 @pytest.mark.slow
@@ -302,17 +301,17 @@ def test_damaged_job_files_are_passed_over(workspace, slot, stored, content):
     slot.path("").mkdir()
     for name in ("state.json", "request.json", "unfinished.json", "pace.json", "lock"):
         slot.path(name).write_bytes(content)
-    assert (slot.state(), unfinished_jobs(workspace)) == (None, [])
-    assert plan_job(workspace, many_runs(stored, 1)).seconds > 0
+    assert (slot.state(), workspace.worker.unfinished()) == (None, [])
+    assert workspace.worker.estimate(many_runs(stored, 1)).seconds > 0
 
 
 @pytest.mark.slow
 def test_a_cache_removed_under_a_job_ends_it(workspace, slot, stored, cache):
-    job_id = start_job(workspace, many_runs(stored, 100, epochs=1000, jobs=2))
+    job_id = workspace.worker.start(many_runs(stored, 100, epochs=1000, jobs=2))
     until(lambda: len(job_processes(cache)) >= 3)
     until(lambda: shutil.rmtree(cache, ignore_errors=True) or not slot.path("reserve").exists())
     with pytest.raises(JobError, match=r"Start it again|start the same job again"):
-        list(follow_job(workspace, job_id))
+        list(workspace.worker.follow(job_id))
 
 
 FULL_DISK = """
@@ -340,21 +339,21 @@ def test_a_disk_that_fills_during_a_job_is_reported_and_loses_nothing(workspace,
 @pytest.mark.slow
 def test_a_study_switches_over_only_when_whole_and_is_then_cached(workspace, slot, stored, cli):
     job, store = StudyJob((stored.about.name,), full=True), workspace.store
-    ahead = plan_job(workspace, job)
-    job_id = start_job(workspace, job)
+    ahead = workspace.worker.estimate(job)
+    job_id = workspace.worker.start(job)
     until(lambda: slot.state().fits > 170, 600)  # past the searches
-    cancel_job(workspace, job_id)
+    workspace.worker.cancel(job_id)
     until(lambda: slot.state().status == "cancelled")
     assert (store.study(stored.info), store.specs(stored.info)) == (None, [])
     assert finish(workspace, job).fits < ahead.remaining - 170
     study = store.study(stored.info)
     assert study.depth == "quick"
     assert set(store.specs(stored.info)) == set(required_runs(study, with_slider_stops=True))
-    assert finish(workspace, job).fits == plan_job(workspace, job).remaining == 0
+    assert finish(workspace, job).fits == workspace.worker.estimate(job).remaining == 0
     assert job.would_change_nothing(workspace)
     assert not replace(job, force=True).would_change_nothing(workspace)
-    assert plan_job(workspace, replace(job, force=True)).cached == 0
-    assert plan_job(workspace, replace(job, depth="screened")).cached >= 128  # quick's fits on the first fold
+    assert workspace.worker.estimate(replace(job, force=True)).cached == 0
+    assert workspace.worker.estimate(replace(job, depth="screened")).cached >= 128  # quick's fits on the first fold
     assert cli("study", stored.about.name, "--json").json["arms"]["tuned_dp"]["runs"] == 10
     assert finish(workspace, ClippingRulesJob(stored.about.name, study.winner(True, True))).fits > 100
 
@@ -391,7 +390,7 @@ def test_a_job_that_the_release_left_unfinished_can_be_resumed(workspace, slot):
 def test_a_job_whose_end_was_missed_is_not_taken_for_done(workspace, slot):
     slot.write_state(JobState("a later one", "Training", "done"))
     with pytest.raises(JobError, match="how this one ended is not known"):
-        list(follow_job(workspace, "mine"))
+        list(workspace.worker.follow("mine"))
 
 
 def test_a_killed_job_stays_failed_while_another_tab_looks_at_the_lock(slot):
@@ -402,8 +401,8 @@ def test_a_killed_job_stays_failed_while_another_tab_looks_at_the_lock(slot):
 
 
 def test_the_reference_is_no_cache_for_a_retrain(workspace):
-    assert plan_job(workspace, StudyJob(("adult",))).remaining == 0
-    assert plan_job(workspace, StudyJob(("adult",), full=True)).cached == 0
+    assert workspace.worker.estimate(StudyJob(("adult",))).remaining == 0
+    assert workspace.worker.estimate(StudyJob(("adult",), full=True)).cached == 0
 
 
 @contextmanager
@@ -436,10 +435,10 @@ def dask_cluster(folder, workers, without_dpfair=()):
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(workspace, slot, stored, tmp_path):
     with dask_cluster(tmp_path, workers=2) as (address, workers):
         job = many_runs(stored, 40, Privacy(noise_multiplier=1), epochs=30, scheduler=address)
-        job_id = start_job(workspace, job)
+        job_id = workspace.worker.start(job)
         assert until(lambda: slot.state().fits > 5 and slot.state().fits) < 40
         workers[0].kill()
-        assert list(follow_job(workspace, job_id))[-1].fits == 40
+        assert list(workspace.worker.follow(job_id))[-1].fits == 40
     assert not (tmp_path / "no-shared-disk").exists()
     assert_same_as_in_one_process(workspace, stored, job, tmp_path)
 

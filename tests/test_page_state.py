@@ -6,12 +6,11 @@ from dataclasses import replace
 import pytest
 from paging import labels, offers, opened, text
 
+from dpfair.data.tables.importing import Upload, open_table
 from dpfair.errors import DataError, message_for
 from dpfair.jobs import estimate
 from dpfair.jobs.kinds import DownloadJob, job_to_json
 from dpfair.jobs.slot import JobState
-from dpfair.service import datasets, results
-from dpfair.service.table_import import Upload, open_table
 from dpfair.settings.reading import ReadingOptions
 
 
@@ -86,7 +85,7 @@ def test_a_job_that_would_be_refused_cannot_be_started(slot, monkeypatch):
 
 
 def test_there_is_a_way_back_from_a_shallower_study(workspace, cli):
-    info = datasets.version_to_show(workspace, "adult")
+    info = workspace.version_to_show("adult")
     deep = results.load_study(workspace, info)
 
     def retrain_quickly():

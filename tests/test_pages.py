@@ -18,22 +18,20 @@ from dpfair.analysis import arms
 from dpfair.analysis.arms import Arm
 from dpfair.charts.panels import join_panels
 from dpfair.data import catalog
+from dpfair.data.tables.importing import import_table, open_table
 from dpfair.data.tables.preparing import Recipe
 from dpfair.jobs.base import Progress
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.study import StudyJob
-from dpfair.service import datasets
-from dpfair.service.table_import import import_table, open_table
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.setting import RUNS, Network, Setting, run_specs
 from dpfair.settings.view import View
-from dpfair.store import removal
-from dpfair.store.workspace import Workspace
 from dpfair.text import as_csv
 from dpfair.ui import render
-from dpfair.ui.selection import DASHBOARD_OPTIONS
+from dpfair.ui.address import DASHBOARD_OPTIONS
 from dpfair.views import tradeoffs
+from dpfair.workspace import Workspace
 
 
 def fields(spec):
@@ -114,7 +112,7 @@ def test_a_dataset_with_nothing_trained_offers_training_and_shows_no_numbers(sto
 def test_predictions_on_any_scale_are_cut_at_the_threshold_and_offer_no_training(workspace, scores):
     rows = made_up.frame()
     imported = import_table(open_table(rows, ReadingOptions()), Recipe("paid", ("sex", "job"), scores=scores))
-    datasets.add_dataset(workspace, imported.dataset)
+    workspace.add_dataset(imported.dataset)
     views = every_view(data=imported.dataset.about.name, threshold="50", equalise="equalized_odds")
     assert cards(views["overview"])["Selection rate"] == f"{(rows['income'] > 50).mean():.1%}"
     assert cards(views["overview"])["AUC"] == f"{roc_auc_score(rows['paid'] == 'yes', rows['income']):.3f}"
@@ -222,7 +220,7 @@ def test_the_cache_cleared_under_an_open_page(stored, workspace, cache):
     Runner(workspace.store, stored).ensure_trained(run_specs([arms.baseline_setting(stored.info, None)], 1))
     app = opened(data=stored.about.name, privacy="none", runs="1", learning_rate="0.001")
     assert app.metric
-    removal.clear_results(workspace)
+    workspace.clear_results()
     assert offers(app.run(), "Train")
     shutil.rmtree(cache)
     assert "is gone" in app.run().info[0].value
@@ -239,7 +237,7 @@ def test_the_reference_stays_until_the_users_own_rows_are_trained(workspace, mon
     assert "5,311 test rows" in app.main.caption[0].value
     assert offers(app, "Run the study on your rows")
     job = StudyJob(("lsac",))
-    job.run(workspace, Progress(job.plan(workspace)))
+    job.run(workspace, Progress(job.estimate(workspace)))
     app = opened("pages/Study.py", data="lsac")
     assert "my download" in app.main.caption[0].value
     assert "on other rows" in text(app)

@@ -11,7 +11,6 @@ import pytest
 from paging import opened, text
 
 from dpfair.errors import StoreError
-from dpfair.service import datasets
 from dpfair.store import files
 from dpfair.views.exports import DAMAGED_RECORD
 from dpfair.views.privacy import REPEATS
@@ -42,7 +41,7 @@ def on_loans(cli, tmp_path, monkeypatch):
 def run_here(workspace, job):
     from dpfair.jobs.base import Progress
 
-    job.run(workspace, Progress(job.plan(workspace)))
+    job.run(workspace, Progress(job.estimate(workspace)))
 
 
 def with_groups(**rows_of):
@@ -144,7 +143,7 @@ def test_a_record_from_before_warnings_were_kept_still_names_its_export(on_loans
 def test_repeated_people_are_warned_of_wherever_epsilon_is_explained(on_loans, tmp_path, workspace):
     table = LOANS.assign(customer_id=[f"c{row // 2}" for row in range(len(LOANS))])
     on_loans("export", *SETTING, "-o", "model", table=table)
-    (name,) = datasets.own_names(workspace)
+    (name,) = workspace.own_names()
     places = [
         (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8"),
         signed_page(on_loans, tmp_path, *SETTING, "--favourable", "negative", table=table),
@@ -166,7 +165,7 @@ def test_a_damaged_record_is_told_of_and_outlives_the_next_export(on_loans, cli,
     assert DAMAGED_RECORD in page
     assert hashes(tmp_path / "second")[0] in page
 
-    cli("data", "delete", *datasets.own_names(workspace))
+    cli("data", "delete", *workspace.own_names())
     assert not (workspace.cache_dir / "exports").exists()
 
 
@@ -185,7 +184,7 @@ def test_an_export_that_cannot_be_recorded_is_not_handed_over(on_loans, tmp_path
 
 def test_adding_the_same_rows_again_keeps_their_names_and_their_favourable_side(on_loans, workspace):
     def kept():
-        info = datasets.version_to_show(workspace, *datasets.own_names(workspace))
+        info = workspace.version_to_show(*workspace.own_names())
         return info.shown_groups, asdict(info.about)
 
     named = ("--label", "sex:Female=Women", "--favourable", "negative", "--favourable-name", "approved")

@@ -11,7 +11,7 @@ from dpfair.analysis.tradeoffs import stored_arms
 from dpfair.metrics.scores import Grouping
 from dpfair.privacy.receipt import Budget, Receipt
 from dpfair.settings.setting import Network, Privacy, RunSpec, Setting, run_specs
-from dpfair.store import files, removal
+from dpfair.store import files
 from dpfair.store.stored_form import Run, run_key
 
 SETTINGS = [Setting(Network(), None), *(Setting(Network(), Privacy(1 + number)) for number in range(20))]
@@ -73,7 +73,7 @@ def test_a_run_that_is_replaced_or_removed_is_not_taken_from_the_index(workspace
     assert described(store.runs(info).values()) == described(others)
     (after,) = index_files(cache)
     assert after != before
-    removal.clear_results(workspace)
+    workspace.clear_results()
     assert index_files(cache) == []
 
 
@@ -97,7 +97,7 @@ def test_a_read_only_store_writes_no_index(workspace, stored, runs, cache):
 
 def test_results_that_are_deleted_while_they_are_indexed_leave_no_copy(workspace, stored, runs, cache, monkeypatch):
     write = files.write_entry
-    monkeypatch.setattr(files, "write_entry", lambda *entry: (removal.clear_results(workspace), write(*entry)))
+    monkeypatch.setattr(files, "write_entry", lambda *entry: (workspace.clear_results(), write(*entry)))
     workspace.store.runs(stored.info)
     assert list(cache.glob("results/*/*")) == []
 

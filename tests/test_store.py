@@ -17,16 +17,15 @@ import numpy as np
 import pytest
 
 from dpfair.analysis import remedies
-from dpfair.analysis.answer import study_comparison
 from dpfair.data import catalog
+from dpfair.data.dataset import with_unique_name
 from dpfair.errors import DataError, StoreError
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.study import is_stored
 from dpfair.privacy.receipt import BudgetQuery, Release
-from dpfair.service import datasets as dataset_service
 from dpfair.settings.setting import Network, Privacy, RunSpec, Setting
 from dpfair.settings.view import View
-from dpfair.store import datasets, files, removal
+from dpfair.store import files
 from dpfair.store.receipts import budget_for
 from dpfair.store.results import Damage, Store
 from dpfair.store.stored_form import Run, run_key
@@ -133,9 +132,9 @@ def test_a_run_under_another_runs_name_is_not_shown(workspace, stored, run_file)
 def test_damaged_rows_say_what_to_do_and_keep_their_results(workspace, stored, run_file, cache):
     next(cache.glob("datasets/*.npz")).write_bytes(b"")
     with pytest.raises(DataError, match="Add the file again"):
-        datasets.load(workspace, stored.about.name)
-    datasets.save(workspace, stored)
-    assert workspace.store.run(datasets.load(workspace, stored.about.name).info, PLAIN)
+        workspace.load(stored.about.name)
+    workspace.save(stored)
+    assert workspace.store.run(workspace.load(stored.about.name).info, PLAIN)
 
 
 def test_an_entry_from_a_newer_version_is_left_alone(workspace, stored, run_file):
@@ -164,13 +163,13 @@ def test_a_newer_versions_dataset_is_not_overwritten_and_hides_no_other(
     staging.save_info(stored.info)
     with monkeypatch.context() as patch:
         patch.setattr(files, "FORMAT", 2)
-        datasets.save(workspace, stored)
+        workspace.save(stored)
     before = contents(cache)
-    for overwrite in (lambda: datasets.save(workspace, stored), lambda: staging.move_into(Store(cache))):
+    for overwrite in (lambda: workspace.save(stored), lambda: staging.move_into(Store(cache))):
         with pytest.raises(StoreError, match="newer dpfair"):
             overwrite()
     assert contents(cache) == before
-    assert {"adult", stored.about.name} <= set(dataset_service.list_datasets(workspace))
+    assert {"adult", stored.about.name} <= set(workspace.list_datasets())
 
 
 def test_a_damaged_datasheet_does_not_hide_its_results(workspace, cache, monkeypatch):
@@ -179,7 +178,7 @@ def test_a_damaged_datasheet_does_not_hide_its_results(workspace, cache, monkeyp
     Runner(workspace.store, mine).ensure_trained([PLAIN])
     next(cache.rglob("sheet.npz")).write_bytes(b"")
     for _ in range(2):  # as it is set aside, and afterwards
-        assert dataset_service.dataset_versions(workspace, "adult")[1:] == [mine.info]
+        assert workspace.dataset_versions("adult")[1:] == [mine.info]
 
 
 def test_a_read_that_is_refused_for_a_moment_is_tried_again(workspace, stored, run_file, monkeypatch):
@@ -202,14 +201,14 @@ def test_clearing_keeps_exports_and_whatever_is_not_dpfairs(workspace, stored, r
     for file in kept:
         files.write_atomically(file, b"mine")
     Runner(Store(cache / "staging" / name), stored).ensure_trained([RunSpec(SETTING)])
-    removal.clear_results(workspace)
+    workspace.clear_results()
     assert set(contents(cache)) == {*kept, cache / "datasets" / f"{name}.npz"}
 
 
 def test_results_trained_from_python_can_be_deleted(workspace, cache):
-    dataset = datasets.with_unique_name(made_up.dataset())
+    dataset = with_unique_name(made_up.dataset())
     Runner(workspace.store, dataset).ensure_trained([PLAIN])
-    removal.delete_dataset(workspace, dataset.about.name)
+    workspace.delete_dataset(dataset.about.name)
     assert not contents(cache)
 
 
@@ -235,9 +234,9 @@ def test_deleting_a_dataset_removes_all_of_it(workspace, stored, run_file, cache
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # as if killed while saving the rows
         patch.setattr(Path, "unlink", lambda *_, **__: None)
         patch.setattr(os, "fsync", Mock(side_effect=KeyboardInterrupt))
-        datasets.save(workspace, stored)
+        workspace.save(stored)
     assert len(contents(cache / "datasets")) == 2
-    removal.delete_dataset(workspace, stored.about.name)
+    workspace.delete_dataset(stored.about.name)
     assert not [path for path in cache.rglob("*") if path.is_file()]
 
 
@@ -246,9 +245,9 @@ def test_read_only_refuses_every_change(stored, workspace):
     train = Runner(workspace.store, stored).ensure_trained
     for change in (
         lambda: train([PLAIN]),
-        lambda: datasets.save(workspace, stored),
-        lambda: removal.delete_dataset(workspace, stored.about.name),
-        lambda: removal.clear_results(workspace),
+        lambda: workspace.save(stored),
+        lambda: workspace.delete_dataset(stored.about.name),
+        lambda: workspace.clear_results(),
     ):
         with pytest.raises(StoreError, match="read-only"):
             change()
@@ -261,7 +260,7 @@ def test_a_cache_of_each_released_format_opens_whole(workspace, archive, cache):
     """These archives are never rewritten: a new format adds one."""
     shutil.unpack_archive(archive, cache)
     expected, store = json.loads((cache / "expected.json").read_text()), Store(cache)
-    info = datasets.load(workspace, expected["dataset"]).info
+    info = workspace.load(expected["dataset"]).info
     assert store.infos() == [info]
     assert is_stored(store, info, "quick")
     study = store.study(info)

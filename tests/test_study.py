@@ -10,15 +10,14 @@ import pytest
 
 from dpfair import paths
 from dpfair.analysis import claims, remedies, search, tradeoffs
-from dpfair.analysis.answer import main_comparison, study_comparison
-from dpfair.analysis.arms import ARM_NAMES, STUDY_ROLES, Role, at_epsilon, improved_setting, load_arm
+from dpfair.analysis.arms import ARM_NAMES, STUDY_ROLES, Role, at_epsilon, load_arm
 from dpfair.analysis.comparison import Comparison
+from dpfair.analysis.request import changes_for, resolve_setting
 from dpfair.data import catalog
 from dpfair.jobs import estimate
 from dpfair.jobs.estimate import Hardware
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.study import is_stored, required_runs
-from dpfair.service.settings import changes_for, resolve_setting
 from dpfair.settings.setting import Network, Privacy, RunSpec, Setting, run_specs
 from dpfair.settings.view import View
 from dpfair.store.receipts import receipt_for

@@ -11,10 +11,8 @@ from processes import dashboard, until, worker_processes
 from dpfair.errors import SettingError
 from dpfair.jobs import worker
 from dpfair.jobs.kinds import TrainJob
-from dpfair.jobs.worker import STANDBY
 from dpfair.privacy import accountant
 from dpfair.privacy.receipt import BudgetQuery
-from dpfair.service.jobs import cancel_job, follow_job, keep_worker_warm, plan_job, start_job
 from dpfair.settings.setting import Network, Privacy, RunSpec, Setting
 
 
@@ -38,36 +36,36 @@ def no_worker_is_left(cache):
 
 def test_one_worker_answers_and_trains_until_a_job_is_cancelled(workspace, stored, slot, cache, monkeypatch):
     query = BudgetQuery(0.5, 4, None, 2.0, 1e-5)
-    expected, cold_plan = accountant.account(query), plan_job(workspace, one_run(stored))
+    expected, cold_plan = accountant.account(query), workspace.worker.estimate(one_run(stored))
     monkeypatch.delattr(accountant, "account")  # so that only the worker can answer
-    keep_worker_warm(workspace)
-    assert plan_job(workspace, one_run(stored)).seconds < cold_plan.seconds
+    workspace.worker.keep_warm()
+    assert workspace.worker.estimate(one_run(stored)).seconds < cold_plan.seconds
     assert STANDBY.budget_for(workspace, query) == expected == workspace.store.budget(query)
     with pytest.raises(SettingError, match="must be"):
         STANDBY.budget_for(workspace, replace(query, noise_multiplier=-1.0))
 
     workers = []
     for seed in range(2):
-        list(follow_job(workspace, start_job(workspace, job := one_run(stored, seed))))
+        list(workspace.worker.follow(workspace.worker.start(job := one_run(stored, seed))))
         assert workspace.store.has(stored.info, job.specs[0])
-        keep_worker_warm(workspace)
+        workspace.worker.keep_warm()
         workers += worker_processes(cache)
     first, second = workers
     assert first == second
 
-    cancel_job(workspace, start_job(workspace, one_run(stored, epochs=200)))
+    workspace.worker.cancel(workspace.worker.start(one_run(stored, epochs=200)))
     until(lambda: not worker_processes(cache) and not STANDBY.worker)
     assert slot.state().status == "cancelled"
-    keep_worker_warm(workspace)
+    workspace.worker.keep_warm()
     assert until(lambda: worker_processes(cache)) != [first]
 
 
 def test_an_idle_worker_ends_but_only_after_its_job(workspace, stored, cache, monkeypatch):
     monkeypatch.setattr(worker, "IDLE_SECONDS", 1.0)  # far less than it takes to load torch
-    keep_worker_warm(workspace)
-    job_id = start_job(workspace, one_run(stored))
+    workspace.worker.keep_warm()
+    job_id = workspace.worker.start(one_run(stored))
     until(lambda: not STANDBY.worker)
-    assert list(follow_job(workspace, job_id))[-1].status == "done"
+    assert list(workspace.worker.follow(job_id))[-1].status == "done"
     until(lambda: not worker_processes(cache))
 
 

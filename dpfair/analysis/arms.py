@@ -1,11 +1,12 @@
 """An arm, which is one setting's stored runs or one column of scores, and the settings of the usual arms."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import lru_cache, partial
 from itertools import product
 from operator import attrgetter
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -15,19 +16,17 @@ from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.setting import (
     DEFAULT_RUNS,
-    IMPROVED,
-    IMPROVED_CLIP,
-    STUDY,
+    Constraint,
+    Privacy,
     RunSpec,
     Setting,
-    default_network,
-    default_privacy,
-    improved_network,
     run_specs,
 )
 from dpfair.store.results import Store
 from dpfair.store.stored_form import Run, Study
 from dpfair.training.boosted_trees import BoostedTrees
+from dpfair.training.options import PRESETS, preset_of
+from dpfair.training.preset import Preset
 
 STUDY_RUNS = 10
 SAME_BUDGET = 1.011
@@ -35,7 +34,6 @@ SAME_BUDGET = 1.011
 
 EPSILON_STOPS = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0)
 NOISE_STOPS = (0.5, 0.75, 1.0, 2.0, 4.0, 8.0)
-CLIP_STOPS = {STUDY: (0.01, 0.1, 1.0, 10.0), IMPROVED: (1.0, IMPROVED_CLIP, 32.0)}
 
 
 class Role(StrEnum):
@@ -79,48 +77,21 @@ PLAIN_NAMES = {
 """The names for a reader who does not know the study, on the other pages and in the report."""
 
 
-def plain_name_of_selected(setting: Setting) -> str:
-    if setting.constraint:
-        return "Constrained model"
-    return "Private model" if setting.privacy else "Chosen model"
-
-
 def runs_of(role: Role, preset: str, is_out_of_fold: bool = False) -> int:
     """Return how many runs an arm of a study has. Those of the trees differ little.
 
     On every row a run is five models, so only the pair that the Overview compares keeps all its runs, and only under
     the study's preset, whose runs differ most.
     """
-    is_main_pair = preset == STUDY and role in (Role.BASELINE, Role.TUNED_DP)
+    is_main_pair = PRESETS[preset].is_published and role in (Role.BASELINE, Role.TUNED_DP)
     return DEFAULT_RUNS if role is Role.BOOSTED_TREES or (is_out_of_fold and not is_main_pair) else STUDY_RUNS
 
 
-def improved_setting(train_rows: int, private: bool, with_sensitive: bool = True) -> Setting:
-    """Return the improved preset's default, which needs no search."""
-    privacy = replace(default_privacy(train_rows), clip_norm=IMPROVED_CLIP) if private else None
-    return Setting(improved_network(train_rows, private), privacy, with_sensitive, preset=IMPROVED)
-
-
-def baseline_setting(
-    info: DatasetInfo, study: Study | None, with_sensitive: bool = True, preset: str = STUDY
-) -> Setting:
-    """Return the study's winner without privacy or, with no study, the preset's default network."""
-    if study:
-        return study.winner(private=False, with_sensitive=with_sensitive)
-    if preset == IMPROVED:
-        return improved_setting(info.train_rows, False, with_sensitive)
-    return Setting(replace(default_network(info.train_rows), learning_rate=0.001), None, with_sensitive)
-
-
-def private_setting(
-    info: DatasetInfo, study: Study | None, with_sensitive: bool = True, preset: str = STUDY
-) -> Setting:
-    """Return the study's winner with privacy or, with no study, the preset's default at the default budget."""
-    if study:
-        return study.winner(private=True, with_sensitive=with_sensitive)
-    if preset == IMPROVED:
-        return improved_setting(info.train_rows, True, with_sensitive)
-    return Setting(default_network(info.train_rows), default_privacy(info.train_rows), with_sensitive)
+def default_setting(store: Store, info: DatasetInfo, preset: Preset, private: bool, with_sensitive: bool) -> Setting:
+    """Return the winner of a preset's search, with or without privacy, or with no study the preset's own default."""
+    if study := store.study_for_defaults(info, preset.name):
+        return study.winner(private, with_sensitive)
+    return preset.default_setting(info.train_rows, private, with_sensitive)
 
 
 def trees_setting(with_sensitive: bool) -> Setting:
@@ -128,10 +99,10 @@ def trees_setting(with_sensitive: bool) -> Setting:
 
 
 def study_settings(study: Study, with_sensitive: bool = True) -> dict[Role, Setting]:
-    """Return the settings of a study's three arms. The improved preset has the trees in place of Baseline + DP."""
+    """Return the settings of a study's three arms. All but the published one have trees for Baseline + DP."""
     baseline = study.winner(private=False, with_sensitive=with_sensitive)
     tuned = study.winner(private=True, with_sensitive=with_sensitive)
-    if study.preset == IMPROVED:
+    if not PRESETS[study.preset].is_published:
         return {Role.BASELINE: baseline, Role.TUNED_DP: tuned, Role.BOOSTED_TREES: trees_setting(with_sensitive)}
     baseline_with_dp = replace(baseline, privacy=tuned.privacy).with_privacy(clip_norm=1)
     return {Role.BASELINE: baseline, Role.BASELINE_DP: baseline_with_dp, Role.TUNED_DP: tuned}
@@ -169,20 +140,21 @@ def epsilon_stops(setting: Setting) -> list[Setting]:
 
 def noise_by_clip_stops(setting: Setting) -> list[Setting]:
     """Return a private setting at each pair of stops of the noise and the clip sliders."""
-    pairs = product(NOISE_STOPS, CLIP_STOPS[setting.preset])
+    pairs = product(NOISE_STOPS, preset_of(setting).clip_stops)
     return [at_noise(setting, noise).with_privacy(clip_norm=clip) for noise, clip in pairs]
 
 
 def slider_stops(setting: Setting) -> list[Setting]:
     """Return a private setting at every position of the sidebar's sliders, and with privacy switched off.
 
-    Under the improved preset, switching privacy off gives Baseline itself.
+    Unless the preset keeps the private network, switching privacy off gives Baseline, which is trained anyway.
     """
-    pairs = product(epsilon_stops(setting), CLIP_STOPS[setting.preset])
+    pairs = product(epsilon_stops(setting), preset_of(setting).clip_stops)
     stops = [*(stop.with_privacy(clip_norm=clip) for stop, clip in pairs), *noise_by_clip_stops(setting)]
-    return stops if setting.preset == IMPROVED else [replace(setting, privacy=None), *stops]
+    return [replace(setting, privacy=None), *stops] if preset_of(setting).keeps_private_network else stops
 
 
+AnyArm = TypeVar("AnyArm", bound="Arm")
 FindRun = Callable[[RunSpec], Run | None]
 
 
@@ -191,6 +163,7 @@ class Arm:
     """Runs that differ only in seed, or one column of a user's own scores."""
 
     name: str
+    """What a reader sees."""
     scores: Scores | None
     """None while any run is ``missing``, and when all of them diverged."""
     setting: Setting | None = None
@@ -211,6 +184,19 @@ class Arm:
     """For an exported model, the score above which it selects, whatever the view."""
     name_is_description: bool = False
     """The name is one such as "Private model", which takes an article in a sentence."""
+    id: str = ""
+    """It tells the arms of a comparison apart, and stays when one is renamed. By default, its role or name."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "id", self.id or str(self.role or self.name))
+
+    @property
+    def privacy(self) -> Privacy | None:
+        return self.setting.privacy if self.setting else None
+
+    @property
+    def constraint(self) -> Constraint | None:
+        return self.setting.constraint if self.setting else None
 
     @property
     def mention(self) -> str:
@@ -222,16 +208,31 @@ class Arm:
         """The arm as it stands at the start of a sentence."""
         return f"The {self.name.lower()}" if self.name_is_description else self.name
 
-    def favouring(self, favours_positive: bool) -> "Arm":
+    def favouring(self, favours_positive: bool) -> Self:
         """Return the arm in which an approval is a predicted yes or, if yes is bad for the person, a predicted no."""
         if not self.favoured:
             return self
         return replace(self, scores=self.favoured if favours_positive else self.favoured.opposite)
 
 
+@dataclass(frozen=True)
+class TrainedArm(Arm):
+    """An arm that dpfair trains, and so has a setting."""
+
+    setting: Setting = field(kw_only=True)
+
+
+def with_plain_name(arm: AnyArm, is_selected: bool) -> AnyArm:
+    """Return an arm under ``PLAIN_NAMES``. The selected arm is one arm to the reader, whatever its role."""
+    if is_selected and arm.setting and arm.role is not Role.BASELINE:
+        name = "Constrained model" if arm.constraint else "Private model" if arm.privacy else "Chosen model"
+        return replace(arm, name=name, role=Role.SELECTED, name_is_description=True)
+    return replace(arm, name=PLAIN_NAMES[arm.role], name_is_description=True) if arm.role else arm
+
+
 def load_arm(
     store: Store, info: DatasetInfo, setting: Setting, runs: int, role: Role | None = None, name: str = ""
-) -> Arm:
+) -> TrainedArm:
     """Gather a setting's first ``runs`` runs from the store. An arm with a role and no name is named for its role."""
     return gather_arm(partial(store.run, info), info, setting, runs, role, name)
 
@@ -243,19 +244,45 @@ def gather_arm(
     runs: int,
     role: Role | None = None,
     name: str = "",
-) -> Arm:
+) -> TrainedArm:
     """Do as ``load_arm`` does, with a function that finds a run."""
     name = name or (ARM_NAMES[role] if role else "")
     stored = {spec: find(spec) for spec in run_specs([setting], runs, info.parts)}
     if missing := tuple(spec for spec, run in stored.items() if run is None):
-        return Arm(name, None, setting, runs, missing=missing, role=role)
+        return TrainedArm(name, None, setting=setting, runs=runs, missing=missing, role=role)
     models = [run for run in stored.values() if run]
     by_seed = [tuple(model for model in models if model.spec.seed == seed) for seed in range(runs)]
     converged = tuple(parts for parts in by_seed if all(part.logits is not None for part in parts))
     scores = _scores_of(converged, info.test_cells, info.measured_digest) if converged else None
     # The parts' sizes can differ by a row, and so their ε a little.
     receipt = max((part.receipt for part in by_seed[0] if part.receipt), key=attrgetter("epsilon"), default=None)
-    return Arm(name, scores, setting, runs, receipt, diverged=runs - len(converged), role=role)
+    diverged = runs - len(converged)
+    return TrainedArm(name, scores, setting=setting, runs=runs, receipt=receipt, diverged=diverged, role=role)
+
+
+def study_arms(store: Store, info: DatasetInfo, preset: str, with_sensitive: bool) -> list[TrainedArm]:
+    """Return the three arms of these rows' study under a preset, or none if there is no study."""
+    study = store.study(info, preset)
+    settings = study_settings(study, with_sensitive) if study else {}
+    return [
+        load_arm(store, info, setting, runs_of(role, preset, info.is_out_of_fold), role)
+        for role, setting in settings.items()
+    ]
+
+
+def arm_as_shown(
+    find: FindRun, info: DatasetInfo, setting: Setting, runs: int, of_study: Sequence[TrainedArm]
+) -> TrainedArm:
+    """Return the arm that the dashboard shows for a setting.
+
+    A setting that equals a private arm of the study is that arm, shown once and with all its runs.
+    """
+    for arm in reversed(of_study):
+        if arm.setting == setting and runs <= arm.runs:
+            if setting.privacy:
+                return arm
+            runs = arm.runs  # the baseline's own setting: with fewer runs, the two would seem to differ
+    return gather_arm(find, info, setting, runs, Role.SELECTED)
 
 
 @lru_cache(maxsize=2048)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
 
-from dpfair.analysis.answer import study_comparison
-from dpfair.analysis.arms import STUDY_ROLES, Role
+from dpfair.analysis.arms import STUDY_ROLES, Role, study_arms
+from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.findings import GapOutcome, judge
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics import uncertainty
@@ -261,5 +261,5 @@ def check_claims(store: Store, studies: Mapping[DatasetInfo, Study]) -> list[Cla
 
 
 def _arms(store: Store, info: DatasetInfo, study: Study, with_sensitive: bool) -> MetricsByRole:
-    comparison = study_comparison(store, info, study, View(), with_sensitive)
-    return {arm.role: comparison.metrics[arm.name] for arm in comparison.arms_with_scores if arm.role}
+    comparison = Comparison(info, study_arms(store, info, study.preset, with_sensitive), View())
+    return {arm.role: metrics for arm, metrics in comparison.measured if arm.role}

@@ -1,13 +1,13 @@
 """A comparison: arms measured on the same rows under one view, and their metrics as tables of numbers."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 
-from dpfair.analysis.arms import Arm, Role
+from dpfair.analysis.arms import Arm, Role, TrainedArm
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics import definitions, impact
 from dpfair.metrics.definitions import WITHOUT_OUTCOME
@@ -43,7 +43,7 @@ class Comparison:
     info: DatasetInfo
     arms: Sequence[Arm]
     view: View
-    study_arms: Sequence[Arm] = ()
+    study_arms: Sequence[TrainedArm] = ()
     """The three arms of these rows' study, on show or not, against which Tuned DP is checked."""
     improved: Sequence[Arm] = ()
     """For a selected arm of the study's network, the improved Baseline and an improved arm that spends no more."""
@@ -56,7 +56,7 @@ class Comparison:
         return self.arms[0]
 
     @property
-    def yardstick(self) -> Arm | None:
+    def benchmark(self) -> Arm | None:
         """What a committee holds a new model against: the current one, or else the boosted trees."""
         by_role = {arm.role: arm for arm in self.arms}
         return by_role.get(Role.INCUMBENT) or by_role.get(Role.BOOSTED_TREES)
@@ -67,18 +67,24 @@ class Comparison:
 
     @cached_property
     def metrics(self) -> dict[str, GroupMetrics]:
-        """The metrics of every arm that has scores, by the arm's name."""
-        if any(arm.scores and arm.scores.digest != self.info.measured_digest for arm in self.arms):
+        """The metrics of every arm that has scores, by the arm's id."""
+        return {arm.id: self.measure(arm) for arm in self.arms_with_scores}
+
+    @property
+    def measured(self) -> list[tuple[Arm, GroupMetrics]]:
+        """Every arm that has scores, with its metrics."""
+        return [(arm, self.metrics[arm.id]) for arm in self.arms_with_scores]
+
+    def measure(self, arm: Arm) -> GroupMetrics:
+        """Return the metrics of any arm with scores for these rows, whether or not it is one of ``arms``."""
+        if not arm.scores or arm.scores.digest != self.info.measured_digest:
             raise ValueError("Only arms measured on the same rows can be compared.")
-        baseline, by_threshold = self.baseline.scores, replace(self.view, match_selection_rate=False)
-        metrics = {}
-        for arm in self.arms:
-            if arm.scores:
-                view = by_threshold if arm.scores is baseline else self.view  # one cache entry serves both rules
-                metrics[arm.name] = _measure_cached(arm.scores, self.grouping, view, baseline)
-                if arm.cut_off is not None:
-                    metrics[arm.name] = replace(metrics[arm.name], selected=arm.scores.selected(arm.cut_off))
-        return metrics
+        baseline = self.baseline.scores
+        view = replace(self.view, match_selection_rate=False) if arm.scores is baseline else self.view
+        metrics = _measure_cached(
+            arm.scores, self.grouping, view, baseline
+        )  # one entry serves the baseline's two rules
+        return metrics if arm.cut_off is None else replace(metrics, selected=arm.scores.selected(arm.cut_off))
 
     @property
     def arms_with_scores(self) -> list[Arm]:
@@ -94,28 +100,22 @@ class Comparison:
         """The runs that must still be trained."""
         return tuple(dict.fromkeys(spec for arm in self.arms for spec in arm.missing))
 
-    def arm(self, name: str) -> Arm:
-        return next(arm for arm in self.arms if arm.name == name)
-
-    def mention(self, name: str) -> str:
-        """Return the arm with this name as it stands inside a sentence."""
-        return self.arm(name).mention
-
     def arm_in_role(self, role: Role) -> Arm:
         return next(arm for arm in self.arms if arm.role is role)
 
-    def only(self, names: Collection[str]) -> "Comparison":
-        """Return the comparison of the baseline and these arms alone."""
-        return replace(self, arms=[self.baseline, *(arm for arm in self.arms[1:] if arm.name in names)])
+    def only(self, *arms: Arm) -> "Comparison":
+        """Return the comparison of the baseline and these of its arms alone."""
+        ids = {arm.id for arm in arms}
+        return replace(self, arms=[self.baseline, *(arm for arm in self.arms[1:] if arm.id in ids)])
 
-    def unmatched(self) -> list[str]:
+    def unmatched(self) -> list[Arm]:
         """Return the arms that miss the share to approve, or else the baseline's rate. Tied scores can cause that."""
         if not self.view.approve and not self.baseline.scores:
             return []
-        rates = {name: metrics.mean("selection_rate") for name, metrics in self.metrics.items()}
-        wanted = self.view.rate_to_select or rates[self.baseline.name]
+        wanted = self.view.rate_to_select or self.metrics[self.baseline.id].mean("selection_rate")
         slack = max(MATCH_TOLERANCE, 1 / self.info.measured_rows)
-        return [name for name, rate in rates.items() if abs(rate - wanted) > slack and self.arm(name).cut_off is None]
+        off = {arm.id: abs(metrics.mean("selection_rate") - wanted) for arm, metrics in self.measured}
+        return [arm for arm in self.arms_with_scores if off[arm.id] > slack and arm.cut_off is None]
 
     @property
     def single_columns(self) -> tuple[str, ...]:
@@ -127,10 +127,10 @@ class Comparison:
 
     @cached_property
     def impact_ratios(self) -> dict[str, list[ImpactRatio]]:
-        """Each group's impact ratio, by the arm's name. Each arm has its own reference, unless the view names one."""
+        """Each group's impact ratio, by the arm's id. Each arm has its own reference, unless the view names one."""
         return {
-            name: impact_ratios(arm, impact.reference_candidates(self.info, self.view, arm))
-            for name, arm in self.metrics.items()
+            key: impact_ratios(arm, impact.reference_candidates(self.info, self.view, arm))
+            for key, arm in self.metrics.items()
         }
 
     @property
@@ -154,29 +154,29 @@ class Comparison:
         """Return one row for each arm and group: its favourable rate, and its impact ratio with a 95% interval."""
         rows = [
             {
-                "arm": name,
+                "arm": arm.name,
                 "group": each.group,
                 "n": each.rows,
                 "counted": each.is_counted,
                 "reference": each.is_reference,
                 **each.record(),
             }
-            for name, ratios in self.impact_ratios.items()
-            for each in ratios
+            for arm in self.arms_with_scores
+            for each in self.impact_ratios[arm.id]
         ]
         return pd.DataFrame(rows)
 
     def groups(self, metrics: Sequence[str]) -> pd.DataFrame:
         """Return one row for each arm, metric and group: the mean over runs, their spread and a 95% interval."""
-        return _group_table(self.metrics, metrics)
+        return _group_table(self._by_name, metrics)
 
     def everyone(self, metrics: Sequence[str]) -> pd.DataFrame:
         """Return the table of ``groups`` for everyone together."""
-        return _group_table({name: arm.overall for name, arm in self.metrics.items()}, metrics)
+        return _group_table({name: arm.overall for name, arm in self._by_name.items()}, metrics)
 
     def changes(self, metric: str) -> pd.DataFrame:
         """Return one row for each arm and group: the change from the baseline, with intervals that hold jointly."""
-        (_, baseline), *others = self.metrics.items()
+        (_, baseline), *others = self._by_name.items()
         return pd.concat(
             group_changes(baseline, arm, [metric]).assign(arm=name, n=baseline.group_sizes) for name, arm in others
         )
@@ -185,11 +185,16 @@ class Comparison:
         """Return one row for each arm, metric or gap, and run."""
         rows = [
             (name, metric, run, value)
-            for name, arm in self.metrics.items()
+            for name, arm in self._by_name.items()
             for metric in metrics
             for run, value in enumerate(arm.per_run(metric))
         ]
         return pd.DataFrame(rows, columns=["arm", "metric", "run", "value"])
+
+    @property
+    def _by_name(self) -> dict[str, GroupMetrics]:
+        """Tables are for readers, so they name each arm."""
+        return {arm.name: metrics for arm, metrics in self.measured}
 
 
 def _group_table(arms: Mapping[str, GroupMetrics], metrics: Sequence[str]) -> pd.DataFrame:

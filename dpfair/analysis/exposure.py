@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from dpfair.analysis.arms import Arm, Role
+from dpfair.analysis.arms import Role, TrainedArm
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.metrics.scores import Grouping
 from dpfair.privacy import attacks
@@ -67,7 +67,7 @@ def interval(exposure: Exposure, comparisons: int = 1) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class AttackedArm:
-    arm: Arm
+    arm: TrainedArm
     models: int
     everyone: Exposure
     groups: dict[str, Exposure]
@@ -101,15 +101,15 @@ class Attack:
     info: DatasetInfo
     attacked: dict[str, AttackedArm]
     """By "baseline", "boosted_trees" and "private"."""
-    missing: list[Arm]
+    missing: list[TrainedArm]
 
     @property
     def settings(self) -> tuple[Setting, ...]:
         arms = (*(each.arm for each in self.attacked.values()), *self.missing)
-        return tuple(arm.setting for arm in arms if arm.setting)
+        return tuple(arm.setting for arm in arms)
 
     @property
-    def to_attack(self) -> list[Arm]:
+    def to_attack(self) -> list[TrainedArm]:
         """The arms that were not attacked, or only with the weaker score."""
         return [*self.missing, *(each.arm for each in self.attacked.values() if each.is_outdated)]
 
@@ -124,11 +124,10 @@ class Attack:
         return plain.auc - private.auc > 1.96 * float(np.hypot(plain.error, private.error))
 
 
-def load_attack(store: Store, info: DatasetInfo, arms: Sequence[Arm], view: View) -> Attack:
+def load_attack(store: Store, info: DatasetInfo, arms: Sequence[TrainedArm], view: View) -> Attack:
     """Read what is stored of the attack on Baseline, the boosted trees and a private arm, given in that order."""
     grouping, attacked, missing = Grouping.by(info, view.group_by), {}, []
     for key, arm in zip((Role.BASELINE, Role.BOOSTED_TREES, PRIVATE), arms, strict=True):
-        assert arm.setting, "only what dpfair trains can be attacked"
         current = store.setting_result(info, TOPIC, arm.setting)
         stored = current or store.setting_result(info, _WEAKER_TOPIC, arm.setting)
         if not stored:

@@ -7,14 +7,14 @@ from functools import cached_property, lru_cache
 
 import pandas as pd
 
-from dpfair.analysis.arms import SAME_BUDGET, Arm, Role, baseline_setting, private_setting
+from dpfair.analysis.arms import SAME_BUDGET, Arm, Role, TrainedArm
 from dpfair.analysis.comparison import MATCH_TOLERANCE, Comparison
 from dpfair.metrics import definitions, uncertainty
 from dpfair.metrics.definitions import GAPS, gap_metric
 from dpfair.metrics.group_metrics import Collapse, GroupMetrics
 from dpfair.metrics.uncertainty import Change
 from dpfair.settings.setting import Network
-from dpfair.training.options import MODEL_OPTIONS, option_values
+from dpfair.training.options import MODEL_OPTIONS, option_values, preset_of
 
 MIN_RUNS = 5
 
@@ -142,18 +142,10 @@ class RuleDependence:
 
 @dataclass(frozen=True)
 class Findings:
-    """The arm called ``name`` against the comparison's baseline. Both must have scores."""
+    """One arm of a comparison against its baseline. Both must have scores."""
 
     comparison: Comparison
-    name: str
-
-    @property
-    def baseline_name(self) -> str:
-        return self.comparison.baseline.name
-
-    @property
-    def arm(self) -> Arm:
-        return self.comparison.arm(self.name)
+    arm: Arm
 
     @property
     def baseline(self) -> Arm:
@@ -161,11 +153,11 @@ class Findings:
 
     @property
     def before(self) -> GroupMetrics:
-        return self.comparison.metrics[self.baseline_name]
+        return self.comparison.metrics[self.baseline.id]
 
     @property
     def after(self) -> GroupMetrics:
-        return self.comparison.metrics[self.name]
+        return self.comparison.metrics[self.arm.id]
 
     @property
     def has_enough_runs(self) -> bool:
@@ -266,21 +258,21 @@ class Findings:
             return None
         baseline, arm = self.baseline, self.arm
         by_threshold = self._pair(baseline, arm, match_selection_rate=False).metrics
-        at_threshold = judge(by_threshold[baseline.name], by_threshold[arm.name])
-        rates = {name: metrics.mean("selection_rate") for name, metrics in by_threshold.items()}
+        at_threshold = judge(by_threshold[baseline.id], by_threshold[arm.id])
+        rates = {key: metrics.mean("selection_rate") for key, metrics in by_threshold.items()}
         orders = [(baseline, arm)]
-        if abs(rates[arm.name] - rates[baseline.name]) > MATCH_TOLERANCE:
+        if abs(rates[arm.id] - rates[baseline.id]) > MATCH_TOLERANCE:
             orders.append((arm, baseline))
 
         at_same_rates = []
         for leader, follower in orders:
             matched = self._pair(leader, follower, match_selection_rate=True)
             if not matched.unmatched():
-                verdicts = judge(matched.metrics[baseline.name], matched.metrics[arm.name])
-                at_same_rates.append(AtSameRate(rates[leader.name], _changed(at_threshold, verdicts)))
+                verdicts = judge(matched.metrics[baseline.id], matched.metrics[arm.id])
+                at_same_rates.append(AtSameRate(rates[leader.id], _changed(at_threshold, verdicts)))
         if not any(each.changed for each in at_same_rates):
             return None
-        return RuleDependence(rates[baseline.name], rates[arm.name], at_same_rates)
+        return RuleDependence(rates[baseline.id], rates[arm.id], at_same_rates)
 
     def _pair(self, first: Arm, second: Arm, match_selection_rate: bool) -> Comparison:
         view = replace(self.comparison.view, match_selection_rate=match_selection_rate)
@@ -296,9 +288,10 @@ def differences(comparison: Comparison, arm: Arm) -> dict[str, tuple[object, obj
     first, second = comparison.baseline.setting, arm.setting
     if not (first and second and isinstance(first.model, Network) and isinstance(second.model, Network)):
         return {}
-    of_study = {each.role: each.setting for each in comparison.study_arms if each.setting}
-    plain = of_study.get(Role.BASELINE) or baseline_setting(comparison.info, None, preset=second.preset)
-    private = of_study.get(Role.TUNED_DP) or private_setting(comparison.info, None, preset=second.preset)
+    of_study = {each.role: each.setting for each in comparison.study_arms}
+    preset, rows = preset_of(second), comparison.info.train_rows
+    plain = of_study.get(Role.BASELINE) or preset.default_setting(rows, private=False)
+    private = of_study.get(Role.TUNED_DP) or preset.default_setting(rows, private=True)
     if second.privacy and not first.privacy and (first.model, second.model) == (plain.model, private.model):
         second = replace(second, model=first.model)
     before, after = option_values(first), option_values(second)
@@ -310,11 +303,10 @@ def _changed(first: dict[str, Verdict], second: dict[str, Verdict]) -> dict[str,
     return {gap: (first[gap], second[gap]) for gap in GAPS if first[gap].outcome != second[gap].outcome}
 
 
-def findings_for(comparison: Comparison, name: str) -> Findings | None:
+def findings_for(comparison: Comparison, arm: Arm) -> Findings | None:
     """Return an arm's findings, or None if it is the baseline itself or either of the two has no scores."""
-    if name == comparison.baseline.name or not (comparison.baseline.scores and comparison.arm(name).scores):
-        return None
-    return Findings(comparison, name)
+    is_comparable = arm.id != comparison.baseline.id and comparison.baseline.scores and arm.scores
+    return Findings(comparison, arm) if is_comparable else None
 
 
 def _largest(changes: pd.DataFrame, among: pd.Series) -> GroupChange | None:
@@ -361,8 +353,7 @@ def best_rival_of_tuned_dp(comparison: Comparison) -> Rival | None:
     defeats = []
     for rival in (*comparison.study_arms, *comparison.arms):
         if _is_rival(rival, tuned):
-            pair = replace(comparison, arms=[tuned, replace(rival, name="rival")])
-            before, after = pair.metrics.values()
+            before, after = comparison.measure(tuned), comparison.measure(rival)
             if after.mean("auc") > before.mean("auc"):
                 lead = uncertainty.change(before, after, "auc")
                 if lead.direction > 0 or lead.change >= NOTABLE_AUC:
@@ -383,28 +374,22 @@ class Saving:
     """Whether that loss's whole interval lies below the one of the study's arm against the study's Baseline."""
 
 
-def saving_by_improved(comparison: Comparison, name: str) -> Saving | None:
+def saving_by_improved(comparison: Comparison, arm: Arm) -> Saving | None:
     """Return what the improved preset would save on this arm, if it is clearly ahead."""
-    if not comparison.improved or not {name, comparison.baseline.name} <= comparison.metrics.keys():
-        return None
-    if comparison.baseline.role is not Role.BASELINE:
+    findings = findings_for(comparison, arm)
+    if not (comparison.improved and findings and comparison.baseline.role is Role.BASELINE):
         return None
     its_baseline, private = comparison.improved
-    arms = [comparison.arm(name), replace(private, name="private"), replace(its_baseline, name="its baseline")]
-    before, after, baseline = Comparison(comparison.info, arms, comparison.view).metrics.values()
-    lead = uncertainty.change(before, after, "auc")
-    if lead.direction <= 0:
+    lead = uncertainty.change(findings.after, comparison.measure(private), "auc")
+    if lead.direction <= 0 or not private.receipt:
         return None
-    own = uncertainty.change(baseline, after, "auc")
-    of_study = uncertainty.change(comparison.metrics[comparison.baseline.name], comparison.metrics[name], "auc")
-    assert private.receipt
-    return Saving(private.receipt.epsilon, lead, -own.change, costs_less=own.low > of_study.high)
+    own = uncertainty.change(comparison.measure(its_baseline), comparison.measure(private), "auc")
+    return Saving(private.receipt.epsilon, lead, -own.change, costs_less=own.low > findings.auc.high)
 
 
-def _is_rival(arm: Arm, tuned: Arm) -> bool:
+def _is_rival(arm: Arm, tuned: TrainedArm) -> bool:
     """Say whether an arm is another private setting with the same inputs and a guarantee at least as strong."""
-    assert tuned.setting and tuned.receipt
-    if not (arm.scores and arm.setting and arm.receipt) or arm.setting == tuned.setting:
+    if not (arm.scores and arm.setting and arm.receipt and tuned.receipt) or arm.setting == tuned.setting:
         return False
     return (
         arm.setting.with_sensitive == tuned.setting.with_sensitive

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dpfair.analysis.arms import STUDY_RUNS, Arm, Role, load_arm
+from dpfair.analysis.arms import STUDY_RUNS, Arm, Role, TrainedArm, load_arm
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.findings import Findings, GapOutcome, enough_runs
 from dpfair.analysis.search import EnsureTrained, best_first, cross_validate
@@ -18,7 +18,7 @@ from dpfair.metrics.definitions import EQUAL_OPPORTUNITY_GAP, gap_metric
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.metrics.scores import Grouping
 from dpfair.metrics.uncertainty import Change
-from dpfair.privacy.receipt import fewest_rows_to_steer
+from dpfair.privacy.receipt import Receipt, fewest_rows_to_steer
 from dpfair.settings.clipping import RULES, STANDARD_RULE
 from dpfair.settings.setting import EQUAL_OPPORTUNITY, PARITY, TOLERANCE_STOPS, Constraint, Setting, run_specs
 from dpfair.settings.view import View
@@ -60,19 +60,13 @@ def compared_settings(store: Store, info: DatasetInfo, setting: Setting) -> dict
     return {rule: _under_rule(setting, rule, rate) for rule, rate in _stored_rates(store, info, setting).items()}
 
 
-def load_rules(store: Store, info: DatasetInfo, setting: Setting) -> list[Arm]:
-    """Return one arm for each rule that was compared, named for it and standard first; none until all are trained."""
+def load_rules(store: Store, info: DatasetInfo, setting: Setting) -> list[TrainedArm]:
+    """Return an arm for each rule compared, with the rule as its id, standard first; none until all are trained."""
     arms = [
         load_arm(store, info, under_rule, STUDY_RUNS, name=rule)
         for rule, under_rule in compared_settings(store, info, setting).items()
     ]
     return [] if any(arm.missing for arm in arms) else arms
-
-
-def rule_of(arm: Arm) -> str:
-    """Return the clipping rule of one of the arms that ``load_rules`` gives."""
-    assert arm.setting and arm.setting.privacy
-    return arm.setting.privacy.clipping
 
 
 def _under_rule(setting: Setting, rule: str, learning_rate: float) -> Setting:
@@ -113,27 +107,26 @@ def _rows_behind(constraint: Constraint, cells: np.ndarray, grouping: Grouping) 
     return np.asarray(rows @ grouping.membership)
 
 
-def fewest_rows(arm: Arm, train_rows: int) -> float:
-    """Return how many training rows a group needs for a constrained arm to steer it."""
-    assert arm.setting
-    count_noise = arm.receipt.noises[1] if arm.receipt else 0.0
-    return fewest_rows_to_steer(count_noise, *arm.setting.network.sampling(train_rows))
+def fewest_rows(setting: Setting, receipt: Receipt | None, train_rows: int) -> float:
+    """Return how many training rows a group needs for a constraint to steer it."""
+    return fewest_rows_to_steer(receipt.noises[1] if receipt else 0.0, *setting.network.sampling(train_rows))
 
 
 def too_small_to_steer(info: DatasetInfo, arm: Arm) -> list[str]:
     """Name the groups with fewer training rows than that. Training itself goes by its noisy counts."""
-    assert arm.setting
-    assert arm.setting.constraint
-    grouping = Grouping.by(info, arm.setting.constraint.column)
-    rows = _rows_behind(arm.setting.constraint, np.subtract(info.cells, info.test_cells), grouping)
-    return [name for name, size in zip(grouping.names, rows, strict=True) if size < fewest_rows(arm, info.train_rows)]
+    if not (arm.setting and arm.constraint):
+        return []
+    grouping = Grouping.by(info, arm.constraint.column)
+    fewest = fewest_rows(arm.setting, arm.receipt, info.train_rows)
+    rows = _rows_behind(arm.constraint, np.subtract(info.cells, info.test_cells), grouping)
+    return [name for name, size in zip(grouping.names, rows, strict=True) if size < fewest]
 
 
 def steers_nobody(info: DatasetInfo, arm: Arm) -> bool:
     """Say whether a constraint has fewer than two groups to even out. That cannot be told without a receipt."""
-    if not (arm.setting and arm.setting.constraint) or (arm.setting.privacy and not arm.receipt):
+    if not arm.constraint or (arm.privacy and not arm.receipt):
         return False
-    return len(Grouping.by(info, arm.setting.constraint.column).names) - len(too_small_to_steer(info, arm)) < 2
+    return len(Grouping.by(info, arm.constraint.column).names) - len(too_small_to_steer(info, arm)) < 2
 
 
 @dataclass(frozen=True)
@@ -197,32 +190,31 @@ class ConstraintEffect:
         return np.where(arm.usually_counted(metric), shares, np.nan)
 
 
-def constraint_effect(comparison: Comparison, name: str) -> ConstraintEffect | None:
+def constraint_effect(comparison: Comparison, arm: Arm) -> ConstraintEffect | None:
     """Return what an arm's constraint costs, if the comparison has scores for it with and without."""
-    arm = comparison.arm(name)
     if not (arm.scores and arm.setting and arm.setting.constraint):
         return None
     without = [each for each in comparison.arms_with_scores if each.setting == arm.setting.unconstrained]
     if not without:
         return None
     pair = over_large_groups(comparison.info, [without[-1], arm], comparison.view, arm.setting.constraint)
-    return ConstraintEffect(Findings(pair, name), arm.setting.constraint)
+    return ConstraintEffect(Findings(pair, arm), arm.setting.constraint)
 
 
 @dataclass(frozen=True)
 class Remedies:
-    """The arms that the Remedies tab draws. Any may lack scores, and each has a name of its own."""
+    """The arms that the Remedies tab draws. Any may lack scores."""
 
     shown: Comparison
     """For the dataset, the view and Baseline."""
     wanted: Constraint
-    no_remedy: Arm
+    no_remedy: TrainedArm
     """The user's setting without any constraint."""
-    start: Arm
+    start: TrainedArm
     """The improved network at the same ε, from which the constraint starts."""
-    constrained: Sequence[Arm]
+    constrained: Sequence[TrainedArm]
     """At each tolerance, the tightest first."""
-    clipping_rules: Sequence[Arm]
+    clipping_rules: Sequence[TrainedArm]
     """Standard first; none if they have not been compared."""
 
     @property
@@ -239,18 +231,18 @@ class Remedies:
         return gap_metric(GAP_OF[self.wanted.notion])
 
     @property
-    def chosen(self) -> Arm:
+    def chosen(self) -> TrainedArm:
         """The constrained arm at the wanted tolerance."""
-        return next(arm for arm in self.constrained if arm.setting and arm.setting.constraint == self.wanted)
+        return next(arm for arm in self.constrained if arm.constraint == self.wanted)
 
     @cached_property
-    def price(self) -> ConstraintEffect | None:
-        return constraint_effect(replace(self.shown, arms=[self.start, self.chosen]), self.chosen.name)
+    def effect(self) -> ConstraintEffect | None:
+        return constraint_effect(replace(self.shown, arms=[self.start, self.chosen]), self.chosen)
 
     @cached_property
     def by_group_thresholds(self) -> tuple[GroupMetrics, GroupMetrics] | None:
         """The user's setting before and after. They cannot aim at a share, and each half has half of a group's rows."""
-        metrics = self.comparison.metrics.get(self.no_remedy.name)
+        metrics = self.comparison.metrics.get(self.no_remedy.id)
         if (
             not metrics
             or self.shown.view.approve

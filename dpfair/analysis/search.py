@@ -2,25 +2,23 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from itertools import product
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
-from dpfair.analysis.arms import improved_setting
 from dpfair.analysis.comparison import measure
 from dpfair.data import splits
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.definitions import SUMMARY_METRICS
 from dpfair.metrics.group_metrics import collapsed_rates
 from dpfair.metrics.scores import Grouping, Scores
-from dpfair.settings.setting import IMPROVED, STUDY, Network, RunSpec, Setting, default_privacy
+from dpfair.settings.setting import RunSpec, Setting
 from dpfair.settings.view import View
 from dpfair.store.results import Store
-from dpfair.training.options import MODEL_KINDS
+from dpfair.training.preset import Preset
+from dpfair.training.study_preset import STUDY
 
-CLIP_NORMS = (0.01, 0.1, 1.0)
 SEARCHED = (
     "learning_rate",
     "optimizer",
@@ -42,29 +40,6 @@ EnsureTrained = Callable[[Sequence[RunSpec]], object]
 """Puts these runs or fits in the store. A job passes one that trains, and a plan one that only lists them."""
 
 
-def grid(
-    info: DatasetInfo, private: bool, with_sensitive: bool, quick: bool = False, kind: str = Network.kind
-) -> list[Setting]:
-    """Return the settings that a search tries: a kind of model's own grid and, if private, each clip norm."""
-    models = MODEL_KINDS[kind].grid(info.train_rows, quick)
-    if not private:
-        return [Setting(model, None, with_sensitive) for model in models]
-    privacies = [replace(default_privacy(info.train_rows), clip_norm=clip_norm) for clip_norm in CLIP_NORMS]
-    return [Setting(model, privacy, with_sensitive) for model, privacy in product(models, privacies)]
-
-
-def improved_grid(info: DatasetInfo, private: bool, with_sensitive: bool) -> list[Setting]:
-    """Return the improved preset's default, and then a few steps away from it."""
-    default = improved_setting(info.train_rows, private, with_sensitive)
-    rate, epochs = default.network.learning_rate, default.network.epochs
-    changes: list[dict[str, float]] = [{"learning_rate": rate / 2.5}, {"learning_rate": rate * 2.5}]
-    if private:
-        changes += [{"width": 32}, {"hidden_blocks": 2}]
-    else:
-        changes += [{"dropout": 0}, {"dropout": 0, "learning_rate": rate / 2.5}, {"epochs": epochs // 2}]
-    return [default, *(default.with_model(**change) for change in changes)]
-
-
 def fit_metrics(logits: np.ndarray | None, cells: np.ndarray, info: DatasetInfo) -> dict[str, float]:
     """Return all that is kept of one fit: its summary metrics under the default view, or NaN if it diverged."""
     if logits is None:
@@ -84,12 +59,9 @@ def cross_validate(
     return metrics.reshape(len(settings), folds, -1).mean(axis=1)
 
 
-def best_first(metrics: np.ndarray, preset: str = STUDY) -> np.ndarray:
-    """Order the rows of ``cross_validate`` by AUC or, under the improved preset, by AUC less the Brier score.
-
-    Ties, and a plan's unknowns, fall in a seeded order.
-    """
-    merit = metrics[:, _AUC] - metrics[:, _BRIER] if preset == IMPROVED else metrics[:, _AUC]
+def best_first(metrics: np.ndarray, preset: Preset = STUDY) -> np.ndarray:
+    """Order the rows of ``cross_validate`` by a preset's merit. Ties, and unknowns, fall in a seeded order."""
+    merit = preset.merit(metrics[:, _AUC], metrics[:, _BRIER])
     order = splits.shuffled(len(metrics), _TIE_SALT)
     return order[np.argsort(-np.nan_to_num(merit[order], nan=-1.0), kind="stable")]
 
@@ -101,21 +73,15 @@ def search(
     with_sensitive: bool,
     depth: str,
     ensure_trained: EnsureTrained,
-    kind: str = Network.kind,
-    preset: str = STUDY,
+    preset: Preset = STUDY,
 ) -> tuple[Setting, pd.DataFrame]:
     """Try every setting on one fold and the finalists on all; return the winner and a table of everything tried."""
-    if preset == IMPROVED:
-        settings = improved_grid(info, private, with_sensitive)
-    else:
-        settings = grid(info, private, with_sensitive, depth == "quick", kind)
+    settings = preset.grid(info.train_rows, private, with_sensitive, quick=depth == "quick")
     metrics = cross_validate(store, info, settings, 1, ensure_trained)
     first_fold_auc = metrics[:, _AUC].copy()
 
     finalist_count = {"quick": 2, "screened": math.ceil(len(settings) / 10), "exhaustive": len(settings)}[depth]
-    finalists = np.sort(best_first(metrics, preset)[:finalist_count])
-    if preset == IMPROVED:  # the default always reaches the final, with at least two others
-        finalists = np.append(0, 1 + np.sort(best_first(metrics[1:], preset)[: max(finalist_count, 2)]))
+    finalists = preset.finalists(lambda start: start + best_first(metrics[start:], preset), finalist_count)
     metrics[finalists] = cross_validate(store, info, [settings[i] for i in finalists], splits.FOLDS, ensure_trained)
     winner = finalists[best_first(metrics[finalists], preset)[0]]
 

@@ -9,8 +9,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
-from dpfair.analysis.answer import arm_as_shown, study_arms
-from dpfair.analysis.arms import Arm
+from dpfair.analysis.arms import Arm, TrainedArm, arm_as_shown, study_arms
 from dpfair.analysis.comparison import Comparison, measure
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics import quality
@@ -22,21 +21,20 @@ _LOADING = threading.Lock()
 """A page that asks while another thread is loading the arms waits for that one's answer."""
 
 
-def stored_arms(store: Store, info: DatasetInfo, like: Setting, runs: int) -> list[Arm]:
+def stored_arms(store: Store, info: DatasetInfo, like: Setting, runs: int) -> list[TrainedArm]:
     """Return every stored setting that can stand in for a private one, each with the runs that it would be shown with.
 
     Other inputs and the other preset are left out, because they have another baseline; a larger δ, because its ε would
     look too good; and another constraint, which the Remedies tab is for.
     """
     assert like.privacy, "the sidebar always holds a private setting"
-    of_study = study_arms(store, info, store.study(info, like.preset), like.with_sensitive)
+    of_study = study_arms(store, info, like.preset, like.with_sensitive)
     with _LOADING:
         complete = _complete_arms(store, info, runs, tuple(of_study), store.runs_version(info))
     return [
         arm
         for arm in complete
-        if arm.setting
-        and (arm.setting.with_sensitive, arm.setting.preset) == (like.with_sensitive, like.preset)
+        if (arm.setting.with_sensitive, arm.setting.preset) == (like.with_sensitive, like.preset)
         and arm.setting.constraint == like.constraint
         and (not arm.receipt or arm.receipt.delta <= like.privacy.delta)
     ]
@@ -44,8 +42,8 @@ def stored_arms(store: Store, info: DatasetInfo, like: Setting, runs: int) -> li
 
 @lru_cache(maxsize=4)
 def _complete_arms(
-    store: Store, info: DatasetInfo, runs: int, of_study: tuple[Arm, ...], _version: Hashable
-) -> list[Arm]:
+    store: Store, info: DatasetInfo, runs: int, of_study: tuple[TrainedArm, ...], _version: Hashable
+) -> list[TrainedArm]:
     """Load each stored setting that lacks no run. ``_version`` only keys the cache."""
     stored = store.runs(info)
     settings = dict.fromkeys(spec.setting for spec in stored)
@@ -146,8 +144,8 @@ def _is_candidate(points: pd.DataFrame) -> pd.Series:
 def by_threshold(comparison: Comparison, metrics: Sequence[str]) -> pd.DataFrame:
     """Return one row for each arm, threshold and metric, over the whole range of the arm's scores."""
     rows = []
-    for name, arm in comparison.metrics.items():
-        for threshold in quality.thresholds(arm):
-            at_threshold = replace(arm, selected=arm.scores.selected(threshold))
-            rows += [(name, threshold, metric, at_threshold.mean(metric)) for metric in metrics]
+    for arm, measured in comparison.measured:
+        for threshold in quality.thresholds(measured):
+            at_threshold = replace(measured, selected=measured.scores.selected(threshold))
+            rows += [(arm.name, threshold, metric, at_threshold.mean(metric)) for metric in metrics]
     return pd.DataFrame(rows, columns=["arm", "threshold", "metric", "value"])

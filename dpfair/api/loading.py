@@ -8,19 +8,19 @@ from typing import Any
 
 import pandas as pd
 
+from dpfair.analysis.request import Request
 from dpfair.api import arguments
 from dpfair.api.arguments import Column, Columns, by_option_name, takes_options
 from dpfair.api.results import Result
 from dpfair.data.dataset import Dataset
+from dpfair.data.tables import importing
 from dpfair.data.tables.column import ColumnType
 from dpfair.data.tables.preparing import Recipe
 from dpfair.errors import ArgumentError, DataError
-from dpfair.service import datasets, results, table_import
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
-from dpfair.settings.view import View
-from dpfair.store.workspace import Workspace
 from dpfair.views import checks
+from dpfair.workspace import Workspace
 
 Source = str | os.PathLike[str] | pd.DataFrame
 _READING_OPTIONS = options_of(ReadingOptions).values()
@@ -95,9 +95,9 @@ def load(
         )
     _require_source(source)
     workspace = Workspace.from_environment()
-    if not isinstance(source, str) or datasets.is_file_path(workspace, source):
+    if not isinstance(source, str) or workspace.is_file_path(source):
         raise DataError("A table needs target= and sensitive=, to say what is predicted and for whom.")
-    dataset = datasets.load_dataset(workspace, source)
+    dataset = workspace.load(source)
     if any(map(_is_given, (sensitive, positive, drop, types, bands, labels, incumbent))) or reading != ReadingOptions():
         warnings.warn(f"{source} has a fixed recipe, so the options for a table are ignored.", stacklevel=2)
     return dataset
@@ -157,7 +157,7 @@ def evaluate(
     dataset = _import(
         source, reading, target, sensitive, positive, bands, labels, types=types, scores=scores, has_scores=True
     )
-    comparison = results.compare_predictions(dataset, View()).all_arms
+    comparison = Workspace.from_environment().open_rows(dataset).answer(Request(dataset.about.name)).comparison
     for warning in checks.about_ranking(comparison):
         warnings.warn(warning, stacklevel=2)
     return [Result(dataset.info, arm, _dataset=dataset) for arm in comparison.arms]
@@ -192,9 +192,9 @@ def _import(
     """Make a dataset of a table, and warn the public function's caller of any doubts about it."""
     _require_source(source)
     is_absent_file = isinstance(source, str) and not Path(source).exists()
-    if is_absent_file and datasets.is_dataset_name(Workspace.from_environment(), str(source)):
+    if is_absent_file and Workspace.from_environment().is_dataset_name(str(source)):
         raise DataError(f"{source} has a fixed recipe, and is not a table. Call dpfair.load({source!r}) alone.")
-    opened = table_import.open_table(source if isinstance(source, pd.DataFrame) else Path(source), reading)
+    opened = importing.open_table(source if isinstance(source, pd.DataFrame) else Path(source), reading)
     cuts = arguments.by_column("bands", bands, example='{"age": [30, 50]}')
     recipe = Recipe(
         target=None if target is None else arguments.column_name("target", target, opened.table),
@@ -209,7 +209,7 @@ def _import(
     )
     if has_scores and not recipe.scores:
         raise DataError("Name at least one column of scores.")
-    imported = table_import.import_table(opened, recipe)
+    imported = importing.import_table(opened, recipe)
     for warning in imported.warnings:
         warnings.warn(warning, stacklevel=3)
     if imported.suspected_marks:

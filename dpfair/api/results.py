@@ -12,8 +12,10 @@ import pandas as pd
 from scipy.special import expit
 
 from dpfair.analysis import comparison
-from dpfair.analysis.arms import Arm, Role, incumbent_arm
+from dpfair.analysis.answer import Answer
+from dpfair.analysis.arms import Arm, Role, TrainedArm, incumbent_arm
 from dpfair.analysis.findings import Findings
+from dpfair.analysis.request import resolve_view
 from dpfair.api import arguments
 from dpfair.api.arguments import by_option_name, takes_options
 from dpfair.charts.panels import join_panels, safe_to_save
@@ -21,11 +23,12 @@ from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import ArgumentError, DataError, SettingError
 from dpfair.metrics import by_fairlearn
 from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS, METRICS
-from dpfair.service import datasets, guarantee, settings
 from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.view import View
-from dpfair.store.workspace import Workspace
+from dpfair.store import exports
+from dpfair.store.exports import Exported
 from dpfair.views import as_json, checks, headline, html, parts, phrases, tables
+from dpfair.workspace import Workspace
 
 _VIEW_OPTIONS = options_of(View).values()
 _CHART_WIDTH, _NARROWEST_PANEL, _FONT_SIZE = 500, 150, 13
@@ -53,7 +56,7 @@ class Result:
 
     _info: DatasetInfo = field(repr=False)
     _arm: Arm = field(repr=False)
-    _study_arms: tuple[Arm, ...] = field(default=(), repr=False, compare=False)
+    _study_arms: tuple[TrainedArm, ...] = field(default=(), repr=False, compare=False)
     _notes: tuple[str, ...] = field(default=(), repr=False, compare=False)
     _dataset: Dataset | None = field(default=None, repr=False, compare=False)
     """None where the dataset was given by its name, so that its rows are loaded only if they are needed."""
@@ -121,7 +124,7 @@ class Result:
         return Result(self._info, arm, _dataset=self._dataset)
 
     def _rows(self) -> Dataset:
-        dataset = self._dataset or datasets.load_dataset(Workspace.from_environment(), self._info.about.name)
+        dataset = self._dataset or Workspace.from_environment().load(self._info.about.name)
         if dataset.info.test_digest != self._info.test_digest:
             raise DataError(f"{self.name} was measured on other rows than those on this computer.")
         return dataset
@@ -365,7 +368,7 @@ class Comparison:
         >>> dpfair.compare(dpfair.train("adult"), group_by="sex").metric_frame().by_group.index.tolist()
         ['Female', 'Male']
         """
-        arm = self._inner.metrics[self._name_or_last(name)]
+        arm = self._inner.metrics[self._arm(name).id]
         if not isinstance(run, Integral) or not -arm.scores.runs <= run < arm.scores.runs:
             raise SettingError(f"The run must be a whole number from 0 to {arm.scores.runs - 1}; got {run!r}.")
         groups = np.array(arm.grouping.names)[arm.scores.group_ids(arm.grouping)]
@@ -385,27 +388,28 @@ class Comparison:
         >>> dpfair.compare(dpfair.train("adult")).report().startswith("<!doctype html>")
         True
         """
-        exported = guarantee.export_records(
-            Workspace.from_environment(), self._inner.info, self._inner.arms[-1].setting
-        )
-        return html.report(self._inner, exported)
+        arm, cache = self._inner.arms[-1], Workspace.from_environment()
+        exported = exports.records(cache, self._inner.info, arm.setting) if arm.setting else Exported()
+        return html.report(Answer(None, self._inner, arm, exported=exported))
 
     @property
     def _metrics(self) -> tuple[str, ...]:
         """The favourable rate is added only where it may be other than the selection rate."""
         return LISTED_METRICS if self._inner.view.terms.are_default else tuple(METRICS)
 
-    def _name_or_last(self, name: str | Result | None) -> str:
+    def _arm(self, name: str | Result | None) -> Arm:
+        """Return the arm of this name, or else the last."""
+        arms = {arm.name: arm for arm in self._inner.arms}
         if name is None:
-            return self._inner.arms[-1].name
+            return self._inner.arms[-1]
         name = name.name if isinstance(name, Result) else name
-        check_choice("The result's name", name, self._inner.metrics)
-        return name
+        check_choice("The result's name", name, arms)
+        return arms[name]
 
     def _findings(self, name: str | None) -> Findings:
         if len(self._inner.arms) < 2:
             raise SettingError("A verdict needs two results: a baseline, and one to compare with it.")
-        return Findings(self._inner, self._name_or_last(name))
+        return Findings(self._inner, self._arm(name))
 
 
 @takes_options(_VIEW_OPTIONS)
@@ -462,11 +466,9 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
         name = result.name
         while name in arms:
             name = f"{name} ({len(arms) + 1})"
-        arms[name] = replace(result._arm, name=name)
+        arms[name] = replace(result._arm, name=name, id=name)
     study_arms = next((result._study_arms for result in reversed(results) if result._study_arms), ())
-    inner = comparison.Comparison(
-        first._info, list(arms.values()), settings.resolve_view(first._info, view), study_arms
-    )
+    inner = comparison.Comparison(first._info, list(arms.values()), resolve_view(first._info, view), study_arms)
     for caution in checks.about_arms(inner):
         warnings.warn(caution, stacklevel=2)
     return Comparison(inner)

@@ -8,21 +8,22 @@ import numpy as np
 import pandas as pd
 
 from dpfair.analysis.arms import ARM_NAMES, Arm, Role
+from dpfair.analysis.request import Lineup, Request, require_trainable
 from dpfair.api import arguments
 from dpfair.api.arguments import by_option_name, takes_options
 from dpfair.api.results import Result
-from dpfair.data.dataset import Dataset, DatasetInfo
+from dpfair.data.dataset import Dataset
 from dpfair.errors import ArgumentError, DataError
+from dpfair.experiment import Experiment
 from dpfair.jobs.estimate import Hardware
 from dpfair.metrics.scores import Scores
-from dpfair.service import datasets, jobs, results, settings
 from dpfair.settings.option import options_of
-from dpfair.settings.setting import DEFAULT_RUNS, IMPROVED, RUNS, Network, Setting
+from dpfair.settings.setting import DEFAULT_RUNS, RUNS, Network, Setting
 from dpfair.settings.view import EVALUATE_ON, View
-from dpfair.store.workspace import Workspace
 from dpfair.training.boosted_trees import BoostedTrees
-from dpfair.training.options import PRIVATE, SETTING_OPTIONS
+from dpfair.training.options import SETTING_OPTIONS, preset_of
 from dpfair.views import checks
+from dpfair.workspace import Workspace
 
 _HARDWARE_OPTIONS = options_of(Hardware)
 _RULE_OPTIONS = [
@@ -83,37 +84,36 @@ def train(
     given = by_option_name(train, _OPTIONS, options)
     changes = {key: value for key, value in given.items() if key in SETTING_OPTIONS}
     hardware = Hardware(**{key: value for key, value in given.items() if key in _HARDWARE_OPTIONS})
-    runs = RUNS.checked(runs)
-
-    workspace = Workspace.from_environment()
-    info = _info_of(workspace, dataset).measured_on(given.get(EVALUATE_ON.name, EVALUATE_ON.default))
-    private = PRIVATE.checked(changes.get(PRIVATE.name, PRIVATE.default))
     rule = View(approve=given.get("approve"), favourable=given.get("favourable"))
-    setting = settings.resolve_setting(workspace, info, changes, settings.resolve_view(info, rule), not private)
+    experiment, evaluate_on = _open(dataset), given.get(EVALUATE_ON.name, EVALUATE_ON.default)
+    request = Request(
+        experiment.name,
+        changes,
+        rule,
+        RUNS.checked(runs),
+        evaluate_on,
+        lineup=Lineup.SETTING,
+        keeps_private_network=False,
+    )
+    setting = experiment.setting(request)
     if rule != View() and not setting.constraint:
         raise ArgumentError(
             "Without a constraint, approve= and favourable= do not change training. Give them to compare."
         )
-    name, role = _name_and_role(setting, name)
-    if missing := results.load_arm(workspace, info, setting, runs).missing:
-        loaded = dataset if isinstance(dataset, Dataset) else datasets.load_dataset(workspace, dataset)
-        jobs.train_here(workspace, loaded, missing, hardware)
-    arm = results.load_arm(workspace, info, setting, runs, role, name)
-    study_arms = results.load_study_arms(workspace, info, setting)
-    notes = checks.about_runs(study_arms, arm, to_match="runs={}")
-    if not private:
-        notes += checks.about_network(*settings.settings_without_privacy(workspace, info, changes))
-    return Result(info, arm, tuple(study_arms), tuple(notes), dataset if isinstance(dataset, Dataset) else None)
+
+    answer, (name, role) = experiment.train(request, hardware), _name_and_role(setting, name)
+    arm = replace(answer.selected, name=name, role=role)
+    notes = checks.about_other_fronts(answer, experiment.settings_without_privacy(request), "runs={}")
+    return Result(answer.info, arm, tuple(answer.all_arms.study_arms), tuple(notes), experiment.given_rows)
 
 
-def _info_of(workspace: Workspace, dataset: object) -> DatasetInfo:
+def _open(dataset: object) -> Experiment:
+    workspace = Workspace.from_environment()
     if isinstance(dataset, Dataset):
-        return dataset.info
-    is_file = (
-        datasets.is_file_path(workspace, dataset) if isinstance(dataset, str) else isinstance(dataset, os.PathLike)
-    )
+        return workspace.open_rows(dataset)
+    is_file = workspace.is_file_path(dataset) if isinstance(dataset, str) else isinstance(dataset, os.PathLike)
     if isinstance(dataset, str) and not is_file:
-        return datasets.version_to_train_on(workspace, dataset)
+        return workspace.open(dataset)
     if is_file or isinstance(dataset, pd.DataFrame):
         raise ArgumentError(
             f"train takes a dataset, not a {'file' if is_file else 'DataFrame'}. Say what to predict and for whom "
@@ -128,13 +128,13 @@ def _name_and_role(setting: Setting, given_name: str | None) -> tuple[str, Role 
     """Return what to call a result, and the role that gives the baseline its usual colour."""
     if given_name:
         return str(given_name), None
-    is_improved = setting.preset == IMPROVED
+    preset = preset_of(setting)
     if setting.constraint:
         return f"{setting.constraint.notion}, {setting.privacy.describe() if setting.privacy else 'no privacy'}", None
     if setting.privacy:
-        return ("improved, " if is_improved else "") + setting.privacy.describe(), None
-    if is_improved:
-        return f"Improved {ARM_NAMES[Role.BASELINE]}", Role.BASELINE
+        return ("" if preset.is_published else f"{preset.name}, ") + setting.privacy.describe(), None
+    if not preset.is_published:
+        return f"{preset.title} {ARM_NAMES[Role.BASELINE]}", Role.BASELINE
     if isinstance(setting.model, Network):
         return ARM_NAMES[Role.BASELINE], Role.BASELINE
     return setting.model.kind, Role.BOOSTED_TREES if isinstance(setting.model, BoostedTrees) else None
@@ -224,11 +224,11 @@ def from_scores(
 
 def _trainable(dataset: object) -> Dataset:
     if isinstance(dataset, str):
-        dataset = datasets.load_dataset(Workspace.from_environment(), dataset)
+        dataset = Workspace.from_environment().load(dataset)
     if not isinstance(dataset, Dataset):
         given = arguments.type_name(dataset)
         raise ArgumentError(f"The dataset must be what dpfair.load returns, or a dataset's name; got {given}.")
-    settings.require_trainable(dataset.info)
+    require_trainable(dataset.info)
     return dataset
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from dpfair.analysis.arms import Arm, Role
-from dpfair.settings.setting import IMPROVED, STUDY
+from dpfair.training.options import PRESETS
 
 # After Okabe and Ito, so that colour-blind readers can tell them apart, on white and on near-black.
 BLUE, ORANGE, GREEN, PINK, GREY, RED = "#3585c5", "#e08a00", "#009e73", "#cc79a7", "#8792a2", "#d55e00"
@@ -35,7 +35,11 @@ _BY_ROLE = {
     Role.INCUMBENT: WEDGE,
     Role.UNCONSTRAINED: TRIANGLE,
 }
-SERIES_MARKS: dict[str, Mark] = {STUDY: DIAMOND, IMPROVED: SQUARE, Role.BASELINE: CIRCLE, Role.BOOSTED_TREES: CROSS}
+SERIES_MARKS: dict[str, Mark] = {
+    **dict(zip(PRESETS, (DIAMOND, SQUARE, TRIANGLE, WEDGE), strict=False)),
+    Role.BASELINE: CIRCLE,
+    Role.BOOSTED_TREES: CROSS,
+}
 """For the charts against ε, which draw each preset as a line."""
 
 
@@ -57,6 +61,6 @@ class Palette:
         taken: dict[str, Mark] = {}
         for arm in arms:
             if arm.role and _BY_ROLE[arm.role] not in taken.values():
-                taken[arm.name] = _BY_ROLE[arm.role]
+                taken[arm.id] = _BY_ROLE[arm.role]
         free = cycle([mark for mark in _MARKS if mark not in taken.values()])
-        return cls(tuple(arm.name for arm in arms), tuple(taken.get(arm.name) or next(free) for arm in arms))
+        return cls(tuple(arm.name for arm in arms), tuple(taken.get(arm.id) or next(free) for arm in arms))

@@ -20,12 +20,15 @@ from dpfair.cli.output import run_job
 from dpfair.data.encoding import encode_split
 from dpfair.errors import SettingError
 from dpfair.jobs.kinds import DownloadJob
-from dpfair.service import cache, datasets, jobs
+from dpfair.privacy.receipt import BudgetQuery
 from dpfair.settings.option import check_choice
-from dpfair.settings.setting import Network
-from dpfair.store.workspace import READ_ONLY_VARIABLE, Workspace, is_loopback
+from dpfair.settings.setting import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Network, Privacy
+from dpfair.store.cache import READ_ONLY_VARIABLE, is_loopback
+from dpfair.store.receipts import budget_for
 from dpfair.version import __version__
-from dpfair.views.blocks import Paragraph, Table
+from dpfair.views import privacy
+from dpfair.views.blocks import Paragraph, Statement, Table
+from dpfair.workspace import Workspace
 
 
 def serve(workspace: Workspace, host: str, port: int) -> None:
@@ -79,13 +82,13 @@ def _streamlit_flags(host: str, port: int) -> list[str]:
 
 
 def _mention_running_job(workspace: Workspace) -> None:
-    if job := jobs.running_job(workspace):
+    if job := workspace.worker.running():
         output.inform(f"{job.title} goes on in the background. Start dpfair again to watch or cancel it.")
 
 
 def list_datasets(workspace: Workspace, json: Json = False) -> None:
     """List every dataset, and whether its rows are on this computer."""
-    listed = datasets.list_datasets(workspace).values()
+    listed = workspace.list_datasets().values()
     output.show_records(
         [{"name": each.name, "title": each.title, "available": each.is_available} for each in listed], json
     )
@@ -96,30 +99,30 @@ def fetch(
     names: Annotated[list[str] | None, typer.Argument(help="By default, all that are missing.")] = None,
 ) -> None:
     """Download built-in datasets."""
-    built_in = {name: each.download for name, each in datasets.list_datasets(workspace).items() if each.is_built_in}
+    built_in = {name: each.download for name, each in workspace.list_datasets().items() if each.is_built_in}
     for name in names or ():
         check_choice("The dataset", name, built_in)
     for name in names or built_in:
         download = built_in[name]
         # A dataset that is available from an extract is downloaded only when it is named.
-        is_wanted = bool(names) or not datasets.is_available(workspace, name)
-        if download and is_wanted and not datasets.is_downloaded(workspace, download):
+        is_wanted = bool(names) or not workspace.is_available(name)
+        if download and is_wanted and not workspace.is_downloaded(download):
             output.inform(f"Downloading {download.megabytes} MB from {download.address(workspace.mirror)}")
-            run_job(workspace, DownloadJob(name))
-        info = datasets.load_dataset(workspace, name).info
+            run_job(workspace.worker, DownloadJob(name))
+        info = workspace.load(name).info
         status = " ".join(info.about.warnings) or f"{info.rows:,} rows, ready"
         output.say(f"{name}: {status}")
 
 
 def delete(workspace: Workspace, name: str) -> None:
     """Remove one of your own datasets, with all its results."""
-    datasets.delete_dataset(workspace, name)
+    workspace.delete_dataset(name)
     output.say(f"Deleted {name} and its results.")
 
 
 def list_cache(workspace: Workspace, json: Json = False) -> None:
     """List what is stored, locally and in the shipped reference."""
-    output.show_records([asdict(stored) for stored in cache.list_results(workspace)], json)
+    output.show_records([asdict(stored) for stored in workspace.list_results()], json)
     output.inform(f"The local cache is {workspace.cache_dir}")
 
 
@@ -127,8 +130,27 @@ def clear(
     workspace: Workspace, name: Annotated[str | None, typer.Argument(help="By default, every dataset's.")] = None
 ) -> None:
     """Remove local results. The reference, downloads, exported models and your own datasets stay."""
-    cache.clear_results(workspace, name or None)
+    workspace.clear_results(name or None)
     output.say(f"Cleared the local results of {name}." if name else "Cleared the local results.")
+
+
+def budget(
+    sample_rate: Annotated[float, typer.Option(help=SAMPLE_RATE.help)],
+    steps: Annotated[int, typer.Option(help=STEPS.help)],
+    noise: Annotated[float | None, typer.Option(help="Give σ to get ε.")] = None,
+    epsilon: Annotated[float | None, typer.Option(help="Give ε to get σ.")] = None,
+    delta: Annotated[float, typer.Option(help="The slack δ in the guarantee.")] = DEFAULT_DELTA,
+    json: Json = False,
+) -> None:
+    """Give the noise and get ε, or give ε and get the noise."""
+    given = Privacy(epsilon, noise, delta=delta)
+    sampling = SAMPLE_RATE.checked(sample_rate), STEPS.checked(steps)
+    query = BudgetQuery(*sampling, given.target_epsilon, given.noise_multiplier, given.delta)
+    spent = budget_for(None, query)
+    if json:
+        output.show_json(spent.summary())
+    else:
+        output.show(privacy.receipt_lines(spent), Statement([bound.sentence for bound in privacy.attack_bounds(spent)]))
 
 
 _CASE = ("data", "hidden_blocks", "batch_size")
@@ -153,10 +175,10 @@ def bench(
 
     records: list[dict[str, Any]] = []
     for name in ("adult", "acs-income"):
-        if not datasets.is_available(workspace, name):
+        if not workspace.is_available(name):
             output.inform(f"Skipping {name}: run `dpfair data fetch {name}` to include it.")
             continue
-        examples = encode_split(datasets.load_dataset(workspace, name), with_sensitive=True).examples
+        examples = encode_split(workspace.load(name), with_sensitive=True).examples
         for hidden_blocks, batch_size in product((1, 3), (256, 512)):
             output.inform(f"Timing {name}, {hidden_blocks} hidden, batch {batch_size}")
             seconds = measure(examples, Network(hidden_blocks=hidden_blocks, batch_size=batch_size), epochs, repeats)
@@ -191,7 +213,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "study": experiments.study,
     "evaluate": experiments.evaluate,
     "report": experiments.report,
-    "budget": experiments.budget,
+    "budget": budget,
     "audit": experiments.audit,
     "attack": experiments.attack,
     "export": experiments.export,

@@ -9,47 +9,38 @@ from typing import TYPE_CHECKING, Any
 
 from dpfair.cli import output
 from dpfair.cli.flags import DataFlags
-from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import DataError
-from dpfair.service import datasets, settings
+from dpfair.experiment import Experiment
 from dpfair.settings.reading import ReadingOptions
-from dpfair.settings.view import View
-from dpfair.store.workspace import Workspace
 from dpfair.views import phrases
+from dpfair.workspace import Workspace
 
 if TYPE_CHECKING:
-    from dpfair.service.table_import import ImportedTable
+    from dpfair.data.tables.importing import ImportedTable
 
 
-def load_or_add_dataset(
+def open_data(
     workspace: Workspace, flags: DataFlags, reading: ReadingOptions, scores: list[str] | None = None
-) -> DatasetInfo:
-    """Return the dataset that DATA stands for. A file is added to the cache, where jobs find it."""
+) -> Experiment:
+    """Return the experiment on what DATA stands for. A file is added to the cache, where jobs find it."""
     if not check_is_file(workspace, flags, reading):
-        return datasets.version_to_train_on(workspace, flags.data)
+        return workspace.open(flags.data)
     imported = import_file(flags, reading, scores)
     dataset = imported.dataset
-    if earlier := datasets.earlier_copy(workspace, dataset):
+    if earlier := workspace.earlier_copy(dataset):
         dataset = imported.keeping_choices_of(earlier)
         output.inform(phrases.already_kept(dataset.info))
-    if datasets.would_change_incumbent(workspace, dataset):
+    if workspace.would_change_incumbent(dataset):
         output.warn(phrases.OTHER_INCUMBENT)
-    dataset = datasets.add_dataset(workspace, dataset)
+    dataset = workspace.add_dataset(dataset)
     output.inform(f"The rows are kept in the cache as {dataset.about.name}; `dpfair data delete` removes them.")
-    return dataset.info
-
-
-def resolve_view(info: DatasetInfo, view: View) -> View:
-    """Return the view for these rows, and say which of its flags will have no effect."""
-    if view.approve and (view.match_selection_rate or view.threshold != View.threshold):
-        output.warn("--approve replaces --threshold and --match-selection-rate, so those have no effect.")
-    return settings.resolve_view(info, view)
+    return workspace.open(dataset.about.name)
 
 
 def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOptions) -> bool:
     """Say whether DATA is meant as a file. A dataset's name with flags for a file raises an error."""
-    if not datasets.is_dataset_name(workspace, flags.data):
-        return flags.target is not None or bool(flags.sensitive) or datasets.is_file_path(workspace, flags.data)
+    if not workspace.is_dataset_name(flags.data):
+        return flags.target is not None or bool(flags.sensitive) or workspace.is_file_path(flags.data)
     if flags != DataFlags(flags.data) or reading != ReadingOptions():
         raise DataError(f"{flags.data} has a fixed recipe, so options for a file do not apply. Leave them out.")
     return False
@@ -57,11 +48,11 @@ def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOption
 
 def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | None = None) -> "ImportedTable":
     """Make a dataset of the file, and say what was detected in it."""
+    from dpfair.data.tables import importing
     from dpfair.data.tables.groups import typed_cuts  # these load the readers of every format
     from dpfair.data.tables.preparing import Recipe
-    from dpfair.service import table_import
 
-    opened = table_import.open_table(Path(flags.data), replace(reading, missing=tuple(flags.missing or ())))
+    opened = importing.open_table(Path(flags.data), replace(reading, missing=tuple(flags.missing or ())))
     if not (flags.target or scores) or not flags.sensitive:
         needed = "--sensitive COL" if scores else "--target COL and --sensitive COL"
         raise DataError(f"A file needs {needed}. Its columns: {', '.join(opened.table.types)}.")
@@ -76,7 +67,7 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
         scores=tuple(scores or ()),
         labels=_labels(flags.labels or [], opened.table.types),
     )
-    imported = table_import.import_table(opened, recipe)
+    imported = importing.import_table(opened, recipe)
     output.inform(" ".join([*opened.table.detected, *imported.stated_bands]))
     output.warn(*imported.remarks)
     for mark in imported.suspected_marks:

@@ -1,17 +1,16 @@
 """The commands that take DATA and ask a question about it: train, study, evaluate, report, audit, attack and export."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from dpfair.analysis.answer import MainComparison
-from dpfair.analysis.arms import Role
-from dpfair.analysis.comparison import Comparison
+from dpfair.analysis.answer import Answer
+from dpfair.analysis.arms import ARM_NAMES, Role
+from dpfair.analysis.request import Lineup, Request, check_baseline, require_trainable, resolve_view
 from dpfair.cli import data_argument, output
+from dpfair.cli.data_argument import open_data
 from dpfair.cli.flags import (
     AttackViewFlags,
     Baseline,
@@ -27,31 +26,26 @@ from dpfair.cli.flags import (
     SettingFlags,
     ViewFlags,
 )
-from dpfair.cli.output import run_job
-from dpfair.data.dataset import DatasetInfo
+from dpfair.data.schema import parse_schema
 from dpfair.errors import DataError, DpfairError, SettingError
+from dpfair.experiment import Experiment
 from dpfair.jobs.estimate import Hardware
+from dpfair.jobs.export import draft_schema
 from dpfair.jobs.kinds import AttackJob, AuditJob, TrainJob
-from dpfair.jobs.study import StudyJob
-from dpfair.service import datasets, guarantee, jobs, results, settings
+from dpfair.jobs.study import StudyJob, is_stored
 from dpfair.settings.setting import (
-    DEFAULT_DELTA,
-    DEFAULT_RUNS,
-    SAMPLE_RATE,
     SEARCH_DEPTH,
-    STEPS,
-    Privacy,
-    RunSpec,
     is_deeper,
     run_specs,
 )
-from dpfair.settings.view import BASELINE, EXTRA_ARMS
-from dpfair.store.workspace import Workspace
+from dpfair.settings.view import BASELINE, EXTRA_ARMS, View
+from dpfair.store import files
+from dpfair.store.exports import read_export
 from dpfair.text import duration
 from dpfair.training.options import SETTING_OPTIONS
-from dpfair.views import as_json, checks, exports, overview, phrases, privacy
-from dpfair.views.blocks import Block, Note, Paragraph, Statement
-from dpfair.views.overview import Medium, Subject
+from dpfair.views import as_json, checks, exports, layouts, phrases, privacy
+from dpfair.views.blocks import Note, Paragraph, Statement
+from dpfair.workspace import Workspace
 
 _WITH_SENSITIVE, _PRESET = SETTING_OPTIONS["with_sensitive"], SETTING_OPTIONS["preset"]
 
@@ -70,28 +64,14 @@ def train(
     json: Json = False,
 ) -> None:
     """Show one setting's metrics for each group, training the runs that are not stored."""
-    info = data_argument.load_or_add_dataset(workspace, data, reading).measured_on(evaluate_on)
-    view = data_argument.resolve_view(info, view)
-    setting = settings.resolve_setting(workspace, info, changes, view)
-    settings.check_baseline(info, baseline or Role.BASELINE)
-    comparison = _load_after_training(
-        workspace,
-        lambda: results.load_setting(workspace, info, setting, runs, view, baseline),
-        hardware,
-        retrain=run_specs([setting], runs, info.parts) if force else (),
-    )
-    arm = comparison.arm_in_role(Role.SELECTED)
+    experiment = open_data(workspace, data, reading)
+    request = Request(experiment.name, changes, view, runs, evaluate_on, baseline, lineup=Lineup.SETTING)
+    answer = _trained(experiment, _ask(experiment, request), hardware, force)
     if json:
-        document = as_json.arm_record(comparison, arm.name)
-        if len(comparison.arms) > 1:
-            document |= _side_by_side(comparison, arm.name)
-        output.show_json(document)
+        output.show_json(as_json.of_one_arm(answer, with_others=len(answer.comparison.arms) > 1))
     else:
-        output.show(*_overview(comparison, arm.name))
-    notes = checks.about_runs(comparison.study_arms, arm, to_match="--runs {}")
-    if not setting.privacy:
-        notes += checks.about_network(*settings.settings_without_privacy(workspace, info, changes))
-    for note in notes:
+        output.show(*layouts.terminal(answer))
+    for note in checks.about_other_fronts(answer, experiment.settings_without_privacy(request), "--runs {}"):
         output.inform(f"Note: {note}")
 
 
@@ -116,37 +96,36 @@ def study(
 
     Under the improved preset, boosted trees take the place of Baseline + DP.
     """
-    info = data_argument.load_or_add_dataset(workspace, data, reading)
-    settings.require_trainable(info)
-    view = data_argument.resolve_view(info, view)
-    settings.check_baseline(info, baseline)
-    if not full and not force:
-        _go_back_if_deep_enough(workspace, info, depth, preset)
-    if full or force or not results.has_whole_study(workspace, info, depth, preset):
-        job = StudyJob((info.about.name,), depth, full, force, hardware, preset)
-        plan = jobs.plan_job(workspace, job)
-        output.inform(f"{plan.cached:,} fits are cached and {plan.remaining:,} remain: about {duration(plan.seconds)}.")
-        run_job(workspace, job)
-    stored = results.load_study(workspace, info, preset)
+    experiment = open_data(workspace, data, reading)
+    info, store, changes = experiment.info, experiment.store, {"preset": preset, "with_sensitive": with_sensitive}
+    request = Request(experiment.name, changes, view, evaluate_on=evaluate_on, baseline=baseline, lineup=Lineup.STUDY)
+    require_trainable(info)
+    resolve_view(info, view)  # so that a mistake in either is told before the search
+    check_baseline(info, baseline)
+
+    in_use, deeper = store.study(info, preset), store.deeper_study(info, preset)
+    needs_deeper = in_use and deeper and is_deeper(depth, in_use.depth) and not is_deeper(depth, deeper.depth)
+    if needs_deeper and not (full or force):
+        experiment.restore_deeper_study(preset)
+    if full or force or not is_stored(store, info, depth, preset):
+        job = StudyJob((experiment.name,), depth, full, force, hardware, preset)
+        estimate = workspace.worker.estimate(job)
+        fits = f"{estimate.cached:,} fits are cached and {estimate.remaining:,} remain"
+        output.inform(f"{fits}: about {duration(estimate.seconds)}.")
+        output.run_job(workspace.worker, job)
+    stored = store.study(info, preset)
     assert stored, "the job has just stored it"
-    if deeper := results.load_deeper_study(workspace, info, preset):
+    if deeper := store.deeper_study(info, preset):
         output.inform(
             f"Note: This {stored.depth} search replaced a deeper one. --search {deeper.depth} goes back to it."
         )
-    measured = info.measured_on(evaluate_on)
-    load = partial(results.load_study_beside_incumbent, workspace, measured, stored, view, with_sensitive, baseline)
-    comparison = _load_after_training(workspace, load, hardware)
-    tuned = comparison.arm_in_role(Role.TUNED_DP).name
+
+    answer = _trained(experiment, _ask(experiment, request), hardware)
     if json:
-        output.show_json(
-            {
-                "source": info.about.source,
-                "search": {"depth": stored.depth, "tuned_on": stored.tuned_on},
-                **_side_by_side(comparison, tuned),
-            }
-        )
+        about = {"source": info.about.source, "search": {"depth": stored.depth, "tuned_on": stored.tuned_on}}
+        output.show_json({**about, **as_json.side_by_side(answer), "checks": checks.as_records(answer)})
     else:
-        output.show(*_overview(comparison, tuned), Note(phrases.about_search(info, stored)))
+        output.show(*layouts.terminal(answer), Note(phrases.about_search(info, stored)))
 
 
 def evaluate(
@@ -164,17 +143,16 @@ def evaluate(
     dataset = None
     if data_argument.check_is_file(workspace, data, reading):
         dataset = data_argument.import_file(data, reading, scores).dataset if scores else None
-    elif datasets.is_available(workspace, data.data):
-        dataset = datasets.load_dataset(workspace, data.data)
+    elif workspace.is_available(data.data):
+        dataset = workspace.load(data.data)
     if dataset is None or dataset.info.is_trainable:
         raise DataError("Give a file, and name its column of scores or decisions with --score.")
-    comparison = results.compare_predictions(dataset, data_argument.resolve_view(dataset.info, view)).all_arms
-    names = [arm.name for arm in comparison.arms]
-    output.warn(*checks.all_cautions(comparison))
+    answer = _ask(workspace.open_rows(dataset), Request(dataset.about.name, view=view))
+    output.warn(*checks.all_cautions(answer.comparison))
     if json:
-        output.show_json(as_json.arm_record(comparison, names[-1]) | _side_by_side(comparison, names[-1]))
+        output.show_json(as_json.of_one_arm(answer, with_others=True))
     else:
-        output.show(*_overview(comparison, *names))
+        output.show(*layouts.terminal(replace(answer, features_every_arm=True)))
 
 
 def report(
@@ -197,87 +175,26 @@ def report(
 
     if not file.parent.is_dir() or file.is_dir() or (file.exists() and file.resolve() == Path(data.data).resolve()):
         raise SettingError(f"Cannot write the report to {file}. Name a new file in a folder that exists.")
-    info = data_argument.load_or_add_dataset(workspace, data, reading, scores).measured_on(evaluate_on)
-    view = data_argument.resolve_view(info, view)
-    settings.check_baseline(info, baseline)
-    setting = settings.resolve_setting(workspace, info, changes, view) if info.is_trainable else None
-
-    load = partial(results.load_comparison, workspace, info, setting, runs, view, baseline)
-    keys = _extra_arm_keys(load(), extra_arms)
-    comparison = _load_after_training(workspace, lambda: load().showing(keys), hardware)
-    yardstick = load().all_arms.yardstick
-    if yardstick and yardstick.missing:
+    experiment = open_data(workspace, data, reading, scores)
+    keys = None if extra_arms is None else tuple(key.strip() for key in extra_arms.split(",") if key.strip())
+    request = Request(experiment.name, changes, view, runs, evaluate_on, baseline, keys, plain_names=True)
+    answer = _ask(experiment, request)
+    if unknown := [key for key in keys or () if key not in (*answer.extra_arms, answer.selected.id)]:
+        offered = ", ".join(answer.extra_arms) or "none"
+        raise SettingError(f"There is no arm {unknown[0]!r} to add. The arms that can be added here: {offered}.")
+    answer = _trained(experiment, answer, hardware)
+    if (benchmark := answer.all_arms.benchmark) and benchmark.missing:
         try:
-            run_job(workspace, TrainJob(info.about.name, yardstick.missing, hardware=hardware))
+            output.run_job(workspace.worker, TrainJob(experiment.name, benchmark.missing, hardware=hardware))
+            answer = experiment.answer(request)
         except DpfairError as error:
             output.warn(f"The first page will lack the cost against boosted trees. {error}")
-    exported, attack = guarantee.export_records(workspace, info, setting), results.load_attack(workspace, load())
-    results.save_report(html.report_on(load(), keys, exported, attack), file)
+    files.replace_users_file(file, html.report(answer).encode())
     output.inform(f"Wrote {file}")
     if json:
-        output.show_json(
-            {"file": str(file), "arms": {arm.name: as_json.arm_record(comparison, arm.name) for arm in comparison.arms}}
-        )
-
-
-def _go_back_if_deep_enough(workspace: Workspace, info: DatasetInfo, depth: str, preset: str) -> None:
-    """Put a replaced study in use again if the search that is asked for needs it, and it is deep enough."""
-    in_use, deeper = results.load_study(workspace, info, preset), results.load_deeper_study(workspace, info, preset)
-    if in_use and deeper and is_deeper(depth, in_use.depth) and not is_deeper(depth, deeper.depth):
-        results.go_back_to_deeper_study(workspace, info, preset)
-
-
-def _extra_arm_keys(main: MainComparison, given: str | None) -> list[str]:
-    """Parse the value of --arms. The selected arm's own role is allowed, since that arm is shown anyway."""
-    if given is None:
-        return main.usual_extra_arms
-    keys = [key.strip() for key in given.split(",") if key.strip()]
-    if unknown := [key for key in keys if key not in main.extra_arms and key != main.selected_arm.role]:
-        offered = ", ".join(main.extra_arms) or "none"
-        raise SettingError(f"There is no arm {unknown[0]!r} to add. The arms that can be added here: {offered}.")
-    return keys
-
-
-def _load_after_training(
-    workspace: Workspace, load: Callable[[], Comparison], hardware: Hardware, retrain: Sequence[RunSpec] = ()
-) -> Comparison:
-    """Give the warnings that can be seen already, train what is missing, and then give the new ones."""
-    stored = load()
-    early_warnings = checks.all_cautions(stored)
-    output.warn(*early_warnings)
-    specs = tuple(dict.fromkeys([*retrain, *stored.missing]))
-    if not specs:
-        return stored
-    run_job(workspace, TrainJob(stored.info.about.name, specs, force=bool(retrain), hardware=hardware))
-    trained = load()
-    output.warn(*(warning for warning in checks.all_cautions(trained) if warning not in early_warnings))
-    return trained
-
-
-def _overview(comparison: Comparison, *featured: str) -> list[Block]:
-    return overview.build(Subject(comparison, featured, Medium.TERMINAL))
-
-
-def _side_by_side(comparison: Comparison, name: str) -> dict[str, Any]:
-    """Return every arm as JSON, by its role or else its name, and what changes from the baseline to one of them."""
-    arms = {arm.role or arm.name: as_json.arm_record(comparison, arm.name) for arm in comparison.arms}
-    return {"arms": arms, **as_json.change_records(comparison, name)}
-
-
-def budget(
-    sample_rate: Annotated[float, typer.Option(help=SAMPLE_RATE.help)],
-    steps: Annotated[int, typer.Option(help=STEPS.help)],
-    noise: Annotated[float | None, typer.Option(help="Give σ to get ε.")] = None,
-    epsilon: Annotated[float | None, typer.Option(help="Give ε to get σ.")] = None,
-    delta: Annotated[float, typer.Option(help="The slack δ in the guarantee.")] = DEFAULT_DELTA,
-    json: Json = False,
-) -> None:
-    """Give the noise and get ε, or give ε and get the noise."""
-    spent = guarantee.compute_budget(sample_rate, steps, Privacy(epsilon, noise, delta=delta))
-    if json:
-        output.show_json(spent.summary())
-    else:
-        output.show(privacy.receipt_lines(spent), Statement([bound.sentence for bound in privacy.attack_bounds(spent)]))
+        shown = answer.comparison
+        arms = {ARM_NAMES[Role(arm.id)] if arm.role else arm.name: as_json.arm_record(shown, arm) for arm in shown.arms}
+        output.show_json({"file": str(file), "arms": arms, "checks": checks.as_records(answer)})
 
 
 def audit(
@@ -289,17 +206,17 @@ def audit(
     json: Json = False,
 ) -> None:
     """Attack the engine's training step with canaries, for a lower bound on ε."""
-    info = data_argument.load_or_add_dataset(workspace, data, reading)
-    setting = settings.resolve_setting(workspace, info, changes)
-    job = AuditJob(info.about.name, setting)
-    if force or not guarantee.load_audit(workspace, info, setting):
-        run_job(workspace, job)
-    result = guarantee.load_audit(workspace, info, setting)
+    experiment = open_data(workspace, data, reading)
+    setting = experiment.setting(Request(experiment.name, changes))
+    job = AuditJob(experiment.name, setting)
+    if force or not experiment.audit(setting):
+        output.run_job(workspace.worker, job)
+    result = experiment.audit(setting)
     assert result, "the job has just stored it"
     if json:
         output.show_json({**asdict(result), "can_test": result.can_test})
     else:
-        subject = Paragraph(f"{info.about.title}: {setting.describe()}")
+        subject = Paragraph(f"{experiment.info.about.title}: {setting.describe()}")
         output.show(subject, Statement(privacy.audit_sentences(result)), Note(privacy.AUDIT_LIMITS))
 
 
@@ -314,29 +231,22 @@ def attack(
     json: Json = False,
 ) -> None:
     """Attack Baseline, boosted trees and a private setting, to see which groups they give away."""
-    info = data_argument.load_or_add_dataset(workspace, data, reading)
-    view = data_argument.resolve_view(info, view)
-    setting = settings.resolve_setting(workspace, info, changes, view)
-    main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, view)
-    found = results.load_attack(workspace, main)
+    experiment = open_data(workspace, data, reading)
+    request = Request(experiment.name, changes, view)
+    setting, found = experiment.setting(request), experiment.answer(request).attack
     if not found:
         raise SettingError("The attack sets a private setting beside those without privacy. Leave out --no-privacy.")
-    if force or found.missing or (found.to_attack and datasets.is_available(workspace, info.about.name)):
-        run_job(workspace, AttackJob(info.about.name, found.settings, force, hardware))
-        found = results.load_attack(workspace, main)
-    assert found, "the setting is private"
+    if force or found.missing or (found.to_attack and workspace.is_available(experiment.name)):
+        output.run_job(workspace.worker, AttackJob(experiment.name, found.settings, force, hardware))
+        found = experiment.answer(request).attack or found
     assert found.bound, "the job has just stored it"
     output.warn(*privacy.outdated_attacks(found))
     if json:
         output.show_json(privacy.attack_json(found, found.bound))
     else:
-        subject = Paragraph(f"{info.about.title}: {setting.describe()}")
-        output.show(
-            subject,
-            Statement(privacy.attack_sentences(found, found.bound)),
-            privacy.attack_table(found),
-            Note(privacy.ATTACK_LIMITS),
-        )
+        subject = Paragraph(f"{experiment.info.about.title}: {setting.describe()}")
+        sentences = Statement(privacy.attack_sentences(found, found.bound))
+        output.show(subject, sentences, privacy.attack_table(found), Note(privacy.ATTACK_LIMITS))
 
 
 def export(
@@ -347,30 +257,60 @@ def export(
     view: DecisionFlags,
     folder: Annotated[Path | None, typer.Option("-o", "--output", help="A new or empty folder.")] = None,
     schema: Annotated[Path | None, typer.Option(help="A JSON file of public ranges and categories.")] = None,
-    draft_schema: Annotated[
-        Path | None, typer.Option(help="Train nothing, and write a schema to edit, read from the data, to this file.")
+    draft: Annotated[
+        Path | None,
+        typer.Option(
+            "--draft-schema", help="Train nothing, and write a schema to edit, read from the data, to this file."
+        ),
     ] = None,
 ) -> None:
     """Train one fresh model with noise that nobody can rebuild, and write it with its cut-off and its card."""
-    if (folder is None) == (draft_schema is None) or (draft_schema and schema):
+    if (folder is None) == (draft is None) or (draft and schema):
         raise SettingError("Give either -o FOLDER, to export a model, or --draft-schema FILE alone.")
-    info = data_argument.load_or_add_dataset(workspace, data, reading)
-    view = data_argument.resolve_view(info, view)
-    setting = settings.resolve_setting(workspace, info, changes, view)
-    if draft_schema:
-        guarantee.save_draft_schema(workspace, info, setting, draft_schema)
-        output.say(f"Wrote {draft_schema}. It was read from the data: edit it to what is public before you use it.")
+    experiment = open_data(workspace, data, reading)
+    request = Request(experiment.name, changes, view)
+    _warn_of_idle_flags(view)
+    if draft:
+        if draft.exists():
+            raise SettingError(f"{draft} already exists. Name a new file, so that no edited schema is lost.")
+        files.replace_users_file(draft, draft_schema(workspace, experiment.info, experiment.setting(request)))
+        output.say(f"Wrote {draft}. It was read from the data: edit it to what is public before you use it.")
         return
-    assert folder
-    public = guarantee.read_schema(schema.read_bytes()) if schema else None
-    stored = results.load_setting_alone(workspace, info, setting, DEFAULT_RUNS, view)
-    beforehand = [*checks.doubtful_side(stored), *guarantee.review_export(workspace, info, setting, public, view)]
+    prepared = experiment.prepare_export(request, parse_schema(schema.read_bytes()) if schema else None, folder)
+    beforehand = [*checks.doubtful_side(prepared.stored), *prepared.warnings]
     output.warn(*beforehand)
-    run_job(workspace, guarantee.folder_export_job(info, setting, public, view, folder))
-    written = guarantee.read_export(folder)
-    afterwards = [*exports.about_setting(stored, has_schema=public is not None), *written.warnings]
+    output.run_job(workspace.worker, prepared.job)
+    written = read_export(Path(prepared.job.folder))
+    afterwards = [*exports.about_setting(prepared.stored, prepared.receipt, bool(schema)), *written.warnings]
     output.warn(*(warning for warning in afterwards if warning not in beforehand))
-    output.say(phrases.favourable_decision(stored))
-    output.say(phrases.sensitive_inputs(info, setting))
+    output.say(phrases.favourable_decision(prepared.stored))
+    output.say(phrases.sensitive_inputs(experiment.info, prepared.job.setting))
     output.say(written.decisions)
     output.say(f"Wrote {folder}. Read MODEL_CARD.md before you release it.")
+
+
+def _ask(experiment: Experiment, request: Request) -> Answer:
+    _warn_of_idle_flags(request.view)
+    return experiment.answer(request)
+
+
+def _warn_of_idle_flags(view: View) -> None:
+    if view.approve and (view.match_selection_rate or view.threshold != View.threshold):
+        output.warn("--approve replaces --threshold and --match-selection-rate, so those have no effect.")
+
+
+def _trained(experiment: Experiment, stored: Answer, hardware: Hardware, force: bool = False) -> Answer:
+    """Give the warnings that can be seen already, train what is missing, and then give the new ones.
+
+    With ``force``, the selected arm's stored runs are trained again too.
+    """
+    early_warnings, arm = checks.all_cautions(stored.comparison), stored.selected
+    output.warn(*early_warnings)
+    again = run_specs([arm.setting], arm.runs, stored.info.parts) if force and arm.setting else []
+    specs = tuple(dict.fromkeys([*again, *stored.comparison.missing]))
+    if not (specs and stored.request):
+        return stored
+    output.run_job(experiment.worker, TrainJob(experiment.name, specs, force, hardware))
+    trained = experiment.answer(stored.request)
+    output.warn(*(warning for warning in checks.all_cautions(trained.comparison) if warning not in early_warnings))
+    return trained

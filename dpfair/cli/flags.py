@@ -13,8 +13,8 @@ from dpfair.settings.option import Option, options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.setting import RUNS
 from dpfair.settings.view import BASELINE, EVALUATE_ON, View
-from dpfair.store.workspace import Workspace
 from dpfair.training.options import CONSTRAINT_OPTIONS, MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
+from dpfair.workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from dpfair.errors import JobError
 from dpfair.jobs.base import Job
-from dpfair.service import jobs
-from dpfair.store.workspace import Workspace
+from dpfair.jobs.worker import Worker
 from dpfair.text import duration, for_terminal
 from dpfair.views import terminal
 from dpfair.views.blocks import Block, Table
@@ -57,21 +56,21 @@ def _strict(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def run_job(workspace: Workspace, job: Job) -> None:
+def run_job(worker: Worker, job: Job) -> None:
     """Run a job in the worker process and wait for it. The job ends if this command does."""
-    job_id = jobs.start_job(workspace, job, ends_with_caller=True)
+    job_id = worker.start(job, ends_with_caller=True)
     try:
-        _show_progress(workspace, job_id)
+        _show_progress(worker, job_id)
     except KeyboardInterrupt:
-        jobs.cancel_job(workspace, job_id)
+        worker.cancel(job_id)
         try:
-            list(jobs.follow_job(workspace, job_id))
+            list(worker.follow(job_id))
         except JobError as ending:
             inform(str(ending))
         sys.exit(130)
 
 
-def _show_progress(workspace: Workspace, job_id: str) -> None:
+def _show_progress(worker: Worker, job_id: str) -> None:
     """Draw a bar on a terminal. Elsewhere, print a line for each tenth."""
     console, tenths_printed = Console(stderr=True), -1
     columns = (
@@ -81,7 +80,7 @@ def _show_progress(workspace: Workspace, job_id: str) -> None:
     )
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=1, label="")
-        for state in jobs.follow_job(workspace, job_id):
+        for state in worker.follow(job_id):
             if state.seconds_left is None:
                 continue
             fits = f"{state.fits:,} of {state.total_fits:,} fits, " if state.total_fits else ""

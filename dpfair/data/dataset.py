@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data import splits
-from dpfair.settings.setting import STUDY
+from dpfair.settings.setting import DEFAULT_PRESET
 from dpfair.settings.view import EVALUATE_ON, EVERY_ROW, TEST_ROWS
 
 
@@ -96,7 +96,7 @@ class About:
     """Those caveats that could spoil the answer, and so stand beside it."""
     group_names: GroupNames = ()
     """They are no part of the fingerprint, so they can change without any retraining. Without them, values show."""
-    preset: str = STUDY
+    preset: str = DEFAULT_PRESET
     """The one that the dashboard opens the dataset with."""
     incumbent: str = ""
     """The name of the column that holds the current model's score, if there is one."""
@@ -334,3 +334,9 @@ class Dataset:
                 else:
                     digest.update(np.nan_to_num(column.to_numpy("<f8") + 0.0, nan=np.inf).tobytes())
         return digest.hexdigest()[:16]
+
+
+def with_unique_name(dataset: Dataset) -> Dataset:
+    """Return a user's dataset under a name that no other rows, and no built-in dataset, can have."""
+    name = f"{dataset.about.name}-{dataset.info.fingerprint[:8]}"
+    return replace(dataset, about=replace(dataset.about, name=name))

@@ -26,7 +26,7 @@ _EVEN_KNOTS = 13
 _FORM = 'Give each number as "age": {"low": 17, "high": 90} and each category as "job": ["clerk", "cook"].'
 
 
-def parse(content: bytes) -> Schema:
+def parse_schema(content: bytes) -> Schema:
     """Read a schema file. Its entries are checked against a dataset's columns by ``encoding_from``."""
     try:
         schema = json.loads(content)

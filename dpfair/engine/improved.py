@@ -1,7 +1,7 @@
 """Training under the improved preset: find the encoding, train, average and calibrate, all within one receipt."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -71,6 +71,7 @@ def fit(
     constraint = plan.setting.constraint
     examples = rows.examples(encoding, constraint.column if constraint else None)
     layout = Layout(examples.inputs.size, plan.setting.network)
+    plans = [replace(each, averages_weights=True) for each in plans]
     weights = fitting.train(examples, plans, device, on_progress, streams_for)
 
     if not constraint and (deviation := plan.noise_on(SCORES)):  # it would move the cut-off that was trained for

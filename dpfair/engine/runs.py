@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpfair.privacy.receipt import GRADIENTS, Receipt, Release, split_steps_noise
-from dpfair.settings.setting import IMPROVED, Setting
+from dpfair.settings.setting import Setting
 
 OnProgress = Callable[[float], None]
 """Called now and then with the share of the work that is done, from 0 to 1."""
@@ -30,6 +30,8 @@ class RunPlan:
     releases: tuple[Release, ...] = ()
     """DP-SGD's steps first; empty without privacy."""
     threshold_delta: float = 0.0
+    averages_weights: bool = False
+    """The run ends with the mean of its second half's weights, in place of the last ones."""
 
     def __post_init__(self) -> None:
         if bool(self.setting.privacy) != bool(self.releases):
@@ -62,8 +64,8 @@ class RunPlan:
         return {release.what: release.noise_multiplier for release in self.releases}[what] if self.releases else 0.0
 
     def first_averaged_step(self, steps: int) -> int:
-        """Return the step, counted from 1, from which on the weights are averaged. The study keeps only the last."""
-        return steps // 2 + 1 if self.setting.preset == IMPROVED else steps
+        """Return the step, counted from 1, from which on the weights are averaged."""
+        return steps // 2 + 1 if self.averages_weights else steps
 
     def sampling(self, train_rows: int) -> tuple[float, int]:
         """Return a network's sample rate and number of steps: the accounted ones, if it is private."""

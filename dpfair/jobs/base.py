@@ -6,25 +6,24 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from dpfair.jobs import estimate
-from dpfair.jobs.estimate import Estimate, Hardware
-from dpfair.store.workspace import Workspace
+from dpfair.jobs.estimate import Estimate, Hardware, record_pace
+from dpfair.store.cache import Cache
 
 _WORK_WORTH_TIMING = 30.0
-_TRUST_IN_PLAN = 0.05
-"""The plan weighs as much in the estimate as having timed this share of the job."""
+_TRUST_IN_ESTIMATE = 0.05
+"""The first estimate weighs as much in the time left as having timed this share of the job."""
 _SMALL_SHARE = 0.1
 
 
 class Progress:
     """A job reports here, and the worker copies it to disk for the progress bars.
 
-    Work is counted in the plan's seconds on the benchmark computer. Several threads may report at once.
+    Work is counted in the estimate's seconds on the benchmark computer. Several threads may report at once.
     """
 
-    def __init__(self, plan: Estimate) -> None:
-        self.plan, self.fits, self.total_fits = plan, 0, plan.remaining
-        self._done, self._total = 0.0, max(plan.serial + plan.work / plan.speed_up, 1e-9)
+    def __init__(self, estimate: Estimate) -> None:
+        self.estimate, self.fits, self.total_fits = estimate, 0, estimate.remaining
+        self._done, self._total = 0.0, max(estimate.serial + estimate.work / estimate.speed_up, 1e-9)
         self._started, self._reporting = time.monotonic(), threading.Lock()
         self._first_report: tuple[float, float] | None = None
         """The seconds elapsed and the work done when training first reported, if that was a small share.
@@ -33,10 +32,10 @@ class Progress:
         """
 
     def advance(self, fits: int = 0, work: float = 0.0, serial: float = 0.0) -> None:
-        """Count some more fits, and some more of the plan's work or of its serial steps, as done."""
+        """Count some more fits, and some more of the estimate's work or of its serial steps, as done."""
         with self._reporting:
             self.fits += fits
-            self._done += serial + work / self.plan.speed_up
+            self._done += serial + work / self.estimate.speed_up
             if work and not self._first_report and self.share < _SMALL_SHARE:
                 self._first_report = self.elapsed, self._done
 
@@ -44,9 +43,9 @@ class Progress:
         self._done = share * self._total
 
     def revise(self, rest: Estimate) -> None:
-        """Take a new plan for what is left, as when a search has found out which fits come next."""
+        """Take a new estimate for what is left, as when a search has found out which fits come next."""
         self.total_fits = self.fits + rest.remaining
-        self._total = self._done + rest.serial + rest.work / self.plan.speed_up
+        self._total = self._done + rest.serial + rest.work / self.estimate.speed_up
 
     @property
     def share(self) -> float:
@@ -58,17 +57,17 @@ class Progress:
 
     @property
     def seconds_left(self) -> float:
-        """The plan's estimate at first, and more and more what the speed so far implies."""
+        """The estimate at first, and more and more what the speed so far implies."""
         share, elapsed = min(self.share, 0.99), self.elapsed
-        overhead, untimed_work = self._first_report or (self.plan.overhead * self.plan.pace, 0.0)
+        overhead, untimed_work = self._first_report or (self.estimate.overhead * self.estimate.pace, 0.0)
         timed, timed_share = max(elapsed - overhead, 0), max(share - untimed_work / self._total, 0)
-        whole = (_TRUST_IN_PLAN * self._total * self.plan.pace + timed) / (_TRUST_IN_PLAN + timed_share)
+        whole = (_TRUST_IN_ESTIMATE * self._total * self.estimate.pace + timed) / (_TRUST_IN_ESTIMATE + timed_share)
         return max(overhead - elapsed, 0) + (1 - share) * whole
 
-    def record_pace(self, workspace: Workspace, hardware: Hardware) -> None:
+    def record_pace(self, cache: Cache, hardware: Hardware) -> None:
         """At a job's end, keep its pace for later estimates if it trained long enough on this computer's cores."""
-        if self.plan.work > _WORK_WORTH_TIMING and hardware.device == "cpu" and not hardware.scheduler:
-            estimate.record_pace(workspace.cache_dir, self.elapsed / (self.plan.overhead + self._total))
+        if self.estimate.work > _WORK_WORTH_TIMING and hardware.device == "cpu" and not hardware.scheduler:
+            record_pace(cache.cache_dir, self.elapsed / (self.estimate.overhead + self._total))
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Job(ABC):
     kind: ClassVar[str]
     """The name under which it is stored."""
     action: ClassVar[str] = "training"
-    """What a read-only workspace says is switched off."""
+    """What a read-only cache says is switched off."""
     is_long: ClassVar[bool] = False
     """People go on exploring during a long job, so it runs at low priority. They sit and wait for the others."""
 
@@ -97,11 +96,11 @@ class Job(ABC):
         return ()
 
     @abstractmethod
-    def plan(self, workspace: Workspace) -> Estimate:
+    def estimate(self, cache: Cache) -> Estimate:
         """Count what it would train and predict how long that takes, without changing anything."""
 
     @abstractmethod
-    def run(self, workspace: Workspace, progress: Progress) -> None:
+    def run(self, cache: Cache, progress: Progress) -> None:
         """Do the work in this process."""
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,6 @@ from dpfair.settings.option import HasOptions, option_field
 from dpfair.settings.setting import RunSpec
 from dpfair.store import files
 from dpfair.store.results import Store
-from dpfair.store.workspace import Workspace
 from dpfair.training.options import kind_of
 
 
@@ -89,7 +88,7 @@ def record_pace(cache_dir: Path, pace: float) -> None:
     files.write_atomically(JobSlot(cache_dir).path(_PACE_FILE), json.dumps(pace).encode())
 
 
-@cache
+@lru_cache
 def _probe() -> float:
     """Time matrix products of the size that training uses."""
     left, right, timings = np.ones((8, 512, 64), np.float32), np.ones((8, 64, 64), np.float32), []
@@ -222,13 +221,9 @@ class Estimate:
     lack_of_disk: str
 
     @classmethod
-    def of(cls, workspace: Workspace, workloads: Iterable[Workload], hardware: Hardware | None = None) -> "Estimate":
-        return cls.in_folder(workspace.cache_dir, workloads, hardware or Hardware())
-
-    @classmethod
-    def in_folder(cls, cache_dir: Path, workloads: Iterable[Workload], hardware: Hardware) -> "Estimate":
+    def of(cls, cache_dir: Path, workloads: Iterable[Workload], hardware: Hardware | None = None) -> "Estimate":
         """Add up the workloads, and use no more processes or threads than fit in memory."""
-        parts = list(workloads)
+        parts, hardware = list(workloads), hardware or Hardware()
         remaining, work = sum(part.remaining for part in parts), sum(part.work for part in parts)
         memory, disk = max((part.memory for part in parts), default=0), sum(part.disk for part in parts)
         suits_threads = all(part.suits_threads for part in parts if part.work)
@@ -252,7 +247,7 @@ class Estimate:
         )
 
     def in_warm_worker(self) -> "Estimate":
-        """Return the plan for a worker that has loaded torch already. Any further processes have yet to."""
+        """Return the estimate for a worker that has loaded torch already. Any further processes have yet to."""
         if not self.remaining or self.workers > 1:
             return self
         overhead = self.overhead - STARTUP_SECONDS + _LEAST_OVERHEAD
@@ -300,7 +295,7 @@ def _lack_of_disk(needed: int, cache_dir: Path) -> str:
 class DryRun:
     """Stands in for training, and only lists what it is asked for.
 
-    A plan thus comes from the same code that does the work. A search's finalists are unknown until its first stage
+    An estimate thus comes from the same code that does the work. A search's finalists are unknown until its first stage
     is trained, so the count can move a little as the job runs.
     """
 

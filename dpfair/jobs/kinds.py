@@ -23,11 +23,11 @@ from dpfair.privacy.attacks import FEWEST_PAIRS, PAIRS, first_half
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.setting import RunSpec, Setting
 from dpfair.settings.view import View
-from dpfair.store import datasets, stored_form
+from dpfair.store import stored_form
+from dpfair.store.cache import Cache
 from dpfair.store.receipts import receipt_for
 from dpfair.store.results import Store
 from dpfair.store.stored_form import Json
-from dpfair.store.workspace import Workspace
 from dpfair.training.options import kind_of
 
 
@@ -41,18 +41,18 @@ class TrainJob(DatasetJob):
     """Train the runs that are stored, too."""
     hardware: Hardware = field(default_factory=Hardware)
 
-    def plan(self, workspace: Workspace) -> Estimate:
-        info = datasets.load(workspace, self.dataset).info
-        workload = training_workload(info, [self.specs], None if self.force else workspace.store)
-        return Estimate.of(workspace, [workload], self.hardware)
+    def estimate(self, cache: Cache) -> Estimate:
+        info = cache.load(self.dataset).info
+        workload = training_workload(info, [self.specs], None if self.force else cache.store)
+        return Estimate.of(cache.cache_dir, [workload], self.hardware)
 
-    def run(self, workspace: Workspace, progress: Progress) -> None:
-        runner = Runner(workspace.store, datasets.load(workspace, self.dataset), self.hardware, progress)
+    def run(self, cache: Cache, progress: Progress) -> None:
+        runner = Runner(cache.store, cache.load(self.dataset), self.hardware, progress)
         if self.force:
             runner.train(self.specs)
         else:
             runner.ensure_trained(self.specs)
-        progress.record_pace(workspace, self.hardware)
+        progress.record_pace(cache, self.hardware)
 
 
 _SECONDS_PER_MEGABYTE = 1.0
@@ -64,13 +64,15 @@ class DownloadJob(DatasetJob):
     title = "Downloading"
     action = "downloading"
 
-    def plan(self, workspace: Workspace) -> Estimate:
+    def estimate(self, cache: Cache) -> Estimate:
         source = catalog.CATALOG[self.dataset].download
-        return Estimate.of(workspace, [Workload(overhead=_SECONDS_PER_MEGABYTE * source.megabytes)] if source else [])
+        return Estimate.of(
+            cache.cache_dir, [Workload(overhead=_SECONDS_PER_MEGABYTE * source.megabytes)] if source else []
+        )
 
-    def run(self, workspace: Workspace, progress: Progress) -> None:
+    def run(self, cache: Cache, progress: Progress) -> None:
         if source := catalog.CATALOG[self.dataset].download:
-            catalog.fetch(source, workspace.data_dir, workspace.mirror, progress.set_share)
+            catalog.fetch(source, cache.data_dir, cache.mirror, progress.set_share)
 
 
 @dataclass(frozen=True)
@@ -81,17 +83,17 @@ class ClippingRulesJob(DatasetJob):
     setting: Setting
     hardware: Hardware = field(default_factory=Hardware)
 
-    def plan(self, workspace: Workspace) -> Estimate:
-        info, dry_run = datasets.load(workspace, self.dataset).info, DryRun()
-        remedies.compare_rules(workspace.store, info, self.setting, dry_run.ensure_trained)
-        return Estimate.of(workspace, [training_workload(info, dry_run.stages, workspace.store)], self.hardware)
+    def estimate(self, cache: Cache) -> Estimate:
+        info, dry_run = cache.load(self.dataset).info, DryRun()
+        remedies.compare_rules(cache.store, info, self.setting, dry_run.ensure_trained)
+        return Estimate.of(cache.cache_dir, [training_workload(info, dry_run.stages, cache.store)], self.hardware)
 
-    def run(self, workspace: Workspace, progress: Progress) -> None:
-        dataset, store = datasets.load(workspace, self.dataset), workspace.store
+    def run(self, cache: Cache, progress: Progress) -> None:
+        dataset, store = cache.load(self.dataset), cache.store
         runner = Runner(store, dataset, self.hardware, progress)
         rates = remedies.compare_rules(store, dataset.info, self.setting, runner.ensure_trained)
         remedies.save_rates(store, dataset.info, self.setting, rates)
-        progress.record_pace(workspace, self.hardware)
+        progress.record_pace(cache, self.hardware)
 
 
 AUDITS = "audits"
@@ -112,15 +114,15 @@ class AuditJob(DatasetJob):
         if self.setting.constraint:
             raise SettingError("The audit tests the step on gradients, without a constraint. Leave out --constraint.")
 
-    def plan(self, workspace: Workspace) -> Estimate:
-        info = datasets.load(workspace, self.dataset).info
+    def estimate(self, cache: Cache) -> Estimate:
+        info = cache.load(self.dataset).info
         one_run = training_workload(info, [[RunSpec(self.setting)]], store=None)
-        return Estimate.of(workspace, [replace(one_run, work=_USUAL_RUNS * one_run.work)], Hardware(jobs=1))
+        return Estimate.of(cache.cache_dir, [replace(one_run, work=_USUAL_RUNS * one_run.work)], Hardware(jobs=1))
 
-    def run(self, workspace: Workspace, progress: Progress) -> None:
+    def run(self, cache: Cache, progress: Progress) -> None:
         from dpfair.engine import canaries  # loads torch
 
-        dataset, store = datasets.load(workspace, self.dataset), workspace.store
+        dataset, store = cache.load(self.dataset), cache.store
         receipt = receipt_for(store, self.setting, dataset.info.train_rows)
         assert receipt, "only a private setting is audited"
         examples = encode_split(dataset, self.setting.with_sensitive).examples
@@ -148,21 +150,21 @@ class AttackJob(DatasetJob):
     force: bool = False
     hardware: Hardware = field(default_factory=Hardware)
 
-    def plan(self, workspace: Workspace) -> Estimate:
-        info = datasets.load(workspace, self.dataset).info
+    def estimate(self, cache: Cache) -> Estimate:
+        info = cache.load(self.dataset).info
         return Estimate.of(
-            workspace, [_workload(info, each) for each in self._to_attack(workspace, info)], self.hardware
+            cache.cache_dir, [_workload(info, each) for each in self._to_attack(cache, info)], self.hardware
         )
 
-    def run(self, workspace: Workspace, progress: Progress) -> None:
-        dataset, store = datasets.load(workspace, self.dataset), workspace.store
+    def run(self, cache: Cache, progress: Progress) -> None:
+        dataset, store = cache.load(self.dataset), cache.store
         if np.bincount(dataset.labels).min() < _FEWEST_OF_A_LABEL:
             raise SettingError(
                 f"The attack needs {_FEWEST_OF_A_LABEL} rows of each outcome, so that every half has both."
             )
-        for setting in self._to_attack(workspace, dataset.info):
+        for setting in self._to_attack(cache, dataset.info):
             work, pairs = _workload(dataset.info, setting).work, {}
-            for pair, logits in train_pairs(store, dataset, setting, progress.plan.workers, self.hardware):
+            for pair, logits in train_pairs(store, dataset, setting, progress.estimate.workers, self.hardware):
                 progress.advance(2, work / PAIRS)
                 if logits is not None:
                     pairs[pair] = logits
@@ -175,8 +177,8 @@ class AttackJob(DatasetJob):
             store.save_info(dataset.info)
             store.save_setting_result(dataset.info, exposure.TOPIC, setting, result)
 
-    def _to_attack(self, workspace: Workspace, info: DatasetInfo) -> list[Setting]:
-        is_stored = partial(workspace.store.setting_result, info, exposure.TOPIC)
+    def _to_attack(self, cache: Cache, info: DatasetInfo) -> list[Setting]:
+        is_stored = partial(cache.store.setting_result, info, exposure.TOPIC)
         return [setting for setting in dict.fromkeys(self.settings) if self.force or not is_stored(setting)]
 
 

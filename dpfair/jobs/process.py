@@ -146,16 +146,16 @@ class Supervisor:
     def _run_job(self) -> None:
         from dpfair.jobs.base import Progress
         from dpfair.jobs.kinds import job_from_json
-        from dpfair.store.workspace import Workspace
+        from dpfair.store.cache import Cache
 
-        workspace = Workspace(self.order.cache_dir, self.order.data_dir, mirror=self.order.mirror)
+        cache = Cache(self.order.cache_dir, self.order.data_dir, mirror=self.order.mirror)
         job = job_from_json(self.order.job)
-        plan = job.plan(workspace)
+        estimate = job.estimate(cache)
         if "torch" in sys.modules:
-            plan = plan.in_warm_worker()
-        plan.check()
-        self._progress = Progress(plan)
-        job.run(workspace, self._progress)
+            estimate = estimate.in_warm_worker()
+        estimate.check()
+        self._progress = Progress(estimate)
+        job.run(cache, self._progress)
 
     def _watch(self) -> _Ending:
         """Publish the job's progress until it ends, or until there is a reason to end it."""

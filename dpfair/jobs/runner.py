@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -15,9 +15,16 @@ from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
 from dpfair.errors import JobError, ReadOnlyError
-from dpfair.jobs import estimate
 from dpfair.jobs.base import Progress
-from dpfair.jobs.estimate import ACCOUNTING_SECONDS, Estimate, Hardware, training_workload
+from dpfair.jobs.estimate import (
+    ACCOUNTING_SECONDS,
+    Estimate,
+    Hardware,
+    RunStack,
+    make_stacks,
+    stack_seconds,
+    training_workload,
+)
 from dpfair.jobs.process import exit_with_parent
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.setting import RunSpec, Setting
@@ -136,7 +143,7 @@ class _StackMeter:
 
 @dataclass(frozen=True)
 class Runner:
-    """Trains into a store. In a job, ``progress`` is kept up to date, and its plan says how many cores to use."""
+    """Trains into a store. In a job, ``progress`` is kept up to date, and its estimate says how many cores to use."""
 
     store: Store
     dataset: Dataset
@@ -153,20 +160,20 @@ class Runner:
             return
         if self.store.read_only:
             raise ReadOnlyError("training")
-        info, plan = self.dataset.info, self._plan(specs)
+        info, estimate = self.dataset.info, self._estimate(specs)
         train_rows = {
             (part, fold): len(self._holding_out(part).split(fold)[0])
             for part, fold in {(spec.part, spec.fold) for spec in specs}
         }
         receipts = {spec: self._receipt(spec.setting, train_rows[spec.part, spec.fold]) for spec in specs}
-        to_train = estimate.make_stacks(info, specs, plan.workers * plan.threads)
-        meters = [_StackMeter(self.progress, estimate.stack_seconds(info, stack)) for stack in to_train]
-        in_this_process = plan.workers == 1 and not self.hardware.scheduler
+        to_train = make_stacks(info, specs, estimate.workers * estimate.threads)
+        meters = [_StackMeter(self.progress, stack_seconds(info, stack)) for stack in to_train]
+        in_this_process = estimate.workers == 1 and not self.hardware.scheduler
         calls = (
             partial(task.run, meters[task.number].reach if in_this_process else ignore_progress)
             for task in self._tasks(to_train, receipts)
         )
-        for number, results in self._as_they_finish(calls, plan):
+        for number, results in self._as_they_finish(calls, estimate):
             self._save_info()
             for spec, fitted in zip(to_train[number], results, strict=True):
                 self._save(spec, fitted, receipts[spec])
@@ -174,7 +181,7 @@ class Runner:
 
     @cached_property
     def _holding_out(self) -> Callable[[int], Dataset]:
-        return cache(self.dataset.holding_out)
+        return lru_cache(self.dataset.holding_out)
 
     def _receipt(self, setting: Setting, train_rows: int) -> Receipt | None:
         """Only an answer that the accountant has to work out counts as progress."""
@@ -187,9 +194,7 @@ class Runner:
             self.progress.advance(serial=ACCOUNTING_SECONDS)
         return receipt
 
-    def _tasks(
-        self, to_train: Sequence[estimate.RunStack], receipts: Mapping[RunSpec, Receipt | None]
-    ) -> Iterator[_FitTask]:
+    def _tasks(self, to_train: Sequence[RunStack], receipts: Mapping[RunSpec, Receipt | None]) -> Iterator[_FitTask]:
         """Yield a task for each stack. Stacks on the same rows come together, so those are prepared once."""
         prepared_for, rows = None, None
         for number, stack in enumerate(to_train):
@@ -200,24 +205,24 @@ class Runner:
             plans = [RunPlan.from_receipt(spec.setting, spec.seed, receipts[spec]) for spec in stack]
             yield _FitTask(number, kind, rows, plans, self.hardware.device)
 
-    def _as_they_finish(self, calls: Iterator[Callable[[], T]], plan: Estimate) -> Iterator[T]:
+    def _as_they_finish(self, calls: Iterator[Callable[[], T]], estimate: Estimate) -> Iterator[T]:
 
         if self.hardware.scheduler:
             return run_on_cluster(self.hardware.scheduler, calls)
-        if plan.threads > 1:
+        if estimate.threads > 1:
             from dpfair.engine.threads import run_in_threads
 
-            return run_in_threads(plan.threads, calls)
-        return run_in_pool(plan.workers, calls)
+            return run_in_threads(estimate.threads, calls)
+        return run_in_pool(estimate.workers, calls)
 
-    def _plan(self, specs: Sequence[RunSpec]) -> Estimate:
-        """Return the job's plan. Outside a job there is none yet, so one is made and checked here."""
+    def _estimate(self, specs: Sequence[RunSpec]) -> Estimate:
+        """Return the job's estimate. Outside a job there is none yet, so one is made and checked here."""
         if self.progress:
-            return self.progress.plan
+            return self.progress.estimate
         workload = training_workload(self.dataset.info, [specs], store=None)
-        plan = Estimate.in_folder(self.store.root, [workload], self.hardware)
-        plan.check()
-        return plan
+        estimate = Estimate.of(self.store.root, [workload], self.hardware)
+        estimate.check()
+        return estimate
 
     def _save_info(self) -> None:
         """Rows that were loaded again in Python must not undo the title and labels that a user gave the stored ones."""

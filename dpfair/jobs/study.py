@@ -17,11 +17,11 @@ from dpfair.jobs.estimate import DryRun, Estimate, Hardware, Workload, training_
 from dpfair.jobs.runner import Runner
 from dpfair.metrics.by_fairlearn import as_in_the_study
 from dpfair.metrics.scores import Grouping
-from dpfair.settings.setting import DEFAULT_RUNS, PRESETS, SEARCH_DEPTH, STUDY, RunSpec, is_deeper, run_specs
-from dpfair.store import datasets
+from dpfair.settings.setting import DEFAULT_PRESET, DEFAULT_RUNS, SEARCH_DEPTH, RunSpec, is_deeper, run_specs
+from dpfair.store.cache import Cache
 from dpfair.store.results import Store
 from dpfair.store.stored_form import Study
-from dpfair.store.workspace import Workspace
+from dpfair.training.options import PRESETS
 
 
 def required_runs(study: Study, with_slider_stops: bool) -> list[RunSpec]:
@@ -35,7 +35,7 @@ def required_runs(study: Study, with_slider_stops: bool) -> list[RunSpec]:
     return specs
 
 
-def is_stored(store: Store, info: DatasetInfo, depth: str, preset: str = STUDY) -> bool:
+def is_stored(store: Store, info: DatasetInfo, depth: str, preset: str = DEFAULT_PRESET) -> bool:
     """Say whether this version of a dataset has a whole study whose search was at least this deep."""
     study = store.study(info, preset)
     if not study or (depth != "reuse" and study.tuned_fingerprint != info.fingerprint):
@@ -51,7 +51,7 @@ def run_study(
     with_slider_stops: bool,
     earlier: Study | None,
     ensure_trained: EnsureTrained,
-    preset: str = STUDY,
+    preset: str = DEFAULT_PRESET,
 ) -> Study:
     """Search, unless ``depth`` reuses the ``earlier`` study's winners, and have the runs that follow trained."""
     if SEARCH_DEPTH.checked(depth) == "reuse" and earlier:
@@ -59,7 +59,7 @@ def run_study(
     else:
         depth = "quick" if depth == "reuse" else depth
         searches = [
-            search(store, info, private, with_sensitive, depth, ensure_trained, preset=preset)
+            search(store, info, private, with_sensitive, depth, ensure_trained, PRESETS[preset])
             for private, with_sensitive in product((False, True), (True, False))
         ]
         winners = tuple(winner for winner, _ in searches)
@@ -76,7 +76,7 @@ def with_fairlearn_metrics(
 
     This is slow, so ``on_step`` is called after each run with that run's share of the whole.
     """
-    if study.preset != STUDY:
+    if not PRESETS[study.preset].is_published:
         return study
     metrics: dict[str, dict[str, float]] = {}
     settings = arms.study_settings(study)
@@ -101,25 +101,25 @@ class StudyJob(Job):
     force: bool = False
     """Count nothing as cached but what this job has staged, which is how it resumes."""
     hardware: Hardware = field(default_factory=Hardware)
-    preset: str = STUDY
+    preset: str = DEFAULT_PRESET
 
     @property
     def title(self) -> str:
-        if self.preset != STUDY:
-            return f"{'Retraining' if self.full else 'Tuning'} the {PRESETS[self.preset]} network"
+        if not (preset := PRESETS[self.preset]).is_published:
+            return f"{'Retraining' if self.full else 'Tuning'} the {preset.title} network"
         return "Retraining" if self.full else "Running the study"
 
     @property
     def dataset_names(self) -> tuple[str, ...]:
         return self.datasets
 
-    def would_change_nothing(self, workspace: Workspace) -> bool:
+    def would_change_nothing(self, cache: Cache) -> bool:
         """Say whether every fit is stored, and each dataset already shows the study that the job would end with."""
         for name in self.datasets:
-            info, dry_run = datasets.load(workspace, name).info, DryRun()
-            planned = self._run_protocol(workspace, info, dry_run.ensure_trained)
-            stored = workspace.store.study(info, self.preset)
-            staging = self._staging(workspace, name)
+            info, dry_run = cache.load(name).info, DryRun()
+            planned = self._run_protocol(cache, info, dry_run.ensure_trained)
+            stored = cache.store.study(info, self.preset)
+            staging = self._staging(cache, name)
             if (
                 not stored
                 or (stored.depth, stored.winners) != (planned.depth, planned.winners)
@@ -130,22 +130,22 @@ class StudyJob(Job):
                 return False
         return True
 
-    def plan(self, workspace: Workspace) -> Estimate:
+    def estimate(self, cache: Cache) -> Estimate:
         workloads = []
         for name in self.datasets:
-            info, dry_run = datasets.load(workspace, name).info, DryRun()
-            self._run_protocol(workspace, info, dry_run.ensure_trained)
-            training = training_workload(info, dry_run.stages, self._staging(workspace, name))
+            info, dry_run = cache.load(name).info, DryRun()
+            self._run_protocol(cache, info, dry_run.ensure_trained)
+            training = training_workload(info, dry_run.stages, self._staging(cache, name))
             workloads.append(training)
-            if training.remaining and self.preset == STUDY:
+            if training.remaining and PRESETS[self.preset].is_published:
                 workloads.append(Workload(serial=_fairlearn_seconds(info)))
-        return Estimate.of(workspace, workloads, self.hardware)
+        return Estimate.of(cache.cache_dir, workloads, self.hardware)
 
-    def run(self, workspace: Workspace, progress: Progress) -> None:
+    def run(self, cache: Cache, progress: Progress) -> None:
         for name in self.datasets:
-            dataset, staging = datasets.load(workspace, name), self._staging(workspace, name)
+            dataset, staging = cache.load(name), self._staging(cache, name)
             info, runner = dataset.info, Runner(staging, dataset, self.hardware, progress)
-            study = self._run_protocol(workspace, info, partial(self._train_stage, workspace, runner, progress))
+            study = self._run_protocol(cache, info, partial(self._train_stage, cache, runner, progress))
             stored = staging.study(info, self.preset)
             has_new_runs = bool(Store(staging.root).run_files(info))
             if stored and stored.winners == study.winners and not has_new_runs:  # Fairlearn would give the same again
@@ -155,31 +155,31 @@ class StudyJob(Job):
             staging.save_info(info)
             staging.save_study(info, study)
         for name in self.datasets:
-            workspace.store.keep_study(datasets.load(workspace, name).info, self.preset)
-            self._staging(workspace, name).move_into(workspace.local_store)
-        progress.record_pace(workspace, self.hardware)
+            cache.store.keep_study(cache.load(name).info, self.preset)
+            self._staging(cache, name).move_into(cache.local_store)
+        progress.record_pace(cache, self.hardware)
 
-    def _train_stage(self, workspace: Workspace, runner: Runner, progress: Progress, specs: Sequence[RunSpec]) -> None:
+    def _train_stage(self, cache: Cache, runner: Runner, progress: Progress, specs: Sequence[RunSpec]) -> None:
         """Each stage's results decide what the later ones train, so the rest of the job is planned again."""
         if not all(runner.store.has(runner.dataset.info, spec) for spec in specs):
-            progress.revise(self.plan(workspace))
+            progress.revise(self.estimate(cache))
             runner.ensure_trained(specs)
 
-    def _run_protocol(self, workspace: Workspace, info: DatasetInfo, ensure_trained: EnsureTrained) -> Study:
-        staging = self._staging(workspace, info.about.name)
-        earlier = workspace.store.study_for_defaults(info, self.preset)
+    def _run_protocol(self, cache: Cache, info: DatasetInfo, ensure_trained: EnsureTrained) -> Study:
+        staging = self._staging(cache, info.about.name)
+        earlier = cache.store.study_for_defaults(info, self.preset)
         return run_study(staging, info, self.depth, self.full, earlier, ensure_trained, self.preset)
 
-    def _staging(self, workspace: Workspace, name: str) -> Store:
+    def _staging(self, cache: Cache, name: str) -> Store:
         """Return the store that the job writes to, over the folders whose results count as cached."""
         if self.force:
             cached = []
         elif self.full:
-            cached = [workspace.cache_dir]
+            cached = [cache.cache_dir]
         else:
-            cached = [workspace.cache_dir, paths.REFERENCE]
-        folder = name if self.preset == STUDY else f"{name}+{self.preset}"
-        return Store(workspace.cache_dir / "staging" / folder, tuple(cached), workspace.read_only)
+            cached = [cache.cache_dir, paths.REFERENCE]
+        folder = name if self.preset == DEFAULT_PRESET else f"{name}+{self.preset}"
+        return Store(cache.cache_dir / "staging" / folder, tuple(cached), cache.read_only)
 
 
 def _fairlearn_seconds(info: DatasetInfo) -> float:

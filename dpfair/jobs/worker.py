@@ -12,21 +12,139 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from dpfair.errors import JobError, SettingError
 from dpfair.jobs.base import Job
-from dpfair.jobs.kinds import job_to_json
+from dpfair.jobs.estimate import Estimate
+from dpfair.jobs.kinds import job_from_json, job_to_json
 from dpfair.jobs.process import WARM_UP_FLAG
 from dpfair.jobs.slot import REMOVED, JobSlot, JobState, Order, Question
 from dpfair.privacy.receipt import Budget, BudgetQuery
 from dpfair.store import receipts
-from dpfair.store.workspace import Workspace
+from dpfair.store.cache import Cache
+
+IDLE_SECONDS = 600.0
 
 
-class WorkerHandle:
-    """A worker that runs this copy of dpfair. Any thread may send it a message."""
+@dataclass(frozen=True)
+class UnfinishedJob:
+    state: JobState
+    to_resume: Job | None
+    """None if starting it again would not help, or if it cannot be read."""
+
+
+class Worker:
+    """Runs one cache's jobs in another process, one at a time. Any thread may use it.
+
+    A dashboard keeps that process warm, so that no click waits for torch and the server never loads it.
+    """
+
+    def __init__(self, cache: Cache) -> None:
+        self.cache, self.slot = cache, JobSlot(cache.cache_dir)
+        self._process: _Process | None = None
+        self._idle_timer: threading.Timer | None = None
+        self._changing = threading.Lock()
+
+    @property
+    def warm_process(self) -> "_Process | None":
+        return self._process if self._process and self._process.is_open else None
+
+    def keep_warm(self) -> None:
+        """Have a process ready for the next minutes' jobs and accounting, unless the cache is read-only."""
+        if self.cache.read_only:
+            return
+        with self._changing:
+            if self._idle_timer:
+                self._idle_timer.cancel()
+            self._process = self.warm_process or _Process(WARM_UP_FLAG)
+            self._idle_timer = threading.Timer(IDLE_SECONDS, self._process.close)
+            self._idle_timer.daemon = True
+            self._idle_timer.start()
+
+    def budget_for(self, query: BudgetQuery) -> Budget:
+        """Return the stored answer to a query, or else the warm process's. With none, ask the accountant here."""
+        if (process := self.warm_process) and not self.cache.store.budget(query):
+            answer = process.send(Question(query, self.cache.cache_dir))
+            if isinstance(answer, SettingError):
+                raise answer
+            if isinstance(answer, Budget):
+                return answer
+        return receipts.budget_for(self.cache.store, query)
+
+    def estimate(self, job: Job) -> Estimate:
+        """Count what a job would train, and predict how long it would take in this worker."""
+        estimate = job.estimate(self.cache)
+        return estimate.in_warm_worker() if self.warm_process else estimate
+
+    def start(self, job: Job, ends_with_caller: bool = False) -> str:
+        """Start a job, and return its id once it holds the slot. A read-only or a busy cache raises an error."""
+        cache, listed = self.cache, self.cache.list_datasets()
+        cache.require_writable(job.action)
+        with self.slot.claimed():
+            pass  # a quick refusal; the process's own claim settles a race
+        subject = ", ".join(listed[name].title if name in listed else name for name in job.dataset_names)
+        state = JobState(uuid.uuid4().hex, job.title, is_long=job.is_long, subject=subject)
+        caller = os.getpid() if ends_with_caller else None
+        order = Order(state, job_to_json(job), cache.cache_dir, cache.data_dir, cache.mirror, caller)
+        answer = process.send(order) if (process := self.warm_process) else None
+        if answer is None:
+            process = _Process()  # which ends with this job
+            answer = process.send(order)
+            process.close()
+            answer = answer or f"The job's process ended as it started. {process.last_error}".strip()
+        if answer != state.id:
+            raise JobError(answer)
+        return state.id
+
+    def follow(self, job_id: str) -> Iterator[JobState]:
+        """Yield a job's state ten times a second until it is done. Raise ``JobError`` if it ends in any other way."""
+        while (state := self.state()) and state.id == job_id:
+            if state.status in ("failed", "cancelled"):
+                raise JobError(state.message)
+            yield state
+            if state.status == "done":
+                return
+            time.sleep(0.1)
+        if state:
+            raise JobError("Another job has started since, so how this one ended is not known. Run the command again.")
+        raise JobError(REMOVED)
+
+    def cancel(self, job_id: str) -> None:
+        self.cache.require_writable("cancelling")
+        self.slot.ask_to_cancel(job_id)
+
+    def state(self) -> JobState | None:
+        """Return the state of the running job, or else of the last one."""
+        return self.slot.state()
+
+    def running(self) -> JobState | None:
+        state = self.state()
+        return state if state and state.status == "running" else None
+
+    def unfinished(self) -> list[UnfinishedJob]:
+        """Return the failed and the cancelled jobs, the latest first, unless dismissed or their dataset is deleted."""
+        unfinished = []
+        for each in self.slot.unfinished():
+            try:
+                job = job_from_json(each.job)
+            except (KeyError, TypeError, ValueError):
+                unfinished.append(UnfinishedJob(each.state, None))
+                continue
+            if all(map(self.cache.is_dataset_name, job.dataset_names)):
+                unfinished.append(UnfinishedJob(each.state, job if each.state.can_resume else None))
+        return unfinished
+
+    def dismiss(self, job_id: str) -> None:
+        """Stop listing an unfinished job, in every tab and for good. The fits that it finished stay."""
+        self.cache.require_writable("dismissing")
+        self.slot.dismiss(job_id)
+
+
+class _Process:
+    """The pipes to a worker's process, which runs this copy of dpfair. Any thread may send it a message."""
 
     def __init__(self, *flags: str) -> None:
         import_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
@@ -82,83 +200,3 @@ class WorkerHandle:
             self.last_error = self._errors.read().decode(errors="replace").strip().rpartition("\n")[-1]
         for unanswered in self._awaited.values():
             unanswered.set_result(None)
-
-
-IDLE_SECONDS = 600.0
-
-
-class Standby:
-    """At most one worker, which ends when nobody has wanted it for a while, or with this process."""
-
-    def __init__(self) -> None:
-        self._worker: WorkerHandle | None = None
-        self._idle_timer: threading.Timer | None = None
-        self._changing = threading.Lock()
-
-    @property
-    def worker(self) -> WorkerHandle | None:
-        return self._worker if self._worker and self._worker.is_open else None
-
-    def keep_warm(self) -> None:
-        """Start the worker if there is none, and count its idle time from now."""
-        with self._changing:
-            if self._idle_timer:
-                self._idle_timer.cancel()
-            self._worker = self.worker or WorkerHandle(WARM_UP_FLAG)
-            self._idle_timer = threading.Timer(IDLE_SECONDS, self._worker.close)
-            self._idle_timer.daemon = True
-            self._idle_timer.start()
-
-    def budget_for(self, workspace: Workspace, query: BudgetQuery) -> Budget:
-        """Return the stored answer to a query, or else the worker's. With no worker, ask in this process."""
-        if (worker := self.worker) and not workspace.store.budget(query):
-            answer = worker.send(Question(query, workspace.cache_dir))
-            if isinstance(answer, SettingError):
-                raise answer
-            if isinstance(answer, Budget):
-                return answer
-        return receipts.budget_for(workspace.store, query)
-
-
-STANDBY = Standby()
-
-
-def start(workspace: Workspace, job: Job, subject: str, ends_with_caller: bool) -> str:
-    """Give a job to the warm worker or else to a new one, and return its id once it holds the cache's job slot."""
-    workspace.require_writable(job.action)
-    with JobSlot(workspace.cache_dir).claimed():
-        pass  # a quick refusal; the worker's own claim settles a race
-    state = JobState(uuid.uuid4().hex, job.title, is_long=job.is_long, subject=subject)
-    caller = os.getpid() if ends_with_caller else None
-    order = Order(state, job_to_json(job), workspace.cache_dir, workspace.data_dir, workspace.mirror, caller)
-    answer = warm_worker.send(order) if (warm_worker := STANDBY.worker) else None
-    if answer is None:
-        answer = _send_to_new_worker(order)
-    if answer != state.id:
-        raise JobError(answer)
-    return state.id
-
-
-def _send_to_new_worker(order: Order) -> str:
-    """Return the answer of a worker that ends with this job. Raise ``JobError`` if it ends without one."""
-    worker = WorkerHandle()
-    answer: str | None = worker.send(order)
-    worker.close()
-    if answer is None:
-        raise JobError(f"The job's process ended as it started. {worker.last_error}".strip())
-    return answer
-
-
-def follow(workspace: Workspace, job_id: str) -> Iterator[JobState]:
-    """Yield a job's state ten times a second until it is done. Raise ``JobError`` if it ends in any other way."""
-    slot = JobSlot(workspace.cache_dir)
-    while (state := slot.state()) and state.id == job_id:
-        if state.status in ("failed", "cancelled"):
-            raise JobError(state.message)
-        yield state
-        if state.status == "done":
-            return
-        time.sleep(0.1)
-    if state:
-        raise JobError("Another job has started since, so how this one ended is not known. Run the command again.")
-    raise JobError(REMOVED)

@@ -117,6 +117,10 @@ class Budget:
         return any(release.what == NUMBERS for release in self.other_releases)
 
     @property
+    def covers_cut_off(self) -> bool:
+        return any(release.what == CUT_OFF for release in self.other_releases)
+
+    @property
     def left_out(self) -> list[str]:
         """What ε does not cover in a stored run."""
         unused = "encoding" if self.covers_encoding else "columns"

@@ -221,22 +221,8 @@ class Constraint(HasOptions):
         return f"trained towards {NOTIONS[self.notion].lower()}{by}{within} at {self.describe_rule()}"
 
 
-STUDY, IMPROVED = "study", "improved"
-PRESETS = {STUDY: "Study", IMPROVED: "Improved"}
-IMPROVED_CLIP = 8.0
-
-
-def improved_network(train_rows: int, private: bool) -> Network:
-    """Return the improved preset's default network.
-
-    Under noise, what Adam learns depends on the learning rate times the root of the steps, and hardly on the batch
-    size or on ε. So the batch grows with the rows, and every table gets about 1,500 steps.
-    """
-    batch_size = min(4096, max(16, 2 ** int(math.log2(max(train_rows / 30, 1)))))
-    epochs = max(10, min(40, math.ceil(1500 * batch_size / train_rows)))
-    network = Network(activation="tanh", dropout=0, learning_rate=0.0035, batch_size=batch_size, epochs=epochs)
-    # With no noise to hold it back, that network would overfit.
-    return network if private else replace(network, dropout=0.2, learning_rate=0.001, epochs=max(10, epochs // 3))
+DEFAULT_PRESET = "study"
+"""Stored names and descriptions leave this preset out. ``dpfair.training`` defines every preset."""
 
 
 DEFAULT_RUNS = 5
@@ -275,11 +261,10 @@ class Setting(HasOptions):
         in_dashboard=False,
     )
     preset: str = option_field(
-        STUDY,
+        DEFAULT_PRESET,
         "Network",
         "Study is the published study's network. Improved has finer inputs, which it finds within ε, and loses far "
         "less to privacy.",
-        choices=PRESETS,
         noun="The preset",
     )
     constraint: Constraint | None = None
@@ -287,7 +272,7 @@ class Setting(HasOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.model, Network):  # it is the same under either preset, and so has one key
-            object.__setattr__(self, "preset", STUDY)
+            object.__setattr__(self, "preset", DEFAULT_PRESET)
         if self.privacy and not self.model.trains_privately:
             raise SettingError(
                 f"The model {self.model.kind} cannot be trained with privacy. "
@@ -298,12 +283,6 @@ class Setting(HasOptions):
         if self.engine == "opacus" and self.privacy and self.privacy.clipping != STANDARD_RULE:
             raise SettingError(
                 f"The Opacus engine has standard clipping only; {self.privacy.clipping} needs the stacked one."
-            )
-        if self.constraint and (self.preset != IMPROVED or self.engine != "stacked"):
-            raise SettingError(
-                "Only the Improved network, in dpfair's own engine, can be trained towards parity.",
-                remedy='Add --preset improved, or preset="improved" in Python.',
-                remedy_on_page="Choose it in the sidebar.",
             )
         if self.constraint and self.privacy and RULES[self.privacy.clipping].releases_counts:
             raise SettingError(f"A constraint cannot be combined with {self.privacy.clipping} clipping. Leave one out.")
@@ -337,8 +316,8 @@ class Setting(HasOptions):
     def describe(self) -> str:
         """Return the whole setting in one line."""
         parts = [self.privacy.describe() if self.privacy else "no privacy", self.model.describe()]
-        if self.preset == IMPROVED:
-            parts[1] = f"improved network, {parts[1]}"
+        if self.preset != DEFAULT_PRESET:
+            parts[1] = f"{self.preset} network, {parts[1]}"
         if self.constraint:
             parts.append(self.constraint.describe())
         if not self.with_sensitive:
@@ -372,12 +351,6 @@ DEPTHS = {
 }
 """From the shallowest to the deepest, each with what it tries."""
 
-IMPROVED_DEPTHS = DEPTHS | {
-    "quick": "The default and a few steps from it on one fold; the default and the best two on all five.",
-    "screened": "The same as quick, since this search is short.",
-    "exhaustive": "The default and a few steps from it, each on all five folds.",
-}
-"""What each tries under the improved preset."""
 
 SEARCH_DEPTH = Option(
     "search",

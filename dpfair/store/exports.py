@@ -14,10 +14,11 @@ from pathlib import Path
 from dpfair.data.dataset import DatasetInfo
 from dpfair.data.schema import Schema
 from dpfair.errors import SettingError
-from dpfair.settings.setting import IMPROVED, RunSpec, Setting
+from dpfair.privacy.receipt import Receipt
+from dpfair.settings.setting import RunSpec, Setting
 from dpfair.store import files
+from dpfair.store.cache import Cache
 from dpfair.store.stored_form import ANY_KEY, content_key, run_key
-from dpfair.store.workspace import Workspace
 
 CARD = "MODEL_CARD.md"
 _SUMMARY = "summary.json"
@@ -88,8 +89,8 @@ class Exported:
     """Some of it cannot be read, so there may be more."""
 
 
-def records(workspace: Workspace, info: DatasetInfo, setting: Setting) -> Exported:
-    file = _records_file(workspace, info, setting)
+def records(cache: Cache, info: DatasetInfo, setting: Setting) -> Exported:
+    file = _records_file(cache, info, setting)
     found = _read_records(file)
     return Exported(found or (), is_damaged=found is None or any(file.parent.glob(f"{file.stem}.*.damaged")))
 
@@ -105,9 +106,9 @@ def _read_records(file: Path) -> list[ExportRecord] | None:
         return None
 
 
-def add_record(workspace: Workspace, info: DatasetInfo, setting: Setting, record: ExportRecord) -> None:
+def add_record(cache: Cache, info: DatasetInfo, setting: Setting, record: ExportRecord) -> None:
     """A damaged file is set aside and not replaced, since it is the only sign that ε was spent."""
-    file = _records_file(workspace, info, setting)
+    file = _records_file(cache, info, setting)
     earlier = _read_records(file)
     if earlier is None:
         with files.explain_write_errors(file.parent):
@@ -115,9 +116,9 @@ def add_record(workspace: Workspace, info: DatasetInfo, setting: Setting, record
     files.write_entry(file, {"exports": [asdict(each) for each in (*(earlier or ()), record)]})
 
 
-def _records_file(workspace: Workspace, info: DatasetInfo, setting: Setting) -> Path:
+def _records_file(cache: Cache, info: DatasetInfo, setting: Setting) -> Path:
     """It lies beside the exports and not among the results, so that clearing the cache keeps it."""
-    return workspace.cache_dir / "exports" / info.about.name / f"{run_key(info, RunSpec(setting))}.npz"
+    return cache.cache_dir / "exports" / info.about.name / f"{run_key(info, RunSpec(setting))}.npz"
 
 
 def check_folder(folder: Path) -> None:
@@ -148,24 +149,24 @@ def write_folder(folder: Path, contents: Mapping[str, bytes], record: Callable[[
                 written.replace(folder)
 
 
-def new_folder(workspace: Workspace, info: DatasetInfo, setting: Setting, schema: Schema | None) -> Path:
+def new_folder(cache: Cache, info: DatasetInfo, setting: Setting, schema: Schema | None) -> Path:
     """Return an unused place in the cache for an export of this setting and schema."""
     key = content_key(run_key(info, RunSpec(setting)), schema)
-    return workspace.cache_dir / "exports" / info.about.name / key / uuid.uuid4().hex
+    return cache.cache_dir / "exports" / info.about.name / key / uuid.uuid4().hex
 
 
 def summary_file(
-    setting: Setting, has_schema: bool, warnings: Sequence[str], decisions: str, min_count: int
+    setting: Setting, receipt: Receipt | None, has_schema: bool, warnings: Sequence[str], decisions: str, min_count: int
 ) -> dict[str, bytes]:
     """Return the file, by its name, from which ``read`` learns what an export is."""
     made = datetime.now(UTC).isoformat(timespec="seconds")
     summary = {"setting": setting.describe(), "made": made, "has_schema": has_schema, "warnings": list(warnings)}
     summary |= {"decisions": decisions, "min_count": min_count}
-    summary["has_private_encoding"] = bool(setting.privacy) and setting.preset == IMPROVED and not has_schema
+    summary["has_private_encoding"] = bool(receipt and receipt.covers_encoding)
     return {_SUMMARY: json.dumps(summary, indent=1, ensure_ascii=False).encode()}
 
 
-def read(folder: Path) -> Export:
+def read_export(folder: Path) -> Export:
     """Describe the export in a folder."""
     try:
         summary = json.loads((folder / _SUMMARY).read_bytes())
@@ -182,10 +183,10 @@ def _read_card(folder: Path) -> Export:
     return Export(folder, setting[1] if setting else "Unknown setting", made, "comes from a schema" in card)
 
 
-def in_cache(workspace: Workspace, dataset: str) -> list[Export]:
+def in_cache(cache: Cache, dataset: str) -> list[Export]:
     """Return every finished export of a dataset that the cache holds, the newest first."""
-    cards = (workspace.cache_dir / "exports" / dataset).glob(f"{ANY_KEY}/[!.]*/{CARD}")
-    return sorted((read(card.parent) for card in cards), key=lambda export: export.made, reverse=True)
+    cards = (cache.cache_dir / "exports" / dataset).glob(f"{ANY_KEY}/[!.]*/{CARD}")
+    return sorted((read_export(card.parent) for card in cards), key=lambda export: export.made, reverse=True)
 
 
 def zipped(folder: Path) -> bytes:

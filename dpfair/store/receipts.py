@@ -4,25 +4,23 @@ from contextlib import suppress
 from dataclasses import replace
 
 from dpfair.errors import StoreError
-from dpfair.privacy.receipt import CATEGORIES, CUT_OFF, CUT_OFF_COUNTS, NUMBERS, Budget, BudgetQuery, Receipt, Share
+from dpfair.privacy.receipt import CATEGORIES, NUMBERS, Budget, BudgetQuery, Receipt
 from dpfair.settings.setting import Setting
 from dpfair.store.results import Store
-from dpfair.training.options import kind_of
-
-_CUT_OFF_SHARE = Share(CUT_OFF, 0.04, count=CUT_OFF_COUNTS)
+from dpfair.training.options import kind_of, preset_of
 
 
 def query_for(setting: Setting, train_rows: int, has_schema: bool = False, finds_cut_off: bool = False) -> BudgetQuery:
     """Return what the accountant is asked about training a private setting on so many rows.
 
     A schema makes the releases that find an encoding needless, and their part of the budget goes to training.
-    ``finds_cut_off`` pays for an export's cut-off.
+    ``finds_cut_off`` pays for an export's cut-off, if the preset can find it within ε.
     """
     query = kind_of(setting).budget_query(setting, train_rows)
     if has_schema:
         query = replace(query, shares=tuple(share for share in query.shares if share.what not in (NUMBERS, CATEGORIES)))
-    if finds_cut_off:
-        query = replace(query, shares=(*query.shares, _CUT_OFF_SHARE))
+    if finds_cut_off and (cut_off := preset_of(setting).cut_off_share):
+        query = replace(query, shares=(*query.shares, cut_off))
     return query
 
 

@@ -17,7 +17,7 @@ from dpfair import paths
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import ReadOnlyError
 from dpfair.privacy.receipt import Budget, BudgetQuery
-from dpfair.settings.setting import DEPTHS, STUDY, RunSpec, Setting, is_deeper
+from dpfair.settings.setting import DEFAULT_PRESET, DEPTHS, RunSpec, Setting, is_deeper
 from dpfair.store import files, run_index, stored_form
 from dpfair.store.stored_form import ANY_FINGERPRINT, Arrays, Json, Run, Study, budget_key, run_key
 
@@ -107,23 +107,23 @@ class Store:
         stored = self.run(info, spec) if spec.fold is None else self.fit(info, spec)
         return stored is not None
 
-    def study(self, info: DatasetInfo, preset: str = STUDY) -> Study | None:
+    def study(self, info: DatasetInfo, preset: str = DEFAULT_PRESET) -> Study | None:
         return self._read(_study_path(info, preset, _STUDY), Study.unpack)
 
     def save_study(self, info: DatasetInfo, study: Study) -> None:
         self._write(_study_path(info, study.preset, _STUDY), *study.pack())
 
-    def keep_study(self, info: DatasetInfo, preset: str = STUDY) -> None:
+    def keep_study(self, info: DatasetInfo, preset: str = DEFAULT_PRESET) -> None:
         """Copy the study in use, if there is one, to where ``deeper_study`` finds it once it is replaced."""
         if study := self.study(info, preset):
             self._write(_study_path(info, preset, f"{_KEPT_STUDIES}/{study.depth}"), *study.pack())
 
-    def study_for_defaults(self, info: DatasetInfo, preset: str = STUDY) -> Study | None:
+    def study_for_defaults(self, info: DatasetInfo, preset: str = DEFAULT_PRESET) -> Study | None:
         """Return the study whose winners are the default settings: that of these rows, or else of another version."""
         versions = (info, *self.infos(info.about.name))
         return next(filter(None, (self.study(version, preset) for version in versions)), None)
 
-    def deeper_study(self, info: DatasetInfo, preset: str = STUDY) -> Study | None:
+    def deeper_study(self, info: DatasetInfo, preset: str = DEFAULT_PRESET) -> Study | None:
         """Return the deepest study that a shallower one has replaced, or None if the one in use is the deepest."""
         kept = [self._read(_study_path(info, preset, f"{_KEPT_STUDIES}/{depth}"), Study.unpack) for depth in DEPTHS]
         beneath = [Store(folder, read_only=True).study(info, preset) for folder in self.fallbacks]
@@ -246,7 +246,7 @@ def _folder(info: DatasetInfo) -> Path:
 
 
 def _study_path(info: DatasetInfo, preset: str, stem: str) -> Path:
-    return _folder(info) / (f"{stem}.npz" if preset == STUDY else f"{stem}-{preset}.npz")
+    return _folder(info) / (f"{stem}.npz" if preset == DEFAULT_PRESET else f"{stem}-{preset}.npz")
 
 
 def _run_path(info: DatasetInfo, spec: RunSpec) -> Path:

@@ -18,7 +18,7 @@ import pandas as pd
 from dpfair.data.dataset import DatasetInfo
 from dpfair.privacy.receipt import Budget, BudgetQuery, Receipt, Release
 from dpfair.settings.setting import Constraint, Network, Privacy, RunSpec, Setting
-from dpfair.training.options import MODEL, MODEL_KINDS
+from dpfair.training.options import MODEL, MODEL_KINDS, PRESET
 
 Json = dict[str, Any]
 B = TypeVar("B", bound=Budget)
@@ -73,6 +73,7 @@ def setting_from_json(stored: Mapping[str, Any]) -> Setting:
     model = dict(rest.pop("model", None) or {"kind": Network.kind, **network})
     model_type = MODEL_KINDS[MODEL.checked(model.pop("kind"))].model_type
     with_sensitive = rest.pop("with_protected")
+    PRESET.checked(rest.get("preset", PRESET.default))
     if "constraint" in rest:
         rest["constraint"] = Constraint(**rest["constraint"])
     return Setting(model_type(**model), Privacy(**privacy) if privacy else None, with_sensitive, **rest)

@@ -1,31 +1,76 @@
-"""The network under the improved preset, whose encoding and calibration are found within its budget."""
+"""The improved preset: a network whose encoding, calibration and cut-off are all found within its budget."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from dpfair.data import private_encoding
+import numpy as np
+import pandas as pd
+
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.data.encoding import RawSplit, encode_split, raw_split, with_aliases
-from dpfair.data.private_encoding import MOST_KNOTS
+from dpfair.data.encoding import Encoding, RawSplit, encode_split, raw_split, with_aliases
+from dpfair.data.private_encoding import LEVELS, MOST_KNOTS
 from dpfair.data.schema import Schema, check_export, knots_from
-from dpfair.engine.runs import Fitted, OnProgress, RunPlan
-from dpfair.privacy.receipt import CATEGORIES, NUMBERS, SCORES, BudgetQuery, Share
-from dpfair.settings.setting import RunSpec, Setting
+from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
+from dpfair.privacy.receipt import CATEGORIES, CUT_OFF, CUT_OFF_COUNTS, NUMBERS, SCORES, Share
+from dpfair.settings.setting import DEPTHS, Network, RunSpec, Setting, default_privacy
 from dpfair.training.model_kind import ExportedModel
-from dpfair.training.preset import NetworkKind, exported_network
+from dpfair.training.preset import Preset, exported_network
 
-SHARES = (
-    Share(NUMBERS, 0.08, count=private_encoding.LEVELS),
-    Share(CATEGORIES, 0.15, of_delta=0.1),
-    Share(SCORES, 0.02),
-)
-"""Three quarters of the budget are left for training, which so has 15% more noise."""
+_CLIP_NORM = 8.0
 _SLOWER = 1.5  # for its three inputs a number, its average and its calibration
 
 
-class ImprovedNetworkKind(NetworkKind):
+class ImprovedPreset(Preset):
+    name, title = "improved", "Improved"
+    clip_stops = (1.0, _CLIP_NORM, 32.0)
+    depths = DEPTHS | {
+        "quick": "The default and a few steps from it on one fold; the default and the best two on all five.",
+        "screened": "The same as quick, since this search is short.",
+        "exhaustive": "The default and a few steps from it, each on all five folds.",
+    }
+    merit_name = "AUC less the Brier score"
+    # Three quarters of the budget are left for training, which so has 15% more noise.
+    shares = (Share(NUMBERS, 0.08, count=LEVELS), Share(CATEGORIES, 0.15, of_delta=0.1), Share(SCORES, 0.02))
+    cut_off_share = Share(CUT_OFF, 0.04, count=CUT_OFF_COUNTS)
+    takes_constraint = True
+    takes_raw_columns = True
+
+    def default_setting(self, train_rows: int, private: bool, with_sensitive: bool = True) -> Setting:
+        """The batch grows with the rows, so that every table gets about 1,500 steps.
+
+        Under noise, what Adam learns depends on the learning rate times the root of the steps, and hardly on the batch
+        size or on ε.
+        """
+        batch_size = min(4096, max(16, 2 ** int(math.log2(max(train_rows / 30, 1)))))
+        epochs = max(10, min(40, math.ceil(1500 * batch_size / train_rows)))
+        network = Network(activation="tanh", dropout=0, learning_rate=0.0035, batch_size=batch_size, epochs=epochs)
+        if not private:  # with no noise to hold it back, that network would overfit
+            network = replace(network, dropout=0.2, learning_rate=0.001, epochs=max(10, epochs // 3))
+        privacy = replace(default_privacy(train_rows), clip_norm=_CLIP_NORM) if private else None
+        return Setting(network, privacy, with_sensitive, preset=self.name)
+
+    def grid(self, train_rows: int, private: bool, with_sensitive: bool, quick: bool = False) -> list[Setting]:
+        """Return the default, and then a few steps away from it."""
+        default = self.default_setting(train_rows, private, with_sensitive)
+        rate, epochs = default.network.learning_rate, default.network.epochs
+        changes: list[dict[str, float]] = [{"learning_rate": rate / 2.5}, {"learning_rate": rate * 2.5}]
+        if private:
+            changes += [{"width": 32}, {"hidden_blocks": 2}]
+        else:
+            changes += [{"dropout": 0}, {"dropout": 0, "learning_rate": rate / 2.5}, {"epochs": epochs // 2}]
+        return [default, *(default.with_model(**change) for change in changes)]
+
+    def merit(self, auc: np.ndarray, brier: np.ndarray) -> np.ndarray:
+        return np.asarray(auc - brier)
+
+    def finalists(self, best_first: Callable[[int], np.ndarray], count: int) -> np.ndarray:
+        """The default always reaches the final, with at least two others."""
+        return np.append(0, np.sort(best_first(1)[: max(count, 2)]))
+
     def prepare(self, dataset: Dataset, with_sensitive: bool, fold: int | None) -> RawSplit:
         return raw_split(dataset, with_sensitive, fold)
 
@@ -47,7 +92,7 @@ class ImprovedNetworkKind(NetworkKind):
         return [fitted[plan] for plan in plans]
 
     def cost(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
-        return _SLOWER * sum(NetworkKind.cost(self, info, [spec]) for spec in stack)
+        return _SLOWER * sum(Preset.cost(self, info, [spec]) for spec in stack)
 
     def memory(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
         more_slots = 2 * 8 * info.rows * len(info.columns)
@@ -55,10 +100,6 @@ class ImprovedNetworkKind(NetworkKind):
 
     def parameters(self, info: DatasetInfo, setting: Setting) -> int:
         return super().parameters(_with_knots(info), setting)
-
-    def budget_query(self, setting: Setting, train_rows: int) -> BudgetQuery:
-        shares = tuple(share for share in SHARES if not (setting.constraint and share.what == SCORES))
-        return replace(super().budget_query(setting, train_rows), shares=shares)
 
     def export(
         self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress, min_count: int
@@ -73,7 +114,20 @@ class ImprovedNetworkKind(NetworkKind):
         encoded = encode_split(dataset, plan.setting.with_sensitive, encoding=trained.encoding)
         return exported_network(trained.runs[0], plan.setting.network, encoded, dataset)
 
+    def fit_module(
+        self, inputs: pd.DataFrame, labels: np.ndarray, plan: RunPlan, is_secret: bool
+    ) -> tuple[Any, Encoding]:
+        from dpfair.engine import fitting, improved
+
+        rows = RawSplit(inputs, labels, np.zeros(len(labels), np.int64), 1, inputs, {})
+        trained = improved.fit(rows, [plan], "cpu", ignore_progress, fitting.streams_maker(is_secret))
+        module, _ = fitting.as_module(trained.layout, trained.runs[0])
+        return module, trained.encoding
+
 
 def _with_knots(info: DatasetInfo) -> DatasetInfo:
     """A guess at the inputs, for estimates alone."""
     return replace(info, inputs=info.inputs + MOST_KNOTS // 4 * len(info.columns))
+
+
+IMPROVED = ImprovedPreset()

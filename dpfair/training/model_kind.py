@@ -54,12 +54,8 @@ class ModelKind(ABC):
         return 0
 
     def default(self, train_rows: int) -> Model:
-        """Return the hyperparameters to use on so many rows when no search has chosen any."""
+        """Return the hyperparameters to use on so many rows when ``--model`` switches to this kind."""
         return self.model_type()
-
-    def grid(self, train_rows: int, quick: bool) -> list[Model]:
-        """Return the hyperparameters that a search tries: all of them or, if ``quick``, a seeded few."""
-        return [self.default(train_rows)]
 
     def most_in_a_stack(self, info: DatasetInfo, setting: Setting) -> int:
         """Return how many runs of this shape are worth training together."""

@@ -1,4 +1,4 @@
-"""Every kind of model, by name."""
+"""Every preset and kind of model, and every option of a setting: reading them off a setting, and changing them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,19 +6,24 @@ from typing import Any
 
 from dpfair.errors import SettingError
 from dpfair.settings.option import Option, options_of
-from dpfair.settings.setting import IMPROVED, Constraint, Model, Network, Privacy, Setting
+from dpfair.settings.setting import Constraint, Model, Network, Privacy, Setting
 from dpfair.training.boosted_trees import BOOSTED_TREES
-from dpfair.training.improved_preset import ImprovedNetworkKind
+from dpfair.training.improved_preset import IMPROVED
 from dpfair.training.model_kind import ModelKind
-from dpfair.training.preset import NETWORK
+from dpfair.training.preset import Preset
+from dpfair.training.study_preset import STUDY
 
-MODEL_KINDS: dict[str, ModelKind] = {kind.model_type.kind: kind for kind in (BOOSTED_TREES, NETWORK)}
-_IMPROVED_NETWORK = ImprovedNetworkKind()
+PRESETS: dict[str, Preset] = {preset.name: preset for preset in (STUDY, IMPROVED)}
+MODEL_KINDS: dict[str, ModelKind] = {kind.model_type.kind: kind for kind in (BOOSTED_TREES, STUDY)}
+
+
+def preset_of(setting: Setting) -> Preset:
+    return PRESETS[setting.preset]
 
 
 def kind_of(setting: Setting) -> ModelKind:
-    """Return the kind of a setting's model."""
-    return _IMPROVED_NETWORK if setting.preset == IMPROVED else MODEL_KINDS[setting.model.kind]
+    """Return what trains a setting: its preset or, for a model that is no network, that model's own kind."""
+    return preset_of(setting) if isinstance(setting.model, Network) else MODEL_KINDS[setting.model.kind]
 
 
 SettingChanges = Mapping[str, Any]
@@ -45,6 +50,8 @@ MODEL = Option(
     in_dashboard=False,
 )
 
+PRESET = replace(options_of(Setting)["preset"], choices={name: each.title for name, each in PRESETS.items()})
+
 
 def _without_defaults(holder: type) -> dict[str, Option]:
     """Return a dataclass's options with None as their default: left out, they keep the stored winner's values."""
@@ -65,6 +72,7 @@ PRIVACY_OPTIONS = {PRIVATE.name: PRIVATE, **_without_defaults(Privacy)}
 MODEL_OPTIONS = {
     MODEL.name: MODEL,
     **options_of(Setting),
+    PRESET.name: PRESET,
     **_options_of_every_kind(),
 }
 CONSTRAINT_OPTIONS = _without_defaults(Constraint)
@@ -83,13 +91,20 @@ def option_values(setting: Setting) -> dict[str, Any]:
 def with_changes(start: Setting, changes: SettingChanges, train_rows: int) -> Setting:
     """Return ``start`` with some options changed, or raise ``SettingError`` if they contradict each other."""
     given = {name: value for name, value in changes.items() if value is not None or _has_default(name)}
-    return replace(
+    setting = replace(
         start,
         model=_changed_model(start.model, given, train_rows),
         privacy=_changed_privacy(start.privacy, given),
         constraint=_constraint(given),
         **_among(given, Setting),
     )
+    if setting.constraint and not (preset_of(setting).takes_constraint and setting.engine == "stacked"):
+        raise SettingError(
+            "Only the Improved network, in dpfair's own engine, can be trained towards parity.",
+            remedy='Add --preset improved, or preset="improved" in Python.',
+            remedy_on_page="Choose it in the sidebar.",
+        )
+    return setting
 
 
 def _constraint(given: SettingChanges) -> Constraint | None:

@@ -1,45 +1,81 @@
-"""The study's neural network as a kind of model. Its hyperparameters are in ``dpfair.settings.setting``."""
+"""What a preset is: one way to encode, train, tune and export the network.
+
+A preset is a subclass of ``Preset`` in a module of its own, and an entry in ``training.options.PRESETS``. The rest of
+dpfair asks the preset what to do, and never compares its name.
+"""
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import asdict, replace
-from itertools import product
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dpfair.data import matching, splits
+from dpfair.data import matching
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.data.encoding import RANK_SPREAD, EncodedSplit, Encoding, encode_split, input_features, with_aliases
-from dpfair.data.encoding import fit as fit_encoding
-from dpfair.data.schema import Schema, check_export, encoding_from
-from dpfair.engine.runs import Fitted, OnProgress, RunPlan
+from dpfair.data.encoding import RANK_SPREAD, EncodedSplit, Encoding
+from dpfair.engine.runs import Fitted, RunPlan
 from dpfair.errors import SettingError
-from dpfair.privacy.receipt import BudgetQuery
-from dpfair.settings.setting import ACTIVATIONS, OPTIMIZERS, Model, Network, RunSpec, Setting, default_network
+from dpfair.privacy.receipt import SCORES, BudgetQuery, Share
+from dpfair.settings.setting import Model, Network, RunSpec, Setting, default_network
 from dpfair.training.model_kind import ExportedModel, ModelKind
 
-LEARNING_RATES = (1e-4, 1e-3, 1e-2, 1e-1)
-DROPOUTS = (0.0, 0.1, 0.2)
-HIDDEN_BLOCKS = (1, 2, 3)
-
-_QUICK_SALT = 4
 _MOST_RUNS = 12  # beyond this a stack outgrows the processor's cache and gains nothing
 _MOST_ACTIVATIONS = _MOST_RUNS * 512 * 64 * 4
 
 
-class NetworkKind(ModelKind):
+class Preset(ModelKind):
+    """Besides the abstract methods here, a preset defines ``prepare``, ``fit`` and ``export`` of ``ModelKind``."""
+
     model_type = Network
 
-    def prepare(self, dataset: Dataset, with_sensitive: bool, fold: int | None) -> Any:
-        return encode_split(dataset, with_sensitive, fold)
+    name: str
+    """As ``--preset`` takes it, and as it is stored."""
+    title: str
+    clip_stops: tuple[float, ...]
+    """The stops of the sidebar's clip slider, which Retrain trains."""
+    depths: Mapping[str, str]
+    """What its search tries at each depth, in words."""
+    merit_name: str
+    """What ``merit`` is, in words."""
 
-    def fit(self, rows: Any, plans: Sequence[RunPlan], device: str, on_progress: OnProgress) -> list[Fitted]:
-        from dpfair.engine import fitting
+    shares: tuple[Share, ...] = ()
+    """The noisy releases that training makes besides DP-SGD's steps, each with its share of the budget."""
+    cut_off_share: Share | None = None
+    """With one, an export finds its cut-off within ε."""
 
-        return fitting.fit(rows.examples, rows.to_score, plans, device, on_progress)
+    is_published: bool = False
+    """It is the published study's protocol, with that study's three arms, full grid and Fairlearn metrics."""
+    keeps_private_network: bool = False
+    """The dashboard and the command line switch privacy off without switching to the network meant for that."""
+    takes_constraint: bool = False
+    takes_raw_columns: bool = False
+    """``fit_module`` takes a data frame and encodes it, in place of numbers that are already scaled."""
+
+    @abstractmethod
+    def default_setting(self, train_rows: int, private: bool, with_sensitive: bool = True) -> Setting:
+        """Return the setting to use where no search has chosen one."""
+
+    @abstractmethod
+    def grid(self, train_rows: int, private: bool, with_sensitive: bool, quick: bool = False) -> list[Setting]:
+        """Return the settings that a search tries: all of them or, if ``quick``, a seeded few."""
+
+    @abstractmethod
+    def merit(self, auc: np.ndarray, brier: np.ndarray) -> np.ndarray:
+        """Return what a search maximises, given each setting's cross-validated metrics."""
+
+    def finalists(self, best_first: Callable[[int], np.ndarray], count: int) -> np.ndarray:
+        """Return the positions in the grid to try on every fold. ``best_first(n)`` ranks those from n on."""
+        return np.sort(best_first(0)[:count])
+
+    @abstractmethod
+    def fit_module(
+        self, inputs: Any, labels: np.ndarray, plan: RunPlan, is_secret: bool
+    ) -> tuple[Any, Encoding | None]:
+        """Train one network for ``DPClassifier``. Return its torch module, and its encoding if it found one."""
 
     def cost(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
         """The coefficients are seconds, fitted to timings such as those of ``dpfair bench``."""
@@ -76,29 +112,6 @@ class NetworkKind(ModelKind):
     def default(self, train_rows: int) -> Model:
         return default_network(train_rows)
 
-    def grid(self, train_rows: int, quick: bool) -> list[Model]:
-        """Return the study's 288 networks or, if ``quick``, every learning rate on two networks for each optimizer."""
-        base = default_network(train_rows)
-        shapes = list(product(HIDDEN_BLOCKS, (base.batch_size // 2, base.batch_size), ACTIVATIONS, DROPOUTS))
-        networks: list[Model] = []
-        shuffled = [shapes[position] for position in splits.shuffled(len(shapes), _QUICK_SALT)]
-        quick_shapes = {"adam": [shuffled[0], shuffled[2]], "sgd": [shuffled[1], shuffled[3]]}
-        for optimizer in OPTIMIZERS:
-            chosen = quick_shapes[optimizer] if quick else shapes
-            networks += [
-                replace(
-                    base,
-                    optimizer=optimizer,
-                    hidden_blocks=hidden_blocks,
-                    batch_size=batch_size,
-                    activation=activation,
-                    dropout=dropout,
-                    learning_rate=learning_rate,
-                )
-                for (hidden_blocks, batch_size, activation, dropout), learning_rate in product(chosen, LEARNING_RATES)
-            ]
-        return networks
-
     def most_in_a_stack(self, info: DatasetInfo, setting: Setting) -> int:
         if setting.engine == "opacus":
             return 1
@@ -113,31 +126,14 @@ class NetworkKind(ModelKind):
         privacy = setting.privacy
         assert privacy, "only a private setting has a budget"
         sample_rate, steps = setting.network.sampling(train_rows)
-        return BudgetQuery(sample_rate, steps, privacy.target_epsilon, privacy.noise_multiplier, privacy.delta)
+        # Calibration would move the cut-off that a constraint was trained for, so it is left out.
+        shares = tuple(share for share in self.shares if not (setting.constraint and share.what == SCORES))
+        amount = privacy.target_epsilon, privacy.noise_multiplier
+        return BudgetQuery(sample_rate, steps, *amount, privacy.delta, shares=shares)
 
     def check_export(self, setting: Setting) -> None:
         if setting.engine != "stacked":
             raise SettingError("Only the stacked engine can draw from a cryptographic generator. Leave out --engine.")
-
-    def export(
-        self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress, min_count: int
-    ) -> ExportedModel:
-        from dpfair.engine import fitting
-
-        with_sensitive = plan.setting.with_sensitive
-        check_export(dataset, with_sensitive, schema)
-        features = input_features(dataset, with_sensitive)
-        if schema is None:
-            encoding = fit_encoding(features.iloc[dataset.split()[0]], dict.fromkeys(dataset.info.sensitive, min_count))
-        else:
-            encoding = encoding_from(schema, features)
-        rows = encode_split(dataset, with_sensitive, encoding=with_aliases(encoding, dataset.labels_of_codes))
-        secret = fitting.streams_maker(is_secret=True)
-        (fitted,) = fitting.fit(rows.examples, rows.to_score, [plan], "cpu", on_progress, secret)
-        return exported_network(fitted, plan.setting.network, rows, dataset)
-
-
-NETWORK = NetworkKind()
 
 
 _LOADER = Path(__file__).parent / "templates" / "load_model.py"

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from dpfair.analysis.answer import MainComparison
-from dpfair.analysis.arms import Arm, Role
-from dpfair.analysis.comparison import Comparison
-from dpfair.analysis.exposure import Attack
+from dpfair.analysis.answer import Answer
+from dpfair.analysis.arms import Role
+from dpfair.analysis.request import Request
 from dpfair.data.dataset import DatasetInfo
-from dpfair.service import results
-from dpfair.settings.view import EVERY_ROW, EXTRA_ARMS, TEST_ROWS
-from dpfair.store.workspace import Workspace
+from dpfair.experiment import Experiment
+from dpfair.settings.setting import Setting
+from dpfair.settings.view import EVERY_ROW, TEST_ROWS
 from dpfair.ui import state
-from dpfair.ui.selection import Selection
+from dpfair.ui.address import Address, PrivacyMode, from_address
+from dpfair.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Viewer:
 @dataclass(frozen=True)
 class PageContext:
     viewer: Viewer
-    selection: Selection
-    main: MainComparison
-    extra_arms: list[str]
-    """The keys of the extra arms that are on show."""
+    experiment: Experiment
+    choices: Address
+    request: Request
+    answer: Answer
 
     @property
     def workspace(self) -> Workspace:
@@ -41,41 +41,45 @@ class PageContext:
 
     @property
     def info(self) -> DatasetInfo:
-        return self.selection.info
+        return self.answer.info
 
     @property
-    def all_arms(self) -> Comparison:
-        """Every arm that could be shown."""
-        return self.main.all_arms
-
-    @property
-    def selected_arm(self) -> Arm:
-        return self.main.selected_arm
+    def setting(self) -> Setting | None:
+        """The user's setting as it is trained. None for a table of predictions."""
+        return self.answer.selected.setting
 
     @cached_property
-    def shown(self) -> Comparison:
-        """The baseline, the selected arm and the extra arms on show."""
-        return self.main.showing(self.extra_arms)
+    def private_setting(self) -> Setting | None:
+        """The user's setting with privacy on, even while it is switched off."""
+        return self.setting if self.request.is_private else self.setting_after(privacy=PrivacyMode.EPSILON)
 
-    @cached_property
-    def attack(self) -> Attack | None:
-        return results.load_attack(self.workspace, self.main)
+    def setting_after(self, **choices: str | None) -> Setting:
+        """Return the setting that the user would get by making these choices."""
+        address = {parameter: text for parameter, text in {**self.choices, **choices}.items() if text is not None}
+        return self.experiment.setting(from_address(address, self.experiment.info)[0])
 
     @cached_property
     def on_test_rows(self) -> "PageContext":
         """The same choices on the test rows and against Baseline, for the views that set many settings side by side."""
-        selection = replace(self.selection, info=self.info.measured_on(TEST_ROWS), baseline=Role.BASELINE)
-        return self if selection == self.selection else load_context(self.viewer, selection)
+        return self._asking(replace(self.request, evaluate_on=TEST_ROWS, baseline=Role.BASELINE))
 
     @cached_property
     def on_every_row(self) -> "PageContext":
-        selection = replace(self.selection, info=self.info.measured_on(EVERY_ROW))
-        return self if selection == self.selection else load_context(self.viewer, selection)
+        return self._asking(replace(self.request, evaluate_on=EVERY_ROW))
+
+    def _asking(self, request: Request) -> "PageContext":
+        if request == self.request or not self.setting:
+            return self
+        return replace(self, request=request, answer=self.experiment.answer(request))
 
 
-def load_context(viewer: Viewer, selection: Selection) -> PageContext:
-    main = results.load_comparison(
-        viewer.workspace, selection.info, selection.setting, selection.runs, selection.view, selection.baseline
-    ).in_plain_words()
-    wanted = state.read(EXTRA_ARMS.parameter, main.usual_extra_arms, lambda text: text.split(","))
-    return PageContext(viewer, selection, main, [key for key in main.extra_arms if key in wanted])
+def load_context(viewer: Viewer, dataset: str) -> PageContext:
+    """Answer the request that this tab's choices make of a dataset."""
+    workspace = viewer.workspace
+    versions = [info.fingerprint for info in workspace.dataset_versions(dataset)]
+    version = state.valid_choice("rows", workspace.version_to_show(dataset).fingerprint, versions)
+    experiment = workspace.open(dataset, version)
+    request, invalid = from_address(state.choices(), experiment.info)
+    state.drop(invalid)
+    state.remember_dataset_choices(dataset)
+    return PageContext(viewer, experiment, dict(state.choices()), request, experiment.answer(request))

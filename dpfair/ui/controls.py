@@ -6,43 +6,38 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dpfair.analysis.comparison import Comparison
-from dpfair.data.dataset import DatasetInfo
 from dpfair.jobs.base import Job
 from dpfair.jobs.estimate import Estimate
 from dpfair.jobs.kinds import DownloadJob, TrainJob
 from dpfair.jobs.slot import JobState
 from dpfair.jobs.study import StudyJob
-from dpfair.service import datasets, jobs, results
-from dpfair.service.datasets import ListedDataset
-from dpfair.service.jobs import UnfinishedJob
+from dpfair.jobs.worker import UnfinishedJob
 from dpfair.settings.setting import RunSpec, Setting
 from dpfair.settings.view import EXTRA_ARMS
-from dpfair.store.workspace import Workspace
+from dpfair.store.cache import ListedDataset
 from dpfair.text import duration, for_markdown
-from dpfair.ui import render, selection, state, widgets
+from dpfair.ui import render, state, widgets
 from dpfair.ui.context import PageContext, Viewer
 from dpfair.ui.state import attempt
 from dpfair.views import checks, phrases
 from dpfair.views.blocks import Block, Notice
+from dpfair.workspace import Workspace
 
 _TRAIN = "Train"
 
 
-def offer_training(
-    viewer: Viewer, info: DatasetInfo, missing: Sequence[RunSpec], explanation: str, label: str = _TRAIN
-) -> None:
+def offer_training(page: PageContext, missing: Sequence[RunSpec], explanation: str, label: str = _TRAIN) -> None:
     """Offer to train the missing runs. With none missing, draw nothing. Two offers on one page need two labels."""
     if missing:
-        offer_job(viewer, info, label, TrainJob(info.about.name, tuple(missing)), explanation)
+        offer_job(page, label, TrainJob(page.request.data, tuple(missing)), explanation)
 
 
-def offer_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanation: str) -> None:
+def offer_job(page: PageContext, label: str, job: Job, explanation: str) -> None:
     """Draw a box with a button that starts a job and states its time, or that says why it cannot.
 
     If the data on this computer is another version than ``info``, the button offers that version's study instead.
     """
-    workspace, name = viewer.workspace, info.about.name
+    viewer, workspace, info, name = page.viewer, page.workspace, page.info, page.request.data
     is_second_offer = isinstance(job, TrainJob) and label != _TRAIN
     key = f"start-{job.kind}-more" if is_second_offer else f"start-{job.kind}"
     with st.container(border=True):
@@ -50,57 +45,58 @@ def offer_job(viewer: Viewer, info: DatasetInfo, label: str, job: Job, explanati
         if not viewer.may_train:
             st.caption("Training is locked while presenting." if viewer.presenting else "This dpfair is read-only.")
             return
-        if not datasets.is_available(workspace, name):
+        if not workspace.is_available(name):
             st.caption("Training needs the data, which is not on this computer.")
-            offer_download(workspace, datasets.list_datasets(workspace)[name], key)
+            offer_download(workspace, workspace.list_datasets()[name], key)
             return
-        version_here = datasets.load_dataset(workspace, name).info
+        version_here = workspace.load(name).info
         if version_here.fingerprint != info.fingerprint:
             render.draw(viewer, Notice(version_here.about.warnings))
             st.caption("The data on this computer has other rows than these, so it needs results of its own.")
-            label, job = "Run the study on your rows", StudyJob((name,), preset=selection.chosen_preset(info))
-        plan = jobs.plan_job(workspace, job)
-        reason = reason_to_refuse(workspace, plan)
+            label, job = "Run the study on your rows", StudyJob((name,), preset=page.request.preset.name)
+        estimate = workspace.worker.estimate(job)
+        reason = reason_to_refuse(workspace, estimate)
         st.button(
-            f"{label} (about {duration(plan.seconds)})",
+            f"{label} (about {duration(estimate.seconds)})",
             key=key,
             type="secondary" if is_second_offer else "primary",
             on_click=attempt,
-            args=(jobs.start_job, workspace, job),
+            args=(workspace.worker.start, job),
             disabled=bool(reason),
         )
         if reason:
             st.caption(for_markdown(reason))
 
 
-def reason_to_refuse(workspace: Workspace, plan: Estimate) -> str:
-    """Say why a job with this plan cannot start now, or return an empty text if it can."""
-    if running := jobs.running_job(workspace):
+def reason_to_refuse(workspace: Workspace, estimate: Estimate) -> str:
+    """Say why a job with this estimate cannot start now, or return an empty text if it can."""
+    if running := workspace.worker.running():
         return f"A job is running: {running.label}. Its progress is at the foot of the window."
-    return plan.obstacle
+    return estimate.obstacle
 
 
 def offer_as_setting(page: PageContext, setting: Setting) -> None:
     st.button(
         "Make it your setting",
-        on_click=selection.select_setting,
-        args=(page.workspace, page.info, setting),
-        disabled=setting == page.selection.setting,
+        on_click=state.select_setting,
+        args=(page.experiment, setting),
+        disabled=setting == page.setting,
         help="The other pages then show it, and the Privacy page exports it.",
     )
 
 
-def offer_deeper_study(workspace: Workspace, info: DatasetInfo, preset: str, place: str) -> bool:
+def offer_deeper_study(page: PageContext, place: str) -> bool:
     """Offer the way back if a shallower search has replaced a deeper one, and return whether it was just taken."""
-    deeper = results.load_deeper_study(workspace, info, preset)
+    workspace, preset = page.workspace, page.request.preset.name
+    deeper = workspace.store.deeper_study(page.info, preset)
     if not deeper:
         return False
     st.caption(f"A shallower search has taken the place of this dataset's {deeper.depth} one, which is still stored.")
     is_pressed = st.button(
-        f"Go back to the {deeper.depth} search", key=f"deeper-study-{place}", disabled=bool(jobs.running_job(workspace))
+        f"Go back to the {deeper.depth} search", key=f"deeper-study-{place}", disabled=bool(workspace.worker.running())
     )
     if is_pressed:
-        attempt(results.go_back_to_deeper_study, workspace, info, preset)
+        attempt(page.experiment.restore_deeper_study, preset)
     return is_pressed
 
 
@@ -116,8 +112,8 @@ def offer_download(workspace: Workspace, dataset: ListedDataset, place: str) -> 
         key=f"download-{dataset.name}-{place}",
         icon=":material/download:",
         on_click=attempt,
-        args=(jobs.start_job, workspace, DownloadJob(dataset.name)),
-        disabled=bool(jobs.running_job(workspace)) or workspace.read_only,
+        args=(workspace.worker.start, DownloadJob(dataset.name)),
+        disabled=bool(workspace.worker.running()) or workspace.read_only,
     )
 
 
@@ -125,13 +121,13 @@ def offer_deletion(workspace: Workspace, name: str) -> None:
     """Draw a button that deletes a user's dataset, after asking."""
 
     def delete_for_good() -> None:
-        datasets.delete_dataset(workspace, name)
+        workspace.delete_dataset(name)
         if state.choices().get("data") == name:
-            selection.select_dataset(None)
+            state.select_dataset(None)
 
     with st.popover("Delete this dataset", icon=":material/delete:", key=f"ask-{name}", disabled=workspace.read_only):
         st.write("This removes dpfair's copy of the rows, and every result and export made from them.")
-        running = jobs.running_job(workspace)
+        running = workspace.worker.running()
         st.button(
             "Delete for good",
             key=f"delete-{name}",
@@ -158,20 +154,21 @@ def draw_title(viewer: Viewer, *title: Block) -> None:
         render.draw(viewer, *title)
 
 
-def offer_missing_arms(viewer: Viewer, comparison: Comparison) -> None:
+def offer_missing_arms(page: PageContext) -> None:
     """Name the arms that are not trained yet, if any, above a button that trains them."""
+    comparison = page.answer.comparison
     untrained = [
         f"Not trained yet: {arm.mention} ({phrases.describe_arm(arm)})." for arm in comparison.arms if arm.missing
     ]
-    offer_training(viewer, comparison.info, comparison.missing, " ".join(untrained))
-    if untrained and not viewer.may_train and selection.has_own_setting():  # whose controls Present may hide
-        st.button("Show the default setting", on_click=selection.select_default_setting)
+    offer_training(page, comparison.missing, " ".join(untrained))
+    if untrained and not page.viewer.may_train and state.has_own_setting():  # whose controls Present may hide
+        st.button("Show the default setting", on_click=state.select_default_setting)
 
 
-def draw_status(viewer: Viewer, comparison: Comparison) -> None:
+def draw_status(page: PageContext) -> None:
     """Draw what stands above a page's results: the offer to train what is missing, and every caution."""
-    offer_missing_arms(viewer, comparison)
-    render.draw(viewer, *checks.on_a_page(comparison))
+    offer_missing_arms(page)
+    render.draw(page.viewer, *checks.on_a_page(page.answer.comparison))
 
 
 def keep_to_test_rows(page: PageContext) -> PageContext:
@@ -185,8 +182,8 @@ def extra_arm_picker(page: PageContext) -> None:
     """Draw a pill for each arm that can be added to the charts."""
     labels = {
         key: for_markdown(arm.name)
-        for key, arm in page.main.extra_arms.items()
-        if key in page.extra_arms or not (arm.missing and page.viewer.presenting)
+        for key, arm in page.answer.extra_arms.items()
+        if key in page.answer.shown_extra_arms or not (arm.missing and page.viewer.presenting)
     }
     if not labels:
         return
@@ -195,7 +192,7 @@ def extra_arm_picker(page: PageContext) -> None:
         widgets.bound(
             st.pills,
             EXTRA_ARMS.parameter,
-            page.extra_arms,
+            page.answer.shown_extra_arms,
             "Also show",
             list(labels),
             selection_mode="multi",
@@ -215,7 +212,7 @@ def draw_job_progress(viewer: Viewer) -> None:
     When a job starts or ends, or a dataset is added or deleted, the whole page is drawn again.
     """
     workspace = viewer.workspace
-    job, own_datasets = jobs.job_state(workspace), datasets.own_names(workspace)
+    job, own_datasets = workspace.worker.state(), workspace.own_names()
     is_running = bool(job and job.status == "running")
     # Each poll costs the browser some work, so only a job that someone is waiting for is polled often.
     is_awaited = job and is_running and not job.is_long
@@ -224,8 +221,8 @@ def draw_job_progress(viewer: Viewer) -> None:
     @st.fragment(run_every=_AWAITED_POLL_SECONDS if is_awaited else 2)
     def poll() -> None:
         may_wait = next(calls) > 0  # the first call is part of drawing the page; Streamlit makes the later ones
-        latest = jobs.job_state(workspace)
-        if _stage(latest) != _stage(job) or datasets.own_names(workspace) != own_datasets:
+        latest = workspace.worker.state()
+        if _stage(latest) != _stage(job) or workspace.own_names() != own_datasets:
             st.rerun()
         if latest and latest.status == "running":
             _draw_running(viewer, latest)
@@ -236,7 +233,7 @@ def draw_job_progress(viewer: Viewer) -> None:
     poll()
     _announce_end(job)
     if viewer.may_train:
-        for unfinished in jobs.unfinished_jobs(workspace):
+        for unfinished in workspace.worker.unfinished():
             _draw_unfinished(workspace, unfinished, is_running)
 
 
@@ -248,7 +245,7 @@ def _ends_before_next_poll(workspace: Workspace, job: JobState) -> bool:
     """Watch a job for most of the time between two polls, so that its results are drawn as soon as they exist."""
     deadline = time.monotonic() + 0.9 * _AWAITED_POLL_SECONDS
     while time.monotonic() < deadline:
-        if _stage(jobs.job_state(workspace)) != _stage(job):
+        if _stage(workspace.worker.state()) != _stage(job):
             return True
         time.sleep(0.02)
     return False
@@ -274,7 +271,7 @@ def _draw_running(viewer: Viewer, job: JobState) -> None:
         left = "starting…" if job.seconds_left is None else f"about {duration(job.seconds_left)} left"
         st.progress(job.share, for_markdown(f"{job.label}{fits}; {left}"))
         if viewer.may_train:
-            st.button("Cancel", on_click=attempt, args=(jobs.cancel_job, viewer.workspace, job.id))
+            st.button("Cancel", on_click=attempt, args=(viewer.workspace.worker.cancel, job.id))
 
 
 def _draw_unfinished(workspace: Workspace, unfinished: UnfinishedJob, is_busy: bool) -> None:
@@ -284,6 +281,6 @@ def _draw_unfinished(workspace: Workspace, unfinished: UnfinishedJob, is_busy: b
     with st.container(horizontal=True, vertical_alignment="center"):
         show(_ending(state))
         if unfinished.to_resume:
-            resume = jobs.start_job, workspace, unfinished.to_resume
+            resume = workspace.worker.start, unfinished.to_resume
             st.button("Resume", key=f"resume-{state.id}", on_click=attempt, args=resume, disabled=is_busy)
-        st.button("Dismiss", key=f"dismiss-{state.id}", on_click=attempt, args=(jobs.dismiss_job, workspace, state.id))
+        st.button("Dismiss", key=f"dismiss-{state.id}", on_click=attempt, args=(workspace.worker.dismiss, state.id))

@@ -11,20 +11,19 @@ import streamlit as st
 from dpfair import text
 from dpfair.data.dataset import About, GroupRule, Labels
 from dpfair.data.matching import Matcher
-from dpfair.data.tables import column, groups
+from dpfair.data.tables import column, groups, importing
 from dpfair.data.tables.column import ColumnType
 from dpfair.data.tables.formats import sheet_names
 from dpfair.data.tables.preparing import Recipe
 from dpfair.data.tables.table import Table
 from dpfair.data.tables.target import guess_positive
-from dpfair.service import datasets, jobs, table_import
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import LONGEST_DECISION_NAME, NEGATIVE, POSITIVE
 from dpfair.text import for_markdown
-from dpfair.ui import frame, render, selection, state, widgets
+from dpfair.ui import frame, render, state, widgets
+from dpfair.ui.address import NAMING
 from dpfair.ui.context import Viewer
-from dpfair.ui.selection import NAMING
 from dpfair.views import phrases
 from dpfair.views.blocks import Note, Notice, Statement
 
@@ -50,35 +49,35 @@ def upload_form(viewer: Viewer) -> None:
         st.caption("Choose the columns above, and the value that means yes.")
         return
     in_file = {name: column.value_labels for name, column in opened.table.columns.items()}
-    cuts, labels = _ask_groups(table_import.sensitive_columns(opened, recipe), in_file, key)
+    cuts, labels = _ask_groups(importing.sensitive_columns(opened, recipe), in_file, key)
     recipe = replace(recipe, bands=cuts, labels={name: named for name, named in labels.items() if named})
-    imported = table_import.import_table(opened, recipe)
+    imported = importing.import_table(opened, recipe)
     dataset = imported.dataset
-    if earlier := datasets.earlier_copy(viewer.workspace, dataset, under_any_name=True):
+    if earlier := viewer.workspace.earlier_copy(dataset, under_any_name=True):
         dataset, key = imported.keeping_choices_of(earlier), f"{key}-{earlier.about.name}"
         render.draw(viewer, Notice([phrases.already_kept(dataset.info)]))
     title = st.text_input("Name", dataset.about.title, max_chars=60, **_kept("name", key)).strip() or "My table"
-    dataset = table_import.titled(dataset, title)
+    dataset = importing.titled(dataset, title)
     info = dataset.info
     dataset = replace(dataset, about=_ask_decisions(info.about, info.has_outcome, key))
     summary = f"{info.rows:,} rows in {len(info.groups)} groups. {phrases.what_is_predicted(info)}."
     render.draw(viewer, Statement([summary]), Notice(info.about.caveats))
-    if datasets.would_change_incumbent(viewer.workspace, dataset):
+    if viewer.workspace.would_change_incumbent(dataset):
         render.draw(viewer, Notice([phrases.OTHER_INCUMBENT]))
     if st.button("Add this dataset", type="primary"):
-        selection.select_dataset(datasets.add_dataset(viewer.workspace, dataset).about.name)
+        state.select_dataset(viewer.workspace.add_dataset(dataset).about.name)
         state.choose(data_tab=None)
         del st.session_state[_OPENED]
         frame.go_to(frame.Page.OVERVIEW)
 
 
-def _open_once(file: Any, reading: ReadingOptions) -> table_import.OpenedTable:
+def _open_once(file: Any, reading: ReadingOptions) -> importing.OpenedTable:
     """Read an upload, unless the same file was read in the same way for the last drawing of the page."""
-    opened: table_import.OpenedTable
+    opened: importing.OpenedTable
     request, opened = st.session_state.get(_OPENED, (None, None))
     if request != (file.file_id, reading):
         with st.spinner("Reading…"):
-            opened = table_import.open_table(table_import.Upload(file.name, file.getvalue()), reading)
+            opened = importing.open_table(importing.Upload(file.name, file.getvalue()), reading)
         st.session_state[_OPENED] = (file.file_id, reading), opened
     return opened
 
@@ -223,7 +222,7 @@ def offer_editing(viewer: Viewer, name: str) -> None:
         if is_clicked:  # a new key drops the edits that were abandoned
             st.session_state[_OPEN] = (
                 name,
-                datasets.version_to_show(viewer.workspace, name).about.title,
+                viewer.workspace.version_to_show(name).about.title,
                 uuid.uuid4().hex,
             )
         edited, title, key = st.session_state.get(_OPEN, ("", "", ""))
@@ -238,13 +237,13 @@ def _close() -> None:
 @st.dialog("Edit name and groups", width="medium", on_dismiss=_close)
 def _edit_dialog(viewer: Viewer, name: str, first_title: str, key: str) -> None:
     with frame.errors_as_messages():
-        old = datasets.load_dataset(viewer.workspace, name)
+        old = viewer.workspace.load(name)
         typed = st.text_input("Name", first_title, max_chars=60, key=f"title-{key}").strip()
         ungrouped, rules = groups.sources(old)
         columns = {column: (ungrouped[column], rule) for column, rule in rules.items()}
         new = groups.regrouped(old, *_ask_groups(columns, old.labels_of_codes, key))
         is_regrouped = new.info.fingerprint != old.info.fingerprint
-        makes_second = is_regrouped and datasets.has_results(viewer.workspace, old.info)
+        makes_second = is_regrouped and viewer.workspace.has_results(old.info)
         if typed not in ("", first_title):
             title = typed
         else:  # the stored title, since another tab may have changed it
@@ -253,12 +252,12 @@ def _edit_dialog(viewer: Viewer, name: str, first_title: str, key: str) -> None:
         render.draw(viewer, Notice([caveat for caveat in new.about.caveats if caveat not in old.about.caveats]))
         st.info(_consequence(is_regrouped, makes_second))
 
-        is_busy = bool(jobs.running_job(viewer.workspace))
+        is_busy = bool(viewer.workspace.worker.running())
         # The other label makes it another button, so a click that comes with the change itself saves nothing unseen.
         if st.button("Save as a second dataset" if makes_second else "Save", type="primary", disabled=is_busy):
-            kept = datasets.change_dataset(viewer.workspace, old, new)
+            kept = viewer.workspace.change_dataset(old, new)
             if kept.about.name != name:
-                selection.select_dataset(kept.about.name)
+                state.select_dataset(kept.about.name)
             _close()
             st.rerun()
         if is_busy:

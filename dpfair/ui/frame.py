@@ -5,17 +5,18 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
+from functools import cache
 from pathlib import Path
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from dpfair.data import catalog
 from dpfair.errors import DpfairError, message_for
-from dpfair.service import cache, datasets, jobs
-from dpfair.store.workspace import Workspace
 from dpfair.text import for_markdown
-from dpfair.ui import controls, overview, render, selection, sidebar, state, streamlit_patches, talk, widgets
+from dpfair.ui import controls, overview, render, sidebar, state, streamlit_patches, talk, widgets
 from dpfair.ui.context import PageContext, Viewer, load_context
+from dpfair.workspace import Workspace
 
 
 class Page(Enum):
@@ -46,9 +47,9 @@ streamlit_patches.configure()
 def page(this: Page) -> Iterator[PageContext]:
     """Draw the frame, give the page's body its context, and then bring the address up to date."""
     state.read_address(this.name)
-    viewer = Viewer(_workspace(), presenting=state.read_one_of("present", False, (False, True)))
+    viewer = Viewer(_workspace(), presenting=state.valid_choice("present", False, (False, True)))
     if state.has_server():
-        jobs.keep_worker_warm(viewer.workspace)
+        viewer.workspace.worker.keep_warm()
     # The talk, or for a hidden page the Overview, is shown in the page's place. To switch pages would trap Back.
     step = talk.read_step(viewer)
     is_hidden = viewer.presenting and this in _HIDDEN_WHILE_PRESENTING
@@ -71,7 +72,7 @@ def page(this: Page) -> Iterator[PageContext]:
     with errors_as_messages():
         with st.sidebar:
             dataset = sidebar.pick_dataset(viewer.workspace)
-        context = load_context(viewer, selection.read_selection(viewer.workspace, dataset))
+        context = load_context(viewer, dataset)
         with st.sidebar:
             spent_placeholder = sidebar.draw_controls(context)
         if viewer.presenting:
@@ -95,7 +96,7 @@ def page(this: Page) -> Iterator[PageContext]:
     state.write_address()
     if context and spent_placeholder:
         with notices, errors_as_messages():
-            sidebar.fill_in_spent(spent_placeholder, viewer.workspace, context.info, context.selected_arm)
+            sidebar.fill_in_spent(spent_placeholder, context)
     if context is None or step or is_hidden:
         st.stop()  # the page's own body is not run
 
@@ -119,8 +120,14 @@ def errors_as_messages() -> Iterator[None]:
 
 def _workspace() -> Workspace:
     if state.has_server():  # whose address decides whether it is read-only
-        return Workspace.from_environment(host=st.get_option("server.address"))
+        return _shared(Workspace.from_environment(host=st.get_option("server.address")))
     return Workspace.from_environment()
+
+
+@cache
+def _shared(workspace: Workspace) -> Workspace:
+    """Return one workspace, and so one warm worker, for every tab."""
+    return workspace
 
 
 def _draw_navigation(presenting: bool) -> DeltaGenerator:
@@ -142,16 +149,16 @@ def _keep_theme_across_pages() -> None:
 
 def _offer_to_mend_dataset(workspace: Workspace) -> None:
     """Offer to download or to delete the chosen dataset, when it cannot be shown at all."""
-    name = state.choices().get("data", datasets.DEFAULT_DATASET)
-    if dataset := datasets.list_datasets(workspace).get(name):
+    name = state.choices().get("data", catalog.DEFAULT)
+    if dataset := workspace.list_datasets().get(name):
         controls.offer_download_or_deletion(workspace, dataset, "frame")
 
 
 def _leave_deleted_dataset(workspace: Workspace) -> None:
     """Move to the default dataset if the one on show has been deleted, in another tab or by a command."""
-    name = state.choices().get("data", datasets.DEFAULT_DATASET)
-    if selection.was_shown(name) and not datasets.is_dataset_name(workspace, name):
-        selection.select_dataset(None)
+    name = state.choices().get("data", catalog.DEFAULT)
+    if state.was_shown(name) and not workspace.is_dataset_name(name):
+        state.select_dataset(None)
         st.session_state[_DATASET_IS_GONE] = True
 
 
@@ -165,7 +172,7 @@ def _take_notices(workspace: Workspace) -> Iterator[str]:
         if "data" in ignored:
             notice += " That dataset is not in this cache: add its file on the Data page."
         yield notice
-    damage = cache.recent_damage(workspace)
+    damage = workspace.store.recent_damage()
     if damage.entries:
         notice = f"{damage.entries} damaged cache file(s) were set aside. What they held is trained again when you ask."
         if damage.includes_study:

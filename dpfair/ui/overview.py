@@ -7,55 +7,50 @@ from itertools import chain
 
 import streamlit as st
 
+from dpfair.data import catalog
 from dpfair.errors import DpfairError
 from dpfair.jobs.kinds import TrainJob
-from dpfair.service import datasets, guarantee, jobs, results, settings
-from dpfair.settings.setting import DEFAULT_RUNS
-from dpfair.settings.view import EVALUATE_ON, EVERY_ROW, View
-from dpfair.store.workspace import Workspace
+from dpfair.settings.view import EVALUATE_ON, EVERY_ROW
 from dpfair.text import duration, for_markdown
 from dpfair.ui import render, state
+from dpfair.ui.address import from_address
 from dpfair.ui.context import PageContext
 from dpfair.ui.controls import draw_title, extra_arm_picker, offer_missing_arms, offer_training, reason_to_refuse
 from dpfair.ui.state import attempt
-from dpfair.views import html, overview
+from dpfair.views import html, layouts, overview
 from dpfair.views.blocks import Chart
-from dpfair.views.overview import Medium, Subject
+from dpfair.workspace import Workspace
 
 
 def draw(page: PageContext) -> None:
-    medium = Medium.PRESENTATION if page.viewer.presenting else Medium.PAGE
-    subject = Subject(page.shown, (page.selected_arm.name,), medium, attack=page.attack)
-
     _draw_welcome(page)
-    draw_title(page.viewer, *overview.title(subject))
+    draw_title(page.viewer, *overview.title(page.answer, with_rule=True))
     with st.container(key="section-offers"):
-        offer_missing_arms(page.viewer, page.shown)
+        offer_missing_arms(page)
     controls = {
         overview.EXTRA_ARMS_PICKER: partial(extra_arm_picker, page),
         overview.EVERY_ROW_OFFER: partial(_offer_every_row, page),
     }
     # A browser builds a chart anew if its position changes, so a caution that comes or goes must not shift the rest.
-    for number, blocks in enumerate(overview.sections(subject)):
+    for number, blocks in enumerate(layouts.page(page.answer, page.viewer.presenting)):
         with st.container(key=f"section-{number}"):
             render.draw(page.viewer, *blocks, controls=controls)
-    if page.shown.metrics:
+    if page.answer.comparison.metrics:
         _offer_report(page)
 
 
 def _offer_report(page: PageContext) -> None:
-    yardstick = page.all_arms.yardstick
-    if yardstick and page.viewer.may_train and not page.shown.missing:  # one Train button at a time
+    benchmark = page.answer.all_arms.benchmark
+    if benchmark and page.viewer.may_train and not page.answer.comparison.missing:  # one Train button at a time
         explanation = "The report's first page gives the cost against boosted trees, once they are trained."
-        offer_training(page.viewer, page.info, yardstick.missing, explanation)
-    exported = guarantee.export_records(page.workspace, page.info, page.selection.setting)
+        offer_training(page, benchmark.missing, explanation)
     render.download_button(
         "Download the report",
-        partial(html.report_on, page.main, page.extra_arms, exported, page.attack),
+        partial(html.report, page.answer),
         f"{page.info.about.name}-report.html",
         mime="text/html",
         icon=":material/description:",
-        disabled=bool(page.shown.missing),
+        disabled=bool(page.answer.comparison.missing),
     )
 
 
@@ -69,7 +64,7 @@ _WELCOME = (
 
 
 def _draw_welcome(page: PageContext) -> None:
-    if _COOKIE in st.context.cookies or page.viewer.presenting or not page.selection.trainable:
+    if _COOKIE in st.context.cookies or page.viewer.presenting or not page.private_setting:
         return
     if st.session_state.get(_DISMISSED):
         cookie = f"{_COOKIE}=1; max-age={_A_YEAR}; path=/; SameSite=Strict"
@@ -85,18 +80,21 @@ _EVERY_ROW_LABEL = "Measure on every row"
 
 def _offer_every_row(page: PageContext) -> None:
     """Draw one button that switches to every row, and first starts any training that this needs."""
-    workspace, info, missing = page.workspace, page.on_every_row.info, page.on_every_row.shown.missing
+    workspace, info, missing = page.workspace, page.on_every_row.info, page.on_every_row.answer.comparison.missing
     job, label, reason = None, _EVERY_ROW_LABEL, ""
     if missing:
-        if not page.viewer.may_train or not datasets.has_these_rows(workspace, info):
+        if not page.viewer.may_train or not workspace.has_these_rows(info):
             return
-        job = TrainJob(info.about.name, missing)
-        plan = jobs.plan_job(workspace, job)
-        label, reason = f"{_EVERY_ROW_LABEL} (about {duration(plan.seconds)})", reason_to_refuse(workspace, plan)
+        job = TrainJob(page.request.data, missing)
+        estimate = workspace.worker.estimate(job)
+        label, reason = (
+            f"{_EVERY_ROW_LABEL} (about {duration(estimate.seconds)})",
+            reason_to_refuse(workspace, estimate),
+        )
 
     def switch() -> None:
         if job:
-            jobs.start_job(workspace, job)
+            workspace.worker.start(job)
         state.choose(**{EVALUATE_ON.parameter: EVERY_ROW})
 
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -111,11 +109,9 @@ def build_ahead(workspace: Workspace) -> None:
 
 def _build_first_view(workspace: Workspace) -> None:
     with suppress(DpfairError):  # the page will meet the same error, and can show it
-        info = datasets.version_to_show(workspace, datasets.DEFAULT_DATASET)
-        setting = settings.resolve_setting(workspace, info, {})
-        main = results.load_comparison(workspace, info, setting, DEFAULT_RUNS, View()).in_plain_words()
-        subject = Subject(main.showing(), (main.selected_arm.name,), Medium.PAGE)
-        for block in chain.from_iterable(overview.sections(subject)):
+        info = workspace.version_to_show(catalog.DEFAULT)
+        answer = workspace.open(info.about.name, info.fingerprint).answer(from_address({}, info)[0])
+        for block in chain.from_iterable(layouts.page(answer)):
             if isinstance(block, Chart):
                 for panel in block.panels(render.font_size(presenting=False)):
                     _ = panel.design.spec

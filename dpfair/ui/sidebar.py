@@ -1,40 +1,27 @@
 """The sidebar that every page shares: the dataset, the setting, Retrain, the decision rule and the groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from dpfair.analysis import arms
-from dpfair.analysis.arms import Arm
+from dpfair.analysis.request import baseline_choices
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import DpfairError, message_for
 from dpfair.jobs.estimate import Estimate
 from dpfair.jobs.study import StudyJob
 from dpfair.metrics.scores import Grouping
-from dpfair.service import datasets, guarantee, jobs, results
 from dpfair.settings.clipping import RULES
 from dpfair.settings.option import Option, options_of
-from dpfair.settings.setting import (
-    DEPTHS,
-    IMPROVED,
-    IMPROVED_DEPTHS,
-    NOTIONS,
-    PRESETS,
-    RUNS,
-    SEARCH_DEPTH,
-    Privacy,
-    Setting,
-    is_deeper,
-)
+from dpfair.settings.setting import NOTIONS, RUNS, SEARCH_DEPTH, Privacy, Setting, is_deeper
 from dpfair.settings.view import BASELINE, EVALUATE_ON, LONGEST_DECISION_NAME, POSITIVE, View
-from dpfair.store.workspace import Workspace
 from dpfair.text import duration, for_markdown
-from dpfair.training.options import option_values
-from dpfair.ui import controls, widgets
-from dpfair.ui.context import PageContext, Viewer
-from dpfair.ui.selection import (
+from dpfair.training.options import PRESET, PRESETS, option_values
+from dpfair.ui import controls, state, widgets
+from dpfair.ui.address import (
     APPROVE,
     CONSTRAIN_BY,
     DASHBOARD_OPTIONS,
@@ -43,20 +30,16 @@ from dpfair.ui.selection import (
     NAMING,
     NOISE,
     NOTION,
-    PRESET,
+    OF_ONE_PRESET,
     REFERENCE,
     THRESHOLD,
     TOLERANCE,
     PrivacyMode,
-    Selection,
-    baseline_choices,
-    drop_other_presets_choices,
-    follow_own_constraint,
-    recall_dataset_choices,
-    select_defaults,
-    setting_after,
+    privacy_mode,
 )
-from dpfair.ui.state import attempt
+from dpfair.ui.context import PageContext
+from dpfair.ui.state import attempt, follow_own_constraint, recall_dataset_choices, select_defaults
+from dpfair.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -77,7 +60,7 @@ _AMOUNTS = {
 
 def pick_dataset(workspace: Workspace) -> str:
     """Draw the list of datasets, and return the chosen one's name."""
-    titles = {name: dataset.title for name, dataset in datasets.list_datasets(workspace).items()}
+    titles = {name: dataset.title for name, dataset in workspace.list_datasets().items()}
     return widgets.pick(st.selectbox, "data", "Dataset", titles, after_change=recall_dataset_choices)
 
 
@@ -86,85 +69,79 @@ def draw_controls(page: PageContext) -> DeltaGenerator | None:
 
     Deriving it can take seconds, so ``fill_in_spent`` does that after the page is drawn.
     """
-    viewer, selection, info, placeholder = page.viewer, page.selection, page.info, None
-    versions = datasets.dataset_versions(viewer.workspace, info.about.name)
+    versions, placeholder = page.workspace.dataset_versions(page.request.data), None
     if len(versions) > 1:
         sources = {version.fingerprint: f"{version.about.source} ({version.rows:,} rows)" for version in versions}
-        widgets.pick(st.selectbox, "rows", "Rows", sources, default=info.fingerprint)
-    if selection.trainable:
-        values = option_values(selection.trainable) | option_values(selection.setting or selection.trainable)
-        _draw_preset(viewer, selection)
-        placeholder = _draw_privacy(viewer, selection)
-        if viewer.may_train:
-            offer_retraining(viewer.workspace, info, selection.preset)
-        if not viewer.presenting:
-            _draw_more_settings(info, selection.privacy_mode, {**values, RUNS.name: selection.runs})
+        widgets.pick(st.selectbox, "rows", "Rows", sources, default=page.info.fingerprint)
+    if page.setting and page.private_setting:
+        _draw_preset(page)
+        placeholder = _draw_privacy(page, page.setting)
+        if page.viewer.may_train and st.button("Retrain…", icon=":material/refresh:", width="stretch"):
+            _retrain_dialog(page)
+        if not page.viewer.presenting:
+            values = option_values(page.private_setting) | option_values(page.setting)
+            _draw_more_settings(page.info, privacy_mode(page.request), {**values, RUNS.name: page.request.runs})
     _draw_view_controls(page)
     return placeholder
 
 
-def fill_in_spent(placeholder: DeltaGenerator, workspace: Workspace, info: DatasetInfo, arm: Arm) -> None:
-    """Say what noise the arm uses and what ε that spends. An arm with no stored run needs the accountant."""
-    if not arm.receipt:
+def fill_in_spent(placeholder: DeltaGenerator, page: PageContext) -> None:
+    """Say what noise the user's setting uses and what ε that spends. One with no stored run needs the accountant."""
+    if not page.answer.selected.receipt:
         placeholder.caption("Asking the accountant…")
     words = "No receipt is stored for this setting."
     try:
-        if receipt := guarantee.receipt_of(workspace, info, arm):
+        if receipt := page.experiment.receipt(page.answer.selected):
             words = f"Noise σ = {receipt.noise_multiplier:.3g} spends ε = {receipt.epsilon:.3g}"
     finally:
         placeholder.caption(words)
 
 
-def _offered(viewer: Viewer, selection: Selection, settings: Mapping[T, Setting], chosen: T) -> list[T]:
+def _offered(page: PageContext, positions: Iterable[T], chosen: T, setting_at: Callable[[T], Setting]) -> list[T]:
     """Return a control's positions. Nothing trains in Present mode, so there they are those with stored results."""
-    return [
-        position
-        for position, setting in settings.items()
-        if position == chosen
-        or not viewer.presenting
-        or results.is_trained(viewer.workspace, selection.info, setting, selection.runs)
-    ]
+    if not page.viewer.presenting:
+        return list(positions)
+    return [each for each in positions if each == chosen or page.experiment.is_trained(page.request, setting_at(each))]
 
 
-def _draw_preset(viewer: Viewer, selection: Selection) -> None:
-    settings = {each: setting_after(viewer.workspace, selection, selection.privacy_mode, each) for each in PRESETS}
+def _draw_preset(page: PageContext) -> None:
+    chosen = page.request.preset.name
+    offered = _offered(page, PRESETS, chosen, lambda name: page.setting_after(preset=name, **OF_ONE_PRESET))
     widgets.pick(
         st.segmented_control,
         PRESET.parameter,
         PRESET.label,
-        {preset: PRESETS[preset] for preset in _offered(viewer, selection, settings, selection.preset)},
-        selection.info.about.preset,
+        {name: PRESETS[name].title for name in offered},
+        page.info.about.preset,
         required=True,
         width="stretch",
         help=PRESET.help,
-        after_change=drop_other_presets_choices,
+        after_change=partial(state.choose, **OF_ONE_PRESET),
     )
 
 
-def _draw_privacy(viewer: Viewer, selection: Selection) -> DeltaGenerator | None:
-    mode, labels = selection.privacy_mode, _SHORT_MODE_LABELS if viewer.presenting else _MODE_LABELS
-    settings = {each: setting_after(viewer.workspace, selection, each, selection.preset) for each in labels}
-    offered = {each: labels[each] for each in _offered(viewer, selection, settings, mode)}
+def _draw_privacy(page: PageContext, setting: Setting) -> DeltaGenerator | None:
+    mode, labels = privacy_mode(page.request), _SHORT_MODE_LABELS if page.viewer.presenting else _MODE_LABELS
+    modes = _offered(page, labels, mode, lambda each: page.setting_after(privacy=each))
+    offered = {each: labels[each] for each in modes}
     widgets.pick(
         st.segmented_control, "privacy", "Privacy", offered, PrivacyMode.EPSILON, required=True, width="stretch"
     )
     if mode is PrivacyMode.NONE:
         return None
     amount, stops = _AMOUNTS[mode]
-    _draw_slider(viewer, selection, amount, stops, _SLIDER_LABELS[mode])
+    _draw_slider(page, setting, amount, stops, _SLIDER_LABELS[mode])
     placeholder = st.empty()
-    _draw_slider(viewer, selection, _CLIP, arms.CLIP_STOPS[selection.preset], _CLIP.label)
+    _draw_slider(page, setting, _CLIP, page.request.preset.clip_stops, _CLIP.label)
     return placeholder
 
 
-def _draw_slider(viewer: Viewer, selection: Selection, option: Option, stops: Sequence[float], label: str) -> None:
+def _draw_slider(page: PageContext, setting: Setting, option: Option, stops: Sequence[float], label: str) -> None:
     """Draw a slider over the usual stops, the current value, and any other at which this setting has been trained."""
-    setting = selection.setting
-    assert setting
     value = getattr(setting.privacy, option.name)
-    trained = results.trained_values(viewer.workspace, selection.info, setting, option.name)
-    settings = {each: setting.with_privacy(**{option.name: each}) for each in sorted({*stops, *trained, value})}
-    widgets.stop_slider(option.parameter, value, label, _offered(viewer, selection, settings, value), help=option.help)
+    positions = sorted({*stops, *page.experiment.trained_values(setting, option.name), value})
+    offered = _offered(page, positions, value, lambda each: setting.with_privacy(**{option.name: each}))
+    widgets.stop_slider(option.parameter, value, label, offered, help=option.help)
 
 
 def _draw_more_settings(info: DatasetInfo, mode: PrivacyMode, values: dict[str, Any]) -> None:
@@ -184,7 +161,7 @@ def _draw_more_settings(info: DatasetInfo, mode: PrivacyMode, values: dict[str, 
                 _draw_privacy_input(option, values[option.name])
         label = "Sex and race as inputs" if info.sensitive == ("sex", "race") else None
         widgets.option_input(_WITH_SENSITIVE, values[_WITH_SENSITIVE.name], label)
-        if values[PRESET.name] == IMPROVED:
+        if PRESETS[values[PRESET.name]].takes_constraint:
             _draw_constraint(info, values)
         for option in of_model:
             widgets.option_input(option, values[option.name])
@@ -217,11 +194,11 @@ _FAVOURABLE, _FAVOURABLE_NAME, _UNFAVOURABLE_NAME = NAMING
 
 def _draw_view_controls(page: PageContext) -> None:
     """Draw two folded groups of controls. Present mode keeps those that never need training."""
-    info, view, setting = page.info, page.selection.view, page.selection.setting
+    info, view, setting = page.info, page.request.view, page.setting
     is_constrained = bool(setting and setting.constraint)  # and so trained for one share to approve
-    if not (page.viewer.presenting and page.all_arms.holds_decisions_alone):
+    if not (page.viewer.presenting and page.answer.all_arms.holds_decisions_alone):
         with widgets.fold("Decisions"):
-            if not page.all_arms.holds_decisions_alone:
+            if not page.answer.all_arms.holds_decisions_alone:
                 _draw_threshold(info, view)
                 if not (page.viewer.presenting and is_constrained):
                     _draw_share(view)
@@ -307,29 +284,24 @@ def _draw_reference(info: DatasetInfo, view: View) -> None:
     )
 
 
-def offer_retraining(workspace: Workspace, info: DatasetInfo, preset: str) -> None:
-    if st.button("Retrain…", icon=":material/refresh:", width="stretch"):
-        _retrain_dialog(workspace, info, preset)
-
-
 @st.dialog("Retrain on this computer", width="medium")
-def _retrain_dialog(workspace: Workspace, selected: DatasetInfo, preset: str) -> None:
+def _retrain_dialog(page: PageContext) -> None:
+    workspace, preset = page.workspace, page.request.preset
     st.write(
-        f"Runs the {PRESETS[preset]} network's search, its best models and every slider stop. The old results stay "
+        f"Runs the {preset.title} network's search, its best models and every slider stop. The old results stay "
         "until the new are whole."
     )
-    if controls.offer_deeper_study(workspace, selected, preset, "retrain"):
+    if controls.offer_deeper_study(page, "retrain"):
         st.rerun()
     scopes = {False: "This dataset", True: "All available"}
     every_dataset = st.radio("Datasets", scopes, format_func=scopes.__getitem__, horizontal=True)
-    depths = IMPROVED_DEPTHS if preset == IMPROVED else DEPTHS
-    depth = st.radio(SEARCH_DEPTH.label, depths, captions=list(depths.values()))
+    depth = st.radio(SEARCH_DEPTH.label, preset.depths, captions=list(preset.depths.values()))
     force = st.checkbox(
         "Ignore the cache", help="Only results trained here count as cached; the shipped ones never do."
     )
 
-    listed = datasets.list_datasets(workspace).values()
-    wanted = [each for each in listed if every_dataset or each.name == selected.about.name]
+    listed = workspace.list_datasets().values()
+    wanted = [each for each in listed if every_dataset or each.name == page.request.data]
     if absent := [each for each in wanted if not each.is_available]:
         st.caption("Left out, because their data is not on this computer:")
         with st.container(horizontal=True):
@@ -337,44 +309,44 @@ def _retrain_dialog(workspace: Workspace, selected: DatasetInfo, preset: str) ->
         if any(pressed):
             st.rerun()  # closes the dialog, which would hide the download's progress
     try:
-        available = [datasets.load_dataset(workspace, each.name).info for each in wanted if each.is_available]
+        available = [workspace.load(each.name).info for each in wanted if each.is_available]
         infos = [info for info in available if info.is_trainable]
-        job = StudyJob(tuple(info.about.name for info in infos), depth, full=True, force=force, preset=preset)
+        job = StudyJob(tuple(info.about.name for info in infos), depth, full=True, force=force, preset=preset.name)
         with st.spinner("Counting…"):
-            plan = jobs.plan_job(workspace, job)
-            reason_not_to = _reason_not_to_start(workspace, job, plan)
+            estimate = workspace.worker.estimate(job)
+            reason_not_to = _reason_not_to_start(workspace, job, estimate)
     except DpfairError as error:
         st.error(for_markdown(message_for(error, on_page=True)))
         return
 
     if infos:
         with st.container(horizontal=True):
-            st.metric("Fits cached", f"{plan.cached:,}")
-            st.metric("Fits to train", f"{plan.remaining:,}")
-            st.metric("Time on this computer", f"about {duration(plan.seconds)}")
-    _warn_of_shallower_search(workspace, infos, depth, preset)
+            st.metric("Fits cached", f"{estimate.cached:,}")
+            st.metric("Fits to train", f"{estimate.remaining:,}")
+            st.metric("Time on this computer", f"about {duration(estimate.seconds)}")
+    _warn_of_shallower_search(workspace, infos, depth, preset.name)
     if st.button("Start retraining", type="primary", disabled=bool(reason_not_to)):
-        attempt(jobs.start_job, workspace, job)
+        attempt(workspace.worker.start, job)
         st.rerun()
     if reason_not_to:
         st.caption(for_markdown(reason_not_to))
 
 
-def _reason_not_to_start(workspace: Workspace, job: StudyJob, plan: Estimate) -> str:
+def _reason_not_to_start(workspace: Workspace, job: StudyJob, estimate: Estimate) -> str:
     if not job.datasets:
         return "There is no data to train on."
-    if not plan.remaining and job.would_change_nothing(workspace):
+    if not estimate.remaining and job.would_change_nothing(workspace):
         return (
             "There is nothing to do: all of this was trained here already. Tick “Ignore the cache” to train it again."
         )
-    return controls.reason_to_refuse(workspace, plan)
+    return controls.reason_to_refuse(workspace, estimate)
 
 
 def _warn_of_shallower_search(workspace: Workspace, infos: list[DatasetInfo], depth: str, preset: str) -> None:
     if depth == "reuse":
         return
     for info in infos:
-        study = results.load_study(workspace, info, preset)
+        study = workspace.store.study(info, preset)
         if study and is_deeper(study.depth, depth):
             warning = (
                 f"{info.about.title}: the {depth} search will take the place of the {study.depth} one, and may choose "

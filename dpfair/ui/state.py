@@ -1,19 +1,35 @@
-"""What the user has chosen, as text by parameter. It lasts across pages, and is mirrored in the page's address.
+"""One browser tab's choices. They last across pages, and are mirrored in the page's address.
 
-Only choices that were made are kept, because most defaults depend on the dataset. Streamlit's own binding of widgets
-to the address is not used: it cannot tell a default from a choice, and drops a mangled value without a word.
+Streamlit's own binding of widgets to the address is not used: it cannot tell a default from a choice, and drops a
+mangled value without a word.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import streamlit as st
 
+from dpfair.analysis.request import Request, changes_for
+from dpfair.data import catalog
 from dpfair.errors import DpfairError, message_for
-from dpfair.settings.option import Option
+from dpfair.experiment import Experiment
+from dpfair.settings.setting import RUNS, Setting
 from dpfair.text import for_markdown
+from dpfair.training.options import PRESET
+from dpfair.ui.address import (
+    CLIP,
+    DATASET_PARAMETERS,
+    NOISE,
+    SETTING_PARAMETERS,
+    PrivacyMode,
+    Reader,
+    as_text,
+    to_address,
+)
 
 _CHOICES, _PAGE, _LAST_ADDRESS, _IGNORED = "choices", "page", "last address", "ignored choices"
+_REMEMBERED = "choices by dataset"
 _LONGEST_QUOTE = 40
 
 
@@ -31,7 +47,7 @@ def choose(**values: object) -> None:
         if value is None:
             choices().pop(parameter, None)
         else:
-            choices()[parameter] = _as_text(value)
+            choices()[parameter] = as_text(value)
 
 
 def current_page() -> str:
@@ -64,40 +80,77 @@ def take_ignored() -> dict[str, str]:
     return ignored
 
 
-def read(parameter: str, default: Any, parse: Callable[[str], Any]) -> Any:
-    """Return a choice's value. If ``parse`` refuses it, drop the choice and return the default."""
-    if parameter not in choices():
-        return default
-    try:
-        return parse(choices()[parameter])
-    except (ValueError, KeyError):
+def drop(invalid: Iterable[str]) -> None:
+    """Forget choices whose values are not valid, and keep them for ``take_ignored``."""
+    for parameter in dict.fromkeys(invalid):
         st.session_state.setdefault(_IGNORED, {})[parameter] = choices().pop(parameter)[:_LONGEST_QUOTE]
-        return default
 
 
-def read_one_of(parameter: str, default: Any, allowed: Collection[Any]) -> Any:
-    """Return the allowed value that was chosen."""
-    by_text = {_as_text(value): value for value in allowed}
-    return read(parameter, default, lambda text: by_text[text])
+@contextmanager
+def checked() -> Iterator[Reader]:
+    """Give a reader for choices that are no part of a request, such as the open tab, and drop those that it refuses."""
+    reader = Reader(choices())
+    yield reader
+    drop(reader.invalid)
 
 
-def read_option(option: Option, default: Any) -> Any:
-    """Return the value chosen for a declared option, within its limits."""
-    if not option.in_dashboard:
-        return default
-    if option.type is bool:
-        return read_one_of(option.parameter, default, (False, True))
-    if option.limits:
-        return read(option.parameter, default, lambda text: option.checked(float(text)))
-    return read(option.parameter, default, option.checked)
+def valid_choice(parameter: str, default: Any, allowed: Collection[Any]) -> Any:
+    with checked() as reader:
+        return reader.one_of(parameter, default, allowed)
 
 
-def _as_text(value: object) -> str:
-    if isinstance(value, list):
-        return ",".join(map(_as_text, value))
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return str(int(value) if isinstance(value, bool) else value)
+def select_setting(experiment: Experiment, setting: Setting) -> None:
+    """Make a private setting the user's own. Only what differs from the default enters the address."""
+    info = experiment.info
+    chosen = to_address(Request(info.about.name, changes_for(experiment.store, info, setting)), info)
+    choose(**{parameter: chosen.get(parameter) for parameter in SETTING_PARAMETERS if parameter != RUNS.parameter})
+    follow_own_constraint()
+
+
+def follow_own_constraint() -> None:
+    """Have the Remedies tab price the setting's own constraint again, and not one that was picked there."""
+    choose(remedy_for=None, remedy_by=None, remedy_within=None)
+
+
+def select_defaults() -> None:
+    """Drop every choice in the sidebar's "More settings"."""
+    choose(**dict.fromkeys(set(SETTING_PARAMETERS) - {"privacy", PRESET.parameter}))
+    follow_own_constraint()
+
+
+def select_noise_and_clip(noise: float, clip_norm: float) -> None:
+    choose(privacy=PrivacyMode.NOISE, **{NOISE.parameter: noise, CLIP.parameter: clip_norm})
+
+
+def has_own_setting() -> bool:
+    """Say whether the user has made any choice that bears on training."""
+    return any(parameter in choices() for parameter in SETTING_PARAMETERS)
+
+
+def select_default_setting() -> None:
+    choose(**dict.fromkeys(SETTING_PARAMETERS))
+
+
+def select_dataset(name: str | None) -> None:
+    """Move to another dataset or, with None, to the default one."""
+    choose(data=name)
+    recall_dataset_choices()
+
+
+def recall_dataset_choices() -> None:
+    """Replace the last dataset's own choices with those that this tab last had for the one now chosen."""
+    dataset = choices().get("data", catalog.DEFAULT)
+    remembered = st.session_state.get(_REMEMBERED, {}).get(dataset, {})
+    choose(**{parameter: remembered.get(parameter) for parameter in DATASET_PARAMETERS})
+
+
+def was_shown(dataset: str) -> bool:
+    """Say whether this tab has shown a dataset."""
+    return dataset in st.session_state.get(_REMEMBERED, {})
+
+
+def remember_dataset_choices(dataset: str) -> None:
+    st.session_state.setdefault(_REMEMBERED, {})[dataset] = dict(choices())
 
 
 _REFUSAL = "refusal"

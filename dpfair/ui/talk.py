@@ -7,10 +7,10 @@ from typing import assert_never
 import streamlit as st
 
 from dpfair.analysis import arms
-from dpfair.analysis.arms import Arm
+from dpfair.analysis.arms import TrainedArm
 from dpfair.analysis.findings import Findings, findings_for
 from dpfair.analysis.remedies import Remedies
-from dpfair.service import results, settings
+from dpfair.analysis.request import Request
 from dpfair.settings.setting import Constraint
 from dpfair.ui import controls, render, state, tradeoffs
 from dpfair.ui.context import PageContext, Viewer
@@ -48,7 +48,7 @@ def read_step(viewer: Viewer) -> Step | None:
     """Return the step on show, or None for the page itself. To leave Present mode ends the talk."""
     if not viewer.presenting:
         state.choose(**{STEP: None})
-    step: Step | None = state.read_one_of(STEP, None, list(Step))
+    step: Step | None = state.valid_choice(STEP, None, list(Step))
     return step
 
 
@@ -78,7 +78,7 @@ def draw(page: PageContext, step: Step) -> None:
     with st.container(key="step", gap="xsmall"):
         render.draw(page.viewer, Heading(f"{page.info.about.title}: {_TITLES[step]}", level=1))
         if not _can_show(page, step):
-            controls.offer_missing_arms(page.viewer, page.shown)
+            controls.offer_missing_arms(page)
             render.draw(page.viewer, Note("There is nothing to show on this step for the setting in the sidebar."))
             return
         words = st.container(gap="xsmall")
@@ -97,49 +97,53 @@ def _can_show(page: PageContext, step: Step) -> bool:
         case Step.WHO_PAYS:
             return bool(_findings(page))
         case Step.BUYS:
-            return bool(page.selected_arm.receipt)
+            return bool(page.answer.selected.receipt)
         case Step.REMEDY:
             return bool(_stored_remedy(page))
         case Step.CHOICE:
-            return bool(page.on_test_rows.all_arms.baseline.scores and _trained_stops(page.on_test_rows))
+            return bool(page.on_test_rows.answer.all_arms.baseline.scores and _trained_stops(page.on_test_rows))
         case _:
             assert_never(step)
 
 
 def _screen(page: PageContext, step: Step) -> Screen:
     """Build the screen of a step that can be shown. The last draws its own controls."""
-    findings, receipt, setting = _findings(page), page.selected_arm.receipt, page.selection.trainable
+    findings, receipt, setting = _findings(page), page.answer.selected.receipt, page.private_setting
     if step is Step.COST and findings:
         return talk.cost(findings, _trained_stops(page) if page.on_test_rows is page else [])
     if step is Step.WHO_PAYS and findings:
         return talk.who_pays(_findings(page.on_every_row) or findings)  # the test rows seldom tell for small groups
     if step is Step.BUYS and receipt:
-        return talk.what_it_buys(receipt, page.info, page.attack)
-    if step is Step.REMEDY and (picture := _stored_remedy(page)):
-        return talk.remedy(picture)
+        return talk.what_it_buys(receipt, page.info, page.answer.attack)
+    if step is Step.REMEDY and (lineup := _stored_remedy(page)) and lineup.effect:
+        return talk.remedy(lineup, lineup.effect)
     if step is Step.CHOICE and setting and setting.privacy:
-        return talk.choice(tradeoffs.ask_bounds(page.on_test_rows, setting), page.selection.runs, setting.privacy.delta)
-    return talk.question(page.shown)
+        return talk.choice(tradeoffs.ask_bounds(page.on_test_rows, setting), page.request.runs, setting.privacy.delta)
+    return talk.question(page.answer.comparison)
 
 
 def _findings(page: PageContext) -> Findings | None:
-    return findings_for(page.shown.only([page.selected_arm.name]), page.selected_arm.name)
+    """The talk shows no extra arm."""
+    return findings_for(page.answer.comparison.only(page.answer.selected), page.answer.selected)
 
 
-def _trained_stops(page: PageContext) -> list[Arm]:
+def _trained_stops(page: PageContext) -> list[TrainedArm]:
     """Return the arms at the stops of the ε slider, or none unless they make a curve."""
-    if not page.selection.trainable:
+    if not page.private_setting:
         return []
-    stops = arms.epsilon_stops(page.selection.trainable)
-    trained = [arm for arm in results.load_arms(page.workspace, page.info, stops, page.selection.runs) if arm.scores]
+    stops = arms.epsilon_stops(page.private_setting)
+    trained = [arm for arm in page.experiment.arms_of(page.request, stops) if arm.scores]
     return trained if len(trained) > 1 else []
 
 
 def _stored_remedy(page: PageContext) -> Remedies | None:
     """Return the constraint for the user's setting or, where that is not trained, for the default setting."""
-    own, on_test_rows = page.selection.trainable, page.on_test_rows
+    own, on_test_rows = page.private_setting, page.on_test_rows
     if not own:
         return None
-    default = settings.resolve_setting(page.workspace, on_test_rows.info, {"preset": own.preset})
-    pictures = (tradeoffs.load_remedies(on_test_rows, each, own.constraint or Constraint()) for each in (own, default))
-    return next((each for each in pictures if each.chosen.scores and each.start.scores and each.no_remedy.scores), None)
+    default = page.experiment.setting(Request(page.request.data, {"preset": own.preset}))
+    lineups = (
+        page.experiment.remedies_for(on_test_rows.request, each, own.constraint or Constraint())
+        for each in (own, default)
+    )
+    return next((each for each in lineups if each.chosen.scores and each.start.scores and each.no_remedy.scores), None)

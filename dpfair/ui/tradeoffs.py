@@ -13,20 +13,17 @@ from dpfair.analysis import tradeoffs
 from dpfair.analysis.arms import Arm
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.findings import MIN_RUNS, enough_runs
-from dpfair.analysis.remedies import Remedies, rule_of
 from dpfair.analysis.tradeoffs import Choices
-from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import DpfairError
 from dpfair.jobs.kinds import ClippingRulesJob
 from dpfair.metrics.by_fairlearn import CONSTRAINTS
 from dpfair.metrics.definitions import GAP_METRICS, GAPS, is_in_points
-from dpfair.service import results, settings
 from dpfair.settings.clipping import RULES
 from dpfair.settings.option import Option
 from dpfair.settings.setting import NOTIONS, TOLERANCE_STOPS, Constraint, Setting
-from dpfair.settings.view import TEST_ROWS, View
 from dpfair.text import for_markdown
-from dpfair.ui import controls, render, selection, state, widgets
+from dpfair.ui import controls, render, state, widgets
+from dpfair.ui.address import MAX_GAP, MIN_AUC, is_selectable
 from dpfair.ui.context import PageContext, Viewer
 from dpfair.views import checks, constraint, remedies
 from dpfair.views import tradeoffs as tradeoff_views
@@ -39,17 +36,15 @@ _LOADED_FOR = "best choices loaded for"
 
 def draw_best_choices(page: PageContext, setting: Setting) -> None:
     finding = st.container()
-    controls.draw_status(page.viewer, page.shown)
-    if not page.all_arms.baseline.scores or not setting.privacy:
+    controls.draw_status(page)
+    if not page.answer.all_arms.baseline.scores or not setting.privacy:
         return
     choices = ask_bounds(page, setting)
     with finding:
         render.draw(page.viewer, Statement([tradeoff_views.best_choice(choices)]))
-    render.draw(
-        page.viewer, tradeoff_views.choices_against_epsilon(choices, page.selection.runs, setting.privacy.delta)
-    )
+    render.draw(page.viewer, tradeoff_views.choices_against_epsilon(choices, page.request.runs, setting.privacy.delta))
     render.draw(page.viewer, *tradeoff_views.about_best(choices))
-    if choices.best is not None and selection.is_selectable(choices.best["arm"].setting):
+    if choices.best is not None and is_selectable(choices.best["arm"].setting):
         controls.offer_as_setting(page, choices.best["arm"].setting)
     render.draw(page.viewer, tradeoff_views.pareto_front(choices))
 
@@ -59,11 +54,11 @@ def load_ahead(page: PageContext, setting: Setting) -> None:
 
     def load() -> None:
         with suppress(DpfairError, OSError):  # the tab will meet the same error, and can show it
-            for arm in results.load_every_arm(page.workspace, page.info, setting, page.selection.runs):
+            for arm in page.experiment.stored_arms(page.request, setting):
                 if arm.scores:
-                    arm.scores.auc(page.all_arms.grouping.pooled)
+                    arm.scores.auc(page.answer.all_arms.grouping.pooled)
 
-    loaded_for = page.info, page.selection.runs
+    loaded_for = page.info, page.request.runs
     if state.has_server() and setting.privacy and st.session_state.get(_LOADED_FOR) != loaded_for:
         st.session_state[_LOADED_FOR] = loaded_for
         threading.Thread(target=load, daemon=True).start()
@@ -71,19 +66,20 @@ def load_ahead(page: PageContext, setting: Setting) -> None:
 
 def ask_bounds(page: PageContext, setting: Setting) -> Choices:
     """Draw the controls for the gap and the two bounds, and measure every stored setting against them."""
-    baseline = page.all_arms.metrics[page.all_arms.baseline.name]
+    baseline = page.answer.all_arms.metrics[page.answer.all_arms.baseline.id]
     with st.container(horizontal=True):
-        gap = widgets.pick_metric("gap", "Gap", GAP_METRICS, page.selection.view.terms)
-        min_auc = _ask_bound(selection.MIN_AUC, "auc", baseline.mean("auc") - _AUC_TO_SPARE)
-        max_gap = _ask_bound(selection.MAX_GAP, gap, baseline.mean(gap) + _GAP_TO_SPARE)
-    stored = results.load_every_arm(page.workspace, page.info, setting, page.selection.runs)
-    return Choices(page.all_arms, tradeoffs.frontier(page.all_arms, stored, gap), gap, min_auc, max_gap)
+        gap = widgets.pick_metric("gap", "Gap", GAP_METRICS, page.request.view.terms)
+        min_auc = _ask_bound(MIN_AUC, "auc", baseline.mean("auc") - _AUC_TO_SPARE)
+        max_gap = _ask_bound(MAX_GAP, gap, baseline.mean(gap) + _GAP_TO_SPARE)
+    stored = page.experiment.stored_arms(page.request, setting)
+    return Choices(page.answer.all_arms, tradeoffs.frontier(page.answer.all_arms, stored, gap), gap, min_auc, max_gap)
 
 
 def _ask_bound(option: Option, metric: str, suggestion: float) -> float:
     """Ask for a bound in the unit that the metric is reported in. The address holds it as a number from 0 to 1."""
     default = 1.0 if math.isnan(suggestion) else min(max(round(suggestion, 2), 0.0), 1.0)
-    value: float = state.read_option(option, default)
+    with state.checked() as reader:
+        value: float = reader.option(replace(option, default=default))
     if is_in_points(metric):
         widgets.points_input(option, value, width=230)
     else:
@@ -92,43 +88,38 @@ def _ask_bound(option: Option, metric: str, suggestion: float) -> float:
 
 
 def draw_remedies(page: PageContext) -> None:
-    setting = page.selection.trainable
+    setting = page.private_setting
     if not setting:
         render.draw(page.viewer, Heading("A threshold for each group"))
-        _draw_group_thresholds(page.viewer, page.shown, page.selected_arm)
+        _draw_group_thresholds(page.viewer, page.answer.comparison, page.answer.selected)
         return
     _draw_constraint(page, setting)
     with st.expander("Another clipping rule"):
-        _draw_clipping_rules(page.viewer, page.info.measured_on(TEST_ROWS), setting.unconstrained, page.selection.view)
+        _draw_clipping_rules(page, setting.unconstrained)
     with st.expander("A threshold for each group", expanded="equalise" in state.choices()):
-        _draw_group_thresholds(page.viewer, page.shown, page.selected_arm)
+        _draw_group_thresholds(page.viewer, page.answer.comparison, page.answer.selected)
 
 
 def _draw_constraint(page: PageContext, setting: Setting) -> None:
     finding = st.container()
-    picture = load_remedies(page, setting, _ask_constraint(page, setting))
-    arms = picture.baseline, picture.no_remedy, picture.start, *picture.constrained
+    lineup = page.experiment.remedies_for(page.request, setting, _ask_constraint(page, setting))
+    arms = lineup.baseline, lineup.no_remedy, lineup.start, *lineup.constrained
     missing = [spec for arm in arms for spec in arm.missing]
     explanation = "Some of the models that the remedies are held against are not trained yet."
-    if any(arm.missing for arm in picture.constrained):
-        aim = NOTIONS[picture.wanted.notion].lower()
+    if any(arm.missing for arm in lineup.constrained):
+        aim = NOTIONS[lineup.wanted.notion].lower()
         explanation = f"The Improved network is not yet trained towards {aim} at this setting."
-    controls.offer_training(page.viewer, page.info, list(dict.fromkeys(missing)), explanation)
-    if not remedies.is_drawable(picture):
+    controls.offer_training(page, list(dict.fromkeys(missing)), explanation)
+    if not remedies.is_drawable(lineup):
         return
     with finding, st.spinner("Measuring the remedies…"):
-        render.draw(page.viewer, *remedies.which_remedy_works(picture))
-    render.draw(page.viewer, remedies.remedies_chart(picture))
-    if picture.price and picture.chosen.setting:
-        heading = Heading(f"The constraint's price, at a tolerance of {100 * picture.wanted.tolerance:g} points")
-        render.draw(page.viewer, heading, *constraint.price_blocks(picture.price))
+        render.draw(page.viewer, *remedies.which_remedy_works(lineup))
+    render.draw(page.viewer, remedies.remedies_chart(lineup))
+    if lineup.effect:
+        heading = Heading(f"The constraint's price, at a tolerance of {100 * lineup.wanted.tolerance:g} points")
+        render.draw(page.viewer, heading, *constraint.effect_blocks(lineup.effect))
         if not page.viewer.presenting:  # where the sliders would have nothing to move to
-            controls.offer_as_setting(page, picture.chosen.setting)
-
-
-def load_remedies(page: PageContext, setting: Setting, wanted: Constraint) -> Remedies:
-    wanted = settings.resolve_constraint(page.info, wanted, page.selection.view)
-    return results.load_remedies(page.workspace, page.all_arms, setting, wanted, page.selection.runs)
+            controls.offer_as_setting(page, lineup.chosen.setting)
 
 
 def _ask_constraint(page: PageContext, setting: Setting) -> Constraint:
@@ -142,7 +133,11 @@ def _ask_constraint(page: PageContext, setting: Setting) -> Constraint:
         constraints = {each: apply(each) for each in labels}
         usual = next(each for each in labels if constraints[each] == wanted)
         if page.viewer.presenting:
-            stored = [each for each in labels if load_remedies(page, setting, constraints[each]).chosen.scores]
+            stored = [
+                each
+                for each in labels
+                if page.experiment.remedies_for(page.request, setting, constraints[each]).chosen.scores
+            ]
             labels = {each: labels[each] for each in labels if each in (usual, *stored)}
         return constraints[widgets.pick(st.segmented_control, parameter, label, labels, usual, required=True)]
 
@@ -155,14 +150,14 @@ def _ask_constraint(page: PageContext, setting: Setting) -> Constraint:
         )
 
 
-def _draw_clipping_rules(viewer: Viewer, info: DatasetInfo, setting: Setting, view: View) -> None:
-    comparison = results.load_clipping_rules(viewer.workspace, info, setting, view)
-    compared = [rule_of(arm) for arm in comparison.arms] if comparison else []
+def _draw_clipping_rules(page: PageContext, setting: Setting) -> None:
+    arms = page.experiment.clipping_rules(setting)
+    compared = [arm.id for arm in arms]
     if untried := [rule for rule in RULES if rule not in compared]:
         explanation = f"Not compared yet at {setting.describe()}: {', '.join(untried)}."
-        controls.offer_job(viewer, info, "Compare the rules", ClippingRulesJob(info.about.name, setting), explanation)
-    if comparison:
-        render.draw(viewer, *remedies.clipping_rules(comparison))
+        controls.offer_job(page, "Compare the rules", ClippingRulesJob(page.request.data, setting), explanation)
+    if arms:
+        render.draw(page.viewer, *remedies.clipping_rules(Comparison(page.experiment.info, arms, page.request.view)))
 
 
 def _draw_group_thresholds(viewer: Viewer, comparison: Comparison, arm: Arm) -> None:
@@ -174,9 +169,9 @@ def _draw_group_thresholds(viewer: Viewer, comparison: Comparison, arm: Arm) -> 
     gap = widgets.pick(st.segmented_control, "equalise", "Fit thresholds for", labels, required=True)
     if not gap:
         return
-    if not enough_runs(comparison.metrics[arm.name]) or (arm.scores.cells.sum(axis=0) < 2).any():
+    if not enough_runs(comparison.metrics[arm.id]) or (arm.scores.cells.sum(axis=0) < 2).any():
         st.info(f"This takes {MIN_RUNS} runs, and both outcomes in both halves.")
         return
     with st.spinner("Fitting thresholds…"):
-        blocks = remedies.group_thresholds(comparison, arm.name, gap)
+        blocks = remedies.group_thresholds(comparison, arm, gap)
     render.draw(viewer, *blocks)

@@ -1,4 +1,4 @@
-"""Streamlit widgets that show a choice from ``url_state``, and make a new one when they are moved."""
+"""Streamlit widgets that show a choice from ``state``, and make a new one when they are moved."""
 
 import math
 import uuid
@@ -12,7 +12,7 @@ from streamlit.delta_generator import DeltaGenerator
 from dpfair.metrics import definitions
 from dpfair.settings.option import Option
 from dpfair.settings.view import DecisionTerms
-from dpfair.ui.state import choose, current_page, read_one_of
+from dpfair.ui import state
 
 T = TypeVar("T")
 
@@ -36,22 +36,22 @@ def bound(
     The browser can be a run or two behind. A widget whose value was changed under it would report its old one as a
     move, so it is replaced by one with a new key. The widget being moved is left alone, or it would be pulled back.
     """
-    state, first_key = st.session_state, f"{parameter}-{getattr(widget, '__name__', '')}"
-    keys = state.setdefault(_KEYS, {})
+    session, first_key = st.session_state, f"{parameter}-{getattr(widget, '__name__', '')}"
+    keys = session.setdefault(_KEYS, {})
     key = keys.get(first_key, first_key)
-    if is_outdated or state.get(key, value) != value:
+    if is_outdated or session.get(key, value) != value:
         key = keys[first_key] = f"{first_key}-{uuid.uuid4().hex}"
-    this_widget = key, current_page()
-    if state.get(_BEING_MOVED) != this_widget:
-        state[key] = value
+    this_widget = key, state.current_page()
+    if session.get(_BEING_MOVED) != this_widget:
+        session[key] = value
 
     def on_change() -> None:
         # After a run that was cut short, Streamlit reports widgets that nobody moved, replaced ones among them.
         was_replaced = key != keys.get(first_key, first_key)
-        if was_replaced or (state[key] == value and state.get(_BEING_MOVED) != this_widget):
+        if was_replaced or (session[key] == value and session.get(_BEING_MOVED) != this_widget):
             return
-        state[_BEING_MOVED] = this_widget
-        choose(**{parameter: to_choice(state[key])})
+        session[_BEING_MOVED] = this_widget
+        state.choose(**{parameter: to_choice(session[key])})
         if after_change:
             after_change()
 
@@ -72,7 +72,7 @@ def pick(
     **options: Any,
 ) -> T:
     """Draw a widget that offers the keys of ``labels``, and return the chosen one; by default, the first."""
-    value: T = read_one_of(parameter, next(iter(labels)) if default is None else default, labels)
+    value: T = state.valid_choice(parameter, next(iter(labels)) if default is None else default, labels)
     # The browser reports a choice by its label, so after a dataset is renamed it would report one that is gone.
     earlier = st.session_state.setdefault(_LABELS, {}).get(parameter, {})
     st.session_state[_LABELS][parameter] = dict(labels)
@@ -83,7 +83,7 @@ def pick(
 
 def pick_or_none(option: Option, labels: Mapping[str, str], none: str, **options: Any) -> str | None:
     """Draw a list of an option's values after an entry for none, and return the chosen one."""
-    value: str | None = read_one_of(option.parameter, None, labels)
+    value: str | None = state.valid_choice(option.parameter, None, labels)
     shown = {"": none, **labels}
     options = {"format_func": shown.get, "to_choice": lambda chosen: chosen or None, "help": option.help, **options}
     bound(st.selectbox, option.parameter, value or "", option.label, list(shown), **options)
@@ -111,14 +111,14 @@ def stop_slider(parameter: str, value: float, label: str, stops: Sequence[float]
 
 def switch(parameter: str, label: str, **options: Any) -> bool:
     """Draw a toggle that is off by default, and return whether it is on."""
-    value: bool = read_one_of(parameter, False, (False, True))
+    value: bool = state.valid_choice(parameter, False, (False, True))
     bound(st.toggle, parameter, value, label, **options)
     return value
 
 
 def tabs(parameter: str, labels: Mapping[T, str]) -> tuple[T, Sequence[Any]]:
     """Draw a tab for each key of ``labels``. Return the key of the open one, and every tab's container."""
-    open_tab: T = read_one_of(parameter, next(iter(labels)), labels)
+    open_tab: T = state.valid_choice(parameter, next(iter(labels)), labels)
     keys = {label: key for key, label in labels.items()}  # Streamlit reports a tab by its label
     containers = bound(st.tabs, parameter, labels[open_tab], list(keys), to_choice=keys.get)
     return open_tab, containers

@@ -1,8 +1,14 @@
-"""What a reader must know before trusting a comparison's numbers."""
+"""Checks: what a reader must know before trusting a comparison's numbers.
 
-from collections.abc import Iterator, Sequence
+Each check has a stable code, which ``--json`` prints and docs/checks.md explains.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
 
 from dpfair.analysis import findings, remedies
+from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import Arm, Role
 from dpfair.analysis.comparison import Comparison
 from dpfair.metrics import definitions, quality
@@ -15,8 +21,6 @@ from dpfair.text import counted
 from dpfair.views import headline, phrases
 from dpfair.views.blocks import Notice
 
-LARGE_DELTA = "δ is too large for this many rows, so the guarantee is weak."
-OTHER_RULE = "The constraint was trained for another decision rule, so the gap may come back."
 _IF_SCORES_RUN_BACKWARDS = (
     " Check that a higher score stands for the positive outcome. If it stands for the other, as a credit score does "
     "for repaying, make that one the positive value: until then, no comparison with it holds."
@@ -27,72 +31,98 @@ _IF_APPROVALS_RUN_BACKWARDS = (
 _FAR_MORE_APPROVED = 0.4
 
 
+class Severity(StrEnum):
+    """The values are what ``--json`` prints."""
+
+    WARNING = "warning"
+    """It can change the conclusion, so a page gives it a line of its own."""
+    NOTE = "note"
+
+
+@dataclass(frozen=True)
+class Check:
+    code: str
+    find: Callable[[Comparison], Iterable[str]]
+    """Gives a message for each case that it finds."""
+    summary: str
+    severity: Severity = Severity.WARNING
+    depends_on_view: bool = False
+
+
+def run(comparison: Comparison) -> list[tuple[Check, list[str]]]:
+    """Return each check that finds something, with its messages, the gravest first."""
+    found = ((check, list(dict.fromkeys(check.find(comparison)))) for check in CHECKS)
+    return [(check, messages) for check, messages in found if messages]
+
+
 def all_cautions(comparison: Comparison) -> list[str]:
-    """Return the warnings about the dataset, and then those about the arms."""
-    return [*comparison.info.about.warnings, *about_arms(comparison)]
+    return [message for _, messages in run(comparison) for message in messages]
+
+
+def about_arms(comparison: Comparison) -> list[str]:
+    """Return every message but those about the data, which can betray something of the training rows."""
+    return [message for check, messages in run(comparison) if check is not DATA for message in messages]
+
+
+def about_models(comparison: Comparison) -> list[str]:
+    """Return those of ``about_arms`` that hold under any view."""
+    wanted = (check for check in CHECKS if check is not DATA and not check.depends_on_view)
+    return [message for check in wanted for message in check.find(comparison)]
 
 
 def one_line_each(comparison: Comparison) -> list[Notice]:
-    """Return, for a page, a notice for each kind of caution that can change the conclusion, the gravest first."""
-    summaries = {
-        doubtful_side: "The favourable decision may be the wrong way round, and with it every gain and loss.",
-        about_ranking: "A model ranks people no better than a coin toss, so its figures say little.",
-        _collapsed: "A model decides almost everybody the same way, so its small gaps are no fairness.",
-        _about_data: "Something about the data could spoil the answer.",
-        _diverged: "Some runs failed to train, and are left out.",
-        _large_delta: LARGE_DELTA,
-        other_rule: OTHER_RULE,
-        nobody_to_steer: "The constraint does nothing here, because the groups are too small.",
-        _unmatched: "The models could not be made to select equally many people.",
-        _other_scales: "The threshold may not suit the scale of these scores.",
-        _too_few_rows: "The rows are too few for this much privacy.",
-        tuned_dp_loses: "Another private model does better at this ε, so this one may overstate the cost.",
-        _incumbent: "The current model may have been trained on these rows, which would flatter it.",
-    }
-    found = {summary: list(dict.fromkeys(check(comparison))) for check, summary in summaries.items()}
-    notices = [Notice(sentences, summary) for summary, sentences in found.items()]
-    notices += [headline.what_differs(comparison, arm) for arm in comparison.arms if arm.role is Role.SELECTED]
-    return [notice for notice in notices if notice.sentences]
+    """Return, for a page, a notice for each check that can change the conclusion."""
+    grave = [Notice(found, check.summary) for check, found in run(comparison) if check.severity is Severity.WARNING]
+    differences = [headline.what_differs(comparison, arm) for arm in comparison.arms if arm.role is Role.SELECTED]
+    return [*grave, *(notice for notice in differences if notice.sentences)]
 
 
 def lesser(comparison: Comparison) -> Notice:
-    """Return, for a page, the cautions that ``one_line_each`` leaves out."""
-    shown = {sentence for notice in one_line_each(comparison) for sentence in notice.sentences}
-    return folded([caution for caution in all_cautions(comparison) if caution not in shown])
-
-
-def folded(sentences: Sequence[str]) -> Notice:
-    return Notice(sentences, f"Read {counted(len(sentences), 'caution')} about these figures.")
+    """Return, for a page, the messages that ``one_line_each`` leaves out."""
+    return folded([message for check, found in run(comparison) if check.severity is Severity.NOTE for message in found])
 
 
 def on_a_page(comparison: Comparison) -> list[Notice]:
     return [*one_line_each(comparison), lesser(comparison)]
 
 
-def _about_data(comparison: Comparison) -> Iterator[str]:
-    return iter(comparison.info.about.warnings)
+def folded(sentences: Sequence[str]) -> Notice:
+    return Notice(sentences, f"Read {counted(len(sentences), 'caution')} about these figures.")
 
 
-def about_arms(comparison: Comparison) -> list[str]:
-    """Return the cautions that come from the arms and the view, each once."""
-    of_the_view = (doubtful_side, other_rule, _collapsed, _partly_measured_gaps, _unmatched, _other_scales)
-    found = [*about_models(comparison), *(caution for check in of_the_view for caution in check(comparison))]
-    return list(dict.fromkeys(found))
+def as_records(answer: Answer) -> list[dict[str, str]]:
+    """Return what every check finds, as ``--json`` prints it. Two more are about the answer's own pair of arms."""
+    found = [(check.code, check.severity, messages) for check, messages in run(answer.comparison)]
+    if findings := answer.findings:
+        differences = headline.what_differs(findings.comparison, findings.arm).sentences
+        found.append(("other-differences", Severity.WARNING, [" ".join(differences)] if differences else []))
+        found.append(("rule-dependence", Severity.WARNING, headline.rule_dependence(findings)))
+    return [
+        {"code": code, "severity": severity.value, "message": message}
+        for code, severity, messages in found
+        for message in messages
+    ]
 
 
-def about_models(comparison: Comparison) -> list[str]:
-    """Return the cautions that hold under any view."""
-    checks = (
-        _diverged,
-        nobody_to_steer,
-        _large_delta,
-        _too_few_rows,
-        about_ranking,
-        _worse_than_constant,
-        tuned_dp_loses,
-        _incumbent,
-    )
-    return [caution for check in checks for caution in check(comparison)]
+def about_other_fronts(answer: Answer, without_privacy: tuple[Setting, Setting] | None, to_match: str) -> list[str]:
+    """Say where the command line, Python and the dashboard give other numbers for what looks like one request.
+
+    ``without_privacy`` is the setting on the command line and in Python. ``to_match`` asks for more runs, as "runs={}".
+    """
+    arm, of_study = answer.selected, answer.all_arms.study_arms
+    notes = [
+        f"The dashboard shows this setting as {same.name} with {same.runs} runs, not {arm.runs}, so its figures "
+        f"differ a little. To match them, give {to_match.format(same.runs)}."
+        for same in [each for each in of_study if each.setting == arm.setting and each.runs > arm.runs][-1:]
+    ]
+    if without_privacy and without_privacy[0] != without_privacy[1]:
+        of_command, of_python = (setting.model.describe() for setting in without_privacy)
+        notes.append(
+            "Without privacy, the command line (--no-privacy) and the dashboard's “Privacy: None” keep the network "
+            f"meant for private training: {of_command}. Python (private=False) and the dashboard's model without "
+            f"privacy use the one meant for training without: {of_python}."
+        )
+    return notes
 
 
 def about_probabilities(comparison: Comparison) -> list[str]:
@@ -100,20 +130,23 @@ def about_probabilities(comparison: Comparison) -> list[str]:
 
     Clipping does that to most private networks. It changes no ranking, so it is not raised beside every result.
     """
-    found = {name: quality.calibration(metrics.scores) for name, metrics in comparison.metrics.items()}
+    found = [(arm, quality.calibration(metrics.scores)) for arm, metrics in comparison.measured]
     return [
-        f"{name}: its scores should not be read as probabilities. {_furthest_off(calibration)}"
-        for name, calibration in found.items()
+        f"{arm.name}: its scores should not be read as probabilities. {_furthest_off(calibration)}"
+        for arm, calibration in found
         if calibration and calibration.is_far_off and not calibration.is_worse_than_constant
     ]
 
 
-def about_many(arms: Sequence[Arm], comparison: Comparison) -> list[str]:
-    """Return the cautions about the many arms of one chart, with one sentence for each kind of trouble."""
-    with_scores = [(arm.name, arm.scores) for arm in arms if arm.scores]
+def about_many(comparison: Comparison, arms: Sequence[Arm]) -> Notice:
+    """Return the cautions about one chart's many arms, each named by its privacy: a sentence for each trouble."""
+    names = [arm.privacy.describe() if arm.privacy else arm.name for arm in arms]
+    with_scores = [(name, arm.scores) for name, arm in zip(names, arms, strict=True) if arm.scores]
     calibrations = {name: quality.calibration(scores) for name, scores in with_scores}
     troubles = {
-        "Some or all runs diverged, and are left out": [arm.name for arm in arms if arm.diverged],
+        "Some or all runs diverged, and are left out": [
+            name for name, arm in zip(names, arms, strict=True) if arm.diverged
+        ],
         "AUC is near or below the 0.5 of a coin toss, so small gaps are no fairness": [
             name for name, scores in with_scores if quality.poor_ranking(scores, comparison.grouping)
         ],
@@ -121,7 +154,7 @@ def about_many(arms: Sequence[Arm], comparison: Comparison) -> list[str]:
             name for name, found in calibrations.items() if found and found.is_worse_than_constant
         ],
     }
-    return [f"{trouble}, at: {'; '.join(names)}." for trouble, names in troubles.items() if names]
+    return folded([f"{trouble}, at: {'; '.join(found)}." for trouble, found in troubles.items() if found])
 
 
 def divergence(arm: Arm) -> str:
@@ -136,8 +169,7 @@ def _diverged(comparison: Comparison) -> Iterator[str]:
 
 def _large_delta(comparison: Comparison) -> Iterator[str]:
     for arm in comparison.arms:
-        privacy = arm.setting.privacy if arm.setting else None
-        if privacy and (warning := delta_warning(privacy.delta, comparison.info.train_rows)):
+        if arm.privacy and (warning := delta_warning(arm.privacy.delta, comparison.info.train_rows)):
             yield warning
 
 
@@ -150,28 +182,31 @@ def _too_few_rows(comparison: Comparison) -> Iterator[str]:
 
 def about_ranking(comparison: Comparison) -> Iterator[str]:
     """Yield a caution for each arm whose scores rank no better than chance, or run the wrong way."""
-    for name, metrics in comparison.metrics.items():
+    for arm, metrics in comparison.measured:
         ranking, auc = quality.poor_ranking(metrics.scores, metrics.grouping), phrases.mean_of(metrics, "auc")
         if ranking is quality.PoorRanking.NEAR_CHANCE:
             yield (
-                f"{name}: its AUC of {auc} is near the 0.5 of a coin toss, so it may have learned nothing. Its gaps "
-                "can be small for that reason alone, which does not make it fairer."
+                f"{arm.name}: its AUC of {auc} is near the 0.5 of a coin toss, so it may have learned nothing. Its "
+                "gaps can be small for that reason alone, which does not make it fairer."
             )
         elif ranking is quality.PoorRanking.BACKWARDS:
             advice = "" if metrics.scores.from_dpfair else _IF_SCORES_RUN_BACKWARDS
-            if comparison.arm(name).favoured:
+            if arm.favoured:
                 advice = _IF_APPROVALS_RUN_BACKWARDS
-            yield f"{name}: its AUC of {auc} is below the 0.5 of a coin toss, so its scores run the other way.{advice}"
+            yield (
+                f"{arm.name}: its AUC of {auc} is below the 0.5 of a coin toss, so its scores run the other "
+                f"way.{advice}"
+            )
 
 
 def _worse_than_constant(comparison: Comparison) -> Iterator[str]:
-    for name, metrics in comparison.metrics.items():
+    for arm, metrics in comparison.measured:
         calibration = quality.calibration(metrics.scores)
         if calibration and calibration.is_worse_than_constant:
             yield (
-                f"{name}: its scores are poorly calibrated, and must not be read as probabilities. Their Brier score "
-                f"of {calibration.brier:.3f} is worse than the {calibration.constant_brier:.3f} of giving everybody "
-                f"the same score. {_furthest_off(calibration)}"
+                f"{arm.name}: its scores are poorly calibrated, and must not be read as probabilities. Their Brier "
+                f"score of {calibration.brier:.3f} is worse than the {calibration.constant_brier:.3f} of giving "
+                f"everybody the same score. {_furthest_off(calibration)}"
             )
 
 
@@ -214,8 +249,7 @@ def doubtful_side(comparison: Comparison) -> Iterator[str]:
 def other_rule(comparison: Comparison) -> Iterator[str]:
     """Warn where an arm is looked at under another decision rule than its constraint was trained for."""
     for arm in comparison.arms:
-        constraint = arm.setting.constraint if arm.setting else None
-        if constraint and not constraint.holds_under(comparison.view):
+        if (constraint := arm.constraint) and not constraint.holds_under(comparison.view):
             yield (
                 f"The constraint holds only at the rule that it was trained for: {constraint.describe_rule()}. This "
                 f"view decides by another ({comparison.view.describe_rule()}), under which the gap may come back."
@@ -233,10 +267,10 @@ def nobody_to_steer(comparison: Comparison) -> Iterator[str]:
 def _collapsed(comparison: Comparison) -> Iterator[str]:
     (rate,), terms = comparison.metrics_to_show(["selection_rate"]), comparison.view.terms
     of_whom = "" if terms.are_default else f" {terms.favourable}"
-    for name, metrics in comparison.metrics.items():
+    for arm, metrics in comparison.measured:
         if metrics.collapse:
             yield (
-                f"{comparison.arm(name).subject} {phrases.collapse(metrics.collapse)} "
+                f"{arm.subject} {phrases.collapse(metrics.collapse)} "
                 f"({metrics.mean(rate):.1%}{of_whom} on average). Its gaps can be small for that reason alone, which "
                 "does not make it fairer."
             )
@@ -255,20 +289,20 @@ def _partly_measured_gaps(comparison: Comparison) -> Iterator[str]:
 def _unmatched(comparison: Comparison) -> Iterator[str]:
     view = comparison.view
     if view.approve:
-        for name in comparison.unmatched():
-            metrics = comparison.metrics[name]
+        for arm in comparison.unmatched():
+            metrics = comparison.metrics[arm.id]
             reason = "it holds decisions, not scores" if metrics.scores.are_decisions else "its scores are tied"
             actual = phrases.selects(metrics.mean("selection_rate"), view.terms)
             yield (
-                f"{comparison.arm(name).subject} {actual} and not {100 * view.approve:g}%, because {reason}. So its "
+                f"{arm.subject} {actual} and not {100 * view.approve:g}%, because {reason}. So its "
                 f"differences from other models come partly from how many are {view.terms.favourable}."
             )
     if not view.matches_baseline:
         return
     if comparison.metrics and not comparison.baseline.scores:
         yield "The baseline has no results yet, so there is no selection rate to match, and the threshold decides."
-    for name in comparison.unmatched():
-        yield f"{comparison.arm(name).subject} cannot be brought to the baseline's selection rate."
+    for arm in comparison.unmatched():
+        yield f"{arm.subject} cannot be brought to the baseline's selection rate."
 
 
 def _other_scales(comparison: Comparison) -> Iterator[str]:
@@ -286,23 +320,47 @@ def _other_scales(comparison: Comparison) -> Iterator[str]:
         )
 
 
-def about_runs(study_arms: Sequence[Arm], arm: Arm, to_match: str) -> list[str]:
-    """Say so if the dashboard shows this arm with more runs. ``to_match`` is the argument for them, as "runs={}"."""
-    for of_study in reversed(study_arms):
-        if of_study.setting == arm.setting and of_study.runs > arm.runs:
-            return [
-                f"The dashboard shows this setting as {of_study.name} with {of_study.runs} runs, not {arm.runs}, so "
-                f"its figures differ a little. To match them, give {to_match.format(of_study.runs)}."
-            ]
-    return []
-
-
-def about_network(of_command: Setting, of_python: Setting) -> list[str]:
-    """Say so if leaving privacy out gives one network on the command line and another in Python."""
-    if of_command == of_python:
-        return []
-    return [
-        "Without privacy, the command line (--no-privacy) and the dashboard's “Privacy: None” keep the network meant "
-        f"for private training: {of_command.model.describe()}. Python (private=False) and the dashboard's model "
-        f"without privacy use the one meant for training without: {of_python.model.describe()}."
-    ]
+DATA = Check(
+    "data", lambda comparison: comparison.info.about.warnings, "Something about the data could spoil the answer."
+)
+OTHER_RULE = Check(
+    "other-rule",
+    other_rule,
+    "The constraint was trained for another decision rule, so the gap may come back.",
+    depends_on_view=True,
+)
+CHECKS = (
+    Check(
+        "wrong-side",
+        doubtful_side,
+        "The favourable decision may be the wrong way round, and with it every gain and loss.",
+        depends_on_view=True,
+    ),
+    Check("poor-ranking", about_ranking, "A model ranks people no better than a coin toss, so its figures say little."),
+    Check(
+        "collapsed",
+        _collapsed,
+        "A model decides almost everybody the same way, so its small gaps are no fairness.",
+        depends_on_view=True,
+    ),
+    DATA,
+    Check("diverged", _diverged, "Some runs failed to train, and are left out."),
+    Check("large-delta", _large_delta, "δ is too large for this many rows, so the guarantee is weak."),
+    OTHER_RULE,
+    Check("nobody-to-steer", nobody_to_steer, "The constraint does nothing here, because the groups are too small."),
+    Check("unmatched", _unmatched, "The models could not be made to select equally many people.", depends_on_view=True),
+    Check("other-scale", _other_scales, "The threshold may not suit the scale of these scores.", depends_on_view=True),
+    Check("too-few-rows", _too_few_rows, "The rows are too few for this much privacy."),
+    Check(
+        "better-private-model",
+        tuned_dp_loses,
+        "Another private model does better at this ε, so this one may overstate the cost.",
+    ),
+    Check(
+        "incumbent-saw-rows",
+        _incumbent,
+        "The current model may have been trained on these rows, which would flatter it.",
+    ),
+    Check("poor-calibration", _worse_than_constant, "A model's scores are poor probabilities.", Severity.NOTE),
+    Check("partial-gap", _partly_measured_gaps, "A gap leaves out a rate.", Severity.NOTE, depends_on_view=True),
+)

@@ -17,54 +17,54 @@ from dpfair.views.blocks import Block, Bullets, Cell, Table
 NOT_PROBABILITIES = "Its scores are not probabilities, since the constraint moves them."
 
 
-def effect(price: ConstraintEffect, training: str = "Training") -> str:
+def summary(effect: ConstraintEffect, training: str = "Training") -> str:
     """Say whether the constraint narrows its gap, among which groups, and what it costs."""
-    if not price.has_verdict:
-        return f"{change(price, training)}."
-    return f"{change(price, training)}, {among(price.findings.comparison, price.constraint)}. {costs(price)}"
+    if not effect.has_verdict:
+        return f"{change(effect, training)}."
+    return f"{change(effect, training)}, {among(effect.findings.comparison, effect.constraint)}. {costs(effect)}"
 
 
-def change(price: ConstraintEffect, training: str) -> str:
-    gap, after = price.gap, price.findings.after
-    subject = f"{training} towards {NOTIONS[price.constraint.notion].lower()}"
+def change(effect: ConstraintEffect, training: str) -> str:
+    gap, after = effect.gap, effect.findings.after
+    subject = f"{training} towards {NOTIONS[effect.constraint.notion].lower()}"
     if after.collapse:
         return f"{subject} fails here: the model {phrases.collapse(after.collapse)}, which is not fairer"
-    if collapse := price.findings.before.collapse:
+    if collapse := effect.findings.before.collapse:
         return f"{subject} gets no verdict, since without it the model {phrases.collapse(collapse)}"
-    if not price.has_verdict:
+    if not effect.has_verdict:
         return f"{subject} gets no verdict, which takes {MIN_RUNS} runs and two groups that count"
     does = {-1: "narrows the gap", 0: "does not clearly change the gap, which goes", 1: "widens the gap"}[gap.direction]
-    return f"{subject} {does} {_from_to(price, gap_metric(GAP_OF[price.constraint.notion]))}"
+    return f"{subject} {does} {_from_to(effect, gap_metric(GAP_OF[effect.constraint.notion]))}"
 
 
-def costs(price: ConstraintEffect) -> str:
+def costs(effect: ConstraintEffect) -> str:
     """State every clear cost of a constraint that has a verdict, and of any other say nothing."""
-    if not price.has_verdict:
+    if not effect.has_verdict:
         return ""
-    terms = price.findings.comparison.view.terms
+    terms = effect.findings.comparison.view.terms
     found = [
-        f"{definitions.in_sentence(metric, terms)} falls {_from_to(price, metric)}"
-        for metric in ("accuracy", "auc", price.findings.rate)
-        if price.change(metric).direction < 0
+        f"{definitions.in_sentence(metric, terms)} falls {_from_to(effect, metric)}"
+        for metric in ("accuracy", "auc", effect.findings.rate)
+        if effect.change(metric).direction < 0
     ]
     names = {gap: GAPS[gap].name for gap in GAPS} | {gap: NOTIONS[notion].lower() for notion, gap in GAP_OF.items()}
-    found += [f"the {names[gap]} gap widens {_from_to(price, gap_metric(gap))}" for gap in price.widened_gaps]
+    found += [f"the {names[gap]} gap widens {_from_to(effect, gap_metric(gap))}" for gap in effect.widened_gaps]
     if not found:
         return "The constraint has no clear cost in accuracy, in AUC or in another gap."
     return f"When the constraint is added, {text.join_with_and(found)}."
 
 
-def costs_of(comparison: Comparison, name: str) -> str:
+def costs_of(comparison: Comparison, arm: Arm) -> str:
     """Return ``costs`` for an arm that is shown with and without its constraint, and nothing for any other."""
-    price = remedies.constraint_effect(comparison, name)
-    if not (price and price.has_verdict):
+    effect = remedies.constraint_effect(comparison, arm)
+    if not (effect and effect.has_verdict):
         return ""
-    basis = f" Those gaps are {among(price.findings.comparison, price.constraint)}." if price.widened_gaps else ""
-    return costs(price) + basis
+    basis = f" Those gaps are {among(effect.findings.comparison, effect.constraint)}." if effect.widened_gaps else ""
+    return costs(effect) + basis
 
 
-def _from_to(price: ConstraintEffect, metric: str) -> str:
-    found = price.change(metric)
+def _from_to(effect: ConstraintEffect, metric: str) -> str:
+    found = effect.change(metric)
     return f"from {phrases.from_to(found.before, found.after, metric).replace('→', 'to')}"
 
 
@@ -74,34 +74,31 @@ def among(comparison: Comparison, constraint: Constraint) -> str:
     return f"among the groups by {by} with at least {comparison.view.min_count:,} measured rows{which}"
 
 
-def remaining_gap(comparison: Comparison, arm: Arm) -> str:
+def remaining_gap(comparison: Comparison, arm: Arm, wanted: Constraint) -> str:
     """State the gap that a constrained arm was trained to close, where there is nothing to hold it against."""
-    assert arm.setting
-    assert arm.setting.constraint
-    wanted = arm.setting.constraint
     large = remedies.over_large_groups(comparison.info, [arm], comparison.view, wanted)
-    size = phrases.mean_of(large.metrics[arm.name], gap_metric(GAP_OF[wanted.notion]))
+    size = phrases.mean_of(large.metrics[arm.id], gap_metric(GAP_OF[wanted.notion]))
     return f"The gap in {NOTIONS[wanted.notion].lower()} is {size}, {among(large, wanted)}."
 
 
-def price_blocks(price: ConstraintEffect) -> list[Block]:
+def effect_blocks(effect: ConstraintEffect) -> list[Block]:
     """Return the changes as a table, and what must be said beside them."""
-    comparison, terms = price.findings.comparison, price.findings.comparison.view.terms
-    gaps = [gap_metric(GAP_OF[notion]) for notion in (price.constraint.notion, price.other_notion)]
+    comparison, terms = effect.findings.comparison, effect.findings.comparison.view.terms
+    gaps = [gap_metric(GAP_OF[notion]) for notion in (effect.constraint.notion, effect.other_notion)]
     metrics = comparison.metrics_to_show([gaps[0], "accuracy", "auc", gaps[1], "selection_rate"])
     cells = []
     for metric in metrics:
-        change = price.change(metric)
+        change = effect.change(metric)
         parts = phrases.change_parts(change, is_rate=metric != "auc")
         cells.append(Cell(phrases.from_to(change.before, change.after, metric), parts))
-    points = [*_levelling(price), _who_gets_fewer(price), *limits(comparison, comparison.arm(price.findings.name))]
-    if not math.isnan(price.gap.change):
-        points.append(_measured(price))
+    points = [*_levelling(effect), _who_gets_fewer(effect), *limits(comparison, effect.findings.arm)]
+    if not math.isnan(effect.gap.change):
+        points.append(_measured(effect))
     return [Table.of([tables.term(metric, terms) for metric in metrics], [cells]), Bullets(points)]
 
 
-def _levelling(price: ConstraintEffect) -> list[str]:
-    found = price.levelling
+def _levelling(effect: ConstraintEffect) -> list[str]:
+    found = effect.levelling
     if not found:
         return []
     if found.rise <= 0:
@@ -110,9 +107,9 @@ def _levelling(price: ConstraintEffect) -> list[str]:
         how = "mostly by levelling down"
     else:
         how = "partly by levelling down" if 2 * found.fall > found.rise else "mostly by lifting the worst-off group"
-    terms = price.findings.comparison.view.terms
+    terms = effect.findings.comparison.view.terms
     share = definitions.in_sentence("favourable_rate", terms)
-    if price.constraint.notion != PARITY:
+    if effect.constraint.notion != PARITY:
         share = f"share {terms.favourable} among those with the favourable outcome"
     moves = [
         f"{phrases.signed_points(size)} for {group}"
@@ -121,32 +118,33 @@ def _levelling(price: ConstraintEffect) -> list[str]:
     return [f"The gap closes {how}: the {share} moves by {moves[0]}, and by {moves[1]}."]
 
 
-def _who_gets_fewer(price: ConstraintEffect) -> str:
-    if not price.findings.may_name_groups:
+def _who_gets_fewer(effect: ConstraintEffect) -> str:
+    if not effect.findings.may_name_groups:
         return headline.WHY_NO_GROUP
-    changes = price.findings.group_changes
-    fewer = changes[(changes["metric"] == price.findings.rate) & (changes["direction"] < 0)].sort_values("change")
+    changes = effect.findings.group_changes
+    fewer = changes[(changes["metric"] == effect.findings.rate) & (changes["direction"] < 0)].sort_values("change")
     if fewer.empty:
         return "No group clearly gets fewer favourable decisions."
     listed = [
-        f"{row['group']} ({phrases.from_to(row['before'], row['after'], price.findings.rate)})"
+        f"{row['group']} ({phrases.from_to(row['before'], row['after'], effect.findings.rate)})"
         for _, row in fewer.iterrows()
     ]
     return f"These groups clearly get fewer favourable decisions: {text.some_of(listed)}."
 
 
-def _measured(price: ConstraintEffect) -> str:
-    gap = GAP_OF[price.constraint.notion]
-    chance = uncertainty.gap_expected_by_chance(price.findings.after, gap)
+def _measured(effect: ConstraintEffect) -> str:
+    gap = GAP_OF[effect.constraint.notion]
+    chance = uncertainty.gap_expected_by_chance(effect.findings.after, gap)
     return (
-        f"These gaps are {among(price.findings.comparison, price.constraint)}, so they differ from those over all "
+        f"These gaps are {among(effect.findings.comparison, effect.constraint)}, so they differ from those over all "
         f"groups. If the groups were alike, chance would still show {100 * chance:.1f} points."
     )
 
 
 def limits(comparison: Comparison, arm: Arm) -> list[str]:
     """Return what holds for a constrained arm under any view."""
-    assert arm.setting
+    if not arm.setting:
+        return []
     info, small = comparison.info, remedies.too_small_to_steer(comparison.info, arm)
     found = [
         f"{phrases.sensitive_inputs(info, arm.setting)} Training reads each row's group either way, and some "
@@ -160,10 +158,11 @@ def limits(comparison: Comparison, arm: Arm) -> list[str]:
 
 def unsteered(arm: Arm, train_rows: int) -> str:
     """Say how small a group is too small. It names none, and so may stand on a model card."""
-    assert arm.setting
-    assert arm.setting.constraint
-    which = "" if arm.setting.constraint.notion == PARITY else " with the favourable outcome"
+    if not (arm.setting and arm.constraint):
+        return ""
+    fewest = remedies.fewest_rows(arm.setting, arm.receipt, train_rows)
+    which = "" if arm.constraint.notion == PARITY else " with the favourable outcome"
     return (
-        f"A group with under about {round(remedies.fewest_rows(arm, train_rows), -1):,.0f} training rows{which} is too "
+        f"A group with under about {round(fewest, -1):,.0f} training rows{which} is too "
         f"small to steer{' at this ε' if arm.receipt else ''}, and its gap may remain."
     )

@@ -4,16 +4,15 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 
+from dpfair.analysis.arms import TrainedArm
 from dpfair.analysis.comparison import Comparison
 from dpfair.data.dataset import frozen
 from dpfair.metrics import impact, quality
 from dpfair.metrics.definitions import format_metric
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
-from dpfair.privacy.receipt import LEFT_OUT
-from dpfair.settings.setting import IMPROVED
+from dpfair.privacy.receipt import LEFT_OUT, Receipt
 from dpfair.settings.view import POSITIVE, View
 from dpfair.store.exports import CutOff, Export, Exported, ExportRecord
 from dpfair.text import for_markdown
@@ -40,7 +39,7 @@ def about_model(on_test_rows: Comparison) -> list[str]:
     if on_test_rows.info.about.has_repeats and any(arm.receipt for arm in on_test_rows.arms):
         found.append(privacy.REPEATS)
     for arm in on_test_rows.arms:
-        if arm.scores and arm.setting and arm.setting.constraint:
+        if arm.scores and arm.constraint:
             return [*found, constraint.NOT_PROBABILITIES, constraint.unsteered(arm, on_test_rows.info.train_rows)]
     return [*found, *checks.about_probabilities(on_test_rows)]
 
@@ -70,18 +69,17 @@ def misses_its_share(on_test_rows: Comparison, rule: CutOff) -> list[str]:
     ]
 
 
-def about_setting(stored: Comparison, has_schema: bool) -> list[str]:
-    """Return the cautions about exporting a comparison's one setting.
+def about_setting(stored: Comparison, receipt: Receipt | None, has_schema: bool) -> list[str]:
+    """Return the cautions about exporting a comparison's one setting under this receipt.
 
     They are for the operator and stay off the card, since some come from the training rows without noise.
     """
-    (arm,) = stored.arms
     found = [*stored.info.about.warnings, *checks.tuned_dp_loses(stored)]
-    if not (arm.setting and arm.setting.privacy):
-        found.append("This model was trained without privacy and has no guarantee.")
-    elif not has_schema and arm.setting.preset != IMPROVED:
+    if not receipt:
+        return [*found, "This model was trained without privacy and has no guarantee."]
+    if not (has_schema or receipt.covers_encoding):
         found.append("ε does not cover the encoding, which was fitted on the rows. Export with a schema to cover it.")
-    if arm.setting and arm.setting.privacy and arm.setting.preset != IMPROVED and stored.view.approve:
+    if stored.view.approve and not receipt.covers_cut_off:
         found.append(f"{CUT_OFF_NOT_COVERED} The Improved network finds it within ε.")
     return found
 
@@ -160,7 +158,7 @@ def publishable(on_test_rows: Comparison) -> tuple[Comparison, Comparison]:
     together, since their figures would follow by subtraction. With no row left, the arm has no scores.
     """
     info, view, (arm,) = on_test_rows.info, on_test_rows.view, on_test_rows.arms
-    metrics = on_test_rows.metrics[arm.name]
+    metrics = on_test_rows.metrics[arm.id]
     is_small = metrics.group_sizes < view.min_count
     if (is_small & impact.reference_candidates(info, view, metrics)).any():
         view = replace(view, reference=None)
@@ -173,6 +171,7 @@ def publishable(on_test_rows: Comparison) -> tuple[Comparison, Comparison]:
 
 
 def model_card(
+    arm: TrainedArm,
     whole: Comparison,
     by_group: Comparison,
     has_public_encoding: bool,
@@ -184,9 +183,8 @@ def model_card(
 
     It leaves out the dataset's fingerprint and warnings, which would betray something about the training rows.
     """
-    (arm,) = whole.arms
-    assert arm.setting, "an exported model was trained by dpfair"
-    metrics = by_group.metrics.get(arm.name)
+    scores, wanted = whole.baseline.scores, arm.constraint
+    metrics = by_group.metrics.get(arm.id)
     left_out = [LEFT_OUT[key] for key in ("search", "runs", "test_rows", "rows")]
     left_out.append(
         "The columns' names are treated as public; under a constraint or per-group clipping, so is the list of groups."
@@ -195,6 +193,8 @@ def model_card(
         "This card and the warnings in summary.json. The outcome's spelling and the groups' names and order come from "
         "all the rows, and a warning may compare this model with other runs."
     )
+    from jinja2 import Environment, PackageLoader  # no other command than export needs it
+
     environment = Environment(
         loader=PackageLoader("dpfair.views"), finalize=for_markdown, trim_blocks=True, keep_trailing_newline=True
     )
@@ -212,10 +212,8 @@ def model_card(
         decision=decision_rule(rule, is_private=bool(arm.receipt)),
         ratios=metrics and impact_views.table(by_group),
         ratios_note=impact_views.how_to_read(by_group),
-        calibration=quality.calibration(arm.scores) if arm.scores and not arm.setting.constraint else None,
-        remaining_gap=constraint.remaining_gap(by_group, by_group.baseline)
-        if metrics and arm.setting.constraint
-        else "",
+        calibration=quality.calibration(scores) if scores and not wanted else None,
+        remaining_gap=constraint.remaining_gap(by_group, by_group.baseline, wanted) if metrics and wanted else "",
         groups=metrics and tables.group_table(metrics, for_publication=True),
         gaps=metrics and tables.gap_table(metrics),
         warnings=warnings,

@@ -53,8 +53,8 @@ def changes(comparison: Comparison, metric: str, order: Order) -> list[Block]:
 def whole_table(comparison: Comparison) -> list[Block]:
     """Return every metric of every group, with a table for each arm."""
     blocks: list[Block] = []
-    for name, arm in comparison.metrics.items():
-        blocks += [Heading(name, level=3), tables.group_table(arm, comparison.metrics_to_show(LISTED_METRICS))]
+    for arm, metrics in comparison.measured:
+        blocks += [Heading(arm.name, level=3), tables.group_table(metrics, comparison.metrics_to_show(LISTED_METRICS))]
     return [*blocks, Note(phrases.small_groups(comparison.view))]
 
 

@@ -54,8 +54,7 @@ def cost(findings: Findings) -> str:
 
 
 def _is_cost_of_privacy(findings: Findings) -> bool:
-    setting = findings.arm.setting
-    is_private = setting and setting.privacy and not setting.constraint and findings.baseline.role is Role.BASELINE
+    is_private = findings.arm.privacy and not findings.arm.constraint and findings.baseline.role is Role.BASELINE
     return bool(is_private and not differences(findings.comparison, findings.arm))
 
 
@@ -77,7 +76,7 @@ def who_pays(findings: Findings) -> str:
 
 def of_one_model(comparison: Comparison, arm: Arm) -> str:
     """With nothing to compare, state a model's accuracy and its gap in selection."""
-    metrics, terms = comparison.metrics[arm.name], comparison.view.terms
+    metrics, terms = comparison.metrics[arm.id], comparison.view.terms
     right = f"{arm.subject} gets {100 * metrics.mean('accuracy'):.0f} decisions in 100 right."
     if math.isnan(gap := metrics.mean("demographic_parity_gap")):
         return f"{right} Fewer than two groups have rows enough to be compared."
@@ -151,7 +150,7 @@ def findings_in_full(findings: Findings) -> list[str]:
     if not findings.comparison.info.has_outcome:
         return who_pays_in_full(findings)
     return [
-        cost_in_figures(findings),
+        cost_in_full(findings),
         *what_differs(findings.comparison, findings.arm).sentences,
         *who_pays_in_full(findings),
         gap_verdicts(findings),
@@ -168,7 +167,7 @@ def what_differs(comparison: Comparison, arm: Arm) -> Notice:
     if arm.receipt or baseline.receipt:
         sentences.append("The comparison shows those changes together with any in privacy.")
         return Notice(sentences, f"The two models differ in more than privacy: {text.join_with_and(list(found))}.")
-    tuned = [each.setting.model for each in comparison.study_arms if each.role is Role.TUNED_DP and each.setting]
+    tuned = [each.setting.model for each in comparison.study_arms if each.role is Role.TUNED_DP]
     if arm.setting and arm.setting.model in tuned:
         sentences.append("It is the network that was tuned for privacy, which is not the best one without privacy.")
     return Notice(sentences, f"Neither model is private. They differ in {text.join_with_and(list(found))}.")
@@ -178,31 +177,19 @@ def _value(value: object) -> str:
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
-def cost_in_figures(findings: Findings) -> str:
-    auc = findings.auc
+def cost_in_full(findings: Findings) -> str:
+    """State ``cost``, and then the figures that it rests on."""
+    auc, accuracy = findings.auc, findings.accuracy
     if math.isnan(auc.change):
-        return "AUC is undefined, because every row has the same outcome."
-    levels = f"from {auc.before:.3f} to {auc.after:.3f}"
+        return f"{cost(findings)} AUC is undefined, because every row has the same outcome."
+    levels = f"AUC goes from {auc.before:.3f} to {auc.after:.3f}"
     if not findings.has_enough_runs:
-        return f"AUC goes {levels}. A verdict takes {MIN_RUNS} runs of each model."
+        return f"{cost(findings)} {levels}."
     change = f"{phrases.change_size(auc, is_rate=False)} (95% interval {phrases.interval(auc, is_rate=False)})"
-    if not findings.has_comparable_auc:
-        no_verdict = "that of decisions cannot be compared with that of scores"
-        return f"{_accuracy(findings)} AUC goes {levels}, by {change}, but {no_verdict}."
-    effect = {-1: "less well", 0: "neither clearly better nor clearly worse", 1: "better"}[auc.direction]
-    return f"{_compared(findings)} ranks people {effect}: AUC goes {levels}, a change of {change}."
-
-
-def _compared(findings: Findings) -> str:
-    return f"Compared with {findings.baseline.mention}, {findings.arm.mention}"
-
-
-def _accuracy(findings: Findings) -> str:
-    change = findings.accuracy
-    effect = {-1: "less often", 0: "neither clearly more nor clearly less often", 1: "more often"}[change.direction]
+    caveat = "" if findings.has_comparable_auc else ", but that of decisions cannot be compared with that of scores"
     return (
-        f"{_compared(findings)} is right {effect}: accuracy goes from {change.before:.1%} to {change.after:.1%}, "
-        f"{phrases.change_with_interval(change, is_rate=True)}."
+        f"{cost(findings)} {levels}, a change of {change}{caveat}. Accuracy goes from {accuracy.before:.1%} to "
+        f"{accuracy.after:.1%}, {phrases.change_with_interval(accuracy, is_rate=True)}."
     )
 
 

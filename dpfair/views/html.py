@@ -2,21 +2,16 @@
 
 import html
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import assert_never
 
 from jinja2 import Environment, PackageLoader
 
-from dpfair.analysis.answer import MainComparison
-from dpfair.analysis.arms import Arm
-from dpfair.analysis.comparison import Comparison
-from dpfair.analysis.exposure import Attack
+from dpfair.analysis.answer import Answer
 from dpfair.charts.panels import join_panels, render_image
-from dpfair.store.exports import Exported
 from dpfair.text import isolated
-from dpfair.views import blocks, overview, signed_page
+from dpfair.views import blocks, layouts
 from dpfair.views.blocks import Block, Cell, Legend, LegendEntry, Notice, Statement, Table
-from dpfair.views.overview import Medium, Subject, report_command
 
 _SHORT_TEXT = 30
 """A cell with no line as long as this is never wrapped."""
@@ -90,30 +85,15 @@ _CHART_WIDTH = 560
 _FONT_SIZE = 13
 
 
-def report_on(main: MainComparison, extra_arms: Collection[str], exported: Exported, attack: Attack | None) -> str:
-    """Return the report on what the Overview shows with these extra arms, and the command that makes it again."""
-    main = main.in_plain_words()
-    comparison, selected = main.showing(extra_arms), main.selected_arm.name
-    featured = (*(arm.name for arm in comparison.arms if arm.name != selected), selected)
-    subject = Subject(comparison, featured, Medium.REPORT, report_command(main, extra_arms), attack)
-    return _page(subject, main.all_arms.yardstick, exported)
-
-
-def report(comparison: Comparison, exported: Exported) -> str:
-    """Return the report on any arms, each against the first. The last gives the title and the summary."""
-    subject = Subject(comparison, tuple(arm.name for arm in comparison.arms), Medium.REPORT)
-    return _page(subject, comparison.yardstick, exported)
-
-
-def _page(subject: Subject, yardstick: Arm | None, exported: Exported) -> str:
-    comparison = subject.comparison
-    first_page = [*overview.title(subject), *signed_page.build(comparison, subject.featured[-1], yardstick, exported)]
+def report(answer: Answer) -> str:
+    """Return the report on an answer. It holds no data about any row."""
+    first_page, detail = layouts.report(answer)
     environment = Environment(loader=PackageLoader("dpfair.views"), autoescape=True, keep_trailing_newline=True)
     return environment.get_template("report.html").render(
-        title=comparison.info.about.title,
+        title=answer.info.about.title,
         summary=render(first_page),
         rows=max((len(block.rows) for block in first_page if isinstance(block, blocks.Table)), default=0),
-        body=render(overview.body(subject)),
+        body=render(detail),
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dpfair import text
+from dpfair.analysis.arms import Arm
 from dpfair.analysis.comparison import Comparison
 from dpfair.metrics import definitions
 from dpfair.metrics.impact import FOUR_FIFTHS, FourFifths, ImpactRatio
@@ -22,8 +23,8 @@ _TONES = {FourFifths.BELOW: Tone.BAD, FourFifths.ABOVE: Tone.GOOD, FourFifths.UN
 _SMALL_REFERENCE = 100
 
 
-def reference_of(comparison: Comparison, name: str) -> ImpactRatio | None:
-    return next((each for each in comparison.impact_ratios[name] if each.is_reference), None)
+def reference_of(comparison: Comparison, arm: Arm) -> ImpactRatio | None:
+    return next((each for each in comparison.impact_ratios[arm.id] if each.is_reference), None)
 
 
 def judged(comparison: Comparison, ratios: Sequence[ImpactRatio], side: FourFifths | None = None) -> list[ImpactRatio]:
@@ -33,18 +34,18 @@ def judged(comparison: Comparison, ratios: Sequence[ImpactRatio], side: FourFift
     return sorted(found, key=lambda each: each.ratio)
 
 
-def finding(comparison: Comparison, name: str, most_listed: int = 4) -> str:
+def finding(comparison: Comparison, arm: Arm, most_listed: int = 4) -> str:
     """Say which groups fall below the line under one arm, and name the arm if there are several."""
-    words = _finding(comparison, name, most_listed)
-    return f"Under {comparison.mention(name)}, {words}" if len(comparison.metrics) > 1 else text.capitalised(words)
+    words = _finding(comparison, arm, most_listed)
+    return f"Under {arm.mention}, {words}" if len(comparison.metrics) > 1 else text.capitalised(words)
 
 
-def finding_by_column(comparison: Comparison, name: str, column: str) -> str:
-    return f"By {column} alone, {_finding(comparison.grouped_by(column), name, most_listed=2)}"
+def finding_by_column(comparison: Comparison, arm: Arm, column: str) -> str:
+    return f"By {column} alone, {_finding(comparison.grouped_by(column), arm, most_listed=2)}"
 
 
-def _finding(comparison: Comparison, name: str, most_listed: int) -> str:
-    terms, reference, ratios = comparison.view.terms, reference_of(comparison, name), comparison.impact_ratios[name]
+def _finding(comparison: Comparison, arm: Arm, most_listed: int) -> str:
+    terms, reference, ratios = comparison.view.terms, reference_of(comparison, arm), comparison.impact_ratios[arm.id]
     if not reference:
         return (
             f"the four-fifths rule cannot be judged, because no known group has {comparison.view.min_count:,} rows "
@@ -60,8 +61,12 @@ def _finding(comparison: Comparison, name: str, most_listed: int) -> str:
     if below:
         sentences = [f"{_groups_are(below)} clearly below {line}: {_listed(below, most_listed)}."]
     elif reference.all_decided_alike:
-        arm = comparison.metrics[name]
-        does = phrases.collapse(arm.collapse) if arm.collapse else phrases.selects(arm.mean("selection_rate"), terms)
+        metrics = comparison.metrics[arm.id]
+        does = (
+            phrases.collapse(metrics.collapse)
+            if metrics.collapse
+            else phrases.selects(metrics.mean("selection_rate"), terms)
+        )
         sentences = [f"the four-fifths rule cannot be judged, because the model {does}."]
     elif unclear:
         sentences = [f"no {group} is clearly below {line}."]
@@ -82,19 +87,19 @@ def _listed(ratios: Sequence[ImpactRatio], most: int) -> str:
     return text.some_of([f"{each.group} ({written(each.ratio)})" for each in ratios], most)
 
 
-def about_groups(comparison: Comparison, name: str) -> list[str]:
+def about_groups(comparison: Comparison, arm: Arm) -> list[str]:
     """Say how many people's group is unknown, and where the reference is small or is not the same for every arm."""
-    sentences = []
+    sentences, arms = [], comparison.arms_with_scores
     if unknown := sum(comparison.unknown_groups.values()):
         column = comparison.view.group_by or " or ".join(comparison.info.sensitive)
         sentences.append(f"For {unknown:,} of {comparison.info.measured_rows:,} people, {column} is unknown.")
-    reference = reference_of(comparison, name)
-    if reference and reference.rows < _SMALL_REFERENCE < max(each.rows for each in comparison.impact_ratios[name]):
+    reference = reference_of(comparison, arm)
+    if reference and reference.rows < _SMALL_REFERENCE < max(each.rows for each in comparison.impact_ratios[arm.id]):
         sentences.append(
             f"The reference has only {reference.rows:,} rows, so every interval is wide. A larger group can be named "
             "as the reference."
         )
-    if len({found.group for arm in comparison.metrics if (found := reference_of(comparison, arm))}) > 1:
+    if len({found.group for each in arms if (found := reference_of(comparison, each))}) > 1:
         sentences.append("Each model is held against its own most favoured group. To compare their ratios, name one.")
     return sentences
 
@@ -126,21 +131,21 @@ def cell(ratio: ImpactRatio, with_interval: bool = True) -> Cell:
     return Cell(f"{written(ratio.ratio)} {ratio.four_fifths}", interval, _TONES[ratio.four_fifths])
 
 
-def findings(comparison: Comparison, names: Sequence[str]) -> list[Block]:
+def findings(comparison: Comparison, arms: Sequence[Arm]) -> list[Block]:
     """Return the finding for each of these arms, the last first."""
-    sentences = [finding(comparison, name) for name in reversed(names)]
-    note = Note(" ".join(about_groups(comparison, names[-1])))
+    sentences = [finding(comparison, arm) for arm in reversed(arms)]
+    note = Note(" ".join(about_groups(comparison, arms[-1])))
     return [*map(Paragraph, sentences), note]
 
 
-def by_grouping(comparison: Comparison, names: Sequence[str], with_single_columns: bool) -> list[Block]:
+def by_grouping(comparison: Comparison, arms: Sequence[Arm], with_single_columns: bool) -> list[Block]:
     """Return the findings and the table of the groups on show, and before them perhaps of each column alone."""
     columns = comparison.single_columns if with_single_columns else ()
     blocks: list[Block] = []
     for grouped in (*map(comparison.grouped_by, columns), comparison):
         if columns:
             blocks.append(Heading(f"By {grouped.view.group_by or text.join_with_and(columns)}", level=3))
-        blocks += [*findings(grouped, names), table(grouped)]
+        blocks += [*findings(grouped, arms), table(grouped)]
     if any(not each.is_counted for ratios in comparison.impact_ratios.values() for each in ratios):
         blocks.append(Note(f"{SMALL_GROUP_MARK} Fewer than {comparison.view.min_count:,} rows, so it is not judged."))
     return blocks
@@ -148,13 +153,13 @@ def by_grouping(comparison: Comparison, names: Sequence[str], with_single_column
 
 def table(comparison: Comparison) -> Table:
     """Return a row for each group, with its favourable rate and its ratio under each arm."""
-    names = list(comparison.metrics)
+    arms = comparison.arms_with_scores
     rate, header = definitions.label_of("favourable_rate", comparison.view.terms), [Cell("Group"), Cell("Rows")]
-    for name in names:
-        whose = [name] if len(names) > 1 else []
+    for arm in arms:
+        whose = [arm.name] if len(arms) > 1 else []
         header += [Cell(rate, whose), Cell("Impact ratio", whose)]
     rows = []
-    for by_arm in zip(*(comparison.impact_ratios[name] for name in names), strict=True):
+    for by_arm in zip(*(comparison.impact_ratios[arm.id] for arm in arms), strict=True):
         if by_arm[0].rows:
             cells = [each for ratio in by_arm for each in (Cell(f"{ratio.favourable_rate:.1%}"), cell(ratio))]
             rows.append([Cell(by_arm[0].group), Cell(f"{by_arm[0].rows:,}"), *cells])

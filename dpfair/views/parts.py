@@ -145,7 +145,7 @@ def group_chart(
 def _clear_changes(findings: Findings, metrics: Sequence[str]) -> pd.DataFrame:
     changes = pd.concat(findings.changes_in(metric) for metric in metrics)
     clear = changes["change"].where(changes["direction"] != 0)
-    return changes[["group", "metric"]].assign(arm=findings.name, clear_change=clear)
+    return changes[["group", "metric"]].assign(arm=findings.arm.name, clear_change=clear)
 
 
 def still_range(comparison: Comparison, metric: str) -> tuple[float, float]:

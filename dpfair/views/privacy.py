@@ -11,7 +11,6 @@ import pandas as pd
 from dpfair import text
 from dpfair.analysis.arms import Role
 from dpfair.analysis.exposure import PRIVATE, Attack, AttackedArm, Bound, interval
-from dpfair.charts import attack as charts
 from dpfair.charts.palette import Palette
 from dpfair.charts.panels import Panel
 from dpfair.data.dataset import PROTECTS_A_ROW, DatasetInfo
@@ -108,6 +107,9 @@ def attacker_dots(budget: Budget) -> list[Block]:
 
 def attacker_curve(info: DatasetInfo, budget: Budget) -> Chart:
     """Return the share of training rows found against the share of other rows wrongly picked."""
+    from dpfair.charts import attack as charts
+    from dpfair.charts.panels import Panel
+
     table = charts.bound(budget)
     return Chart(
         lambda font_size: [Panel.of(charts.curve(table))],
@@ -116,6 +118,9 @@ def attacker_curve(info: DatasetInfo, budget: Budget) -> Chart:
 
 
 def _dots(count: int) -> Chart:
+    from dpfair.charts import attack as charts
+    from dpfair.charts.panels import Panel
+
     return Chart(lambda font_size: [Panel.of(charts.in_a_hundred(count))])
 
 
@@ -208,7 +213,6 @@ def attack_blocks(attack: Attack, bound: Bound) -> list[Block]:
     entries = [
         LegendEntry(mark, each.arm.name, f"{each.arm.setting.describe()}; {each.models} models")
         for each, mark in zip(attack.attacked.values(), palette.marks, strict=True)
-        if each.arm.setting
     ]
     chart = Chart(
         panels,

@@ -5,9 +5,10 @@ from dataclasses import replace
 import pandas as pd
 
 from dpfair import text
+from dpfair.analysis.arms import Arm
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.findings import Findings, GapOutcome, findings_for, judge
-from dpfair.analysis.remedies import GAP_OF, Remedies, rule_of
+from dpfair.analysis.remedies import GAP_OF, Remedies
 from dpfair.charts import tradeoffs
 from dpfair.charts.panels import Panel
 from dpfair.charts.tradeoffs import REMEDY_MARKS, Remedy
@@ -20,33 +21,33 @@ from dpfair.views import checks, constraint, headline, parts, phrases, tables
 from dpfair.views.blocks import Block, Cell, Chart, Details, Legend, LegendEntry, Note, Notice, Statement, Table
 
 
-def which_remedy_works(picture: Remedies) -> list[Block]:
+def which_remedy_works(lineup: Remedies) -> list[Block]:
     """Say which remedy works here."""
-    sentences = [constraint.effect(picture.price, what_is_trained(picture))] if picture.price else []
-    sentences += [*_of_clipping_rules(picture), *_of_group_thresholds(picture)]
-    return [Statement(sentences), other_rule(picture)] if sentences else []
+    sentences = [constraint.summary(lineup.effect, what_is_trained(lineup))] if lineup.effect else []
+    sentences += [*_of_clipping_rules(lineup), *_of_group_thresholds(lineup)]
+    return [Statement(sentences), other_rule(lineup)] if sentences else []
 
 
-def is_drawable(picture: Remedies) -> bool:
-    return picture.no_remedy.name in picture.comparison.metrics
+def is_drawable(lineup: Remedies) -> bool:
+    return lineup.no_remedy.id in lineup.comparison.metrics
 
 
-def what_is_trained(picture: Remedies) -> str:
-    return "Training" if picture.start.setting == picture.no_remedy.setting else "Training the Improved network"
+def what_is_trained(lineup: Remedies) -> str:
+    return "Training" if lineup.start.setting == lineup.no_remedy.setting else "Training the Improved network"
 
 
-def other_rule(picture: Remedies) -> Notice:
-    return Notice(list(checks.other_rule(replace(picture.shown, arms=[picture.chosen]))), checks.OTHER_RULE)
+def other_rule(lineup: Remedies) -> Notice:
+    return Notice(list(checks.other_rule(replace(lineup.shown, arms=[lineup.chosen]))), checks.OTHER_RULE.summary)
 
 
-def remedies_chart(picture: Remedies, with_other_remedies: bool = True) -> Chart:
+def remedies_chart(lineup: Remedies, with_other_remedies: bool = True) -> Chart:
     """Return the constraint's curve and, unless they are left out, the clipping rules and the group thresholds."""
-    table, view = _points(picture, with_other_remedies), picture.comparison.view
+    table, view = _points(lineup, with_other_remedies), lineup.comparison.view
     chance = uncertainty.gap_expected_by_chance(
-        picture.comparison.metrics[picture.no_remedy.name], GAP_OF[picture.wanted.notion]
+        lineup.comparison.metrics[lineup.no_remedy.id], GAP_OF[lineup.wanted.notion]
     )
     entries = [
-        LegendEntry(REMEDY_MARKS[Remedy(each)], each, _what_is(Remedy(each), picture))
+        LegendEntry(REMEDY_MARKS[Remedy(each)], each, _what_is(Remedy(each), lineup))
         for each in table["remedy"].unique()
     ]
     caption = "Up and to the left is better. The dashed line is the gap that chance would show among equal groups."
@@ -57,42 +58,41 @@ def remedies_chart(picture: Remedies, with_other_remedies: bool = True) -> Chart
     if Remedy.THRESHOLDS in set(table["remedy"]):
         caption += " Group thresholds are measured on halves of the rows, so chance leaves them a larger gap."
     return Chart(
-        lambda font_size: [Panel.of(tradeoffs.accuracy_against_gap(table, picture.gap, chance))],
+        lambda font_size: [Panel.of(tradeoffs.accuracy_against_gap(table, lineup.gap, chance))],
         caption=caption,
         legend=Legend(entries, small_print=phrases.decision_rule(view)),
-        download=parts.download(picture.shown.info, "remedies", table, phrases.decision_rule(view)),
+        download=parts.download(lineup.shown.info, "remedies", table, phrases.decision_rule(view)),
     )
 
 
-def _what_is(remedy: Remedy, picture: Remedies) -> str:
-    privacy = picture.start.setting.privacy if picture.start.setting else None
+def _what_is(remedy: Remedy, lineup: Remedies) -> str:
+    privacy = lineup.start.privacy
     return {
         Remedy.CONSTRAINT: f"the Improved network at {privacy.describe() if privacy else 'no privacy'}",
-        Remedy.CLIPPING: text.join_with_and([arm.name for arm in picture.clipping_rules[1:]]),
+        Remedy.CLIPPING: text.join_with_and([arm.name for arm in lineup.clipping_rules[1:]]),
         Remedy.THRESHOLDS: "applied with no other remedy",
     }.get(remedy, "")
 
 
-def _points(picture: Remedies, with_other_remedies: bool) -> pd.DataFrame:
-    marks = [(Remedy.NO_PRIVACY, picture.baseline, "")]
-    marks.append((Remedy.NONE, picture.no_remedy, ""))
+def _points(lineup: Remedies, with_other_remedies: bool) -> pd.DataFrame:
+    marks = [(Remedy.NO_PRIVACY, lineup.baseline, "")]
+    marks.append((Remedy.NONE, lineup.no_remedy, ""))
     if with_other_remedies:
-        marks += [(Remedy.CLIPPING, arm, "") for arm in picture.clipping_rules[1:]]
-    for arm in picture.constrained:
-        assert arm.setting
-        assert arm.setting.constraint
-        marks.append((Remedy.CONSTRAINT, arm, f"tolerance {100 * arm.setting.constraint.tolerance:g}"))
-    if picture.start.setting != picture.no_remedy.setting:
-        marks.append((Remedy.IMPROVED, picture.start, ""))
-    measured = [(remedy, picture.comparison.metrics.get(arm.name), label, arm) for remedy, arm, label in marks]
-    if with_other_remedies and picture.by_group_thresholds:
-        measured.append((Remedy.THRESHOLDS, picture.by_group_thresholds[1], "", picture.no_remedy))
+        marks += [(Remedy.CLIPPING, arm, "") for arm in lineup.clipping_rules[1:]]
+    for arm in lineup.constrained:
+        if arm.constraint:
+            marks.append((Remedy.CONSTRAINT, arm, f"tolerance {100 * arm.constraint.tolerance:g}"))
+    if lineup.start.setting != lineup.no_remedy.setting:
+        marks.append((Remedy.IMPROVED, lineup.start, ""))
+    measured = [(remedy, lineup.comparison.metrics.get(arm.id), label, arm) for remedy, arm, label in marks]
+    if with_other_remedies and lineup.by_group_thresholds:
+        measured.append((Remedy.THRESHOLDS, lineup.by_group_thresholds[1], "", lineup.no_remedy))
     rows = [
         (
             str(remedy),
             label,
             each.mean("accuracy"),
-            each.mean(picture.gap),
+            each.mean(lineup.gap),
             bool(each.collapse),
             phrases.describe_arm(arm),
         )
@@ -100,9 +100,7 @@ def _points(picture: Remedies, with_other_remedies: bool) -> pd.DataFrame:
         if each
     ]
     table = pd.DataFrame(rows, columns=["remedy", "label", "accuracy", "gap", "collapsed", "setting"])
-    is_start = table["remedy"] == (
-        Remedy.NONE if picture.start.setting == picture.no_remedy.setting else Remedy.IMPROVED
-    )
+    is_start = table["remedy"] == (Remedy.NONE if lineup.start.setting == lineup.no_remedy.setting else Remedy.IMPROVED)
     on_curve = pd.concat([table[table["remedy"] == Remedy.CONSTRAINT], table[is_start]]).index
     return table.assign(place_on_curve=pd.Series(range(len(on_curve)), on_curve))
 
@@ -111,21 +109,21 @@ def _narrows(before: GroupMetrics, after: GroupMetrics, gap: str) -> bool:
     return not (before.collapse or after.collapse) and uncertainty.change(before, after, gap).direction < 0
 
 
-def _of_clipping_rules(picture: Remedies) -> list[str]:
-    measured = picture.comparison.metrics
-    names = [arm.name for arm in picture.clipping_rules]
+def _of_clipping_rules(lineup: Remedies) -> list[str]:
+    measured = lineup.comparison.metrics
+    names = [arm.id for arm in lineup.clipping_rules]
     if not names or not measured.keys() >= set(names):
         return []
-    helpful = [name for name in names[1:] if _narrows(measured[names[0]], measured[name], picture.gap)]
+    helpful = [name for name in names[1:] if _narrows(measured[names[0]], measured[name], lineup.gap)]
     if not helpful:
         return [f"None of the {len(names) - 1} other clipping rules clearly narrows this gap."]
     return [f"Of the other clipping rules, these clearly narrow it: {text.join_with_and(helpful)}."]
 
 
-def _of_group_thresholds(picture: Remedies) -> list[str]:
-    if not picture.by_group_thresholds:
+def _of_group_thresholds(lineup: Remedies) -> list[str]:
+    if not lineup.by_group_thresholds:
         return []
-    if not _narrows(*picture.by_group_thresholds, picture.gap):
+    if not _narrows(*lineup.by_group_thresholds, lineup.gap):
         return ["A threshold for each group does not clearly narrow it."]
     return [
         "A threshold for each group narrows it, but lies outside ε, needs each person's group and cannot be exported."
@@ -141,10 +139,10 @@ ABOUT_GROUP_THRESHOLDS = Note(
 
 def clipping_rules(comparison: Comparison) -> list[Block]:
     """Return each clipping rule against standard clipping."""
-    rules = [findings for arm in comparison.arms if (findings := findings_for(comparison, arm.name))]
+    rules = [findings for arm in comparison.arms if (findings := findings_for(comparison, arm))]
     rows = [
         [
-            Cell(rule.name, [RULES[rule_of(comparison.arm(rule.name))].summary]),
+            Cell(rule.arm.name, [RULES[rule.arm.id].summary]),
             *tables.change_cells(rule.before, rule.after),
         ]
         for rule in rules
@@ -188,15 +186,15 @@ def _effects_of(rule: Findings) -> str:
         effects.append(f"widens the gap in {widened_gaps}")
     if not effects:
         effects.append("does not clearly change any gap" if _has_a_verdict(rule) else "gets no verdict on any gap")
-    sentences = [f"The {rule.name} rule {text.join_with_and(effects)}."]
+    sentences = [f"The {rule.arm.name} rule {text.join_with_and(effects)}."]
     if rule.auc.direction:
         sentences.append(f"It changes AUC by {format_change(rule.auc.change, is_rate=False)}.")
     return " ".join(sentences)
 
 
-def group_thresholds(comparison: Comparison, name: str, gap: str) -> list[Block]:
+def group_thresholds(comparison: Comparison, arm: Arm, gap: str) -> list[Block]:
     """Return what becomes of one arm when each group gets the threshold that closes a gap."""
-    before, after, passed_over = with_group_thresholds(comparison.metrics[name], gap)
+    before, after, passed_over = with_group_thresholds(comparison.metrics[arm.id], gap)
     verdict, accuracy = judge(before, after)[gap], uncertainty.change(before, after, "accuracy")
     by_chance = uncertainty.gap_expected_by_chance(after, gap)
     was, becomes = (format_metric(size, gap_metric(gap)) for size in (verdict.before, verdict.after))
@@ -221,7 +219,7 @@ def group_thresholds(comparison: Comparison, name: str, gap: str) -> list[Block]
     blocks.append(Table.of(tables.headings(DECISION_METRICS, after.terms), [cells]))
 
     note = (
-        f"Applied to {name} ({phrases.describe_arm(comparison.arm(name))}). Gaps are means over the halves, "
+        f"Applied to {arm.name} ({phrases.describe_arm(arm)}). Gaps are means over the halves, "
         "so they are noisier, and fewer groups count, than on the Overview. The intervals take the fitted "
         "thresholds as given, and small groups' thresholds are unsteady."
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from dpfair import text
 from dpfair.analysis import remedies
+from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import Arm, Role
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.findings import Findings, GapOutcome, enough_runs, findings_for
@@ -18,6 +19,7 @@ from dpfair.privacy import receipt
 from dpfair.settings.view import View
 from dpfair.store.exports import Exported
 from dpfair.text import counted
+from dpfair.training.options import preset_of
 from dpfair.views import checks, constraint, exports, headline, impact, phrases, tables
 from dpfair.views.blocks import Block, Bullets, Cell, Heading, Note, Notice, Pairs, Paragraph, Statement, Table
 
@@ -25,50 +27,46 @@ _MOST_GROUPS, _MOST_WITH_SINGLE_COLUMNS = 40, 18
 _COSTS = ("auc", "accuracy", "selection_rate")
 
 
-def build(shown: Comparison, name: str, yardstick: Arm | None, exported: Exported) -> list[Block]:
-    """Return the summary of one arm against the baseline, and against the current model or the boosted trees."""
-    without_privacy = next((arm for arm in shown.arms if arm.role is Role.BASELINE), None)
-    others = [arm for arm in (shown.baseline, without_privacy, yardstick) if arm]
-    arms = {arm.name: arm for arm in (*others, shown.arm(name))}
-    comparison = replace(shown, arms=list(arms.values()))
-    price = remedies.constraint_effect(shown, name)
-    if name not in comparison.metrics:
+def build(answer: Answer) -> list[Block]:
+    """Return the summary of the selected arm against the baseline, and against the current model or the trees."""
+    shown, arm = answer.comparison, answer.selected
+    without_privacy = next((each for each in shown.arms if each.role is Role.BASELINE), None)
+    arms = {each.id: each for each in (shown.baseline, without_privacy, answer.all_arms.benchmark, arm) if each}
+    comparison, effect = replace(shown, arms=list(arms.values())), remedies.constraint_effect(shown, arm)
+    if not arm.scores:
         return [Notice(checks.all_cautions(comparison))]
-    findings = findings_for(comparison, name)
+    findings = findings_for(comparison, arm)
     return [
         Notice(comparison.info.about.warnings),
-        Statement([*_headline(comparison, name), *([constraint.effect(price)] if price else [])]),
-        Pairs(_facts(comparison, name, exported)),
-        Notice([*checks.about_arms(comparison), *headline.what_differs(comparison, arms[name]).sentences]),
-        *_cost(comparison, name),
+        Statement([*_headline(comparison, arm), *([constraint.summary(effect)] if effect else [])]),
+        Pairs(_facts(comparison, arm, answer.exported)),
+        Notice([*checks.about_arms(comparison), *headline.what_differs(comparison, arm).sentences]),
+        *_cost(comparison, arm),
         Heading("Who pays"),
-        *_groups(comparison, name, findings),
+        *_groups(comparison, arm, findings),
         Heading("What could not be determined"),
-        Bullets(list(_undetermined(comparison, name, findings))),
+        Bullets(list(_undetermined(comparison, arm, findings))),
     ]
 
 
-def _headline(comparison: Comparison, name: str) -> list[str]:
+def _headline(comparison: Comparison, arm: Arm) -> list[str]:
     """State the cost and the four-fifths finding, unless the decisions may be the wrong way round."""
-    rankings = [quality.poor_ranking(arm.scores, arm.grouping) for arm in comparison.metrics.values()]
+    rankings = [quality.poor_ranking(each.scores, each.grouping) for each in comparison.metrics.values()]
     if quality.PoorRanking.BACKWARDS in rankings or any(checks.doubtful_side(comparison)):
         return ["The decisions may be the wrong way round. Settle the warning below before relying on this page."]
-    incumbent = [arm.name for arm in comparison.arms if arm.role is Role.INCUMBENT and arm.name != name]
-    return [*_cost_sentence(comparison, name), *(impact.finding(comparison, each, 2) for each in (name, *incumbent))]
+    others = [each for each in comparison.arms_with_scores if each.id != arm.id]
+    ratios = [
+        impact.finding(comparison, each, 2) for each in (arm, *others) if each is arm or each.role is Role.INCUMBENT
+    ]
+    against = next((each for each in (comparison.benchmark, comparison.baseline) if each in others), None)
+    if not (against and comparison.info.has_outcome):
+        return ratios
+    return [headline.cost_in_full(Findings(replace(comparison, arms=[against, arm]), arm)), *ratios]
 
 
-def _cost_sentence(comparison: Comparison, name: str) -> list[str]:
-    """Hold the arm against the current model or the trees or, where neither has scores, against the baseline."""
-    for other in (comparison.yardstick, comparison.baseline):
-        if other and other.scores and other.name != name and comparison.info.has_outcome:
-            return [headline.cost_in_figures(Findings(replace(comparison, arms=[other, comparison.arm(name)]), name))]
-    return []
-
-
-def _facts(comparison: Comparison, name: str, exported: Exported) -> dict[str, str]:
-    arm = comparison.arm(name)
+def _facts(comparison: Comparison, arm: Arm, exported: Exported) -> dict[str, str]:
     inputs = phrases.sensitive_inputs(comparison.info, arm.setting) if arm.setting else ""
-    facts = {"Model": f"{name}: {phrases.describe_arm(arm)}. {inputs}", "Privacy": _privacy(arm, comparison.view)}
+    facts = {"Model": f"{arm.name}: {phrases.describe_arm(arm)}. {inputs}", "Privacy": _privacy(arm, comparison.view)}
     rule = "as recorded" if comparison.holds_decisions_alone else comparison.view.describe_rule()
     facts["Decision"] = f"{text.capitalised(rule)}. {phrases.favourable_decision(comparison)}"
     if arm.setting:
@@ -92,8 +90,8 @@ def _privacy(arm: Arm, view: View) -> str:
     ]
     if not arm.receipt.covers_encoding:
         not_covered.append("its encoding unless it is exported with a schema")
-        if view.approve:
-            not_covered.append("an export's cut-off")
+    if view.approve and arm.setting and not preset_of(arm.setting).cut_off_share:
+        not_covered.append("an export's cut-off")
     return (
         f"ε = {arm.receipt.epsilon:.3g} at δ = {arm.receipt.delta:g}, for one row. Asked at even odds whether a row "
         f"was in the training data, the best possible attacker is right at most {right} times in 100. One who "
@@ -102,25 +100,25 @@ def _privacy(arm: Arm, view: View) -> str:
     )
 
 
-def _cost(comparison: Comparison, name: str) -> list[Block]:
+def _cost(comparison: Comparison, arm: Arm) -> list[Block]:
     if not comparison.info.has_outcome:
         return []
-    terms, ours, metrics = comparison.view.terms, comparison.metrics[name], comparison.metrics_to_show(_COSTS)
+    terms, ours, metrics = comparison.view.terms, comparison.metrics[arm.id], comparison.metrics_to_show(_COSTS)
     if comparison.view.approve and not comparison.unmatched():
         metrics = metrics[:-1]  # every arm approves the same share
-    rows: list[list[Cell | str]] = [[name, *(phrases.mean_of(ours, metric) for metric in metrics)]]
-    for other, theirs in comparison.metrics.items():
-        if other != name:
+    rows: list[list[Cell | str]] = [[arm.name, *(phrases.mean_of(ours, metric) for metric in metrics)]]
+    for other, theirs in comparison.measured:
+        if other.id != arm.id:
             changes = {metric: uncertainty.change(theirs, ours, metric) for metric in metrics}
             is_judged = enough_runs(theirs, ours)
             cells = [_cost_cell(*each, is_judged) for each in changes.items()]
             if theirs.scores.are_decisions != ours.scores.are_decisions:
                 cells[0] = Cell("not comparable")
-            rows.append([f"Against {comparison.mention(other)}", *cells])
+            rows.append([f"Against {other.mention}", *cells])
     return [
         Heading("What it costs"),
         Table.of(["", *(tables.term(metric, terms) for metric in metrics)], rows),
-        Paragraph(_about_scores(comparison, name)),
+        Paragraph(_about_scores(comparison, arm)),
     ]
 
 
@@ -130,10 +128,9 @@ def _cost_cell(metric: str, change: uncertainty.Change, is_judged: bool) -> Cell
     return Cell(f"{size}{side}", [*interval, f"from {format_metric(change.before, metric)}"])
 
 
-def _about_scores(comparison: Comparison, name: str) -> str:
-    arm = comparison.arm(name)
-    if not (arm.setting and arm.setting.constraint):
-        return _calibration(quality.calibration(comparison.metrics[name].scores))
+def _about_scores(comparison: Comparison, arm: Arm) -> str:
+    if not arm.constraint:
+        return _calibration(quality.calibration(comparison.metrics[arm.id].scores))
     return f"{constraint.NOT_PROBABILITIES} {constraint.unsteered(arm, comparison.info.train_rows)}"
 
 
@@ -151,9 +148,9 @@ def _calibration(calibration: quality.Calibration | None) -> str:
     )
 
 
-def _groups(comparison: Comparison, name: str, findings: Findings | None) -> list[Block]:
-    by_column = [Paragraph(impact.finding_by_column(comparison, name, each)) for each in comparison.single_columns]
-    ratios, listed = comparison.impact_ratios[name], _judged(comparison, name)
+def _groups(comparison: Comparison, arm: Arm, findings: Findings | None) -> list[Block]:
+    by_column = [Paragraph(impact.finding_by_column(comparison, arm, each)) for each in comparison.single_columns]
+    ratios, listed = comparison.impact_ratios[arm.id], _judged(comparison, arm)
     note = impact.how_to_read(comparison)
     if findings:
         terms = comparison.view.terms
@@ -163,28 +160,28 @@ def _groups(comparison: Comparison, name: str, findings: Findings | None) -> lis
     if len(listed) > _MOST_GROUPS:
         listed = sorted(sorted(listed, key=lambda at: ratios[at].ratio)[:_MOST_GROUPS])
         note += f" These are the {_MOST_GROUPS} lowest ratios; the detail has all."
-    table = _group_table(comparison, name, listed)
+    table = _group_table(comparison, arm, listed)
     alone = [comparison.grouped_by(column) for column in comparison.single_columns]
     if len(listed) + sum(len(each.grouping.names) for each in alone) <= _MOST_WITH_SINGLE_COLUMNS:
-        first_rows = [row for each in alone for row in _group_table(each, name, _judged(each, name)).rows]
+        first_rows = [row for each in alone for row in _group_table(each, arm, _judged(each, arm)).rows]
         table = Table(table.header, [*first_rows, *table.rows])
         note += " Each column alone, and their combinations, have a reference of their own." if alone else ""
     return [table, *by_column, Note(note)]
 
 
-def _judged(comparison: Comparison, name: str) -> list[int]:
-    return [at for at, each in enumerate(comparison.impact_ratios[name]) if each.is_counted or each.is_reference]
+def _judged(comparison: Comparison, arm: Arm) -> list[int]:
+    return [at for at, each in enumerate(comparison.impact_ratios[arm.id]) if each.is_counted or each.is_reference]
 
 
-def _group_table(comparison: Comparison, name: str, groups: Sequence[int]) -> Table:
-    terms, names, findings = comparison.view.terms, list(comparison.metrics), findings_for(comparison, name)
-    header: list[Cell | str] = ["Group", "Rows", *(Cell("Ratio", [each]) for each in names)]
-    header.append(Cell(definitions.label_of("favourable_rate", terms), [name]))
+def _group_table(comparison: Comparison, arm: Arm, groups: Sequence[int]) -> Table:
+    terms, arms, findings = comparison.view.terms, comparison.arms_with_scores, findings_for(comparison, arm)
+    header: list[Cell | str] = ["Group", "Rows", *(Cell("Ratio", [each.name]) for each in arms)]
+    header.append(Cell(definitions.label_of("favourable_rate", terms), [arm.name]))
     rows = []
     for group in groups:
-        ratio = comparison.impact_ratios[name][group]
+        ratio = comparison.impact_ratios[arm.id][group]
         row: list[Cell | str] = [ratio.group, f"{ratio.rows:,}"]
-        row += [impact.cell(comparison.impact_ratios[each][group], with_interval=each == name) for each in names]
+        row += [impact.cell(comparison.impact_ratios[each.id][group], with_interval=each.id == arm.id) for each in arms]
         row.append(f"{ratio.favourable_rate:.1%}")
         rows.append(row + (_changes(findings, ratio.group) if findings else []))
     if findings:
@@ -205,33 +202,33 @@ def _changes(findings: Findings, group: str) -> list[Cell | str]:
     return [replace(change, text=change.text.removesuffix(" points")), ", ".join(others)]
 
 
-def _undetermined(comparison: Comparison, name: str, findings: Findings | None) -> Iterator[str]:
+def _undetermined(comparison: Comparison, arm: Arm, findings: Findings | None) -> Iterator[str]:
     info, view = comparison.info, comparison.view
-    if small := [each.group for each in comparison.impact_ratios[name] if not each.is_counted]:
+    if small := [each.group for each in comparison.impact_ratios[arm.id] if not each.is_counted]:
         count = counted(len(small), "group")
         yield f"Anything about {count} with under {view.min_count:,} measured rows: {text.some_of(small)}."
     if unclear := [
-        each.group for each in impact.judged(comparison, comparison.impact_ratios[name], FourFifths.UNCLEAR)
+        each.group for each in impact.judged(comparison, comparison.impact_ratios[arm.id], FourFifths.UNCLEAR)
     ]:
         count = counted(len(unclear), "group")
         yield f"The side of the four-fifths line for {count}: {text.some_of(unclear)}."
-    yield from impact.about_groups(comparison, name)
-    yield from _single_runs(comparison, name)
+    yield from impact.about_groups(comparison, arm)
+    yield from _single_runs(comparison, arm)
     if findings:
         yield from _unclear_changes(findings)
     if not info.has_outcome:
         yield "Whether any decision was right, since no outcome is recorded."
-    for arm in comparison.arms:
-        if arm.missing:
-            yield f"The cost against {arm.mention}, which had not been trained when this was written."
+    for other in comparison.arms:
+        if other.missing:
+            yield f"The cost against {other.mention}, which had not been trained when this was written."
     if info.is_trainable and not info.is_out_of_fold:
         yield "Only a fifth of the rows was measured. Measuring every row would about halve each group's interval."
     yield "Whether the model suits people unlike those measured, and whether their records are true."
 
 
-def _single_runs(comparison: Comparison, name: str) -> Iterator[str]:
+def _single_runs(comparison: Comparison, arm: Arm) -> Iterator[str]:
     """The ratios are those of an average run, and what is released is one run."""
-    ratios, by_run = comparison.impact_ratios[name], comparison.metrics[name].values("favourable_rate")
+    ratios, by_run = comparison.impact_ratios[arm.id], comparison.metrics[arm.id].values("favourable_rate")
     above = [ratios.index(each) for each in impact.judged(comparison, ratios, FourFifths.ABOVE)]
     if len(by_run) > 1 and above:
         reference = [each.is_reference for each in ratios].index(True)

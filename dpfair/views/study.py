@@ -26,10 +26,9 @@ from dpfair.charts import search as search_charts
 from dpfair.charts.panels import Panel
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.definitions import METRICS, METRICS_AND_GAPS, SUMMARY_METRICS, format_change, is_in_points
-from dpfair.settings.setting import IMPROVED
 from dpfair.settings.view import DecisionTerms, View
 from dpfair.store.stored_form import Study
-from dpfair.training.options import SETTING_OPTIONS
+from dpfair.training.options import PRESETS, SETTING_OPTIONS
 from dpfair.views import checks, headline, parts, phrases, tables
 from dpfair.views.blocks import Block, Bullets, Cell, Chart, Details, Download, Heading, Note, Table, Tone
 
@@ -80,11 +79,11 @@ def three_arms(comparison: Comparison, study: Study) -> list[Block]:
             "Baseline is the best network without privacy, Baseline + DP is that network with DP-SGD added, and "
             f"Tuned DP is the best network with it. {phrases.about_search(comparison.info, study)}"
         )
-        if study.preset == IMPROVED:
+        if not (preset := PRESETS[study.preset]).is_published:
             explanation = (
-                "These arms are dpfair's own, and not the published study's. Baseline is the best improved network "
-                "without privacy, Tuned DP is the best with it, and the boosted trees show what a strong model without "
-                f"privacy reaches. {phrases.about_search(comparison.info, study)}"
+                f"These arms are dpfair's own, and not the published study's. Baseline is the best {preset.name} "
+                "network without privacy, Tuned DP is the best with it, and the boosted trees show what a strong "
+                f"model without privacy reaches. {phrases.about_search(comparison.info, study)}"
             )
         blocks += [parts.legend(comparison), parts.run_chart(comparison), Note(explanation)]
     return blocks
@@ -93,11 +92,10 @@ def three_arms(comparison: Comparison, study: Study) -> list[Block]:
 def with_and_without(with_sensitive: Comparison, without_sensitive: Comparison) -> list[Block]:
     """Return each arm's summary with the sensitive columns among its inputs, and without them."""
     rows = []
-    for name in (arm.name for arm in with_sensitive.arms):
-        for inputs, comparison in (("with", with_sensitive), ("without", without_sensitive)):
-            arm = comparison.arm(name)
+    for pair in zip(with_sensitive.arms, without_sensitive.arms, strict=True):
+        for inputs, comparison, arm in zip(("with", "without"), (with_sensitive, without_sensitive), pair, strict=True):
             if arm.scores:
-                rows.append([arm.name, inputs, *tables.summary_cells(comparison.metrics[arm.name])])
+                rows.append([arm.name, inputs, *tables.summary_cells(comparison.metrics[arm.id])])
     if not rows:
         return []
     table = Table.of(["Arm", "Inputs", *tables.headings(SUMMARY_METRICS, with_sensitive.view.terms)], rows)
@@ -109,9 +107,9 @@ def across_datasets(comparisons: Sequence[Comparison], view: View) -> list[Block
     """Return Tuned DP against Baseline, with a row for each dataset's study."""
     rows, warnings = [], []
     for comparison in comparisons:
-        if findings := findings_for(comparison, comparison.arm_in_role(Role.TUNED_DP).name):
+        if findings := findings_for(comparison, comparison.arm_in_role(Role.TUNED_DP)):
             rows.append([Cell(_title(comparison.info)), *tables.change_cells(findings.before, findings.after)])
-            shown = comparison.only([findings.name])
+            shown = comparison.only(findings.arm)
             for caution in [*checks.about_arms(shown), *headline.rule_dependence(findings)]:
                 warnings.append(f"{comparison.info.about.title}. {caution}")
     table = Table.of(["Dataset", *tables.headings(SUMMARY_METRICS, view.terms)], rows)
@@ -148,15 +146,15 @@ def beside_published(studies: Mapping[DatasetInfo, Study]) -> list[Block]:
 def search(info: DatasetInfo, study: Study, trials: pd.DataFrame, gap: str, with_poor_ones: bool) -> list[Block]:
     """Return some of a study's ``trials`` as AUC against a gap, and a chart of which options mattered."""
     min_auc = 0 if with_poor_ones else trials["auc"][trials["winner"]].min() - _POOR_AUC_MARGIN
-    merit = "AUC less the Brier score" if study.preset == IMPROVED else "AUC alone"
-    excuse = "was lucky on its single fold" + (", or is less well calibrated" if study.preset == IMPROVED else "")
+    preset = PRESETS[study.preset]
+    excuse = "was lucky on its single fold" + ("" if preset.is_published else ", or is less well calibrated")
     inputs = "with" if trials["with_sensitive"].all() else "without"
     caption = (
         f"{phrases.about_search(info, study)} Of them, {len(trials):,} are {inputs} the sensitive columns as inputs, "
-        f"and belong here. Diamonds are the winners, chosen by {merit} among those tried on all five folds; a mark "
-        f"above one {excuse}. Gaps are at threshold {View.threshold:g} and minimum count {View.min_count}. Crosses "
-        f"select almost nobody or everybody, so their small gaps are no fairness: {trials['collapsed'].sum():,} of "
-        f"these {len(trials):,} do, counting the poor configurations."
+        f"and belong here. Diamonds are the winners, chosen by {preset.merit_name} among those tried on all five "
+        f"folds; a mark above one {excuse}. Gaps are at threshold {View.threshold:g} and minimum count "
+        f"{View.min_count}. Crosses select almost nobody or everybody, so their small gaps are no fairness: "
+        f"{trials['collapsed'].sum():,} of these {len(trials):,} do, counting the poor configurations."
     )
     if diverged := trials["diverged"].sum():
         caption += f" Another {diverged:,} diverged, and are not drawn."
@@ -165,7 +163,7 @@ def search(info: DatasetInfo, study: Study, trials: pd.DataFrame, gap: str, with
         caption=caption,
         download=parts.download(info, "search", trials),
     )
-    if study.preset == IMPROVED:  # a few steps from one default cannot tell which settings matter
+    if not preset.is_published:  # a few steps from one default cannot tell which settings matter
         return [chart]
     return [
         chart,

@@ -85,7 +85,7 @@ def arm_table(comparison: Comparison) -> Table:
             row.append(f"{arm.declared_epsilon:g} (declared)")
         elif is_trained:
             row.append(f"{arm.receipt.epsilon:.3g}" if arm.receipt else "–")
-        rows.append(row + summary_cells(comparison.metrics[arm.name]))
+        rows.append(row + summary_cells(comparison.metrics[arm.id]))
     first_columns = ["Model", "ε spent"] if is_trained else ["Model"]
     return Table.of([*first_columns, *headings(SUMMARY_METRICS, comparison.view.terms)], rows)
 
@@ -162,7 +162,7 @@ def changes_on_screen(findings: Findings) -> list[Block]:
     """Show the groups that have a clear change, and fold the others away."""
     clear = _changes_table(findings, only_clear=True)
     download = parts.arms_download(
-        findings.comparison, "changes", lambda: changes_frame(findings).assign(arm=findings.name)
+        findings.comparison, "changes", lambda: changes_frame(findings).assign(arm=findings.arm.name)
     )
     others = Details(
         "Every group that has rows enough, clear or not", [_changes_table(findings, only_clear=False), download]

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from dpfair.analysis.arms import Arm, Role
+from dpfair.analysis.arms import Role, TrainedArm
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.exposure import Attack
 from dpfair.analysis.findings import Findings
-from dpfair.analysis.remedies import Remedies
+from dpfair.analysis.remedies import ConstraintEffect, Remedies
 from dpfair.analysis.tradeoffs import Choices
 from dpfair.charts import attack as attack_charts
 from dpfair.charts import groups as group_charts
@@ -51,15 +51,15 @@ def question(comparison: Comparison) -> Screen:
     return Screen(sentence, chart)
 
 
-def cost(findings: Findings, stops: Sequence[Arm]) -> Screen:
+def cost(findings: Findings, stops: Sequence[TrainedArm]) -> Screen:
     """Show accuracy and AUC at these stops of the ε slider or, with none, run by run."""
     comparison = findings.comparison
-    if stops and stops[0].setting:
+    if stops:
         series = {stops[0].setting.preset: stops, Role.BASELINE: [findings.baseline]}
         chart = tradeoffs.against_epsilon(comparison, series, findings.arm, _COST_METRICS)
     else:
         chart = parts.run_chart(comparison, _COST_METRICS)
-    sentence = f"{headline.cost(findings)} {constraint.costs_of(comparison, findings.name)}".strip()
+    sentence = f"{headline.cost(findings)} {constraint.costs_of(comparison, findings.arm)}".strip()
     return Screen(sentence, _with_rows(chart, comparison), checks.one_line_each(comparison))
 
 
@@ -67,7 +67,7 @@ def who_pays(findings: Findings) -> Screen:
     """Show each group's change in the rate that the sentence is about."""
     comparison, terms, loss = findings.comparison, findings.comparison.view.terms, findings.largest_loss
     metric = loss.metric if loss else findings.rate
-    changes = findings.changes_in(metric).assign(arm=findings.name, n=findings.before.group_sizes)
+    changes = findings.changes_in(metric).assign(arm=findings.arm.name, n=findings.before.group_sizes)
     shown = parts.rows_of(_most_telling(changes, loss.group if loss else ""), parts.groups_in_order(comparison))
     furthest = shown["change"].abs().max()
     reach = next((each for each in _REACHES if each > 1.2 * furthest), _REACHES[-1])
@@ -106,16 +106,14 @@ def what_it_buys(receipt: Receipt, info: DatasetInfo, attack: Attack | None) -> 
     return Screen(sentence, chart, [Notice(warnings, "The guarantee is weaker than ε suggests.")] if warnings else [])
 
 
-def remedy(picture: Remedies) -> Screen:
-    assert picture.price
-    change = constraint.change(picture.price, remedies.what_is_trained(picture))
-    sentence = f"{change}. {constraint.costs(picture.price)}".strip()
-    chart = remedies.remedies_chart(picture, with_other_remedies=False)
-    assert picture.start.setting
-    assert picture.start.setting.privacy
-    among = constraint.among(picture.comparison, picture.wanted)
-    caption = f"This is at {picture.start.setting.privacy.describe()}, {among}. {chart.caption}"
-    return Screen(sentence, replace(chart, caption=caption), [remedies.other_rule(picture)])
+def remedy(lineup: Remedies, effect: ConstraintEffect) -> Screen:
+    change = constraint.change(effect, remedies.what_is_trained(lineup))
+    sentence = f"{change}. {constraint.costs(effect)}".strip()
+    chart = remedies.remedies_chart(lineup, with_other_remedies=False)
+    among = constraint.among(lineup.comparison, lineup.wanted)
+    privacy = lineup.start.privacy.describe() if lineup.start.privacy else "no privacy"
+    caption = f"This is at {privacy}, {among}. {chart.caption}"
+    return Screen(sentence, replace(chart, caption=caption), [remedies.other_rule(lineup)])
 
 
 def choice(choices: Choices, runs: int, max_delta: float) -> Screen:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dpfair.analysis import tradeoffs
-from dpfair.analysis.arms import Arm, Role
+from dpfair.analysis.arms import Arm, Role, TrainedArm
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.tradeoffs import Choices
 from dpfair.charts import tradeoffs as charts
@@ -20,8 +20,8 @@ from dpfair.charts.panels import Panel
 from dpfair.charts.tradeoffs import STANDING_MARKS, Standing
 from dpfair.metrics import definitions, quality
 from dpfair.metrics.definitions import DECISION_METRICS, METRICS, METRICS_AND_GAPS, SUMMARY_METRICS, format_metric
-from dpfair.settings.setting import PRESETS
 from dpfair.settings.view import DecisionTerms
+from dpfair.training.options import PRESETS
 from dpfair.views import checks, parts, phrases
 from dpfair.views.blocks import Block, Chart, Details, Download, Legend, LegendEntry, Notice, Paragraph, Statement
 
@@ -136,15 +136,13 @@ def _with_chosen(stops: Sequence[Arm], chosen: Arm) -> list[Arm]:
 
 
 def _series_entry(series: str, arm: Arm) -> LegendEntry:
-    assert arm.setting
-    if not arm.setting.privacy:
+    if not arm.privacy:
         return LegendEntry(SERIES_MARKS[series], arm.name, phrases.describe_arm(arm))
     _, _, rest = phrases.describe_arm(arm).partition(", ")  # all but its ε
-    return LegendEntry(SERIES_MARKS[series], f"{PRESETS[series]} network", rest)
+    return LegendEntry(SERIES_MARKS[series], f"{PRESETS[series].title} network", rest)
 
 
-def groups_against_epsilon(comparison: Comparison, stops: Sequence[Arm], metric: str, chosen: Arm) -> Chart:
-    assert stops[0].setting
+def groups_against_epsilon(comparison: Comparison, stops: Sequence[TrainedArm], metric: str, chosen: Arm) -> Chart:
     table = tradeoffs.by_group(comparison, [*_with_chosen(stops, chosen), comparison.baseline], metric)
     table["series"] = np.where(np.isinf(table["epsilon"]), str(Role.BASELINE), stops[0].setting.preset)
     table["chosen"] = table["epsilon"] == (chosen.receipt.epsilon if chosen.receipt else None)
@@ -156,15 +154,11 @@ def groups_against_epsilon(comparison: Comparison, stops: Sequence[Arm], metric:
     )
 
 
-def about_stops(comparison: Comparison, stops: Sequence[Arm]) -> Notice:
-    """Return the cautions about a chart's many settings, each under its own privacy in place of a name."""
-    named = [replace(arm, name=arm.setting.privacy.describe()) for arm in stops if arm.setting and arm.setting.privacy]
-    return checks.folded(checks.about_many(named, comparison))
-
-
-def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, chosen: Arm) -> tuple[Statement, Chart]:
+def noise_by_clip(
+    comparison: Comparison, cells: Sequence[TrainedArm], metric: str, chosen: Arm
+) -> tuple[Statement, Chart]:
     """Return the finding and a heat map with a cell for each of these arms, trained or not."""
-    settings = [arm.setting for arm in cells if arm.setting]
+    settings = [arm.setting for arm in cells]
     positions = [(each.privacy.noise_multiplier, each.privacy.clip_norm) for each in settings if each.privacy]
     trained = parts.with_settings(tradeoffs.by_setting(comparison, cells, [metric]))
     table = pd.DataFrame(positions, columns=["noise", "clip"]).merge(trained, how="left").fillna({"collapsed": False})
@@ -177,7 +171,7 @@ def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, cho
         f"⚠ selects almost nobody or everybody. Network: {settings[0].model.describe()}. "
         f"{phrases.decision_rule(comparison.view)}."
     )
-    if baseline := comparison.metrics.get(comparison.baseline.name):
+    if baseline := comparison.metrics.get(comparison.baseline.id):
         caption = f"{comparison.baseline.subject} has {phrases.mean_of(baseline, metric)}. {caption}"
     chart = Chart(
         lambda font_size: [Panel.of(charts.heat_map(marked, metric, title))],
@@ -189,7 +183,7 @@ def noise_by_clip(comparison: Comparison, cells: Sequence[Arm], metric: str, cho
 
 def _marks(cells: pd.DataFrame, chosen: Arm) -> list[str]:
     """Label the cell that holds the chosen arm or, if it lies between the cells, the nearest."""
-    marks, privacy = [""] * len(cells), chosen.setting.privacy if chosen.setting else None
+    marks, privacy = [""] * len(cells), chosen.privacy
     noise = privacy and (privacy.noise_multiplier or (chosen.receipt and chosen.receipt.noise_multiplier))
     if privacy and noise:
         distances = np.abs(np.log(cells["noise"] / noise)) + np.abs(np.log(cells["clip"] / privacy.clip_norm))
@@ -224,7 +218,7 @@ def curves_by_group(comparison: Comparison, curve: Curve) -> Chart | None:
     else:
         points_of, axes = quality.calibration_curve, ("Score", "Share that are yes")
         reading = "On the diagonal, a score of 70% means 70%."
-    table = pd.concat(points_of(arm).assign(arm=name) for name, arm in comparison.metrics.items())
+    table = pd.concat(points_of(metrics).assign(arm=arm.name) for arm, metrics in comparison.measured)
     if table.empty:
         return None
     palette = parts.palette(comparison)

@@ -10,11 +10,10 @@ from dpfair.data.dataset import UNKNOWN
 from dpfair.data.tables import groups
 from dpfair.data.tables.formats import table_from_frame
 from dpfair.data.tables.groups import typed_cuts
+from dpfair.data.tables.importing import import_table, open_table
 from dpfair.data.tables.preparing import Recipe, prepare
 from dpfair.errors import DataError
 from dpfair.metrics.scores import Grouping
-from dpfair.service import datasets
-from dpfair.service.table_import import import_table, open_table
 from dpfair.settings.reading import ReadingOptions
 
 ROWS = 1200
@@ -35,7 +34,7 @@ def prepared(sensitive, frame=PEOPLE, **choices):
 
 def added(workspace, title="People", **choices):
     imported = import_table(open_table(PEOPLE, ReadingOptions()), Recipe("y", ("sex", "age"), **choices), title)
-    return datasets.load_dataset(workspace, datasets.add_dataset(workspace, imported.dataset).about.name)
+    return workspace.load(workspace.add_dataset(imported.dataset).about.name)
 
 
 @pytest.mark.parametrize(
@@ -136,20 +135,20 @@ def test_a_new_name_or_label_keeps_the_results_and_new_bands_keep_the_old_datase
     old = added(workspace)
     cli("train", old.about.name, "--no-privacy", "--epochs", 1, "--runs", 1)
     renamed = groups.regrouped(old, {}, {"sex": {"1": "Men", "2": "Women"}})
-    datasets.change_dataset(workspace, old, replace(renamed, about=replace(renamed.about, title="Кредиты")))
-    shown = datasets.version_to_show(workspace, old.about.name)
+    workspace.change_dataset(old, replace(renamed, about=replace(renamed.about, title="Кредиты")))
+    shown = workspace.version_to_show(old.about.name)
     assert (shown.about.title, Grouping.by(shown, "sex").names) == ("Кредиты", ("Men", "Women"))
-    assert datasets.has_results(workspace, shown)
+    assert workspace.has_results(shown)
 
-    second = datasets.change_dataset(workspace, old, groups.regrouped(old, {"age": (25,)}, {}))
-    third = datasets.change_dataset(workspace, second, groups.regrouped(second, {"age": (26,)}, {}))
-    assert set(datasets.own_names(workspace)) == {old.about.name, third.about.name}  # the second had no results
+    second = workspace.change_dataset(old, groups.regrouped(old, {"age": (25,)}, {}))
+    third = workspace.change_dataset(second, groups.regrouped(second, {"age": (26,)}, {}))
+    assert set(workspace.own_names()) == {old.about.name, third.about.name}  # the second had no results
     with pytest.raises(DataError, match="already has these rows in these groups"):
-        datasets.change_dataset(workspace, third, groups.regrouped(third, {"age": old.origin.groups["age"].cuts}, {}))
+        workspace.change_dataset(third, groups.regrouped(third, {"age": old.origin.groups["age"].cuts}, {}))
 
 
 def test_two_titles_without_latin_letters_are_two_datasets(workspace):
     names = [added(workspace, title).about.name for title in ("Кредиты", "贷款", "Кредиты", "贷款")]
     assert names[:2] == names[2:]
-    listed = datasets.list_datasets(workspace)
+    listed = workspace.list_datasets()
     assert [listed[name].title for name in names[:2]] == ["Кредиты", "贷款"]

@@ -6,14 +6,13 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
-from dpfair.data.dataset import Dataset, GroupRule, Labels, slug
+from dpfair.data.dataset import Dataset, GroupRule, Labels, slug, with_unique_name
 from dpfair.data.tables import formats as tables
 from dpfair.data.tables import groups, preparing
 from dpfair.data.tables.table import Table
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import NAMING_OPTIONS
-from dpfair.store.datasets import with_unique_name
 
 
 @dataclass(frozen=True)

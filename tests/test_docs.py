@@ -9,6 +9,7 @@ from pathlib import Path
 import made_up
 import pytest
 
+from dpfair.views.checks import CHECKS
 from dpfair.views.study import DEPARTURES
 
 ROOT = Path(__file__).parents[1]
@@ -78,10 +79,16 @@ def test_the_worked_decision_comes_out_as_the_manual_says(cli, tmp_path, monkeyp
     for arm in second["arms"].values():
         assert (middle_aged(arm)["four_fifths"], middle_aged(arm)["impact_ratio"] < 0.6) == ("below", True)
     assert not any(change["clear"] for change in second["group_changes"])
-    low = re.search(r"neither clearly better nor clearly worse: AUC.*interval −([\d.]+) to", cli(*measure).out)[1]
+    low = re.search(r"AUC goes.*?interval −([\d.]+) to \+", cli(*measure).out)[1]
     assert float(low) < 0.03
 
     assert "found within ε" in cli(*export).out
     cli(*report)
     weights = hashlib.sha256(Path("offer-model/model.safetensors").read_bytes()).hexdigest()
     assert weights[:16] in Path("offer.html").read_text("utf-8")
+
+
+def test_the_manual_explains_every_check():
+    listed = re.findall(r"^\| `([\w-]+)` \| (\w+) \|", PAGES[ROOT / "docs" / "checks.md"], re.M)
+    about_a_pair = [("other-differences", "warning"), ("rule-dependence", "warning")]
+    assert listed == [*((check.code, check.severity) for check in CHECKS), *about_a_pair]

@@ -1,6 +1,6 @@
-"""Each addition in docs/architecture.md is one edit to one file.
+"""Each addition in docs/architecture.md takes the edits that it says.
 
-Each test makes that edit in a copy of the product, and then uses the copy as its user would.
+Each test makes them in a copy of the product, and then uses the copy as its user would.
 """
 
 import json
@@ -22,11 +22,12 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def edited(tmp_path):
+    for part in ("dpfair", "pages", "cache/reference"):
+        shutil.copytree(paths.DASHBOARD / part, tmp_path / "copy" / part)
+    shutil.copy(paths.DASHBOARD / "app.py", tmp_path / "copy")
+
     def edit(file, before, addition):
         """Put the addition after the text ``before`` or, if that is None, in a new file."""
-        for part in ("dpfair", "pages", "cache/reference"):
-            shutil.copytree(paths.DASHBOARD / part, tmp_path / "copy" / part)
-        shutil.copy(paths.DASHBOARD / "app.py", tmp_path / "copy")
         source = tmp_path / "copy" / "dpfair" / file
         if before is None:
             source.write_text(addition, "utf-8")
@@ -90,7 +91,7 @@ def test_a_gap(edited):
 
 def test_a_clipping_rule(edited):
     rule = "lambda norm: lambda batch: (standard_factors(batch.norms, norm / 2), norm / 2)"
-    python = edited("clipping.py", "\nRULES = {\n", f""""half": Rule({rule}, "Half the clip norm."),""")
+    python = edited("settings/clipping.py", "\nRULES = {\n", f""""half": Rule({rule}, "Half the clip norm."),""")
     setting = "adult", "--noise", "1", "--runs", "1", "--epochs", "1"
     new, standard = train(python, *setting, "--clipping", "half"), train(python, *setting, "--clip", "0.5")
     assert (new["privacy"]["clipping"], new["overall"]) == ("half", standard["overall"])
@@ -105,9 +106,9 @@ def example(name):
     return re.search(rf"### {name}\n.*?```py\n(.*?)```", manual, re.S)[1]
 
 
-def test_a_setting(edited, tmp_path):
+def test_an_option(edited, tmp_path):
     python = edited(
-        "settings/network.py", "    trains_privately = True\n", textwrap.indent(example("A setting"), "    ")
+        "settings/setting.py", "    trains_privately = True\n", textwrap.indent(example("An option"), "    ")
     )
     assert train(python, "adult")["runs"] == 5
     assert not list(tmp_path.glob("cache/results/*")), "the shipped runs were trained again under other keys"
@@ -134,7 +135,9 @@ def test_a_setting(edited, tmp_path):
 
 
 def test_a_kind_of_model(edited, tmp_path):
-    python = edited("models/kinds/logistic.py", None, example("A kind of model"))
+    edited("training/logistic.py", None, example("A kind of model"))
+    edited("training/options.py", "import STUDY\n", "from dpfair.training.logistic import LogisticKind\n")
+    python = edited("training/options.py", "(BOOSTED_TREES, STUDY", ", LogisticKind()")
     setting = "adult", "--model", "logistic", "--no-privacy"
     usual, strict = (train(python, *setting, "--penalty", penalty, "--runs", "1") for penalty in ("1", "1000"))
     assert usual["overall"]["auc"] > strict["overall"]["auc"] > 0.85
@@ -144,10 +147,11 @@ def test_a_kind_of_model(edited, tmp_path):
 
 
 def test_a_kind_of_job(edited, cache):
-    python = edited("jobs/kinds/count.py", None, example("A kind of job"))
+    edited("jobs/kinds.py", "PairResult = tuple[int, np.ndarray | None]\n", example("A kind of job"))
+    python = edited("jobs/kinds.py", "(TrainJob, StudyJob", ", CountJob")
     start = """if True:
-        from dpfair.jobs.kinds.count import CountJob
-        from dpfair.service import Workspace, jobs
+        from dpfair.jobs.kinds import CountJob
+        from dpfair.workspace import Workspace
         workspace, job = Workspace.from_environment(), CountJob("adult")
         *_, state = workspace.worker.follow(workspace.worker.start(job))
         print(state.title, state.status, workspace.worker.unfinished())
@@ -156,12 +160,20 @@ def test_a_kind_of_job(edited, cache):
     assert (cache / "count.txt").read_text() == "48842"
 
 
-def test_a_section_of_the_overview(edited, tmp_path):
-    python = edited("sections/overview.py", "\nSECTIONS = (\n", example("A section of the Overview"))
-    python("-m", "dpfair", "report", "adult", "-o", tmp_path / "report.html")
-    shown = {
-        "report": (tmp_path / "report.html").read_text("utf-8"),
-        "terminal": python("-m", "dpfair", "train", "adult"),
-        "page": python("-c", "from paging import *; print(text(opened()))"),
-    }
-    assert [medium for medium, text in shown.items() if "There are 10 groups." not in text] == []
+def test_a_preset(edited, stored, tmp_path):
+    edited("training/wide_preset.py", None, example("A preset"))
+    edited("training/options.py", "import STUDY\n", "from dpfair.training.wide_preset import WidePreset\n")
+    python = edited("training/options.py", "(STUDY, IMPROVED", ", WidePreset()")
+    setting = stored.about.name, "--preset", "wide"
+    study = json.loads(python("-m", "dpfair", "study", *setting, "--json"))
+    assert study["arms"]["tuned_dp"]["privacy"]["covers_encoding"]
+    python("-m", "dpfair", "export", *setting, "--approve", "0.5", "-o", tmp_path / "model")
+    assert json.loads((tmp_path / "model" / "decision.json").read_text())["within_epsilon"]
+    assert "wide network" in json.loads((tmp_path / "model" / "summary.json").read_text())["setting"]
+    python("-c", f"from paging import *; every_view(data={stored.about.name!r}, preset='wide')")
+
+
+def test_a_check(edited):
+    python = edited("views/checks.py", "\nCHECKS = (\n", 'Check("always", lambda _: ["A message."], "A summary."),')
+    assert train(python, "adult")["checks"] == [{"code": "always", "severity": "warning", "message": "A message."}]
+    assert "A summary." in python("-c", "from paging import *; print(text(opened()))")

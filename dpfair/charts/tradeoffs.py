@@ -80,7 +80,7 @@ def _epsilon_layers(metric: str, font_size: int, is_small: bool) -> AltairChart:
 
 
 def against_epsilon(table: pd.DataFrame, terms: DecisionTerms, font_size: int) -> list[Panel]:
-    """Draw ``study.tradeoffs.by_setting`` against ε, with a panel for each metric. A "chosen" row gets a ring."""
+    """Draw ``analysis.tradeoffs.by_setting`` against ε, with a panel for each metric. A "chosen" row gets a ring."""
     return [
         Panel(_against_epsilon(metric, terms, font_size), {str(metric): _with_text(rows, str(metric))})
         for metric, rows in _with_plain(table).groupby("metric", sort=False)
@@ -100,7 +100,7 @@ def _by_group(layers: AltairChart, groups: tuple[str, ...], height: int) -> Alta
 
 
 def groups_against_epsilon(table: pd.DataFrame, metric: str) -> Panel:
-    """Draw the table from ``study.tradeoffs.by_group`` against ε, with a small panel for each group."""
+    """Draw the table from ``analysis.tradeoffs.by_group`` against ε, with a small panel for each group."""
     small = np.where(table.groupby("group")["counted"].transform("all"), "", " †")
     table = _with_text(_with_short_names(_with_plain(table)), metric)
     table = table.assign(group=table["group"] + table["n"].map(" ({:,})".format) + small)
@@ -113,7 +113,7 @@ def _groups_against_epsilon(metric: str, groups: tuple[str, ...]) -> AltairChart
 
 
 def heat_map(table: pd.DataFrame, metric: str, title: str) -> AltairChart:
-    """Draw the table from ``study.tradeoffs.by_setting`` by noise and clip norm.
+    """Draw the table from ``analysis.tradeoffs.by_setting`` by noise and clip norm.
 
     A cell with no value holds NaN, and its column "absence" says why. One with a "mark" is outlined.
     """

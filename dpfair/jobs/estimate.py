@@ -183,7 +183,7 @@ _LEAST_OVERHEAD = 1.0
 
 @dataclass(frozen=True)
 class Workload:
-    """Part of a job. Its times are seconds on the benchmark computer; see ``pace``."""
+    """Part of a job. Its times are seconds on the benchmark computer; see ``current_pace``."""
 
     cached: int = 0
     """Fits that are stored already."""

@@ -95,7 +95,7 @@ METRICS = {
     ),
 }
 LISTED_METRICS = tuple(key for key in METRICS if key != "favourable_rate")
-"""Those that lists and tables offer. ``wording.shown`` puts the favourable rate in the selection rate's place."""
+"""Those that lists and tables offer. ``metric_to_show`` puts the favourable rate in the selection rate's place."""
 HEADLINE_METRICS = ("fpr", "fnr", "auc", "selection_rate")
 
 

@@ -69,7 +69,7 @@ def of_noise_and_clip(cells: pd.DataFrame, metric: str, terms: DecisionTerms) ->
 
 
 def of_threshold(table: pd.DataFrame, arm: Arm, terms: DecisionTerms) -> str:
-    """State how far the threshold alone moves one arm's gap in selection, in ``study.tradeoffs.by_threshold``."""
+    """State how far the threshold alone moves one arm's gap in selection, in ``analysis.tradeoffs.by_threshold``."""
     values = table[table["arm"] == arm.name].pivot_table("value", index="threshold", columns="metric", dropna=False)
     shares = values[definitions.metric_to_show("selection_rate", terms)]
     gaps = values[_GAP][shares.between(*_USABLE_SHARES)].dropna()

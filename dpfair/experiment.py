@@ -1,6 +1,6 @@
 """An experiment, which answers requests about one dataset from what is stored.
 
-Only ``train`` trains. A front that lacks results gives a job to the workspace's worker, and then asks again.
+Only ``train`` trains. A caller that lacks results gives a job to the workspace's worker, and then asks again.
 """
 
 from collections.abc import Iterable

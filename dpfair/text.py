@@ -8,6 +8,16 @@ from typing import Any
 import pandas as pd
 from rich.cells import cell_len, set_cell_size
 
+_FORBIDDEN = re.compile("[\x00-\x1f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+_LETTERS = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
+_RIGHT_TO_LEFT = re.compile(f"[{_LETTERS}]+(?:[ \u200c\u200d][{_LETTERS}]+)*")
+_NO_LIMITS = {"labelLimit": 0, "titleLimit": 0}
+NEVER_CUT = dict.fromkeys(("axis", "legend", "header"), _NO_LIMITS)
+"""A Vega-Lite config under which Vega cuts no label. It cuts by UTF-16 unit, and fails on half an emoji."""
+
+_ADDRESS = re.compile(r"(?<= )(https?://[\w./:%-]*\w)")
+
 
 def name_parts(name: str) -> list[str]:
     """The words of a column name: ``customerID`` and ``Customer_id`` both give customer, id."""
@@ -31,15 +41,6 @@ def counted(count: int, noun: str) -> str:
 def spelled(number: float) -> str:
     """A number as a label: 1 and 1.0 are both ``1``."""
     return repr(float(number) + 0.0).removesuffix(".0")
-
-
-_FORBIDDEN = re.compile("[\x00-\x1f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
-_DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
-_LETTERS = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
-_RIGHT_TO_LEFT = re.compile(f"[{_LETTERS}]+(?:[ \u200c\u200d][{_LETTERS}]+)*")
-_NO_LIMITS = {"labelLimit": 0, "titleLimit": 0}
-NEVER_CUT = dict.fromkeys(("axis", "legend", "header"), _NO_LIMITS)
-"""A Vega-Lite config under which Vega cuts no label. It cuts by UTF-16 unit, and fails on half an emoji."""
 
 
 def isolated(text: str) -> str:
@@ -72,9 +73,6 @@ def shortened(names: Iterable[str], width: int) -> list[str]:
         seen[label] += 1
         labels[name] = label if seen[label] == 1 else f"{label} #{seen[label]}"
     return [labels[name] for name in names]
-
-
-_ADDRESS = re.compile(r"(?<= )(https?://[\w./:%-]*\w)")
 
 
 def for_markdown(text: object) -> str:

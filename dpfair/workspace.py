@@ -1,4 +1,7 @@
-"""The workspace, where every front starts: it opens an experiment, owns the worker, and looks after the datasets."""
+"""The workspace, where the dashboard, the command line and the API all start.
+
+It opens an experiment, owns the worker, and looks after the datasets.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace

@@ -10,20 +10,40 @@ from itertools import product
 
 from dpfair import paths
 from dpfair.analysis import arms, exposure, remedies
+from dpfair.analysis.arms import Role, at_epsilon, runs_of, study_settings
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset
+from dpfair.data.splits import PARTS
 from dpfair.jobs.base import Progress
 from dpfair.jobs.kinds import AttackJob
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.study import required_runs, run_study, with_fairlearn_metrics
-from dpfair.settings.setting import DEFAULT_RUNS, NOTIONS, Constraint, run_specs
+from dpfair.settings.setting import DEFAULT_RUNS, NOTIONS, Constraint, RunSpec, Setting, run_specs
 from dpfair.store.results import Store
+from dpfair.store.stored_form import Study
 from dpfair.training.improved_preset import IMPROVED
 from dpfair.training.options import PRESETS
 from dpfair.workspace import Workspace
 
 DEPTH = "screened"
 REFERENCE = Store(paths.REFERENCE)
+
+
+def beyond_the_grid(tuned: Setting) -> Setting:
+    """Return Tuned DP with more epochs, a larger batch and a larger clip norm than the study's grid allows.
+
+    No search chose these values. They ship to show how much of each finding is owed to the grid.
+    """
+    return tuned.with_model(epochs=40, batch_size=2048, learning_rate=0.02).with_privacy(clip_norm=3)
+
+
+def shipped_on_every_row(study: Study) -> list[RunSpec]:
+    """Return the models that ship so that every row has a score: of a study's arms, and of Tuned DP at ε 1."""
+    arms = study_settings(study)
+    specs = run_specs([at_epsilon(arms[Role.TUNED_DP], 1.0)], DEFAULT_RUNS, PARTS)
+    for role, setting in arms.items():
+        specs += run_specs([setting], runs_of(role, study.preset, is_out_of_fold=True), PARTS)
+    return specs
 
 
 def replace_searches(local: Store, dataset: Dataset) -> None:
@@ -53,12 +73,12 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
     study = REFERENCE.study(info)
     assert study, f"no study of these rows of {info.about.name} is shipped"
     tuned = study.winner(private=True, with_sensitive=True)
-    others = [*remedies.compared_settings(REFERENCE, info, tuned).values(), arms.beyond_the_grid(tuned)]
+    others = [*remedies.compared_settings(REFERENCE, info, tuned).values(), beyond_the_grid(tuned)]
     wanted = required_runs(study, with_slider_stops=True) + run_specs(others, arms.STUDY_RUNS)
     if improved := REFERENCE.study(info, IMPROVED.name):
         wanted += required_runs(improved, with_slider_stops=True)
     for each in filter(None, (study, improved)):
-        wanted += arms.shipped_on_every_row(each)
+        wanted += shipped_on_every_row(each)
     if improved:
         for with_sensitive, notion in product((True, False), NOTIONS):
             start = improved.winner(private=True, with_sensitive=with_sensitive)

@@ -10,7 +10,7 @@ from dpfair.analysis.findings import Findings, findings_for
 from dpfair.analysis.request import Lineup, Request
 from dpfair.data.dataset import DatasetInfo
 from dpfair.settings.view import View
-from dpfair.store.exports import Exported
+from dpfair.store.exports import ExportHistory
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Answer:
     """The arm that was asked about."""
     attack: Attack | None = None
     """What is stored of the membership attack on the selected arm."""
-    exported: Exported = field(default_factory=Exported)
+    exported: ExportHistory = field(default_factory=ExportHistory)
     """What the cache remembers of the selected arm's exports."""
     features_every_arm: bool = False
     """Every arm on show gets findings, tables and a receipt, and not only the selected one."""

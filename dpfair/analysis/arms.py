@@ -11,7 +11,6 @@ from typing import Self, TypeVar
 import numpy as np
 
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.data.splits import PARTS
 from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.setting import (
@@ -34,6 +33,9 @@ SAME_BUDGET = 1.011
 
 EPSILON_STOPS = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0)
 NOISE_STOPS = (0.5, 0.75, 1.0, 2.0, 4.0, 8.0)
+
+AnyArm = TypeVar("AnyArm", bound="Arm")
+FindRun = Callable[[RunSpec], Run | None]
 
 
 class Role(StrEnum):
@@ -108,23 +110,6 @@ def study_settings(study: Study, with_sensitive: bool = True) -> dict[Role, Sett
     return {Role.BASELINE: baseline, Role.BASELINE_DP: baseline_with_dp, Role.TUNED_DP: tuned}
 
 
-def beyond_the_grid(tuned: Setting) -> Setting:
-    """Return Tuned DP with more epochs, a larger batch and a larger clip norm than the study's grid allows.
-
-    No search chose these values. They ship to show how much of each finding is owed to the grid.
-    """
-    return tuned.with_model(epochs=40, batch_size=2048, learning_rate=0.02).with_privacy(clip_norm=3)
-
-
-def shipped_on_every_row(study: Study) -> list[RunSpec]:
-    """Return the models that ship so that every row has a score: of a study's arms, and of Tuned DP at ε 1."""
-    arms = study_settings(study)
-    specs = run_specs([at_epsilon(arms[Role.TUNED_DP], 1.0)], DEFAULT_RUNS, PARTS)
-    for role, setting in arms.items():
-        specs += run_specs([setting], runs_of(role, study.preset, is_out_of_fold=True), PARTS)
-    return specs
-
-
 def at_epsilon(setting: Setting, epsilon: float) -> Setting:
     return setting.with_privacy(target_epsilon=epsilon, noise_multiplier=None)
 
@@ -152,10 +137,6 @@ def slider_stops(setting: Setting) -> list[Setting]:
     pairs = product(epsilon_stops(setting), preset_of(setting).clip_stops)
     stops = [*(stop.with_privacy(clip_norm=clip) for stop, clip in pairs), *noise_by_clip_stops(setting)]
     return [replace(setting, privacy=None), *stops] if preset_of(setting).keeps_private_network else stops
-
-
-AnyArm = TypeVar("AnyArm", bound="Arm")
-FindRun = Callable[[RunSpec], Run | None]
 
 
 @dataclass(frozen=True)

@@ -46,13 +46,6 @@ _PUBLISHED = {  # Baseline, Baseline + DP and Tuned DP, each in the order of MET
 }
 DATASETS = tuple(_PUBLISHED)
 
-
-def published_metrics(dataset: str) -> dict[Role, dict[str, float]]:
-    """Return each arm's published metrics under the keys of ``METRICS_REPORTED``; none for another dataset."""
-    rows = zip(STUDY_ROLES, _PUBLISHED.get(dataset, ()), strict=False)
-    return {role: dict(zip(METRICS_REPORTED, values, strict=True)) for role, values in rows}
-
-
 LITTLE_AUC = 0.04
 """The largest loss of AUC in the published table, rounded up."""
 POOR_AUC = 0.01
@@ -61,6 +54,14 @@ LEVEL_GAP = 0.05
 """The most that a gap may move and still hold level."""
 SHARP_FALL = 0.1
 """The share by which a gap must fall to narrow sharply."""
+
+MetricsByRole = Mapping[Role, GroupMetrics]
+
+
+def published_metrics(dataset: str) -> dict[Role, dict[str, float]]:
+    """Return each arm's published metrics under the keys of ``METRICS_REPORTED``; none for another dataset."""
+    rows = zip(STUDY_ROLES, _PUBLISHED.get(dataset, ()), strict=False)
+    return {role: dict(zip(METRICS_REPORTED, values, strict=True)) for role, values in rows}
 
 
 class Claim(Enum):
@@ -126,9 +127,6 @@ class ClaimResult:
     info: DatasetInfo
     outcome: ClaimOutcome
     evidence: Evidence
-
-
-MetricsByRole = Mapping[Role, GroupMetrics]
 
 
 @dataclass(frozen=True)

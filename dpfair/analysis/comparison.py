@@ -80,10 +80,9 @@ class Comparison:
         if not arm.scores or arm.scores.digest != self.info.measured_digest:
             raise ValueError("Only arms measured on the same rows can be compared.")
         baseline = self.baseline.scores
+        # The baseline matches itself, so one cached entry serves it under both rules.
         view = replace(self.view, match_selection_rate=False) if arm.scores is baseline else self.view
-        metrics = _measure_cached(
-            arm.scores, self.grouping, view, baseline
-        )  # one entry serves the baseline's two rules
+        metrics = _measure_cached(arm.scores, self.grouping, view, baseline)
         return metrics if arm.cut_off is None else replace(metrics, selected=arm.scores.selected(arm.cut_off))
 
     @property

@@ -18,6 +18,9 @@ from dpfair.training.options import MODEL_OPTIONS, option_values, preset_of
 
 MIN_RUNS = 5
 
+NOTABLE_AUC = 0.01
+"""A lead of this much is reported even where the test rows are too few to make it clear."""
+
 
 class GapOutcome(StrEnum):
     """What became of a gap. The values are what ``--json`` prints."""
@@ -330,10 +333,6 @@ def _larger_unclear_changes(changes: pd.DataFrame, named: pd.Series) -> LargerUn
         return None
     furthest = larger.iloc[int(larger["change"].abs().argmax())]
     return LargerUnclearChanges(len(larger), furthest["group"], furthest["change"])
-
-
-NOTABLE_AUC = 0.01
-"""A lead of this much is reported even where the test rows are too few to make it clear."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,10 @@ _TOPIC = "remedies"
 # Adam undoes a rule's rescaling of the gradients; SGD must make up for it with the learning rate.
 _RATE_FACTORS = {"adam": (0.1, 0.3, 1, 3, 10), "sgd": (0.3, 1, 3, 10, 30, 100, 300)}
 
+GAP_OF = {PARITY: "demographic_parity", EQUAL_OPPORTUNITY: EQUAL_OPPORTUNITY_GAP}
+_ROWS_FOR_A_REMEDY = 100
+"""With fewer rows behind a rate, chance alone leaves a gap that hides what a remedy does."""
+
 
 def compare_rules(store: Store, info: DatasetInfo, setting: Setting, ensure_trained: EnsureTrained) -> dict[str, float]:
     """Find each rule's best learning rate, have ten runs trained at it, and return the rates by rule.
@@ -80,11 +84,6 @@ def _stored_under(setting: Setting) -> Setting:
 
 def _stored_rates(store: Store, info: DatasetInfo, setting: Setting) -> dict[str, float]:
     return store.setting_result(info, _TOPIC, _stored_under(setting)) or {}
-
-
-GAP_OF = {PARITY: "demographic_parity", EQUAL_OPPORTUNITY: EQUAL_OPPORTUNITY_GAP}
-_ROWS_FOR_A_REMEDY = 100
-"""With fewer rows behind a rate, chance alone leaves a gap that hides what a remedy does."""
 
 
 def tolerance_stops(setting: Setting, constraint: Constraint) -> list[Setting]:

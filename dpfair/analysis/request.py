@@ -1,4 +1,4 @@
-"""A request: the whole question that a front asks, and the setting and the view that it comes to on some rows."""
+"""A request: the whole question that a user asks, and the setting and the view that it comes to on some rows."""
 
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -54,10 +54,10 @@ class Request:
     version: str | None = None
     """The fingerprint of the rows, where a dataset has several versions."""
 
-    # Programs rely on the ways in which the fronts differ, so each front states its own.
+    # Programs rely on the ways in which the dashboard, the command line and the API differ, so each states its own.
     lineup: Lineup = Lineup.OVERVIEW
     keeps_private_network: bool = True
-    """To switch privacy off keeps the network that was tuned for it, if the preset does that. Python's does not."""
+    """With privacy switched off, the network stays the private one if the preset allows. ``dpfair.train`` says no."""
     plain_names: bool = False
     """The arms are named for a reader who does not know the study, as on a page and in a report."""
 

@@ -18,6 +18,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _PLACEHOLDER = "**options"
 
+Column = str | int
+Columns = Column | Iterable[Column]
+
 
 def takes_options(options: Collection[Option]) -> Callable[[F], F]:
     """Decorate a function that ends in ``**options``, so that ``help`` and scikit-learn see each option's keyword."""
@@ -65,10 +68,6 @@ def by_option_name(
         advice = f"Did you mean {closest[0]}=?" if closest else f"It takes: {', '.join(known)}."
         raise ArgumentError(f"{function.__name__} has no keyword {unknown[0]}=. {advice}")
     return {names[keyword]: value for keyword, value in given.items()}
-
-
-Column = str | int
-Columns = Column | Iterable[Column]
 
 
 def type_name(value: object) -> str:

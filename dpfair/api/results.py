@@ -26,7 +26,7 @@ from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_MET
 from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.view import View
 from dpfair.store import exports
-from dpfair.store.exports import Exported
+from dpfair.store.exports import ExportHistory
 from dpfair.views import as_json, checks, headline, html, parts, phrases, tables
 from dpfair.workspace import Workspace
 
@@ -389,7 +389,7 @@ class Comparison:
         True
         """
         arm, cache = self._inner.arms[-1], Workspace.from_environment()
-        exported = exports.records(cache, self._inner.info, arm.setting) if arm.setting else Exported()
+        exported = exports.records(cache, self._inner.info, arm.setting) if arm.setting else ExportHistory()
         return html.report(Answer(None, self._inner, arm, exported=exported))
 
     @property

@@ -103,7 +103,7 @@ def train(
 
     answer, (name, role) = experiment.train(request, hardware), _name_and_role(setting, name)
     arm = replace(answer.selected, name=name, role=role)
-    notes = checks.about_other_fronts(answer, experiment.settings_without_privacy(request), "runs={}")
+    notes = checks.about_other_interfaces(answer, experiment.settings_without_privacy(request), "runs={}")
     return Result(answer.info, arm, tuple(answer.all_arms.study_arms), tuple(notes), experiment.given_rows)
 
 

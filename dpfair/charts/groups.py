@@ -26,9 +26,16 @@ _LONGEST_NAME = 60
 _LONGEST_LINE = 26
 _LINE_BREAK = "\u200b"  # a newline is among the characters that cannot be drawn
 
+Range = tuple[float, float]
+_LONGEST_GLOSS = 22
+
+_LARGEST_RATIO = 1.5
+
+_TABLE = "verdicts"
+
 
 def in_lines(*lines: str) -> str:
-    """Return an axis label that ``names_axis`` draws as these lines."""
+    """Return an axis label that ``Rows.y`` draws as these lines."""
     return f" {_LINE_BREAK}".join(line.replace(_LINE_BREAK, "") for line in lines)
 
 
@@ -120,10 +127,6 @@ def points(rows: alt.Chart, palette: Palette, x: alt.X, fields: dict[str, str], 
             alt.Tooltip("count:Q", title="Rows behind it", format=",.0f"),
         ],
     )
-
-
-Range = tuple[float, float]
-_LONGEST_GLOSS = 22
 
 
 def by_group(
@@ -270,9 +273,6 @@ def _box(metric: str, terms: DecisionTerms, palette: Palette, defined: bool) -> 
     )
 
 
-_LARGEST_RATIO = 1.5
-
-
 @dataclass(frozen=True)
 class _Scale:
     name: str
@@ -283,7 +283,7 @@ class _Scale:
 
 
 def ratios(table: pd.DataFrame, palette: Palette, font_size: int) -> Panel:
-    """Draw ``Comparison.ratios``: each group's impact ratio, against the four-fifths line."""
+    """Draw ``Comparison.ratio_table``: each group's impact ratio, against the four-fifths line."""
     columns = {"impact_ratio": "value", "impact_ratio_low": "low", "impact_ratio_high": "high"}
     scale = _Scale("ratios", "Impact ratio", ((FOUR_FIFTHS, "four fifths"),), (0, _LARGEST_RATIO))
     return _panel(table.rename(columns=columns), palette, scale, font_size)
@@ -319,9 +319,6 @@ def _against_lines(scale: _Scale, names: Rows, palette: Palette) -> AltairChart:
         points(rows, palette, x, {"value_text": scale.title, **INTERVAL}),
         title=panel_charts.title(scale.title),
     )
-
-
-_TABLE = "verdicts"
 
 
 def around_zero(table: pd.DataFrame, reach: float, font_size: int) -> Panel:

@@ -22,6 +22,22 @@ ROOMY_WINDOW = 1200
 """Below this width in pixels, a row of panels is short of room for their titles."""
 _POINTS = "format(100 * datum.value, '{sign}~g') + ' pts'"
 
+_ALTAIR_SETTINGS = threading.Lock()  # they are global, and every browser has a thread
+_ON_PAPER = {
+    "axis": {
+        **NEVER_CUT["axis"],
+        "gridColor": "#e6e9ee",
+        "domainColor": "#c5ccd6",
+        "tickColor": "#c5ccd6",
+        "labelFontSize": 11,
+        "maxExtent": 1000,
+    },
+    "legend": {**NEVER_CUT["legend"], "orient": "top", "labelFontSize": 12},
+    "header": NEVER_CUT["header"],
+    "view": {"stroke": None},
+    "font": "Liberation Sans, Arial, sans-serif",
+}
+
 
 def arm_scale(palette: Palette) -> alt.Scale:
     return alt.Scale(domain=list(palette.names), range=[mark.colour for mark in palette.marks])
@@ -87,23 +103,6 @@ def title(text: str, subtitle: str = "", font_size: int = 12, roomy_window: int 
     if subtitle:
         heading.subtitle, heading.subtitleFontSize = subtitle, font_size
     return heading
-
-
-_ALTAIR_SETTINGS = threading.Lock()  # they are global, and every browser has a thread
-_ON_PAPER = {
-    "axis": {
-        **NEVER_CUT["axis"],
-        "gridColor": "#e6e9ee",
-        "domainColor": "#c5ccd6",
-        "tickColor": "#c5ccd6",
-        "labelFontSize": 11,
-        "maxExtent": 1000,
-    },
-    "legend": {**NEVER_CUT["legend"], "orient": "top", "labelFontSize": 12},
-    "header": NEVER_CUT["header"],
-    "view": {"stroke": None},
-    "font": "Liberation Sans, Arial, sans-serif",
-}
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,8 @@ CELL = "cell"
 _LONGEST_NAME = 60
 _MARKS_ON_A_LINE = 4
 
+_SETTINGS, _BOUNDS = "settings", "bounds"
+
 
 def _with_plain(table: pd.DataFrame) -> pd.DataFrame:
     """Mark the rows with infinite ε as "plain": they have no privacy, and are drawn as dashed rules."""
@@ -214,7 +216,6 @@ STANDING_MARKS = {
     Standing.COLLAPSED: TRIANGLE,
     Standing.NO_PRIVACY: CIRCLE,
 }
-_SETTINGS, _BOUNDS = "settings", "bounds"
 
 
 def choices_against_epsilon(

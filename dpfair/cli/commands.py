@@ -30,6 +30,16 @@ from dpfair.views import privacy
 from dpfair.views.blocks import Paragraph, Statement, Table
 from dpfair.workspace import Workspace
 
+_CASE = ("data", "hidden_blocks", "batch_size")
+_RATIOS = {
+    "search / tutorial": ("opacus_tutorial", "search_stack", "{:.1f}×"),
+    "search / best": ("opacus_best", "search_stack", "{:.1f}×"),
+    "ten seeds / tutorial": ("opacus_tutorial", "ten_seeds", "{:.1f}×"),
+    "share of floor": ("floor", "search_stack", "{:.0%}"),
+    "of sparse floor": ("sparse_floor", "search_stack", "{:.0%}"),
+}
+"""Each ratio's heading, with the time to divide, the time to divide it by, and its format."""
+
 
 def serve(workspace: Workspace, host: str, port: int) -> None:
     _check_port(host, port)
@@ -39,7 +49,7 @@ def serve(workspace: Workspace, host: str, port: int) -> None:
     gc.disable()
     from streamlit.web.cli import main as streamlit
 
-    from dpfair.ui import frame, overview  # noqa: F401  (frame is imported now, so that no two threads race to)
+    from dpfair.ui import frame, overview  # noqa: F401  (imported now, or two threads would race to import it)
 
     def stop_at_once(*_: object) -> NoReturn:
         """Handle Ctrl-C until Streamlit is up and takes it over. Before that, it would answer with a traceback."""
@@ -151,17 +161,6 @@ def budget(
         output.show_json(spent.summary())
     else:
         output.show(privacy.receipt_lines(spent), Statement([bound.sentence for bound in privacy.attack_bounds(spent)]))
-
-
-_CASE = ("data", "hidden_blocks", "batch_size")
-_RATIOS = {
-    "search / tutorial": ("opacus_tutorial", "search_stack", "{:.1f}×"),
-    "search / best": ("opacus_best", "search_stack", "{:.1f}×"),
-    "ten seeds / tutorial": ("opacus_tutorial", "ten_seeds", "{:.1f}×"),
-    "share of floor": ("floor", "search_stack", "{:.0%}"),
-    "of sparse floor": ("sparse_floor", "search_stack", "{:.0%}"),
-}
-"""Each ratio's heading, with the time to divide, the time to divide it by, and its format."""
 
 
 def bench(

@@ -71,7 +71,7 @@ def train(
         output.show_json(as_json.of_one_arm(answer, with_others=len(answer.comparison.arms) > 1))
     else:
         output.show(*layouts.terminal(answer))
-    for note in checks.about_other_fronts(answer, experiment.settings_without_privacy(request), "--runs {}"):
+    for note in checks.about_other_interfaces(answer, experiment.settings_without_privacy(request), "--runs {}"):
         output.inform(f"Note: {note}")
 
 

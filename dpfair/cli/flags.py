@@ -16,6 +16,26 @@ from dpfair.settings.view import BASELINE, EVALUATE_ON, View
 from dpfair.training.options import CONSTRAINT_OPTIONS, MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
 from dpfair.workspace import Workspace
 
+_CONTEXT = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
+
+_OWN_FILE = "Your own file"
+
+_SETTING_PANELS = {"Privacy": PRIVACY_OPTIONS, "Model": MODEL_OPTIONS, "Training towards parity": CONSTRAINT_OPTIONS}
+
+_EXPORTED_VIEW = {name: option for name, option in options_of(View).items() if name != "match_selection_rate"}
+
+_ATTACKED_VIEW = {name: options_of(View)[name] for name in ("group_by", "min_count", "approve", "favourable")}
+
+Runs = Annotated[int, RUNS]
+EvaluateOn = Annotated[str, EVALUATE_ON]
+Baseline = Annotated[str, BASELINE]
+
+Json = Annotated[bool, typer.Option("--json", help="Print strict JSON; undefined is null.")]
+Force = Annotated[bool, typer.Option("--force", help="Ignore what is stored and train again.")]
+Scores = Annotated[
+    list[str] | None, typer.Option("--score", help="A column of scores; repeats. The first is the baseline.")
+]
+
 
 @dataclass(frozen=True, eq=False)
 class OptionGroup:
@@ -33,9 +53,6 @@ class _Flags:
 
     parameters: list[inspect.Parameter]
     value: Callable[[Mapping[str, Any]], Any]
-
-
-_CONTEXT = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -98,26 +115,12 @@ def _value(option: Option, given: Mapping[str, Any]) -> Any:
     return given[option.name]
 
 
-_OWN_FILE = "Your own file"
-
-_SETTING_PANELS = {"Privacy": PRIVACY_OPTIONS, "Model": MODEL_OPTIONS, "Training towards parity": CONSTRAINT_OPTIONS}
 SettingFlags = Annotated[SettingChanges, OptionGroup(dict, _SETTING_PANELS)]
 ViewFlags = Annotated[View, OptionGroup(View, {"View": options_of(View)})]
-_EXPORTED_VIEW = {name: option for name, option in options_of(View).items() if name != "match_selection_rate"}
 DecisionFlags = Annotated[View, OptionGroup(View, {"Decisions, and the card's groups": _EXPORTED_VIEW})]
-_ATTACKED_VIEW = {name: options_of(View)[name] for name in ("group_by", "min_count", "approve", "favourable")}
 AttackViewFlags = Annotated[View, OptionGroup(View, {"Groups, and a constraint's rule": _ATTACKED_VIEW})]
 HardwareFlags = Annotated[Hardware, OptionGroup(Hardware, {"Hardware": options_of(Hardware)})]
 ReadingFlags = Annotated[ReadingOptions, OptionGroup(ReadingOptions, {_OWN_FILE: options_of(ReadingOptions)})]
-Runs = Annotated[int, RUNS]
-EvaluateOn = Annotated[str, EVALUATE_ON]
-Baseline = Annotated[str, BASELINE]
-
-Json = Annotated[bool, typer.Option("--json", help="Print strict JSON; undefined is null.")]
-Force = Annotated[bool, typer.Option("--force", help="Ignore what is stored and train again.")]
-Scores = Annotated[
-    list[str] | None, typer.Option("--score", help="A column of scores; repeats. The first is the baseline.")
-]
 
 
 def _file_flag(words: str, *names: str) -> Any:

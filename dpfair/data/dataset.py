@@ -16,6 +16,14 @@ from dpfair.data import splits
 from dpfair.settings.setting import DEFAULT_PRESET
 from dpfair.settings.view import EVALUATE_ON, EVERY_ROW, TEST_ROWS
 
+Kind = Literal["training", "predictions", "decisions"]
+"""Rows to train on; another model's scores with the true outcome; or its scores with no outcome."""
+Labels = Mapping[str, Mapping[str, str]]
+"""For some columns, the names of some of their codes."""
+GroupNames = tuple[tuple[tuple[str, str], ...], ...]
+"""For each sensitive column, its values in the order in which they are shown, each with the name to show."""
+PROTECTS_A_ROW = "ε protects a row, so a person with several rows has less protection"
+
 
 def frozen(value: Any) -> Any:
     """Return a JSON value with every list turned into a tuple."""
@@ -62,15 +70,6 @@ class Origin:
 
 
 UNKNOWN = Origin(is_known=False)
-
-
-Kind = Literal["training", "predictions", "decisions"]
-"""Rows to train on; another model's scores with the true outcome; or its scores with no outcome."""
-Labels = Mapping[str, Mapping[str, str]]
-"""For some columns, the names of some of their codes."""
-GroupNames = tuple[tuple[tuple[str, str], ...], ...]
-"""For each sensitive column, its values in the order in which they are shown, each with the name to show."""
-PROTECTS_A_ROW = "ε protects a row, so a person with several rows has less protection"
 
 
 def slug(title: str) -> str:

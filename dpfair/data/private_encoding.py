@@ -26,6 +26,8 @@ FEWEST_CELLS = 5
 """A quantity that spans fewer cells of the finest level gets knots that are too far apart for it."""
 _WITHOUT_COUNTS = (-1.0, 0.0, *(10.0**power for power in range(7)))
 
+MOST_KNOTS, _MOST_PRIVATE_KNOTS, _FEWEST_KNOTS = 48, 24, 6
+
 
 @dataclass(frozen=True)
 class _Cell:
@@ -102,9 +104,6 @@ def _occupied_cells(numbers: np.ndarray, add_noise: AddNoise, noise: float, few:
                 is_cut = level < LEVELS and size > max(_TO_CUT * noise, few)
                 (to_cut if is_cut else leaves).append(_Cell(level, int(position), float(size)))
     return sorted(leaves, key=lambda cell: cell.at(0.5))
-
-
-MOST_KNOTS, _MOST_PRIVATE_KNOTS, _FEWEST_KNOTS = 48, 24, 6
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,19 @@ _DRAFT_NOTE = (
 _EVEN_KNOTS = 13
 _FORM = 'Give each number as "age": {"low": 17, "high": 90} and each category as "job": ["clerk", "cook"].'
 
+READING_CHOICES = {
+    "encoding": "the text encoding",
+    "separator": "the separator",
+    "sheet": "the sheet",
+    "skip_lines": "which lines above and below the table are titles, totals or notes",
+    "header": "whether the first row holds the columns' names",
+    "decimal": "the decimal mark",
+    "day_first": "whether dates start with the day or the month",
+    "value_labels": "the file's own codes and their labels, which its maker may have drawn from the rows",
+}
+"""What each reading option settles, and what a file brings that no option can."""
+_MOST_EXAMPLES = 5
+
 
 def parse_schema(content: bytes) -> Schema:
     """Read a schema file. Its entries are checked against a dataset's columns by ``encoding_from``."""
@@ -98,20 +111,6 @@ def _number(name: str, entry: Any) -> Number:
         raise DataError(f"Column {name!r} is a number, but the schema gives it {entry!r}. {_FORM}")
     # Missing values are always marked: whether any occur is a fact about the rows.
     return Number(name, (low + high) / 2, (high - low) / 4, True, low, high)
-
-
-READING_CHOICES = {
-    "encoding": "the text encoding",
-    "separator": "the separator",
-    "sheet": "the sheet",
-    "skip_lines": "which lines above and below the table are titles, totals or notes",
-    "header": "whether the first row holds the columns' names",
-    "decimal": "the decimal mark",
-    "day_first": "whether dates start with the day or the month",
-    "value_labels": "the file's own codes and their labels, which its maker may have drawn from the rows",
-}
-"""What each reading option settles, and what a file brings that no option can."""
-_MOST_EXAMPLES = 5
 
 
 def check_export(dataset: Dataset, with_sensitive: bool, schema: Schema | None) -> None:

@@ -21,6 +21,9 @@ SHAPE = (2, len(_CENTRES))
 _USUAL_CHANGE = np.array([0.5, 1.0])
 """Of the slope's logarithm and of the shift. Where noise drowns the counts, the scores stay as they are."""
 
+_COUNTS_SEED = 2**32
+"""Added to a run's seed for the noise on counts, which must be independent of the noise on gradients."""
+
 
 def histogram(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Count the rows by label and by fixed bins of their logit. A row is in one count."""
@@ -40,10 +43,6 @@ def slope_and_shift(noisy_counts: np.ndarray, noise: float) -> tuple[float, floa
 
     log_slope, shift = least_squares(misses, np.zeros(2), bounds=([-4, -20], [4, 20])).x
     return float(np.exp(log_slope)), float(shift)
-
-
-_COUNTS_SEED = 2**32
-"""Added to a run's seed for the noise on counts, which must be independent of the noise on gradients."""
 
 
 @dataclass(frozen=True)

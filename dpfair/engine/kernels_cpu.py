@@ -23,6 +23,13 @@ from dpfair.settings.clipping import GUARD
 _COMPILED_IN = [Path(__file__).parent / name for name in ("runs.py", "../settings/clipping.py")]
 """Numba notices only a change to a kernel's own file, but these files' code and constants are part of it too."""
 
+ZERO, ONE = float32(0), float32(1)
+
+_TILE_ROWS = 96
+_LOGITS, _NORMS, _SUM = range(3)
+"""How far the passes go. They are one kernel, since three would take twice as long to compile."""
+_NOTHING = np.zeros((0, 0), float32)
+
 
 class _ForgivingCache(FunctionCache):
     """A cache of compiled code that compiles again where Numba's own would fail on a damaged file or a full disk."""
@@ -63,9 +70,6 @@ def kernel(function: Callable[..., Any]) -> Any:
         compiled._cache = _ForgivingCache(function)
     numba.config.CACHE_DIR = chosen
     return compiled
-
-
-ZERO, ONE = float32(0), float32(1)
 
 
 @part_of_kernel
@@ -238,12 +242,6 @@ def embed_sum(index: ndarray, value: ndarray, e: ndarray, weight: ndarray) -> No
             start, v = uint32(index[r, f] * width), value[r, f]
             for j in range(width):
                 weight[start + j] += v * e[r, j]
-
-
-_TILE_ROWS = 96
-_LOGITS, _NORMS, _SUM = range(3)
-"""How far the passes go. They are one kernel, since three would take twice as long to compile."""
-_NOTHING = np.zeros((0, 0), float32)
 
 
 class _Tile(NamedTuple):

@@ -12,6 +12,10 @@ from dpfair.settings.setting import Setting
 OnProgress = Callable[[float], None]
 """Called now and then with the share of the work that is done, from 0 to 1."""
 
+LAYER_NORM_EPS = 1e-5
+CACHE_LINE = 16
+"""In floats. The CPU's passes are up to a third faster on arrays that start at a multiple of it."""
+
 
 def ignore_progress(share: float) -> None:
     """The ``OnProgress`` of a caller that shows none."""
@@ -82,11 +86,6 @@ class Fitted:
     """Its float16 logit for each row that was to be scored; None if the run diverged."""
     weights: np.ndarray | None = None
     """Its parameters as one flat vector, for a model that has them in that form."""
-
-
-LAYER_NORM_EPS = 1e-5
-CACHE_LINE = 16
-"""In floats. The CPU's passes are up to a third faster on arrays that start at a multiple of it."""
 
 
 class Networks(NamedTuple):

@@ -18,6 +18,10 @@ from dpfair.engine.runs import CACHE_LINE, Networks, Rows
 from dpfair.errors import SettingError
 from dpfair.settings.setting import Network
 
+_SCORING_ROWS = 512
+AddedSlopes = Callable[[np.ndarray], np.ndarray]
+"""From each run's logit for each row, to what a constraint adds to the loss's slope there."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -79,11 +83,6 @@ class Layout:
 def flatten(module: nn.Module) -> np.ndarray:
     """Return a module's parameters as one flat vector: the inverse of ``Layout.module``."""
     return torch.cat([parameter.data.t().reshape(-1) for parameter in module.parameters()]).cpu().numpy()
-
-
-_SCORING_ROWS = 512
-AddedSlopes = Callable[[np.ndarray], np.ndarray]
-"""From each run's logit for each row, to what a constraint adds to the loss's slope there."""
 
 
 def kernels_for(device: str) -> ModuleType:

@@ -24,6 +24,27 @@ from dpfair.store import files
 from dpfair.store.results import Store
 from dpfair.training.options import kind_of
 
+_CONTAINER = Path("/sys/fs/cgroup")
+
+_BENCHMARK_FLOPS = 75e9  # what the probe reads on the benchmark computer, whose seconds the models' costs predict
+_PACE_FILE = "pace.json"
+
+RunStack = tuple[RunSpec, ...]
+"""Runs of one shape on the same rows."""
+
+STARTUP_SECONDS = 4.0
+"""About what a fresh process spends loading torch."""
+_MOST_WORK = 20.0  # seconds in one stack, so that a cancelled job loses little
+_MOST_WORK_FOR_THREADS = 6 * STARTUP_SECONDS
+_MOST_THREADS = 5
+_SHARE_IN_PYTHON = 0.3
+PROCESS_BYTES = 550 * 10**6  # Python with torch and Numba loaded
+_BYTES_A_CELL = 24  # a table's cell, with its encoded copies
+_FILE_BYTES = 4096
+
+ACCOUNTING_SECONDS = 1.5
+_LEAST_OVERHEAD = 1.0
+
 
 @dataclass(frozen=True)
 class Hardware(HasOptions):
@@ -38,9 +59,6 @@ class Hardware(HasOptions):
     )
     scheduler: str | None = option_field(None, "Scheduler", "The address of a Dask scheduler to train on.")
     device: str = option_field("cpu", "Device", "Where networks train: cpu or cuda.")
-
-
-_CONTAINER = Path("/sys/fs/cgroup")
 
 
 def free_memory() -> int:
@@ -71,10 +89,6 @@ def format_bytes(count: float) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"
 
 
-_BENCHMARK_FLOPS = 75e9  # what the probe reads on the benchmark computer, whose seconds the models' costs predict
-_PACE_FILE = "pace.json"
-
-
 def current_pace(cache_dir: Path) -> float:
     """Return the pace that the last job worth timing recorded on this cache, or else that of a short probe."""
     try:
@@ -98,20 +112,6 @@ def _probe() -> float:
             left @ right
             timings.append(time.perf_counter() - start)
     return float(np.median(timings)) * _BENCHMARK_FLOPS / (2 * left.size * 64)
-
-
-RunStack = tuple[RunSpec, ...]
-"""Runs of one shape on the same rows."""
-
-STARTUP_SECONDS = 4.0
-"""About what a fresh process spends loading torch."""
-_MOST_WORK = 20.0  # seconds in one stack, so that a cancelled job loses little
-_MOST_WORK_FOR_THREADS = 6 * STARTUP_SECONDS
-_MOST_THREADS = 5
-_SHARE_IN_PYTHON = 0.3
-PROCESS_BYTES = 550 * 10**6  # Python with torch and Numba loaded
-_BYTES_A_CELL = 24  # a table's cell, with its encoded copies
-_FILE_BYTES = 4096
 
 
 def stack_seconds(info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
@@ -175,10 +175,6 @@ def speed_up(workers: int, threads: int) -> float:
 
     cores: int = joblib.cpu_count()
     return min(workers, cores) / (_SHARE_IN_PYTHON + (1 - _SHARE_IN_PYTHON) / min(threads, cores))
-
-
-ACCOUNTING_SECONDS = 1.5
-_LEAST_OVERHEAD = 1.0
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,11 @@ import numpy as np
 
 from dpfair.analysis.arms import Arm, TrainedArm, load_arm
 from dpfair.analysis.comparison import Comparison
-from dpfair.data import schema, splits
-from dpfair.data import schema as schemas
+from dpfair.data import splits
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import DatasetInfo
 from dpfair.data.encoding import input_features
-from dpfair.data.schema import Schema
+from dpfair.data.schema import Schema, check_export, draft, guessed_choices, unlisted_values
 from dpfair.engine.runs import RunPlan
 from dpfair.errors import SettingError
 from dpfair.jobs.base import DatasetJob, Progress
@@ -40,7 +39,15 @@ from dpfair.store.exports import CutOff
 from dpfair.store.receipts import receipt_for
 from dpfair.training.options import kind_of
 from dpfair.views import checks
-from dpfair.views.exports import DAMAGED_RECORD, about_model, below_stored_runs, decision_rule, misses_its_share
+from dpfair.views.exports import (
+    DAMAGED_RECORD,
+    about_model,
+    below_stored_runs,
+    decision_rule,
+    misses_its_share,
+    model_card,
+    publishable,
+)
 
 _NOTABLE_SHARE = 0.02
 _WIDEST = 16.0
@@ -72,11 +79,6 @@ class ExportJob(DatasetJob):
         return Estimate.of(cache.cache_dir, [training_workload(info, [[RunSpec(self.setting)]], store=None)])
 
     def run(self, cache: Cache, progress: Progress) -> None:
-        from dpfair.views.exports import (
-            model_card,  # loads Jinja
-            publishable,
-        )
-
         self.check()
         studied = cache.load(self.dataset)
         dataset = replace(studied, held_out=splits.held_out_in_secret(len(studied.labels)))
@@ -91,7 +93,7 @@ class ExportJob(DatasetJob):
         arm = TrainedArm("This model", scores, setting=self.setting, receipt=receipt, cut_off=rule.cut_off)
         whole, by_group = publishable(Comparison(info, [arm], self.view))
         metrics, misses = whole.metrics.get(arm.id), misses_its_share(whole, rule)
-        guesses = schema.guessed_choices(dataset, self.setting.with_sensitive, self.schema)
+        guesses = guessed_choices(dataset, self.setting.with_sensitive, self.schema)
         on_card = [*about_model(whole), *misses]
         card = model_card(arm, whole, by_group, has_schema, guesses, rule, on_card)
         stored = load_arm(cache.store, studied.info, self.setting, DEFAULT_RUNS)
@@ -132,7 +134,7 @@ class PreparedExport:
 def draft_schema(cache: Cache, info: DatasetInfo, setting: Setting) -> bytes:
     """Return a schema file to edit. It is read from the rows without noise, and says so."""
     features = input_features(cache.load(info.about.name), setting.with_sensitive)
-    return json.dumps(schemas.draft(features), indent=1, ensure_ascii=False).encode()
+    return json.dumps(draft(features), indent=1, ensure_ascii=False).encode()
 
 
 def review(cache: Cache, info: DatasetInfo, job: ExportJob, receipt: Receipt | None) -> list[str]:
@@ -152,10 +154,10 @@ def review(cache: Cache, info: DatasetInfo, job: ExportJob, receipt: Receipt | N
     if not cache.is_available(info.about.name) or (schema is None and info.about.name in CATALOG):
         return found
     dataset = cache.load(info.about.name)
-    schemas.check_export(dataset, setting.with_sensitive, schema)
+    check_export(dataset, setting.with_sensitive, schema)
     if schema is not None:
-        found += schemas.unlisted_values(dataset, setting.with_sensitive, schema)
-    guesses = schemas.guessed_choices(dataset, setting.with_sensitive, schema)
+        found += unlisted_values(dataset, setting.with_sensitive, schema)
+    guesses = guessed_choices(dataset, setting.with_sensitive, schema)
     if guesses and receipt and (receipt.covers_encoding or schema is not None):
         found.append(
             f"ε does not cover what was guessed from the file, and the card will say so: {'; '.join(guesses)}. "

@@ -1,6 +1,5 @@
-"""The list of every kind of job, the smaller kinds themselves, and the JSON in which a job reaches the worker."""
+"""The list of the kinds of job, the JSON that carries one to the worker, and the kinds with no module of its own."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import partial
 from types import UnionType
@@ -17,7 +16,7 @@ from dpfair.errors import SettingError
 from dpfair.jobs.base import DatasetJob, Job, Progress
 from dpfair.jobs.estimate import DryRun, Estimate, Hardware, Workload, training_workload
 from dpfair.jobs.export import ExportJob
-from dpfair.jobs.runner import Runner
+from dpfair.jobs.runner import Runner, as_they_finish
 from dpfair.jobs.study import StudyJob
 from dpfair.privacy.attacks import FEWEST_PAIRS, PAIRS, first_half
 from dpfair.privacy.receipt import Receipt
@@ -26,9 +25,21 @@ from dpfair.settings.view import View
 from dpfair.store import stored_form
 from dpfair.store.cache import Cache
 from dpfair.store.receipts import receipt_for
-from dpfair.store.results import Store
 from dpfair.store.stored_form import Json
 from dpfair.training.options import kind_of
+
+_SECONDS_PER_MEGABYTE = 1.0
+
+AUDITS = "audits"
+"""The topic under which the store keeps a setting's audit."""
+_USUAL_RUNS = 4  # the audit, and its controls until one is caught
+
+_SHARE_OF_A_RUN = 0.75  # a model trains on five eighths of the usual rows, and scores all
+_SECONDS_A_CELL = 3e-7  # for preparing each model's rows
+_FEWEST_OF_A_LABEL = 20
+_BYTES_A_ROW = 16 * 8 * PAIRS
+
+PairResult = tuple[int, np.ndarray | None]
 
 
 @dataclass(frozen=True)
@@ -53,9 +64,6 @@ class TrainJob(DatasetJob):
         else:
             runner.ensure_trained(self.specs)
         progress.record_pace(cache, self.hardware)
-
-
-_SECONDS_PER_MEGABYTE = 1.0
 
 
 @dataclass(frozen=True)
@@ -96,11 +104,6 @@ class ClippingRulesJob(DatasetJob):
         progress.record_pace(cache, self.hardware)
 
 
-AUDITS = "audits"
-"""The topic under which the store keeps a setting's audit."""
-_USUAL_RUNS = 4  # the audit, and its controls until one is caught
-
-
 @dataclass(frozen=True)
 class AuditJob(DatasetJob):
     kind = "audit"
@@ -131,14 +134,6 @@ class AuditJob(DatasetJob):
         store.save_setting_result(dataset.info, AUDITS, self.setting, asdict(audit))
 
 
-_SHARE_OF_A_RUN = 0.75  # a model trains on five eighths of the usual rows, and scores all
-_SECONDS_A_CELL = 3e-7  # for preparing each model's rows
-_FEWEST_OF_A_LABEL = 20
-_BYTES_A_ROW = 16 * 8 * PAIRS
-
-PairResult = tuple[int, np.ndarray | None]
-
-
 @dataclass(frozen=True)
 class AttackJob(DatasetJob):
     """Each setting's result is stored as soon as it is whole."""
@@ -153,7 +148,7 @@ class AttackJob(DatasetJob):
     def estimate(self, cache: Cache) -> Estimate:
         info = cache.load(self.dataset).info
         return Estimate.of(
-            cache.cache_dir, [_workload(info, each) for each in self._to_attack(cache, info)], self.hardware
+            cache.cache_dir, [_attack_workload(info, each) for each in self._to_attack(cache, info)], self.hardware
         )
 
     def run(self, cache: Cache, progress: Progress) -> None:
@@ -163,17 +158,19 @@ class AttackJob(DatasetJob):
                 f"The attack needs {_FEWEST_OF_A_LABEL} rows of each outcome, so that every half has both."
             )
         for setting in self._to_attack(cache, dataset.info):
-            work, pairs = _workload(dataset.info, setting).work, {}
-            for pair, logits in train_pairs(store, dataset, setting, progress.estimate.workers, self.hardware):
+            work, pairs = _attack_workload(dataset.info, setting).work, {}
+            receipt = receipt_for(store, setting, len(dataset.labels) // 2)
+            calls = (
+                partial(_train_pair, dataset, setting, receipt, pair, self.hardware.device) for pair in range(PAIRS)
+            )
+            for pair, logits in as_they_finish(calls, self.hardware, progress.estimate.workers):
                 progress.advance(2, work / PAIRS)
                 if logits is not None:
                     pairs[pair] = logits
             if len(pairs) < FEWEST_PAIRS:
                 raise SettingError(f"Training diverged, so there is nothing to attack: {setting.describe()}.")
             when_in, when_out = np.stack([pairs[pair] for pair in sorted(pairs)], axis=1)
-            result = exposure.summed_up(
-                dataset, when_in, when_out, receipt_for(store, setting, len(dataset.labels) // 2)
-            )
+            result = exposure.summed_up(dataset, when_in, when_out, receipt)
             store.save_info(dataset.info)
             store.save_setting_result(dataset.info, exposure.TOPIC, setting, result)
 
@@ -182,24 +179,11 @@ class AttackJob(DatasetJob):
         return [setting for setting in dict.fromkeys(self.settings) if self.force or not is_stored(setting)]
 
 
-def _workload(info: DatasetInfo, setting: Setting) -> Workload:
+def _attack_workload(info: DatasetInfo, setting: Setting) -> Workload:
     run = training_workload(info, [[RunSpec(setting)]], store=None)
     work = 2 * PAIRS * (_SHARE_OF_A_RUN * run.work + _SECONDS_A_CELL * info.rows * len(info.columns))
     memory = run.memory + _BYTES_A_ROW * info.rows
     return Workload(remaining=2 * PAIRS, work=work, overhead=run.serial, memory=memory)
-
-
-def train_pairs(
-    store: Store, dataset: Dataset, setting: Setting, workers: int, hardware: Hardware
-) -> Iterator[PairResult]:
-    """Yield each pair's number with its logits, as ``_train_pair`` gives them, in any order."""
-    from dpfair.jobs import runner  # the dashboard can start without joblib
-
-    receipt = receipt_for(store, setting, len(dataset.labels) // 2)
-    calls = (partial(_train_pair, dataset, setting, receipt, pair, hardware.device) for pair in range(PAIRS))
-    return (
-        runner.run_on_cluster(hardware.scheduler, calls) if hardware.scheduler else runner.run_in_pool(workers, calls)
-    )
 
 
 def _train_pair(dataset: Dataset, setting: Setting, receipt: Receipt | None, pair: int, device: str) -> PairResult:

@@ -38,6 +38,15 @@ _COMPILE_FLAG = "--compile-for"
 _NICENESS = 4
 """A job then gets two fifths as much of a core as any other program that wants it. At 10 it would get a tenth."""
 
+_RESERVE = "reserve"  # a file that is given up at the end, so that there is room to report a full disk
+_LOG = "log.txt"
+_OUT_OF_MEMORY = (
+    "The job ran out of memory. Lower the batch size or the width, use fewer rows, or close other programs."
+)
+
+SECONDS_FOR_FIRST_PAGE = 5.0
+"""The page that started the worker has the cores to itself for so long, unless it needs the worker sooner."""
+
 
 def is_alive(process: psutil.Process) -> bool:
     try:
@@ -66,13 +75,6 @@ def exit_with_parent(parent_pid: int) -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-_RESERVE = "reserve"  # a file that is given up at the end, so that there is room to report a full disk
-_LOG = "log.txt"
-_OUT_OF_MEMORY = (
-    "The job ran out of memory. Lower the batch size or the width, use fewer rows, or close other programs."
-)
 
 
 @dataclass(frozen=True)
@@ -211,10 +213,6 @@ def _output_to(file: Path) -> Iterator[None]:
         finally:
             for stream in (sys.stdout, sys.stderr):
                 os.dup2(before.fileno(), stream.fileno())
-
-
-SECONDS_FOR_FIRST_PAGE = 5.0
-"""The page that started the worker has the cores to itself for so long, unless it needs the worker sooner."""
 
 
 def warm_up(on_accountant_loaded: Callable[[], None]) -> None:

@@ -7,9 +7,6 @@ from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
-import joblib
-from joblib.externals.loky.process_executor import TerminatedWorkerError
-
 from dpfair.analysis.search import fit_metrics
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset
@@ -31,15 +28,20 @@ from dpfair.settings.setting import RunSpec, Setting
 from dpfair.store.receipts import receipt_for, stored_receipt
 from dpfair.store.results import Store
 from dpfair.store.stored_form import Run
-from dpfair.training.model_kind import ModelKind
 from dpfair.training.options import kind_of
 from dpfair.version import __version__
 
 T = TypeVar("T")
 
+WAIT_SECONDS = 20
+_INSTALL = 'Install the same dpfair there, with pip install ".[cluster]".'
+
 
 def run_in_pool(workers: int, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
     """Yield each task's result as soon as it is ready, in any order. One worker is this process itself."""
+    import joblib  # the dashboard can start without it
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
     try:
         with joblib.parallel_config(
             "loky", inner_max_num_threads=1, initializer=exit_with_parent, initargs=(os.getpid(),)
@@ -51,10 +53,6 @@ def run_in_pool(workers: int, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
             "A training process was killed, perhaps for lack of memory. Finished fits are kept: start the same "
             "job again to resume. If it recurs, close other programs, or train a smaller network."
         ) from error
-
-
-WAIT_SECONDS = 20
-_INSTALL = 'Install the same dpfair there, with pip install ".[cluster]".'
 
 
 def run_on_cluster(address: str, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
@@ -112,19 +110,19 @@ def _check_cluster(client: Any, address: str) -> None:
             raise JobError(f"The Dask {place} has dpfair {version}, and this is {__version__}. {_INSTALL}")
 
 
-@dataclass(frozen=True)
-class _FitTask:
-    """All that a process of the pool needs to train one stack."""
+def as_they_finish(calls: Iterator[Callable[[], T]], hardware: Hardware, workers: int, threads: int = 1) -> Iterator[T]:
+    """Make the calls on the cluster, in threads or in processes, and yield their results in any order."""
+    if hardware.scheduler:
+        return run_on_cluster(hardware.scheduler, calls)
+    if threads > 1:
+        from dpfair.engine.threads import run_in_threads
 
-    number: int
-    kind: ModelKind
-    rows: Any
-    plans: Sequence[RunPlan]
-    device: str
+        return run_in_threads(threads, calls)
+    return run_in_pool(workers, calls)
 
-    def run(self, on_progress: OnProgress) -> tuple[int, list[Fitted]]:
-        """Return the trained runs with the stack's number, since stacks finish in any order."""
-        return self.number, self.kind.fit(self.rows, self.plans, self.device, on_progress)
+
+def _numbered(number: int, fit: Callable[..., T], on_progress: OnProgress) -> tuple[int, T]:
+    return number, fit(on_progress)
 
 
 @dataclass
@@ -170,10 +168,10 @@ class Runner:
         meters = [_StackMeter(self.progress, stack_seconds(info, stack)) for stack in to_train]
         in_this_process = estimate.workers == 1 and not self.hardware.scheduler
         calls = (
-            partial(task.run, meters[task.number].reach if in_this_process else ignore_progress)
-            for task in self._tasks(to_train, receipts)
+            partial(_numbered, number, fit, meters[number].reach if in_this_process else ignore_progress)
+            for number, fit in enumerate(self._tasks(to_train, receipts))
         )
-        for number, results in self._as_they_finish(calls, estimate):
+        for number, results in as_they_finish(calls, self.hardware, estimate.workers, estimate.threads):
             self._save_info()
             for spec, fitted in zip(to_train[number], results, strict=True):
                 self._save(spec, fitted, receipts[spec])
@@ -194,26 +192,18 @@ class Runner:
             self.progress.advance(serial=ACCOUNTING_SECONDS)
         return receipt
 
-    def _tasks(self, to_train: Sequence[RunStack], receipts: Mapping[RunSpec, Receipt | None]) -> Iterator[_FitTask]:
-        """Yield a task for each stack. Stacks on the same rows come together, so those are prepared once."""
+    def _tasks(
+        self, to_train: Sequence[RunStack], receipts: Mapping[RunSpec, Receipt | None]
+    ) -> Iterator[Callable[[OnProgress], list[Fitted]]]:
+        """Yield the call that trains each stack. Stacks on the same rows come together, so those are prepared once."""
         prepared_for, rows = None, None
-        for number, stack in enumerate(to_train):
+        for stack in to_train:
             first = stack[0]
             kind, with_sensitive = kind_of(first.setting), first.setting.with_sensitive
             if prepared_for != (wanted := (kind, with_sensitive, first.part, first.fold)):
                 prepared_for, rows = wanted, kind.prepare(self._holding_out(first.part), with_sensitive, first.fold)
             plans = [RunPlan.from_receipt(spec.setting, spec.seed, receipts[spec]) for spec in stack]
-            yield _FitTask(number, kind, rows, plans, self.hardware.device)
-
-    def _as_they_finish(self, calls: Iterator[Callable[[], T]], estimate: Estimate) -> Iterator[T]:
-
-        if self.hardware.scheduler:
-            return run_on_cluster(self.hardware.scheduler, calls)
-        if estimate.threads > 1:
-            from dpfair.engine.threads import run_in_threads
-
-            return run_in_threads(estimate.threads, calls)
-        return run_in_pool(estimate.workers, calls)
+            yield partial(kind.fit, rows, plans, self.hardware.device)
 
     def _estimate(self, specs: Sequence[RunSpec]) -> Estimate:
         """Return the job's estimate. Outside a job there is none yet, so one is made and checked here."""

@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from filelock import FileLock, Timeout
 
 from dpfair.errors import JobError, StoreError
-from dpfair.privacy.receipt import BudgetQuery
 from dpfair.store import files
+
+if TYPE_CHECKING:
+    from dpfair.privacy.receipt import BudgetQuery
 
 BUSY = "Another job is running on this cache. Wait for it to end, or cancel it in the dashboard."
 REMOVED = "The cache was removed while the job ran. Start it again."
@@ -204,5 +206,5 @@ class Order:
 class Question:
     """Ask the accountant, and keep its answer in the cache. The answer is a ``Budget`` or a ``SettingError``."""
 
-    query: BudgetQuery
+    query: "BudgetQuery"
     cache_dir: Path

@@ -1,4 +1,4 @@
-"""The worker, through which a front estimates, starts, follows and cancels jobs."""
+"""The worker, which estimates, starts, follows and cancels a cache's jobs."""
 
 import itertools
 import os

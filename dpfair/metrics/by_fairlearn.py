@@ -11,6 +11,8 @@ import numpy as np
 from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.scores import Grouping, Scores
 
+CONSTRAINTS = ("demographic_parity", "equalized_odds")
+
 
 def metric_frame(labels: np.ndarray, selected: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> Any:
     """Return one run's ``MetricFrame``. Unlike dpfair, Fairlearn reports a rate with no denominator as 0."""
@@ -53,9 +55,6 @@ def as_in_the_study(
         after_run()
     names = ("overall_auc", "auc", "demographic_parity", "equalized_odds", "precision")
     return dict(zip(names, np.mean(per_run, axis=0).tolist(), strict=True))
-
-
-CONSTRAINTS = ("demographic_parity", "equalized_odds")
 
 
 def _halves(metrics: GroupMetrics) -> GroupMetrics:

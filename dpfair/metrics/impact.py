@@ -24,6 +24,10 @@ _NO_ANSWER = re.compile(
     r"reported|recorded|given|answer\w*|respon\w+|available|applicable|collected|identif\w+|information|data))\b"
 )
 
+FOUR_FIFTHS = 0.8
+_LARGEST_RATIO = 1e6
+_HALVINGS = 40
+
 
 def reference_candidates(info: DatasetInfo, view: View, arm: GroupMetrics) -> np.ndarray:
     """Return a mask of the groups on show that may be the reference.
@@ -92,11 +96,6 @@ def named_groups(info: DatasetInfo, view: View) -> np.ndarray:
 def _words(name: str) -> list[str]:
     """Few keyboards have the dot that joins a group's values, so a comma will do."""
     return [key(part) for part in re.split("[·,]", name)]
-
-
-FOUR_FIFTHS = 0.8
-_LARGEST_RATIO = 1e6
-_HALVINGS = 40
 
 
 class FourFifths(StrEnum):

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+PAIRS = 12
+FEWEST_PAIRS = 4
+_LEAST_VARIANCE = 1e-4  # about the rounding of a stored logit
+
 
 @dataclass(frozen=True)
 class Control:
@@ -68,11 +72,6 @@ def lower_bound(canaries: int, guesses: int, correct: int, delta: float) -> floa
         return float(at_least[0] + 2 * canaries * delta * slack - 0.05)
 
     return float(brentq(excess, 0, 30)) if excess(0) < 0 else 0.0
-
-
-PAIRS = 12
-FEWEST_PAIRS = 4
-_LEAST_VARIANCE = 1e-4  # about the rounding of a stored logit
 
 
 @dataclass(frozen=True)

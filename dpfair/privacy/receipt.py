@@ -13,6 +13,23 @@ from dpfair.settings.setting import Setting
 GRADIENTS, NUMBERS, CATEGORIES, SCORES = "gradients", "counts of numbers", "counts of categories", "counts of scores"
 CUT_OFF, CUT_OFF_COUNTS = "counts for the cut-off", 14
 
+_FEWEST_ROWS = 50
+_MOST_ERROR = 0.1
+
+LEFT_OUT = {
+    "search": "Any search or trial that chose the settings read the training rows without privacy.",
+    "runs": "ε is that of one model. Other runs and other settings each spend their own.",
+    "encoding": "The encoding (means, spreads, lists of categories) was fitted on the training rows without "
+    "noise, and their number is treated as public.",
+    "columns": "The number of rows, and the columns with their types, are treated as public.",
+    "test_rows": "Measured figures carry no noise, so ε does not protect the rows that they are measured on.",
+    "seed": "Stored runs are seeded, so anyone with the seed can rebuild their noise, and runs with one seed "
+    "share it: their ε values do not add up to a guarantee. Release only an exported model.",
+    "rows": "ε protects one training row, taking the others as given. A person with several is protected less.",
+}
+"""What a stored run's ε does not cover. An export and the classifier each pick the entries that hold for them."""
+GROUPS_ARE_PUBLIC = "The list of groups is treated as public. Each row's own group is protected with the rest of it."
+
 
 @dataclass(frozen=True)
 class Release:
@@ -56,10 +73,6 @@ class BudgetQuery:
     shares: tuple[Share, ...] = ()
 
 
-_FEWEST_ROWS = 50
-_MOST_ERROR = 0.1
-
-
 def split_constraint_noise(noise_multiplier: float) -> tuple[float, float]:
     """Return the noise for the gradients and for the groups' counts that make one mechanism of ``noise_multiplier``.
 
@@ -73,21 +86,6 @@ def fewest_rows_to_steer(count_noise: float, sample_rate: float, steps: int) -> 
     """Return the training rows with which noise moves a group's rate, over the averaged steps, by ten points."""
     noise_on_mean_count = 0.8 * count_noise / math.sqrt(steps / 2)
     return max(_FEWEST_ROWS, noise_on_mean_count / _MOST_ERROR / sample_rate)
-
-
-LEFT_OUT = {
-    "search": "Any search or trial that chose the settings read the training rows without privacy.",
-    "runs": "ε is that of one model. Other runs and other settings each spend their own.",
-    "encoding": "The encoding (means, spreads, lists of categories) was fitted on the training rows without "
-    "noise, and their number is treated as public.",
-    "columns": "The number of rows, and the columns with their types, are treated as public.",
-    "test_rows": "Measured figures carry no noise, so ε does not protect the rows that they are measured on.",
-    "seed": "Stored runs are seeded, so anyone with the seed can rebuild their noise, and runs with one seed "
-    "share it: their ε values do not add up to a guarantee. Release only an exported model.",
-    "rows": "ε protects one training row, taking the others as given. A person with several is protected less.",
-}
-"""What a stored run's ε does not cover. An export and the classifier each pick the entries that hold for them."""
-GROUPS_ARE_PUBLIC = "The list of groups is treated as public. Each row's own group is protected with the rest of it."
 
 
 def split_steps_noise(noise_multiplier: float, clipping: str, is_constrained: bool) -> tuple[float, float]:

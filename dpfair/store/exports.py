@@ -80,7 +80,7 @@ class ExportRecord:
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportHistory:
     """What the cache remembers of one setting's exports."""
 
     records: Sequence[ExportRecord] = ()
@@ -89,10 +89,10 @@ class Exported:
     """Some of it cannot be read, so there may be more."""
 
 
-def records(cache: Cache, info: DatasetInfo, setting: Setting) -> Exported:
+def records(cache: Cache, info: DatasetInfo, setting: Setting) -> ExportHistory:
     file = _records_file(cache, info, setting)
     found = _read_records(file)
-    return Exported(found or (), is_damaged=found is None or any(file.parent.glob(f"{file.stem}.*.damaged")))
+    return ExportHistory(found or (), is_damaged=found is None or any(file.parent.glob(f"{file.stem}.*.damaged")))
 
 
 def _read_records(file: Path) -> list[ExportRecord] | None:
@@ -158,7 +158,7 @@ def new_folder(cache: Cache, info: DatasetInfo, setting: Setting, schema: Schema
 def summary_file(
     setting: Setting, receipt: Receipt | None, has_schema: bool, warnings: Sequence[str], decisions: str, min_count: int
 ) -> dict[str, bytes]:
-    """Return the file, by its name, from which ``read`` learns what an export is."""
+    """Return the file, by its name, from which ``read_export`` learns what an export is."""
     made = datetime.now(UTC).isoformat(timespec="seconds")
     summary = {"setting": setting.describe(), "made": made, "has_schema": has_schema, "warnings": list(warnings)}
     summary |= {"decisions": decisions, "min_count": min_count}

@@ -35,6 +35,19 @@ _NETWORK_FIELDS = (
 )
 _PRIVACY_FIELDS = ("target_epsilon", "noise_multiplier", "clip_norm", "delta", "clipping")
 
+ALGORITHM = 1
+"""Raise this when splits, encoding, training or accounting would give another result for the same spec."""
+
+ANY_FINGERPRINT = "[0-9a-f]" * 16
+"""A glob pattern for any dataset's fingerprint."""
+ANY_KEY = "[0-9a-f]" * 24
+"""A glob pattern for any key."""
+
+Arrays = dict[str, np.ndarray]
+
+_STORED_ARM_NAMES = {"baseline": "Baseline", "baseline_dp": "Baseline + DP", "tuned_dp": "Tuned DP"}
+"""The names under which format 1 stores each arm's Fairlearn metrics."""
+
 
 def _later_fields(value: Any, first_fields: tuple[str, ...]) -> Json:
     """Return the fields of a dataclass that came after ``first_fields`` and are off their defaults."""
@@ -106,15 +119,6 @@ def budget_from_json(stored: Mapping[str, Any], budget_type: type[B]) -> B:
     return budget_type(**{**stored, "curve": curve, "other_releases": other_releases})
 
 
-ALGORITHM = 1
-"""Raise this when splits, encoding, training or accounting would give another result for the same spec."""
-
-ANY_FINGERPRINT = "[0-9a-f]" * 16
-"""A glob pattern for any dataset's fingerprint."""
-ANY_KEY = "[0-9a-f]" * 24
-"""A glob pattern for any key."""
-
-
 def content_key(*parts: Any) -> str:
     """Return the key of any values that JSON can hold."""
     return hashlib.sha256(json.dumps([ALGORITHM, *parts], sort_keys=True).encode()).hexdigest()[:24]
@@ -132,12 +136,6 @@ def _run_key(fingerprint: str, test_digest: str, spec: RunSpec) -> str:
 def budget_key(query: BudgetQuery) -> str:
     steps = query.sample_rate, query.steps, query.target_epsilon, query.noise_multiplier
     return content_key(*steps, query.delta, *map(astuple, query.other_releases), *map(astuple, query.shares))
-
-
-Arrays = dict[str, np.ndarray]
-
-_STORED_ARM_NAMES = {"baseline": "Baseline", "baseline_dp": "Baseline + DP", "tuned_dp": "Tuned DP"}
-"""The names under which format 1 stores each arm's Fairlearn metrics."""
 
 
 @dataclass(frozen=True, eq=False)

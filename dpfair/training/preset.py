@@ -1,7 +1,7 @@
 """What a preset is: one way to encode, train, tune and export the network.
 
 A preset is a subclass of ``Preset`` in a module of its own, and an entry in ``training.options.PRESETS``. The rest of
-dpfair asks the preset what to do, and never compares its name.
+dpfair asks the preset what to do, and uses its name only to store and to show it.
 """
 
 import json
@@ -25,6 +25,8 @@ from dpfair.training.model_kind import ExportedModel, ModelKind
 
 _MOST_RUNS = 12  # beyond this a stack outgrows the processor's cache and gains nothing
 _MOST_ACTIVATIONS = _MOST_RUNS * 512 * 64 * 4
+
+_LOADER = Path(__file__).parent / "templates" / "load_model.py"
 
 
 class Preset(ModelKind):
@@ -134,9 +136,6 @@ class Preset(ModelKind):
     def check_export(self, setting: Setting) -> None:
         if setting.engine != "stacked":
             raise SettingError("Only the stacked engine can draw from a cryptographic generator. Leave out --engine.")
-
-
-_LOADER = Path(__file__).parent / "templates" / "load_model.py"
 
 
 def exported_network(fitted: Fitted, network: Network, rows: EncodedSplit, dataset: Dataset) -> ExportedModel:

@@ -25,6 +25,10 @@ from dpfair.workspace import Workspace
 
 _TRAIN = "Train"
 
+_LAST_SEEN = "job last seen"
+_AWAITED_POLL_SECONDS = 1.0
+_NEARLY_DONE_SECONDS = 2.0
+
 
 def offer_training(page: PageContext, missing: Sequence[RunSpec], explanation: str, label: str = _TRAIN) -> None:
     """Offer to train the missing runs. With none missing, draw nothing. Two offers on one page need two labels."""
@@ -35,7 +39,7 @@ def offer_training(page: PageContext, missing: Sequence[RunSpec], explanation: s
 def offer_job(page: PageContext, label: str, job: Job, explanation: str) -> None:
     """Draw a box with a button that starts a job and states its time, or that says why it cannot.
 
-    If the data on this computer is another version than ``info``, the button offers that version's study instead.
+    If the data on this computer is another version than the page's, the button offers that version's study instead.
     """
     viewer, workspace, info, name = page.viewer, page.workspace, page.info, page.request.data
     is_second_offer = isinstance(job, TrainJob) and label != _TRAIN
@@ -199,11 +203,6 @@ def extra_arm_picker(page: PageContext) -> None:
             format_func=labels.get,
             label_visibility="collapsed",
         )
-
-
-_LAST_SEEN = "job last seen"
-_AWAITED_POLL_SECONDS = 1.0
-_NEARLY_DONE_SECONDS = 2.0
 
 
 def draw_job_progress(viewer: Viewer) -> None:

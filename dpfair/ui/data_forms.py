@@ -30,6 +30,8 @@ from dpfair.views.blocks import Note, Notice, Statement
 _OPENED, _SHEETS = "opened upload", "sheets of the upload"
 _MOST_TARGET_VALUES = 50
 
+_OPEN = "dataset being edited"
+
 
 def upload_form(viewer: Viewer) -> None:
     file = st.file_uploader(
@@ -209,9 +211,6 @@ def _ask_types(table: Table, key: str) -> dict[str, ColumnType]:
     corrected = {name: kind for name, kind in edited.itertuples(index=False) if kind != table.types[name]}
     widgets.keep_value(key, corrected)
     return corrected
-
-
-_OPEN = "dataset being edited"
 
 
 def offer_editing(viewer: Viewer, name: str) -> None:

@@ -18,6 +18,12 @@ from dpfair.ui import controls, overview, render, sidebar, state, streamlit_patc
 from dpfair.ui.context import PageContext, Viewer, load_context
 from dpfair.workspace import Workspace
 
+_STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+_LARGE_TYPE = Path(__file__).with_name("present.css").read_text(encoding="utf-8")
+_SCRIPT = Path(__file__).with_name("keep_theme.js").read_text(encoding="utf-8")
+_ICON = Path(__file__).with_name("icon.png")
+_DATASET_IS_GONE = "dataset is gone"
+
 
 class Page(Enum):
     """Each page's label and script. A script's name is the page's address."""
@@ -34,11 +40,6 @@ class Page(Enum):
 
 
 _HIDDEN_WHILE_PRESENTING = (Page.STUDY, Page.DATA)
-_STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
-_LARGE_TYPE = Path(__file__).with_name("present.css").read_text(encoding="utf-8")
-_SCRIPT = Path(__file__).with_name("keep_theme.js").read_text(encoding="utf-8")
-_ICON = Path(__file__).with_name("icon.png")
-_DATASET_IS_GONE = "dataset is gone"
 
 streamlit_patches.configure()
 

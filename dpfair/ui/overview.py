@@ -21,6 +21,16 @@ from dpfair.views import html, layouts, overview
 from dpfair.views.blocks import Chart
 from dpfair.workspace import Workspace
 
+_COOKIE = "dpfair_welcomed"
+_DISMISSED = "welcome dismissed"
+_A_YEAR = 365 * 24 * 3600
+_WELCOME = (
+    "**Differential privacy hides each person in a model's training data. dpfair shows what that costs, and who pays.**"
+    "  \nStart with the slider **Budget ε** in the sidebar: move it left for more privacy, and watch the orange marks."
+)
+
+_EVERY_ROW_LABEL = "Measure on every row"
+
 
 def draw(page: PageContext) -> None:
     _draw_welcome(page)
@@ -54,15 +64,6 @@ def _offer_report(page: PageContext) -> None:
     )
 
 
-_COOKIE = "dpfair_welcomed"
-_DISMISSED = "welcome dismissed"
-_A_YEAR = 365 * 24 * 3600
-_WELCOME = (
-    "**Differential privacy hides each person in a model's training data. dpfair shows what that costs, and who pays.**"
-    "  \nStart with the slider **Budget ε** in the sidebar: move it left for more privacy, and watch the orange marks."
-)
-
-
 def _draw_welcome(page: PageContext) -> None:
     if _COOKIE in st.context.cookies or page.viewer.presenting or not page.private_setting:
         return
@@ -73,9 +74,6 @@ def _draw_welcome(page: PageContext) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="welcome"):
         st.markdown(_WELCOME, width="stretch")
         st.button("Got it", on_click=st.session_state.update, args=({_DISMISSED: True},))
-
-
-_EVERY_ROW_LABEL = "Measure on every row"
 
 
 def _offer_every_row(page: PageContext) -> None:

@@ -24,6 +24,11 @@ Maker = Callable[[], bytes | str]
 _DOWNLOADS = "downloads"
 _SECONDS_TO_WAIT = 60
 
+_IS_PRELOADED = "charts are preloaded"
+_SAVED_WIDTH = 720
+_NARROWEST_PANEL = 200
+_PADDING = {"left": 2, "right": 6, "top": 2, "bottom": 4}
+
 
 @dataclass
 class _Downloads:
@@ -77,12 +82,6 @@ def release_downloads() -> None:
 def _of_this_tab() -> _Downloads:
     downloads: _Downloads = st.session_state.setdefault(_DOWNLOADS, _Downloads())
     return downloads
-
-
-_IS_PRELOADED = "charts are preloaded"
-_SAVED_WIDTH = 720
-_NARROWEST_PANEL = 200
-_PADDING = {"left": 2, "right": 6, "top": 2, "bottom": 4}
 
 
 def font_size(presenting: bool) -> int:

@@ -57,6 +57,9 @@ _AMOUNTS = {
 }
 """The option that says how much privacy there is in each mode, and its slider's stops."""
 
+_MATCH = options_of(View)["match_selection_rate"]
+_FAVOURABLE, _FAVOURABLE_NAME, _UNFAVOURABLE_NAME = NAMING
+
 
 def pick_dataset(workspace: Workspace) -> str:
     """Draw the list of datasets, and return the chosen one's name."""
@@ -186,10 +189,6 @@ def _draw_privacy_input(option: Option, value: Any) -> None:
         )
     else:
         widgets.option_input(option, value)
-
-
-_MATCH = options_of(View)["match_selection_rate"]
-_FAVOURABLE, _FAVOURABLE_NAME, _UNFAVOURABLE_NAME = NAMING
 
 
 def _draw_view_controls(page: PageContext) -> None:

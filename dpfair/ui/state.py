@@ -32,6 +32,8 @@ _CHOICES, _PAGE, _LAST_ADDRESS, _IGNORED = "choices", "page", "last address", "i
 _REMEMBERED = "choices by dataset"
 _LONGEST_QUOTE = 40
 
+_REFUSAL = "refusal"
+
 
 def choices() -> dict[str, str]:
     """Return every choice made so far. A new browser tab starts with those in its address."""
@@ -151,9 +153,6 @@ def was_shown(dataset: str) -> bool:
 
 def remember_dataset_choices(dataset: str) -> None:
     st.session_state.setdefault(_REMEMBERED, {})[dataset] = dict(choices())
-
-
-_REFUSAL = "refusal"
 
 
 def attempt(action: Callable[..., object], *arguments: object) -> None:

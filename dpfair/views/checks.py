@@ -77,13 +77,13 @@ def one_line_each(comparison: Comparison) -> list[Notice]:
     return [*grave, *(notice for notice in differences if notice.sentences)]
 
 
-def lesser(comparison: Comparison) -> Notice:
+def minor_cautions(comparison: Comparison) -> Notice:
     """Return, for a page, the messages that ``one_line_each`` leaves out."""
     return folded([message for check, found in run(comparison) if check.severity is Severity.NOTE for message in found])
 
 
 def on_a_page(comparison: Comparison) -> list[Notice]:
-    return [*one_line_each(comparison), lesser(comparison)]
+    return [*one_line_each(comparison), minor_cautions(comparison)]
 
 
 def folded(sentences: Sequence[str]) -> Notice:
@@ -93,10 +93,10 @@ def folded(sentences: Sequence[str]) -> Notice:
 def as_records(answer: Answer) -> list[dict[str, str]]:
     """Return what every check finds, as ``--json`` prints it. Two more are about the answer's own pair of arms."""
     found = [(check.code, check.severity, messages) for check, messages in run(answer.comparison)]
-    if findings := answer.findings:
-        differences = headline.what_differs(findings.comparison, findings.arm).sentences
+    if pair := answer.findings:
+        differences = headline.what_differs(pair.comparison, pair.arm).sentences
         found.append(("other-differences", Severity.WARNING, [" ".join(differences)] if differences else []))
-        found.append(("rule-dependence", Severity.WARNING, headline.rule_dependence(findings)))
+        found.append(("rule-dependence", Severity.WARNING, headline.rule_dependence(pair)))
     return [
         {"code": code, "severity": severity.value, "message": message}
         for code, severity, messages in found
@@ -104,7 +104,7 @@ def as_records(answer: Answer) -> list[dict[str, str]]:
     ]
 
 
-def about_other_fronts(answer: Answer, without_privacy: tuple[Setting, Setting] | None, to_match: str) -> list[str]:
+def about_other_interfaces(answer: Answer, without_privacy: tuple[Setting, Setting] | None, to_match: str) -> list[str]:
     """Say where the command line, Python and the dashboard give other numbers for what looks like one request.
 
     ``without_privacy`` is the setting on the command line and in Python. ``to_match`` asks for more runs, as "runs={}".

@@ -14,7 +14,7 @@ from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import LEFT_OUT, Receipt
 from dpfair.settings.view import POSITIVE, View
-from dpfair.store.exports import CutOff, Export, Exported, ExportRecord
+from dpfair.store.exports import CutOff, Export, ExportHistory, ExportRecord
 from dpfair.text import for_markdown
 from dpfair.views import checks, constraint, phrases, privacy, tables
 from dpfair.views import impact as impact_views
@@ -109,7 +109,7 @@ def decision_rule(rule: CutOff, is_private: bool) -> str:
     return f"{words} {CUT_OFF_NOT_COVERED}" if is_private else words
 
 
-def described_by_report(exported: Exported, view: View) -> str:
+def described_by_report(exported: ExportHistory, view: View) -> str:
     """Name the latest export of a report's setting that decides by the report's rule, with its warnings."""
     fitting = [record for record in exported.records if _follows(record.cut_off, view)]
     if fitting:

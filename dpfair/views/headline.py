@@ -16,6 +16,20 @@ _NEGLIGIBLE = 0.02
 """Where the rows rule out a change of this size in every group, nobody is left in doubt."""
 _SLIGHT_CHANGE_IN_AUC = 0.01
 
+_INCOME = ("earn over $50,000", "earn $50,000 or less")
+_OUTCOMES = {
+    "adult": _INCOME,
+    "lsac": ("pass", "fail"),
+    "acs-income": _INCOME,
+    "acs-employment": ("have a job", "have no job"),
+}
+"""For each built-in dataset, what people with and without the outcome do."""
+_SEXES = {"Female": "women", "Male": "men"}
+_ADJECTIVES = ("White", "Black", "Asian", "American Indian", "Mexican American", "Puerto Rican")
+"""The values of a sensitive column that read well before "women", "men" and "people"."""
+
+WHY_NO_GROUP = f"No group can be judged: that takes {MIN_RUNS} runs of each model, and a rule that suits the scores."
+
 
 def sentence(findings: Findings) -> str:
     if not findings.comparison.info.has_outcome:
@@ -83,19 +97,6 @@ def of_one_model(comparison: Comparison, arm: Arm) -> str:
     return f"{right} The share {terms.favourable} differs between groups by up to {100 * gap:.0f} in 100."
 
 
-_INCOME = ("earn over $50,000", "earn $50,000 or less")
-_OUTCOMES = {
-    "adult": _INCOME,
-    "lsac": ("pass", "fail"),
-    "acs-income": _INCOME,
-    "acs-employment": ("have a job", "have no job"),
-}
-"""For each built-in dataset, what people with and without the outcome do."""
-_SEXES = {"Female": "women", "Male": "men"}
-_ADJECTIVES = ("White", "Black", "Asian", "American Indian", "Mexican American", "Puerto Rican")
-"""The values of a sensitive column that read well before "women", "men" and "people"."""
-
-
 def members(comparison: Comparison, group: str) -> str:
     """Name a group's people, as in "Black men" or "people in the group “50 and over”"."""
     values = group.split(" · ")
@@ -140,9 +141,6 @@ def change_in_people(comparison: Comparison, change: GroupChange) -> str:
     verb = "is" if count.removeprefix("under ") == "1" else "are"
     who = members(comparison, change.group)
     return f"Of {total} {who}{among}, {count} {'more' if is_more else 'fewer'} {verb} {fate}"
-
-
-WHY_NO_GROUP = f"No group can be judged: that takes {MIN_RUNS} runs of each model, and a rule that suits the scores."
 
 
 def findings_in_full(findings: Findings) -> list[str]:

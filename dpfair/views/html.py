@@ -16,6 +16,9 @@ from dpfair.views.blocks import Block, Cell, Legend, LegendEntry, Notice, Statem
 _SHORT_TEXT = 30
 """A cell with no line as long as this is never wrapped."""
 
+_CHART_WIDTH = 560
+_FONT_SIZE = 13
+
 
 def escape(text: str) -> str:
     return html.escape(isolated(text))
@@ -79,10 +82,6 @@ def _content(cell: Cell) -> str:
     else:
         text = escape(cell.text)
     return text + elements("small", cell.details)
-
-
-_CHART_WIDTH = 560
-_FONT_SIZE = 13
 
 
 def report(answer: Answer) -> str:

@@ -15,7 +15,7 @@ from dpfair.settings.view import BASELINE, EVALUATE_ON, EXTRA_ARMS, View
 from dpfair.training.options import SETTING_OPTIONS, option_values
 from dpfair.version import __version__
 from dpfair.views import checks, impact, overview, signed_page, tables
-from dpfair.views.blocks import Block, Command, Details, Heading, Note, Notice, Pairs
+from dpfair.views.blocks import Block, Command, Heading, Note, Notice, Pairs
 
 
 def page(answer: Answer, presenting: bool = False) -> Iterator[list[Block]]:
@@ -24,7 +24,7 @@ def page(answer: Answer, presenting: bool = False) -> Iterator[list[Block]]:
     yield overview.grave_cautions(answer)
     yield overview.figures(answer, presenting)
     yield overview.group_charts(answer)
-    yield [checks.lesser(answer.comparison)]
+    yield [checks.minor_cautions(answer.comparison)]
     yield overview.every_row_offer(answer)
     yield overview.what_privacy_buys(answer)
     yield overview.improved_preset(answer)
@@ -35,8 +35,8 @@ def page(answer: Answer, presenting: bool = False) -> Iterator[list[Block]]:
     yield overview.out_of_fold(answer)
     yield [] if answer.info.is_trainable else overview.overall(answer)
     yield overview.folded_findings(answer)
-    yield overview.run_by_run(answer, _folded)
-    yield overview.receipts(answer, _folded)
+    yield overview.run_by_run(answer, folded=True)
+    yield overview.receipts(answer, folded=True)
     yield overview.terms(answer)
 
 
@@ -59,9 +59,9 @@ def report(answer: Answer) -> tuple[list[Block], list[Block]]:
         *overview.group_changes(answer, tables.changes_in_full),
         *overview.out_of_fold(answer),
         *overview.overall(answer),
-        *overview.run_by_run(answer, _headed),
+        *overview.run_by_run(answer, folded=False),
         *overview.group_tables(answer),
-        *overview.receipts(answer, _headed),
+        *overview.receipts(answer, folded=False),
         *overview.limits(answer),
         *overview.terms(answer),
         *_provenance(answer),
@@ -82,16 +82,8 @@ def terminal(answer: Answer) -> list[Block]:
         *overview.out_of_fold(answer),
         *overview.overall(answer),
         *overview.group_tables(answer),
-        *overview.receipts(answer, _headed),
+        *overview.receipts(answer, folded=False),
     ]
-
-
-def _folded(title: str, blocks: list[Block]) -> list[Block]:
-    return [Details(title, blocks)]
-
-
-def _headed(title: str, blocks: list[Block]) -> list[Block]:
-    return [Heading(title), *blocks]
 
 
 def _provenance(answer: Answer) -> list[Block]:

@@ -56,8 +56,6 @@ _GAPS = Heading("Gaps between the highest and the lowest group")
 
 P = ParamSpec("P")
 Section = Callable[Concatenate[Answer, P], list[Block]]
-Titled = Callable[[str, list[Block]], list[Block]]
-"""Puts blocks under a title: folded away on a page, and elsewhere under a heading."""
 
 
 def needs_scores(section: Section[P]) -> Section[P]:
@@ -70,7 +68,7 @@ def needs_scores(section: Section[P]) -> Section[P]:
 
 
 def needs_outcome(section: Section[P]) -> Section[P]:
-    """Leave it out then too, and for decisions whose true outcome is not known."""
+    """Leave a section out until an arm is trained, and for decisions whose true outcome is not known."""
 
     def guarded(answer: Answer, /, *arguments: P.args, **keywords: P.kwargs) -> list[Block]:
         return section(answer, *arguments, **keywords) if answer.info.has_outcome else []
@@ -134,7 +132,7 @@ def _below_four_fifths(answer: Answer) -> list[Block]:
 
 @needs_outcome
 def figures(answer: Answer, presenting: bool = False) -> list[Block]:
-    """Show the last featured arm or, while that is not trained, the first arm that is."""
+    """Show the selected arm or, while that is not trained, the first arm that is."""
     comparison, arm, terms = answer.comparison, answer.selected, answer.view.terms
     if not arm.scores:
         arm = comparison.arms_with_scores[0]
@@ -418,16 +416,16 @@ def overall(answer: Answer) -> list[Block]:
 
 
 @needs_scores
-def run_by_run(answer: Answer, under: Titled) -> list[Block]:
-    return under("Run by run", [parts.run_chart(answer.comparison)]) if answer.info.is_trainable else []
+def run_by_run(answer: Answer, folded: bool) -> list[Block]:
+    return _titled("Run by run", [parts.run_chart(answer.comparison)], folded) if answer.info.is_trainable else []
 
 
-def receipts(answer: Answer, under: Titled) -> list[Block]:
+def receipts(answer: Answer, folded: bool) -> list[Block]:
     blocks: list[Block] = []
     for arm in answer.featured:
         if arm.receipt:
             bounds = Note(" ".join(bound.sentence for bound in privacy.attack_bounds(arm.receipt)))
-            blocks += under(f"Privacy receipt: {arm.name}", [privacy.receipt_lines(arm.receipt), bounds])
+            blocks += _titled(f"Privacy receipt: {arm.name}", [privacy.receipt_lines(arm.receipt), bounds], folded)
     if spent := [arm.receipt for arm in answer.featured if arm.receipt]:
         blocks.append(Details("What ε leaves out", [privacy.left_out_of_epsilon(*spent)]))
     return blocks
@@ -437,3 +435,7 @@ def _subheading(answer: Answer, findings: Findings) -> list[Block]:
     """Say which pair of arms follows, where there are several."""
     heading = Heading(f"{findings.arm.name} against {findings.baseline.mention}", level=3)
     return [heading] if len(answer.all_findings) > 1 else []
+
+
+def _titled(title: str, blocks: list[Block], folded: bool) -> list[Block]:
+    return [Details(title, blocks)] if folded else [Heading(title), *blocks]

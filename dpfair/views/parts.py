@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
 _PRINTED_HEIGHT = 680
 
+_TOPS_OF_AXES = (0.25, 0.5, 1.0)
+_HEADROOM = 1.5
+
 
 def title(info: DatasetInfo, topic: str = "", remark: str = "") -> list[Block]:
     """Return a page's title, which starts with its dataset, and the line about its rows."""
@@ -108,10 +111,6 @@ def arms_download(comparison: Comparison, name: str, make_table: Callable[[], pd
         phrases.about_rows(info),
     ]
     return Download(f"{info.about.name}-{name}", described, caption)
-
-
-_TOPS_OF_AXES = (0.25, 0.5, 1.0)
-_HEADROOM = 1.5
 
 
 def group_chart(

@@ -22,6 +22,18 @@ _REASONS = {
     Withheld.DIFFERENT_GROUPS: "different groups count for each model",
 }
 
+SMALL_GROUP_MARK = "†"
+OTHER_INCUMBENT = "These rows are already kept with other scores of a current model, which adding them again drops."
+OUT_OF_FOLD = (
+    "A run is five models, each of which scores the fifth of the rows that it did not train on; ε is that of one. "
+    "Every row is thus a test row, and ε does not cover the figures. Any search chose the settings on four fifths of "
+    "these rows, which flatters them slightly."
+)
+CONDITIONS = (
+    "Each finding holds for these models, these groups and this decision rule. Another setting, grouping or "
+    "threshold can give another verdict."
+)
+
 
 def describe_arm(arm: Arm) -> str:
     if arm.column:
@@ -131,19 +143,6 @@ def highest_and_lowest(arm_metrics: GroupMetrics, gap: str) -> str:
     if len(GAPS[gap].metrics) > 1:
         words += f", in {definitions.in_sentence(found.metric, arm_metrics.terms)}"
     return words
-
-
-SMALL_GROUP_MARK = "†"
-OTHER_INCUMBENT = "These rows are already kept with other scores of a current model, which adding them again drops."
-OUT_OF_FOLD = (
-    "A run is five models, each of which scores the fifth of the rows that it did not train on; ε is that of one. "
-    "Every row is thus a test row, and ε does not cover the figures. Any search chose the settings on four fifths of "
-    "these rows, which flatters them slightly."
-)
-CONDITIONS = (
-    "Each finding holds for these models, these groups and this decision rule. Another setting, grouping or "
-    "threshold can give another verdict."
-)
 
 
 def already_kept(info: DatasetInfo) -> str:

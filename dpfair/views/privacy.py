@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,7 +12,6 @@ from dpfair import text
 from dpfair.analysis.arms import Role
 from dpfair.analysis.exposure import PRIVATE, Attack, AttackedArm, Bound, interval
 from dpfair.charts.palette import Palette
-from dpfair.charts.panels import Panel
 from dpfair.data.dataset import PROTECTS_A_ROW, DatasetInfo
 from dpfair.privacy.attacks import Audit, Control, Exposure
 from dpfair.privacy.receipt import Budget, best_guess, delta_warning, hit_rate, out_of_a_hundred
@@ -20,6 +19,9 @@ from dpfair.settings.option import options_of
 from dpfair.settings.setting import Privacy
 from dpfair.views import parts
 from dpfair.views.blocks import Block, Bullets, Chart, Legend, LegendEntry, Note, Notice, Pairs, Statement, Table
+
+if TYPE_CHECKING:
+    from dpfair.charts.panels import Panel
 
 REPEATS = f"Some people seem to have several rows in this table. {PROTECTS_A_ROW}."
 _LABELS = {
@@ -34,6 +36,23 @@ _LABELS = {
     "steps": "Steps",
     "accountant": "Accountant",
 }
+
+WHO_THE_ATTACKER_IS = Note(
+    "These bounds hold for an attacker who knows every other row and sees every training step. They come from "
+    "the mechanism's whole privacy curve, which says much more than the one pair (ε, δ) does."
+)
+
+AUDIT_LIMITS = (
+    "An audit can refute a guarantee but never prove one. This one checks the sampling and the noise of the training "
+    "steps alone. The test suite checks per-row norms and their clipping against Opacus, and the improved network's "
+    "noisy counts by adding a row."
+)
+
+ATTACK_LIMITS = (
+    "An attack's AUC is how often it ranks a row that was in the training data above one that was not; 0.5 is "
+    "blind guessing. A failed attack proves nothing, since a better one may succeed: only the guarantee holds against "
+    "all. The attack uses every row. Each attacked model trains on half of them, so one trained on more may leak less."
+)
 
 
 def receipt_lines(budget: Budget) -> Pairs:
@@ -88,12 +107,6 @@ def attack_bounds(budget: Budget) -> list[AttackBound]:
     ]
 
 
-WHO_THE_ATTACKER_IS = Note(
-    "These bounds hold for an attacker who knows every other row and sees every training step. They come from "
-    "the mechanism's whole privacy curve, which says much more than the one pair (ε, δ) does."
-)
-
-
 def attacker_dots(budget: Budget) -> list[Block]:
     """Return each bound as a sentence, and as so many filled dots among a hundred."""
     blocks: list[Block] = []
@@ -122,13 +135,6 @@ def _dots(count: int) -> Chart:
     from dpfair.charts.panels import Panel
 
     return Chart(lambda font_size: [Panel.of(charts.in_a_hundred(count))])
-
-
-AUDIT_LIMITS = (
-    "An audit can refute a guarantee but never prove one. This one checks the sampling and the noise of the training "
-    "steps alone. The test suite checks per-row norms and their clipping against Opacus, and the improved network's "
-    "noisy counts by adding a row."
-)
 
 
 def audit_sentences(audit: Audit) -> list[str]:
@@ -169,13 +175,6 @@ def _what_it_could_miss(audit: Audit) -> str:
 
 def _noise(control: Control) -> str:
     return f"{Fraction(control.noise_share)} of the claimed noise" if control.noise_share else "no noise"
-
-
-ATTACK_LIMITS = (
-    "An attack's AUC is how often it ranks a row that was in the training data above one that was not; 0.5 is "
-    "blind guessing. A failed attack proves nothing, since a better one may succeed: only the guarantee holds against "
-    "all. The attack uses every row. Each attacked model trains on half of them, so one trained on more may leak less."
-)
 
 
 def what_privacy_buys(attack: Attack) -> str:

@@ -20,6 +20,12 @@ from dpfair.settings.clipping import RULES
 from dpfair.views import checks, constraint, headline, parts, phrases, tables
 from dpfair.views.blocks import Block, Cell, Chart, Details, Legend, LegendEntry, Note, Notice, Statement, Table
 
+ABOUT_GROUP_THRESHOLDS = Note(
+    "Fairlearn's ThresholdOptimizer, fitted on one half of the measured rows and measured on the other, both ways "
+    "round. It needs each person's group at decision time, which the law may forbid, and it decides some cases "
+    "by lot. ε does not cover the rows that it was fitted on."
+)
+
 
 def which_remedy_works(lineup: Remedies) -> list[Block]:
     """Say which remedy works here."""
@@ -128,13 +134,6 @@ def _of_group_thresholds(lineup: Remedies) -> list[str]:
     return [
         "A threshold for each group narrows it, but lies outside ε, needs each person's group and cannot be exported."
     ]
-
-
-ABOUT_GROUP_THRESHOLDS = Note(
-    "Fairlearn's ThresholdOptimizer, fitted on one half of the measured rows and measured on the other, both ways "
-    "round. It needs each person's group at decision time, which the law may forbid, and it decides some cases "
-    "by lot. ε does not cover the rows that it was fitted on."
-)
 
 
 def clipping_rules(comparison: Comparison) -> list[Block]:

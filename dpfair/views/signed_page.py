@@ -17,7 +17,7 @@ from dpfair.metrics.group_counts import ratio as ratio_of
 from dpfair.metrics.impact import FourFifths
 from dpfair.privacy import receipt
 from dpfair.settings.view import View
-from dpfair.store.exports import Exported
+from dpfair.store.exports import ExportHistory
 from dpfair.text import counted
 from dpfair.training.options import preset_of
 from dpfair.views import checks, constraint, exports, headline, impact, phrases, tables
@@ -64,7 +64,7 @@ def _headline(comparison: Comparison, arm: Arm) -> list[str]:
     return [headline.cost_in_full(Findings(replace(comparison, arms=[against, arm]), arm)), *ratios]
 
 
-def _facts(comparison: Comparison, arm: Arm, exported: Exported) -> dict[str, str]:
+def _facts(comparison: Comparison, arm: Arm, exported: ExportHistory) -> dict[str, str]:
     inputs = phrases.sensitive_inputs(comparison.info, arm.setting) if arm.setting else ""
     facts = {"Model": f"{arm.name}: {phrases.describe_arm(arm)}. {inputs}", "Privacy": _privacy(arm, comparison.view)}
     rule = "as recorded" if comparison.holds_decisions_alone else comparison.view.describe_rule()

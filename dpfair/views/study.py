@@ -70,6 +70,13 @@ more of that group (Friedler et al., 2021). Which notion matters is a choice abo
 _POOR_AUC_MARGIN = 0.03
 """A configuration this far below the worse winner is left out of the search's chart, unless asked for."""
 
+_OUTCOMES = {
+    ClaimOutcome.BORNE_OUT: ("borne out", Tone.GOOD),
+    ClaimOutcome.NOT_BORNE_OUT: ("not borne out", Tone.BAD),
+    ClaimOutcome.UNCLEAR: ("unclear", Tone.NEUTRAL),
+    ClaimOutcome.OTHER_ROWS: ("other rows", Tone.NEUTRAL),
+}
+
 
 def three_arms(comparison: Comparison, study: Study) -> list[Block]:
     """Return the runs of the study's three arms."""
@@ -233,12 +240,6 @@ _WORDING = {
         "Most metrics are better with sex and race as inputs",
         "are over half of AUC and the four gaps clearly better, for Baseline and Tuned DP?",
     ),
-}
-_OUTCOMES = {
-    ClaimOutcome.BORNE_OUT: ("borne out", Tone.GOOD),
-    ClaimOutcome.NOT_BORNE_OUT: ("not borne out", Tone.BAD),
-    ClaimOutcome.UNCLEAR: ("unclear", Tone.NEUTRAL),
-    ClaimOutcome.OTHER_ROWS: ("other rows", Tone.NEUTRAL),
 }
 
 

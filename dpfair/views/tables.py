@@ -29,6 +29,8 @@ _TONES = {GapOutcome.NARROWER: Tone.GOOD, GapOutcome.WIDER: Tone.BAD, GapOutcome
 _BY_CHANCE = "Expected by chance"
 _HIGHEST_AND_LOWEST = "Highest and lowest group"
 
+RATES = ("selection_rate", "fpr", "fnr", "accuracy")
+
 
 def term(metric: str, terms: DecisionTerms, details: Sequence[str] = ()) -> Cell:
     """Return the name of a metric or gap, which explains itself on hovering."""
@@ -149,9 +151,6 @@ def change_cells(before: GroupMetrics, after: GroupMetrics, metrics: Iterable[st
                 Cell(phrases.from_to(change.before, change.after, metric), phrases.change_parts(change, is_rate))
             )
     return cells
-
-
-RATES = ("selection_rate", "fpr", "fnr", "accuracy")
 
 
 def changes_in_full(findings: Findings) -> list[Block]:

@@ -29,6 +29,10 @@ _GAP = "demographic_parity_gap"
 _USABLE_SHARES = (0.05, 0.95)
 """Beyond these shares a gap is small only because nearly everybody gets the same decision."""
 
+YOUR_SETTING = "Your setting"
+
+FLATTERS_ITSELF = "A choice made on test figures flatters itself: expect less on new people."
+
 
 def of_epsilon(comparison: Comparison, stops: Sequence[Arm]) -> list[str]:
     """State AUC, and then the gap in selection, without privacy and at the two ends of the stops that are trained."""
@@ -82,9 +86,6 @@ def of_threshold(table: pd.DataFrame, arm: Arm, terms: DecisionTerms) -> str:
         f"{100 * gaps.max():.0f} points, while {reached.min():.0%} to {reached.max():.0%} of people are "
         f"{terms.favourable}."
     )
-
-
-YOUR_SETTING = "Your setting"
 
 
 class Curve(StrEnum):
@@ -232,9 +233,6 @@ def curves_by_group(comparison: Comparison, curve: Curve) -> Chart | None:
 
 def _download(comparison: Comparison, name: str, table: pd.DataFrame) -> Download:
     return parts.download(comparison.info, name, table, phrases.decision_rule(comparison.view))
-
-
-FLATTERS_ITSELF = "A choice made on test figures flatters itself: expect less on new people."
 
 
 def best_choice(choices: Choices) -> str:

@@ -23,7 +23,7 @@ _CODE = re.compile(r"-?((\d)\2{2,}|77|88|9+\d)|-9")
 def codes_among_numbers(name: str, numbers: np.ndarray, marks: list[str]) -> Iterator[str]:
     """Warn of a value that looks like a code, and lies further from the other values than they are spread.
 
-    Such values are added to ``marks``, so that each front can say in its own terms how to read them as missing.
+    Such values are added to ``marks``, so that each caller can say in its own terms how to read them as missing.
     """
     distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     positions = range(len(distinct))

@@ -20,6 +20,38 @@ MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
 MAX_GROUPS = 200
 
+ColumnType = Literal["number", "category", "date", "identifier", "text"]
+
+POINT, COMMA = "a decimal point", "a decimal comma"
+NUMBER_CONVENTIONS = {".": POINT, ",": COMMA}
+
+_UNIT = r"%|(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
+_FORMATTED = (
+    rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT})? ?"
+    rf"(?P<figure>[-+]?[\d.,](?:[\d.,' eE+-]*[\d.,])?)(?P<trail>-?) ?(?P<after>{_UNIT})?(?P<close>\)?)$"
+)
+
+DAY_FIRST, MONTH_FIRST = "the day first", "the month first"
+DATE_CONVENTIONS = {True: DAY_FIRST, False: MONTH_FIRST}
+
+_STAMP = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>[-/.,a-z\d ]{6,30}?)"
+    r"(?:(?:t|,? +)(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?) ?(?:z|utc|gmt)?(?P<zone>[-+][\d:]{2,5})?)?$"
+)
+_SPELLINGS = {
+    r"^[^.]*\.[^.\-/ ]*$|^\d+,\d+$|^.*-$": "",  # 2020.1 and 2020,1- are numbers
+    r"(\d)(?:st|nd|rd|th)\b": r"\1",
+    r"(\d+|[a-z]+)[-/., ]*": r"\1 ",
+    r"\bsept\b": "sep",
+    r"^(\d\d? \w+|[a-z]+ \d+) ([0-2]\d) $": r"\1 20\2 ",  # two-digit years are 1930 to 2029, as in spreadsheets
+    r"^(\d\d? \w+|[a-z]+ \d+) ([3-9]\d) $": r"\1 19\2 ",
+}
+"""What makes a day's many spellings into its parts, with a space after each."""
+_NAMED_MONTH = ("%Y {} %d ", "{} %d %Y ", "%d {} %Y ", "%Y {} ", "{} %Y ")
+_ONE_WAY = ("%Y %m %d ", "%Y %m ", "%m %Y ", *(form.format(month) for form in _NAMED_MONTH for month in ("%b", "%B")))
+_FORMATS = {DAY_FIRST: ("%d %m %Y ", *_ONE_WAY), MONTH_FIRST: ("%m %d %Y ", *_ONE_WAY)}
+_EPOCH, _DAY = np.datetime64(0, "D"), np.timedelta64(1, "D")
+
 
 def check_bytes(size: int, what: str = "The file") -> None:
     if size > MAX_BYTES:
@@ -37,9 +69,6 @@ def check_shape(rows: int = 0, columns: int = 0) -> None:
         )
     # Sparse and compressed formats can declare far more cells than a CSV file within the limit could hold.
     check_bytes(rows * columns, "Unpacked, the table")
-
-
-ColumnType = Literal["number", "category", "date", "identifier", "text"]
 
 
 def matches(values: pa.Array, pattern: str) -> np.ndarray:
@@ -172,16 +201,6 @@ class Readings:
         return either if way is None else np.where(np.isnan(self.conventions[way]), either, self.conventions[way])
 
 
-POINT, COMMA = "a decimal point", "a decimal comma"
-NUMBER_CONVENTIONS = {".": POINT, ",": COMMA}
-
-_UNIT = r"%|(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
-_FORMATTED = (
-    rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT})? ?"
-    rf"(?P<figure>[-+]?[\d.,](?:[\d.,' eE+-]*[\d.,])?)(?P<trail>-?) ?(?P<after>{_UNIT})?(?P<close>\)?)$"
-)
-
-
 def parse_numbers(values: pa.Array) -> Readings:
     """Currency and per cent signs are dropped, so 12% is 12. Both (5) and 5- are negative."""
     with contextlib.suppress(pa.ArrowInvalid):
@@ -242,28 +261,6 @@ def _read(values: pa.Array, decimal: str, thousands: str) -> np.ndarray:
     return np.where(np.isinf(numbers), np.nan, numbers)
 
 
-DAY_FIRST, MONTH_FIRST = "the day first", "the month first"
-DATE_CONVENTIONS = {True: DAY_FIRST, False: MONTH_FIRST}
-
-_STAMP = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>[-/.,a-z\d ]{6,30}?)"
-    r"(?:(?:t|,? +)(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?) ?(?:z|utc|gmt)?(?P<zone>[-+][\d:]{2,5})?)?$"
-)
-_SPELLINGS = {
-    r"^[^.]*\.[^.\-/ ]*$|^\d+,\d+$|^.*-$": "",  # 2020.1 and 2020,1- are numbers
-    r"(\d)(?:st|nd|rd|th)\b": r"\1",
-    r"(\d+|[a-z]+)[-/., ]*": r"\1 ",
-    r"\bsept\b": "sep",
-    r"^(\d\d? \w+|[a-z]+ \d+) ([0-2]\d) $": r"\1 20\2 ",  # two-digit years are 1930 to 2029, as in spreadsheets
-    r"^(\d\d? \w+|[a-z]+ \d+) ([3-9]\d) $": r"\1 19\2 ",
-}
-"""What makes a day's many spellings into its parts, with a space after each."""
-_NAMED_MONTH = ("%Y {} %d ", "{} %d %Y ", "%d {} %Y ", "%Y {} ", "{} %Y ")
-_ONE_WAY = ("%Y %m %d ", "%Y %m ", "%m %Y ", *(form.format(month) for form in _NAMED_MONTH for month in ("%b", "%B")))
-_FORMATS = {DAY_FIRST: ("%d %m %Y ", *_ONE_WAY), MONTH_FIRST: ("%m %d %Y ", *_ONE_WAY)}
-_EPOCH, _DAY = np.datetime64(0, "D"), np.timedelta64(1, "D")
-
-
 def parse_dates(values: pa.Array) -> Readings:
     """A time of day is a fraction of the day; one with a zone is moved to UTC.
 
@@ -280,7 +277,7 @@ def parse_dates(values: pa.Array) -> Readings:
 
 
 def as_days(moments: pa.Array) -> np.ndarray:
-    """Return stored dates or timestamps as ``parse`` would return their text."""
+    """Return stored dates or timestamps as ``parse_dates`` would return their text."""
     wall_clock = pc.local_timestamp(moments) if getattr(moments.type, "tz", None) else moments
     day = wall_clock.to_numpy(zero_copy_only=False).astype("datetime64[D]")
     return (day - _EPOCH) / _DAY + _as_fraction(moments.to_numpy(zero_copy_only=False) - day)

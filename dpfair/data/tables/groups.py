@@ -25,6 +25,8 @@ _CODE_WORDS = re.compile(
     r"|state|county|region|district|tract|zip|fips|occupation|industry|type|category|place"
 )
 
+MIN_TEST_ROWS = 20
+
 
 def default_cuts(name: str, kind: ColumnType, numbers: np.ndarray) -> tuple[float, ...]:
     """Round cut points near the quartiles of what is evidently a quantity. With none, each value is a group."""
@@ -117,9 +119,6 @@ def _between(low: float, high: float, whole: bool) -> str:
     if not whole:
         return f"{spelled(low)} to under {spelled(high)}"
     return spelled(low) if high == low + 1 else f"{spelled(low)} to {spelled(high - 1)}"
-
-
-MIN_TEST_ROWS = 20
 
 
 def categories(column: Column) -> pd.Categorical:

@@ -16,6 +16,14 @@ from dpfair.settings.reading import ReadingOptions
 _FIGURE = re.compile(r"[-+−($€£¥\s]*[.,]?\d[-+\d\s.,:/'’etz]*[%)$€£¥\s]*")
 _MOST_TITLE_ROWS = 30
 
+Record = tuple[int, list[str]]
+"""A line number and the cells on it."""
+
+HEAD_ROWS = 100
+_TOTAL = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|итого|всего|合计)( ?\(.*\))?[:.]?")
+_SUMMARY = re.compile(r"(?i)(average|mean|median|count|min(imum)?|max(imum)?)[:.]?")
+"""These may well be values, so they count only below a total."""
+
 
 def filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
@@ -111,15 +119,6 @@ def _is_names(row: list[str], below: list[list[str]]) -> bool | None:
     if figures:  # such as 2019, which may be a name or a value
         return None if unseen > max(1, seen) else False
     return None if votes_for_names == seen > 0 else votes_for_names >= seen
-
-
-Record = tuple[int, list[str]]
-"""A line number and the cells on it."""
-
-HEAD_ROWS = 100
-_TOTAL = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|итого|всего|合计)( ?\(.*\))?[:.]?")
-_SUMMARY = re.compile(r"(?i)(average|mean|median|count|min(imum)?|max(imum)?)[:.]?")
-"""These may well be values, so they count only below a total."""
 
 
 @dataclass(frozen=True)

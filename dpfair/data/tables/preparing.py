@@ -17,6 +17,15 @@ from dpfair.data.tables.column import Column, ColumnType
 from dpfair.data.tables.table import PARSERS, Table
 from dpfair.errors import DataError, message_for
 
+_FEWEST_OF_A_LABEL = splits.FOLDS + 1
+"""One row for each fold and one to test."""
+_KEEP = " To keep one, make it a number or a category."
+_LEFT_OUT = {
+    "identifier": "Left out as identifiers or row numbers: {}." + _KEEP,
+    "text": "Left out as free text: {}." + _KEEP,
+    "empty": "Left out as empty: {}.",
+}
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -87,16 +96,6 @@ class Recipe:
         for name, labels in self.labels.items():
             if not all(labels.values()):
                 raise DataError(f"A label for column {text.quoted(name)} is empty. Give the code a name.")
-
-
-_FEWEST_OF_A_LABEL = splits.FOLDS + 1
-"""One row for each fold and one to test."""
-_KEEP = " To keep one, make it a number or a category."
-_LEFT_OUT = {
-    "identifier": "Left out as identifiers or row numbers: {}." + _KEEP,
-    "text": "Left out as free text: {}." + _KEEP,
-    "empty": "Left out as empty: {}.",
-}
 
 
 @dataclass(frozen=True)

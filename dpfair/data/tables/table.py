@@ -40,6 +40,14 @@ _NUMBER_WORDS = {"", "id", "no", "nr", "nbr", "num", "number", "key", "code", "n
 _INDEX = re.compile(r"column 1|unnamed: 0(\.\d+)?|level_0|index", re.IGNORECASE)
 """What pandas and R leave of a data frame's index. A first column without a name is "column 1"."""
 
+_FLAGS = {
+    "number": '--decimal "." or --decimal ",", or with decimal= in Python',
+    "date": "--day-first or --month-first, or with day_first= in Python",
+}
+_CONTROLS = {"number": "Decimal mark", "date": "Dates"}
+MOST_MARKS = 3
+"""So many different words among numbers may all stand for a missing value. More are something else."""
+
 
 def parse(column: Column, kind: ColumnType) -> Readings:
     """Read a column's values as numbers or as dates. One that the file stores as such is the same either way."""
@@ -110,15 +118,6 @@ def _are_row_numbers(name: str, column: Column, readings: Readings) -> bool:
         return True
     ascending = (np.diff(serial[column.codes[column.codes >= 0]]) > 0).all()
     return bool(len(serial) == rows and np.ptp(serial) < rows * (3 if ascending else 1.1))
-
-
-_FLAGS = {
-    "number": '--decimal "." or --decimal ",", or with decimal= in Python',
-    "date": "--day-first or --month-first, or with day_first= in Python",
-}
-_CONTROLS = {"number": "Decimal mark", "date": "Dates"}
-MOST_MARKS = 3
-"""So many different words among numbers may all stand for a missing value. More are something else."""
 
 
 def stated_convention(reading: ReadingOptions, kind: ColumnType) -> str | None:

@@ -33,6 +33,8 @@ _NAME_IT = {
     "remedy_on_page": "Pick the value that means yes.",
 }
 
+_MOST_SPELLINGS = 10
+
 
 @dataclass(frozen=True)
 class Target:
@@ -123,9 +125,6 @@ def _meant(values: list[str], given: str, code_names: Mapping[str, str], start: 
     if len(values) > 2 and len(alike) > 1:
         raise DataError(f"{start} {text.listed(alike)}, which mean the same. Write them in one way.")
     return same or (alike if len(alike) == 1 else [])
-
-
-_MOST_SPELLINGS = 10
 
 
 def read_scores(

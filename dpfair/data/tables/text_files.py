@@ -27,6 +27,10 @@ _CHUNK_CELLS = 500_000
 
 csv.field_size_limit(max(csv.field_size_limit(), column.MAX_BYTES))
 
+_ENCODINGS = {"ascii": "UTF-8", "utf_8": "UTF-8", "cp1252": "Windows-1252", "utf_32": "UTF-32"}
+
+_LONGEST_LINE = 2**20
+
 
 def read_delimited(text: Iterator[str], reading: ReadingOptions) -> tuple[Grid, str]:
     """Return the table in these lines, and its separator."""
@@ -115,10 +119,8 @@ def _agreement(head: list[str], separator: str) -> int:
     return max((count for width, count in widths.items() if width > 1), default=0)
 
 
-_ENCODINGS = {"ascii": "UTF-8", "utf_8": "UTF-8", "cp1252": "Windows-1252", "utf_32": "UTF-32"}
 _ENCODINGS |= dict.fromkeys(("utf_16", "utf_16_le", "utf_16_be"), "UTF-16")
 """The likeliest first. Among more candidates, a short file would be taken for one in another script."""
-_LONGEST_LINE = 2**20
 
 
 def read(data: bytes, reading: ReadingOptions) -> Grid:

@@ -18,7 +18,7 @@ from dpfair.analysis.arms import Arm
 from dpfair.data.dataset import Dataset
 from dpfair.jobs.base import Progress
 from dpfair.jobs.kinds import AttackJob
-from dpfair.privacy import attacks, receipt
+from dpfair.privacy import accountant, attacks, receipt
 from dpfair.settings.setting import Network, Privacy, Setting
 from dpfair.settings.view import View
 from dpfair.views.privacy import attack_sentences
@@ -114,7 +114,7 @@ def test_only_aggregates_are_stored_and_none_of_a_handful_of_people(workspace, c
 
 
 def test_the_bound_on_auc_is_the_gaussian_mechanisms():
-    budget = guarantee.compute_budget(1, 1, Privacy(noise_multiplier=2))
+    budget = accountant.spend(1, 1, 2, 1e-5)
     assert 0 <= receipt.best_auc(budget) - norm.cdf(0.5 / np.sqrt(2)) < 0.005
 
 
@@ -152,7 +152,7 @@ def test_a_stored_weaker_attack_opens_and_does_not_pass_for_the_new_one(workspac
     assert "weaker" in text(page)
     assert "What this privacy buys" not in text(page)
     with monkeypatch.context() as patch:
-        patch.setattr(datasets, "is_available", lambda *_: False)
+        patch.setattr(type(workspace), "is_available", lambda *_: False)
         stored = cli(*command).json["arms"]["private"]
     assert stored == {**fresh["arms"]["private"], "score": "two-sided"}
     assert cli(*command).json == fresh

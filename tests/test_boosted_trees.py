@@ -9,7 +9,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import dpfair
-from dpfair.analysis.search import search
+from dpfair.analysis.search import cross_validate
 from dpfair.jobs.runner import Runner
 from dpfair.settings.setting import RunSpec, Setting
 from dpfair.store import files
@@ -62,12 +62,9 @@ def test_on_adult_they_beat_the_network_and_pair_with_its_runs(cli):
     assert aucs["boosted-trees"] > aucs[network.name] + 0.01
 
 
-def test_the_search_takes_any_kind_of_model(workspace, stored):
-    ensure_trained = Runner(workspace.store, stored).ensure_trained
-    winner, trials = search(workspace.store, stored.info, False, True, "quick", ensure_trained, kind=BoostedTrees.kind)
-    assert winner == TREES
-    assert trials["folds"].item() == 5
-    assert trials["auc"].item() > 0.85
+def test_cross_validation_takes_any_kind_of_model(workspace, stored):
+    cross_validate(workspace.store, stored.info, [TREES], 5, Runner(workspace.store, stored).ensure_trained)
+    assert np.mean([workspace.store.fit(stored.info, RunSpec(TREES, fold, fold))["auc"] for fold in range(5)]) > 0.85
 
 
 def test_a_run_of_an_unknown_kind_is_passed_over_and_left_alone(workspace, stored, cache):

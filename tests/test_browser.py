@@ -37,7 +37,7 @@ def test_the_main_job(browser):
         expect_marks(page, 12)
         for arm in ("Model without privacy", "Private model"):  # ten groups, of which six have rows for FNR and AUC
             expect(page.locator(f".st-key-strip .mark-symbol.role-mark path[aria-label*='{arm}']")).to_have_count(30)
-        finding = page.get_by_text("Compared with the model without privacy").text_content()
+        finding = page.get_by_text("AUC goes from").text_content()
         assert finding.replace("\u2060", "") in download(page, "Download the report").decode()
 
         page.get_by_role("link", name="Groups").click()

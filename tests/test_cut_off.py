@@ -7,16 +7,18 @@ import dp_accounting
 import made_up
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import dpfair
+from dpfair.analysis.request import Request
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.jobs import export as export_module
 from dpfair.jobs.base import Progress
 from dpfair.jobs.export import ExportJob
 from dpfair.privacy.receipt import CUT_OFF, CUT_OFF_COUNTS
 from dpfair.settings.view import View
+from dpfair.store import exports
 from dpfair.store.receipts import receipt_for
 from dpfair.views.exports import described_by_report
 
@@ -35,7 +37,7 @@ def dataset(workspace):
 @pytest.fixture
 def export(workspace, dataset, tmp_path):
     def run(view, **changes):
-        setting = settings.resolve_setting(workspace, dataset.info, {"epochs": 4, **changes})
+        setting = workspace.open(dataset.about.name).setting(Request(dataset.about.name, {"epochs": 4, **changes}))
         job = ExportJob(dataset.about.name, setting, str(tmp_path / "model"), view=view)
         job.run(workspace, Progress(job.estimate(workspace)))
         rule = json.loads((tmp_path / "model" / "decision.json").read_bytes())
@@ -79,11 +81,11 @@ def test_an_exact_cut_off_never_lies_on_a_tie():
 def test_the_improved_network_finds_its_cut_off_within_epsilon(export, monkeypatch):
     for seeded in ("noise", "_batch_bits"):
         monkeypatch.setattr(RandomStreams, seeded, lambda *_: pytest.fail("drew from a seeded generator"))
-    monkeypatch.setattr(export_module, "exact", lambda *_: pytest.fail("read the training rows without noise"))
+    monkeypatch.setattr(export_module, "exact_cut_off", lambda *_: pytest.fail("read the training rows without noise"))
     monkeypatch.setattr("dpfair.data.splits.held_out_in_secret", lambda count: np.arange(count) >= 4000)
     monkeypatch.setattr("dpfair.engine.random_streams.SecureRandomStreams.normal", lambda _, shape: np.ones(shape))
     added, search = [], export_module.noisy_cut_off
-    monkeypatch.setattr(export_module, "from_noisy_counts", lambda *given: added.append(given[2]) or search(*given))
+    monkeypatch.setattr(export_module, "noisy_cut_off", lambda *given: added.append(given[2]) or search(*given))
     rule, card, loader, setting = export(APPROVE, preset="improved", target_epsilon=3)
 
     receipt = receipt_for(None, setting, 4000, finds_cut_off=True)
@@ -106,7 +108,7 @@ def test_the_studys_network_says_that_its_cut_off_is_not_covered(export, workspa
     assert not rule["within_epsilon"]
     assert "ε does not cover the cut-off" in card
     assert np.mean(loader["decide"](LOANS.to_dict("records"))) == pytest.approx(0.8, abs=0.02)
-    (record,) = guarantee.export_records(workspace, dataset.info, setting).records
+    (record,) = exports.records(workspace, dataset.info, setting).records
     assert f"{record.favourable_rate:.1%}" in card
 
 
@@ -119,13 +121,12 @@ def test_without_a_share_the_stated_threshold_decides(export):
 
 
 def test_a_cut_off_that_noise_puts_far_off_is_foretold_and_the_report_says_so(export, workspace, dataset, monkeypatch):
-    monkeypatch.setattr(export_module, "from_noisy_counts", lambda logits, *_: float(np.median(logits)))
+    monkeypatch.setattr(export_module, "noisy_cut_off", lambda logits, *_: float(np.median(logits)))
     _, card, _, setting = export(APPROVE, preset="improved", target_epsilon=0.3)
-    assert "points off" in " ".join(guarantee.review_export(workspace, dataset.info, setting, None, APPROVE))
+    request = Request(dataset.about.name, {"epochs": 4, "preset": "improved", "target_epsilon": 0.3}, APPROVE)
+    assert "points off" in " ".join(workspace.open(request.data).prepare_export(request, None).warnings)
     assert "The cut-off aims at 80% approved, and gives" in card
-    assert "It misses the share" in described_by_report(
-        guarantee.export_records(workspace, dataset.info, setting), APPROVE
-    )
+    assert "It misses the share" in described_by_report(exports.records(workspace, dataset.info, setting), APPROVE)
 
 
 def test_an_export_is_judged_by_the_share_that_was_asked_for(export):
@@ -142,6 +143,6 @@ def test_an_export_that_approves_the_riskiest_warns_before_and_on_its_card(cli, 
 def test_clearing_the_cache_keeps_the_record_of_an_export(export, cli, workspace, dataset):
     *_, setting = export(APPROVE, noise_multiplier=1)
     cli("cache", "clear")
-    assert len(guarantee.export_records(workspace, dataset.info, setting).records) == 1
+    assert len(exports.records(workspace, dataset.info, setting).records) == 1
     cli("data", "delete", dataset.about.name)
     assert not (workspace.cache_dir / "exports").exists()

@@ -125,7 +125,7 @@ def test_a_dataset_keeps_its_favourable_decision_and_every_page_follows_it(cli, 
 
     choices = {"data": name, "preset": "study", "privacy": "noise", "epochs": "3", "baseline": "incumbent"}
     views = every_view(**choices, approve="0.8")
-    assert "Compared with the current model, the private model" in text(views["overview"])
+    assert re.search("The private model .* than the current model", text(views["overview"]))
     assert [value for label, value in cards(views["overview"]).items() if "lent" in label] == ["80.0%"]
     ratios = table_with(views["overview"], "Impact ratio; Current model")
     assert "Share <b>*lent* to; Model without privacy" in ratios[0]
@@ -144,8 +144,8 @@ def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, t
     for words in (
         f"ε = {found['privacy']['epsilon']:.3g}",
         "the best possible attacker is right at most",
-        "Compared with the current model, the private model ranks people better: "
-        f"AUC goes from {old['overall']['auc']:.3f}",
+        "than the current model",
+        f"AUC goes from {old['overall']['auc']:.3f} to {found['overall']['auc']:.3f}, a change of +",
         "may have been trained on these rows",
         f"Its Brier score is {found['overall']['brier']:.3f}",
         f"{female['impact_ratio']:.2f} {female['four_fifths']}",
@@ -167,7 +167,7 @@ def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, t
 
 def test_without_a_current_model_the_first_page_gives_the_cost_against_boosted_trees(cli, tmp_path):
     cli("report", "adult", "-o", tmp_path / "r.html")
-    cost = "Compared with the boosted trees, the private model ranks people less well: AUC goes from 0.926 to 0.905"
+    cost = "than the boosted trees. AUC goes from 0.926 to 0.905"
     assert cost in (tmp_path / "r.html").read_text("utf-8")
 
 
@@ -177,7 +177,7 @@ def test_a_current_models_approvals_stay_approvals_and_its_auc_gets_no_verdict()
     ours = dpfair.train(dataset, noise=1, epochs=3, evaluate_on="all")
     comparison = dpfair.compare(ours, favourable="negative", match_selection_rate=True)
     assert comparison.overall()["favourable_rate"].tolist() == pytest.approx([0.7, 0.7], abs=0.002)
-    assert re.match("Compared with Current model, .* accuracy .* cannot be compared", comparison.sentences()[0])
+    assert re.match(".* wrong decisions .* than Current model.* cannot be compared", comparison.sentences()[0])
     assert "may be the wrong way round" in dpfair.compare(ours).report()
 
 

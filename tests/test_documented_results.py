@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 import dpfair
+from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.findings import findings_for
+from dpfair.analysis.request import Request
 from dpfair.metrics.definitions import GAPS, format_change
 from dpfair.settings.view import View
 
@@ -45,15 +47,12 @@ def aucs(dataset, private="Tuned DP"):
     return compared(dataset, private).overall()["auc"].tolist()
 
 
-def study_of(workspace, dataset):
-    (info,) = workspace.store.infos(dataset)
-    return results.load_study_comparison(workspace, info, results.load_study(workspace, info), View())
-
-
 def test_the_table_of_auc(workspace):
     rows = []
     for name, title in DATASETS.items():
-        three_arms = [arm.mean("auc") for arm in study_of(workspace, name).metrics.values()]
+        three_arms = [
+            arm.mean("auc") for arm in workspace.open(name).study_comparison("study", View()).metrics.values()
+        ]
         rows.append([title, *(f"{auc:.3f}" for auc in (*three_arms, aucs(name, "Beyond the grid")[1]))])
     assert table("Test AUC") == rows
 
@@ -156,11 +155,10 @@ def test_the_readmes_speed_is_that_of_the_benchmark():
 def test_what_is_said_of_the_clipping_rules(workspace):
     verdicts, auc_changes = {}, {}
     for name in DATASETS:
-        (info,) = workspace.store.infos(name)
-        tuned = results.load_study(workspace, info).winner(private=True, with_sensitive=True)
-        rules = results.load_clipping_rules(workspace, info, tuned, View())
+        experiment = workspace.open(name)
+        rules = Comparison(experiment.info, experiment.clipping_rules(experiment.setting(Request(name))), View())
         for arm in rules.arms[1:]:
-            findings, rule = findings_for(rules, arm.name), arm.setting.privacy.clipping
+            findings, rule = findings_for(rules, arm), arm.setting.privacy.clipping
             verdicts |= {(name, rule, gap): verdict.outcome for gap, verdict in findings.verdicts.items()}
             auc_changes[name, rule] = findings.auc.change
     assert {key: outcome for key, outcome in verdicts.items() if outcome != "unclear"} == {

@@ -12,14 +12,13 @@ from sklearn.metrics import roc_auc_score
 import dpfair
 from dpfair.data import splits
 from dpfair.settings.setting import Network, Privacy, Setting
-from dpfair.training.boosted_trees import BoostedTreesKind
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 MODELS = {
-    NetworkKind: {"noise": 1, "epochs": 2},
-    ImprovedNetworkKind: {"preset": "improved", "noise": 1, "epochs": 2},
-    BoostedTreesKind: {"model": "boosted-trees", "private": False},
+    "study": {"noise": 1, "epochs": 2},
+    "improved": {"preset": "improved", "noise": 1, "epochs": 2},
+    "trees": {"model": "boosted-trees", "private": False},
 }
 
 
@@ -39,7 +38,7 @@ def test_the_parts_are_even_in_size_and_label_and_the_first_is_the_test_rows():
     assert np.ptp(np.bincount(parts, dataset.labels)) <= 1
 
 
-@pytest.mark.parametrize("kind", MODELS, ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", MODELS)
 def test_no_row_has_a_say_in_the_model_or_the_encoding_that_scores_its_part(kind):
     frame = made_up.frame(400)
     parts = parts_of(loaded(frame))
@@ -100,7 +99,7 @@ def test_the_overview_offers_every_row_in_one_click():
 
 def test_the_offer_gives_its_time_where_it_must_train_and_is_withheld_where_it_cannot(monkeypatch):
     started = []
-    monkeypatch.setattr(jobs, "start_job", lambda workspace, job: started.append(job))
+    monkeypatch.setattr("dpfair.jobs.worker.Worker.start", lambda worker, job: started.append(job))
     app = opened(epsilon="2")
     assert any(label.startswith("Measure on every row (about ") for label in labels(app))
     app.button(key="every-row").click().run()

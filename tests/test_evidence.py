@@ -8,7 +8,6 @@ import made_up
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import settings
 from paging import cards, every_view, opened, plotted, table_with, tables, text
 from scipy.special import expit
 from sklearn.metrics import brier_score_loss
@@ -16,11 +15,13 @@ from sklearn.metrics import brier_score_loss
 import dpfair
 from dpfair.analysis import arms
 from dpfair.analysis.findings import findings_for
+from dpfair.analysis.request import Request
 from dpfair.jobs.runner import Runner
 from dpfair.metrics import quality
 from dpfair.settings.setting import run_specs
 from dpfair.settings.view import View
 from dpfair.text import as_csv
+from dpfair.training.study_preset import STUDY
 from dpfair.views import checks, groups, phrases
 
 BEYOND_THE_GRID = {"epochs": "40", "batch_size": "2048", "learning_rate": "0.02", "clip": "3"}
@@ -44,8 +45,11 @@ def evaluate(cli, tmp_path):
 
 
 def lsac(workspace):
-    (info,) = workspace.store.infos("lsac")
-    return results.load_study_comparison(workspace, info, results.load_study(workspace, info), View())
+    return workspace.open("lsac").study_comparison("study", View())
+
+
+def setting_for(workspace, name, **changes):
+    return workspace.open(name).setting(Request(name, changes))
 
 
 def test_with_no_group_to_judge_there_is_no_all_clear():
@@ -122,8 +126,8 @@ def test_calibration_against_scikit_learn_and_counts_worked_by_hand():
 @pytest.mark.slow
 def test_a_model_that_learned_nothing_is_warned_of_on_every_page_that_shows_it(workspace, stored):
     changes = {"noise_multiplier": 50, "epochs": 1, "learning_rate": 1e-5}
-    poor = settings.resolve_setting(workspace, stored.info, changes)
-    baseline = arms.baseline_setting(stored.info, None)
+    poor = setting_for(workspace, stored.about.name, **changes)
+    baseline = STUDY.default_setting(stored.info.train_rows, private=False)
     Runner(workspace.store, stored).ensure_trained(run_specs([baseline, poor], 5))
     views = every_view(data=stored.about.name, privacy="noise", noise="50", epochs="1", learning_rate="1e-5")
     for name in ("overview", "groups", "best choices", "remedies", "threshold", "privacy"):
@@ -135,8 +139,8 @@ def test_tuned_dp_is_said_to_lose_where_another_private_arm_beats_it(workspace):
     assert warning in text(opened(data="lsac", runs="10", arms="tuned_dp", **BEYOND_THE_GRID))
     study = lsac(workspace)
     assert list(checks.tuned_dp_loses(study)) == []  # Baseline + DP leads by 0.004, and not clearly
-    weaker_privacy = settings.resolve_setting(workspace, study.info, {"target_epsilon": 10, "clip_norm": 10})
-    arm = results.load_arm(workspace, study.info, weaker_privacy, 5, name="Other")
+    weaker_privacy = setting_for(workspace, "lsac", target_epsilon=10, clip_norm=10)
+    arm = arms.load_arm(workspace.store, study.info, weaker_privacy, 5, name="Other")
     assert list(checks.tuned_dp_loses(replace(study, arms=[*study.arms, arm]))) == []
 
 
@@ -153,7 +157,7 @@ def test_collapsed_fits_are_marked_on_the_search_tab():
 
 
 def test_a_diverged_cell_is_not_called_untrained(workspace, stored):
-    setting = settings.resolve_setting(workspace, stored.info, {"noise_multiplier": 1, "clip_norm": 1})
+    setting = setting_for(workspace, stored.about.name, noise_multiplier=1, clip_norm=1)
     Runner(workspace.store, stored).ensure_trained(specs := run_specs([setting], 1))
     run = workspace.store.run(stored.info, specs[0])
     workspace.store.save_run(stored.info, replace(run, logits=None), None)
@@ -164,7 +168,8 @@ def test_a_diverged_cell_is_not_called_untrained(workspace, stored):
 
 @pytest.mark.parametrize("metric", ["accuracy", "fpr", "fnr"])
 def test_a_groups_change_has_one_interval_on_the_overview_and_on_groups(workspace, metric):
-    who_pays = findings_for(lsac(workspace), "Tuned DP").who_pays
+    study = lsac(workspace)
+    who_pays = findings_for(study, study.arms[-1]).who_pays
     charted = plotted(opened("pages/Groups.py", data="lsac", metric=metric, change="1"))
     changes = next(table for table in charted if "change" in table).set_index("group")
     for named in (who_pays.accuracy_loss, who_pays.error_shift):

@@ -3,23 +3,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import settings
 from paging import opened, plotted, text
 
 from dpfair.analysis.arms import EPSILON_STOPS
-from dpfair.analysis.findings import differences, findings_for
+from dpfair.analysis.findings import differences
+from dpfair.analysis.request import Request
 from dpfair.data.catalog import CATALOG
 from dpfair.settings.view import View
 from dpfair.views import constraint, headline
 
 
 def shipped_findings(workspace, name, evaluate_on="test", view=None, **choices):
-    info = workspace.version_to_show(name).measured_on(evaluate_on)
-    main = results.load_comparison(
-        workspace, info, settings.resolve_setting(workspace, info, choices), 5, view or View()
-    )
-    main = main.in_plain_words()
-    return findings_for(main.showing(main.usual_extra_arms), main.selected_arm.name)
+    request = Request(name, choices, view or View(), evaluate_on=evaluate_on, plain_names=True)
+    return workspace.open(name).answer(request).findings
 
 
 @pytest.mark.parametrize(
@@ -111,7 +107,7 @@ def test_the_network_tuned_for_privacy_is_said_to_differ_when_privacy_is_off(wor
 def test_a_constraints_headline_has_every_clear_cost(workspace):
     choices = {"preset": "improved", "notion": "parity"}
     findings = shipped_findings(workspace, "adult", **choices)
-    stated = constraint.costs_of(findings.comparison, findings.name)
+    stated = constraint.costs_of(findings.comparison, findings.arm)
     plain = shipped_findings(workspace, "adult", preset="improved").after
     for metric, written in (("auc", "{:.3f}"), ("accuracy", "{:.1%}")):
         assert f"{written.format(plain.mean(metric))} to {written.format(findings.after.mean(metric))}" in stated

@@ -32,10 +32,11 @@ from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import CATEGORIES, NUMBERS, SCORES
 from dpfair.store import exports
 from dpfair.store.receipts import receipt_for
+from dpfair.training.improved_preset import IMPROVED
 from dpfair.training.options import kind_of
 
 TRAIN_ROWS = 1600
-SHORT = improved_setting(TRAIN_ROWS, private=True).with_model(epochs=4, batch_size=64)
+SHORT = IMPROVED.default_setting(TRAIN_ROWS, private=True).with_model(epochs=4, batch_size=64)
 FILE_FLAGS = "--target", "paid", "--sensitive", "sex", "--preset", "improved"
 
 
@@ -194,9 +195,10 @@ def test_the_averaged_weights_are_those_of_opacus():
     examples = rows.examples(encoding)
     setting = SHORT.with_privacy(clip_norm=1).with_model(epochs=2)
     plans = [RunPlan.unaccounted(replace(setting, engine=name), 0, 0.0, TRAIN_ROWS) for name in ("stacked", "opacus")]
+    plans = [replace(plan, averages_weights=True) for plan in plans]
     ours, theirs = (fitting.train(examples, [plan], "cpu", ignore_progress, RandomStreams) for plan in plans)
     np.testing.assert_allclose(ours, theirs, atol=2e-4)
-    last = Trainer(examples, [replace(plans[0], setting=replace(setting, preset="study"))])
+    last = Trainer(examples, [replace(plans[0], averages_weights=False)])
     last.train()
     assert np.abs(last.stack.params.numpy() - ours).max() > 0.01
 

@@ -190,7 +190,7 @@ def test_a_plan_counts_neither_a_warm_workers_memory_nor_more_cores_than_there_a
 
 
 def plan_at_pace_one(workspace, **parts):
-    return replace(Estimate.of(workspace, [Workload(**parts)], Hardware(jobs=1)), pace=1.0, overhead=0.0)
+    return replace(Estimate.of(workspace.cache_dir, [Workload(**parts)], Hardware(jobs=1)), pace=1.0, overhead=0.0)
 
 
 def test_a_slow_start_is_not_taken_for_slow_training(workspace, monkeypatch):

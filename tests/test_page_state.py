@@ -86,7 +86,7 @@ def test_a_job_that_would_be_refused_cannot_be_started(slot, monkeypatch):
 
 def test_there_is_a_way_back_from_a_shallower_study(workspace, cli):
     info = workspace.version_to_show("adult")
-    deep = results.load_study(workspace, info)
+    deep = workspace.store.study(info)
 
     def retrain_quickly():
         workspace.store.keep_study(info)
@@ -97,7 +97,7 @@ def test_there_is_a_way_back_from_a_shallower_study(workspace, cli):
     retrain_quickly()
     app = opened("pages/Study.py")
     button(app, "Go back to the screened search").click().run()
-    assert results.load_study(workspace, info).depth == "screened"
+    assert workspace.store.study(info).depth == "screened"
     assert not any(label.startswith("Go back") for label in labels(app))
 
     retrain_quickly()

@@ -14,7 +14,6 @@ from sklearn.metrics import roc_auc_score
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 
-from dpfair.analysis import arms
 from dpfair.analysis.arms import Arm
 from dpfair.charts.panels import join_panels
 from dpfair.data import catalog
@@ -28,6 +27,7 @@ from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.setting import RUNS, Network, Setting, run_specs
 from dpfair.settings.view import View
 from dpfair.text import as_csv
+from dpfair.training.study_preset import STUDY
 from dpfair.ui import render
 from dpfair.ui.address import DASHBOARD_OPTIONS
 from dpfair.views import tradeoffs
@@ -50,7 +50,7 @@ def fields(spec):
 def test_every_chart_is_valid_vega_lite_and_every_download_is_a_table(monkeypatch):
     panels, downloads = [], []
     monkeypatch.setattr(render, "draw_panel", lambda panel, *_, **__: panels.append(panel))
-    monkeypatch.setattr(render, "download_buttons", lambda download, *_: downloads.append(download))
+    monkeypatch.setattr(render, "offer_files", lambda download, *_: downloads.append(download))
     every_view(data="lsac", arms="baseline_dp")
     assert len(panels) > 30
     for panel in panels:
@@ -171,7 +171,7 @@ def test_every_part_of_an_address_that_is_not_valid_is_named_and_dropped(page):
 
 
 def test_matching_an_untrained_baseline_says_so(stored, workspace):
-    setting = arms.baseline_setting(stored.info, None).with_model(learning_rate=0.01)
+    setting = STUDY.default_setting(stored.info.train_rows, private=False).with_model(learning_rate=0.01)
     Runner(workspace.store, stored).ensure_trained(run_specs([setting], 1))
     shown = text(opened(data=stored.about.name, privacy="none", runs="1", match="1"))
     assert "no selection rate to match" in shown
@@ -217,7 +217,9 @@ def test_a_page_on_a_public_address_is_read_only_and_leaves_the_environment_alon
 
 
 def test_the_cache_cleared_under_an_open_page(stored, workspace, cache):
-    Runner(workspace.store, stored).ensure_trained(run_specs([arms.baseline_setting(stored.info, None)], 1))
+    Runner(workspace.store, stored).ensure_trained(
+        run_specs([STUDY.default_setting(stored.info.train_rows, private=False)], 1)
+    )
     app = opened(data=stored.about.name, privacy="none", runs="1", learning_rate="0.001")
     assert app.metric
     workspace.clear_results()

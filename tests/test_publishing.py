@@ -28,7 +28,7 @@ DECIDING = ("model.safetensors", "encoding.json", "decision.json", "load_model.p
 def on_loans(cli, tmp_path, monkeypatch):
     """Run a command on a table of loans, of which an export holds out the first rows."""
     monkeypatch.setattr("dpfair.data.splits.held_out_in_secret", lambda count: np.arange(count) < TEST_ROWS)
-    monkeypatch.setattr("dpfair.cli.experiments.run_job", run_here)
+    monkeypatch.setattr("dpfair.cli.output.run_job", run_here)
     monkeypatch.chdir(tmp_path)
 
     def run(command, *flags, table=LOANS):
@@ -38,10 +38,10 @@ def on_loans(cli, tmp_path, monkeypatch):
     return run
 
 
-def run_here(workspace, job):
+def run_here(worker, job):
     from dpfair.jobs.base import Progress
 
-    job.run(workspace, Progress(job.estimate(workspace)))
+    job.run(worker.cache, Progress(job.estimate(worker.cache)))
 
 
 def with_groups(**rows_of):

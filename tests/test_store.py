@@ -35,7 +35,7 @@ PLAIN = RunSpec(replace(SETTING, privacy=None))
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != "lock"}
 
 
 @pytest.fixture
@@ -237,7 +237,7 @@ def test_deleting_a_dataset_removes_all_of_it(workspace, stored, run_file, cache
         workspace.save(stored)
     assert len(contents(cache / "datasets")) == 2
     workspace.delete_dataset(stored.about.name)
-    assert not [path for path in cache.rglob("*") if path.is_file()]
+    assert not contents(cache)
 
 
 def test_read_only_refuses_every_change(stored, workspace):
@@ -264,8 +264,8 @@ def test_a_cache_of_each_released_format_opens_whole(workspace, archive, cache):
     assert store.infos() == [info]
     assert is_stored(store, info, "quick")
     study = store.study(info)
-    measured = study_comparison(store, info, study, View()).metrics
-    assert {name: arm.mean("auc") for name, arm in measured.items()} == pytest.approx(expected["auc"])
+    measured = workspace.open(expected["dataset"]).study_comparison("study", View()).measured
+    assert {arm.name: metrics.mean("auc") for arm, metrics in measured} == pytest.approx(expected["auc"])
     tuned = study.winner(True, True)
     assert store.fit(info, RunSpec(tuned, 0, 0))["auc"] == pytest.approx(expected["fit_auc"])
     assert store.setting_result(info, "audits", tuned) == expected["audit"]

@@ -10,9 +10,9 @@ import pytest
 
 from dpfair import paths
 from dpfair.analysis import claims, remedies, search, tradeoffs
-from dpfair.analysis.arms import ARM_NAMES, STUDY_ROLES, Role, at_epsilon, load_arm
+from dpfair.analysis.arms import STUDY_ROLES, Role, at_epsilon, load_arm
 from dpfair.analysis.comparison import Comparison
-from dpfair.analysis.request import changes_for, resolve_setting
+from dpfair.analysis.request import Request, changes_for, resolve_setting
 from dpfair.data import catalog
 from dpfair.jobs import estimate
 from dpfair.jobs.estimate import Hardware
@@ -23,6 +23,8 @@ from dpfair.settings.view import View
 from dpfair.store.receipts import receipt_for
 from dpfair.store.results import Store
 from dpfair.store.stored_form import content_key, spec_to_json
+from dpfair.training.improved_preset import IMPROVED
+from dpfair.training.study_preset import STUDY
 from dpfair.views.study import beside_published
 
 REFERENCE = Store(paths.REFERENCE)
@@ -37,16 +39,18 @@ def shipped(name):
 def test_the_quick_grid_is_the_releases():
     """Other networks would orphan the fits in users' caches."""
     info = made_up.dataset().info
-    digest = content_key([spec_to_json(RunSpec(setting)) for setting in search.grid(info, True, True, quick=True)])
+    digest = content_key(
+        [spec_to_json(RunSpec(setting)) for setting in STUDY.grid(info.train_rows, True, True, quick=True)]
+    )
     assert digest == "4fa513a2041c07963472f82a"
 
 
 def test_the_grid_is_the_studys(workspace):
     info = catalog.load("adult", workspace.data_dir).info
-    plain, private = (search.grid(info, private, True) for private in (False, True))
+    plain, private = (STUDY.grid(info.train_rows, private, True) for private in (False, True))
     assert (len(set(plain)), len(set(private))) == (288, 864)
     assert {setting.network.batch_size for setting in private} == {256, 512}
-    assert set(search.grid(info, True, True, quick=True)) < set(private)
+    assert set(STUDY.grid(info.train_rows, True, True, quick=True)) < set(private)
 
 
 class Scripted:
@@ -74,7 +78,7 @@ def test_mean_auc_alone_picks_the_winner_and_a_diverged_fit_disqualifies(workspa
 
 def test_test_rows_cannot_affect_the_choice(tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "dpfair.training.preset.default_network", lambda rows: Network(batch_size=64, epochs=2, width=8)
+        "dpfair.training.study_preset.default_network", lambda rows: Network(batch_size=64, epochs=2, width=8)
     )
     dataset = made_up.dataset(400)
     test, features, labels = dataset.split()[1], dataset.features.copy(), dataset.labels.copy()
@@ -109,14 +113,14 @@ def test_each_fold_is_calibrated_for_its_own_size(workspace, stored, monkeypatch
 
 def test_stacks_hold_every_run_once_and_one_shape_each(workspace):
     info = catalog.load("adult", workspace.data_dir).info
-    specs = [RunSpec(s, fold, fold) for s, fold in product(search.grid(info, True, True)[::5], range(2))]
+    specs = [RunSpec(s, fold, fold) for s, fold in product(STUDY.grid(info.train_rows, True, True)[::5], range(2))]
     cut = estimate.make_stacks(info, specs, workers=2)
     assert sorted(map(repr, sum(cut, ()))) == sorted(map(repr, specs))
     assert all(len({(spec.fold, spec.setting.shape) for spec in piece}) == 1 for piece in cut)
 
 
 @pytest.mark.parametrize("name", FLOORS)
-def test_the_reference_is_whole_and_reaches_the_floors(name):
+def test_the_reference_is_whole_and_reaches_the_floors(workspace, name):
     info, study = shipped(name)
     assert is_stored(REFERENCE, info, "screened")
     required = set(required_runs(study, with_slider_stops=True))
@@ -126,9 +130,9 @@ def test_the_reference_is_whole_and_reaches_the_floors(name):
         assert run.logits.shape == (info.test_rows,)
         if spec.setting.privacy and (target := spec.setting.privacy.target_epsilon):
             assert 0.98 * target <= run.receipt.epsilon <= target
-    measured = study_comparison(REFERENCE, info, study, View()).metrics
+    measured = workspace.open(info.about.name).study_comparison("study", View()).metrics
     for arm, floor in zip((Role.BASELINE, Role.TUNED_DP), FLOORS[name], strict=True):
-        auc = measured[ARM_NAMES[arm]].mean("auc")
+        auc = measured[arm].mean("auc")
         assert auc == pytest.approx(study.fairlearn[arm]["overall_auc"])
         assert auc >= floor
     rules = remedies.load_rules(REFERENCE, info, study.winner(True, True))
@@ -150,7 +154,7 @@ def test_the_improved_preset_ships_whole_and_loses_little(name):
     study = REFERENCE.study(info, "improved")
     assert all(REFERENCE.has(info, spec) for spec in required_runs(study, with_slider_stops=True))
     trials = study.trials[study.trials["private"] & study.trials["with_sensitive"]]
-    default = improved_setting(info.train_rows, private=True).network
+    default = IMPROVED.default_setting(info.train_rows, private=True).network
     assert (trials.iloc[0]["learning_rate"], trials.iloc[0]["folds"]) == (default.learning_rate, 5)
     assert trials["winner"].to_numpy()[(trials["auc"] - trials["brier"]).argmax()]
 
@@ -210,22 +214,18 @@ def test_the_two_engines_agree_on_adult(workspace, cache):
     assert aucs["stacked"].min() <= aucs["opacus"].mean() <= aucs["stacked"].max()
 
 
-def test_your_setting_is_shown_once_where_it_is_a_study_arm():
-    info, study = shipped("lsac")
-    tuned = study.winner(True, True)
-    same = main_comparison(REFERENCE, info, tuned, 5, View())
+def test_your_setting_is_shown_once_where_it_is_a_study_arm(workspace):
+    same, other = (workspace.open("lsac").answer(Request("lsac", changes)) for changes in ({}, {"target_epsilon": 3}))
     assert [arm.role for arm in same.all_arms.arms] == [*STUDY_ROLES, Role.BOOSTED_TREES]
-    assert same.selected_arm.role is Role.TUNED_DP
-    assert same.selected_arm.runs == 10
-    other = main_comparison(REFERENCE, info, at_epsilon(tuned, 3), 5, View())
+    assert (same.selected.role, same.selected.runs) == (Role.TUNED_DP, 10)
     assert [arm.role for arm in other.all_arms.arms] == [*STUDY_ROLES, Role.BOOSTED_TREES, Role.SELECTED]
-    assert other.all_arms.missing == other.selected_arm.missing
-    assert len(other.selected_arm.missing) == 5
+    assert other.all_arms.missing == other.selected.missing
+    assert len(other.selected.missing) == 5
 
 
-def test_the_front_is_undominated_and_never_collapsed():
+def test_the_front_is_undominated_and_never_collapsed(workspace):
     info, study = shipped("lsac")
-    comparison = study_comparison(REFERENCE, info, study, View())
+    comparison = workspace.open(info.about.name).study_comparison("study", View())
     tuned = study.winner(private=True, with_sensitive=True)
     points = tradeoffs.frontier(comparison, tradeoffs.stored_arms(REFERENCE, info, tuned, 5), "demographic_parity_gap")
     sound = points[~points["collapsed"] & np.isfinite(points["epsilon"])]
@@ -240,7 +240,7 @@ def test_the_front_is_undominated_and_never_collapsed():
     assert tradeoffs.Choices(comparison, points, "demographic_parity_gap", 0.99, 1).best is None
 
 
-def test_claims_follow_the_runs_and_new_york_tests_none():
+def test_claims_follow_the_runs_and_new_york_tests_none(workspace):
     studies = dict(map(shipped, FLOORS))
     results = claims.check_claims(REFERENCE, studies)
     assert {result.claim for result in results} == set(claims.Claim)
@@ -248,8 +248,12 @@ def test_claims_follow_the_runs_and_new_york_tests_none():
     assert new_york == {claims.ClaimOutcome.OTHER_ROWS}
     assert len(beside_published(studies)[1].rows) == 12
 
-    info, study = shipped("acs-income")
-    real = dict(zip(STUDY_ROLES, study_comparison(REFERENCE, info, study, View()).metrics.values(), strict=True))
+    info, _ = shipped("acs-income")
+    real = dict(
+        zip(
+            STUDY_ROLES, workspace.open(info.about.name).study_comparison("study", View()).metrics.values(), strict=True
+        )
+    )
     swapped = {**real, Role.BASELINE_DP: real[Role.TUNED_DP], Role.TUNED_DP: real[Role.BASELINE_DP]}
     test = claims.TESTS[claims.Claim.BASELINE_DP_DOES_POORLY]
     assert test.run(claims.StudyResults(info, real, {}, []))[0] is claims.ClaimOutcome.BORNE_OUT
@@ -257,17 +261,20 @@ def test_claims_follow_the_runs_and_new_york_tests_none():
 
 
 def test_choosing_a_clipping_rule_finds_its_shipped_arm(workspace):
+    def setting_of(changes):
+        return workspace.open("adult").setting(Request("adult", changes))
+
     info, study = shipped("adult")
     for arm in remedies.load_rules(REFERENCE, info, study.winner(True, True))[1:]:
-        assert resolve_setting(workspace, info, {"clipping": arm.name}) == arm.setting
-        assert resolve_setting(workspace, info, {"clipping": arm.name, "learning_rate": 7}).network.learning_rate == 7
+        assert setting_of({"clipping": arm.name}) == arm.setting
+        assert setting_of({"clipping": arm.name, "learning_rate": 7}).network.learning_rate == 7
 
 
 @pytest.mark.parametrize("name", FLOORS)
-def test_every_shipped_setting_comes_back_from_its_changes(workspace, name):
+def test_every_shipped_setting_comes_back_from_its_changes(name):
     info, study = shipped(name)
     settings = {spec.setting for spec in REFERENCE.specs(info)}
     settings.add(study.winner(True, True).with_privacy(clipping="global-adapt"))  # not at that rule's own rate
     for setting in settings:
-        assert resolve_setting(workspace, info, changes_for(workspace, info, setting)) == setting
-    assert changes_for(workspace, info, study.winner(True, True)) == {}
+        assert resolve_setting(REFERENCE, info, Request(name, changes_for(REFERENCE, info, setting))) == setting
+    assert changes_for(REFERENCE, info, study.winner(True, True)) == {"preset": "study", "with_sensitive": True}

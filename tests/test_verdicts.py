@@ -39,7 +39,8 @@ def findings(before, after, view=None):
     cells = tuple(map(tuple, before.scores.cells.tolist()))
     groups = tuple((name,) for name in before.grouping.names)
     info = DatasetInfo(About("x", "X", "simulated", "yes"), "training", "", "test", (), ("g",), groups, cells, cells, 0)
-    return Findings(Comparison(info, [Arm("Old", before.scores), Arm("New", after.scores)], view or View()), "New")
+    arms = [Arm("Old", before.scores), Arm("New", after.scores)]
+    return Findings(Comparison(info, arms, view or View()), arms[1])
 
 
 @pytest.mark.slow
@@ -108,7 +109,7 @@ def test_a_collapsed_model_is_flagged_and_never_called_narrower():
     parity = found.verdicts["demographic_parity"]
     assert parity.high < 0
     assert parity.outcome is GapOutcome.UNCLEAR
-    assert "New selects almost nobody" in checks.about_arms(found.comparison)[-1]
+    assert any("New selects almost nobody" in caution for caution in checks.about_arms(found.comparison))
     assert "narrower" not in " ".join(headline.findings_in_full(found))
 
 

@@ -27,9 +27,9 @@ def has_loaded_torch(process):
 
 
 @pytest.fixture(autouse=True)
-def no_worker_is_left(cache):
+def no_worker_is_left(workspace, cache):
     yield
-    if warm := STANDBY.worker:
+    if warm := workspace.worker.warm_process:
         warm.close()
     until(lambda: not worker_processes(cache), 20)
 
@@ -40,9 +40,9 @@ def test_one_worker_answers_and_trains_until_a_job_is_cancelled(workspace, store
     monkeypatch.delattr(accountant, "account")  # so that only the worker can answer
     workspace.worker.keep_warm()
     assert workspace.worker.estimate(one_run(stored)).seconds < cold_plan.seconds
-    assert STANDBY.budget_for(workspace, query) == expected == workspace.store.budget(query)
+    assert workspace.worker.budget_for(query) == expected == workspace.store.budget(query)
     with pytest.raises(SettingError, match="must be"):
-        STANDBY.budget_for(workspace, replace(query, noise_multiplier=-1.0))
+        workspace.worker.budget_for(replace(query, noise_multiplier=-1.0))
 
     workers = []
     for seed in range(2):
@@ -54,7 +54,7 @@ def test_one_worker_answers_and_trains_until_a_job_is_cancelled(workspace, store
     assert first == second
 
     workspace.worker.cancel(workspace.worker.start(one_run(stored, epochs=200)))
-    until(lambda: not worker_processes(cache) and not STANDBY.worker)
+    until(lambda: not worker_processes(cache) and not workspace.worker.warm_process)
     assert slot.state().status == "cancelled"
     workspace.worker.keep_warm()
     assert until(lambda: worker_processes(cache)) != [first]
@@ -64,7 +64,7 @@ def test_an_idle_worker_ends_but_only_after_its_job(workspace, stored, cache, mo
     monkeypatch.setattr(worker, "IDLE_SECONDS", 1.0)  # far less than it takes to load torch
     workspace.worker.keep_warm()
     job_id = workspace.worker.start(one_run(stored))
-    until(lambda: not STANDBY.worker)
+    until(lambda: not workspace.worker.warm_process)
     assert list(workspace.worker.follow(job_id))[-1].status == "done"
     until(lambda: not worker_processes(cache))
 

@@ -302,7 +302,7 @@ class Comparison:
         >>> import dpfair
         >>> both = dpfair.compare(dpfair.train("adult", private=False), dpfair.train("adult", name="Private"))
         >>> both.sentences()[0]
-        'Compared with Baseline, Private ranks people less well: AUC goes from 0.909 to 0.906, ...'
+        'With privacy, the model ranks people slightly less well. AUC goes from 0.909 to 0.906, ...'
         """
         findings = self._findings(name)
         return headline.findings_in_full(findings) + headline.rule_dependence(findings)

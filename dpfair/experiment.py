@@ -36,7 +36,15 @@ from dpfair.jobs.worker import Worker
 from dpfair.privacy.attacks import Audit
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.clipping import STANDARD_RULE
-from dpfair.settings.setting import DEFAULT_EPSILON, DEFAULT_RUNS, EPSILON_LIMITS, Constraint, Setting, run_specs
+from dpfair.settings.setting import (
+    DEFAULT_EPSILON,
+    DEFAULT_RUNS,
+    EPSILON_LIMITS,
+    Constraint,
+    RunSpec,
+    Setting,
+    run_specs,
+)
 from dpfair.settings.view import View
 from dpfair.store import exports, receipts
 from dpfair.store.cache import Cache
@@ -199,7 +207,9 @@ class Experiment:
         job.check(has_own_folder=bool(folder))
         if setting.privacy:
             query = receipts.query_for(setting, self.info.train_rows, schema is not None, bool(view.approve))
-            receipt = Receipt.of(self.worker.budget_for(query), setting)
+            spends_as_a_run = query == receipts.query_for(setting, self.info.train_rows)
+            run = self.store.run(self.info, RunSpec(setting)) if spends_as_a_run else None
+            receipt = run.receipt if run else Receipt.of(self.worker.budget_for(query), setting)
         stored = replace(answer.all_arms, arms=[answer.selected], view=view)
         return PreparedExport(job, receipt, stored, export.review(self.cache, self.info, job, receipt))
 

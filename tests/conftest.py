@@ -15,6 +15,7 @@ from processes import dashboard
 
 from dpfair.cli.main import main
 from dpfair.data.dataset import with_unique_name
+from dpfair.jobs.process import Supervisor
 from dpfair.jobs.slot import JobSlot
 from dpfair.workspace import Workspace
 
@@ -45,6 +46,34 @@ def use_empty_cache(monkeypatch, folder):
 def cache(tmp_path, monkeypatch):
     use_empty_cache(monkeypatch, tmp_path / "cache")
     return tmp_path / "cache"
+
+
+class ThisProcess:
+    """Stands in for a worker's process, which takes seconds to load torch. A job has ended once it has started."""
+
+    def send(self, order):
+        supervisor = Supervisor(order)
+        with supervisor.slot.held():
+            supervisor._announce()
+            supervisor._work()
+            supervisor._record(supervisor._ending)
+        return order.state.id
+
+    def close(self):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def jobs_in_this_process(request, monkeypatch):
+    if not request.node.get_closest_marker("real_worker"):
+        monkeypatch.setattr("dpfair.jobs.worker._Process", ThisProcess)
+        monkeypatch.setattr("dpfair.jobs.process.lower_priority", lambda: None)
+
+
+@pytest.fixture
+def reports_without_charts(monkeypatch):
+    """For the tests that read a report's words. Its charts take nine tenths of its time."""
+    monkeypatch.setattr("dpfair.views.html._figure", lambda chart: "")
 
 
 @pytest.fixture

@@ -31,6 +31,7 @@ def scored():
     return dpfair.evaluate(ROWS, **COLUMNS, scores=["debt", "income"])
 
 
+@pytest.mark.usefixtures("reports_without_charts")
 def test_a_dataframe_from_training_to_a_metric_frame():
     dataset = dpfair.load(ROWS, **COLUMNS)
     baseline, private = dpfair.train(dataset, private=False), dpfair.train(dataset, noise=2, clip=0.5, name="Mine")
@@ -186,6 +187,7 @@ def test_no_repr_shows_a_row():
     assert repr(dpfair.compare(scored())) == "<Comparison on DataFrame: debt, income>"
 
 
+@pytest.mark.slow
 def test_the_classifier_passes_scikit_learns_checks():
     check_estimator(dpfair.DPClassifier(private=False, epochs=40, width=16, random_state=0), on_skip=None)
     check_estimator(

@@ -131,6 +131,7 @@ def test_the_attack_ships_and_stays_under_the_bound(cli, monkeypatch, name, epsi
     assert max(group["high"] for group in private["groups"]) < found["bound"]["auc"]
 
 
+@pytest.mark.slow
 def test_the_pages_say_what_privacy_buys_and_what_a_failed_attack_shows():
     assert "a membership attack's AUC falls from 0.579 to 0.530 for everyone" in text(opened(data="acs-income"))
     page = opened("pages/Privacy.py", data="acs-income")
@@ -141,6 +142,7 @@ def test_the_pages_say_what_privacy_buys_and_what_a_failed_attack_shows():
     assert "What this privacy buys" not in text(opened(epsilon="2"))
 
 
+@pytest.mark.slow
 def test_a_stored_weaker_attack_opens_and_does_not_pass_for_the_new_one(workspace, noise, cli, cache, monkeypatch):
     command = "attack", noise.about.name, "--width", 4, "--epochs", 1, "--json"
     fresh = cli(*command).json

@@ -68,21 +68,17 @@ def expect_page(browser, server, link, charts):
     assert not page.strays
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("link", "charts"),
-    [
-        ("Groups?data=lsac&change=1", 1),
-        *(
-            pytest.param(*case, marks=pytest.mark.slow)
-            for case in [("Trade-offs", 7), ("Privacy", 4), ("Study", 6), ("Data", 0)]
-        ),
-    ],
+    [("Groups?data=lsac&change=1", 1), ("Trade-offs", 7), ("Privacy", 4), ("Study", 6), ("Data", 0)],
 )
 def test_a_deep_link_is_the_first_request_to_a_cold_server(browser, link, charts):
     with dashboard() as server:
         expect_page(browser, server, link, charts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("link", "charts"),
     [
@@ -100,6 +96,7 @@ def test_every_chart_of_a_page_is_drawn(browser, shared_server, link, charts):
     expect_page(browser, shared_server, link, charts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("link", "fold", "folded", "unfolded"),
     [
@@ -210,6 +207,7 @@ def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
     assert not [path for folder in ("datasets", "results", "exports") for path in (cache / folder).rglob("*")]
 
 
+@pytest.mark.real_worker
 @pytest.mark.slow
 def test_ten_browsers_during_a_retrain_see_no_error_and_only_their_own_choices(slot, browser):
     """The benchmark makes the checks; its times are not held against anything here."""

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from dpfair.data.catalog import CATALOG
 from dpfair.ui.talk import Step
 
-pytestmark = pytest.mark.usefixtures("close_tabs")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("close_tabs")]
 
 HEIGHT = 720
 GROUP_CHARTS = ".st-key-strip [data-testid=stVegaLiteChart]"

@@ -15,7 +15,7 @@ from dpfair.data.tables.importing import import_table, open_table
 from dpfair.data.tables.preparing import Recipe
 from dpfair.settings.reading import ReadingOptions
 
-pytestmark = pytest.mark.usefixtures("close_tabs")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("close_tabs")]
 
 
 def expect_title(page, words):
@@ -95,7 +95,6 @@ def test_a_gaps_bound_is_typed_in_points(browser, shared_server):
     expect(page).to_have_url(re.compile(r"max_gap=0\.293(&|$)"))
 
 
-@pytest.mark.slow
 def test_odd_names_end_no_server_and_a_deleted_dataset_is_said_to_be_gone(browser, workspace):
     rows = made_up.frame(900)
     rows["who"] = ["a\x0bb", "😀" * 80, "other"] * 300
@@ -113,7 +112,6 @@ def test_odd_names_end_no_server_and_a_deleted_dataset_is_said_to_be_gone(browse
         assert server.poll() is None
 
 
-@pytest.mark.slow
 def test_an_export_with_a_schema_is_still_listed_after_leaving_the_page(browser, stored):
     schema = b"""{"income": {"low": 0, "high": 99}, "debt": {"low": -3, "high": 3},
         "job": ["cook"], "town": ["east"], "sex": ["Male"]}"""
@@ -133,7 +131,6 @@ def test_an_export_with_a_schema_is_still_listed_after_leaving_the_page(browser,
         assert "comes from a schema" in card
 
 
-@pytest.mark.slow
 def test_a_failure_is_shown_in_view_and_names_no_flag(browser):
     with dashboard() as server:  # whose mirror nobody serves
         page = visit(browser, f"{server.url}/?data=lsac&privacy=none&epochs=3")

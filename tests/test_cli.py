@@ -82,6 +82,7 @@ def test_views_change_without_training(cli, cache):
     assert not cache.exists()
 
 
+@pytest.mark.slow
 def test_looking_at_stored_results_never_imports_torch(tmp_path):
     code = f"""if True:
         import sys
@@ -176,17 +177,17 @@ def test_a_port_in_use_is_named(cli):
     assert "Choose another --port" in result.err
 
 
-def test_a_users_file_trains_once_however_it_was_saved(cli, table, tmp_path):
+def test_a_users_file_trains_once_however_it_was_saved(cli, table, slot):
     options = ["--noise", 1, "--runs", 2, "--delta", 0.01, "--json"]
     first = cli("train", *table, *options)
     assert first.json["overall"]["auc"] > 0.8
     assert first.json["privacy"]["steps"] >= 300
-    assert "Training" in first.err
+    assert (job := slot.state()).fits == 2
     assert "δ = 0.01 is not below 1/480" in first.err
     made_up.frame().to_csv(table[0], index=False, sep=";", decimal=",", encoding="utf-16", lineterminator="\r\n")
     again = cli("train", *table, *options)
     assert again.json == first.json
-    assert "Training" not in again.err
+    assert slot.state() == job
 
     name = cli("data", "list", "--json").json[-1]["name"]
     assert cli("cache", "list", "--json").json[-1].items() >= {"dataset": name, "runs": 2}.items()
@@ -235,6 +236,7 @@ def test_users_text_stays_text_in_a_report_and_a_csv(cli, predictions, tmp_path)
     ]
 
 
+@pytest.mark.slow
 def test_a_report_is_self_contained_and_its_command_remakes_it(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     options = ["lsac", "--noise", 2, "--clip", 0.1, "--group-by", "race", "--match-selection-rate"]
@@ -251,6 +253,7 @@ def test_a_report_is_self_contained_and_its_command_remakes_it(cli, tmp_path, mo
     assert drop_ids.sub("", (tmp_path / "report.html").read_text(encoding="utf-8")) == drop_ids.sub("", page)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a\x0b\x01\ufffeb", "😀" * 80 + "x" + "😀" * 80], ids=["control", "emoji"])
 def test_a_report_draws_any_name(tmp_path, name):
     """In a process of its own, since the failure was an abort."""
@@ -268,6 +271,7 @@ def test_an_arm_that_a_report_cannot_add_is_named(cli, tmp_path):
     assert "There is no arm 'tuned' to add. The arms that can be added here: baseline_dp, boosted_trees." in result.err
 
 
+@pytest.mark.usefixtures("reports_without_charts")
 def test_a_full_disk_leaves_the_earlier_report(cli, tmp_path, monkeypatch):
     def half(path, content):
         path.write_text(content[:99].decode())
@@ -286,12 +290,14 @@ def test_a_cache_that_cannot_be_read_is_named(cli, cache, monkeypatch):
     assert f"Cannot use {cache}: Denied. Check" in cli("data", "list").err
 
 
+@pytest.mark.real_worker
 @pytest.mark.slow
 def test_audit_and_export_commands(cli, table, tmp_path):
     found = cli("audit", *table, "--noise", 1, "--json").json
     assert 0 < found["epsilon_lower_bound"] < found["epsilon"]
     result = cli("export", *table, "--noise", 1, "--clipping", "per-group", "-o", tmp_path / "model")
     assert "does not cover the encoding" in result.err
+    assert re.search(r"^Training .*: \d+%", result.err, re.M)
     assert "Noise on counts" in (tmp_path / "model" / "MODEL_CARD.md").read_text(encoding="utf-8")
 
 
@@ -305,6 +311,7 @@ def test_decisions_keep_their_meaning_beside_a_score_on_another_scale(cli, tmp_p
     assert "No group can be judged" in unsuited.out
 
 
+@pytest.mark.usefixtures("reports_without_charts")
 def test_a_leak_stands_above_the_reports_answer(cli, table, tmp_path):
     made_up.frame().assign(leak=lambda rows: rows["paid"]).to_csv(table[0], index=False)
     cli("report", *table, "--no-privacy", "--runs", 1, "-o", tmp_path / "r.html")

@@ -21,7 +21,7 @@ from dpfair.data.encoding import INPUT_LIMIT
 from dpfair.engine.stacked_engine import Multipliers, Trainer
 from dpfair.settings.setting import Constraint
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("reports_without_charts")]
 
 LOANS = made_up.credit(6000).drop(columns="old")
 QUICK = {"preset": "improved", "noise": 1, "width": 16, "epochs": 20, "learning_rate": 0.01, "evaluate_on": "all"}
@@ -124,6 +124,7 @@ def test_the_noise_of_groups_too_small_to_steer_does_not_steer_the_rest():
     assert not with_tiny[2:].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tolerance", "rule"), [(0, {}), (0.1, {}), (0, {"approve": 0.6, "favourable": "negative"})])
 def test_the_gap_comes_down_to_the_tolerance_at_the_rule_that_was_trained_for(tolerance, rule):
     gaps = []
@@ -135,6 +136,7 @@ def test_the_gap_comes_down_to_the_tolerance_at_the_rule_that_was_trained_for(to
     assert gaps[1] == pytest.approx(tolerance, abs=0.03)
 
 
+@pytest.mark.slow
 def test_equal_opportunity_is_about_the_favourable_outcome():
     gaps = []
     for more in ({}, {"constraint": "equal-opportunity", "favourable": "negative"}):
@@ -178,6 +180,7 @@ def test_the_price_is_told_with_levelling_down_the_small_groups_and_the_need_for
     assert "No sensitive column is among the model's inputs" in without
 
 
+@pytest.mark.slow
 def test_a_constrained_model_exports_and_decides_evenly(cli, workspace, tmp_path):
     name = workspace.add_dataset(loans()).about.name
     flags = "export", name, "--preset", "improved", "--epsilon", 8, "--constraint", "parity", "--favourable", "negative"
@@ -192,6 +195,7 @@ def test_a_constrained_model_exports_and_decides_evenly(cli, workspace, tmp_path
     assert "holds only at" not in warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["adult", "lsac", "acs-income", "acs-employment"])
 @pytest.mark.parametrize("choices", [{}, {"preset": "improved", "protected": "0", "remedy_for": "equal-opportunity"}])
 def test_the_remedies_ship(name, choices):
@@ -202,6 +206,7 @@ def test_the_remedies_ship(name, choices):
     assert points.sort_values("place_on_curve")["remedy"][:4].tolist() == [*["Trained with the constraint"] * 3, start]
 
 
+@pytest.mark.slow
 def test_a_remedy_becomes_the_setting_of_every_page():
     app = opened("pages/Trade-offs.py", tradeoff="Remedies", remedy_within="0.05")
     next(button for button in app.button if button.label == "Make it your setting").click().run()

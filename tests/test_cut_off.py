@@ -120,6 +120,7 @@ def test_without_a_share_the_stated_threshold_decides(export):
     assert loader["decide"]([]) == []
 
 
+@pytest.mark.slow
 def test_a_cut_off_that_noise_puts_far_off_is_foretold_and_the_report_says_so(export, workspace, dataset, monkeypatch):
     monkeypatch.setattr(export_module, "noisy_cut_off", lambda logits, *_: float(np.median(logits)))
     _, card, _, setting = export(APPROVE, preset="improved", target_epsilon=0.3)

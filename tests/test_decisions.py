@@ -45,6 +45,7 @@ def test_naming_the_other_outcome_gives_the_same_ratios():
     np.testing.assert_allclose(first.impact_ratios()[columns], second.impact_ratios()[columns])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("view", "words"),
     [
@@ -115,6 +116,7 @@ def test_the_command_line_holds_a_setting_against_the_current_model(cli, loans):
     assert "no current model" in cli("report", "adult", "--baseline", "incumbent", "-o", "r.html").err
 
 
+@pytest.mark.slow
 def test_a_dataset_keeps_its_favourable_decision_and_every_page_follows_it(cli, loans, workspace):
     cli("report", *loans, *QUICK, "-o", loans[0].with_suffix(".html"))
     (name,) = workspace.own_names()
@@ -131,6 +133,7 @@ def test_a_dataset_keeps_its_favourable_decision_and_every_page_follows_it(cli, 
     assert "Share <b>*lent* to; Model without privacy" in ratios[0]
 
 
+@pytest.mark.usefixtures("reports_without_charts")
 def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, tmp_path):
     flags = (*loans, *QUICK, "--favourable", "negative", "--approve", 0.8)
 
@@ -165,12 +168,14 @@ def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, t
     assert "describes none of them" in first_page("--approve", 0.7)
 
 
+@pytest.mark.usefixtures("reports_without_charts")
 def test_without_a_current_model_the_first_page_gives_the_cost_against_boosted_trees(cli, tmp_path):
     cli("report", "adult", "-o", tmp_path / "r.html")
     cost = "than the boosted trees. AUC goes from 0.926 to 0.905"
     assert cost in (tmp_path / "r.html").read_text("utf-8")
 
 
+@pytest.mark.usefixtures("reports_without_charts")
 def test_a_current_models_approvals_stay_approvals_and_its_auc_gets_no_verdict():
     rows = LOANS.assign(old=np.where(LOANS["old"].rank() <= 2100, "Approved", "Declined"))
     dataset = dpfair.load(rows, target="default", sensitive="sex", incumbent="old")
@@ -188,6 +193,7 @@ def test_a_current_model_that_runs_the_other_way_is_refused_with_the_way_out():
     dpfair.load(rows, target="default", positive="no", sensitive="sex", incumbent="old")
 
 
+@pytest.mark.usefixtures("reports_without_charts")
 def test_approving_the_riskiest_by_mistake_gives_no_all_clear():
     with pytest.warns(UserWarning, match="every ratio and gain here is the wrong way round"):
         summary = scored(approve=0.8).report().partition("The detail")[0]
@@ -195,6 +201,8 @@ def test_approving_the_riskiest_by_mistake_gives_no_all_clear():
     assert "clearly above four fifths" not in summary
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("reports_without_charts")
 def test_other_scores_for_the_same_rows_are_announced_and_change_the_reports_provenance(cli, loans, tmp_path):
     def provenance():
         done = cli("report", *loans, *QUICK, "-o", tmp_path / "r.html")
@@ -207,6 +215,8 @@ def test_other_scores_for_the_same_rows_are_announced_and_change_the_reports_pro
     assert (first[1], changed[1]) == (False, True)
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("reports_without_charts")
 def test_a_report_on_stored_results_is_written_even_if_the_trees_cannot_be_trained(cli, stored, tmp_path, monkeypatch):
     for private in ({"private": False}, {"noise": 1}):
         dpfair.train(stored, **private)

@@ -15,7 +15,7 @@ from dpfair.analysis.request import Request
 from dpfair.metrics.definitions import GAPS, format_change
 from dpfair.settings.view import View
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 ROOT = Path(__file__).parents[1]
 README, RESULTS, PERFORMANCE = (

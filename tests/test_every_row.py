@@ -76,6 +76,7 @@ def test_a_run_has_diverged_if_any_of_its_models_has(workspace):
     assert dpfair.train(dataset, private=False, runs=2, epochs=1, evaluate_on="all").scores().shape == (400, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["study", "improved"])
 @pytest.mark.parametrize("name", ["adult", "lsac", "acs-income", "acs-employment"])
 def test_the_main_arms_ship_on_every_row(cli, monkeypatch, name, preset):
@@ -87,6 +88,7 @@ def test_the_main_arms_ship_on_every_row(cli, monkeypatch, name, preset):
     assert all(change["clear"] == (change["low"] * change["high"] > 0) for change in study["group_changes"])
 
 
+@pytest.mark.slow
 def test_the_overview_offers_every_row_in_one_click():
     app = opened(data="lsac")
     app.button(key="every-row").click().run()
@@ -97,6 +99,7 @@ def test_the_overview_offers_every_row_in_one_click():
         assert "Measured on 5,311 test rows" in text(opened(page, data="lsac", evaluate_on="all"))
 
 
+@pytest.mark.slow
 def test_the_offer_gives_its_time_where_it_must_train_and_is_withheld_where_it_cannot(monkeypatch):
     started = []
     monkeypatch.setattr("dpfair.jobs.worker.Worker.start", lambda worker, job: started.append(job))

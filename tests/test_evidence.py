@@ -144,6 +144,7 @@ def test_tuned_dp_is_said_to_lose_where_another_private_arm_beats_it(workspace):
     assert list(checks.tuned_dp_loses(replace(study, arms=[*study.arms, arm]))) == []
 
 
+@pytest.mark.slow
 def test_each_claims_test_is_labelled_as_one():
     claims = tables(opened("pages/Study.py", study="All datasets"))[1]
     assert len(claims) == 11
@@ -156,6 +157,7 @@ def test_collapsed_fits_are_marked_on_the_search_tab():
     assert 0 < plotted(app)[0]["collapsed"].sum() == trials["Collapsed"].sum() < len(trials)
 
 
+@pytest.mark.slow
 def test_a_diverged_cell_is_not_called_untrained(workspace, stored):
     setting = setting_for(workspace, stored.about.name, noise_multiplier=1, clip_norm=1)
     Runner(workspace.store, stored).ensure_trained(specs := run_specs([setting], 1))
@@ -183,6 +185,7 @@ def test_a_groups_change_has_one_interval_on_the_overview_and_on_groups(workspac
     assert clear["change"].abs().max() <= abs(largest.change) + 1e-9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "choices",
     [

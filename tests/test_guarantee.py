@@ -70,12 +70,14 @@ def test_the_audit_catches_missing_noise(workspace, monkeypatch):
     assert found.epsilon_lower_bound == pytest.approx(5.67, abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_audit_catches_a_sampler_that_takes_too_many(workspace, monkeypatch):
     honest = RandomStreams.batch
     monkeypatch.setattr(RandomStreams, "batch", lambda self, population, rate: honest(self, population, 8 * rate))
     assert audit_adult(workspace).refuted
 
 
+@pytest.mark.slow
 def test_the_audit_says_that_it_cannot_test_a_claim_above_its_ceiling(workspace, monkeypatch):
     monkeypatch.setattr(RandomStreams, "noise", lambda self, out: out.zero_())
     conclusion, _, reason = audit_sentences(audit_adult(workspace, 10, audit_with_controls))

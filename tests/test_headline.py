@@ -26,6 +26,7 @@ def test_a_share_is_never_written_as_nobody(share, written):
     assert headline.out_of(share) == written
 
 
+@pytest.mark.usefixtures("reports_without_charts")
 def test_the_headline_counts_the_people_who_are_newly_refused(cli, workspace, tmp_path):
     """Of 1,000 women and 1,000 men who repay, the new model refuses 200 more women. That is 200 of 4,000 rows."""
     table = pd.DataFrame({"sex": np.repeat(["Female", "Male"], 2000), "repaid": np.tile(np.repeat([1, 0], 1000), 2)})
@@ -63,6 +64,7 @@ def test_the_people_in_a_shipped_headline_are_the_change_in_that_groups_rate(wor
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CATALOG)
 def test_a_headline_is_short_and_names_a_group_only_for_a_clear_change(workspace, name):
     for epsilon in EPSILON_STOPS:
@@ -73,6 +75,7 @@ def test_a_headline_is_short_and_names_a_group_only_for_a_clear_change(workspace
             assert findings.largest_loss.low * findings.largest_loss.high > 0
 
 
+@pytest.mark.slow
 def test_groups_too_small_to_judge_are_kept_out_of_the_first_charts():
     first_chart = plotted(opened(data="acs-income"))[0]
     assert first_chart["n"].min() >= View().min_count

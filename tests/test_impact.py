@@ -58,6 +58,7 @@ def test_the_side_of_the_line_follows_the_whole_interval_and_the_minimum_count()
     assert all(np.isnan(each.ratio) and each.four_fifths == "unclear" for each in ratios_of([0, 0], [50, 50]))
 
 
+@pytest.mark.slow
 def test_a_lucky_reference_does_not_put_a_group_on_the_line_below_it():
     rng, sizes = np.random.default_rng(0), [2000, *[60] * 12]
     trials = [ratios_of(rng.binomial(sizes, [0.4, *[0.5] * 12]), sizes)[0] for _ in range(200)]
@@ -165,6 +166,7 @@ def test_a_rare_decision_is_no_collapse_where_no_outcome_says_how_many_to_expect
     assert "selects almost nobody" in audit(rows=hiring(Female_White=(0, 100), Male_White=(0, 100))).err
 
 
+@pytest.mark.slow
 def test_every_page_and_the_report_show_an_audit(workspace):
     rows = APPLICANTS.assign(before=np.arange(len(APPLICANTS)) % 3 == 0)
     results = dpfair.evaluate(rows, sensitive=["sex", "race"], scores=["before", "hired"])
@@ -202,6 +204,7 @@ def test_people_who_gave_no_answer_are_the_reference_only_if_named(audit, name, 
     assert audit("--json", "--reference", name, rows=rows).json["reference"] == f"Male · {name}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sizes", "rates", "wrong"),
     [

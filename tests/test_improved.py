@@ -74,6 +74,7 @@ def test_dp_accounting_confirms_the_total_from_the_listed_releases(setting):
     assert not any("encoding" in line for line in receipt["leaves_out"])
 
 
+@pytest.mark.slow
 def test_with_a_noise_the_other_releases_keep_their_shares():
     by_epsilon = receipt_for(None, SHORT, TRAIN_ROWS)
     by_noise = receipt_for(None, at_noise(SHORT, 3), TRAIN_ROWS)
@@ -230,6 +231,7 @@ def test_an_export_is_loaded_in_plain_pytorch_and_draws_no_seeded_noise(tmp_path
     np.testing.assert_allclose(scores[:-1], expit(model.test_logits.astype(float)), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_from_a_file_to_a_drafted_schema_and_exports(cli, tmp_path, workspace):
     made_up.frame(2000).to_csv(file := tmp_path / "rows.csv", index=False)
     command = "export", file, *FILE_FLAGS, "--epochs", 4
@@ -250,6 +252,7 @@ def test_from_a_file_to_a_drafted_schema_and_exports(cli, tmp_path, workspace):
     assert "counts of categories" not in card
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["study", "improved"])
 def test_an_export_that_scores_below_its_stored_runs_is_warned_of(cli, tmp_path, preset):
     made_up.frame(3000).to_csv(file := tmp_path / "rows.csv", index=False)
@@ -317,7 +320,7 @@ def test_a_value_matches_its_one_fixed_spelling(text):
 def test_a_files_label_for_one_persons_value_stays_out_of_an_export(cli, tmp_path):
     rows = made_up.frame(2000)[["paid", "sex"]].assign(dx=pd.Categorical(["Kuru", *["flu", "cold"] * 999, "flu"]))
     rows.to_stata(file := tmp_path / "rows.dta", write_index=False)
-    cli("export", file, *FILE_FLAGS, "--epochs", 1, "-o", tmp_path / "model")
+    cli("export", file, *FILE_FLAGS, "--epochs", 4, "--batch-size", 64, "-o", tmp_path / "model")
     files = {each.name: each.read_bytes() for each in (tmp_path / "model").iterdir()}
     assert b"flu" in files["encoding.json"]
     assert b"own codes and their labels" in files["MODEL_CARD.md"]
@@ -334,6 +337,7 @@ def test_numbers_too_close_together_for_the_scale_are_warned_of(offset, unit):
         dpfair.DPClassifier(preset="improved", private=False, epochs=1).fit(rows[["x"]], rows["y"])
 
 
+@pytest.mark.slow
 def test_the_classifier_takes_a_raw_frame_and_is_not_hurt_by_heavy_tails_or_outliers():
     rng = np.random.default_rng(0)
     wealth, job = rng.normal(size=6000), rng.choice(["clerk", "cook", None], 6000)

@@ -42,6 +42,8 @@ from dpfair.settings.setting import Constraint, Network, Privacy, RunSpec, Setti
 from dpfair.settings.view import View
 from dpfair.store.results import Store
 
+pytestmark = pytest.mark.real_worker
+
 sends_signals = pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 
 
@@ -106,6 +108,7 @@ def test_of_two_simultaneous_starts_one_wins(workspace, slot, stored, monkeypatc
     assert (slot.state().id, slot.state().status) == (job_id, "running")
 
 
+@pytest.mark.slow
 def test_a_cancelled_retrain_can_be_resumed_at_once_and_after_other_jobs(workspace, slot, stored):
     def start_and_cancel(job):
         workspace.worker.cancel(job_id := workspace.worker.start(job))
@@ -147,6 +150,7 @@ def test_what_a_container_already_uses_is_not_free(tmp_path, monkeypatch):
     assert estimate.free_memory() > 10**6
 
 
+@pytest.mark.slow
 def test_the_worker_checks_for_room_too_and_does_not_advise_resuming(workspace, stored, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text("import dpfair.jobs.estimate as room; room.free_memory = lambda: 10**6")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))

@@ -143,7 +143,11 @@ def check_neighbours(save, rows, added, position, reading, recipe, schema=SCHEMA
     return True
 
 
-@pytest.mark.parametrize("save", [as_csv, as_json_lines, as_workbook, as_parquet], ids=lambda save: save.__name__)
+@pytest.mark.parametrize(
+    "save",
+    [as_csv, *(pytest.param(save, marks=pytest.mark.slow) for save in (as_json_lines, as_workbook, as_parquet))],
+    ids=lambda save: save.__name__,
+)
 def test_one_more_row_is_refused_or_changes_no_other(save):
     accepted = []
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import dpfair
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("reports_without_charts")]
 
 
 @pytest.fixture

@@ -27,6 +27,7 @@ def test_a_datasets_own_choices_come_back_with_it():
     assert app.session_state["choices"] == {"data": "lsac", "threshold": "0.8", "group_by": "race", "epsilon": "2"}
 
 
+@pytest.mark.slow
 def test_present_has_a_way_out_of_a_setting_that_it_hides():
     app = opened(present="1", protected="0", epsilon="2", threshold="0.4")
     assert "Not trained yet" in text(app)
@@ -35,12 +36,14 @@ def test_present_has_a_way_out_of_a_setting_that_it_hides():
     assert app.session_state["choices"] == {"present": "1", "threshold": "0.4"}
 
 
+@pytest.mark.slow
 def test_back_to_the_defaults_drops_a_typed_epsilon_and_keeps_the_view():
     app = opened(epsilon="3.3", width="8", threshold="0.4")
     button(app, "Back to the defaults").click().run()
     assert app.session_state["choices"] == {"threshold": "0.4"}
 
 
+@pytest.mark.slow
 def test_remedies_follow_a_tolerance_that_is_changed_in_the_sidebar():
     choices = {"tradeoff": "Remedies", "preset": "improved", "constraint": "parity"}
     app = opened("pages/Trade-offs.py", **choices, remedy_within="0.05")

@@ -47,6 +47,7 @@ def fields(spec):
                 yield from fields(value)
 
 
+@pytest.mark.slow
 def test_every_chart_is_valid_vega_lite_and_every_download_is_a_table(monkeypatch):
     panels, downloads = [], []
     monkeypatch.setattr(render, "draw_panel", lambda panel, *_, **__: panels.append(panel))
@@ -63,6 +64,7 @@ def test_every_chart_is_valid_vega_lite_and_every_download_is_a_table(monkeypatc
         assert set(table["source"]) == {"LSAC national bar passage study"}, download.name
 
 
+@pytest.mark.slow
 def test_with_a_minimum_count_of_one_even_the_tiniest_groups_enter_the_gaps():
     choices = {"data": "acs-income", "privacy": "none", "match": "1", "group_by": "race", "min_count": "1"}
     views = every_view(**choices)
@@ -76,6 +78,7 @@ def test_with_a_minimum_count_of_one_even_the_tiniest_groups_enter_the_gaps():
     assert "same selection rate" in text(opened("pages/Study.py", study="All datasets", **choices))
 
 
+@pytest.mark.slow
 def test_where_nothing_is_defined_no_page_shows_a_zero_or_a_verdict():
     choices = {"data": "acs-employment", "threshold": "1", "min_count": "99999", "protected": "0"}
     views = every_view(**choices)
@@ -92,6 +95,7 @@ def test_where_nothing_is_defined_no_page_shows_a_zero_or_a_verdict():
     assert {row["AUC gap"] for row in across_datasets} == {"no verdict: fewer than two groups count; undefined"}
 
 
+@pytest.mark.slow
 def test_a_dataset_with_nothing_trained_offers_training_and_shows_no_numbers(stored):
     views = every_view(data=stored.about.name, privacy="noise")
     assert {name for name, app in views.items() if not offers(app, "Train (about")} == {
@@ -108,6 +112,7 @@ def test_a_dataset_with_nothing_trained_offers_training_and_shows_no_numbers(sto
     assert cards(views["overview"]) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scores", [("income",), ("debt", "income")])
 def test_predictions_on_any_scale_are_cut_at_the_threshold_and_offer_no_training(workspace, scores):
     rows = made_up.frame()
@@ -246,12 +251,14 @@ def test_the_reference_stays_until_the_users_own_rows_are_trained(workspace, mon
     assert len(app.selectbox("rows-selectbox").options) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choices", [{}, {"privacy": "none"}, {"privacy": "noise", "protected": "0"}])
 def test_every_view_opens_under_the_improved_preset(choices):
     views = every_view(data="lsac", preset="improved", **choices)
     assert all(app.query_params["preset"] in ("improved", ["improved"]) for app in views.values())
 
 
+@pytest.mark.slow
 def test_the_improved_network_is_said_to_cost_clearly_less_only_where_the_intervals_part():
     assert "The Improved network costs clearly less" in text(opened(data="lsac"))
     assert "The Improved network ranks clearly better" in text(opened(data="acs-income", epsilon="2"))

@@ -15,7 +15,7 @@ from dpfair.store import files
 from dpfair.views.exports import DAMAGED_RECORD
 from dpfair.views.privacy import REPEATS
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("reports_without_charts")]
 
 TEST_ROWS = 1000
 LOANS = made_up.credit(4000).drop(columns=["old", "region"])
@@ -28,7 +28,6 @@ DECIDING = ("model.safetensors", "encoding.json", "decision.json", "load_model.p
 def on_loans(cli, tmp_path, monkeypatch):
     """Run a command on a table of loans, of which an export holds out the first rows."""
     monkeypatch.setattr("dpfair.data.splits.held_out_in_secret", lambda count: np.arange(count) < TEST_ROWS)
-    monkeypatch.setattr("dpfair.cli.output.run_job", run_here)
     monkeypatch.chdir(tmp_path)
 
     def run(command, *flags, table=LOANS):
@@ -36,12 +35,6 @@ def on_loans(cli, tmp_path, monkeypatch):
         return cli(command, "loans.csv", "--target", "default", "--sensitive", "sex", *flags)
 
     return run
-
-
-def run_here(worker, job):
-    from dpfair.jobs.base import Progress
-
-    job.run(worker.cache, Progress(job.estimate(worker.cache)))
 
 
 def with_groups(**rows_of):

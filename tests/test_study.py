@@ -167,6 +167,7 @@ def test_the_improved_preset_ships_whole_and_loses_little(name):
     assert at_5.mean("brier") <= baseline.mean("brier") + 0.01
 
 
+@pytest.mark.slow
 def test_a_retrained_improved_run_agrees_with_the_shipped_one(workspace, cache):
     adult, local = catalog.load("adult", workspace.data_dir), Store(cache)
     spec = RunSpec(REFERENCE.study(adult.info, "improved").winner(True, True))

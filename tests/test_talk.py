@@ -18,6 +18,7 @@ def steps_given(**choices):
     return words
 
 
+@pytest.mark.slow
 def test_a_talk_on_your_own_data_leaves_out_what_is_not_trained(stored, cli, tmp_path):
     name = stored.about.name
     assert list(steps_given(data=name)) == [Step.QUESTION]
@@ -42,6 +43,7 @@ def test_leaving_present_mode_ends_the_talk():
     assert "Next" not in labels(app)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["study", "improved"])
 @pytest.mark.parametrize("name", CATALOG)
 def test_every_stop_that_present_offers_is_trained(name, preset):

@@ -58,6 +58,7 @@ def test_equal_true_gaps_seldom_get_a_clear_verdict(sizes, most, old, new, gap):
     assert max(shares.values()) <= most, shares
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [FEW, MOSTLY_TINY], ids=["few", "mostly tiny"])
 def test_a_planted_change_of_three_tenths_is_nearly_always_found(sizes):
     rng, third = np.random.default_rng(1), np.arange(len(sizes)) == 2

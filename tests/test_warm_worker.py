@@ -15,6 +15,8 @@ from dpfair.privacy import accountant
 from dpfair.privacy.receipt import BudgetQuery
 from dpfair.settings.setting import Network, Privacy, RunSpec, Setting
 
+pytestmark = pytest.mark.real_worker
+
 
 def one_run(dataset, seed=0, epochs=1):
     return TrainJob(
@@ -34,6 +36,7 @@ def no_worker_is_left(workspace, cache):
     until(lambda: not worker_processes(cache), 20)
 
 
+@pytest.mark.slow
 def test_one_worker_answers_and_trains_until_a_job_is_cancelled(workspace, stored, slot, cache, monkeypatch):
     query = BudgetQuery(0.5, 4, None, 2.0, 1e-5)
     expected, cold_plan = accountant.account(query), workspace.worker.estimate(one_run(stored))
@@ -60,6 +63,7 @@ def test_one_worker_answers_and_trains_until_a_job_is_cancelled(workspace, store
     assert until(lambda: worker_processes(cache)) != [first]
 
 
+@pytest.mark.slow
 def test_an_idle_worker_ends_but_only_after_its_job(workspace, stored, cache, monkeypatch):
     monkeypatch.setattr(worker, "IDLE_SECONDS", 1.0)  # far less than it takes to load torch
     workspace.worker.keep_warm()
@@ -69,12 +73,14 @@ def test_an_idle_worker_ends_but_only_after_its_job(workspace, stored, cache, mo
     until(lambda: not worker_processes(cache))
 
 
+@pytest.mark.slow
 def test_a_read_only_server_starts_no_worker(browser, close_tabs, cache):
     with dashboard("--read-only") as server:
         visit(browser, f"{server.url}/?epsilon=3")
         assert worker_processes(cache) == psutil.Process(server.pid).children() == []
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(psutil.Process, "memory_maps"), reason="reads a process's loaded libraries")
 def test_a_new_budget_loads_torch_in_the_worker_alone_which_ends_with_a_killed_server(browser, close_tabs, cache):
     with dashboard() as server:

@@ -7,6 +7,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -42,6 +43,7 @@ def write(rows, **dialect):
     return text.getvalue()
 
 
+@pytest.mark.slow
 @SEEDED
 @given(
     seed=st.integers(0, 999),

@@ -105,7 +105,7 @@ def stored(workspace):
 
 @pytest.fixture
 def cli(capsys, monkeypatch):
-    """Run the command line in this process. Gives the exit status and both streams."""
+    """Run the command line in this process. Gives the exit status, both streams, any JSON and its checks' codes."""
 
     def run(*arguments):
         monkeypatch.setattr("sys.argv", ["dpfair", *map(str, arguments)])
@@ -113,7 +113,10 @@ def cli(capsys, monkeypatch):
             main()
         out, err = capsys.readouterr()
         parsed = json.loads(out, parse_constant=pytest.fail) if "--json" in arguments and out else None
-        return SimpleNamespace(status=ending.value.code, out=out, err=err, json=parsed)
+        result = SimpleNamespace(status=ending.value.code, out=out, err=err, json=parsed)
+        if parsed and "checks" in parsed:
+            result.checks = {check["code"] for check in parsed["checks"]}
+        return result
 
     return run
 

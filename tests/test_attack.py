@@ -16,7 +16,6 @@ import dpfair
 from dpfair.analysis import exposure
 from dpfair.analysis.arms import Arm
 from dpfair.data.dataset import Dataset
-from dpfair.jobs.base import Progress
 from dpfair.jobs.kinds import AttackJob
 from dpfair.privacy import accountant, attacks, receipt
 from dpfair.settings.setting import Network, Privacy, Setting
@@ -37,8 +36,7 @@ def noise(workspace):
 
 
 def attacked(workspace, dataset, setting, **view):
-    job = AttackJob(dataset.about.name, (setting,))
-    job.run(workspace, Progress(job.estimate(workspace)))
+    workspace.worker.start(AttackJob(dataset.about.name, (setting,)))
     arms = [Arm("Model", None, setting)] * 3
     return exposure.load_attack(workspace.store, dataset.info, arms, View(**view)).attacked["private"]
 

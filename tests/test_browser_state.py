@@ -149,7 +149,7 @@ def test_the_network_is_one_choice_that_survives_back_reload_and_other_datasets(
     expect(page.get_by_text("The Improved network costs clearly less")).to_be_visible()
     page.get_by_role("radio", name="Improved").click()
     expect(page.locator("h1")).to_contain_text("ε 5, clip 8")
-    expect(page.get_by_text("The Improved network costs")).to_have_count(0)
+    expect(page.get_by_text("The Improved network costs clearly less")).to_have_count(0)
     settle(page)
     page.get_by_role("button", name="Boosted trees").click()
     expect(page.locator(".legend").first).to_contain_text("boosted trees of up to")

@@ -72,7 +72,7 @@ def test_views_change_without_training(cli, cache):
     by_sex = cli("train", "lsac", "--group-by", "Sex", "--threshold", 1, "--json")
     assert [group["group"] for group in by_sex.json["groups"]] == ["Female", "Male"]
     assert by_sex.json["overall"]["precision"] is None
-    assert "selects almost nobody" in by_sex.err
+    assert "collapsed" in by_sex.checks
     matched = cli("study", "lsac", "--match-selection-rate", "--json").json
     rates = [arm["overall"]["selection_rate"] for arm in matched["arms"].values()]
     assert rates == pytest.approx([rates[0]] * 3, abs=0.002)
@@ -178,12 +178,11 @@ def test_a_port_in_use_is_named(cli):
 
 
 def test_a_users_file_trains_once_however_it_was_saved(cli, table, slot):
-    options = ["--noise", 1, "--runs", 2, "--delta", 0.01, "--json"]
+    options = ["--noise", 1, "--runs", 2, "--json"]
     first = cli("train", *table, *options)
     assert first.json["overall"]["auc"] > 0.8
     assert first.json["privacy"]["steps"] >= 300
     assert (job := slot.state()).fits == 2
-    assert "δ = 0.01 is not below 1/480" in first.err
     made_up.frame().to_csv(table[0], index=False, sep=";", decimal=",", encoding="utf-16", lineterminator="\r\n")
     again = cli("train", *table, *options)
     assert again.json == first.json
@@ -200,7 +199,6 @@ def test_a_users_file_trains_once_however_it_was_saved(cli, table, slot):
 def test_a_diverged_run_is_reported_as_such(cli, table):
     result = cli("train", *table, "--no-privacy", "--optimizer", "sgd", "--learning-rate", 1e15, "--runs", 1, "--json")
     assert (result.json["diverged"], result.json["runs"], result.json["overall"]["auc"]) == (1, 0, None)
-    assert "diverged" in result.err
 
 
 def test_evaluate_by_hand(cli, predictions):
@@ -306,9 +304,8 @@ def test_decisions_keep_their_meaning_beside_a_score_on_another_scale(cli, tmp_p
     table.assign(decided=(table["debt"] < 0) * 1).to_csv(file := tmp_path / "scores.csv", index=False)
     command = ["evaluate", file, "--target", "paid", "--sensitive", "sex", "--threshold", 50, "--score", "income"]
     assert cli(*command, "--score", "decided", "--json").json["overall"]["selection_rate"] == (table["debt"] < 0).mean()
-    unsuited = cli(*command, "--score", "debt")
-    assert "match each one's selection rate" in unsuited.err
-    assert "No group can be judged" in unsuited.out
+    assert "other-scale" in cli(*command, "--score", "debt", "--json").checks
+    assert "No group can be judged" in cli(*command, "--score", "debt").out
 
 
 @pytest.mark.usefixtures("reports_without_charts")

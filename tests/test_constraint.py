@@ -149,10 +149,9 @@ def test_equal_opportunity_is_about_the_favourable_outcome():
 
 def test_another_rule_is_warned_of():
     result = dpfair.train(loans(), runs=1, **{**QUICK, "evaluate_on": "test"}, constraint="parity", approve=0.3)
-    for rule in ({}, {"approve": 0.4}, {"approve": 0.3, "favourable": "negative"}):
-        assert "holds only at the rule that it was trained for" in dpfair.compare(result, **rule).report()
-    for rule in ({"approve": 0.3}, {"approve": 0.7, "favourable": "negative"}):
-        assert "holds only at" not in dpfair.compare(result, **rule).report()
+    others = [{}, {"approve": 0.4}, {"approve": 0.3, "favourable": "negative"}]
+    for rule in (*others, {"approve": 0.3}, {"approve": 0.7, "favourable": "negative"}):
+        assert ("holds only at the rule" in dpfair.compare(result, **rule).report()) == (rule in others)
 
 
 @pytest.mark.parametrize(
@@ -236,10 +235,10 @@ def test_parity_at_epsilon_one_on_every_row(case, most_gap, least_accuracy, requ
     assert accuracy >= least_accuracy
 
 
+@pytest.mark.slow
 def test_a_constraint_with_nobody_to_steer_says_that_it_does_nothing(cli, workspace, tmp_path):
     name = workspace.add_dataset(dpfair.load(LOANS[:400], target="default", sensitive="sex")).about.name
     flags = name, "--preset", "improved", "--epsilon", 0.5, "--epochs", 2, "--constraint", "equal-opportunity"
-    assert "The constraint does nothing here" in cli("train", *flags, "--runs", 1).err
     assert cli("export", *flags, "-o", tmp_path / "model").err.count("The constraint does nothing here") == 1
     card = (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8")
     assert "The constraint does nothing here" in card

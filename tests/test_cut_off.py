@@ -14,7 +14,6 @@ import dpfair
 from dpfair.analysis.request import Request
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.jobs import export as export_module
-from dpfair.jobs.base import Progress
 from dpfair.jobs.export import ExportJob
 from dpfair.privacy.receipt import CUT_OFF, CUT_OFF_COUNTS
 from dpfair.settings.view import View
@@ -38,8 +37,7 @@ def dataset(workspace):
 def export(workspace, dataset, tmp_path):
     def run(view, **changes):
         setting = workspace.open(dataset.about.name).setting(Request(dataset.about.name, {"epochs": 4, **changes}))
-        job = ExportJob(dataset.about.name, setting, str(tmp_path / "model"), view=view)
-        job.run(workspace, Progress(job.estimate(workspace)))
+        workspace.worker.start(ExportJob(dataset.about.name, setting, str(tmp_path / "model"), view=view))
         rule = json.loads((tmp_path / "model" / "decision.json").read_bytes())
         card = (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8")
         return rule, card, runpy.run_path(str(tmp_path / "model" / "load_model.py")), setting

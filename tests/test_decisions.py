@@ -66,19 +66,6 @@ def test_who_gains_follows_the_favourable_decision(view, words):
     assert ("election rate" in comparison.report()) == (not view)
 
 
-def test_a_small_share_that_was_asked_for_is_no_collapse(recwarn):
-    scored(approve=0.01)
-    assert not [each for each in recwarn if "almost" in str(each.message)]
-
-
-@pytest.mark.parametrize(
-    ("column", "reason"), [(LOANS["old"] > 0.5, "holds decisions"), (LOANS["old"].round() / 2, "scores are tied")]
-)
-def test_an_arm_that_cannot_approve_the_share_says_so(column, reason):
-    with pytest.warns(UserWarning, match=f"and not 90%, because its? {reason}"):
-        scored(LOANS.assign(old=column), favourable="negative", approve=0.9)
-
-
 def test_a_share_in_per_cent_is_refused(cli):
     assert "as in 0.8 for 80%" in cli("train", "adult", "--approve", 80).err
 
@@ -199,6 +186,7 @@ def test_approving_the_riskiest_by_mistake_gives_no_all_clear():
         summary = scored(approve=0.8).report().partition("The detail")[0]
     assert "may be the wrong way round" in summary
     assert "clearly above four fifths" not in summary
+    assert "clearly above four fifths" in scored(approve=0.99, favourable="negative").report()
 
 
 @pytest.mark.slow

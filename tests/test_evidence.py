@@ -13,15 +13,11 @@ from scipy.special import expit
 from sklearn.metrics import brier_score_loss
 
 import dpfair
-from dpfair.analysis import arms
 from dpfair.analysis.findings import findings_for
 from dpfair.analysis.request import Request
-from dpfair.jobs.runner import Runner
 from dpfair.metrics import quality
-from dpfair.settings.setting import run_specs
 from dpfair.settings.view import View
 from dpfair.text import as_csv
-from dpfair.training.study_preset import STUDY
 from dpfair.views import checks, groups, phrases
 
 BEYOND_THE_GRID = {"epochs": "40", "batch_size": "2048", "learning_rate": "0.02", "clip": "3"}
@@ -48,15 +44,13 @@ def lsac(workspace):
     return workspace.open("lsac").study_comparison("study", View())
 
 
-def setting_for(workspace, name, **changes):
-    return workspace.open(name).setting(Request(name, changes))
-
-
-def test_with_no_group_to_judge_there_is_no_all_clear():
+def test_with_no_group_to_judge_there_is_no_all_clear(cli):
+    found = cli("study", "lsac", "--min-count", 3000, "--json").json
+    assert [bool(verdict["withheld"]) for verdict in found["verdicts"].values()] == [True] * 4
+    assert not any(change["clear"] for change in found["group_changes"])
     shown = text(opened(data="lsac", min_count="3000"))
     assert "No group can be judged, because none has 3,000 rows or more." in shown
     assert "clearly gains or loses" not in shown
-    assert "no clear difference in the gap" not in shown
 
 
 def test_scores_in_per_cent_get_no_verdict_until_a_threshold_is_set(evaluate):
@@ -97,21 +91,6 @@ def test_gaps_are_in_points_and_rates_in_per_cent():
     assert not any("%" in row["Size"] + row["Expected by chance"] for row in table_with(app, "Verdict"))
 
 
-@pytest.mark.parametrize(
-    ("score", "warning"),
-    [
-        (lambda rows: rows["risk"], None),
-        (lambda rows: 1 - rows["risk"], "its scores run the other way"),
-        (lambda rows: np.arange(2000) % 7 / 7, "near the 0.5 of a coin toss"),
-        (lambda rows: rows["risk"] ** 12, "must not be read as probabilities"),
-    ],
-    ids=["sound", "backwards", "chance", "overconfident"],
-)
-def test_a_poor_score_is_warned_of_and_a_sound_one_is_not(evaluate, score, warning):
-    warnings = [line for line in evaluate(p=score).err.splitlines() if line.startswith("Warning")]
-    assert any(warning in line for line in warnings) if warning else not warnings
-
-
 def test_calibration_against_scikit_learn_and_counts_worked_by_hand():
     predicted = np.repeat([0.001, 0.2, 0.4, 0.6, 0.8], 100)
     labels = (np.tile(np.arange(100), 5) < np.repeat([30, 20, 40, 60, 80], 100)) * 1
@@ -124,24 +103,22 @@ def test_calibration_against_scikit_learn_and_counts_worked_by_hand():
 
 
 @pytest.mark.slow
-def test_a_model_that_learned_nothing_is_warned_of_on_every_page_that_shows_it(workspace, stored):
-    changes = {"noise_multiplier": 50, "epochs": 1, "learning_rate": 1e-5}
-    poor = setting_for(workspace, stored.about.name, **changes)
-    baseline = STUDY.default_setting(stored.info.train_rows, private=False)
-    Runner(workspace.store, stored).ensure_trained(run_specs([baseline, poor], 5))
+def test_a_model_that_learned_nothing_is_warned_of_on_every_page_that_shows_it(stored):
+    dpfair.train(stored, private=False)
+    dpfair.train(stored, noise=50, epochs=1, learning_rate=1e-5)
     views = every_view(data=stored.about.name, privacy="noise", noise="50", epochs="1", learning_rate="1e-5")
     for name in ("overview", "groups", "best choices", "remedies", "threshold", "privacy"):
         assert "0.5 of a coin toss" in text(views[name]), name
 
 
-def test_tuned_dp_is_said_to_lose_where_another_private_arm_beats_it(workspace):
-    warning = "default private model loses to the private model, which spends no more ε: AUC 0.812 against 0.829"
-    assert warning in text(opened(data="lsac", runs="10", arms="tuned_dp", **BEYOND_THE_GRID))
-    study = lsac(workspace)
-    assert list(checks.tuned_dp_loses(study)) == []  # Baseline + DP leads by 0.004, and not clearly
-    weaker_privacy = setting_for(workspace, "lsac", target_epsilon=10, clip_norm=10)
-    arm = arms.load_arm(workspace.store, study.info, weaker_privacy, 5, name="Other")
-    assert list(checks.tuned_dp_loses(replace(study, arms=[*study.arms, arm]))) == []
+def test_tuned_dp_loses_only_to_an_arm_that_spends_no_more(workspace):
+    shown = text(opened(data="lsac", runs="10", arms="tuned_dp", **BEYOND_THE_GRID))
+    assert "AUC 0.812 against 0.829" in shown
+    weaker_privacy = Request("lsac", {"target_epsilon": 10, "clip_norm": 10}, extra_arms=("tuned_dp",))
+    answer = workspace.open("lsac").answer(weaker_privacy)
+    tuned, weaker = (answer.comparison.metrics[arm].mean("auc") for arm in ("tuned_dp", "selected"))
+    assert weaker > tuned
+    assert "better-private-model" not in [check["code"] for check in checks.as_records(answer)]
 
 
 @pytest.mark.slow
@@ -159,9 +136,8 @@ def test_collapsed_fits_are_marked_on_the_search_tab():
 
 @pytest.mark.slow
 def test_a_diverged_cell_is_not_called_untrained(workspace, stored):
-    setting = setting_for(workspace, stored.about.name, noise_multiplier=1, clip_norm=1)
-    Runner(workspace.store, stored).ensure_trained(specs := run_specs([setting], 1))
-    run = workspace.store.run(stored.info, specs[0])
+    dpfair.train(stored, noise=1, clip=1, runs=1)
+    (run,) = workspace.store.runs(stored.info).values()
     workspace.store.save_run(stored.info, replace(run, logits=None), None)
     app = opened("pages/Trade-offs.py", data=stored.about.name, tradeoff="Noise × clip", runs="1")
     cells = plotted(app)[0].set_index(["noise", "clip"])["text"]

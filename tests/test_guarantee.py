@@ -111,7 +111,8 @@ def test_a_poor_export_is_warned_of_by_the_command_and_on_its_card(cli, tmp_path
     card = (tmp_path / "model" / "MODEL_CARD.md").read_text(encoding="utf-8")
     for shown in (result.err, card.partition("## Privacy")[0]):
         assert "must not be read as probabilities" in shown
-    assert "probability of yes" not in (tmp_path / "model" / "load_model.py").read_text(encoding="utf-8")
+    assert (warnings := json.loads((tmp_path / "model" / "summary.json").read_bytes())["warnings"])
+    assert [warning for warning in warnings if warning not in result.err] == []
 
 
 def test_exports_are_listed_with_their_settings_also_without_a_summary(workspace, stored):

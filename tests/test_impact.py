@@ -162,8 +162,8 @@ def test_a_missing_decision_is_refused_by_its_line(audit):
 
 
 def test_a_rare_decision_is_no_collapse_where_no_outcome_says_how_many_to_expect(audit):
-    assert "almost" not in audit(rows=hiring(Female_White=(95, 100), Male_White=(99, 100))).err
-    assert "selects almost nobody" in audit(rows=hiring(Female_White=(0, 100), Male_White=(0, 100))).err
+    assert audit("--json", rows=hiring(Female_White=(95, 100), Male_White=(99, 100))).checks == set()
+    assert audit("--json", rows=hiring(Female_White=(0, 100), Male_White=(0, 100))).checks == {"collapsed"}
 
 
 @pytest.mark.slow

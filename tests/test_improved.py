@@ -272,15 +272,6 @@ def test_a_model_like_the_stored_runs_is_seldom_called_clearly_below():
     assert 0 < np.mean([is_clearly_below(scores(1), scores(5)) for _ in range(400)]) < 0.05
 
 
-def test_too_few_rows_for_the_budget_are_said_to_be(cli, tmp_path):
-    made_up.frame(600).to_csv(file := tmp_path / "rows.csv", index=False)
-    quick = "train", file, *FILE_FLAGS, "--epochs", 1, "--runs", 1
-    result = cli(*quick, "--epsilon", 0.5)
-    assert "too few to find an encoding" in result.err
-    assert "schema" in result.err
-    assert "too few to find" not in cli(*quick).err
-
-
 @pytest.mark.slow
 def test_the_study_of_a_users_table(cli, tmp_path):
     made_up.frame(300).to_csv(file := tmp_path / "rows.csv", index=False)

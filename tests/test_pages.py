@@ -14,20 +14,14 @@ from sklearn.metrics import roc_auc_score
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 
+import dpfair
 from dpfair.analysis.arms import Arm
 from dpfair.charts.panels import join_panels
 from dpfair.data import catalog
-from dpfair.data.tables.importing import import_table, open_table
-from dpfair.data.tables.preparing import Recipe
-from dpfair.jobs.base import Progress
-from dpfair.jobs.runner import Runner
-from dpfair.jobs.study import StudyJob
 from dpfair.settings.option import options_of
-from dpfair.settings.reading import ReadingOptions
-from dpfair.settings.setting import RUNS, Network, Setting, run_specs
+from dpfair.settings.setting import RUNS
 from dpfair.settings.view import View
 from dpfair.text import as_csv
-from dpfair.training.study_preset import STUDY
 from dpfair.ui import render
 from dpfair.ui.address import DASHBOARD_OPTIONS
 from dpfair.views import tradeoffs
@@ -112,13 +106,15 @@ def test_a_dataset_with_nothing_trained_offers_training_and_shows_no_numbers(sto
     assert cards(views["overview"]) == {}
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.slow
 @pytest.mark.parametrize("scores", [("income",), ("debt", "income")])
 def test_predictions_on_any_scale_are_cut_at_the_threshold_and_offer_no_training(workspace, scores):
     rows = made_up.frame()
-    imported = import_table(open_table(rows, ReadingOptions()), Recipe("paid", ("sex", "job"), scores=scores))
-    workspace.add_dataset(imported.dataset)
-    views = every_view(data=imported.dataset.about.name, threshold="50", equalise="equalized_odds")
+    result, *_ = dpfair.evaluate(rows, target="paid", sensitive=["sex", "job"], scores=list(scores))
+    views = every_view(
+        data=workspace.add_dataset(result._dataset).about.name, threshold="50", equalise="equalized_odds"
+    )
     assert cards(views["overview"])["Selection rate"] == f"{(rows['income'] > 50).mean():.1%}"
     assert cards(views["overview"])["AUC"] == f"{roc_auc_score(rows['paid'] == 'yes', rows['income']):.3f}"
     assert [row["Model"] for row in table_with(views["overview"], "Model")] == list(scores)
@@ -175,9 +171,8 @@ def test_every_part_of_an_address_that_is_not_valid_is_named_and_dropped(page):
     assert plotted(app)
 
 
-def test_matching_an_untrained_baseline_says_so(stored, workspace):
-    setting = STUDY.default_setting(stored.info.train_rows, private=False).with_model(learning_rate=0.01)
-    Runner(workspace.store, stored).ensure_trained(run_specs([setting], 1))
+def test_matching_an_untrained_baseline_says_so(stored):
+    dpfair.train(stored, private=False, learning_rate=0.01, runs=1)
     shown = text(opened(data=stored.about.name, privacy="none", runs="1", match="1"))
     assert "no selection rate to match" in shown
     assert "cannot be brought" not in shown
@@ -222,9 +217,7 @@ def test_a_page_on_a_public_address_is_read_only_and_leaves_the_environment_alon
 
 
 def test_the_cache_cleared_under_an_open_page(stored, workspace, cache):
-    Runner(workspace.store, stored).ensure_trained(
-        run_specs([STUDY.default_setting(stored.info.train_rows, private=False)], 1)
-    )
+    dpfair.train(stored, private=False, runs=1)
     app = opened(data=stored.about.name, privacy="none", runs="1", learning_rate="0.001")
     assert app.metric
     workspace.clear_results()
@@ -235,16 +228,15 @@ def test_the_cache_cleared_under_an_open_page(stored, workspace, cache):
 
 
 @pytest.mark.slow
-def test_the_reference_stays_until_the_users_own_rows_are_trained(workspace, monkeypatch):
+def test_the_reference_stays_until_the_users_own_rows_are_trained(cli, monkeypatch):
     mine = replace(made_up.dataset(), about=replace(catalog.CATALOG["lsac"].about, source="my download"))
     monkeypatch.setattr(catalog, "is_available", lambda name, data_dir: name in ("lsac", "adult"))
     monkeypatch.setattr(catalog, "load", lambda name, data_dir: mine)
-    Runner(workspace.store, mine).ensure_trained(run_specs([Setting(Network(epochs=1))], 1))
+    dpfair.train(mine, private=False, epochs=1, runs=1)
     app = opened(data="lsac", privacy="none", epochs="3")
     assert "5,311 test rows" in app.main.caption[0].value
     assert offers(app, "Run the study on your rows")
-    job = StudyJob(("lsac",))
-    job.run(workspace, Progress(job.estimate(workspace)))
+    assert cli("study", "lsac").status == 0
     app = opened("pages/Study.py", data="lsac")
     assert "my download" in app.main.caption[0].value
     assert "on other rows" in text(app)

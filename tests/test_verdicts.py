@@ -43,6 +43,10 @@ def findings(before, after, view=None):
     return Findings(Comparison(info, arms, view or View()), arms[1])
 
 
+def codes(found):
+    return [check.code for check, _ in checks.run(found.comparison)]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("sizes", "most"), [(FEW, 1 / 10), (MOSTLY_TINY, 1 / 6)], ids=["few", "mostly tiny"])
 @pytest.mark.parametrize(("old", "new", "gap"), [(0.3, 0.3, 0), (0.88, 0.95, 0), (0.2, 0.5, 0.2), (0.88, 0.96, 0.3)])
@@ -74,7 +78,7 @@ def test_no_group_is_named_by_chance_but_a_planted_loser_is():
     named = [any((found.accuracy_loss, found.accuracy_gain, found.error_shift)) for found in trials]
     assert np.mean(named) <= 0.1
     shifted = findings(*simulated(rng, MOSTLY_TINY, alike, alike + 0.4 * (np.arange(18) == 3)))
-    assert "errors is for group 3" in headline.who_pays_in_full(shifted)[-1]
+    assert shifted.who_pays.error_shift.group == "group 3"
 
 
 def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
@@ -90,7 +94,8 @@ def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
 def test_equalized_odds_from_one_rate_says_so():
     labels, groups = np.tile([0] * 5 + [1] * 30, 2), np.repeat([0, 1], 35)
     arm = made_up.measured(labels, labels, groups, min_count=20)
-    assert "leaves out the false positive rate" in checks.about_arms(findings(arm, arm).comparison)[0]
+    assert codes(findings(arm, arm)) == ["partial-gap"]
+    assert unmeasured_metrics(arm, "equalized_odds") == ["fpr"]
     assert unmeasured_metrics(replace(arm, min_count=5), "equalized_odds") == []
     assert unmeasured_metrics(replace(arm, min_count=31), "equalized_odds") == []
 
@@ -110,8 +115,8 @@ def test_a_collapsed_model_is_flagged_and_never_called_narrower():
     parity = found.verdicts["demographic_parity"]
     assert parity.high < 0
     assert parity.outcome is GapOutcome.UNCLEAR
-    assert any("New selects almost nobody" in caution for caution in checks.about_arms(found.comparison))
-    assert "narrower" not in " ".join(headline.findings_in_full(found))
+    assert "collapsed" in codes(found)
+    assert "closer together" not in " ".join(headline.findings_in_full(found))
 
 
 def test_trained_arms_need_five_runs():

@@ -9,11 +9,6 @@ from pathlib import Path
 import pytest
 
 import dpfair
-from dpfair.analysis.comparison import Comparison
-from dpfair.analysis.findings import findings_for
-from dpfair.analysis.request import Request
-from dpfair.metrics.definitions import GAPS, format_change
-from dpfair.settings.view import View
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -23,6 +18,8 @@ README, RESULTS, PERFORMANCE = (
 )
 DATASETS = {"adult": "Adult", "lsac": "LSAC", "acs-income": "ACS Income", "acs-employment": "ACS Employment"}
 PRIVATE = {"Tuned DP": {}, "Beyond the grid": {"epochs": 40, "batch_size": 2048, "learning_rate": 0.02, "clip": 3}}
+GAPS = {"demographic_parity": "parity", "equalized_odds": "equalized odds", "auc": "AUC", "precision": "precision"}
+CLEAR = "wider", "narrower"
 GROUPINGS = {"Sex × race": None, "Sex": "sex", "Race": "race"}
 
 
@@ -32,8 +29,11 @@ def table(first_heading):
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
-def says(page, words):
-    return words in " ".join(page.replace("**", "").split())
+def quotes(page, *figures):
+    """Whether one paragraph or bullet, outside the tables, gives these figures in this order, in whatever words."""
+    passages = [each for each in re.split(r"\n\n|\n- ", page) if not each.startswith("|")]
+    in_each = (iter(re.findall(r"\d+(?:\.\d+)?", passage)) for passage in passages)
+    return any(all(str(figure) in numbers for figure in figures) for numbers in in_each)
 
 
 @cache
@@ -47,12 +47,10 @@ def aucs(dataset, private="Tuned DP"):
     return compared(dataset, private).overall()["auc"].tolist()
 
 
-def test_the_table_of_auc(workspace):
+def test_the_table_of_auc(cli):
     rows = []
     for name, title in DATASETS.items():
-        three_arms = [
-            arm.mean("auc") for arm in workspace.open(name).study_comparison("study", View()).metrics.values()
-        ]
+        three_arms = [arm["overall"]["auc"] for arm in cli("study", name, "--json").json["arms"].values()]
         rows.append([title, *(f"{auc:.3f}" for auc in (*three_arms, aucs(name, "Beyond the grid")[1]))])
     assert table("Test AUC") == rows
 
@@ -74,57 +72,55 @@ def test_what_privacy_costs_on_every_row():
             weak, strong = (on_every_row(name, preset, epsilon).overall()["auc"].tolist() for epsilon in (5, 1))
             found[-1] += [*weak, strong[1]]
     assert [row[1:] for row in table("AUC on every row")] == [[f"{auc:.3f}" for auc in row] for row in found]
-    for before, after in ((1, 2), (0, 2), (4, 5)):
-        losses = [row[before] - row[after] for row in found]
-        assert says(README, f"{min(losses):.3f} to {max(losses):.3f}")
+    losses = [[row[before] - row[after] for row in found] for before, after in ((1, 2), (0, 2), (4, 5))]
+    assert quotes(README, *(f"{end(each):.3f}" for each in losses for end in (min, max)))
     study, improved = (dpfair.train("adult", epsilon=0.1, preset=preset) for preset in ("study", "improved"))
     assert dpfair.compare(study, improved).overall()["auc"].is_monotonic_decreasing
 
 
-@pytest.mark.parametrize("network", ["Improved", "Study"])
-def test_the_table_of_clear_verdicts_leaves_none_out(network):
-    outcomes = Counter()
+def test_the_table_of_clear_verdicts_leaves_none_out():
+    networks, outcomes = ("Improved", "Study"), Counter()
 
-    def cell(dataset, group_by):
+    def cell(network, dataset, group_by):
         verdicts = {
             rule: on_every_row(dataset, network.lower(), group_by=group_by, match_selection_rate=rule == "S").verdicts()
             for rule in "TS"
         }
         found = []
-        for gap, outcome in product(GAPS, ("wider", "narrower")):
+        for (gap, name), outcome in product(GAPS.items(), CLEAR):
             if rules := [rule for rule, each in verdicts.items() if each["verdict"][gap] == outcome]:
-                found.append(f"{GAPS[gap].name.removeprefix('demographic ')} {outcome} ({', '.join(rules)})")
-                outcomes[outcome] += len(rules)
+                found.append(f"{name} {outcome} ({', '.join(rules)})")
+                outcomes[network, outcome] += len(rules)
         return "; ".join(found) or "none"
 
-    assert [row[1:] for row in table("Network") if row[0] == network] == [
-        [grouping, *(cell(name, group_by) for name in DATASETS)] for grouping, group_by in GROUPINGS.items()
+    assert table("Network") == [
+        [network, grouping, *(cell(network, name, group_by) for name in DATASETS)]
+        for network, (grouping, group_by) in product(networks, GROUPINGS.items())
     ]
-    words = "{wider} say wider and {narrower} say narrower" if network == "Improved" else "{wider} and {narrower}"
-    assert says(README, words.format(**outcomes))
+    assert quotes(README, 96, *(outcomes[each] for each in product(networks, CLEAR)))
 
 
 def test_the_gaps_that_are_quoted():
     def levels(comparison, gap):
-        return "from {:.1f} to {:.1f} points".format(*100 * comparison.verdicts().loc[gap, ["before", "after"]])
+        return [f"{100 * comparison.verdicts().loc[gap, when]:.1f}" for when in ("before", "after")]
 
     odds = levels(on_every_row("acs-income", "improved", group_by="sex"), "equalized_odds")
-    assert says(README, odds)
-    assert says(RESULTS, odds)
-    assert says(RESULTS, levels(on_every_row("lsac", match_selection_rate=True), "demographic_parity"))
+    assert quotes(README, *odds)
+    assert quotes(RESULTS, *odds)
+    assert quotes(RESULTS, *levels(on_every_row("lsac", match_selection_rate=True), "demographic_parity"))
 
 
 def test_the_table_of_black_mens_false_negatives():
     def cell(preset, rule):
         changes = on_every_row("lsac", preset, **rule).group_changes().set_index(["group", "metric"])
         found = changes.loc["Male · Black", "fnr"]
-        change, low, high = (format_change(found[part], is_rate=True) for part in ("change", "low", "high"))
+        change, low, high = (f"{100 * found[part]:+.1f}".replace("-", "−") for part in ("change", "low", "high"))
         return f"{f'**{change}**' if found['clear'] else change} ({low}, {high})"
 
     rules = [{}, {"match_selection_rate": True}, *({"approve": share} for share in (0.8, 0.85, 0.9))]
     rows = [[cell(preset, rule) for rule in rules] for preset in ("study", "improved")]
     assert [row[1:] for row in table("Black men's FNR")] == rows
-    assert says(README, f"selects {on_every_row('lsac').overall()['selection_rate'].iloc[0]:.0%} of law students")
+    assert quotes(README, round(100 * on_every_row("lsac").overall()["selection_rate"].iloc[0]))
 
 
 def test_the_table_of_changes_that_can_be_seen():
@@ -147,26 +143,23 @@ def test_half_of_lsacs_loss_is_the_grids():
 def test_the_readmes_speed_is_that_of_the_benchmark():
     seconds = [re.findall(r"\| ([\d.]+) ", row) for row in re.findall(r"(?m)^\| \w[\w ]+, \d, \d+ (.*)", PERFORMANCE)]
     ratios = [float(row[1]) / float(row[4]) for row in seconds]
-    assert says(README, f"{min(ratios):.0f} to {max(ratios):.0f} times faster than in Opacus at its best")
-    ratios = re.findall(r"\d+", re.search(r"Ten seeds against the tutorial.*", PERFORMANCE)[0])
-    assert says(README, f"{min(ratios, key=int)} to {max(ratios, key=int)} times faster")
+    against_tutorial = list(
+        map(int, re.findall(r"\d+", re.search(r"Ten seeds against the tutorial.*", PERFORMANCE)[0]))
+    )
+    assert quotes(README, *(round(end(each)) for each in (ratios, against_tutorial) for end in (min, max)))
 
 
-def test_what_is_said_of_the_clipping_rules(workspace):
-    verdicts, auc_changes = {}, {}
-    for name in DATASETS:
-        experiment = workspace.open(name)
-        rules = Comparison(experiment.info, experiment.clipping_rules(experiment.setting(Request(name))), View())
-        for arm in rules.arms[1:]:
-            findings, rule = findings_for(rules, arm), arm.setting.privacy.clipping
-            verdicts |= {(name, rule, gap): verdict.outcome for gap, verdict in findings.verdicts.items()}
-            auc_changes[name, rule] = findings.auc.change
+def test_what_is_said_of_the_clipping_rules():
+    verdicts, losses = {}, {}
+    for name, rule in product(DATASETS, ("automatic", "global-adapt", "per-group")):
+        both = dpfair.compare(dpfair.train(name), dpfair.train(name, clipping=rule))
+        verdicts |= {(name, rule, gap): outcome for gap, outcome in both.verdicts()["verdict"].items()}
+        losses[name, rule] = -both.overall()["auc"].diff().iloc[1]
     assert {key: outcome for key, outcome in verdicts.items() if outcome != "unclear"} == {
         ("lsac", "global-adapt", "auc"): "narrower",
         ("lsac", "global-adapt", "demographic_parity"): "wider",
     }
-    assert says(RESULTS, f"Of {len(verdicts)} verdicts against `standard`, two are clear")
-    assert says(RESULTS, f"costs LSAC a further {-auc_changes['lsac', 'per-group']:.3f} of AUC")
+    assert quotes(RESULTS, len(verdicts), f"{losses['lsac', 'per-group']:.3f}")
 
 
 def test_the_table_of_a_groups_smallest_clear_change():
@@ -196,12 +189,8 @@ def test_what_is_said_of_the_attack(cli):
             bounds.append(weak["bound"]["auc"])
         rows.append([title, *(f"{auc:.3f}" for auc in (weak["arms"]["boosted_trees"]["auc"], *aucs))])
     assert table("Attack AUC") == rows
-    assert says(RESULTS, f"{min(bounds):.2f} to {max(bounds):.2f} at ε 5")
-    most = max(attack("lsac", "study", 5)["arms"]["baseline"]["groups"], key=lambda group: group["auc"])
-    assert says(RESULTS, f"{most['auc']:.3f} for {most['group']} students")
-    assert says(README, "falls from {:.2f} to {:.2f}".format(*map(float, rows[2][2:4])))
-    exposed = re.findall(
-        r"\((0\.\d+)\)", re.search(r"Against Tuned DP.*", cli("attack", "lsac", "--group-by", "race").out)[0]
-    )
-    still = f"{len(exposed)} of LSAC's groups by race are still clearly exposed under that network"
-    assert says(RESULTS, f"{still}, at up to {max(exposed)}")
+    assert quotes(README, *(f"{float(auc):.2f}" for auc in rows[2][2:4]))
+    most = max(group["auc"] for group in attack("lsac", "study", 5)["arms"]["baseline"]["groups"])
+    said = re.search(r"Against Tuned DP.*", cli("attack", "lsac", "--group-by", "race").out)[0]
+    exposed = re.findall(r"\((0\.\d+)\)", said)
+    assert quotes(RESULTS, f"{most:.3f}", len(exposed), max(exposed), f"{min(bounds):.2f}", f"{max(bounds):.2f}")

@@ -141,3 +141,11 @@ def test_a_few_collapsed_runs_are_flagged_too():
         phrases.reason_withheld(found.verdicts["demographic_parity"])
         == "one model selects almost everybody in 4 of 10 runs"
     )
+
+
+def test_two_arms_of_one_name_are_both_measured():
+    before, after = simulated(np.random.default_rng(8), (2000, 2000), [0.2, 0.2], [0.6, 0.6])
+    twins = [Arm("Model", before.scores, id="old"), Arm("Model", after.scores, id="new")]
+    found = Findings(replace(findings(before, after).comparison, arms=twins), twins[1])
+    assert list(found.comparison.metrics) == ["old", "new"]
+    assert [arm.mean("selection_rate") for arm in (found.before, found.after)] == pytest.approx([0.2, 0.6], abs=0.03)

@@ -90,3 +90,10 @@ def test_a_new_budget_loads_torch_in_the_worker_alone_which_ends_with_a_killed_s
         assert has_loaded_torch(worker)
         assert not has_loaded_torch(psutil.Process(server.pid))
     until(lambda: not worker_processes(cache), 20)
+
+
+def test_a_warm_worker_shortens_the_estimates_of_its_own_workspace_alone(workspace, stored):
+    other, job = replace(workspace), one_run(stored)
+    cold = other.worker.estimate(job)
+    workspace.worker.keep_warm()
+    assert workspace.worker.estimate(job).seconds < cold.seconds == other.worker.estimate(job).seconds

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from browsing import expect_marks, visit
+from packaging.requirements import Requirement
 from processes import dashboard, interruptible
 
 ROOT = Path(__file__).parents[1]
@@ -31,6 +32,19 @@ def test_every_import_is_declared_and_pinned():
     needed = names(providers[module][0] for module in imported - {"dpfair", "distributed"})  # the latter is an extra
     declared = names(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"])
     assert needed == declared == names((ROOT / "requirements.txt").read_text("utf-8").splitlines())
+
+
+def test_streamlit_is_in_the_declared_range_and_has_what_dpfair_patches():
+    """In a process of its own, since a patch would supply here what Streamlit no longer has."""
+    declared = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"])
+    assert metadata.version("streamlit") in next(each.specifier for each in declared if each.name == "streamlit")
+    code = """if True:
+        from streamlit import net_util
+        from streamlit.runtime.media_file_manager import MediaFileManager
+        print(*vars(net_util), *vars(MediaFileManager))
+    """
+    names = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
+    assert {"get_external_ip", "get_internal_ip", "remove_orphaned_files"} <= set(names)
 
 
 @pytest.mark.slow

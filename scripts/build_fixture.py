@@ -1,60 +1,63 @@
-"""Write tests/fixtures/cache-<format>.zip: a small cache with every kind of entry, on invented rows."""
+"""Write the latest release's archive in tests/fixtures: a small cache with every kind of entry, on invented rows.
 
-import json
+Run it with the release's checkout first on the import path. Like record_release.py, it keeps to what the manual offers.
+"""
+
+import shlex
 import shutil
+import signal
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
-from typing import Any
-from unittest import mock
 
-import numpy as np
-import pandas as pd
+from record_release import (
+    CACHES,
+    LATEST,
+    OWN,
+    PARITY,
+    SMALL,
+    SMALL_ADDRESS,
+    STORED_COMMANDS,
+    open_page,
+    press,
+    run,
+    surroundings,
+)
 
-import dpfair
-from dpfair import paths
-from dpfair.jobs.base import Job, Progress
-from dpfair.jobs.estimate import Hardware
-from dpfair.jobs.kinds import AUDITS, AuditJob, ClippingRulesJob
-from dpfair.jobs.study import StudyJob
-from dpfair.settings.setting import Network, RunSpec
-from dpfair.settings.view import View
-from dpfair.store import files
-from dpfair.workspace import Workspace
+_COLUMNS = "--sensitive sex --sensitive age --bands age=40 --label sex:Female=Women"
+_LARGEST_RUN = 4000  # bytes
 
 
-def fill(workspace: Workspace) -> dict[str, Any]:
-    """Run a study, the remedies and an audit on a tiny network, and return the values that a reader must find."""
+def interrupt(command: str, once_it_writes: str) -> None:
+    """Press Ctrl-C on a command when the cache has one more file that fits a pattern."""
+    before = set(Path("cache").glob(once_it_writes))
+    with subprocess.Popen([sys.executable, "-m", "dpfair", *shlex.split(command), "--jobs", "1"]) as process:
+        while process.poll() is None and set(Path("cache").glob(once_it_writes)) == before:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130, f"`dpfair {command}` was not interrupted"
 
-    def run(job: Job) -> None:
-        job.run(workspace, Progress(job.estimate(workspace)))
 
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame({"x": rng.normal(size=200).round(5), "group": rng.choice(["a", "b"], 200)})
-    dataset = dpfair.load(table.assign(y=table["x"] + rng.normal(size=200) > 0), target="y", sensitive="group")
-    workspace.save(dataset)
-    store, info, name = workspace.local_store, dataset.info, dataset.about.name
-    with mock.patch("dpfair.training.preset.default_network", return_value=Network(width=4, batch_size=32, epochs=3)):
-        run(StudyJob((name,), hardware=Hardware(jobs=1)))
-    study = store.study(info)
-    assert study
-    tuned = study.winner(private=True, with_sensitive=True)
-    run(ClippingRulesJob(name, tuned, Hardware(jobs=1)))
-    run(AuditJob(name, tuned))
-    return {
-        "dataset": name,
-        "auc": {
-            arm: metrics.mean("auc") for arm, metrics in study_comparison(store, info, study, View()).metrics.items()
-        },
-        "fit_auc": (store.fit(info, RunSpec(tuned, seed=0, fold=0)) or {})["auc"],
-        "audit": store.setting_result(info, AUDITS, tuned),
-    }
+def fill() -> None:
+    run(f"study loans.csv --target paid {_COLUMNS} --incumbent old --drop new --preset improved --jobs 1")
+    for file in Path("cache").glob("results/*/*/runs/*"):
+        if file.stat().st_size > _LARGEST_RUN:  # the weights of the study's own networks would take a megabyte
+            file.unlink()
+    run("report loans.csv --sensitive sex --score old --score new -o report.html")
+    for command in (*STORED_COMMANDS, f"attack {SMALL}", f"export {SMALL} {PARITY} -o model"):
+        run(command)
+    press(open_page(f"/Privacy?{SMALL_ADDRESS}&approve=0.7"), "Train a model to release")
+    open_page(f"/Privacy?{SMALL_ADDRESS}")  # which stores the accountant's answers
+    interrupt(f"study {OWN}", "staging/*/results/*/*/fits/*.npz")
+    interrupt(f"train {SMALL} --constraint equal-opportunity --evaluate-on all", "results/*/*/runs/*.npz")
 
 
 if __name__ == "__main__":
-    archive = paths.DASHBOARD / "tests" / "fixtures" / f"cache-{files.FORMAT}"
-    if archive.with_suffix(".zip").exists():
-        raise SystemExit(f"{archive}.zip exists, and a released format's archive is never rewritten.")
-    with tempfile.TemporaryDirectory() as folder:
-        expected = fill(Workspace(Path(folder), Path(folder, "data")))
-        Path(folder, "expected.json").write_text(json.dumps(expected, indent=1))
-        shutil.make_archive(str(archive), "zip", folder)
+    archive = CACHES[LATEST]
+    if archive.exists():
+        raise SystemExit(f"{archive} exists, and a release's cache is never rewritten.")
+    with tempfile.TemporaryDirectory() as folder, surroundings(Path(folder), None):
+        fill()
+        shutil.make_archive(str(archive.with_suffix("")), "zip", "cache")

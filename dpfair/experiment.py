@@ -46,7 +46,7 @@ from dpfair.settings.setting import (
     run_specs,
 )
 from dpfair.settings.view import View
-from dpfair.store import exports, receipts
+from dpfair.store import export_folders, receipts
 from dpfair.store.cache import Cache
 from dpfair.store.results import Store
 from dpfair.training.improved_preset import IMPROVED
@@ -110,7 +110,7 @@ class Experiment:
         improved = self._improved_pair(info, selected) if request.lineup is Lineup.OVERVIEW else ()
         comparison = Comparison(info, every, request.view, of_study, improved)
         attack = self._attack(comparison, selected) if request.lineup is Lineup.OVERVIEW else None
-        return Answer(request, comparison, selected, attack, exports.records(self.cache, info, selected.setting))
+        return Answer(request, comparison, selected, attack, export_folders.records(self.cache, info, selected.setting))
 
     def train(self, request: Request, hardware: Hardware) -> Answer:
         """Train what the selected arm lacks, in this process and without taking the job slot, and answer."""
@@ -202,7 +202,7 @@ class Experiment:
         """Check an export, to a folder or else into the cache, before any ε is spent on it."""
         answer = self.answer(replace(request, lineup=Lineup.SETTING, baseline=None, plain_names=False))
         setting, view, receipt = self.setting(request), replace(answer.view, match_selection_rate=False), None
-        place = folder.resolve() if folder else exports.new_folder(self.cache, self.info, setting, schema)
+        place = folder.resolve() if folder else export_folders.new_folder(self.cache, self.info, setting, schema)
         job = ExportJob(self.name, setting, str(place), schema, view)
         job.check(has_own_folder=bool(folder))
         if setting.privacy:

@@ -19,7 +19,7 @@ from dpfair.experiment import Experiment
 from dpfair.jobs.worker import Worker
 from dpfair.settings.option import check_choice
 from dpfair.settings.view import NAMING_OPTIONS
-from dpfair.store import exports
+from dpfair.store import export_folders
 from dpfair.store.cache import Cache
 from dpfair.store.results import Store
 from dpfair.store.stored_form import Study
@@ -90,7 +90,7 @@ class Workspace(Cache):
 
     def has_results(self, info: DatasetInfo) -> bool:
         """Say whether anything has been trained on a dataset or exported from it."""
-        return bool(self.store.run_files(info) or exports.in_cache(self, info.about.name))
+        return bool(self.store.run_files(info) or export_folders.in_cache(self, info.about.name))
 
     def change_dataset(self, old: Dataset, new: Dataset) -> Dataset:
         """Keep a user's dataset under a new title, with new labels or with new groups, and return it as it is kept.

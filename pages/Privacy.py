@@ -14,10 +14,10 @@ from dpfair.jobs.kinds import AttackJob, AuditJob
 from dpfair.privacy.attacks import PAIRS
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.setting import Setting
-from dpfair.store.exports import in_cache, zipped
+from dpfair.store.export_folders import in_cache, zipped
 from dpfair.ui import controls, frame, render
 from dpfair.ui.context import PageContext, Viewer
-from dpfair.views import exports, phrases, privacy
+from dpfair.views import model_card, phrases, privacy
 from dpfair.views.blocks import Heading, Note, Notice, Statement
 
 
@@ -83,7 +83,7 @@ def offer_export(page: PageContext, setting: Setting) -> None:
     viewer, info, view = page.viewer, page.info, page.request.view
     rule = replace(view, match_selection_rate=False)
     stored = replace(page.answer.all_arms, arms=[page.answer.selected], view=rule)
-    render.draw(viewer, Heading("Release a model"), Notice(exports.about_model(stored)))
+    render.draw(viewer, Heading("Release a model"), Notice(model_card.about_model(stored)))
     upload = st.file_uploader(
         "Schema of public ranges and categories (optional)",
         type="json",
@@ -116,7 +116,7 @@ def list_exports(viewer: Viewer, info: DatasetInfo) -> None:
         render.draw(viewer, Heading("Models exported from this dataset"))
     for export in found:
         with st.container(border=True):
-            render.draw(viewer, *exports.listed(export))
+            render.draw(viewer, *model_card.export_entry(export))
             render.download_button(
                 "Download the model and its card",
                 partial(zipped, export.folder),

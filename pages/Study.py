@@ -8,7 +8,7 @@ from dpfair.analysis.arms import STUDY_RUNS
 from dpfair.analysis.claims import check_claims
 from dpfair.analysis.search import with_failures
 from dpfair.data.dataset import DatasetInfo
-from dpfair.jobs.study import StudyJob
+from dpfair.jobs.retrain import StudyJob
 from dpfair.metrics.definitions import GAP_METRICS
 from dpfair.settings.view import DecisionTerms, View
 from dpfair.store.stored_form import Study

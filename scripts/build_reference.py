@@ -10,14 +10,14 @@ from itertools import product
 
 from dpfair import paths
 from dpfair.analysis import arms, exposure, remedies
-from dpfair.analysis.arms import Role, at_epsilon, runs_of, study_settings
+from dpfair.analysis.arms import Role, runs_of, study_settings
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset
 from dpfair.data.splits import PARTS
 from dpfair.jobs.base import Progress
 from dpfair.jobs.kinds import AttackJob
+from dpfair.jobs.retrain import required_runs, run_study, with_fairlearn_metrics
 from dpfair.jobs.runner import Runner
-from dpfair.jobs.study import required_runs, run_study, with_fairlearn_metrics
 from dpfair.settings.setting import DEFAULT_RUNS, NOTIONS, Constraint, RunSpec, Setting, run_specs
 from dpfair.store.results import Store
 from dpfair.store.stored_form import Study
@@ -38,10 +38,10 @@ def beyond_the_grid(tuned: Setting) -> Setting:
 
 
 def shipped_on_every_row(study: Study) -> list[RunSpec]:
-    """Return the models that ship so that every row has a score: of a study's arms, and of Tuned DP at ε 1."""
-    arms = study_settings(study)
-    specs = run_specs([at_epsilon(arms[Role.TUNED_DP], 1.0)], DEFAULT_RUNS, PARTS)
-    for role, setting in arms.items():
+    """Return the models that ship so that every row has a score: of a study's arms, and of the ε slider's stops."""
+    settings = study_settings(study)
+    specs = run_specs(arms.epsilon_stops(settings[Role.TUNED_DP]), DEFAULT_RUNS, PARTS)
+    for role, setting in settings.items():
         specs += run_specs([setting], runs_of(role, study.preset, is_out_of_fold=True), PARTS)
     return specs
 

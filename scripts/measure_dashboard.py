@@ -25,7 +25,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from processes import dashboard, job_processes, until
 
 from dpfair.data.catalog import CATALOG
-from dpfair.jobs.study import StudyJob
+from dpfair.jobs.retrain import StudyJob
 from dpfair.settings.setting import RunSpec
 from dpfair.training.study_preset import STUDY
 from dpfair.workspace import Workspace

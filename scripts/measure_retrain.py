@@ -7,7 +7,7 @@ import tempfile
 import time
 from contextlib import ExitStack
 
-from dpfair.jobs.study import StudyJob
+from dpfair.jobs.retrain import StudyJob
 from dpfair.workspace import Workspace
 
 if __name__ == "__main__":

@@ -155,6 +155,9 @@ def test_a_stored_weaker_attack_opens_and_does_not_pass_for_the_new_one(workspac
         patch.setattr(type(workspace), "is_available", lambda *_: False)
         stored = cli(*command).json["arms"]["private"]
     assert stored == {**fresh["arms"]["private"], "score": "two-sided"}
+    with monkeypatch.context() as patch:
+        patch.setenv("DPFAIR_READ_ONLY", "1")
+        assert cli(*command).json["arms"]["private"] == stored
     assert cli(*command).json == fresh
 
 

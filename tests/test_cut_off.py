@@ -17,9 +17,9 @@ from dpfair.jobs import export as export_module
 from dpfair.jobs.export import ExportJob
 from dpfair.privacy.receipt import CUT_OFF, CUT_OFF_COUNTS
 from dpfair.settings.view import View
-from dpfair.store import exports
+from dpfair.store import export_folders
 from dpfair.store.receipts import receipt_for
-from dpfair.views.exports import described_by_report
+from dpfair.views.model_card import described_by_report
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -106,7 +106,7 @@ def test_the_studys_network_says_that_its_cut_off_is_not_covered(export, workspa
     assert not rule["within_epsilon"]
     assert "ε does not cover the cut-off" in card
     assert np.mean(loader["decide"](LOANS.to_dict("records"))) == pytest.approx(0.8, abs=0.02)
-    (record,) = exports.records(workspace, dataset.info, setting).records
+    (record,) = export_folders.records(workspace, dataset.info, setting).records
     assert f"{record.favourable_rate:.1%}" in card
 
 
@@ -125,7 +125,9 @@ def test_a_cut_off_that_noise_puts_far_off_is_foretold_and_the_report_says_so(ex
     request = Request(dataset.about.name, {"epochs": 4, "preset": "improved", "target_epsilon": 0.3}, APPROVE)
     assert "points off" in " ".join(workspace.open(request.data).prepare_export(request, None).warnings)
     assert "The cut-off aims at 80% approved, and gives" in card
-    assert "It misses the share" in described_by_report(exports.records(workspace, dataset.info, setting), APPROVE)
+    assert "It misses the share" in described_by_report(
+        export_folders.records(workspace, dataset.info, setting), APPROVE
+    )
 
 
 def test_an_export_is_judged_by_the_share_that_was_asked_for(export):
@@ -142,6 +144,6 @@ def test_an_export_that_approves_the_riskiest_warns_before_and_on_its_card(cli, 
 def test_clearing_the_cache_keeps_the_record_of_an_export(export, cli, workspace, dataset):
     *_, setting = export(APPROVE, noise_multiplier=1)
     cli("cache", "clear")
-    assert len(exports.records(workspace, dataset.info, setting).records) == 1
+    assert len(export_folders.records(workspace, dataset.info, setting).records) == 1
     cli("data", "delete", dataset.about.name)
     assert not (workspace.cache_dir / "exports").exists()

@@ -22,7 +22,7 @@ from dpfair.jobs.base import Progress
 from dpfair.jobs.export import ExportJob
 from dpfair.privacy.attacks import Audit, lower_bound
 from dpfair.settings.setting import Network, Privacy, Setting
-from dpfair.store import exports
+from dpfair.store import export_folders
 from dpfair.store.receipts import receipt_for
 from dpfair.training.options import kind_of
 from dpfair.views.privacy import audit_sentences
@@ -117,11 +117,11 @@ def test_a_poor_export_is_warned_of_by_the_command_and_on_its_card(cli, tmp_path
 
 def test_exports_are_listed_with_their_settings_also_without_a_summary(workspace, stored):
     for schema in (None, SCHEMA):
-        export(workspace, stored, exports.new_folder(workspace, stored.info, SMALL, schema), schema)
-    with_summaries = exports.in_cache(workspace, stored.about.name)
+        export(workspace, stored, export_folders.new_folder(workspace, stored.info, SMALL, schema), schema)
+    with_summaries = export_folders.in_cache(workspace, stored.about.name)
     for each in with_summaries:
         (each.folder / "summary.json").unlink()  # as version 0.1 wrote them
-    for listed in (with_summaries, exports.in_cache(workspace, stored.about.name)):
+    for listed in (with_summaries, export_folders.in_cache(workspace, stored.about.name)):
         assert {(each.setting, each.has_schema) for each in listed} == {
             (SMALL.describe(), has) for has in (False, True)
         }
@@ -133,7 +133,7 @@ def test_an_export_gives_the_same_scores_in_a_clean_process(tmp_path, schema):
     dataset.features.loc[::7, "debt"] = np.nan
     plan = RunPlan.from_receipt(SMALL, 0, receipt_for(None, SMALL, dataset.info.train_rows))
     model = kind_of(SMALL).export(dataset, plan, schema, ignore_progress, 20)
-    exports.write_folder(tmp_path / "model", model.files)
+    export_folders.write_folder(tmp_path / "model", model.files)
     rows = dataset.features.iloc[dataset.split()[1]].to_json(orient="records")
     code = "import json, sys, load_model; print(load_model.score(json.load(sys.stdin)))"
     code += "; assert 'dpfair' not in sys.modules"

@@ -30,7 +30,7 @@ from dpfair.engine.stacked_engine import Trainer
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import CATEGORIES, NUMBERS, SCORES
-from dpfair.store import exports
+from dpfair.store import export_folders
 from dpfair.store.receipts import receipt_for
 from dpfair.training.improved_preset import IMPROVED
 from dpfair.training.options import kind_of
@@ -222,7 +222,7 @@ def test_an_export_is_loaded_in_plain_pytorch_and_draws_no_seeded_noise(tmp_path
     model = kind_of(SHORT).export(
         dataset, plan_for(SHORT, has_schema=schema), public if schema else None, ignore_progress, 20
     )
-    exports.write_folder(tmp_path / "model", model.files)
+    export_folders.write_folder(tmp_path / "model", model.files)
     spec = importlib.util.spec_from_file_location("load_model", tmp_path / "model" / "load_model.py")
     spec.loader.exec_module(loader := importlib.util.module_from_spec(spec))
     rows = dataset.features.iloc[dataset.split()[1]].to_dict("records")

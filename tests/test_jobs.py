@@ -35,9 +35,9 @@ from dpfair.jobs.kinds import (
     job_from_json,
     job_to_json,
 )
+from dpfair.jobs.retrain import StudyJob, required_runs
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.slot import JobSlot, JobState
-from dpfair.jobs.study import StudyJob, required_runs
 from dpfair.settings.setting import Constraint, Network, Privacy, RunSpec, Setting
 from dpfair.settings.view import View
 from dpfair.store.results import Store

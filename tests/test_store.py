@@ -20,8 +20,8 @@ from dpfair.analysis import remedies
 from dpfair.data import catalog
 from dpfair.data.dataset import with_unique_name
 from dpfair.errors import DataError, StoreError
+from dpfair.jobs.retrain import is_stored
 from dpfair.jobs.runner import Runner
-from dpfair.jobs.study import is_stored
 from dpfair.privacy.receipt import BudgetQuery, Release
 from dpfair.settings.setting import Network, Privacy, RunSpec, Setting
 from dpfair.settings.view import View

@@ -16,8 +16,8 @@ from dpfair.analysis.request import Request, changes_for, resolve_setting
 from dpfair.data import catalog
 from dpfair.jobs import estimate
 from dpfair.jobs.estimate import Hardware
+from dpfair.jobs.retrain import is_stored, required_runs
 from dpfair.jobs.runner import Runner
-from dpfair.jobs.study import is_stored, required_runs
 from dpfair.settings.setting import Network, Privacy, RunSpec, Setting, run_specs
 from dpfair.settings.view import View
 from dpfair.store.receipts import receipt_for

@@ -10,7 +10,7 @@ from dpfair.analysis.findings import Findings, findings_for
 from dpfair.analysis.request import Lineup, Request
 from dpfair.data.dataset import DatasetInfo
 from dpfair.settings.view import View
-from dpfair.store.exports import ExportHistory
+from dpfair.store.export_folders import ExportHistory
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,8 @@ from dpfair.metrics import by_fairlearn
 from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS, METRICS
 from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.view import View
-from dpfair.store import exports
-from dpfair.store.exports import ExportHistory
+from dpfair.store import export_folders
+from dpfair.store.export_folders import ExportHistory
 from dpfair.views import as_json, checks, headline, html, parts, phrases, tables
 from dpfair.workspace import Workspace
 
@@ -302,7 +302,7 @@ class Comparison:
         >>> import dpfair
         >>> both = dpfair.compare(dpfair.train("adult", private=False), dpfair.train("adult", name="Private"))
         >>> both.sentences()[0]
-        'With privacy, the model ranks people slightly less well. AUC goes from 0.909 to 0.906, ...'
+        'Private ranks people slightly less well than Baseline. AUC goes from 0.909 to 0.906, ...'
         """
         findings = self._findings(name)
         return headline.findings_in_full(findings) + headline.rule_dependence(findings)
@@ -389,7 +389,7 @@ class Comparison:
         True
         """
         arm, cache = self._inner.arms[-1], Workspace.from_environment()
-        exported = exports.records(cache, self._inner.info, arm.setting) if arm.setting else ExportHistory()
+        exported = export_folders.records(cache, self._inner.info, arm.setting) if arm.setting else ExportHistory()
         return html.report(Answer(None, self._inner, arm, exported=exported))
 
     @property

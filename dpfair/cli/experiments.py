@@ -32,7 +32,7 @@ from dpfair.experiment import Experiment
 from dpfair.jobs.estimate import Hardware
 from dpfair.jobs.export import draft_schema
 from dpfair.jobs.kinds import AttackJob, AuditJob, TrainJob
-from dpfair.jobs.study import StudyJob, is_stored
+from dpfair.jobs.retrain import StudyJob, is_stored
 from dpfair.settings.setting import (
     SEARCH_DEPTH,
     is_deeper,
@@ -40,10 +40,10 @@ from dpfair.settings.setting import (
 )
 from dpfair.settings.view import BASELINE, EXTRA_ARMS, View
 from dpfair.store import files
-from dpfair.store.exports import read_export
+from dpfair.store.export_folders import read_export
 from dpfair.text import duration
 from dpfair.training.options import SETTING_OPTIONS
-from dpfair.views import as_json, checks, exports, layouts, phrases, privacy
+from dpfair.views import as_json, checks, layouts, model_card, phrases, privacy
 from dpfair.views.blocks import Note, Paragraph, Statement
 from dpfair.workspace import Workspace
 
@@ -236,7 +236,8 @@ def attack(
     setting, found = experiment.setting(request), experiment.answer(request).attack
     if not found:
         raise SettingError("The attack sets a private setting beside those without privacy. Leave out --no-privacy.")
-    if force or found.missing or (found.to_attack and workspace.is_available(experiment.name)):
+    can_repeat = workspace.is_available(experiment.name) and not workspace.read_only
+    if force or found.missing or (found.to_attack and can_repeat):
         output.run_job(workspace.worker, AttackJob(experiment.name, found.settings, force, hardware))
         found = experiment.answer(request).attack or found
     assert found.bound, "the job has just stored it"
@@ -281,7 +282,7 @@ def export(
     output.warn(*beforehand)
     output.run_job(workspace.worker, prepared.job)
     written = read_export(Path(prepared.job.folder))
-    afterwards = [*exports.about_setting(prepared.stored, prepared.receipt, bool(schema)), *written.warnings]
+    afterwards = [*model_card.about_setting(prepared.stored, prepared.receipt, bool(schema)), *written.warnings]
     output.warn(*(warning for warning in afterwards if warning not in beforehand))
     output.say(phrases.favourable_decision(prepared.stored))
     output.say(phrases.sensitive_inputs(experiment.info, prepared.job.setting))

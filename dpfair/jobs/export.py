@@ -2,7 +2,7 @@
 
 - model.safetensors, encoding.json and load_model.py: the network, from its preset's ``export``.
 - decision.json: the cut-off and the names of the two decisions, from ``find_cut_off``.
-- MODEL_CARD.md: the guarantee and the figures on held-out rows, from ``views.exports.model_card``.
+- MODEL_CARD.md: the guarantee and the figures on held-out rows, from ``views.model_card``.
 - summary.json: the setting and the warnings, by which the dashboard lists the export.
 
 The cache records each export before it is handed over, so that a report can name it.
@@ -33,13 +33,13 @@ from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import CUT_OFF, CUT_OFF_COUNTS, Receipt, too_few_rows
 from dpfair.settings.setting import DEFAULT_RUNS, RunSpec, Setting
 from dpfair.settings.view import NEGATIVE, POSITIVE, View
-from dpfair.store import exports
+from dpfair.store import export_folders
 from dpfair.store.cache import Cache
-from dpfair.store.exports import CutOff
+from dpfair.store.export_folders import CutOff
 from dpfair.store.receipts import receipt_for
 from dpfair.training.options import kind_of
 from dpfair.views import checks
-from dpfair.views.exports import (
+from dpfair.views.model_card import (
     DAMAGED_RECORD,
     about_model,
     below_stored_runs,
@@ -72,7 +72,7 @@ class ExportJob(DatasetJob):
         kind_of(self.setting).check_export(self.setting)
         check_rule(self.setting, self.view)
         if has_own_folder:
-            exports.check_folder(Path(self.folder))
+            export_folders.check_folder(Path(self.folder))
 
     def estimate(self, cache: Cache) -> Estimate:
         info = cache.load(self.dataset).info
@@ -99,11 +99,13 @@ class ExportJob(DatasetJob):
         stored = load_arm(cache.store, studied.info, self.setting, DEFAULT_RUNS)
         warnings = [*on_card, *(below_stored_runs(metrics.scores, stored.scores) if metrics else [])]
         decisions = decision_rule(rule, is_private)
-        summary = exports.summary_file(self.setting, receipt, has_schema, warnings, decisions, self.view.min_count)
+        summary = export_folders.summary_file(
+            self.setting, receipt, has_schema, warnings, decisions, self.view.min_count
+        )
 
         deciding = {**model.files, **rule.file()}
         hashes = {name: hashlib.sha256(content).hexdigest() for name, content in deciding.items()}
-        record = exports.ExportRecord(
+        record = export_folders.ExportRecord(
             made=date.today().isoformat(),
             weights_sha256=hashes["model.safetensors"],
             epsilon=receipt.epsilon if receipt else None,
@@ -115,8 +117,10 @@ class ExportJob(DatasetJob):
             warnings=warnings,
             not_covered=guesses if receipt else (),
         )
-        add_record = partial(exports.add_record, cache, studied.info, self.setting, record)
-        exports.write_folder(Path(self.folder), {**deciding, exports.CARD: card.encode(), **summary}, add_record)
+        add_record = partial(export_folders.add_record, cache, studied.info, self.setting, record)
+        export_folders.write_folder(
+            Path(self.folder), {**deciding, export_folders.CARD: card.encode(), **summary}, add_record
+        )
 
 
 @dataclass(frozen=True)
@@ -140,7 +144,7 @@ def draft_schema(cache: Cache, info: DatasetInfo, setting: Setting) -> bytes:
 def review(cache: Cache, info: DatasetInfo, job: ExportJob, receipt: Receipt | None) -> list[str]:
     """Return what the operator should know before spending ε, or raise the error that would stop the export."""
     setting, schema, view = job.setting, job.schema, job.view
-    found = [DAMAGED_RECORD] if exports.records(cache, info, setting).is_damaged else []
+    found = [DAMAGED_RECORD] if export_folders.records(cache, info, setting).is_damaged else []
     if view.min_count < View.min_count:
         found.append(
             f"The minimum count is {view.min_count}, so the export will name groups of that few people and give "

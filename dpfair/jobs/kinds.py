@@ -16,8 +16,8 @@ from dpfair.errors import SettingError
 from dpfair.jobs.base import DatasetJob, Job, Progress
 from dpfair.jobs.estimate import DryRun, Estimate, Hardware, Workload, training_workload
 from dpfair.jobs.export import ExportJob
+from dpfair.jobs.retrain import StudyJob
 from dpfair.jobs.runner import Runner, as_they_finish
-from dpfair.jobs.study import StudyJob
 from dpfair.privacy.attacks import FEWEST_PAIRS, PAIRS, first_half
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.setting import RunSpec, Setting

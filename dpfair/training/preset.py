@@ -147,10 +147,10 @@ def exported_network(fitted: Fitted, network: Network, rows: EncodedSplit, datas
     module, _ = fitting.as_module(layout, fitted)
     weights = np.asarray(fitted.weights)[None]
     train, test = (fitting.logits_of(layout, weights, each, "cpu")[0] for each in (rows.examples.inputs, rows.to_score))
-    return ExportedModel(_files(module, network, rows.encoding, dataset), train, test)
+    return ExportedModel(_export_files(module, network, rows.encoding, dataset), train, test)
 
 
-def _files(module: Any, network: Network, encoding: Encoding, dataset: Dataset) -> dict[str, bytes]:
+def _export_files(module: Any, network: Network, encoding: Encoding, dataset: Dataset) -> dict[str, bytes]:
     from safetensors.torch import save  # loads torch
 
     description = {

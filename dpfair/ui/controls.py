@@ -9,8 +9,8 @@ import streamlit as st
 from dpfair.jobs.base import Job
 from dpfair.jobs.estimate import Estimate
 from dpfair.jobs.kinds import DownloadJob, TrainJob
+from dpfair.jobs.retrain import StudyJob
 from dpfair.jobs.slot import JobState
-from dpfair.jobs.study import StudyJob
 from dpfair.jobs.worker import UnfinishedJob
 from dpfair.settings.setting import RunSpec, Setting
 from dpfair.settings.view import EXTRA_ARMS

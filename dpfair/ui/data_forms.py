@@ -238,7 +238,7 @@ def _edit_dialog(viewer: Viewer, name: str, first_title: str, key: str) -> None:
     with frame.errors_as_messages():
         old = viewer.workspace.load(name)
         typed = st.text_input("Name", first_title, max_chars=60, key=f"title-{key}").strip()
-        ungrouped, rules = groups.sources(old)
+        ungrouped, rules = groups.ungrouped_columns(old)
         columns = {column: (ungrouped[column], rule) for column, rule in rules.items()}
         new = groups.regrouped(old, *_ask_groups(columns, old.labels_of_codes, key))
         is_regrouped = new.info.fingerprint != old.info.fingerprint

@@ -12,7 +12,7 @@ from dpfair.analysis.request import baseline_choices
 from dpfair.data.dataset import DatasetInfo
 from dpfair.errors import DpfairError, message_for
 from dpfair.jobs.estimate import Estimate
-from dpfair.jobs.study import StudyJob
+from dpfair.jobs.retrain import StudyJob
 from dpfair.metrics.scores import Grouping
 from dpfair.settings.clipping import RULES
 from dpfair.settings.option import Option, options_of

@@ -68,8 +68,9 @@ def cost(findings: Findings) -> str:
 
 
 def _is_cost_of_privacy(findings: Findings) -> bool:
+    """An arm that has a name of its own keeps it, since it may be one of several."""
     is_private = findings.arm.privacy and not findings.arm.constraint and findings.baseline.role is Role.BASELINE
-    return bool(is_private and not differences(findings.comparison, findings.arm))
+    return bool(is_private and findings.arm.name_is_description and not differences(findings.comparison, findings.arm))
 
 
 def who_pays(findings: Findings) -> str:

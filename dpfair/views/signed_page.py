@@ -17,10 +17,10 @@ from dpfair.metrics.group_counts import ratio as ratio_of
 from dpfair.metrics.impact import FourFifths
 from dpfair.privacy import receipt
 from dpfair.settings.view import View
-from dpfair.store.exports import ExportHistory
+from dpfair.store.export_folders import ExportHistory
 from dpfair.text import counted
 from dpfair.training.options import preset_of
-from dpfair.views import checks, constraint, exports, headline, impact, phrases, tables
+from dpfair.views import checks, constraint, headline, impact, model_card, phrases, tables
 from dpfair.views.blocks import Block, Bullets, Cell, Heading, Note, Notice, Pairs, Paragraph, Statement, Table
 
 _MOST_GROUPS, _MOST_WITH_SINGLE_COLUMNS = 40, 18
@@ -70,7 +70,7 @@ def _facts(comparison: Comparison, arm: Arm, exported: ExportHistory) -> dict[st
     rule = "as recorded" if comparison.holds_decisions_alone else comparison.view.describe_rule()
     facts["Decision"] = f"{text.capitalised(rule)}. {phrases.favourable_decision(comparison)}"
     if arm.setting:
-        facts["Export"] = exports.described_by_report(exported, comparison.view)
+        facts["Export"] = model_card.described_by_report(exported, comparison.view)
     return facts
 
 

@@ -12,7 +12,7 @@ from dpfair.data.dataset import PROTECTS_A_ROW, Dataset
 from dpfair.data.matching import PLACEHOLDERS
 from dpfair.data.tables.column import ColumnType, among
 from dpfair.data.tables.groups import MOST_VALUES_UNCUT
-from dpfair.data.tables.table import MOST_MARKS, PARSERS, Table, parse
+from dpfair.data.tables.table import MOST_MARKS, PARSERS, Table, parse_column
 
 _LEAK_ERRORS = 0.1
 """A column gives the target away if it alone leaves at most this share of a constant guess's errors."""
@@ -61,7 +61,7 @@ def words_among_numbers(table: Table, name: str, marks: list[str]) -> Iterator[s
     column = table.columns[name]
     first_values = PARSERS["number"](column.values[: MOST_VALUES_UNCUT + MOST_MARKS])
     if first_values.readable.sum() >= MOST_VALUES_UNCUT:  # fewer may well be categories, as in 1, 2, 3+
-        is_word = ~parse(column, "number").readable & ~among(column.values, PLACEHOLDERS)
+        is_word = ~parse_column(column, "number").readable & ~among(column.values, PLACEHOLDERS)
         if 0 < len(found := column.values.filter(is_word).to_pylist()) <= MOST_MARKS:
             marks += found
             yield (

@@ -208,7 +208,7 @@ def parse_numbers(values: pa.Array) -> Readings:
     clash = None
     if matches(values, r"[^-+\d.,eE]|-$").any():
         values, clash = _strip_units(values)
-    return Readings({POINT: _read(values, ".", ","), COMMA: _read(values, ",", ".")}, clash)
+    return Readings({POINT: _read_numbers(values, ".", ","), COMMA: _read_numbers(values, ",", ".")}, clash)
 
 
 def _plain(values: pa.Array) -> Readings:
@@ -219,7 +219,7 @@ def _plain(values: pa.Array) -> Readings:
     at = np.asarray(pc.find_substring(values, "."))
     comma = np.where(at < 0, point, np.nan)
     three_decimals = (at > 0) & (np.asarray(pc.binary_length(values)) - at == 4)
-    comma[three_decimals] = _read(values.filter(three_decimals), ",", ".")
+    comma[three_decimals] = _read_numbers(values.filter(three_decimals), ",", ".")
     return Readings({POINT: point, COMMA: comma})
 
 
@@ -245,7 +245,7 @@ def _strip_units(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
     return figures, (int(marked[0]), int(other.argmax())) if other.any() else None
 
 
-def _read(values: pa.Array, decimal: str, thousands: str) -> np.ndarray:
+def _read_numbers(values: pa.Array, decimal: str, thousands: str) -> np.ndarray:
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"
     if decimal == ".":
         grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # as in India: 12,34,567

@@ -109,7 +109,7 @@ def _unpacked(data: bytes) -> tuple[bytes, list[str]]:
 def _grid(data: bytes, reading: ReadingOptions) -> Grid:
     if data.startswith((_ZIP, _OLD_EXCEL)):
         with _damage_named("Excel"):
-            return typed_files.read(data, reading)
+            return typed_files.read_workbook(data, reading)
     for start, (name, read) in _TYPED.items():
         if re.match(start, data):
             with _damage_named(name):
@@ -117,4 +117,4 @@ def _grid(data: bytes, reading: ReadingOptions) -> Grid:
     for start, what in _NOT_READ.items():
         if re.match(start, data, re.DOTALL):
             raise DataError(f"The file is {what}, which dpfair does not read. Unpack it, or save the table as CSV.")
-    return text_files.read(data, reading)
+    return text_files.read_text_file(data, reading)

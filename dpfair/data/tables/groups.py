@@ -229,10 +229,10 @@ def small_groups(dataset: Dataset) -> Iterator[str]:
 
 def about_groups(dataset: Dataset) -> list[str]:
     """Return those of a dataset's caveats that change when it is regrouped."""
-    return [*doubts(*sources(dataset), dataset.labels_of_codes), *small_groups(dataset)]
+    return [*doubts(*ungrouped_columns(dataset), dataset.labels_of_codes), *small_groups(dataset)]
 
 
-def sources(dataset: Dataset) -> tuple[pd.DataFrame, Mapping[str, GroupRule]]:
+def ungrouped_columns(dataset: Dataset) -> tuple[pd.DataFrame, Mapping[str, GroupRule]]:
     """Return a dataset's sensitive columns as they were before bands and labels, and the rules that group them.
 
     Version 0.1 stored neither. There, a banded column can be cut again if its numbers are also an input.
@@ -253,7 +253,7 @@ def sources(dataset: Dataset) -> tuple[pd.DataFrame, Mapping[str, GroupRule]]:
 
 def regrouped(dataset: Dataset, cuts: Mapping[str, tuple[float, ...]], labels: Labels) -> Dataset:
     """Return a dataset with other bands or labels for some of its sensitive columns."""
-    ungrouped, rules = sources(dataset)
+    ungrouped, rules = ungrouped_columns(dataset)
     rules = dict(rules)
     for name, points in cuts.items():
         if (checked := checked_cuts(name, points)) != rules[name].cuts:

@@ -62,7 +62,7 @@ class ImportedTable:
     @property
     def stated_bands(self) -> list[str]:
         """The names and sizes of the bands that the user chose. Those that were guessed are among the warnings."""
-        ungrouped, rules = groups.sources(self.dataset)
+        ungrouped, rules = groups.ungrouped_columns(self.dataset)
         stated = {name: rule for name, rule in rules.items() if rule.cuts and not rule.is_grouping_guessed}
         return [groups.band_sizes(ungrouped[name], rule) for name, rule in stated.items()]
 

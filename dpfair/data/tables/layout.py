@@ -131,7 +131,9 @@ class FoundTable:
     """What was skipped. It is complete once ``body`` has been read."""
 
 
-def find(records: Iterator[Record], reading: ReadingOptions, line_word: str, is_sheet: bool = False) -> FoundTable:
+def find_table(
+    records: Iterator[Record], reading: ReadingOptions, line_word: str, is_sheet: bool = False
+) -> FoundTable:
     """A sheet's rows end at their last value, while in text a short row is a fault."""
     records = (record for record in records if record[0] > (reading.skip_lines or 0) and "".join(record[1]).strip())
     head = list(islice(records, HEAD_ROWS))

@@ -49,7 +49,7 @@ MOST_MARKS = 3
 """So many different words among numbers may all stand for a missing value. More are something else."""
 
 
-def parse(column: Column, kind: ColumnType) -> Readings:
+def parse_column(column: Column, kind: ColumnType) -> Readings:
     """Read a column's values as numbers or as dates. One that the file stores as such is the same either way."""
     typed = column.typed.get(kind)
     if typed is None:
@@ -61,7 +61,7 @@ def parse(column: Column, kind: ColumnType) -> Readings:
     )
 
 
-def guess(name: str, column: Column) -> tuple[ColumnType, Readings | None]:
+def guess_type(name: str, column: Column) -> tuple[ColumnType, Readings | None]:
     """The type, and for numbers and dates what was parsed on the way."""
     distinct, rows = len(column.values), int(column.counts.sum())
     if not distinct:
@@ -75,7 +75,7 @@ def guess(name: str, column: Column) -> tuple[ColumnType, Readings | None]:
             break
         if kind not in column.typed and not parse_text(column.values[:1000]).readable.any():
             continue
-        readings = parse(column, kind)
+        readings = parse_column(column, kind)
         if _mostly_readable(column, readings.readable):
             counts_rows = kind == "number" and distinct >= _MANY and _are_row_numbers(name, column, readings)
             return ("identifier", None) if counts_rows else (kind, readings)
@@ -200,7 +200,7 @@ class Table:
     def _as_plain_numbers(self, name: str) -> list[str] | None:
         if self.types[name] != "number":
             return None
-        readings = parse(self.columns[name], "number")
+        readings = parse_column(self.columns[name], "number")
         values = readings.read(None)
         is_clear = (np.abs(values) < 1e15).all() and not readings.ambiguous.any() and not readings.unit_clash
         return list(map(text.spelled, values)) if is_clear else None
@@ -220,7 +220,7 @@ class Table:
     def numbers(self, name: str, kind: ColumnType = "number", is_input: bool = True) -> np.ndarray:
         """A column of numbers, or of dates as days since 1970; NaN where missing."""
         column = self.columns[name]
-        readings = parse(column, kind)
+        readings = parse_column(column, kind)
         stray = ~readings.readable & ~among(column.values, PLACEHOLDERS)
         if stray.any():
             raise self._stray_error(name, kind, stray, is_input)
@@ -238,7 +238,7 @@ class Table:
         stated = stated_convention(self.reading, kind)
         if not stated:
             return ""
-        readings = parse(self.columns[name], kind)
+        readings = parse_column(self.columns[name], kind)
         way = self._convention(name, kind, readings)
         if way == stated:
             return ""
@@ -303,7 +303,7 @@ def clean(grid: Grid, reading: ReadingOptions) -> Table:
         is_missing = np.any([among(column.values, MISSING_MARKS), *own_marks.values()], axis=0)
         marks.update(column.values.filter(is_missing).to_pylist())
         columns[name] = column = column.without(is_missing)
-        types[name], readings = guess(name, column)
+        types[name], readings = guess_type(name, column)
         if readings:
             parsed[types[name]][name] = readings
             is_placeholder = among(column.values, PLACEHOLDERS)
@@ -376,7 +376,7 @@ def _own_marks(column: Column, reading: ReadingOptions, usual_decimal: str | Non
     """For each of the user's marks for a missing value, which of a column's values it is. 999 also finds 999.0."""
     if not reading.missing or not len(column.values):
         return {}
-    readings = parse(column, "number")
+    readings = parse_column(column, "number")
     shown = next(iter(readings.evidence), NUMBER_CONVENTIONS.get(usual_decimal or ""))
     way = stated_convention(reading, "number") or shown
     as_numbers = readings.conventions[way] if way else np.where(readings.ambiguous, np.nan, readings.read(None))

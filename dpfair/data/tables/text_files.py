@@ -37,7 +37,7 @@ def read_delimited(text: Iterator[str], reading: ReadingOptions) -> tuple[Grid, 
     head = list(islice(text, (reading.skip_lines or 0) + _SAMPLE_LINES))
     separator = reading.separator or _separator([line for line in head if line.strip()][:200])
     joined: list[int] = []
-    table = layout.find(_records(chain(head, text), separator, joined), reading, "line")
+    table = layout.find_table(_records(chain(head, text), separator, joined), reading, "line")
     chunks: list[list[pa.Array]] = [[] for _ in range(table.width)]
     lines: list[int] = []
     while True:
@@ -123,7 +123,7 @@ _ENCODINGS |= dict.fromkeys(("utf_16", "utf_16_le", "utf_16_be"), "UTF-16")
 """The likeliest first. Among more candidates, a short file would be taken for one in another script."""
 
 
-def read(data: bytes, reading: ReadingOptions) -> Grid:
+def read_text_file(data: bytes, reading: ReadingOptions) -> Grid:
     data, encoding = _as_utf8(data, reading.encoding)
     column.check_shape(rows=(data.count(b"\n") or data.count(b"\r")) - layout.HEAD_ROWS)
     start = next((line.lstrip() for line in _lines(data, reading.skip_lines) if line.strip() and line[0] != "%"), "")

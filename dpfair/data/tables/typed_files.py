@@ -175,11 +175,11 @@ def sheet_names(data: bytes) -> list[str]:
     return list(dict.fromkeys([*_with_tables(book), *book.sheet_names]))
 
 
-def read(data: bytes, reading: ReadingOptions) -> Grid:
+def read_workbook(data: bytes, reading: ReadingOptions) -> Grid:
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     sheet = book.get_sheet_by_name(_chosen(book, reading.sheet))
     rows = _rows(sheet)
-    table = layout.find(_records(rows), reading, "row", is_sheet=True)
+    table = layout.find_table(_records(rows), reading, "row", is_sheet=True)
     lines = [line for line, _ in table.body]
     _fill_merged_cells(sheet, rows, first_row=min(lines, default=1) - 1)
     columns = [from_cells([rows[line - 1][at] for line in lines]) for at in range(table.width)]

@@ -1,4 +1,4 @@
-"""The folders of exported models: writing one whole, and finding those that the dashboard keeps in the cache."""
+"""Where exports are kept: writing a folder whole, finding those in the cache, and the record of each export."""
 
 import io
 import json

@@ -14,7 +14,7 @@ from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import LEFT_OUT, Receipt
 from dpfair.settings.view import POSITIVE, View
-from dpfair.store.exports import CutOff, Export, ExportHistory, ExportRecord
+from dpfair.store.export_folders import CutOff, Export, ExportHistory, ExportRecord
 from dpfair.text import for_markdown
 from dpfair.views import checks, constraint, phrases, privacy, tables
 from dpfair.views import impact as impact_views
@@ -84,7 +84,7 @@ def about_setting(stored: Comparison, receipt: Receipt | None, has_schema: bool)
     return found
 
 
-def listed(export: Export) -> list[Block]:
+def export_entry(export: Export) -> list[Block]:
     """Describe one of the models in the cache."""
     made = export.made.astimezone().strftime("%Y-%m-%d %H:%M %Z")
     encoding = "encoded by a schema" if export.has_schema else "no schema, so ε does not cover its encoding"

@@ -1,4 +1,10 @@
-"""What Retrain and “Run the study” train: four searches, the arms that follow and, for Retrain, every slider stop."""
+"""What Retrain and “Run the study” train. Retrain is a ``StudyJob`` with ``full`` set.
+
+1. Four searches: with and without privacy, each with and without the sensitive columns as inputs. The depth "reuse"
+   takes an earlier study's winners in their place.
+2. The study's three arms, which follow from the winners.
+3. For Retrain alone, every stop of the sidebar's sliders.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

@@ -70,7 +70,10 @@ class Preset(ModelKind):
         """Return what a search maximises, given each setting's cross-validated metrics."""
 
     def finalists(self, best_first: Callable[[int], np.ndarray], count: int) -> np.ndarray:
-        """Return the positions in the grid to try on every fold. ``best_first(n)`` ranks those from n on."""
+        """Return the positions in the grid to try on every fold.
+
+        ``best_first(n)`` gives the positions from n to the grid's end, in the order of their merit on one fold.
+        """
         return np.sort(best_first(0)[:count])
 
     @abstractmethod

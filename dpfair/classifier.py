@@ -187,8 +187,10 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
                     f"No value of column {name!r} is common enough to be learned from. {advice}", stacklevel=3
                 )
             elif isinstance(column, Knots) and are_all_alike(column.knots):
-                advice = "Unless it is nearly constant, subtract an offset from it or rescale it."
-                warnings.warn(f"The numbers of column {name!r} cannot be told apart. {advice}", stacklevel=3)
+                advice = "Unless it is nearly constant, centre or rescale it."
+                warnings.warn(
+                    f"The values of column {name!r} are too close together to learn from. {advice}", stacklevel=3
+                )
 
     def _columns(self, X: Any, reset: bool) -> pd.DataFrame:
         """Return raw inputs as columns of numbers and of categories. Which is which follows from ``fit``'s dtypes."""
@@ -217,9 +219,9 @@ def _preset_defaults(preset: object, private: object) -> dict[str, Any]:
 
 
 def _summary(receipt: Receipt, is_seeded: bool) -> dict[str, Any]:
-    left_out = ["Any step before this one in a pipeline, and the number of rows.", LEFT_OUT["runs"], LEFT_OUT["rows"]]
+    left_out = ["Earlier steps in a pipeline, and the number of rows.", LEFT_OUT["runs"], LEFT_OUT["rows"]]
     if is_seeded:
-        left_out.append("Whoever knows random_state can rebuild the noise.")
+        left_out.append("A seeded fit: whoever knows random_state can rebuild the noise.")
     return {**receipt.summary(), "leaves_out": left_out}
 
 

@@ -106,7 +106,7 @@ def test_columns_may_be_named_by_numbers():
         (lambda: dpfair.train("adult", model="boosted-trees"), "private=False"),
         (lambda: dpfair.load(ROWS), "needs target="),
         (lambda: dpfair.load(ROWS.to_numpy(), **COLUMNS), "type ndarray"),
-        (lambda: dpfair.load("adult", target="income", sensitive="sex"), "fixed recipe"),
+        (lambda: dpfair.load("adult", target="income", sensitive="sex"), "ready-made dataset"),
         (lambda: dpfair.load(ROWS, target=ROWS["paid"], sensitive="sex"), "target= takes the names"),
         (lambda: dpfair.load(ROWS, target=["paid", "sex"], sensitive="sex"), "one column"),
         (lambda: dpfair.load(ROWS, **COLUMNS, types=["job"]), "types= takes a dictionary"),
@@ -157,7 +157,7 @@ def test_no_result_replaces_another_of_its_name():
 
 
 def test_options_for_a_table_are_not_ignored_in_silence():
-    with pytest.warns(UserWarning, match="fixed recipe"):
+    with pytest.warns(UserWarning, match="ready-made dataset"):
         dpfair.load("adult", sensitive=np.array(["sex", "age"]))
 
 

@@ -223,7 +223,7 @@ def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resum
             tab.get_by_role("button", name="Retrain").click()
             tab.get_by_text("All available").click()
             expect(tab.get_by_role("button", name="Download LSAC (4 MB)")).to_be_visible()
-            expect(tab.get_by_role("dialog")).to_contain_text("Fits cached0")
+            expect(tab.get_by_role("dialog")).to_contain_text("Already trained0")
             settle(tab)
         for tab in tabs:
             tab.get_by_role("button", name="Start retraining").click()
@@ -238,7 +238,7 @@ def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resum
             with dashboard() as restarted:
                 page = visit(browser, restarted.url)
                 page.get_by_role("button", name="Cancel").click()
-                expect(page.get_by_text("Finished fits are kept")).to_be_visible()
+                expect(page.get_by_text("Finished models are kept")).to_be_visible()
                 assert not (cache / "results").exists()
                 first_total = slot.state().total_fits
                 page.get_by_role("button", name="Resume").click()

@@ -24,7 +24,7 @@ def test_from_a_file_to_a_signed_page_and_an_export_without_the_command_line(bro
         select(page, "Target", "default")
         select(page, "Sensitive columns", "sex")
         select(page, "Your current model's score", "old")
-        page.get_by_text("Predicted not: default is yes").click()
+        page.get_by_text("default: no").click()
         settle(page)
         page.get_by_role("button", name="Add this dataset").click()
         expect(page.locator("h1")).to_contain_text("loans")

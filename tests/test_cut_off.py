@@ -123,7 +123,7 @@ def test_a_cut_off_that_noise_puts_far_off_is_foretold_and_the_report_says_so(ex
     monkeypatch.setattr(export_module, "noisy_cut_off", lambda logits, *_: float(np.median(logits)))
     _, card, _, setting = export(APPROVE, preset="improved", target_epsilon=0.3)
     request = Request(dataset.about.name, {"epochs": 4, "preset": "improved", "target_epsilon": 0.3}, APPROVE)
-    assert "points off" in " ".join(workspace.open(request.data).prepare_export(request, None).warnings)
+    assert "miss the share to approve" in " ".join(workspace.open(request.data).prepare_export(request, None).warnings)
     assert "The cut-off aims at 80% approved, and gives" in card
     assert "It misses the share" in described_by_report(
         export_folders.records(workspace, dataset.info, setting), APPROVE

@@ -175,7 +175,7 @@ def test_a_current_models_approvals_stay_approvals_and_its_auc_gets_no_verdict()
 
 def test_a_current_model_that_runs_the_other_way_is_refused_with_the_way_out():
     rows = LOANS.assign(old=850 - 500 * LOANS["old"])
-    with pytest.raises(dpfair.DpfairError, match="with --positive no, and leave --favourable out"):
+    with pytest.raises(dpfair.DpfairError, match="--positive no, and leave --favourable out"):
         dpfair.load(rows, target="default", sensitive="sex", incumbent="old")
     dpfair.load(rows, target="default", positive="no", sensitive="sex", incumbent="old")
 

@@ -153,7 +153,7 @@ def test_decisions_may_be_spelled_in_any_way_that_is_clear_or_stated(audit, yes,
     rows = APPLICANTS.assign(hired=APPLICANTS["hired"].map({"Yes": yes, "No": no}))
     assert audit("--json", *flags, rows=rows).json == audit("--json").json
     if flags:
-        assert "Name the positive one with --positive" in audit(rows=rows).err
+        assert "with --positive" in audit(rows=rows).err
 
 
 def test_a_missing_decision_is_refused_by_its_line(audit):

@@ -226,7 +226,7 @@ def test_an_export_is_loaded_in_plain_pytorch_and_draws_no_seeded_noise(tmp_path
     spec = importlib.util.spec_from_file_location("load_model", tmp_path / "model" / "load_model.py")
     spec.loader.exec_module(loader := importlib.util.module_from_spec(spec))
     rows = dataset.features.iloc[dataset.split()[1]].to_dict("records")
-    with pytest.warns(UserWarning, match="takes it for a rare one"):
+    with pytest.warns(UserWarning, match="as a rare value"):
         scores = loader.score([*rows, rows[0] | {"job": "astronaut"}])
     np.testing.assert_allclose(scores[:-1], expit(model.test_logits.astype(float)), atol=1e-3)
 
@@ -244,7 +244,7 @@ def test_from_a_file_to_a_drafted_schema_and_exports(cli, tmp_path, workspace):
 
     draft = tmp_path / "draft.json"
     assert cli(*command, "--draft-schema", draft).status == 0
-    assert "read from the data" in json.loads(draft.read_text(encoding="utf-8"))["_read_from_the_data"]
+    assert "does not cover this draft" in json.loads(draft.read_text(encoding="utf-8"))["_read_from_the_data"]
     assert "already exists" in cli(*command, "--draft-schema", draft).err
     cli(*command, "--schema", draft, "-o", tmp_path / "drafted")
     card = (tmp_path / "drafted" / "MODEL_CARD.md").read_text(encoding="utf-8")
@@ -314,7 +314,7 @@ def test_a_files_label_for_one_persons_value_stays_out_of_an_export(cli, tmp_pat
     cli("export", file, *FILE_FLAGS, "--epochs", 4, "--batch-size", 64, "-o", tmp_path / "model")
     files = {each.name: each.read_bytes() for each in (tmp_path / "model").iterdir()}
     assert b"flu" in files["encoding.json"]
-    assert b"own codes and their labels" in files["MODEL_CARD.md"]
+    assert b"own value labels" in files["MODEL_CARD.md"]
     assert not any(b"Kuru" in content for content in files.values())
 
 
@@ -322,9 +322,9 @@ def test_a_files_label_for_one_persons_value_stays_out_of_an_export(cli, tmp_pat
 def test_numbers_too_close_together_for_the_scale_are_warned_of(offset, unit):
     z = np.random.default_rng(0).normal(size=3000)
     rows = pd.DataFrame({"x": offset + unit * z, "g": ["a", "b"] * 1500, "y": np.arange(3000) % 3 == 0})
-    with pytest.warns(UserWarning, match='"x" lie so close together'):
+    with pytest.warns(UserWarning, match='"x" are too close together'):
         dpfair.load(rows, target="y", sensitive="g")
-    with pytest.warns(UserWarning, match="'x' cannot be told apart"):
+    with pytest.warns(UserWarning, match="'x' are too close"):
         dpfair.DPClassifier(preset="improved", private=False, epochs=1).fit(rows[["x"]], rows["y"])
 
 

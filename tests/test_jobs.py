@@ -226,7 +226,7 @@ def test_the_time_left_follows_the_speed_so_far_and_a_revised_plan(workspace, mo
 def test_a_worker_that_crashes_as_it_starts_gives_its_reason(workspace, stored, tmp_path, monkeypatch):
     (tmp_path / "psutil.py").write_text("raise ImportError('this psutil is broken')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    with pytest.raises(JobError, match=r"ended as it started\. ImportError: this psutil is broken"):
+    with pytest.raises(JobError, match=r"ImportError: this psutil is broken"):
         workspace.worker.start(many_runs(stored, 1000))  # an order too long for the pipe to hold
 
 
@@ -267,7 +267,7 @@ def test_a_commands_job_ends_with_the_command(slot, stored, cache, how):
     assert "Traceback" not in errors
     if how == signal.SIGINT:
         assert process.returncode == 130
-        assert "Finished fits are kept" in errors
+        assert "Finished models are kept" in errors
 
 
 @pytest.mark.slow
@@ -393,7 +393,7 @@ def test_a_job_that_the_release_left_unfinished_can_be_resumed(workspace, slot):
 
 def test_a_job_whose_end_was_missed_is_not_taken_for_done(workspace, slot):
     slot.write_state(JobState("a later one", "Training", "done"))
-    with pytest.raises(JobError, match="how this one ended is not known"):
+    with pytest.raises(JobError, match="A newer job"):
         list(workspace.worker.follow("mine"))
 
 

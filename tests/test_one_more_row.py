@@ -242,7 +242,7 @@ def test_the_loader_matches_categories_as_training_does_and_warns_of_others(cli,
     assert len({tuple(model.encode(row)) for row in same}) == 1
     assert model.score(same[:1])[0] > 0.8 > 0.2 > model.score([{"sex": 2, "region": "02"}])[0]
     assert model.encode({"sex": 1, "region": "exempt"}) == model.encode({"sex": 1, "region": float("nan")})
-    with pytest.warns(UserWarning, match="no value '07' of 'region'"):
+    with pytest.warns(UserWarning, match="'07' in column 'region'"):
         model.score([{"sex": 1, "region": "07"}])
 
 
@@ -262,7 +262,7 @@ def test_the_card_and_the_command_name_what_epsilon_does_not_cover(cli, tmp_path
     [
         ({"pay": ["12,5", "0,5"] * 600}, ["--decimal", "."], "not with a decimal point as stated"),
         ({"region": ["1", "2", "unknown"] * 400}, [], '"unknown" is missing only because'),
-        ({"pay": range(1200)}, [], "left out on a guess from the rows: pay"),
+        ({"pay": range(1200)}, [], "not inputs: pay"),
     ],
 )
 def test_an_export_whose_claim_would_be_false_is_refused(cli, tmp_path, columns, flags, cause):

@@ -66,7 +66,7 @@ def test_read_only_never_asks_the_accountant(monkeypatch):
     monkeypatch.setenv("DPFAIR_READ_ONLY", "1")
     monkeypatch.setattr("dpfair.store.receipts.budget_for", lambda *_: pytest.fail("the accountant was asked"))
     costly = {"epsilon": "0.01", "batch_size": "19537", "epochs": "1000"}
-    assert "No receipt is stored for this setting." in [caption.value for caption in opened(**costly).sidebar.caption]
+    assert "No ε or σ is stored for this setting." in [caption.value for caption in opened(**costly).sidebar.caption]
     assert "shows only stored receipts" in text(opened("pages/Privacy.py", **costly))
     assert "The receipt" in text(opened("pages/Privacy.py", epsilon="1"))
 

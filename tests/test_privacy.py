@@ -143,4 +143,4 @@ def test_sampling_is_exact_where_make_private_loses_a_step():
 def test_defaults_suit_the_size(rows):
     assert default_network(rows).sampling(rows)[1] >= 250
     assert delta_warning(default_privacy(rows).delta, rows) is None
-    assert "not below" in delta_warning(1.0001 / rows, rows)
+    assert f"{rows:,} training rows" in delta_warning(1.0001 / rows, rows)

@@ -96,10 +96,10 @@ def load(
     _require_source(source)
     workspace = Workspace.from_environment()
     if not isinstance(source, str) or workspace.is_file_path(source):
-        raise DataError("A table needs target= and sensitive=, to say what is predicted and for whom.")
+        raise DataError("A table needs target= (the column to predict) and sensitive= (the columns that form groups).")
     dataset = workspace.load(source)
     if any(map(_is_given, (sensitive, positive, drop, types, bands, labels, incumbent))) or reading != ReadingOptions():
-        warnings.warn(f"{source} has a fixed recipe, so the options for a table are ignored.", stacklevel=2)
+        warnings.warn(f"{source} is a ready-made dataset, so the options for a table are ignored.", stacklevel=2)
     return dataset
 
 
@@ -193,7 +193,7 @@ def _import(
     _require_source(source)
     is_absent_file = isinstance(source, str) and not Path(source).exists()
     if is_absent_file and Workspace.from_environment().is_dataset_name(str(source)):
-        raise DataError(f"{source} has a fixed recipe, and is not a table. Call dpfair.load({source!r}) alone.")
+        raise DataError(f"{source} is a ready-made dataset. Call dpfair.load({source!r}) with no other arguments.")
     opened = importing.open_table(source if isinstance(source, pd.DataFrame) else Path(source), reading)
     cuts = arguments.by_column("bands", bands, example='{"age": [30, 50]}')
     recipe = Recipe(
@@ -213,5 +213,5 @@ def _import(
     for warning in imported.warnings:
         warnings.warn(warning, stacklevel=3)
     if imported.suspected_marks:
-        warnings.warn(f"To read those as missing, pass missing={list(imported.suspected_marks)}.", stacklevel=3)
+        warnings.warn(f"To read such values as missing, pass missing={list(imported.suspected_marks)}.", stacklevel=3)
     return imported.dataset

@@ -42,7 +42,7 @@ def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOption
     if not workspace.is_dataset_name(flags.data):
         return flags.target is not None or bool(flags.sensitive) or workspace.is_file_path(flags.data)
     if flags != DataFlags(flags.data) or reading != ReadingOptions():
-        raise DataError(f"{flags.data} has a fixed recipe, so options for a file do not apply. Leave them out.")
+        raise DataError(f"{flags.data} is a ready-made dataset. Leave out the options for a file.")
     return False
 
 

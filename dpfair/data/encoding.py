@@ -13,7 +13,7 @@ from dpfair.errors import DataError
 
 INPUT_LIMIT = 1e6  # in float32, inputs near 1e18 break the clip bound
 MIN_CATEGORY_ROWS, MAX_CATEGORIES = 2, 1000
-NO_COLUMN_LEFT = "No column is left to learn from. Keep at least one that is not the target."
+NO_COLUMN_LEFT = "No column is left to learn from. Keep at least one besides the target."
 
 RANK_SPREAD = 3.0
 """The rank input runs from minus half of this at the first knot, to plus half at the last."""

@@ -19,8 +19,8 @@ Schema = dict[str, Any]
 
 DRAFT_KEY = "_read_from_the_data"
 _DRAFT_NOTE = (
-    "This draft was read from the data without noise, so it is not public, and ε does not cover it. Replace its "
-    "ranges, knots and categories with what is known without the data, and then remove this entry."
+    "ε does not cover this draft, which was read from your data. Replace its ranges, knots and categories with "
+    "publicly known ones, then remove this entry."
 )
 _EVEN_KNOTS = 13
 _FORM = 'Give each number as "age": {"low": 17, "high": 90} and each category as "job": ["clerk", "cook"].'
@@ -33,7 +33,7 @@ READING_CHOICES = {
     "header": "whether the first row holds the columns' names",
     "decimal": "the decimal mark",
     "day_first": "whether dates start with the day or the month",
-    "value_labels": "the file's own codes and their labels, which its maker may have drawn from the rows",
+    "value_labels": "the file's own value labels, which may have been derived from the rows",
 }
 """What each reading option settles, and what a file brings that no option can."""
 _MOST_EXAMPLES = 5
@@ -46,7 +46,7 @@ def parse_schema(content: bytes) -> Schema:
     except ValueError as error:
         raise DataError(f"The schema is not JSON ({error}). {_FORM}") from error
     if not isinstance(schema, dict):
-        raise DataError(f"The schema must be a JSON object with one entry a column. {_FORM}")
+        raise DataError(f"The schema must be a JSON object with one entry per column. {_FORM}")
     return schema
 
 
@@ -117,22 +117,21 @@ def check_export(dataset: Dataset, with_sensitive: bool, schema: Schema | None) 
     """Raise ``DataError`` if the card of an export would make a false claim, or the schema does not fit."""
     origin, features = dataset.origin, input_features(dataset, with_sensitive)
     if origin.overruled:
-        raise DataError(f"{origin.overruled} An export follows what you state: correct that, or drop the column.")
+        raise DataError(f"{origin.overruled} To export, correct that reading option or drop the column.")
     if schema is None:
         return
     if named := [name for name in origin.left_out if key(name) in map(key, schema)]:
         raise DataError(
-            f"The schema names columns that were left out on a guess from the rows: {', '.join(named)}.",
+            f"The schema names columns that dpfair guessed are not inputs: {', '.join(named)}.",
             remedy="Take them out of the schema, or state their types with --type.",
             remedy_on_page='Take them out of the schema, or add the file again with other "Column types".',
         )
     if origin.keys and (absent := [name for name in schema if key(name) not in map(key, (*origin.keys, DRAFT_KEY))]):
-        raise DataError(f"No row has these keys, which the schema names: {', '.join(absent)}. Take them out of it.")
+        raise DataError(f"The schema names keys that no row has: {', '.join(absent)}. Remove them.")
     if origin.depends_on_others:
         raise DataError(
-            f"{origin.depends_on_others} So one row could change how others are read, and ε could not cover the "
-            "encoding. Give such a word as a missing value, write each number plainly and in one way, and keep each "
-            "row on one line."
+            f"{origin.depends_on_others} One row could thus change how others are read, which ε cannot cover. Declare "
+            "missing values, write numbers plainly and consistently, and keep each row on one line."
         )
     for name, labels in dataset.labels_of_codes.items():
         _check_numerals(name, list(labels))
@@ -165,9 +164,7 @@ def guessed_choices(dataset: Dataset, with_sensitive: bool, schema: Schema | Non
             found.append(f'how the values of "{name}" form groups')
     if not has_schema and origin.groups:
         found.append("which columns are inputs, and their types")
-        found.append(
-            "how cells that are not plain were read, such as a dash or $5 among numbers, or a stray quotation mark"
-        )
+        found.append("how unusual cells were read, such as a dash or $5 among numbers, or a stray quotation mark")
     return found
 
 

@@ -147,11 +147,11 @@ def review(cache: Cache, info: DatasetInfo, job: ExportJob, receipt: Receipt | N
     found = [DAMAGED_RECORD] if export_folders.records(cache, info, setting).is_damaged else []
     if view.min_count < View.min_count:
         found.append(
-            f"The minimum count is {view.min_count}, so the export will name groups of that few people and give "
-            "figures from which their outcomes may be read."
+            f"The minimum count is {view.min_count}, so the export may reveal the outcomes of people in groups that "
+            "small."
         )
     if receipt and (warning := too_few_rows(receipt, info.train_rows, len(info.columns))):
-        found.append(f"{warning} A schema of public ranges and categories would spend nothing on it.")
+        found.append(f"{warning} Export with a schema of public ranges and categories to avoid this.")
     found += checks.nobody_to_steer(Comparison(info, [Arm("", None, setting, receipt=receipt)], view))
     if receipt and receipt.covers_cut_off:
         found += _noisy_cut_off(receipt, info.train_rows)
@@ -164,8 +164,8 @@ def review(cache: Cache, info: DatasetInfo, job: ExportJob, receipt: Receipt | N
     guesses = guessed_choices(dataset, setting.with_sensitive, schema)
     if guesses and receipt and (receipt.covers_encoding or schema is not None):
         found.append(
-            f"ε does not cover what was guessed from the file, and the card will say so: {'; '.join(guesses)}. "
-            "To cover it, state those reading options and bands, and confirm the columns with a public schema."
+            f"ε does not cover what was guessed from the file: {'; '.join(guesses)}. The model card will say so, "
+            "unless you set the reading options and bands and give a public schema."
         )
     return found
 
@@ -175,8 +175,8 @@ def _noisy_cut_off(receipt: Receipt, train_rows: int) -> list[str]:
     if error <= _NOTABLE_SHARE:
         return []
     return [
-        f"With so few rows at this ε, noise may put the share approved some {100 * min(error, 0.5):.0f} points off. A "
-        "threshold that you state needs no noise."
+        f"With so few rows at this ε, the model may miss the share to approve by about {100 * min(error, 0.5):.0f} "
+        "points. Set a threshold instead to avoid this noise."
     ]
 
 
@@ -184,8 +184,8 @@ def check_rule(setting: Setting, view: View) -> None:
     """Raise ``SettingError`` if a model would decide by another rule than its constraint was trained for."""
     if setting.constraint and not setting.constraint.holds_under(view):
         raise SettingError(
-            f"The constraint holds at {setting.constraint.describe_rule()}, and the export would decide at "
-            f"{view.describe_rule()}. Leave the threshold at 0.5, or give a share to approve."
+            f"The model is trained for fairness at {setting.constraint.describe_rule()}, but the export would decide "
+            f"at {view.describe_rule()}. Leave the threshold at 0.5, or give a share to approve."
         )
 
 

@@ -113,9 +113,11 @@ class AuditJob(DatasetJob):
 
     def __post_init__(self) -> None:
         if not self.setting.privacy or self.setting.engine != "stacked":
-            raise SettingError("The audit tests the stacked engine's guarantee. Leave out --no-privacy and --engine.")
+            raise SettingError(
+                "The audit needs a private model in dpfair's own engine. Leave out --no-privacy and --engine."
+            )
         if self.setting.constraint:
-            raise SettingError("The audit tests the step on gradients, without a constraint. Leave out --constraint.")
+            raise SettingError("The audit cannot test a fairness constraint. Leave out --constraint.")
 
     def estimate(self, cache: Cache) -> Estimate:
         info = cache.load(self.dataset).info
@@ -154,9 +156,7 @@ class AttackJob(DatasetJob):
     def run(self, cache: Cache, progress: Progress) -> None:
         dataset, store = cache.load(self.dataset), cache.store
         if np.bincount(dataset.labels).min() < _FEWEST_OF_A_LABEL:
-            raise SettingError(
-                f"The attack needs {_FEWEST_OF_A_LABEL} rows of each outcome, so that every half has both."
-            )
+            raise SettingError(f"The attack needs at least {_FEWEST_OF_A_LABEL} rows of each outcome.")
         for setting in self._to_attack(cache, dataset.info):
             work, pairs = _attack_workload(dataset.info, setting).work, {}
             receipt = receipt_for(store, setting, len(dataset.labels) // 2)

@@ -142,7 +142,7 @@ class Supervisor:
             self._ending = _Ending("failed", _OUT_OF_MEMORY, can_resume=False)
         except Exception as error:
             traceback.print_exc()
-            self._ending = _Ending("failed", f"The job stopped on {error!r}; see {self.slot.path(_LOG)}. {RESUMABLE}")
+            self._ending = _Ending("failed", f"The job failed with {error!r}; see {self.slot.path(_LOG)}. {RESUMABLE}")
         self._has_ended.set()
 
     def _run_job(self) -> None:

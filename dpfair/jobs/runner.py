@@ -50,8 +50,8 @@ def run_in_pool(workers: int, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
             yield from parallel(joblib.delayed(task)() for task in tasks)
     except TerminatedWorkerError as error:
         raise JobError(
-            "A training process was killed, perhaps for lack of memory. Finished fits are kept: start the same "
-            "job again to resume. If it recurs, close other programs, or train a smaller network."
+            "A training process was killed, perhaps for lack of memory. Finished models are kept: start the same job "
+            "again to resume. If it recurs, close other programs, or train a smaller network."
         ) from error
 
 
@@ -71,8 +71,8 @@ def run_on_cluster(address: str, tasks: Iterable[Callable[[], T]]) -> Iterator[T
                 yield next(running).result()
             except KilledWorker as error:
                 raise JobError(
-                    "One stack of runs ended every Dask worker that tried it, perhaps for lack of memory. Give the "
-                    "workers more, or train a smaller network. Finished fits are kept."
+                    "Dask workers keep crashing, perhaps for lack of memory. Give them more, or train a smaller "
+                    "network. Finished models are kept."
                 ) from error
 
 

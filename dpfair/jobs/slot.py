@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 BUSY = "Another job is running on this cache. Wait for it to end, or cancel it in the dashboard."
 REMOVED = "The cache was removed while the job ran. Start it again."
-RESUMABLE = "Finished fits are kept: start the same job again to resume."
+RESUMABLE = "Finished models are kept: start the same job again to resume."
 
 _KILLED = f"The job's process was killed. {RESUMABLE}"
 _SECONDS_TO_LET_GO = 20

@@ -94,7 +94,7 @@ class Worker:
             process = _Process()  # which ends with this job
             answer = process.send(order)
             process.close()
-            answer = answer or f"The job's process ended as it started. {process.last_error}".strip()
+            answer = answer or f"The job's process stopped at start-up. {process.last_error}".strip()
         if answer != state.id:
             raise JobError(answer)
         return state.id
@@ -109,7 +109,7 @@ class Worker:
                 return
             time.sleep(0.1)
         if state:
-            raise JobError("Another job has started since, so how this one ended is not known. Run the command again.")
+            raise JobError("A newer job has replaced this job's status. Run the command again.")
         raise JobError(REMOVED)
 
     def cancel(self, job_id: str) -> None:

@@ -132,8 +132,8 @@ def calibrate(
             if not low < log_sigma < high:
                 log_sigma = (low + high) / 2
     raise SettingError(
-        f"No noise σ from {least:g} to {most:g} spends ε = {target:g} at δ = {delta:g}, with sample rate "
-        f"{q:.3g} and {steps:,} steps. Choose another ε or δ, or give σ instead."
+        f"No noise σ from {least:g} to {most:g} gives ε = {target:g} at δ = {delta:g}, with sample rate {q:.3g} and "
+        f"{steps:,} steps. Choose another ε or δ, or set σ instead."
     )
 
 

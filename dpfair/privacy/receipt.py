@@ -17,18 +17,18 @@ _FEWEST_ROWS = 50
 _MOST_ERROR = 0.1
 
 LEFT_OUT = {
-    "search": "Any search or trial that chose the settings read the training rows without privacy.",
-    "runs": "ε is that of one model. Other runs and other settings each spend their own.",
-    "encoding": "The encoding (means, spreads, lists of categories) was fitted on the training rows without "
-    "noise, and their number is treated as public.",
-    "columns": "The number of rows, and the columns with their types, are treated as public.",
-    "test_rows": "Measured figures carry no noise, so ε does not protect the rows that they are measured on.",
-    "seed": "Stored runs are seeded, so anyone with the seed can rebuild their noise, and runs with one seed "
-    "share it: their ε values do not add up to a guarantee. Release only an exported model.",
-    "rows": "ε protects one training row, taking the others as given. A person with several is protected less.",
+    "search": "Any search or trial that chose the settings: it read the training rows without privacy.",
+    "runs": "Other models trained on the same rows: each run spends its own ε.",
+    "encoding": "The number of training rows, and the encoding (means, spreads, category lists), computed without "
+    "noise.",
+    "columns": "The number of rows and the columns' names and types, which are treated as public.",
+    "test_rows": "The rows used to measure accuracy and gaps: those figures have no noise added.",
+    "seed": "Stored runs: their seeds reveal their noise, and their ε values cannot be summed. Release only exported "
+    "models.",
+    "rows": "Several rows from one person: ε protects one training row, with all other rows unchanged.",
 }
 """What a stored run's ε does not cover. An export and the classifier each pick the entries that hold for them."""
-GROUPS_ARE_PUBLIC = "The list of groups is treated as public. Each row's own group is protected with the rest of it."
+GROUPS_ARE_PUBLIC = "The list of groups, which is treated as public. Each person's own group stays protected."
 
 
 @dataclass(frozen=True)
@@ -186,8 +186,8 @@ def delta_warning(delta: float, train_rows: int) -> str | None:
     if delta * train_rows < 1:
         return None
     return (
-        f"δ = {delta:g} is not below 1/{train_rows:,}, one over the training rows: such a guarantee would "
-        f"allow publishing whole rows. Choose δ below {1 / train_rows:.1e}."
+        f"δ = {delta:g} is too large for {train_rows:,} training rows: the guarantee would allow publishing whole "
+        f"rows. Choose δ well below {1 / train_rows:.1e}."
     )
 
 
@@ -198,8 +198,8 @@ def too_few_rows(budget: Budget, train_rows: int, columns: int) -> str | None:
     if least < train_rows / 10:
         return None
     return (
-        f"{train_rows:,} training rows are too few to find an encoding within this budget. A category needs up to "
-        f"about {float(f'{least:.2g}'):,.0f} rows to be told from the noise, and numbers are placed only roughly."
+        f"{train_rows:,} training rows are too few for this ε. Noise may hide categories of under about "
+        f"{float(f'{least:.2g}'):,.0f} rows, and blurs numeric columns."
     )
 
 

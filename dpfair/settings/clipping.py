@@ -89,11 +89,11 @@ class Rule:
 
 
 RULES = {
-    STANDARD_RULE: Rule(None, "Cuts every gradient longer than the clip norm down to it."),
+    STANDARD_RULE: Rule(None, "Shortens any gradient that exceeds the clip norm."),
     "automatic": Rule(_automatic, "Scales every gradient to about the clip norm (Bu et al., 2023)."),
     "global-adapt": Rule(
         _global_adapt,
-        "Shrinks nearly all gradients by one shared factor, keeping their mix (Esipova et al., 2023).",
+        "Shrinks nearly all gradients by the same factor, keeping their relative sizes (Esipova et al., 2023).",
         releases_counts=True,
     ),
     "per-group": Rule(

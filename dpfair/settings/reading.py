@@ -28,7 +28,7 @@ class ReadingOptions(HasOptions):
     decimal: str | None = option_field(
         None,
         "Decimal mark",
-        "The mark between a number's whole part and its fraction.",
+        "Whether numbers are written as 1.5 or as 1,5.",
         choices={".": "Point", ",": "Comma"},
     )
     day_first: bool | None = option_field(
@@ -41,12 +41,12 @@ class ReadingOptions(HasOptions):
     sheet: str | None = option_field(None, "Sheet", "The name of the workbook's sheet to read.")
     encoding: str | None = option_field(None, "Text encoding", "A text file's encoding, such as utf-8 or cp1251.")
     separator: str | None = option_field(
-        None, "Separator", "What stands between a text file's cells.", choices=SEPARATORS
+        None, "Separator", "The character between a text file's cells.", choices=SEPARATORS
     )
     skip_lines: int | None = option_field(
         None,
         "Lines above the table",
-        "How many lines of titles stand above the table. With it, no total or note may stand below the table.",
+        "How many title lines to skip. If you set this, remove any totals or notes below the table.",
         limits=(0, 10_000),
         noun="The number of lines to skip",
     )

@@ -45,12 +45,16 @@ class Network(Model):
     trains_privately = True
 
     hidden_blocks: int = option_field(
-        1, "Hidden blocks", "The blocks after the input block.", limits=(1, 8), noun="The number of hidden blocks"
+        1,
+        "Hidden blocks",
+        "The number of hidden layers after the first.",
+        limits=(1, 8),
+        noun="The number of hidden blocks",
     )
-    width: int = option_field(64, "Width", "The units in each block.", limits=(2, 2048))
-    activation: str = option_field("relu", "Activation", "The function that ends each block.", choices=ACTIVATIONS)
+    width: int = option_field(64, "Width", "The number of units in each layer.", limits=(2, 2048))
+    activation: str = option_field("relu", "Activation", "Each layer's activation function.", choices=ACTIVATIONS)
     dropout: float = option_field(0.1, "Dropout", "The share of units dropped.", limits=(0, 0.9), noun="Dropout")
-    optimizer: str = option_field("adam", "Optimizer", "How gradients become steps.", choices=OPTIMIZERS)
+    optimizer: str = option_field("adam", "Optimizer", "The algorithm that updates the weights.", choices=OPTIMIZERS)
     learning_rate: float = option_field(0.01, "Learning rate", "The optimizer's step size.", limits=(1e-8, 1e15))
     batch_size: int = option_field(
         512, "Batch size", "The expected number of rows in a batch.", limits=(1, 65_536), depends_on_data=True
@@ -105,7 +109,7 @@ class Privacy(HasOptions):
     target_epsilon: float | None = option_field(
         None,
         "Budget ε",
-        "The most that one person's row can sway the model. Smaller is more private.",
+        "Limits how much one person's row can affect the model. Smaller is more private.",
         limits=EPSILON_LIMITS,
         keyword="epsilon",
         flag_help=f"The budget ε; {DEFAULT_EPSILON:g} by default. Smaller is more private.",
@@ -121,17 +125,18 @@ class Privacy(HasOptions):
     clip_norm: float = option_field(
         1.0,
         "Clip norm",
-        "The most that one row may pull on the model in one step. It changes what is learned, not ε.",
+        "Caps each row's gradient in a training step. It affects accuracy, not ε.",
         limits=(1e-5, 1e6),
         keyword="clip",
     )
     delta: float = option_field(
         DEFAULT_DELTA,
         "δ",
-        "The slack in the guarantee. It should be well below one over the number of rows.",
+        "Roughly, the chance that the guarantee fails. Keep it well below 1 / (number of rows).",
         limits=(1e-15, 0.5),
         noun="δ",
-        flag_help=f"The slack δ in the guarantee; {DEFAULT_DELTA:g} by default, and less from 100,000 rows.",
+        flag_help=f"Roughly, the chance δ that the guarantee fails; {DEFAULT_DELTA:g} by default, and smaller from "
+        "100,000 rows.",
         depends_on_data=True,
     )
     clipping: str = option_field(
@@ -175,8 +180,8 @@ class Constraint(HasOptions):
     notion: str = option_field(
         PARITY,
         "Train towards",
-        "Parity evens out the groups' shares of favourable decisions. Equal opportunity does so among the people "
-        "whose true outcome is the favourable one. It needs the improved network, and stays within the same ε.",
+        "Parity evens out the groups' approval rates. Equal opportunity does so among people whose true outcome is "
+        "the good one. Both need the Improved network, and cost no extra ε.",
         choices=NOTIONS,
         keyword="constraint",
         noun="The constraint",
@@ -184,14 +189,14 @@ class Constraint(HasOptions):
     column: str | None = option_field(
         None,
         "Between",
-        "One sensitive column whose groups are evened out, in place of every combination of all of them.",
+        "Even out the groups of this one sensitive column, instead of combining them all.",
         keyword="constrain_by",
     )
     tolerance: float = option_field(
         0.0,
         "Tolerance",
-        "The gap that may remain.",
-        flag_help="The gap that may remain, as in 0.05 for five points; 0 by default.",
+        "The gap between groups that may remain.",
+        flag_help="The gap between groups that may remain, such as 0.05 for five points; 0 by default.",
         limits=(0, 0.5),
     )
     selection_rate: float | None = None
@@ -231,8 +236,7 @@ RUNS = Option(
     int,
     DEFAULT_RUNS,
     "Runs",
-    "How many models to train. They differ only in their random seed, which counts from 0. A setting that a "
-    "study has trained more often is shown with all of those runs.",
+    "How many models to train, with random seeds 0, 1, 2 and so on. If a study trained more, all are shown.",
     limits=(1, 100),
     noun="The number of runs",
 )
@@ -263,8 +267,8 @@ class Setting(HasOptions):
     preset: str = option_field(
         DEFAULT_PRESET,
         "Network",
-        "Study is the published study's network. Improved has finer inputs, which it finds within ε, and loses far "
-        "less to privacy.",
+        "Study is the published study's network. Improved encodes the columns more finely, within ε, and loses far "
+        "less accuracy to privacy.",
         noun="The preset",
     )
     constraint: Constraint | None = None
@@ -282,7 +286,8 @@ class Setting(HasOptions):
             raise SettingError(f"The Opacus engine trains networks only, not {self.model.kind}. Leave the engine out.")
         if self.engine == "opacus" and self.privacy and self.privacy.clipping != STANDARD_RULE:
             raise SettingError(
-                f"The Opacus engine has standard clipping only; {self.privacy.clipping} needs the stacked one."
+                f"The Opacus engine has standard clipping only. For {self.privacy.clipping} clipping, leave the "
+                "engine out."
             )
         if self.constraint and self.privacy and RULES[self.privacy.clipping].releases_counts:
             raise SettingError(f"A constraint cannot be combined with {self.privacy.clipping} clipping. Leave one out.")
@@ -344,10 +349,10 @@ def run_specs(settings: Iterable[Setting], runs: int, parts: int = 1) -> list[Ru
 
 
 DEPTHS = {
-    "reuse": "The stored winners; where there are none, quick.",
-    "quick": "A seeded subset on one fold, its best two on all five. It can miss the best private network.",
-    "screened": "Every configuration on one fold, the best tenth on all five.",
-    "exhaustive": "Every configuration on all five folds, as in the study.",
+    "reuse": "Keep the best settings found earlier. If there are none, search as in quick.",
+    "quick": "Try a sample of settings, and cross-validate the best two. It can miss the best private network.",
+    "screened": "Try every setting, and cross-validate the best tenth.",
+    "exhaustive": "Cross-validate every setting, as the published study did.",
 }
 """From the shallowest to the deepest, each with what it tries."""
 

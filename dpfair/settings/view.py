@@ -42,8 +42,8 @@ EVALUATE_ON = Option(
     str,
     TEST_ROWS,
     "Measured on",
-    "The test rows are a fifth of the data. On every row, each is scored by a model that did not train on it: that "
-    "takes five times the training, and halves each group's interval.",
+    "Test rows are a fifth of the data. Measuring every row, by cross-validation, trains five times as many models "
+    "and halves each group's margin of error.",
     choices={TEST_ROWS: "Test rows", EVERY_ROW: "Every row"},
     noun="The rows to evaluate on",
 )
@@ -52,7 +52,7 @@ BASELINE = Option(
     str,
     "baseline",
     "Compare with",
-    "The model that every other is held against: the network without privacy, your current model, or boosted trees.",
+    "The model that all others are compared with: the network without privacy, your current model, or boosted trees.",
     choices={"baseline": "Model without privacy", "incumbent": "Current model", "boosted_trees": "Boosted trees"},
     noun="The baseline",
 )
@@ -63,8 +63,8 @@ EXTRA_ARMS = Option(
     str,
     None,
     "Also show",
-    "More arms to show, with commas between: baseline, baseline_dp, tuned_dp, boosted_trees, incumbent and "
-    "unconstrained. Your own middle scores count from 0.",
+    "More models to show, separated by commas: baseline, baseline_dp, tuned_dp, boosted_trees, incumbent, "
+    "unconstrained. Score columns between your first and last are numbered from 0.",
 )
 NAMING_OPTIONS = ("favourable", "favourable_name", "unfavourable_name")
 """Those of a view's options that a dataset can be stored with."""
@@ -87,12 +87,12 @@ class View(HasOptions):
         parameter="match",
     )
     group_by: str | None = option_field(
-        None, "Group by", "One sensitive column to group by, in place of every combination of all of them."
+        None, "Group by", "Form groups from this one sensitive column, instead of combining them all."
     )
     min_count: int = option_field(
         20,
         "Minimum count",
-        "A group enters a gap only when this many rows stand behind its rate.",
+        "Gaps leave out any group whose rate is based on fewer rows than this.",
         limits=(1, 10_000_000),
     )
     approve: float | None = option_field(
@@ -105,22 +105,21 @@ class View(HasOptions):
     favourable: str | None = option_field(
         None,
         "Good for the person",
-        "Which prediction leads to the favourable decision: positive by default, and negative for an outcome such as "
-        "defaulting on a loan.",
+        "Which prediction is good for the person: positive (yes) by default, or negative (no), as for a loan default.",
         choices={POSITIVE: "Predicted yes", NEGATIVE: "Predicted no"},
         noun="The favourable decision",
     )
     favourable_name: str | None = option_field(
-        None, "Favourable decision", "What people with the favourable decision are called, such as approved or hired."
+        None, "Favourable decision", "Your word for the good decision, such as approved or hired."
     )
     unfavourable_name: str | None = option_field(
-        None, "Unfavourable decision", "What the other people are called, such as declined."
+        None, "Unfavourable decision", "Your word for the bad decision, such as declined."
     )
     reference: str | None = option_field(
         None,
         "Reference group",
-        "The group that impact ratios are taken against. By default it is the most favoured known group that reaches "
-        "the minimum count and holds 2% of the rows.",
+        "Impact ratios divide by this group's rate. The default is the most favoured known group that has the "
+        "minimum count and 2% of the rows.",
     )
 
     def __post_init__(self) -> None:
@@ -128,7 +127,9 @@ class View(HasOptions):
         for name in ("favourable_name", "unfavourable_name"):
             text = " ".join((getattr(self, name) or "").split())
             if len(text) > LONGEST_DECISION_NAME:
-                raise SettingError(f"A decision's name may have {LONGEST_DECISION_NAME} characters; got {len(text)}.")
+                raise SettingError(
+                    f"A decision's name may have at most {LONGEST_DECISION_NAME} characters; got {len(text)}."
+                )
             object.__setattr__(self, name, text or None)
 
     @property

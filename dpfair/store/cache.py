@@ -108,7 +108,7 @@ class Cache:
             raise DataError(
                 f"There is no dataset or file {name!r}.",
                 remedy=f"Give a file's path, or one of: {known}.",
-                remedy_on_page="It may have been deleted: add its file on the Data page.",
+                remedy_on_page="If it was deleted, add its file again on the Data page.",
             )
         file = self._rows_file(name)
         return _load_own(file, file.stat().st_mtime_ns)

@@ -223,7 +223,7 @@ def _load(path: Path, _modified: int, _size: int, unpack: Callable[[Json, Arrays
     except KeyError as error:
         raise files.DamagedError(f"it lacks {error}") from error
     except (TypeError, ValueError) as error:  # the checksums hold, so this is no damage
-        raise files.NewerError(path, "it has a setting that this one lacks") from error
+        raise files.NewerError(path, "it uses a setting unknown to this version") from error
 
 
 def _entries_in(folder: Path) -> list[os.DirEntry[str]]:

@@ -28,11 +28,11 @@ class ImprovedPreset(Preset):
     name, title = "improved", "Improved"
     clip_stops = (1.0, _CLIP_NORM, 32.0)
     depths = DEPTHS | {
-        "quick": "The default and a few steps from it on one fold; the default and the best two on all five.",
-        "screened": "The same as quick, since this search is short.",
-        "exhaustive": "The default and a few steps from it, each on all five folds.",
+        "quick": "Try a few settings near the default, and cross-validate the default and the best two.",
+        "screened": "The same as quick, for this network.",
+        "exhaustive": "Cross-validate the default and a few settings near it.",
     }
-    merit_name = "AUC less the Brier score"
+    merit_name = "AUC minus the Brier score"
     # Three quarters of the budget are left for training, which so has 15% more noise.
     shares = (Share(NUMBERS, 0.08, count=LEVELS), Share(CATEGORIES, 0.15, of_delta=0.1), Share(SCORES, 0.02))
     cut_off_share = Share(CUT_OFF, 0.04, count=CUT_OFF_COUNTS)

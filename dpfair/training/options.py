@@ -45,7 +45,7 @@ MODEL = Option(
     str,
     Network.kind,
     "Model",
-    "The kind of model. One that has no private training needs privacy switched off.",
+    "The kind of model. Some kinds train only without privacy.",
     choices={name: name for name in MODEL_KINDS},
     in_dashboard=False,
 )
@@ -102,7 +102,7 @@ def with_changes(start: Setting, changes: SettingChanges, train_rows: int) -> Se
         raise SettingError(
             "Only the Improved network, in dpfair's own engine, can be trained towards parity.",
             remedy='Add --preset improved, or preset="improved" in Python.',
-            remedy_on_page="Choose it in the sidebar.",
+            remedy_on_page="Choose Improved in the sidebar.",
         )
     return setting
 
@@ -110,7 +110,9 @@ def with_changes(start: Setting, changes: SettingChanges, train_rows: int) -> Se
 def _constraint(given: SettingChanges) -> Constraint | None:
     values = _among(given, Constraint)
     if values and "notion" not in values:
-        raise SettingError("A tolerance, or a column to constrain by, needs a constraint: parity or equal-opportunity.")
+        raise SettingError(
+            "A tolerance or a column to constrain by needs a constraint. Choose parity or equal-opportunity."
+        )
     return Constraint(**values) if values else None
 
 
@@ -122,7 +124,9 @@ def _changed_privacy(privacy: Privacy | None, given: SettingChanges) -> Privacy 
     changes = _among(given, Privacy)
     if not PRIVATE.checked(given.get(PRIVATE.name, True)) or privacy is None:
         if changes:
-            raise SettingError("Without privacy there is no ε, σ, δ or clipping to set. Leave out one or the other.")
+            raise SettingError(
+                "Without privacy there is no ε, σ, δ or clipping to set. Remove those options, or keep privacy on."
+            )
         return None
     if changes.keys() & {"target_epsilon", "noise_multiplier"}:  # the one that is given replaces the other
         changes = {"target_epsilon": None, "noise_multiplier": None, **changes}

@@ -138,7 +138,7 @@ class Preset(ModelKind):
 
     def check_export(self, setting: Setting) -> None:
         if setting.engine != "stacked":
-            raise SettingError("Only the stacked engine can draw from a cryptographic generator. Leave out --engine.")
+            raise SettingError("The Opacus engine cannot draw cryptographically secure noise. Leave out --engine.")
 
 
 def exported_network(fitted: Fitted, network: Network, rows: EncodedSplit, dataset: Dataset) -> ExportedModel:

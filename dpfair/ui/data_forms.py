@@ -16,7 +16,7 @@ from dpfair.data.tables.column import ColumnType
 from dpfair.data.tables.formats import sheet_names
 from dpfair.data.tables.preparing import Recipe
 from dpfair.data.tables.table import Table
-from dpfair.data.tables.target import guess_positive
+from dpfair.data.tables.target import TRUTH, guess_positive
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import LONGEST_DECISION_NAME, NEGATIVE, POSITIVE
@@ -35,7 +35,7 @@ _OPEN = "dataset being edited"
 
 def upload_form(viewer: Viewer) -> None:
     file = st.file_uploader(
-        "A table with one row a person: CSV (also zipped), Excel, Parquet, Stata, SAS, SPSS and others",
+        "A table with one row per person: CSV (also zipped), Excel, Parquet, Stata, SAS, SPSS and others",
         help="It stays on this computer, in a folder that only you can read.",
     )
     if not file:
@@ -94,12 +94,14 @@ def _ask_reading_options(file: Any) -> ReadingOptions:
             [],
             accept_new_options=True,
             placeholder="Type a word or a code, such as Exempt or 8888",
-            help="What stands for a missing value in any column, besides an empty cell, NA and the like.",
+            help="Words or codes that mean “missing” in any column. Empty cells and NA already do.",
         )
     with st.expander("Reading options"):
         places = [*st.columns(3), *st.columns(len(options) - 3)]
         values = {name: _ask_option(place, options[name]) for name, place in zip(options, places, strict=True)}
-        st.caption("For ε to cover how the file is read, state these before you export a model with a schema.")
+        st.caption(
+            "For an exported model's ε to cover how the file is read, set these yourself and export with a schema."
+        )
     return ReadingOptions(**values, sheet=sheet, missing=tuple(missing))
 
 
@@ -141,7 +143,9 @@ def _ask_recipe(table: Table, key: str) -> Recipe | None:
     left, right = st.columns(2)
     if kind == "decisions":
         return _ask_about_decisions(table, key, left, right)
-    target = left.selectbox("Target", columns, index=None, help="The true outcome.", **_kept("target", key))
+    target = left.selectbox(
+        "Target", columns, index=None, help="The column with the true outcome.", **_kept("target", key)
+    )
     positive = _ask_positive(right, table, target, key)
     sensitive = _ask_sensitive(left, table, key)
     scores, drop, incumbent = [], [], None
@@ -153,7 +157,7 @@ def _ask_recipe(table: Table, key: str) -> Recipe | None:
             "Your current model's score (optional)",
             columns,
             index=None,
-            help="Higher for yes. It is shown beside the models that dpfair trains, and is never an input.",
+            help="A higher score must mean yes. dpfair compares its models with this score, and never trains on it.",
             **_kept("incumbent", key),
         )
     types = _ask_types(table, f"types-{key}")
@@ -180,7 +184,7 @@ def _ask_positive(place: Any, table: Table, column: str | None, key: str) -> str
     labels = table.columns[column].value_labels if column else {}
     guess = guess_positive(table, column) if column else None
     positive: str | None = place.selectbox(
-        "Its value that means yes",
+        "Value that means yes",
         values,
         values.index(guess) if guess in values else None,
         format_func=lambda value: f"{value} ({labels[value]})" if value in labels else value,
@@ -191,7 +195,7 @@ def _ask_positive(place: Any, table: Table, column: str | None, key: str) -> str
 
 
 def _ask_sensitive(place: Any, table: Table, key: str) -> tuple[str, ...]:
-    meaning = "Every combination of their values is a group."
+    meaning = "Columns such as sex or race. Each combination of their values is a group."
     return tuple(place.multiselect("Sensitive columns", list(table.types), help=meaning, **_kept("sensitive", key)))
 
 
@@ -207,7 +211,7 @@ def _ask_types(table: Table, key: str) -> dict[str, ColumnType]:
             disabled=["Column"],
             hide_index=True,
         )
-        st.caption("Identifiers and free text are left out.")
+        st.caption("Models do not train on identifiers or free text.")
     corrected = {name: kind for name, kind in edited.itertuples(index=False) if kind != table.types[name]}
     widgets.keep_value(key, corrected)
     return corrected
@@ -265,12 +269,12 @@ def _edit_dialog(viewer: Viewer, name: str, first_title: str, key: str) -> None:
 
 def _consequence(is_regrouped: bool, makes_second: bool) -> str:
     if not is_regrouped:
-        return "The groups hold the same rows as before, so every result is kept and nothing needs retraining."
+        return "The groups keep the same people, so nothing needs retraining."
     if not makes_second:
-        return "These are new groups. Nothing has been trained on the old ones, so nothing is lost."
+        return "These are new groups. This dataset has no results yet, so nothing is lost."
     return (
-        "These are new groups, so they **need retraining**. Saving makes a second dataset with no results yet. "
-        "The present one stays, with its study and its exports, until you delete it."
+        "New groups **need retraining**, so saving makes a second dataset. The current dataset keeps its results and "
+        "exports."
     )
 
 
@@ -315,7 +319,9 @@ def _ask_labels(name: str, sizes: pd.Series, known: Mapping[str, str], has_bands
         column_config={
             "value": st.column_config.TextColumn(f"Groups by {name}"),
             "rows": st.column_config.NumberColumn("Rows", format="localized"),
-            "label": st.column_config.TextColumn("Shown as (editable)", help="Values with one name become one group."),
+            "label": st.column_config.TextColumn(
+                "Shown as (editable)", help="Values with the same name become one group."
+            ),
         },
         disabled=["value", "rows"],
         hide_index=True,
@@ -328,13 +334,22 @@ def _ask_labels(name: str, sizes: pd.Series, known: Mapping[str, str], has_bands
     return labels
 
 
+def _predictions(outcome: str) -> dict[str, str]:
+    """Return the two predictions in the file's own words, from an outcome such as "default is 1"."""
+    name, _, value = outcome.rpartition(" is ")
+    if TRUTH.get(value.casefold()):
+        code = f" ({value})" if value.isdigit() else ""
+        return {POSITIVE: f"{name}: yes{code}", NEGATIVE: f"{name}: no"}
+    return {POSITIVE: outcome, NEGATIVE: f"{name} is not {value}"}
+
+
 def _ask_decisions(about: About, has_outcome: bool, key: str) -> About:
     """Return the description with the favourable decision and the two names that the user gives."""
     sides = {POSITIVE: "Yes, or a high score", NEGATIVE: "No, or a low score"}
     if has_outcome:
-        sides = {POSITIVE: f"Predicted: {about.outcome}", NEGATIVE: f"Predicted not: {about.outcome}"}
+        sides = _predictions(about.outcome)
     favourable = st.radio(
-        "Which is good for the person?",
+        "Which prediction is good for the person?",
         sides,
         list(sides).index(about.favourable or POSITIVE),
         format_func=lambda side: for_markdown(sides[side]),

@@ -91,8 +91,8 @@ def draw_controls(page: PageContext) -> DeltaGenerator | None:
 def fill_in_spent(placeholder: DeltaGenerator, page: PageContext) -> None:
     """Say what noise the user's setting uses and what ε that spends. One with no stored run needs the accountant."""
     if not page.answer.selected.receipt:
-        placeholder.caption("Asking the accountant…")
-    words = "No receipt is stored for this setting."
+        placeholder.caption("Computing ε and σ…")
+    words = "No ε or σ is stored for this setting."
     try:
         if receipt := page.experiment.receipt(page.answer.selected):
             words = f"Noise σ = {receipt.noise_multiplier:.3g} spends ε = {receipt.epsilon:.3g}"
@@ -287,8 +287,8 @@ def _draw_reference(info: DatasetInfo, view: View) -> None:
 def _retrain_dialog(page: PageContext) -> None:
     workspace, preset = page.workspace, page.request.preset
     st.write(
-        f"Runs the {preset.title} network's search, its best models and every slider stop. The old results stay "
-        "until the new are whole."
+        f"Runs the search chosen below, then trains the {preset.title} network at every slider position. Old results "
+        "stay until it finishes."
     )
     if controls.offer_deeper_study(page, "retrain"):
         st.rerun()
@@ -296,13 +296,14 @@ def _retrain_dialog(page: PageContext) -> None:
     every_dataset = st.radio("Datasets", scopes, format_func=scopes.__getitem__, horizontal=True)
     depth = st.radio(SEARCH_DEPTH.label, preset.depths, captions=list(preset.depths.values()))
     force = st.checkbox(
-        "Ignore the cache", help="Only results trained here count as cached; the shipped ones never do."
+        "Ignore the cache",
+        help="Also retrain models already trained on this computer. Those shipped with dpfair are always retrained.",
     )
 
     listed = workspace.list_datasets().values()
     wanted = [each for each in listed if every_dataset or each.name == page.request.data]
     if absent := [each for each in wanted if not each.is_available]:
-        st.caption("Left out, because their data is not on this computer:")
+        st.caption("These datasets are skipped until you download them:")
         with st.container(horizontal=True):
             pressed = [controls.offer_download(workspace, each, "retrain") for each in absent]
         if any(pressed):
@@ -311,7 +312,7 @@ def _retrain_dialog(page: PageContext) -> None:
         available = [workspace.load(each.name).info for each in wanted if each.is_available]
         infos = [info for info in available if info.is_trainable]
         job = StudyJob(tuple(info.about.name for info in infos), depth, full=True, force=force, preset=preset.name)
-        with st.spinner("Counting…"):
+        with st.spinner("Estimating the time…"):
             estimate = workspace.worker.estimate(job)
             reason_not_to = _reason_not_to_start(workspace, job, estimate)
     except DpfairError as error:
@@ -320,8 +321,8 @@ def _retrain_dialog(page: PageContext) -> None:
 
     if infos:
         with st.container(horizontal=True):
-            st.metric("Fits cached", f"{estimate.cached:,}")
-            st.metric("Fits to train", f"{estimate.remaining:,}")
+            st.metric("Already trained", f"{estimate.cached:,}")
+            st.metric("Models to train", f"{estimate.remaining:,}")
             st.metric("Time on this computer", f"about {duration(estimate.seconds)}")
     _warn_of_shallower_search(workspace, infos, depth, preset.name)
     if st.button("Start retraining", type="primary", disabled=bool(reason_not_to)):
@@ -335,9 +336,7 @@ def _reason_not_to_start(workspace: Workspace, job: StudyJob, estimate: Estimate
     if not job.datasets:
         return "There is no data to train on."
     if not estimate.remaining and job.would_change_nothing(workspace):
-        return (
-            "There is nothing to do: all of this was trained here already. Tick “Ignore the cache” to train it again."
-        )
+        return "Every model is already trained. Tick “Ignore the cache” to train them again."
     return controls.reason_to_refuse(workspace, estimate)
 
 
@@ -348,7 +347,7 @@ def _warn_of_shallower_search(workspace: Workspace, infos: list[DatasetInfo], de
         study = workspace.store.study(info, preset)
         if study and is_deeper(study.depth, depth):
             warning = (
-                f"{info.about.title}: the {depth} search will take the place of the {study.depth} one, and may choose "
-                "worse networks. That one is kept, and you can go back to it here or on the Study page."
+                f"{info.about.title}: the {depth} search will replace the {study.depth} search, and may choose worse "
+                "networks. You can switch back here or on the Study page."
             )
             st.warning(for_markdown(warning))

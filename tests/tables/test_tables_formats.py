@@ -180,7 +180,7 @@ def test_an_unused_column_never_blocks_a_file():
     for source in (frame, frame.to_parquet(), written(frame.to_feather), lines.encode()):
         assert dataset_of(source, drop=("note", "tags")).info.fingerprint == expected
     assert dataset_of(frame.to_csv(index=False).encode(), drop=("note", "tags", "more")).info.fingerprint == expected
-    with pytest.raises(DataError, match='"tags" holds no plain values'):
+    with pytest.raises(DataError, match='"tags" was skipped'):
         dataset_of(frame, sensitive=("tags",))
 
 

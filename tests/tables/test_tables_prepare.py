@@ -91,10 +91,10 @@ def test_the_positive_value_may_be_spelled_otherwise():
     [
         ({}, {"target": "z"}, 'no column "z". Choose from "age", "sex", "pay", "y"'),
         ({}, {"positive": "maybe"}, 'no value "maybe"; its values are'),
-        ({"y": [1, 2] * 200}, {}, 'no evident positive value; its values are "1", "2"'),
+        ({"y": [1, 2] * 200}, {}, 'its values are "1", "2"'),
         ({"y": [*"ab" * 199, "a", "c"]}, {}, r'3 values.*"a", "b", "c".*row 400.*--positive'),
         ({"y": ["yes", "no", "1", "0"] * 100}, {"positive": "1"}, "mean the same"),
-        ({"y": [*[0, 1] * 199, 1, 200]}, {"positive": "1"}, '"200" on row 400 alone, which looks like a total'),
+        ({"y": [*[0, 1] * 199, 1, 200]}, {"positive": "1"}, '"200" only on row 400, which looks like a total'),
         ({}, {"labels": {"sex": {"male": " "}}}, "is empty"),
         ({"y": "yes"}, {}, "y is yes in 400 of 400 rows"),
         ({"y": [1] * 5 + [0] * 395}, {}, "at least 6"),
@@ -192,7 +192,7 @@ def test_rows_without_a_target_are_dropped_with_their_faults():
 def test_a_target_with_several_values_is_one_against_the_rest():
     result = prepared(people(y=["NO", "<30", ">30", "NO"] * 100), positive="<30")
     assert result.dataset.labels[:4].tolist() == [0, 1, 0, 0]
-    assert result.warnings == ('The target is "<30" against the rest: "NO", ">30".',)
+    assert result.warnings == ('In the target, "<30" means yes, and the rest mean no: "NO", ">30".',)
 
 
 def test_all_problem_columns_are_named_at_once_with_their_remedies():
@@ -263,7 +263,7 @@ def test_scores_and_decisions_in_the_order_given():
 def test_words_for_a_decision_are_decisions(yes, no):
     result = predictions(f"y,g,d\n0,f,{yes}\n1,m,{no}\n1,m,{yes}\n", "d")
     assert result.dataset.features["d"].tolist() == [1, 0, 1]
-    assert result.warnings[0] == f'In the decisions "d", "{yes}" counts as selected.'
+    assert result.warnings[0] == f'In column "d", "{yes}" counts as selected.'
 
 
 def test_decisions_in_the_codes_of_a_target_with_many_values():
@@ -277,7 +277,7 @@ def test_decisions_in_the_codes_of_a_target_with_many_values():
 def test_decisions_follow_a_target_whose_positive_is_zero():
     result = predictions("y,g,d\n0,f,0\n1,m,1\n", "d", positive="0")
     assert result.dataset.features["d"].tolist() == [1, 0]
-    assert result.warnings[0] == 'In the decisions "d", "0" counts as selected.'
+    assert result.warnings[0] == 'In column "d", "0" counts as selected.'
 
 
 @pytest.mark.parametrize(("value", "label"), [("0", 0), ("1", 1), ("no", 0)])

@@ -100,7 +100,7 @@ def test_a_stated_encoding_is_used_and_a_wrong_guess_is_remarked():
     with pytest.raises(DataError, match='no text encoding "utf-9"'):
         read(CLEAN, encoding="utf-9")
     joined = CLEAN.encode() + BODY.encode("cp1252")
-    assert "Some letters look garbled" in read_table(joined).detected[-1]
+    assert "letters look garbled" in read_table(joined).detected[-1]
     with pytest.raises(DataError, match="Line 6 is not text in UTF-8"):
         read_table(joined, encoding="utf-8")
 
@@ -127,7 +127,7 @@ def test_the_users_marks_are_missing_however_they_are_written():
     np.testing.assert_array_equal(table.numbers("x"), [1, 2.5, np.nan, np.nan, np.nan])
     table = column_of("0,5", "1,500", "1.500", "1500,0", missing=("1500",))
     np.testing.assert_array_equal(table.numbers("x"), [0.5, 1.5, np.nan, np.nan])
-    assert 'No cell holds "Exmept"' in column_of("1", "Exempt", missing=("Exmept",)).detected[-1]
+    assert '"Exmept"' in column_of("1", "Exempt", missing=("Exmept",)).detected[-1]
 
 
 def test_columns_without_a_header_are_numbered():

@@ -38,8 +38,8 @@ def codes_among_numbers(name: str, numbers: np.ndarray, marks: list[str]) -> Ite
         marks += codes
         yield (
             f"Column {text.quoted(name)} has {' and '.join(codes)} in {text.counted(int(counts[far].sum()), 'row')}, "
-            f"and otherwise runs from {text.spelled(low)} to {text.spelled(high)}. If that is a code and no "
-            "quantity, it distorts the column, and should be given as a missing value when the file is added."
+            f"and otherwise runs from {text.spelled(low)} to {text.spelled(high)}. If that means “unknown”, declare "
+            "it a missing value when you add the file."
         )
 
 
@@ -51,8 +51,8 @@ def too_close_together(name: str, numbers: np.ndarray) -> Iterator[str]:
         and private_encoding.cells_between(*np.quantile(distinct, [0.05, 0.95])) < private_encoding.FEWEST_CELLS
     ):
         yield (
-            f"The values of column {text.quoted(name)} lie so close together that the Improved network cannot tell "
-            "them apart. Subtract an offset from them, or give them in a smaller unit."
+            f"The values of column {text.quoted(name)} are too close together for the Improved network to tell apart. "
+            "Subtract an offset, or use a smaller unit."
         )
 
 
@@ -65,8 +65,8 @@ def words_among_numbers(table: Table, name: str, marks: list[str]) -> Iterator[s
         if 0 < len(found := column.values.filter(is_word).to_pylist()) <= MOST_MARKS:
             marks += found
             yield (
-                f"Column {text.quoted(name)} is not read as numbers, because of {text.listed(found)}. "
-                "To keep its numbers, give that as a missing value when the file is added."
+                f"Column {text.quoted(name)} is not read as numbers, because of {text.listed(found)}. Declare that a "
+                "missing value when you add the file."
             )
 
 
@@ -75,9 +75,8 @@ def leaks(dataset: Dataset) -> Iterator[str]:
     for name, feature in dataset.features.items():
         if (errors := _fewest_errors(feature, dataset.labels)) <= allowed:
             yield (
-                f"Column {text.quoted(str(name))} gives the target away: alone it gets "
-                f"{1 - errors / len(feature):.1%} of rows right. "
-                "Drop it unless it is known before the outcome."
+                f"Column {text.quoted(str(name))} gives the target away: alone it predicts "
+                f"{1 - errors / len(feature):.1%} of rows correctly. Drop it unless it is known before the outcome."
             )
 
 
@@ -108,9 +107,8 @@ def repeats(table: Table, types: Mapping[str, ColumnType]) -> Iterator[str]:
         counts = table.columns[name].counts
         if (counts > 1).any():
             yield (
-                f"People may repeat: column {text.quoted(name)} has "
-                f"{text.counted(int((counts > 1).sum()), 'value')} on several rows "
-                f"(up to {counts.max():,}). {PROTECTS_A_ROW}. Keep one row a person."
+                f"People may repeat: column {text.quoted(name)} has {text.counted(int((counts > 1).sum()), 'value')} "
+                f"on several rows (up to {counts.max():,}). {PROTECTS_A_ROW}. Keep one row per person."
             )
 
 
@@ -119,6 +117,6 @@ def missing_values(table: Table, features: list[str]) -> Iterator[str]:
     names = sorted((name for name in features if missing[name]), key=lambda name: -missing[name])
     if names:
         yield (
-            f"{text.counted(sum(missing.values()), 'missing value')} in {text.listed(names)}. "
-            "Missing numbers are imputed and marked; a missing category is a category of its own."
+            f"{text.counted(sum(missing.values()), 'missing value')} in {text.listed(names)}. Those rows are kept, "
+            "with the values marked as missing."
         )

@@ -69,8 +69,8 @@ def typed_cuts(column: str, text: str) -> tuple[float, ...]:
         at_every_comma = [int(piece) for piece in text.split(",")]
         if len(at_every_comma) > len(cuts) and at_every_comma == sorted(set(at_every_comma)):
             raise DataError(
-                f"The bands of {quoted(column)}, {quoted(text)}, can be read in two ways. Put a space "
-                "after every comma between cut points, and no comma within a number."
+                f'The cut points {quoted(text)} for {quoted(column)} can be read in two ways. Write them like "30, '
+                '50, 1000".'
             )
     try:
         return tuple(float(cut) for cut in cuts if cut.strip())

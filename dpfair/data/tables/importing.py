@@ -77,8 +77,7 @@ def open_table(source: Path | Upload | pd.DataFrame, reading: ReadingOptions) ->
     if isinstance(source, pd.DataFrame):
         if replace(reading, decimal=None, day_first=None, missing=()) != ReadingOptions():
             raise DataError(
-                "header=, sheet=, encoding=, separator= and skip_lines= say how to read a file, so they do not apply "
-                "to a DataFrame."
+                "header=, sheet=, encoding=, separator= and skip_lines= do not apply to a DataFrame. Leave them out."
             )
         return OpenedTable(tables.table_from_frame(source, reading), "DataFrame", "A DataFrame")
     table = tables.read_table(source.content if isinstance(source, Upload) else source, reading)

@@ -87,7 +87,7 @@ def starts_with_names(rows: list[list[str]], where: str) -> bool:
         raise DataError(
             f"{where} ({text.listed(rows[0], 5)}) could be column names or data.",
             remedy="Say which with --header or --no-header, or with header= in Python.",
-            remedy_on_page='Say which under "Reading options", as "First row".',
+            remedy_on_page='Set "First row" under "Reading options".',
         )
     return verdict
 
@@ -183,9 +183,8 @@ def find_table(
         below = list(tail)[end:]
         if below and is_stated:
             raise DataError(
-                f"{line_word.capitalize()} {below[0][0]:,} looks like a total or a note: "
-                f"{_listed(below)}. Where the lines to skip are given, none is skipped on a guess. "
-                "Remove it from the file."
+                f"{line_word.capitalize()} {below[0][0]:,} looks like a total or a note: {_listed(below)}. Remove it "
+                "from the file, or leave the lines to skip unset."
             )
         if repeats:
             notes.append(f"Skipped {text.counted(repeats, 'repeat')} of the header.")
@@ -230,7 +229,7 @@ def _listed(records: list[Record]) -> str:
 def _ragged(record: Record, width: int, line_word: str) -> DataError:
     line, row = record
     return DataError(
-        f"{line_word.capitalize()} {line:,} has {text.counted(len(row), 'cell')} where the table has "
-        f"{width:,}: {_listed([record])}. Mend or remove it; in a text file, a value that "
-        "contains the separator needs quotation marks."
+        f"{line_word.capitalize()} {line:,} has {text.counted(len(row), 'cell')} where the table has {width:,}: "
+        f"{_listed([record])}. Fix or remove it. In a text file, put quotation marks around values that contain the "
+        "separator."
     )

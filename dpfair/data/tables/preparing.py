@@ -79,7 +79,7 @@ class Recipe:
         if not self.sensitive:
             raise DataError(f"Choose at least one sensitive column from {text.listed(list(table.types), 60)}.")
         if self.target is None and not self.scores:
-            raise DataError("Name the target, or a column of decisions to audit without one.")
+            raise DataError("Name the target column or, if no outcome is known, a column of decisions.")
         if self.incumbent and self.incumbent in self.sensitive:
             raise DataError(f"The current model's score {text.quoted(self.incumbent)} cannot also be sensitive.")
         scores = (*self.scores, self.incumbent)
@@ -198,7 +198,9 @@ def _read_target(table: Table, recipe: Recipe, warnings: list[str]) -> tuple[tar
     )
     outcome = f"{goal.name} is {' or '.join(positives)}"
     if len(goal.positives) + len(goal.negatives) > 2:
-        warnings.append(f"The target is {text.listed(positives)} against the rest: {text.listed(negatives)}.")
+        warnings.append(
+            f"In the target, {text.listed(positives)} means yes, and the rest mean no: {text.listed(negatives)}."
+        )
     if not recipe.scores:
         _check_enough(goal.labels, outcome)
     elif goal.labels.min() == goal.labels.max():
@@ -237,9 +239,8 @@ def sensitive_column(table: Table, name: str, recipe: Recipe) -> tuple[pd.Series
 def _check_enough(labels: np.ndarray, outcome: str) -> None:
     if np.bincount(labels, minlength=2).min() < _FEWEST_OF_A_LABEL:
         raise DataError(
-            f"{outcome} in {int(labels.sum()):,} of {text.counted(len(labels), 'row')}. A test split and "
-            f"{splits.FOLDS} folds need at least {_FEWEST_OF_A_LABEL} rows of each of two target values. "
-            "Add rows, or choose another target."
+            f"{outcome} in {int(labels.sum()):,} of {text.counted(len(labels), 'row')}. Training needs at least "
+            f"{_FEWEST_OF_A_LABEL} rows of each outcome. Add rows, or choose another target."
         )
 
 

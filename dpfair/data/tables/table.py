@@ -169,7 +169,10 @@ class Table:
             return alike[0]
         choices = text.listed(list(self.columns), 60)
         if self.has_skipped(name):
-            raise DataError(f"Column {text.quoted(str(name))} holds no plain values of its own. Choose from {choices}.")
+            raise DataError(
+                f"Column {text.quoted(str(name))} was skipped: it is blank, a copy, or holds lists or records. Choose "
+                f"from {choices}."
+            )
         raise DataError(f"There is no column {text.quoted(str(name))}. Choose from {choices}.")
 
     def has_skipped(self, name: str) -> bool:
@@ -280,7 +283,7 @@ class Table:
                 f"{start} {self.cite(name, int(readings.ambiguous.argmax()))}, which could be written with "
                 f"{' or '.join(readings.conventions)}.",
                 remedy=f"Say which with {_FLAGS[kind]}.",
-                remedy_on_page=f'Say which under "Reading options", as "{_CONTROLS[kind]}".',
+                remedy_on_page=f'Set "{_CONTROLS[kind]}" under "Reading options".',
             )
         return self.usual[kind]
 
@@ -317,11 +320,11 @@ def clean(grid: Grid, reading: ReadingOptions) -> Table:
     if marks - {""}:
         notes.append(f"Read as missing: {text.listed(sorted(marks - {''}))}.")
     if unused:
-        notes.append(f"No cell holds {text.listed(unused)}, which would have been read as missing.")
+        notes.append(f"No cell holds your missing value {text.listed(unused)}.")
     if labelled := [name for name, column in columns.items() if column.value_labels and types[name] == "number"]:
         notes.append(f"Only some values have labels in {text.listed(labelled)}, so all are read as numbers.")
     if merged:
-        notes.append(f"Labels that differ only in case, spacing or a full stop are one in {text.listed(merged)}.")
+        notes.append(f"In {text.listed(merged)}, values that differ only in case, spacing or a full stop are merged.")
     notes += _spelling_notes(columns, types)
 
     has_stored_fractions = any((np.asarray(each.typed.get("number", 0)) % 1 > 0).any() for each in columns.values())
@@ -395,8 +398,8 @@ def _spelling_notes(columns: dict[str, Column], types: dict[str, ColumnType]) ->
     for kind, pattern, sentence in (
         ("number", "%", "Per cent signs are dropped, so 12% is 12"),
         ("number", r"\p{Sc}", "Currency signs are dropped"),
-        ("date", r"^\d\d?\W(\d\d?|\pL+)\W\d\d\b", "Two-digit years are 1930 to 2029"),
-        ("category", "Ã[\xa0-¼]|â€|[À-ÿ]{3}", "Some letters look garbled, so the text encoding may be another"),
+        ("date", r"^\d\d?\W(\d\d?|\pL+)\W\d\d\b", "Two-digit years are read as 1930 to 2029"),
+        ("category", "Ã[\xa0-¼]|â€|[À-ÿ]{3}", "The text encoding may be wrong: some letters look garbled"),
     ):
         names = [name for name in columns if types[name] == kind and matches(columns[name].values, pattern).any()]
         if names:

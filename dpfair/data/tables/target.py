@@ -29,7 +29,7 @@ WORDS_OF_FAVOUR = frozenset(f"{_GRANTING} {_REFUSING}".split()) - {"selected"}
 """Those that say what is good for the person, whichever outcome is predicted."""
 
 _NAME_IT = {
-    "remedy": "Name the positive one with --positive, or with positive= in Python.",
+    "remedy": "Name the value that means yes with --positive, or positive= in Python.",
     "remedy_on_page": "Pick the value that means yes.",
 }
 
@@ -79,8 +79,8 @@ def read_target(
     if positive is None and len(values) > 2:
         rarest = int((column.codes == column.counts.argmin()).argmax())
         raise DataError(
-            f"{start} {len(values):,} values: {text.listed(values)} (the rarest is on {table.where(rarest)}). "
-            "It needs two, or one to set against the rest.",
+            f"{start} {len(values):,} values: {text.listed(values)} (the rarest is on {table.where(rarest)}). One of "
+            "them must mean yes.",
             **_NAME_IT,
         )
     if positive is None:
@@ -92,7 +92,7 @@ def read_target(
         opposite = [yes for yes, no in _PAIRS if no == key(values[0])][:1]
         chosen = opposite if positive is None else [str(positive).strip()]
     if not chosen:
-        problem = "no evident positive value" if positive is None else f"no value {text.quoted(str(positive))}"
+        problem = "no value that clearly means yes" if positive is None else f"no value {text.quoted(str(positive))}"
         raise DataError(f"{start} {problem}; its values are {text.listed(values)}.", **_NAME_IT)
     _check_for_totals(table, name, column)
     is_positive = np.array([value in chosen for value in column.values.to_pylist()], np.uint8)
@@ -108,9 +108,9 @@ def _check_for_totals(table: Table, name: str, column: Column) -> None:
         value = column.values[position].as_py()
         if (number := as_number(value)) is not None and (number % 1 or number > 2 * max(codes[0], codes[1])):
             raise DataError(
-                f"The target {text.quoted(name)} has {text.quoted(value)} on "
-                f"{table.where(int((column.codes == position).argmax()))} alone, which looks like a total or an "
-                "average. Remove that row, or give its value as a missing one."
+                f"The target {text.quoted(name)} has {text.quoted(value)} only on "
+                f"{table.where(int((column.codes == position).argmax()))}, which looks like a total or an average. "
+                "Remove that row, or declare the value missing."
             )
 
 
@@ -136,9 +136,9 @@ def read_scores(
         scores = table.numbers(name, is_input=False)
     if (missing := np.isnan(scores)).any():
         raise DataError(
-            f"The score {text.quoted(name)} is missing in {text.counted(int(missing.sum()), 'row')}, the "
-            f"first on {table.where(int(missing.argmax()))}. Remove those rows, or fill them in: the worst score "
-            "counts them as declined."
+            f"The score {text.quoted(name)} is missing in {text.counted(int(missing.sum()), 'row')}, the first on "
+            f"{table.where(int(missing.argmax()))}. Remove those rows, or give them the worst score to count them as "
+            "declined."
         )
     return scores
 
@@ -165,9 +165,8 @@ def check_direction(scores: np.ndarray, name: str, target: Target) -> None:
         other = target.negatives[0]
         raise DataError(
             f"The current model's score {text.quoted(name)} is lower where {target.name} is {target.positives[0]} "
-            f"(AUC {auc:.2f}), as a credit score is for those who default. A higher score must stand for the positive "
-            "value.",
-            remedy=f"Make the other outcome the positive one, with --positive {other}, and leave --favourable out.",
+            f"(AUC {auc:.2f}), but a higher score must mean yes.",
+            remedy=f"Use --positive {other}, and leave --favourable out.",
             remedy_on_page=f"Choose {other} as the value that means yes.",
         )
 
@@ -217,4 +216,4 @@ def _decisions(table: Table, name: str, target: Target, warnings: list[str]) -> 
 
 
 def _counts_as_selected(name: str, values: list[str]) -> str:
-    return f"In the decisions {text.quoted(name)}, {text.listed(values) or 'no value'} counts as selected."
+    return f"In column {text.quoted(name)}, {text.listed(values) or 'no value'} counts as selected."

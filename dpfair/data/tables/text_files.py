@@ -91,7 +91,7 @@ def _records(lines: Iterable[str], separator: str, joined: list[int]) -> Iterato
                 list(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True))
             except csv.Error as error:
                 problem = f"Line {number:,} has a quotation mark that is not closed."
-                raise DataError(f'{problem} Close it; write one inside a cell as "".') from error
+                raise DataError(f'{problem} Close it. Inside a cell, write a quotation mark as "".') from error
         yield number, fields
         number += len(source)
         source.clear()
@@ -214,8 +214,8 @@ def _json_lines(text: Iterator[str]) -> Grid:
             record = None
         if not isinstance(record, dict) or (record and all(isinstance(v, dict | list) for v in record.values())):
             raise DataError(
-                f"Line {number:,} is not one JSON object of plain values. dpfair reads JSON Lines, with one object "
-                "a line, and no other JSON. Mend that line, or save the table as JSON Lines or CSV."
+                f"Line {number:,} is not one JSON object of plain values. Save the table as CSV, or as JSON Lines "
+                "with one object per line."
             )
         for name, value in record.items():
             cells[name] += [None] * (len(lines) - len(cells[name])) + [value]
@@ -225,6 +225,6 @@ def _json_lines(text: Iterator[str]) -> Grid:
     cells = {name: cells[name] for name in (*fullest, *cells)}
     spellings = Counter(map(key, cells))
     if alike := [name for name in cells if spellings[key(name)] > 1]:
-        raise DataError(f"The rows spell a key in several ways: {listed(alike)}. Write it in one.")
+        raise DataError(f"The rows spell a key in several ways: {listed(alike)}. Use one spelling.")
     columns = [typed_files.from_cells(column + [None] * (len(lines) - len(column))) for column in cells.values()]
     return Grid(list(cells), columns, np.array(lines), line_word="line", usual_decimal=".", has_keys=True)

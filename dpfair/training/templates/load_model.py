@@ -49,8 +49,8 @@ def encode(row: Mapping[str, Any]) -> list[float]:
         if name in MATCHERS:
             found = MATCHERS[name].find(value)
             if found is None:
-                effect = "takes it for a rare one" if column["pools_others"] else "it sets no input"
-                warnings.warn(f"The model knows no value {value!r} of {name!r}, and {effect}.", stacklevel=2)
+                effect = "treats it as a rare value" if column["pools_others"] else "ignores it"
+                warnings.warn(f"The model does not know {value!r} in column {name!r}, and {effect}.", stacklevel=2)
             inputs += [position == found for position in range(len(column["values"]))]
             inputs += [found is None] if column["pools_others"] else []
             continue

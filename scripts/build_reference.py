@@ -6,6 +6,7 @@ Training goes through the local cache, so an interrupted build resumes. Weights 
 import argparse
 import shutil
 import time
+from dataclasses import replace
 from itertools import product
 
 from dpfair import paths
@@ -38,9 +39,12 @@ def beyond_the_grid(tuned: Setting) -> Setting:
 
 
 def shipped_on_every_row(study: Study) -> list[RunSpec]:
-    """Return the models that ship so that every row has a score: of a study's arms, and of the ε slider's stops."""
+    """Return the models that give every row a score: of a study's arms, the ε slider and the default constraint."""
     settings = study_settings(study)
-    specs = run_specs(arms.epsilon_stops(settings[Role.TUNED_DP]), DEFAULT_RUNS, PARTS)
+    others = arms.epsilon_stops(settings[Role.TUNED_DP])
+    if PRESETS[study.preset].takes_constraint:
+        others.append(replace(settings[Role.TUNED_DP], constraint=Constraint()))
+    specs = run_specs(others, DEFAULT_RUNS, PARTS)
     for role, setting in settings.items():
         specs += run_specs([setting], runs_of(role, study.preset, is_out_of_fold=True), PARTS)
     return specs
@@ -72,6 +76,7 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
     info = dataset.info
     study = REFERENCE.study(info)
     assert study, f"no study of these rows of {info.about.name} is shipped"
+    REFERENCE.save_info(info)  # whose description may have been reworded
     tuned = study.winner(private=True, with_sensitive=True)
     others = [*remedies.compared_settings(REFERENCE, info, tuned).values(), beyond_the_grid(tuned)]
     wanted = required_runs(study, with_slider_stops=True) + run_specs(others, arms.STUDY_RUNS)
@@ -92,11 +97,11 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
 
 
 def add_missing_attacks(workspace: Workspace, dataset: Dataset) -> None:
-    """Attack and ship the boosted trees, and each preset's Baseline and Tuned DP at ε 1 and 5."""
+    """Attack and ship the boosted trees, and each preset's Baseline and Tuned DP at each stop of the ε slider."""
     info, settings = dataset.info, [arms.trees_setting(with_sensitive=True)]
     for study in filter(None, (REFERENCE.study(info, preset) for preset in PRESETS)):
         baseline, tuned = (study.winner(private, with_sensitive=True) for private in (False, True))
-        settings += [baseline, tuned, arms.at_epsilon(tuned, 1.0)]
+        settings += [baseline, *arms.epsilon_stops(tuned)]
     job = AttackJob(info.about.name, tuple(settings))
     job.run(workspace, Progress(job.estimate(workspace)))
     for setting in settings:

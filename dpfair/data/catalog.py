@@ -189,7 +189,7 @@ def _census(task_name: str, about: About, path: Path) -> Dataset:
 
 def _income_extract(about: About, path: Path) -> Dataset:
     frame = pd.read_csv(path)
-    about = replace(about, source="ACS 2018, California: a tenth of the task, drawn from a 40% extract")
+    about = replace(about, source="Californians sampled from an extract of the 2018 American Community Survey")
     return _acs(about, frame.drop(columns=["ca_row", "PINCP_gt_50k"]), frame["PINCP_gt_50k"], 19_566)
 
 
@@ -197,8 +197,8 @@ def _employment_extract(about: About, path: Path) -> Dataset:
     frame = pd.read_csv(path)
     about = replace(
         about,
-        source="ACS 2018, New York, ages 17 to 89: a stand-in for the study's California rows",
-        caveats=("These rows come from another state and age range than the study's.", _TINY_GROUPS),
+        source="New Yorkers from the 2018 American Community Survey, where the study used Californians",
+        caveats=("These people are aged 17 to 89. The study's rows have another state and age range.", _TINY_GROUPS),
         stand_in=True,
     )
     return _acs(about, frame.drop(columns="ESR"), frame["ESR"], len(frame))
@@ -230,7 +230,7 @@ _CENSUS = Download(
     rows=378_817,
     columns=("AGEP", "SEX", "RAC1P", "RELP", "OCCP", "WKHP", "PINCP", "ESR", "PWGTP"),
 )
-_ACS_SOURCE = "ACS 2018, California: a tenth of the task, drawn from the Census file"
+_ACS_SOURCE = "Californians sampled from the 2018 American Community Survey"
 _ACS_LICENCE = "US Census Bureau public use microdata; task by Ding, Hardt, Miller and Schmidt (2021)"
 _TINY_GROUPS = "Several groups have only a handful of test rows."
 
@@ -239,10 +239,11 @@ _ENTRIES = (
         About(
             "adult",
             "Adult",
-            "UCI Adult, from the 1994 US census: both files",
+            "People from the 1994 US census (UCI Adult)",
             "earns over $50,000 a year",
             "CC BY 4.0; Becker and Kohavi (1996)",
             ("The $50,000 cut-off is much criticised; the ACS tasks were made to replace this dataset.",),
+            excluded=("fnlwgt",),
         ),
         {_BUNDLED / "adult.data.gz": _adult},
     ),
@@ -250,7 +251,7 @@ _ENTRIES = (
         About(
             "lsac",
             "LSAC",
-            "LSAC national bar passage study",
+            "US law students (LSAC national bar passage study)",
             "passes the bar exam",
             "No licence statement is known; Wightman (1998), prepared as by Lahoti et al. (2020)",
             (

@@ -105,6 +105,8 @@ class About:
     """This and the two names stand in for those that a view leaves out."""
     favourable_name: str | None = None
     unfavourable_name: str | None = None
+    excluded: tuple[str, ...] = ()
+    """The file's columns that are no inputs, besides the target and the sensitive ones. Version 0.2 kept no list."""
 
     @property
     def has_repeats(self) -> bool:

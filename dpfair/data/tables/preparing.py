@@ -155,6 +155,9 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
             group_names=group_names,
             incumbent=recipe.incumbent or "",
             in_words_of_favour=in_words_of_favour,
+            excluded=tuple(
+                name for name in (*types, *table.skipped) if name not in (*features, *recipe.sensitive, recipe.target)
+            ),
         ),
         pd.DataFrame(features),
         labels,

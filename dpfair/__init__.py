@@ -12,7 +12,7 @@ from dpfair.version import __version__ as __version__
 if TYPE_CHECKING:
     from dpfair.api.loading import evaluate, load
     from dpfair.api.results import Comparison, Result, compare
-    from dpfair.api.training import from_scores, split, train
+    from dpfair.api.training import choose, from_scores, split, train
     from dpfair.classifier import DPClassifier
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "DPClassifier",
     "DpfairError",
     "Result",
+    "choose",
     "compare",
     "evaluate",
     "from_scores",
@@ -32,6 +33,7 @@ _MODULES = {
     "load": "dpfair.api.loading",
     "evaluate": "dpfair.api.loading",
     "train": "dpfair.api.training",
+    "choose": "dpfair.api.training",
     "split": "dpfair.api.training",
     "from_scores": "dpfair.api.training",
     "compare": "dpfair.api.results",

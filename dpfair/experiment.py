@@ -1,14 +1,14 @@
 """An experiment, which answers requests about one dataset from what is stored.
 
-Only ``train`` trains. A caller that lacks results gives a job to the workspace's worker, and then asks again.
+Only ``train_here`` trains. Any other caller that lacks results gives a job to the worker, and then asks again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from dpfair.analysis import arms, exposure, remedies, tradeoffs
+from dpfair.analysis import arms, exposure, remedies
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import (
     EPSILON_STOPS,
@@ -20,10 +20,21 @@ from dpfair.analysis.arms import (
     default_setting,
     load_arm,
 )
+from dpfair.analysis.choice import Choices, stored_arms
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.exposure import Attack
+from dpfair.analysis.limits import NO_LIMIT, PARITY_GAP, check_limits
 from dpfair.analysis.remedies import Remedies
-from dpfair.analysis.request import Lineup, Request, check_baseline, resolve_constraint, resolve_setting, resolve_view
+from dpfair.analysis.request import (
+    Lineup,
+    Request,
+    changes_for,
+    check_baseline,
+    require_trainable,
+    resolve_constraint,
+    resolve_setting,
+    resolve_view,
+)
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.schema import Schema
 from dpfair.errors import SettingError
@@ -45,7 +56,7 @@ from dpfair.settings.setting import (
     Setting,
     run_specs,
 )
-from dpfair.settings.view import View
+from dpfair.settings.view import TEST_ROWS, View
 from dpfair.store import export_folders, receipts
 from dpfair.store.cache import Cache
 from dpfair.store.results import Store
@@ -90,6 +101,7 @@ class Experiment:
         """Line up the arms that a request asks for. One that does not suit these rows raises ``SettingError``."""
         request = replace(request, view=resolve_view(self.info, request.view))
         check_baseline(self.info, request.baseline or Role.BASELINE)
+        check_limits(self.info, request.limits)
         if request.lineup is Lineup.OVERVIEW and not self.info.is_trainable:
             columns = Comparison(self.rows.info, arms.prediction_arms(self.rows), request.view)
             return Answer(request, columns, columns.arms[-1])
@@ -117,16 +129,19 @@ class Experiment:
         answer = self.answer(request)
         if not answer.selected.missing:
             return answer
-        Runner(self.store, self.rows, hardware).ensure_trained(answer.selected.missing)
+        self.train_here(answer.selected.missing, hardware)
         return self.answer(request)
 
+    def train_here(self, specs: Sequence[RunSpec], hardware: Hardware) -> None:
+        Runner(self.store, self.rows, hardware).ensure_trained(specs)
+
     def arms_of(self, request: Request, settings: Iterable[Setting]) -> list[TrainedArm]:
-        """Return an arm for each of these settings, with a request's rows and number of runs."""
-        return [load_arm(self.store, self._measured(request), setting, request.runs) for setting in settings]
+        """Return an arm for each of these settings, as the Overview would show it under this request."""
+        return [self._as_shown(self._measured(request), setting, request.runs) for setting in settings]
 
     def is_trained(self, request: Request, setting: Setting) -> bool:
-        specs = run_specs([setting], request.runs, self._measured(request).parts)
-        return all(self.store.has(self.info, spec) for spec in specs)
+        """Say whether a setting has its runs on the test rows at least."""
+        return all(self.store.has(self.info, spec) for spec in run_specs([setting], request.runs))
 
     def trained_values(self, setting: Setting, name: str) -> set[float]:
         """Return the values of one privacy option at which the local cache has a run of this setting."""
@@ -143,9 +158,31 @@ class Experiment:
         starts[setting.preset] = setting
         return {name: self.arms_of(request, arms.epsilon_stops(start)) for name, start in starts.items()}
 
-    def stored_arms(self, request: Request, like: Setting) -> list[TrainedArm]:
-        """Return an arm for every stored setting that can stand in for this one, as the dashboard would show it."""
-        return tradeoffs.stored_arms(self.store, self._measured(request), like, request.runs)
+    def choices(self, request: Request, gap: str = PARITY_GAP) -> Choices:
+        """Hold every stored setting with a private request's inputs and δ against the request's limits."""
+        answer, like = self.answer(request), self.setting(request)
+        assert like.privacy, "a choice is among private settings"
+        starts = [self._default(each, True, like).with_privacy(delta=like.privacy.delta) for each in PRESETS.values()]
+        load = partial(self._as_shown, answer.info, runs=request.runs)
+        return Choices(
+            answer.all_arms.only(),
+            stored_arms(self.store, answer.info, like, answer.view, request.runs),
+            [load(stop) for start in starts for stop in arms.epsilon_stops(start)],
+            request.limits,
+            load,
+            partial(changes_for, self.store, self.info),
+            gap,
+        )
+
+    def choose(self, request: Request, train: Callable[[tuple[RunSpec, ...]], None]) -> Choices:
+        """Return the choices once ``train`` has stored what they lack. Where nothing can be trained, they lack it."""
+        require_trainable(self.info)
+        if not request.limits.given:
+            raise SettingError(NO_LIMIT)
+        can_train = not self.cache.read_only and (self.given_rows or self.cache.has_these_rows(self.info))
+        while (choices := self.choices(request)).missing and can_train:
+            train(choices.missing)
+        return choices
 
     def clipping_rules(self, setting: Setting) -> list[TrainedArm]:
         """Return an arm on the test rows for each clipping rule, or none if they have not been compared."""
@@ -155,7 +192,9 @@ class Experiment:
         """Return the remedies for a private setting. A constraint may start from the improved network at the same ε."""
         shown, setting = self.answer(request).all_arms, setting.unconstrained
         wanted, load = resolve_constraint(self.info, wanted, shown.view), partial(load_arm, self.store, shown.info)
-        no_remedy = replace(self._as_shown(shown.info, setting, request.runs), id="no remedy")
+        no_remedy = arms.with_plain_name(
+            replace(self._as_shown(shown.info, setting, request.runs), id="no remedy"), True
+        )
         start = setting.with_privacy(clipping=STANDARD_RULE)
         if setting.privacy and not preset_of(setting).takes_constraint:
             receipt = None if setting.privacy.target_epsilon else self.receipt(no_remedy)
@@ -168,13 +207,18 @@ class Experiment:
             replace(load(each, request.runs, name="Constrained model"), id=f"tolerance {position}")
             for position, each in enumerate(remedies.tolerance_stops(start, wanted))
         ]
-        rules = remedies.load_rules(self.store, shown.info, setting)
-        return Remedies(shown, wanted, no_remedy, load(start, request.runs, Role.UNCONSTRAINED), constrained, rules)
+        start_arm = replace(self._as_shown(shown.info, start, request.runs), id="start")
+        return Remedies(shown, wanted, no_remedy, start_arm, constrained)
 
-    def study_comparison(self, preset: str, view: View, with_sensitive: bool = True) -> Comparison:
-        """Return the three arms of a preset's study alone, on the test rows."""
-        of_study = arms.study_arms(self.store, self.info, preset, with_sensitive)
-        return Comparison(self.info, of_study, view, of_study)
+    def study_comparison(
+        self, preset: str, view: View, with_sensitive: bool = True, evaluate_on: str = TEST_ROWS
+    ) -> Comparison:
+        """Return the three arms of a preset's study alone. Unless all are stored for these rows, take the test rows."""
+        info = self.info.measured_on(evaluate_on)
+        of_study = arms.study_arms(self.store, info, preset, with_sensitive)
+        if info.is_out_of_fold and any(arm.missing for arm in of_study):
+            return self.study_comparison(preset, view, with_sensitive)
+        return Comparison(info, of_study, view, of_study)
 
     def restore_deeper_study(self, preset: str) -> None:
         """Put back a study that a shallower search replaced, unless a job is running. Its runs were never removed."""

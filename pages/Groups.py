@@ -7,7 +7,7 @@ from dpfair.metrics.definitions import LISTED_METRICS
 from dpfair.text import as_csv
 from dpfair.ui import controls, frame, render, widgets
 from dpfair.ui.context import PageContext, Viewer
-from dpfair.views import groups, parts
+from dpfair.views import groups, parts, phrases
 from dpfair.views.groups import Order
 
 ORDER_LABELS = {Order.GROUP: "Group", Order.VALUE: "Value", Order.SIZE: "Size"}
@@ -37,7 +37,8 @@ def draw_whole_table(viewer: Viewer, comparison: Comparison) -> None:
 
 
 with frame.page(frame.Page.GROUPS) as page:
-    controls.draw_title(page.viewer, *parts.title(page.info, "each group in detail"))
+    basis = phrases.basis(page.answer.comparison, page.answer.selected)
+    controls.draw_title(page.viewer, *parts.title(page.info, "each group in detail", basis))
     controls.draw_status(page)
     if page.answer.comparison.metrics:
         draw_metric(page)

@@ -17,24 +17,24 @@ from dpfair.settings.setting import Setting
 from dpfair.store.export_folders import in_cache, zipped
 from dpfair.ui import controls, frame, render
 from dpfair.ui.context import PageContext, Viewer
-from dpfair.views import model_card, phrases, privacy
-from dpfair.views.blocks import Heading, Note, Notice, Statement
+from dpfair.views import checks, model_card, parts, phrases, privacy
+from dpfair.views.blocks import Details, Heading, Note, Notice, Paragraph, Statement
 
 
 def draw_title(viewer: Viewer, info: DatasetInfo, topic: str) -> None:
-    """Nothing on this page is measured on the test rows, so its line about the rows is its own."""
-    controls.draw_title(viewer, Heading(f"{info.about.title}: {topic}", level=1), Note(phrases.whole_table(info)))
+    controls.draw_title(viewer, *parts.title(info, topic))
 
 
-def draw_attack_bounds(viewer: Viewer, info: DatasetInfo, receipt: Receipt) -> None:
-    draw_title(viewer, info, f"what ε = {receipt.epsilon:.3g} means")
-    render.draw(viewer, Notice(privacy.weaknesses(receipt, info)))
-    left, right = st.columns(2, gap="large")
-    with left:
-        render.draw(viewer, *privacy.attacker_dots(receipt))
-    with right:
-        render.draw(viewer, privacy.attacker_curve(info, receipt))
-    render.draw(viewer, privacy.WHO_THE_ATTACKER_IS)
+def draw_guarantee(page: PageContext, setting: Setting, receipt: Receipt) -> None:
+    assert setting.privacy
+    draw_title(page.viewer, page.info, f"what does privacy at {setting.privacy.describe()} buy?")
+    render.draw(
+        page.viewer,
+        Notice(privacy.weaknesses(receipt, page.info)),
+        *privacy.what_privacy_buys(page.answer, receipt),
+        *privacy.left_out_of_epsilon(receipt),
+        privacy.receipt_in_full(page.info, setting, receipt),
+    )
 
 
 def draw_exposure(page: PageContext, attack: Attack) -> None:
@@ -42,50 +42,38 @@ def draw_exposure(page: PageContext, attack: Attack) -> None:
     render.draw(viewer, Heading("Who is exposed?"))
     if attack.to_attack:
         explanation = (
-            f"The attack trains {2 * PAIRS} models on halves of the rows, and tries to tell which rows were in each. "
-            f"It has yet to run on {text.join_with_and([arm.mention for arm in attack.to_attack])}."
+            f"Our attack trains {2 * PAIRS} models on halves of the rows, and tries to tell which rows were in each. "
+            f"It has not yet run on {text.join_with_and([arm.mention for arm in attack.to_attack])}."
         )
         controls.offer_job(page, "Run the attack", AttackJob(attack.info.about.name, attack.settings), explanation)
     if attack.bound:
-        render.draw(viewer, *privacy.attack_blocks(attack, attack.bound))
-
-
-def draw_receipt(viewer: Viewer, setting: Setting, receipt: Receipt) -> None:
-    render.draw(
-        viewer,
-        Heading("The receipt"),
-        Note(f"For one run of: {setting.describe()}."),
-        privacy.receipt_lines(receipt),
-        Heading("What it leaves out", level=3),
-        privacy.left_out_of_epsilon(receipt),
-    )
+        render.draw(viewer, *privacy.attack_blocks(page.answer, attack, attack.bound))
 
 
 def draw_audit(page: PageContext, setting: Setting) -> None:
     viewer, info = page.viewer, page.info
     render.draw(viewer, Heading("Is the privacy real?"))
     if setting.constraint:
-        render.draw(viewer, Note("The audit tests this setting's step on gradients, without the constraint."))
+        render.draw(viewer, Note("The audit tests this setting without its constraint."))
         setting = setting.unconstrained
     audit = page.experiment.audit(setting)
     if audit:
-        render.draw(viewer, Statement(privacy.audit_sentences(audit)))
+        verdict, *evidence = privacy.audit_sentences(audit)
+        in_full = Details("The audit in full", [Paragraph(" ".join(evidence)), Note(privacy.AUDIT_LIMITS)])
+        render.draw(viewer, Statement([verdict]), in_full)
     if not audit or audit.lacks_controls:
-        explanation = (
-            "The audit plants canaries in one training run, then tries to find them. It repeats that with too little "
-            "noise, to learn how large a fault it would notice."
-        )
+        explanation = "An audit plants marked rows in a training run, and tries to find more of them than ε allows."
         controls.offer_job(page, "Run the audit", AuditJob(info.about.name, setting), explanation)
-    render.draw(viewer, Note(privacy.AUDIT_LIMITS))
 
 
 def offer_export(page: PageContext, setting: Setting) -> None:
     viewer, info, view = page.viewer, page.info, page.request.view
     rule = replace(view, match_selection_rate=False)
     stored = replace(page.answer.all_arms, arms=[page.answer.selected], view=rule)
-    render.draw(viewer, Heading("Release a model"), Notice(model_card.about_model(stored)))
-    upload = st.file_uploader(
-        "Schema of public ranges and categories (optional)",
+    render.draw(viewer, Heading("Release a model"), checks.folded(model_card.about_model(stored), "this model"))
+    schema = st.expander("Use a schema of public ranges and categories (optional)")
+    upload = schema.file_uploader(
+        "Schema",
         type="json",
         help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. '
         "Without one, the Improved network spends a part of ε on finding its encoding, and the Study network's is not "
@@ -94,12 +82,12 @@ def offer_export(page: PageContext, setting: Setting) -> None:
     if page.workspace.is_available(info.about.name):
         make = partial(draft_schema, page.workspace, info, setting)
         file_name = f"{info.about.name}-schema.json"
-        render.download_button("Draft a schema from the data, to edit", make, file_name, key="draft-schema")
+        with schema:
+            render.download_button("Draft a schema from the data, to edit", make, file_name, key="draft-schema")
     prepared = page.experiment.prepare_export(page.request, parse_schema(upload.getvalue()) if upload else None)
     render.draw(viewer, Notice(prepared.warnings))
     explanation = (
-        "Stored runs are seeded, so they are for analysis only. This trains one fresh model with noise that nobody "
-        "can rebuild. Each model that you release spends ε again. It will decide as the sidebar says: "
+        "This trains one fresh model, with noise that nobody can rebuild, and spends ε again. Its decision rule is "
         f"{rule.describe_rule()}. {phrases.favourable_decision(stored)}"
     )
     if view.matches_baseline:
@@ -139,10 +127,9 @@ with frame.page(frame.Page.PRIVACY) as page:
     with frame.errors_as_messages():  # neither this setting's error nor a schema's may hide the earlier exports
         receipt = page.experiment.receipt(page.answer.selected)
         if setting and receipt:
-            draw_attack_bounds(page.viewer, page.info, receipt)
+            draw_guarantee(page, setting, receipt)
             if page.answer.attack:
                 draw_exposure(page, page.answer.attack)
-            draw_receipt(page.viewer, setting, receipt)
             draw_audit(page, setting)
             if page.viewer.may_train:
                 offer_export(page, setting)

@@ -1,6 +1,7 @@
 """The Study page: the study that dpfair replicates, with its three arms, its claims and its searches."""
 
 from enum import StrEnum
+from functools import partial
 
 import streamlit as st
 
@@ -15,8 +16,8 @@ from dpfair.store.stored_form import Study
 from dpfair.training.study_preset import STUDY
 from dpfair.ui import controls, frame, render, widgets
 from dpfair.ui.context import PageContext, Viewer
-from dpfair.views import parts
 from dpfair.views import study as study_views
+from dpfair.views.blocks import Heading, Statement
 
 
 class Tab(StrEnum):
@@ -29,32 +30,38 @@ class Tab(StrEnum):
 
 
 TAB_LABELS = {
-    Tab.ARMS: "Three arms",
+    Tab.ARMS: "This dataset",
     Tab.ALL_DATASETS: "All datasets",
-    Tab.SEARCH: "Search",
+    Tab.SEARCH: "Which settings matter",
     Tab.NOTIONS: "Two notions of fairness",
 }
 
 
-def draw_three_arms(page: PageContext, study: Study, with_sensitive: bool) -> None:
-    viewer, view = page.viewer, page.request.view
-    with_inputs = page.experiment.study_comparison(study.preset, view, with_sensitive=True)
-    without_inputs = page.experiment.study_comparison(study.preset, view, with_sensitive=False)
+def draw_this_dataset(page: PageContext, study: Study, with_sensitive: bool) -> None:
+    viewer, request, info = page.viewer, page.request, page.experiment.info
+    compare = partial(page.experiment.study_comparison, study.preset, request.view)
+    with_inputs, without_inputs, shown = compare(True), compare(False), compare(with_sensitive, page.rows_wanted)
     controls.offer_training(page, with_inputs.missing + without_inputs.missing, "Some of the study's runs are missing.")
-    render.draw(viewer, *study_views.three_arms(with_inputs if with_sensitive else without_inputs, study))
+    studies = page.workspace.load_public_studies(preferred=info) if request.preset.is_published else {}
+    results = check_claims(page.workspace.store, studies, page.rows_wanted, only=info.about.name)
+    render.draw(viewer, *study_views.answer(compare(True, page.rows_wanted), study, results))
+    render.draw(viewer, *study_views.three_arms(shown, study))
     render.draw(viewer, *study_views.with_and_without(with_inputs, without_inputs))
 
 
-def draw_all_datasets(viewer: Viewer, selected: DatasetInfo, selected_view: View) -> None:
+def draw_all_datasets(page: PageContext) -> None:
+    viewer, selected, selected_view = page.viewer, page.experiment.info, page.request.view
     # A threshold for a user's own scores may be on another scale, and other datasets have other columns.
     view = View()
     if selected.is_trainable:
         view = View(selected_view.threshold, selected_view.match_selection_rate, min_count=selected_view.min_count)
     studies = viewer.workspace.load_public_studies(preferred=selected)
     experiments = [viewer.workspace.open(info.about.name, info.fingerprint) for info in studies]
-    comparisons = [each.study_comparison(STUDY.name, view) for each in experiments]
+    comparisons = [each.study_comparison(STUDY.name, view, evaluate_on=page.rows_wanted) for each in experiments]
+    results = check_claims(viewer.workspace.store, studies, page.rows_wanted)
+    tally = Statement([f"Over the public datasets, {study_views.tally(results)}"])
+    render.draw(viewer, tally, *study_views.claims_table(results))
     render.draw(viewer, *study_views.across_datasets(comparisons, view))
-    render.draw(viewer, *study_views.claims_table(check_claims(viewer.workspace.store, studies)))
     render.draw(viewer, *study_views.beside_published(studies))
 
 
@@ -64,21 +71,21 @@ def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive:
         gap = widgets.pick_metric("gap", "Gap", [key for key in GAP_METRICS if key in trials], DecisionTerms())
         with_poor_ones = widgets.switch("all_trials", "Include the poor configurations")
     render.draw(viewer, *study_views.search(info, study, trials, gap, with_poor_ones))
-    st.header("Every configuration", anchor=False)
     st.dataframe(study_views.ranked_trials(trials), hide_index=True)
 
 
 with frame.page(frame.Page.STUDY) as page:
-    controls.draw_title(page.viewer, *parts.title(page.on_test_rows.info, "the study"))
-    page = controls.keep_to_test_rows(page)
+    controls.draw_title(
+        page.viewer, Heading(f"{page.info.about.title}: does the published study hold?", level=1), study_views.ABOUT
+    )
     if page.viewer.may_train and controls.offer_deeper_study(page, "study"):
         st.rerun()
     tab, _ = widgets.tabs("study", TAB_LABELS)
-    setting, study = page.setting, page.workspace.store.study(page.info, page.request.preset.name)
+    setting, study = page.setting, page.workspace.store.study(page.experiment.info, page.request.preset.name)
     if tab is Tab.ALL_DATASETS:
         if not page.request.preset.is_published:
             st.info("This tab tests the published study, so all its figures are the Study network's.")
-        draw_all_datasets(page.viewer, page.info, page.request.view)
+        draw_all_datasets(page)
     elif tab is Tab.NOTIONS:
         st.markdown(study_views.NOTIONS_IN_MARKDOWN)
     elif not setting:
@@ -91,6 +98,6 @@ with frame.page(frame.Page.STUDY) as page:
         job = StudyJob((page.info.about.name,), preset=setting.preset)
         controls.offer_job(page, "Run the study", job, explanation)
     elif tab is Tab.SEARCH:
-        draw_search(page.viewer, page.info, study, setting.with_sensitive)
+        draw_search(page.viewer, page.experiment.info, study, setting.with_sensitive)
     else:
-        draw_three_arms(page, study, setting.with_sensitive)
+        draw_this_dataset(page, study, setting.with_sensitive)

@@ -1,6 +1,7 @@
 """The Trade-offs page: how the metrics move with ε, noise, clipping and the threshold, and what can close a gap."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 
@@ -15,7 +16,7 @@ from dpfair.ui import controls, frame, render, state, tradeoffs, widgets
 from dpfair.ui.context import PageContext
 from dpfair.views import checks, parts
 from dpfair.views import tradeoffs as tradeoff_views
-from dpfair.views.blocks import Heading, Statement
+from dpfair.views.blocks import Details, Heading, Statement
 from dpfair.views.tradeoffs import Curve
 
 
@@ -35,6 +36,8 @@ TRAINED_TAB_LABELS = {
     Tab.BEST_CHOICES: "Best choices",
 }
 OTHER_TAB_LABELS = {Tab.THRESHOLD: "The threshold", Tab.REMEDIES: "Remedies"}
+_MAIN_METRICS = ("accuracy", "auc", "demographic_parity_gap", "equalized_odds_gap")
+_OTHER_METRICS = ("selection_rate", "auc_gap", "precision_gap")
 CURVE_LABELS = {Curve.ROC: "ROC curves", Curve.CALIBRATION: "Calibration"}
 
 
@@ -50,24 +53,27 @@ def offer_to_train_stops(page: PageContext, stops: Sequence[Arm], label: str) ->
 
 
 def draw_against_epsilon(page: PageContext, setting: Setting) -> None:
-    comparison, chosen = page.answer.all_arms, page.answer.selected
     by_preset = page.experiment.epsilon_stops(page.request, setting)
+    if page.info.is_out_of_fold and any(arm.missing for arm in by_preset[setting.preset]):
+        page = page.on_test_rows
+        by_preset = page.experiment.epsilon_stops(page.request, setting)
+    comparison, chosen = page.answer.all_arms, page.answer.selected
     stops, series = by_preset[setting.preset], dict[str, Sequence[Arm]](by_preset)
     series |= {role: [comparison.arm_in_role(role)] for role in (Role.BASELINE, Role.BOOSTED_TREES)}
     offer_to_train_stops(page, stops, "Train")
     if not comparison.baseline.scores or not any(arm.scores for arm in stops):
         return
-    render.draw(
-        page.viewer,
-        Statement(tradeoff_views.of_epsilon(comparison, stops)),
-        tradeoff_views.against_epsilon(comparison, series, chosen),
-        checks.about_many(comparison, stops),
-    )
+    render.draw(page.viewer, Statement(tradeoff_views.of_epsilon(comparison, stops)))
+    controls.draw_basis(page)
+    chart = tradeoff_views.against_epsilon(comparison, series, chosen, _MAIN_METRICS)
+    others = replace(tradeoff_views.against_epsilon(comparison, series, chosen, _OTHER_METRICS), download=None)
+    render.draw(page.viewer, chart, checks.about_many(comparison, stops))
+    render.draw(page.viewer, Details("The selection rate, and the gaps in AUC and precision", [others]))
     if page.viewer.may_train and not any(arm.missing for arm in stops):  # one Train button at a time
         missing = [spec for arms in series.values() for arm in arms for spec in arm.missing]
         explanation = "The other network and the boosted trees are drawn too, once they are trained."
         controls.offer_training(page, missing, explanation)
-    render.draw(page.viewer, Heading("The same for each group"))
+    render.draw(page.viewer, Heading("Each group, at each ε"))
     metric = widgets.pick_metric("group_metric", "Metric", [*HEADLINE_METRICS, "accuracy"], comparison.view.terms)
     render.draw(page.viewer, tradeoff_views.groups_against_epsilon(comparison, stops, metric, chosen))
 
@@ -85,6 +91,7 @@ def draw_noise_by_clip(page: PageContext, setting: Setting) -> None:
     statement, heat_map = tradeoff_views.noise_by_clip(page.answer.all_arms, cells, metric, page.answer.selected)
     with finding:
         render.draw(page.viewer, statement)
+        controls.draw_basis(page)
         controls.offer_missing_arms(page)  # so a cell that is clicked can be trained alone
     # A chart reports no second click on the cell that it holds selected, so each setting gets a chart of its own.
     key = f"heat-map-{page.setting and page.setting.privacy}"
@@ -102,6 +109,7 @@ def draw_threshold_and_curves(page: PageContext) -> None:
     statement, against_threshold = tradeoff_views.against_threshold(comparison, page.answer.selected)
     with finding:
         render.draw(viewer, statement)
+        controls.draw_basis(page, page.answer.selected)
     render.draw(viewer, against_threshold)
     curve = widgets.pick(st.segmented_control, "curve", "By group", CURVE_LABELS, required=True)
     if chart := tradeoff_views.curves_by_group(comparison, curve):
@@ -111,16 +119,15 @@ def draw_threshold_and_curves(page: PageContext) -> None:
 
 
 with frame.page(frame.Page.TRADE_OFFS) as page:
-    title, trainable = st.container(), page.private_setting
+    controls.draw_title(page.viewer, *parts.title(page.info, "the trade-offs"))
+    trainable = page.private_setting
     tab, _ = widgets.tabs("tradeoff", TRAINED_TAB_LABELS | OTHER_TAB_LABELS if trainable else OTHER_TAB_LABELS)
     if tab in TRAINED_TAB_LABELS:
-        page = controls.keep_to_test_rows(page)
-    with title:
-        controls.draw_title(page.viewer, *parts.title(page.info, "the trade-offs"))
+        page = page.against_baseline
     if trainable and tab is Tab.EPSILON:
         draw_against_epsilon(page, trainable)
     elif trainable and tab is Tab.NOISE_BY_CLIP:
-        draw_noise_by_clip(page, trainable)
+        draw_noise_by_clip(page.on_test_rows, trainable)
     elif trainable and tab is Tab.BEST_CHOICES:
         tradeoffs.draw_best_choices(page, trainable)
     elif tab is Tab.THRESHOLD:

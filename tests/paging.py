@@ -26,9 +26,10 @@ VIEWS = {
 }
 
 
-def opened(page="app.py", **choices):
+def opened(page="app.py", is_bare=False, **choices):
     app = AppTest.from_file(paths.DASHBOARD / "app.py", default_timeout=120)
-    app.session_state["choices"] = choices
+    if not is_bare:
+        app.session_state["choices"] = choices
     app.session_state["open folds"] = defaultdict(lambda: True)  # or their charts would not be drawn
     app.switch_page(page).run()
     assert not app.exception
@@ -67,6 +68,12 @@ def text(app):
     kinds = ("title", "header", "subheader", "markdown", "caption", "info", "warning")
     written = [re.sub(r"\\(.)|\u2060", r"\1", element.value) for kind in kinds for element in app.main.get(kind)]
     return "\n".join([*written, *map(_plain, _html(app))])
+
+
+def statements(app):
+    """Each answer in large type, as its sentences."""
+    found = (re.findall("<p>(.*?)</p>", markup) for markup in _html(app) if 'class="answer"' in markup)
+    return [list(map(_plain, sentences)) for sentences in found]
 
 
 def tables(app):

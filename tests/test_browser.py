@@ -21,12 +21,13 @@ HOSTILE = ["![x](http://127.0.0.1:9/y)", "<script>", "=1+1", "a.b[0]", "<img src
 def test_the_main_job(browser):
     with dashboard() as server:
         page = visit(browser, server.url)
-        expect(page.locator(".answer")).to_contain_text("With privacy, the model")
+        expect(page.locator(".answer")).to_contain_text(COMPARED)
+        expect(page).to_have_url(f"{server.url}/?evaluate_on=all")
         unfold(page, "More settings")
         type_number(page, "Exact ε", 3)
         expect(page.locator("h1")).to_contain_text("ε 3")
         type_number(page, "Exact clip norm", 0.5)
-        expect(page.get_by_text("Not trained yet: the private model (ε 3, clip 0.5")).to_be_visible()
+        expect(page.get_by_text("The private model is not trained yet (ε 3, clip 0.5")).to_be_visible()
         expect(page.get_by_text("spends ε = 2.9")).to_be_visible()
         expect(page.locator(".st-key-strip " + MARKS + "[aria-label*='Model without privacy']").first).to_be_attached()
         page.get_by_role("button", name="Train (about").click()
@@ -35,9 +36,10 @@ def test_the_main_job(browser):
         expect_marks(page, 6)
         page.get_by_text("Run by run").click()
         expect_marks(page, 12)
-        for arm in ("Model without privacy", "Private model"):  # ten groups, of which six have rows for FNR and AUC
-            expect(page.locator(f".st-key-strip .mark-symbol.role-mark path[aria-label*='{arm}']")).to_have_count(30)
-        finding = page.get_by_text("AUC goes from").text_content()
+        # Everyone and ten groups, of which six have rows for FNR and AUC. The first panel has only the private model.
+        for arm, marks in (("Model without privacy", 34), ("Private model", 45)):
+            expect(page.locator(f".st-key-strip .mark-symbol.role-mark path[aria-label*='{arm}']")).to_have_count(marks)
+        finding = page.get_by_text("Accuracy goes from").text_content()
         assert finding.replace("\u2060", "") in download(page, "Download the report").decode()
 
         page.get_by_role("link", name="Groups").click()

@@ -171,11 +171,11 @@ def test_the_price_is_told_with_levelling_down_the_small_groups_and_the_need_for
     flags = "train", "acs-income", "--preset", "improved", "--constraint", "parity"
     with_group, without = cli(*flags).out, cli(*flags, "--without-protected").out
     assert "Training towards demographic parity narrows the gap" in with_group
-    assert "needs each person's group when it decides" in with_group
-    assert "too small to steer at this ε, and its gap may remain. Here that is: Female · American Indian" in with_group
+    assert "inputs include sex and race" in with_group
+    assert "These groups are that small: Female · American Indian" in with_group
     assert "These groups clearly get fewer favourable decisions: Male · Asian" in with_group
-    assert "Its scores are not probabilities" in with_group
-    assert "by levelling down" in without
+    assert "scores are not probabilities" in with_group
+    assert "because the best-off group loses" in without
     assert "No sensitive column is among the model's inputs" in without
 
 

@@ -49,18 +49,21 @@ def test_naming_the_other_outcome_gives_the_same_ratios():
 @pytest.mark.parametrize(
     ("view", "words"),
     [
-        ({}, ["rise in favourable decisions is for Female: selection rate", "That works in their favour"]),
-        ({"favourable": "negative"}, ["fall in favourable decisions is for Female: share approved", "against them"]),
+        ({}, "^(?!.*(selected|passed over))"),
+        (
+            {"favourable": "negative"},
+            "Women lose more than other people: .* (fewer in 100 are approved|wrongly declined)",
+        ),
         (
             {"favourable": "negative", "favourable_name": "released", "unfavourable_name": "held"},
-            ["share released goes from", "is for Female: share wrongly held (FPR) goes from"],
+            "Women .* (released|held)",
         ),
     ],
 )
 def test_who_gains_follows_the_favourable_decision(view, words):
     rows = LOANS.assign(new=(LOANS["old"] + 0.2 * (LOANS["sex"] == "Female")).clip(upper=1))
     comparison = scored(rows, ["old", "new"], **view)
-    assert [each for each in words if each not in " ".join(comparison.sentences())] == []
+    assert re.search(words, comparison.sentences()[1])
     badges = re.findall(r'<mark class="(\w+)">(gains|loses): (.)', comparison.report())
     assert badges[0] == (("bad", "loses", "−") if view else ("good", "gains", "+"))
     assert ("election rate" in comparison.report()) == (not view)
@@ -131,17 +134,17 @@ def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, t
 
     found, page = cli("train", *flags, "--json").json, first_page()
     old, female = found["arms"]["incumbent"], found["groups"][0]
+    measured = LOANS.loc[dpfair.split(dpfair.load(LOANS, target="default", sensitive="sex", incumbent="old"))[1].index]
+    defaults_among_approved = (measured.nsmallest(round(0.8 * len(measured)), "old")["default"] == "yes").mean()
     for words in (
-        f"ε = {found['privacy']['epsilon']:.3g}",
-        "the best possible attacker is right at most",
-        "than the current model",
-        f"AUC goes from {old['overall']['auc']:.3f} to {found['overall']['auc']:.3f}, a change of +",
+        f"ε {found['privacy']['epsilon']:.3g}",
+        *(f"{arm['overall']['auc']:.3f}" for arm in (old, found)),
+        f"Women are approved {female['impact_ratio']:.2f} times as often as men",
+        f"({old['groups'][0]['impact_ratio']:.2f} under the current model)",
+        f"{defaults_among_approved:.1%}",
         "may have been trained on these rows",
-        f"Its Brier score is {found['overall']['brier']:.3f}",
-        f"{female['impact_ratio']:.2f} {female['four_fifths']}",
-        "not a legal finding",
-        "What could not be determined",
-        "None yet",
+        "sex; region; debt; income",
+        "No model has been exported",
         "inputs include sex",
         "Signature",
     ):
@@ -153,13 +156,15 @@ def test_the_first_page_of_a_report_has_what_a_committee_signs_for(cli, loans, t
     assert "ε does not cover the cut-off" in page
     assert "describes none of them" not in page
     assert "describes none of them" in first_page("--approve", 0.7)
+    page = first_page("--without-protected", "--drop", "region")
+    assert re.search(r"Inputs +debt; income\..*Excluded +sex; (region; old|old; region)\.", page)
 
 
 @pytest.mark.usefixtures("reports_without_charts")
 def test_without_a_current_model_the_first_page_gives_the_cost_against_boosted_trees(cli, tmp_path):
     cli("report", "adult", "-o", tmp_path / "r.html")
-    cost = "than the boosted trees. AUC goes from 0.926 to 0.905"
-    assert cost in (tmp_path / "r.html").read_text("utf-8")
+    first_page = (tmp_path / "r.html").read_text("utf-8").partition("</section>")[0]
+    assert re.search("Private model</td>.*?>0.905<.*Boosted trees</td>.*?>0.926 .higher", first_page)
 
 
 @pytest.mark.usefixtures("reports_without_charts")
@@ -169,7 +174,7 @@ def test_a_current_models_approvals_stay_approvals_and_its_auc_gets_no_verdict()
     ours = dpfair.train(dataset, noise=1, epochs=3, evaluate_on="all")
     comparison = dpfair.compare(ours, favourable="negative", match_selection_rate=True)
     assert comparison.overall()["favourable_rate"].tolist() == pytest.approx([0.7, 0.7], abs=0.002)
-    assert re.match(".* wrong decisions .* than Current model.* cannot be compared", comparison.sentences()[0])
+    assert re.match(".* accurate than Current model.* not alike", comparison.sentences()[0])
     assert "may be the wrong way round" in dpfair.compare(ours).report()
 
 
@@ -185,8 +190,8 @@ def test_approving_the_riskiest_by_mistake_gives_no_all_clear():
     with pytest.warns(UserWarning, match="every ratio and gain here is the wrong way round"):
         summary = scored(approve=0.8).report().partition("The detail")[0]
     assert "may be the wrong way round" in summary
-    assert "clearly above four fifths" not in summary
-    assert "clearly above four fifths" in scored(approve=0.99, favourable="negative").report()
+    assert "passes the four-fifths rule" not in summary
+    assert "passes the four-fifths rule" in scored(approve=0.99, favourable="negative").report()
 
 
 @pytest.mark.slow
@@ -210,4 +215,15 @@ def test_a_report_on_stored_results_is_written_even_if_the_trees_cannot_be_train
         dpfair.train(stored, **private)
     monkeypatch.setenv("DPFAIR_READ_ONLY", "1")
     assert "will lack the cost" in cli("report", stored.about.name, "--noise", 1, "-o", tmp_path / "r.html").err
-    assert "The cost against the boosted trees, which had not been trained" in (tmp_path / "r.html").read_text("utf-8")
+    assert "the boosted trees, which had not been trained" in (tmp_path / "r.html").read_text("utf-8")
+
+
+@pytest.mark.usefixtures("reports_without_charts")
+def test_with_several_sensitive_columns_the_first_page_has_the_largest_gap_in_missed_cases():
+    """Half of the cases in one region are missed, and a tenth elsewhere. Sex makes no difference."""
+    rows = made_up.credit(8000, regions=20).assign(default=np.tile(["yes", "no"], 4000))
+    place = rows.groupby(["region", "default"]).cumcount()
+    is_missed = place % np.where(rows["region"] == "Region number 07", 2, 10) == 0
+    rows["found"] = ((rows["default"] == "yes") & ~is_missed) * 1
+    comparison = dpfair.compare(dpfair.evaluate(rows, target="default", sensitive=["sex", "region"], scores="found"))
+    assert re.search("5[01]% of people in the group “Region number 07”", comparison.report().partition("</section>")[0])

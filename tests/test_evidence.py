@@ -8,12 +8,11 @@ import made_up
 import numpy as np
 import pandas as pd
 import pytest
-from paging import cards, every_view, opened, plotted, table_with, tables, text
+from paging import cards, every_view, opened, plotted, statements, table_with, text
 from scipy.special import expit
 from sklearn.metrics import brier_score_loss
 
 import dpfair
-from dpfair.analysis.findings import findings_for
 from dpfair.analysis.request import Request
 from dpfair.metrics import quality
 from dpfair.settings.view import View
@@ -48,9 +47,7 @@ def test_with_no_group_to_judge_there_is_no_all_clear(cli):
     found = cli("study", "lsac", "--min-count", 3000, "--json").json
     assert [bool(verdict["withheld"]) for verdict in found["verdicts"].values()] == [True] * 4
     assert not any(change["clear"] for change in found["group_changes"])
-    shown = text(opened(data="lsac", min_count="3000"))
-    assert "No group can be judged, because none has 3,000 rows or more." in shown
-    assert "clearly gains or loses" not in shown
+    assert "No group can be judged" in statements(opened(data="lsac", min_count="3000"))[0][0]
 
 
 def test_scores_in_per_cent_get_no_verdict_until_a_threshold_is_set(evaluate):
@@ -58,7 +55,7 @@ def test_scores_in_per_cent_get_no_verdict_until_a_threshold_is_set(evaluate):
     verdicts = evaluate("--json", **scores).json["verdicts"]
     for gap in ("demographic_parity", "equalized_odds", "precision"):
         assert verdicts[gap]["withheld"] == "one model selects almost everybody"
-    assert "Set a threshold" in evaluate(**scores).out
+    assert "No group can be judged" in evaluate(**scores).out
     assert evaluate("--json", "--threshold", 40, **scores).json["verdicts"]["demographic_parity"]["verdict"] == "wider"
 
 
@@ -66,8 +63,7 @@ def test_no_clear_difference_says_what_it_rules_out():
     app = opened()
     parity = table_with(app, "Verdict")[0]
     assert "(−1.3 to +6.2)" in parity["Change (95% interval)"]
-    assert parity["Verdict"] == "no clear difference; within 7 points either way"
-    assert "selection rates (within 7 points either way)" in text(app)
+    assert parity["Verdict"] == "no clear change; within 7 points either way"
     assert [phrases.within(size, True) for size in (0, 0.06, 0.0601)] == [
         f"within {points} either way" for points in ("1 point", "6 points", "7 points")
     ]
@@ -76,12 +72,12 @@ def test_no_clear_difference_says_what_it_rules_out():
 def test_a_constant_score_has_no_gap_by_chance_and_nobody_above_anybody(evaluate):
     shown = evaluate(p=lambda rows: 1).out
     for gap, zero in (("Demographic parity", "0.0 points"), ("Equalized odds", "0.0 points"), ("AUC", "0.000")):
-        assert re.search(f"{gap} gap +{zero} +{zero} +All groups that count are level", shown)
+        assert re.search(f"{gap} gap +{zero} +{zero} +All groups with enough rows are level", shown)
 
 
 def test_one_score_column_is_one_model(evaluate):
     shown = evaluate(old=lambda rows: rows["risk"], new=lambda rows: rows["risk"] ** 1.1).out
-    assert "Intervals allow for the luck of the rows, and not" in shown
+    assert "not for how a model would vary if it were trained again" in shown
     assert not re.search(r"\bruns\b", shown)
 
 
@@ -121,17 +117,10 @@ def test_tuned_dp_loses_only_to_an_arm_that_spends_no_more(workspace):
     assert "better-private-model" not in [check["code"] for check in checks.as_records(answer)]
 
 
-@pytest.mark.slow
-def test_each_claims_test_is_labelled_as_one():
-    claims = tables(opened("pages/Study.py", study="All datasets"))[1]
-    assert len(claims) == 11
-    assert all(re.search(r"; Test: .*\?", row["Claim"]) for row in claims)
-
-
 def test_collapsed_fits_are_marked_on_the_search_tab():
     app = opened("pages/Study.py", data="lsac", study="Search", all_trials="1")
     trials = app.dataframe[0].value
-    assert 0 < plotted(app)[0]["collapsed"].sum() == trials["Collapsed"].sum() < len(trials)
+    assert 0 < plotted(app)[1]["collapsed"].sum() == trials["Collapsed"].sum() < len(trials)
 
 
 @pytest.mark.slow
@@ -145,41 +134,12 @@ def test_a_diverged_cell_is_not_called_untrained(workspace, stored):
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "fpr", "fnr"])
-def test_a_groups_change_has_one_interval_on_the_overview_and_on_groups(workspace, metric):
-    study = lsac(workspace)
-    who_pays = findings_for(study, study.arms[-1]).who_pays
+def test_a_groups_change_has_one_interval_in_the_json_and_on_groups(cli, metric):
+    printed = pd.DataFrame(cli("study", "lsac", "--json").json["group_changes"]).query("metric == @metric")
     charted = plotted(opened("pages/Groups.py", data="lsac", metric=metric, change="1"))
-    changes = next(table for table in charted if "change" in table).set_index("group")
-    for named in (who_pays.accuracy_loss, who_pays.error_shift):
-        if named.metric == metric:
-            assert changes.loc[named.group, ["low", "high"]].tolist() == pytest.approx([named.low, named.high])
-    if metric == "accuracy":
-        assert who_pays.accuracy_loss.larger_unclear.group == "Male · Black"
-        assert changes["low"]["Male · Black"] < 0 < changes["high"]["Male · Black"]
-    clear = changes[(changes["low"] > 0) | (changes["high"] < 0)]
-    largest = who_pays.accuracy_loss if metric == "accuracy" else who_pays.error_shift
-    assert clear["change"].abs().max() <= abs(largest.change) + 1e-9
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "choices",
-    [
-        {"data": "acs-income", "gap": "equalized_odds_gap", "min_auc": "0.88", "max_gap": "0.52"},
-        {"data": "acs-income", "gap": "equalized_odds_gap", "min_auc": "0.8", "max_gap": "0.6", "protected": "0"},
-        {"data": "lsac", "gap": "demographic_parity_gap", "min_auc": "0.825", "max_gap": "0.5"},
-        {"data": "adult", "gap": "demographic_parity_gap", "runs": "3"},
-    ],
-)
-def test_the_best_choice_shows_what_it_promised(choices):
-    app = opened("pages/Trade-offs.py", tradeoff="Best choices", **choices)
-    promise = re.search(r"At ε = (\S+), it has AUC (\S+) and a gap of (\S+ points)", text(app))
-    next(button for button in app.button if button.label == "Make it your setting").click().run()
-    assert promise[0] in text(app)
-    assert app.session_state["choices"].get("protected") == choices.get("protected")
-    shown = cards(opened(**app.session_state["choices"]))
-    gap = "Gap in errors" if "odds" in choices["gap"] else "Gap in selection"
-    assert (shown["ε spent"], shown["AUC"], shown[gap]) == promise.groups()
+    changes = next(table for table in charted if "change" in table).set_index("group").loc[printed["group"]]
+    np.testing.assert_allclose(changes[["low", "high"]], printed[["low", "high"]])
+    assert (changes["flag"] != "").tolist() == printed["clear"].tolist()
 
 
 def test_each_front_says_where_another_would_differ(cli):

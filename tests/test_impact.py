@@ -238,8 +238,8 @@ def test_to_be_hired_is_favourable_whichever_prediction_is(audit):
 
 def test_an_all_clear_does_not_pass_over_people_whose_group_is_unknown(audit):
     printed = audit(rows=hiring(Male_White=(600, 1000), Male_Black=(600, 1000), Male_NA=(200, 1000))).out
-    assert "Every known group with rows enough is clearly above" in printed
-    assert "People with a missing value are clearly below: (missing) (0.33)" in printed
+    assert "Every known group with enough rows passes" in printed
+    assert "unknown fail the rule, with a ratio of 0.33" in printed
 
 
 def test_a_positive_value_for_one_column_does_not_turn_another_columns_scores_into_decisions(audit):

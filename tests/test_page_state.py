@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from paging import labels, offers, opened, text
+from paging import labels, offers, opened, table_with, text
 
 from dpfair.data.tables.importing import Upload, open_table
 from dpfair.errors import DataError, message_for
@@ -68,7 +68,7 @@ def test_read_only_never_asks_the_accountant(monkeypatch):
     costly = {"epsilon": "0.01", "batch_size": "19537", "epochs": "1000"}
     assert "No ε or σ is stored for this setting." in [caption.value for caption in opened(**costly).sidebar.caption]
     assert "shows only stored receipts" in text(opened("pages/Privacy.py", **costly))
-    assert "The receipt" in text(opened("pages/Privacy.py", epsilon="1"))
+    assert table_with(opened("pages/Privacy.py", epsilon="1"), "ε spent")[0]["ε spent"].startswith("0.99")
 
 
 def test_a_job_that_would_be_refused_cannot_be_started(slot, monkeypatch):

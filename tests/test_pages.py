@@ -141,8 +141,8 @@ def test_the_thresholds_finding_names_the_shares_that_its_gaps_were_found_at():
 
 
 def test_each_figure_of_a_claim_about_several_rates_is_named():
-    claims = table_with(opened("pages/Study.py", study="All datasets"), "Claim")
-    (evidence,) = (row["LSAC"] for row in claims if row["Claim"].startswith("More Black men"))
+    claims = table_with(opened("pages/Study.py", study="Three arms", data="lsac"), "The study's claim")
+    (evidence,) = (each for claim, each in map(dict.values, claims) if "Black men" in claim)
     assert evidence.endswith("false positive rate +19.5, false negative rate −4.1, selection rate +11.7")
 
 

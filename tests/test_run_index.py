@@ -7,10 +7,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from dpfair.analysis.arms import gather_arm
-from dpfair.analysis.tradeoffs import stored_arms
+from dpfair.analysis.choice import stored_arms
 from dpfair.metrics.scores import Grouping
 from dpfair.privacy.receipt import Budget, Receipt
 from dpfair.settings.setting import Network, Privacy, RunSpec, Setting, run_specs
+from dpfair.settings.view import View
 from dpfair.store import files
 from dpfair.store.stored_form import Run, run_key
 
@@ -104,7 +105,7 @@ def test_results_that_are_deleted_while_they_are_indexed_leave_no_copy(workspace
 
 def test_best_choices_sees_a_run_that_was_trained_again(workspace, stored, runs):
     def first_scores():
-        arms = stored_arms(workspace.store, stored.info, SETTINGS[1], 5)
+        arms = stored_arms(workspace.store, stored.info, SETTINGS[1], View(), 5)
         return next(arm for arm in arms if arm.setting == SETTINGS[0]).scores.values[0].tolist()
 
     assert first_scores() == runs[0].logits.tolist()

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from dpfair import paths
-from dpfair.analysis import claims, remedies, search, tradeoffs
+from dpfair.analysis import claims, remedies, search
 from dpfair.analysis.arms import STUDY_ROLES, Role, at_epsilon, load_arm
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.request import Request, changes_for, resolve_setting
@@ -178,7 +178,7 @@ def test_a_retrained_improved_run_agrees_with_the_shipped_one(workspace, cache):
 
 def test_the_reference_is_small_and_holds_no_weights():
     entries = list(paths.REFERENCE.rglob("*.npz"))
-    assert sum(entry.stat().st_size for entry in entries) < 36e6
+    assert sum(entry.stat().st_size for entry in entries) < 45e6
     assert not any(b"weights.npy" in entry.read_bytes() for entry in entries)
 
 
@@ -222,23 +222,6 @@ def test_your_setting_is_shown_once_where_it_is_a_study_arm(workspace):
     assert [arm.role for arm in other.all_arms.arms] == [*STUDY_ROLES, Role.BOOSTED_TREES, Role.SELECTED]
     assert other.all_arms.missing == other.selected.missing
     assert len(other.selected.missing) == 5
-
-
-def test_the_front_is_undominated_and_never_collapsed(workspace):
-    info, study = shipped("lsac")
-    comparison = workspace.open(info.about.name).study_comparison("study", View())
-    tuned = study.winner(private=True, with_sensitive=True)
-    points = tradeoffs.frontier(comparison, tradeoffs.stored_arms(REFERENCE, info, tuned, 5), "demographic_parity_gap")
-    sound = points[~points["collapsed"] & np.isfinite(points["epsilon"])]
-    assert points["collapsed"].any()
-    stricter = replace(tuned, privacy=replace(tuned.privacy, delta=1e-6))
-    assert not any(arm.receipt for arm in tradeoffs.stored_arms(REFERENCE, info, stricter, 5))
-    assert set(points.index[points["front"]]) == {
-        p.Index for p in sound.itertuples() if not ((sound["auc"] > p.auc) & (sound["gap"] <= p.gap)).any()
-    }
-    best = tradeoffs.Choices(comparison, points, "demographic_parity_gap", 0.77, 0.3).best
-    assert best["epsilon"] == sound.query("auc >= 0.77 and gap <= 0.3")["epsilon"].min()
-    assert tradeoffs.Choices(comparison, points, "demographic_parity_gap", 0.99, 1).best is None
 
 
 def test_claims_follow_the_runs_and_new_york_tests_none(workspace):

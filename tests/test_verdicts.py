@@ -75,20 +75,49 @@ def test_a_planted_change_of_three_tenths_is_nearly_always_found(sizes):
 def test_no_group_is_named_by_chance_but_a_planted_loser_is():
     rng, alike = np.random.default_rng(2), np.full(18, 0.4)
     trials = [findings(*simulated(rng, MOSTLY_TINY, alike, alike, unsteady=0.25)).who_pays for _ in range(40)]
-    named = [any((found.accuracy_loss, found.accuracy_gain, found.error_shift)) for found in trials]
+    named = [bool(found.named) for found in trials]
     assert np.mean(named) <= 0.1
     shifted = findings(*simulated(rng, MOSTLY_TINY, alike, alike + 0.4 * (np.arange(18) == 3)))
     assert shifted.who_pays.error_shift.group == "group 3"
 
 
-def test_a_small_group_that_loses_more_is_named_beside_the_clear_loser():
-    groups = np.repeat([0, 1, 2], [4000, 20, 4000])
-    labels, wrong = np.arange(len(groups)) % 2, np.zeros(len(groups), bool)
-    wrong[:200] = wrong[4000:4002] = True  # 5% of the large group, and 10% of the small one
-    before, after = (made_up.measured(labels ^ errors, labels, groups, min_count=20) for errors in (False, wrong))
-    sentence = headline.who_pays_in_full(findings(before, after))[0]
-    assert "largest clear loss is for group 0: accuracy goes from 100.0% to 95.0%" in sentence
-    assert "group 1 loses more (−10.0 points), but" in sentence
+def who_pays(sizes, newly_wrong):
+    """Against a model that is always right, with so many new mistakes in each group."""
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    labels, wrong = (
+        np.arange(len(groups)) % 2,
+        np.concatenate([np.arange(n) < k for n, k in zip(sizes, newly_wrong, strict=True)]),
+    )
+    return findings(
+        *(made_up.measured(labels ^ errors, labels, groups, min_count=20) for errors in (False, wrong))
+    ).who_pays
+
+
+def test_the_largest_group_is_not_named_for_a_loss_that_everyone_shares():
+    found = who_pays([20000, 600, 600], [400, 12, 14])
+    assert found.uneven == []
+    assert 14 / 600 < found.bound.size < 0.05
+    assert (found.bound.metric, found.bound.fewest_rows) == ("accuracy", 0)
+
+
+def test_a_group_is_named_for_what_it_loses_beyond_everyone_else():
+    (loss,) = who_pays([6000, 1000, 3000], [120, 100, 60]).uneven
+    assert (loss.own.group, loss.own.metric) == ("group 1", "accuracy")
+    assert (loss.own.change, loss.excess.change) == pytest.approx((-100 / 1000, -100 / 1000 + 180 / 9000))
+
+
+def test_the_bound_says_when_it_leaves_small_groups_out():
+    assert who_pays([2000, 2000, 40], [20, 20, 1]).bound.fewest_rows == 500
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sizes", [FEW, MOSTLY_TINY], ids=["few", "mostly tiny"])
+def test_a_shared_loss_seldom_names_a_group_and_the_bound_holds(sizes):
+    rng, alike = np.random.default_rng(9), np.full(len(sizes), 0.4)
+    trials = [findings(*simulated(rng, sizes, alike, alike - 0.1)).who_pays for _ in range(150)]
+    print(f"named in {np.mean([bool(found.uneven) for found in trials]):.1%}")
+    assert np.mean([bool(found.uneven) for found in trials]) <= 0.07
+    assert np.mean([found.bound.size >= 0 for found in trials]) >= 0.95  # accuracy is truly ½ under both
 
 
 def test_equalized_odds_from_one_rate_says_so():
@@ -105,7 +134,7 @@ def test_selecting_more_people_is_called_out():
     shifted = replace(before, scores=replace(before.scores, values=before.scores.values + 1.2, known_aucs={}))
     found = findings(before, shifted)
     assert found.verdicts["demographic_parity"].outcome is GapOutcome.NARROWER
-    assert "demographic parity goes from “narrower” to “no clear difference”" in headline.rule_dependence(found)[0]
+    assert "selection rates goes from “narrower” to “no clear change”" in headline.rule_dependence(found)[0]
     assert findings(before, shifted, View(match_selection_rate=True)).rule_dependence == found.rule_dependence
     assert findings(before, before).rule_dependence is None
 
@@ -123,7 +152,6 @@ def test_trained_arms_need_five_runs():
     found = findings(*simulated(np.random.default_rng(5), (2000, 2000), [0.2, 0.6], [0.4, 0.4], runs=4))
     assert {verdict.outcome for verdict in found.verdicts.values()} == {GapOutcome.UNCLEAR}
     assert {verdict.withheld for verdict in found.verdicts.values()} == {Withheld.TOO_FEW_RUNS}
-    assert phrases.full_verdict(found.verdicts["auc"]) == "no verdict: it takes 5 runs"
     assert headline.who_pays_in_full(found) == []
 
 

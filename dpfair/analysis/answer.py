@@ -1,12 +1,13 @@
 """An answer: the arms that a request comes to. Whatever is drawn from it has the same rows, rule and baseline."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dpfair.analysis.arms import Arm, Role
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.exposure import Attack
 from dpfair.analysis.findings import Findings, findings_for
+from dpfair.analysis.limits import LimitResult, judge_limits
 from dpfair.analysis.request import Lineup, Request
 from dpfair.data.dataset import DatasetInfo
 from dpfair.settings.view import View
@@ -72,6 +73,14 @@ class Answer:
     def all_findings(self) -> list[Findings]:
         """The findings of each featured arm that can be compared with the baseline."""
         return [found for arm in self.featured if (found := findings_for(self.comparison, arm))]
+
+    @cached_property
+    def limits(self) -> list[LimitResult]:
+        """The selected arm against each of the request's limits."""
+        return judge_limits(self.comparison, self.selected, self.request.limits) if self.request else []
+
+    def grouped_by(self, column: str | None) -> "Answer":
+        return replace(self, all_arms=self.all_arms.grouped_by(column))
 
     @property
     def findings(self) -> Findings | None:

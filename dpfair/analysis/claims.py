@@ -13,7 +13,7 @@ from dpfair.metrics import uncertainty
 from dpfair.metrics.definitions import GAPS, gap_metric
 from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.uncertainty import Change
-from dpfair.settings.view import View
+from dpfair.settings.view import TEST_ROWS, View
 from dpfair.store.results import Store
 from dpfair.store.stored_form import Study
 
@@ -135,8 +135,8 @@ class StudyResults:
 
     info: DatasetInfo
     arms: MetricsByRole
-    without_sensitive: MetricsByRole
-    """The same arms without the sensitive columns among their inputs."""
+    by_inputs: tuple[MetricsByRole, MetricsByRole]
+    """The arms on the test rows, without and with the sensitive columns among their inputs."""
     other_datasets: list[MetricsByRole]
 
 
@@ -205,10 +205,10 @@ def _more_black_men_selected(results: StudyResults) -> tuple[ClaimOutcome, Evide
 
 
 def _better_with_sensitive_inputs(results: StudyResults) -> tuple[ClaimOutcome, Evidence]:
-    improvements = []
+    improvements, (without, with_them) = [], results.by_inputs
     for role in (Role.BASELINE, Role.TUNED_DP):
         for metric in METRICS_REPORTED.values():
-            direction = uncertainty.change(results.without_sensitive[role], results.arms[role], metric).direction
+            direction = uncertainty.change(without[role], with_them[role], metric).direction
             improvements.append(direction if metric == "auc" else -direction)  # a smaller gap is better
     compared, better, worse = len(improvements), improvements.count(1), improvements.count(-1)
     return _outcome(better > compared / 2, worse >= compared / 2), BetterAndWorse(compared, better, worse)
@@ -237,27 +237,35 @@ TESTS = {
 }
 
 
-def check_claims(store: Store, studies: Mapping[DatasetInfo, Study]) -> list[ClaimResult]:
-    """Test each claim on each of its datasets that has a whole study, at the default view, as the claims were made."""
-    with_sensitive, without_sensitive = {}, {}
+def check_claims(
+    store: Store, studies: Mapping[DatasetInfo, Study], evaluate_on: str = TEST_ROWS, only: str | None = None
+) -> list[ClaimResult]:
+    """Test each claim on each of its datasets that has a whole study, or ``only`` on one, at the default view.
+
+    A dataset whose arms are not all stored for ``evaluate_on`` is measured on its test rows.
+    """
+    whole: dict[DatasetInfo, tuple[MetricsByRole, tuple[MetricsByRole, MetricsByRole]]] = {}
     for info, study in studies.items():
-        both = _arms(store, info, study, with_sensitive=True), _arms(store, info, study, with_sensitive=False)
-        if info.about.name in DATASETS and all(len(arms) == len(STUDY_ROLES) for arms in both):
-            with_sensitive[info], without_sensitive[info] = both
+        by_inputs = _arms(store, info, study, with_sensitive=False), _arms(store, info, study, with_sensitive=True)
+        if info.about.name in DATASETS and all(by_inputs):
+            arms = _arms(store, info.measured_on(evaluate_on), study, with_sensitive=True)
+            whole[info.measured_on(evaluate_on) if arms else info] = arms or by_inputs[1], by_inputs
 
     results = []
     for claim, test in TESTS.items():
-        for info, arms in with_sensitive.items():
-            if info.about.name not in test.datasets:
+        for info, (arms, by_inputs) in whole.items():
+            if info.about.name not in test.datasets or only not in (None, info.about.name):
                 continue
-            others = [with_sensitive[other] for other in with_sensitive if other != info and not other.about.stand_in]
-            outcome, evidence = test.run(StudyResults(info, arms, without_sensitive[info], others))
-            if info.about.stand_in:
-                outcome = ClaimOutcome.OTHER_ROWS
-            results.append(ClaimResult(claim, info, outcome, evidence))
+            others = [whole[other][0] for other in whole if other != info and not other.about.stand_in]
+            outcome, evidence = test.run(StudyResults(info, arms, by_inputs, others))
+            results.append(
+                ClaimResult(claim, info, ClaimOutcome.OTHER_ROWS if info.about.stand_in else outcome, evidence)
+            )
     return results
 
 
 def _arms(store: Store, info: DatasetInfo, study: Study, with_sensitive: bool) -> MetricsByRole:
+    """Return the three arms' metrics, or none unless all are stored."""
     comparison = Comparison(info, study_arms(store, info, study.preset, with_sensitive), View())
-    return {arm.role: metrics for arm, metrics in comparison.measured if arm.role}
+    arms = {arm.role: metrics for arm, metrics in comparison.measured if arm.role}
+    return arms if len(arms) == len(STUDY_ROLES) else {}

@@ -14,7 +14,7 @@ from dpfair.metrics.definitions import WITHOUT_OUTCOME
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.metrics.impact import ImpactRatio, impact_ratios
 from dpfair.metrics.scores import Grouping, Scores
-from dpfair.metrics.uncertainty import group_changes, group_intervals
+from dpfair.metrics.uncertainty import group_intervals
 from dpfair.settings.setting import RunSpec
 from dpfair.settings.view import View
 
@@ -172,13 +172,6 @@ class Comparison:
     def everyone(self, metrics: Sequence[str]) -> pd.DataFrame:
         """Return the table of ``groups`` for everyone together."""
         return _group_table({name: arm.overall for name, arm in self._by_name.items()}, metrics)
-
-    def changes(self, metric: str) -> pd.DataFrame:
-        """Return one row for each arm and group: the change from the baseline, with intervals that hold jointly."""
-        (_, baseline), *others = self._by_name.items()
-        return pd.concat(
-            group_changes(baseline, arm, [metric]).assign(arm=name, n=baseline.group_sizes) for name, arm in others
-        )
 
     def runs(self, metrics: Sequence[str]) -> pd.DataFrame:
         """Return one row for each arm, metric or gap, and run."""

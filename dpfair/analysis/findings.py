@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 from functools import cached_property, lru_cache
+from typing import Any
 
 import pandas as pd
 
@@ -20,6 +21,10 @@ MIN_RUNS = 5
 
 NOTABLE_AUC = 0.01
 """A lead of this much is reported even where the test rows are too few to make it clear."""
+
+LARGE_GROUP = 500
+"""A smaller group's interval is so wide that a bound which included it would say nothing about the others."""
+_NOTABLE_SHIFT = 0.02
 
 
 class GapOutcome(StrEnum):
@@ -57,6 +62,10 @@ def enough_runs(*arms: GroupMetrics) -> bool:
     return all(arm.scores.runs >= MIN_RUNS for arm in arms if arm.scores.from_dpfair)
 
 
+_change = lru_cache(maxsize=256)(uncertainty.change)
+_group_changes = lru_cache(maxsize=64)(uncertainty.group_changes)
+
+
 @lru_cache(maxsize=48)
 def judge(before: GroupMetrics, after: GroupMetrics) -> dict[str, Verdict]:
     """Return the verdict on each gap."""
@@ -91,38 +100,52 @@ def _reason_to_withhold(
 
 
 @dataclass(frozen=True)
-class LargerUnclearChanges:
-    """Groups that move further than the group named, but not clearly; and the furthest of them."""
-
-    count: int
-    group: str
-    change: float
-
-
-@dataclass(frozen=True)
 class GroupChange(Change):
-    """A clear change in one group's metric."""
+    """The change in one group's metric."""
 
     group: str
     metric: str
-    larger_unclear: LargerUnclearChanges | None
+
+    @classmethod
+    def of(cls, row: Any) -> "GroupChange":
+        """Make one from a row of ``uncertainty.group_changes``."""
+        return cls(row["before"], row["after"], row["low"], row["high"], row["group"], row["metric"])
+
+
+@dataclass(frozen=True)
+class UnevenLoss:
+    """A group that loses, and clearly more than everyone else together."""
+
+    own: GroupChange
+    excess: GroupChange
+    """Its change less everyone else's."""
+
+
+@dataclass(frozen=True)
+class LossBound:
+    """The most that any of some groups may lose, by their intervals. It is rounded up to a tenth of a point."""
+
+    metric: str
+    size: float
+    fewest_rows: int
+    """It leaves out the groups with fewer rows than this, and is 0 if it leaves out none."""
 
 
 @dataclass(frozen=True)
 class WhoPays:
-    """The largest changes that are clear after allowing for every group and rate looked at; None where none is."""
+    """What holds after allowing for every group and rate that was looked at."""
 
-    accuracy_loss: GroupChange | None
-    accuracy_gain: GroupChange | None
+    uneven: list[UnevenLoss]
+    """One for each group that pays more than the others. The first has the excess that is surely largest."""
+    bound: LossBound | None
+    """In accuracy or, with no outcome, in the favourable rate. None if no group has rows enough."""
     error_shift: GroupChange | None
-    """In the false positive or the false negative rate, either way."""
-    less_favoured: GroupChange | None
-    """In the share that gets the favourable decision."""
-    more_favoured: GroupChange | None
-    groups_judged: int
-    """How many groups have rows enough to be compared."""
-    largest_plausible: float
-    """The change that the intervals rule out in all those groups: in accuracy or, with no outcome, in that share."""
+    """The largest clear change in a group's FPR or FNR, either way, if it is notable and exceeds the first loss."""
+
+    @property
+    def named(self) -> list[GroupChange]:
+        """The changes that the headline names."""
+        return [*(each.own for each in self.uneven[:1]), *filter(None, [self.error_shift])]
 
 
 @dataclass(frozen=True)
@@ -182,13 +205,21 @@ class Findings:
         """Decisions have a lower AUC than the scores that they were cut from, so the two cannot be compared."""
         return self.before.scores.are_decisions == self.after.scores.are_decisions
 
-    @cached_property
-    def auc(self) -> Change:
-        return uncertainty.change(self.before, self.after, "auc")
+    def overall(self, metric: str) -> Change:
+        """Return the change in a metric over everyone, or in a gap."""
+        return _change(self.before, self.after, metric)
 
-    @cached_property
+    @property
+    def auc(self) -> Change:
+        return self.overall("auc")
+
+    @property
     def accuracy(self) -> Change:
-        return uncertainty.change(self.before, self.after, "accuracy")
+        return self.overall("accuracy")
+
+    def is_judged(self, metric: str) -> bool:
+        """Say whether a change in this metric may be called clear."""
+        return self.has_enough_runs and (metric != "auc" or self.has_comparable_auc)
 
     @property
     def may_name_groups(self) -> bool:
@@ -203,7 +234,7 @@ class Findings:
     def group_changes(self) -> pd.DataFrame:
         """Each group's change in each rate. None is clear where no group may be named."""
         rates = dict.fromkeys((*uncertainty.WHO_PAYS_METRICS, "selection_rate", self.rate))
-        changes = uncertainty.group_changes(self.before, self.after, list(rates))
+        changes = _group_changes(self.before, self.after, tuple(rates))
         return changes if self.may_name_groups else changes.assign(direction=0)
 
     def changes_in(self, metric: str) -> pd.DataFrame:
@@ -211,48 +242,49 @@ class Findings:
         changes = self.group_changes[self.group_changes["metric"] == metric]
         if not changes.empty:
             return changes
-        changes = uncertainty.group_changes(self.before, self.after, [metric])
+        changes = _group_changes(self.before, self.after, (metric,))
         is_judged = self.may_name_groups and self.has_comparable_auc
         return changes if is_judged else changes.assign(direction=0)
 
-    @cached_property
-    def largest_loss(self) -> GroupChange | None:
-        """The clear loss of the group that loses most, in favourable decisions or in accuracy.
-
-        If that group is clearly more often refused when it should not be, that is the loss that is given.
-        """
-        changes, terms = self.group_changes, self.comparison.view.terms
-        wrongly_refused = "fnr" if terms.favours_positive else "fpr"
-        is_refusal = (changes["metric"] == wrongly_refused) & (changes["direction"] > 0)
-        is_loss = is_refusal | (changes["metric"].isin([self.rate, "accuracy"]) & (changes["direction"] < 0))
-        largest = _largest(changes, is_loss)
-        return largest and (_largest(changes, is_refusal & (changes["group"] == largest.group)) or largest)
+    @property
+    def wrongly_refused(self) -> str:
+        """The error rate that works against a person."""
+        return "fnr" if self.comparison.view.terms.favours_positive else "fpr"
 
     @cached_property
     def who_pays(self) -> WhoPays | None:
         """None where no group may be named: with too few runs, or a threshold that does not suit the scores."""
         if not self.may_name_groups:
             return None
-        changes = self.group_changes
-        is_accuracy, is_rate = changes["metric"] == "accuracy", changes["metric"] == self.rate
-        direction = changes["direction"]
-        judged = changes[(is_accuracy if self.comparison.info.has_outcome else is_rate) & changes["counted"]]
-        return WhoPays(
-            accuracy_loss=_largest(changes, is_accuracy & (direction < 0)),
-            accuracy_gain=_largest(changes, is_accuracy & (direction > 0)),
-            error_shift=_largest(changes, changes["metric"].isin(["fpr", "fnr"]) & (direction != 0)),
-            less_favoured=_largest(changes, is_rate & (direction < 0)),
-            more_favoured=_largest(changes, is_rate & (direction > 0)),
-            groups_judged=len(judged),
-            largest_plausible=float(judged[["low", "high"]].abs().max(axis=1).max()),
-        )
+        uneven, changes = self._uneven_losses(), self.group_changes
+        shifts = changes[changes["metric"].isin(["fpr", "fnr"]) & (changes["direction"] != 0)]
+        to_exceed = max(_NOTABLE_SHIFT, abs(uneven[0].own.change) if uneven else 0)
+        shifts = shifts[shifts["change"].abs() > to_exceed].sort_values("change", key=abs)
+        return WhoPays(uneven, self._loss_bound(), GroupChange.of(shifts.iloc[-1]) if len(shifts) else None)
 
-    @property
-    def lacks_rows(self) -> bool:
-        """Whether more rows might settle something: a gap's verdict, or a group's change in the favourable rate."""
-        changes = self.group_changes[self.group_changes["metric"] == self.rate]
-        is_unclear = [verdict.outcome is GapOutcome.UNCLEAR for verdict in self.verdicts.values()]
-        return self.may_name_groups and (any(is_unclear) or not changes["direction"].all())
+    def _uneven_losses(self) -> list[UnevenLoss]:
+        """A group's own change is easiest to show in the largest group, so that alone names nobody."""
+        sign_of_a_loss = {"accuracy": -1, self.wrongly_refused: 1, self.rate: -1}
+        own = pd.concat(map(self.changes_in, sign_of_a_loss), ignore_index=True)
+        excess = uncertainty.excess_changes(self.before, self.after, list(sign_of_a_loss))
+        sign = own["metric"].map(sign_of_a_loss)
+        at_least = excess[["low", "high"]].mul(sign, axis=0).min(axis=1)
+        found = own[(excess["direction"] == sign) & (sign * own["change"] > 0)]
+        found = found.loc[at_least[found.index].sort_values(ascending=False).index].drop_duplicates("group")
+        return [UnevenLoss(GroupChange.of(own.loc[at]), GroupChange.of(excess.loc[at])) for at in found.index]
+
+    def _loss_bound(self) -> LossBound | None:
+        metric, min_count = (
+            "accuracy" if self.comparison.info.has_outcome else self.rate,
+            self.comparison.view.min_count,
+        )
+        changes = self.changes_in(metric).query("count > 0")
+        fewest = LARGE_GROUP if (changes["count"] >= LARGE_GROUP).sum() >= 2 else 0
+        covered = changes[changes["counted"] & (changes["count"] >= fewest)]
+        if covered.empty:
+            return None
+        size = math.ceil(round(-1000 * covered["low"].min(), 6)) / 1000
+        return LossBound(metric, size, 0 if len(covered) == len(changes) else max(fewest, min_count))
 
     @cached_property
     def rule_dependence(self) -> RuleDependence | None:
@@ -312,29 +344,6 @@ def findings_for(comparison: Comparison, arm: Arm) -> Findings | None:
     return Findings(comparison, arm) if is_comparable else None
 
 
-def _largest(changes: pd.DataFrame, among: pd.Series) -> GroupChange | None:
-    """Return the largest change among some rows of ``uncertainty.group_changes``."""
-    if not among.any():
-        return None
-    row = changes[among].sort_values("change", key=abs).iloc[-1]
-    larger = _larger_unclear_changes(changes, row)
-    return GroupChange(row["before"], row["after"], row["low"], row["high"], row["group"], row["metric"], larger)
-
-
-def _larger_unclear_changes(changes: pd.DataFrame, named: pd.Series) -> LargerUnclearChanges | None:
-    """Find the groups that move further, in the same metric and direction, than the one that is named.
-
-    A change is easier to show in a large group, so naming that group alone would suggest that it is hit hardest.
-    """
-    comparable = changes[changes["counted"] & (changes["metric"] == named["metric"])]
-    larger = comparable[comparable["change"] * named["direction"] > abs(named["change"])]
-    larger = larger[larger["direction"] == 0]
-    if larger.empty:
-        return None
-    furthest = larger.iloc[int(larger["change"].abs().argmax())]
-    return LargerUnclearChanges(len(larger), furthest["group"], furthest["change"])
-
-
 @dataclass(frozen=True)
 class Rival:
     """A private arm that spends no more than Tuned DP, and its lead in AUC."""
@@ -367,10 +376,8 @@ class Saving:
     epsilon: float
     lead: Change
     """From the study's private arm to the improved one."""
-    cost: float
-    """The AUC that the improved arm loses against its own Baseline."""
     costs_less: bool
-    """Whether that loss's whole interval lies below the one of the study's arm against the study's Baseline."""
+    """Whether it clearly loses less AUC against its own Baseline than the study's arm does against the study's."""
 
 
 def saving_by_improved(comparison: Comparison, arm: Arm) -> Saving | None:
@@ -383,7 +390,7 @@ def saving_by_improved(comparison: Comparison, arm: Arm) -> Saving | None:
     if lead.direction <= 0 or not private.receipt:
         return None
     own = uncertainty.change(comparison.measure(its_baseline), comparison.measure(private), "auc")
-    return Saving(private.receipt.epsilon, lead, -own.change, costs_less=own.low > findings.auc.high)
+    return Saving(private.receipt.epsilon, lead, costs_less=own.low > findings.auc.high)
 
 
 def _is_rival(arm: Arm, tuned: TrainedArm) -> bool:

@@ -20,8 +20,7 @@ from dpfair.metrics.scores import Grouping
 from dpfair.metrics.uncertainty import Change
 from dpfair.privacy.receipt import Receipt, fewest_rows_to_steer
 from dpfair.settings.clipping import RULES, STANDARD_RULE
-from dpfair.settings.setting import EQUAL_OPPORTUNITY, PARITY, TOLERANCE_STOPS, Constraint, Setting, run_specs
-from dpfair.settings.view import View
+from dpfair.settings.setting import EQUAL_OPPORTUNITY, PARITY, TOLERANCE_STOPS, Constraint, RunSpec, Setting, run_specs
 from dpfair.store.results import Store
 
 _TOPIC = "remedies"
@@ -29,8 +28,6 @@ _TOPIC = "remedies"
 _RATE_FACTORS = {"adam": (0.1, 0.3, 1, 3, 10), "sgd": (0.3, 1, 3, 10, 30, 100, 300)}
 
 GAP_OF = {PARITY: "demographic_parity", EQUAL_OPPORTUNITY: EQUAL_OPPORTUNITY_GAP}
-_ROWS_FOR_A_REMEDY = 100
-"""With fewer rows behind a rate, chance alone leaves a gap that hides what a remedy does."""
 
 
 def compare_rules(store: Store, info: DatasetInfo, setting: Setting, ensure_trained: EnsureTrained) -> dict[str, float]:
@@ -92,13 +89,9 @@ def tolerance_stops(setting: Setting, constraint: Constraint) -> list[Setting]:
     return [replace(setting, constraint=replace(constraint, tolerance=each)) for each in tolerances]
 
 
-def over_large_groups(info: DatasetInfo, arms: Sequence[Arm], view: View, constraint: Constraint) -> Comparison:
-    """Return arms under the constraint's grouping, with a higher minimum count if two groups reach it."""
-    view = replace(view, group_by=constraint.column or view.group_by)
-    rows = _rows_behind(constraint, np.array(info.measured_cells), Grouping.by(info, view.group_by))
-    if np.count_nonzero(rows >= _ROWS_FOR_A_REMEDY) >= 2:
-        view = replace(view, min_count=max(view.min_count, _ROWS_FOR_A_REMEDY))
-    return Comparison(info, arms, view)
+def under_constraint(comparison: Comparison, arms: Sequence[Arm], constraint: Constraint) -> Comparison:
+    """Return these arms under a comparison's view, grouped as the constraint groups people if it names a column."""
+    return replace(comparison, arms=arms).grouped_by(constraint.column or comparison.view.group_by)
 
 
 def _rows_behind(constraint: Constraint, cells: np.ndarray, grouping: Grouping) -> np.ndarray:
@@ -140,17 +133,26 @@ class Levelling:
 
 @dataclass(frozen=True)
 class ConstraintEffect:
-    """A constrained arm against the same setting without the constraint, over the groups that are large enough."""
+    """A constrained arm against one without the constraint."""
 
     findings: Findings
     constraint: Constraint
 
     def change(self, metric: str) -> Change:
-        return uncertainty.change(self.findings.before, self.findings.after, metric)
+        return self.findings.overall(metric)
+
+    @property
+    def metric(self) -> str:
+        """The gap that the constraint is meant to close."""
+        return gap_metric(GAP_OF[self.constraint.notion])
+
+    @property
+    def gap(self) -> Change:
+        return self.change(self.metric)
 
     @cached_property
-    def gap(self) -> Change:
-        return self.change(gap_metric(GAP_OF[self.constraint.notion]))
+    def by_chance(self) -> float:
+        return uncertainty.gap_expected_by_chance(self.findings.after, GAP_OF[self.constraint.notion])
 
     @property
     def other_notion(self) -> str:
@@ -196,8 +198,33 @@ def constraint_effect(comparison: Comparison, arm: Arm) -> ConstraintEffect | No
     without = [each for each in comparison.arms_with_scores if each.setting == arm.setting.unconstrained]
     if not without:
         return None
-    pair = over_large_groups(comparison.info, [without[-1], arm], comparison.view, arm.setting.constraint)
+    pair = under_constraint(comparison, [without[-1], arm], arm.setting.constraint)
     return ConstraintEffect(Findings(pair, arm), arm.setting.constraint)
+
+
+@dataclass(frozen=True)
+class GroupThresholds:
+    """One arm with its own decision rule, and with a threshold for each group."""
+
+    whole: GroupMetrics
+    before: GroupMetrics
+    """This and ``after`` are measured on halves of the rows, and so can be paired."""
+    after: GroupMetrics
+    passed_over: tuple[str, ...]
+    """The groups that keep their decisions, because no threshold can be fitted for them."""
+
+    def narrow(self, gap: str) -> bool:
+        is_clear = uncertainty.change(self.before, self.after, gap).direction < 0
+        return is_clear and not self.after.collapse and self.after.mean(gap) < self.whole.mean(gap)
+
+
+def group_thresholds(metrics: GroupMetrics, notion: str) -> GroupThresholds | None:
+    """Fit thresholds for one of Fairlearn's constraints. That takes enough runs, and both outcomes in both halves."""
+    if not enough_runs(metrics) or metrics.scores.cells.sum(axis=0).min() < 2:
+        return None
+    before, after, passed_over = with_group_thresholds(metrics, notion)
+    half = max(metrics.min_count // 2, 1)  # so that the same groups count
+    return GroupThresholds(metrics, replace(before, min_count=half), replace(after, min_count=half), passed_over)
 
 
 @dataclass(frozen=True)
@@ -213,8 +240,6 @@ class Remedies:
     """The improved network at the same ε, from which the constraint starts."""
     constrained: Sequence[TrainedArm]
     """At each tolerance, the tightest first."""
-    clipping_rules: Sequence[TrainedArm]
-    """Standard first; none if they have not been compared."""
 
     @property
     def baseline(self) -> Arm:
@@ -222,8 +247,7 @@ class Remedies:
 
     @cached_property
     def comparison(self) -> Comparison:
-        arms = [self.baseline, self.no_remedy, self.start, *self.constrained, *self.clipping_rules]
-        return over_large_groups(self.shown.info, arms, self.shown.view, self.wanted)
+        return under_constraint(self.shown, [self.baseline, self.no_remedy, self.start, *self.constrained], self.wanted)
 
     @property
     def gap(self) -> str:
@@ -234,24 +258,28 @@ class Remedies:
         """The constrained arm at the wanted tolerance."""
         return next(arm for arm in self.constrained if arm.constraint == self.wanted)
 
-    @cached_property
-    def effect(self) -> ConstraintEffect | None:
-        return constraint_effect(replace(self.shown, arms=[self.start, self.chosen]), self.chosen)
+    @property
+    def missing(self) -> tuple[RunSpec, ...]:
+        """The runs without which there is no ``effect``."""
+        return tuple(
+            dict.fromkeys(spec for arm in (self.baseline, self.no_remedy, self.chosen) for spec in arm.missing)
+        )
 
     @cached_property
-    def by_group_thresholds(self) -> tuple[GroupMetrics, GroupMetrics] | None:
-        """The user's setting before and after. They cannot aim at a share, and each half has half of a group's rows."""
+    def effect(self) -> ConstraintEffect | None:
+        """What changes from the user's own setting, whose gap the Overview gives, to the constrained one."""
+        if not (self.no_remedy.scores and self.chosen.scores):
+            return None
+        pair = under_constraint(self.shown, [self.no_remedy, self.chosen], self.wanted)
+        return ConstraintEffect(Findings(pair, self.chosen), self.wanted)
+
+    @cached_property
+    def by_group_thresholds(self) -> GroupThresholds | None:
+        """They cannot aim at a share to approve."""
         metrics = self.comparison.metrics.get(self.no_remedy.id)
-        if (
-            not metrics
-            or self.shown.view.approve
-            or not enough_runs(metrics)
-            or metrics.scores.cells.sum(axis=0).min() < 2
-        ):
+        if not metrics or self.shown.view.approve:
             return None
         notion = "demographic_parity"
         if self.wanted.notion != PARITY:
             notion = f"{'true' if self.wanted.favours_positive else 'false'}_positive_rate_parity"
-        before, after, _ = with_group_thresholds(metrics, notion)
-        half = max(metrics.min_count // 2, 1)
-        return replace(before, min_count=half), replace(after, min_count=half)
+        return group_thresholds(metrics, notion)

@@ -11,7 +11,7 @@ from dpfair.errors import SettingError
 from dpfair.metrics.impact import named_groups
 from dpfair.metrics.scores import Grouping, check_threshold
 from dpfair.settings.setting import DEFAULT_RUNS, Constraint, Setting
-from dpfair.settings.view import BASELINE, NAMING_OPTIONS, TEST_ROWS, View
+from dpfair.settings.view import BASELINE, NAMING_OPTIONS, TEST_ROWS, Limits, View
 from dpfair.store.results import Store
 from dpfair.training.options import (
     PRESET,
@@ -51,6 +51,7 @@ class Request:
     """The role of the arm that the others are held against."""
     extra_arms: tuple[str, ...] | None = None
     """The keys of the arms to add to an Overview, or None for the usual ones."""
+    limits: Limits = field(default_factory=Limits)
     version: str | None = None
     """The fingerprint of the rows, where a dataset has several versions."""
 

@@ -15,6 +15,7 @@ from dpfair.analysis import comparison
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import Arm, Role, TrainedArm, incumbent_arm
 from dpfair.analysis.findings import Findings
+from dpfair.analysis.limits import NO_LIMIT, check_limits, judge_limits
 from dpfair.analysis.request import resolve_view
 from dpfair.api import arguments
 from dpfair.api.arguments import by_option_name, takes_options
@@ -24,7 +25,7 @@ from dpfair.errors import ArgumentError, DataError, SettingError
 from dpfair.metrics import by_fairlearn
 from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS, METRICS
 from dpfair.settings.option import check_choice, options_of
-from dpfair.settings.view import View
+from dpfair.settings.view import Limits, View
 from dpfair.store import export_folders
 from dpfair.store.export_folders import ExportHistory
 from dpfair.views import as_json, checks, headline, html, parts, phrases, tables
@@ -279,6 +280,35 @@ class Comparison:
         verdicts = as_json.verdict_records(self._findings(name))
         return pd.DataFrame.from_dict(verdicts, orient="index").rename_axis("gap")
 
+    @takes_options(options_of(Limits).values())
+    def limits(self, name: str | None = None, **options: Any) -> pd.DataFrame:
+        """Hold one result against your limits.
+
+        Parameters
+        ----------
+        name : str, optional
+            The result; by default, the last.
+        **options
+
+        Returns
+        -------
+        DataFrame
+            One row for each limit: its "bound", the "value" with its 95% interval from "low" to "high", and the
+            "outcome". That is "met" or "broken" when the whole interval lies on one side, and otherwise "unclear".
+
+        Examples
+        --------
+        >>> import dpfair
+        >>> dpfair.compare(dpfair.train("adult")).limits(min_auc=0.85, min_ratio=0.8)["outcome"].to_dict()
+        {'min_auc': 'met', 'min_ratio': 'broken'}
+        """
+        limits = Limits(**by_option_name(self.limits, options_of(Limits).values(), options))
+        if not limits.given:
+            raise SettingError(NO_LIMIT)
+        check_limits(self._inner.info, limits)
+        table = pd.DataFrame(judge_limits(self._inner, self._arm(name), limits))
+        return table.assign(outcome=table["outcome"].map(str)).set_index("limit")
+
     def sentences(self, name: str | None = None) -> list[str]:
         """Say in plain words what one result costs against the baseline, and who pays.
 
@@ -302,7 +332,7 @@ class Comparison:
         >>> import dpfair
         >>> both = dpfair.compare(dpfair.train("adult", private=False), dpfair.train("adult", name="Private"))
         >>> both.sentences()[0]
-        'Private ranks people slightly less well than Baseline. AUC goes from 0.909 to 0.906, ...'
+        'Private is ... AUC goes from 0.909 to 0.906, ...'
         """
         findings = self._findings(name)
         return headline.findings_in_full(findings) + headline.rule_dependence(findings)

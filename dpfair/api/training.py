@@ -1,6 +1,8 @@
-"""``dpfair.train``, and ``dpfair.split`` and ``dpfair.from_scores`` for any other model on the same rows."""
+"""``dpfair.train`` and ``dpfair.choose``, and ``dpfair.split`` and ``dpfair.from_scores`` for any other model."""
 
 import os
+import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,12 +19,12 @@ from dpfair.errors import ArgumentError, DataError
 from dpfair.experiment import Experiment
 from dpfair.jobs.estimate import Hardware
 from dpfair.metrics.scores import Scores
-from dpfair.settings.option import options_of
+from dpfair.settings.option import Option, options_of
 from dpfair.settings.setting import DEFAULT_RUNS, RUNS, Network, Setting
-from dpfair.settings.view import EVALUATE_ON, View
+from dpfair.settings.view import EVALUATE_ON, Limits, View
 from dpfair.training.boosted_trees import BoostedTrees
 from dpfair.training.options import SETTING_OPTIONS, preset_of
-from dpfair.views import checks
+from dpfair.views import checks, choice
 from dpfair.workspace import Workspace
 
 _HARDWARE_OPTIONS = options_of(Hardware)
@@ -30,12 +32,13 @@ _RULE_OPTIONS = [
     replace(options_of(View)["approve"], help="With a constraint, the share to approve that it is trained for."),
     replace(options_of(View)["favourable"], help="With a constraint, which prediction is the favourable decision."),
 ]
-_OPTIONS = [
-    *SETTING_OPTIONS.values(),
-    *_RULE_OPTIONS,
-    EVALUATE_ON,
-    _HARDWARE_OPTIONS["jobs"],
-    _HARDWARE_OPTIONS["device"],
+_HOW_TO_TRAIN = [EVALUATE_ON, _HARDWARE_OPTIONS["jobs"], _HARDWARE_OPTIONS["device"]]
+_OPTIONS = [*SETTING_OPTIONS.values(), *_RULE_OPTIONS, *_HOW_TO_TRAIN]
+_CHOICE_OPTIONS = [
+    *options_of(Limits).values(),
+    *(option for name, option in options_of(View).items() if name != "match_selection_rate"),
+    SETTING_OPTIONS["with_sensitive"],
+    *_HOW_TO_TRAIN,
 ]
 
 
@@ -82,8 +85,7 @@ def train(
     ('ε 1, clip 1', 1.0)
     """
     given = by_option_name(train, _OPTIONS, options)
-    changes = {key: value for key, value in given.items() if key in SETTING_OPTIONS}
-    hardware = Hardware(**{key: value for key, value in given.items() if key in _HARDWARE_OPTIONS})
+    changes, hardware = _of(SETTING_OPTIONS, given), Hardware(**_of(_HARDWARE_OPTIONS, given))
     rule = View(approve=given.get("approve"), favourable=given.get("favourable"))
     experiment, evaluate_on = _open(dataset), given.get(EVALUATE_ON.name, EVALUATE_ON.default)
     request = Request(
@@ -105,6 +107,60 @@ def train(
     arm = replace(answer.selected, name=name, role=role)
     notes = checks.about_other_interfaces(answer, experiment.settings_without_privacy(request), "runs={}")
     return Result(answer.info, arm, tuple(answer.all_arms.study_arms), tuple(notes), experiment.given_rows)
+
+
+@takes_options(_CHOICE_OPTIONS)
+def choose(dataset: Dataset | str, *, runs: int = DEFAULT_RUNS, **options: Any) -> pd.DataFrame:
+    """Find the strongest privacy within your limits, over every network. Missing stops of the ε slider are trained.
+
+    Give at least one of ``min_auc``, ``max_gap`` and ``min_ratio``.
+
+    Parameters
+    ----------
+    dataset : Dataset or str
+        As for `train`.
+    runs : int, default 5
+        How many models each setting is judged by.
+    **options
+
+    Returns
+    -------
+    DataFrame
+        One row for each alternative, the strongest privacy first: its "preset", "epsilon", "auc" and "gap", whether it
+        is "within_limits", whether it is the "choice", and the "command" and the "options" of `train` that give it.
+
+    Raises
+    ------
+    DpfairError
+        If no limit is given, or an option is out of range.
+
+    Examples
+    --------
+    >>> import dpfair
+    >>> table = dpfair.choose("adult", min_auc=0.905)
+    >>> table.query("choice")["options"].item()
+    {'preset': 'improved', 'epsilon': 1.0}
+    """
+    given = by_option_name(choose, _CHOICE_OPTIONS, options)
+    view, limits = View(**_of(options_of(View), given)), Limits(**_of(options_of(Limits), given))
+    hardware = Hardware(**_of(_HARDWARE_OPTIONS, given))
+    experiment, evaluate_on = _open(dataset), given.get(EVALUATE_ON.name, EVALUATE_ON.default)
+    request = Request(
+        experiment.name, _of(SETTING_OPTIONS, given), view, RUNS.checked(runs), evaluate_on, limits=limits
+    )
+    choices = experiment.choose(request, lambda specs: experiment.train_here(specs, hardware))
+    if choices.untrained:
+        warnings.warn(choice.what_was_searched(choices).text, stacklevel=2)
+    found, arms = choice.as_json(choices), choices.alternatives["arm"]
+    table = pd.DataFrame(found["alternatives"], columns=["preset", "epsilon", "auc", "gap", "within_limits", "command"])
+    return table.assign(
+        choice=[each == found["choice"] for each in found["alternatives"]],
+        options=pd.Series([choice.keywords(choices, arm) for arm in arms], dtype=object),
+    )
+
+
+def _of(options: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if name in options}
 
 
 def _open(dataset: object) -> Experiment:

@@ -9,7 +9,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from dpfair.charts import panels as panel_charts
-from dpfair.charts.palette import BLUE, GREEN, GREY, ORANGE, RED, Palette, pixels_a_group
+from dpfair.charts.palette import GREEN, GREY, RED, Palette, pixels_a_group
 from dpfair.charts.panels import AltairChart, Panel, cached_design
 from dpfair.metrics import definitions
 from dpfair.metrics.definitions import METRICS, format_change, format_metric
@@ -19,7 +19,7 @@ from dpfair.text import shortened
 
 Names = tuple[str, ...]
 INTERVAL = {"low_text": "95% from", "high_text": "95% to"}
-NARROW_WINDOW = 1000
+NARROW_WINDOW = 1200
 """Below this width in pixels, a page stacks panels that share their rows' names, and each shows the names itself."""
 _LEAST_HEIGHT = 130
 _LONGEST_NAME = 60
@@ -27,7 +27,7 @@ _LONGEST_LINE = 26
 _LINE_BREAK = "\u200b"  # a newline is among the characters that cannot be drawn
 
 Range = tuple[float, float]
-_LONGEST_GLOSS = 22
+_LONGEST_GLOSS = 24
 
 _LARGEST_RATIO = 1.5
 
@@ -68,6 +68,8 @@ class Rows:
     font_size: int
     shows_names: bool = True
     """Otherwise the panel to its left carries them."""
+    least_pixels: int = 0
+    """The height of a row in the panels beside it."""
 
     @property
     def label_width(self) -> int:
@@ -76,7 +78,9 @@ class Rows:
         return round(longest * 0.46 * self.font_size) + 14
 
     def height(self, arms: int) -> int:
-        return max(len(self.labels) * max(pixels_a_group(arms), 2 * self.font_size + 2), _LEAST_HEIGHT)
+        return max(
+            len(self.labels) * max(pixels_a_group(arms), 2 * self.font_size + 4, self.least_pixels), _LEAST_HEIGHT
+        )
 
     def y(self) -> alt.Y:
         is_shown = "true" if self.shows_names else f"windowSize()[0] < {NARROW_WINDOW}"
@@ -95,10 +99,11 @@ class Rows:
         return alt.Y("label:N", scale=alt.Scale(domain=list(self.labels), padding=0), axis=axis)
 
 
-def row_layers(name: str, rows: Rows, palette: Palette) -> tuple[AltairChart, alt.Chart]:
-    """Return the stripes behind the groups' rows, and a base chart with the arms side by side in each row."""
-    base = alt.Chart(alt.NamedData(name), height=rows.height(len(palette.names)) + 72).encode(y=rows.y())
-    offsets = alt.YOffset("arm:N", scale=alt.Scale(domain=list(palette.names), paddingOuter=0.35))
+def row_layers(name: str, rows: Rows, palette: Palette, arms: Names = ()) -> tuple[AltairChart, alt.Chart]:
+    """Return the stripes behind the groups' rows, and a base chart with these arms, or all, side by side in each."""
+    arms = arms or palette.names
+    base = alt.Chart(alt.NamedData(name), height=rows.height(len(arms)) + 72).encode(y=rows.y())
+    offsets = alt.YOffset("arm:N", scale=alt.Scale(domain=list(arms), paddingOuter=0.35))
     stripes = base.transform_filter("datum.striped").mark_rect(color=GREY, opacity=0.1, aria=False)
     return stripes, base.encode(yOffset=offsets, color=panel_charts.colour_by_arm(palette))
 
@@ -135,68 +140,81 @@ def by_group(
     terms: DecisionTerms,
     font_size: int = 13,
     ranges: Mapping[str, Range] | None = None,
+    shows_names: bool = True,
 ) -> list[Panel]:
     """Draw ``Comparison.groups``, a panel for each metric: the mean, ±1 sd (thick) and a 95% interval (thin).
 
-    The first panel carries the groups' names for all. A row with a value in the column "clear_change" is marked with
-    it. With ``ranges``, the axes are fixed, and a value with too few rows behind it is not drawn.
+    The first panel carries the groups' names for all. If the table has the columns of ``_bands``, each "flag" stands in
+    a margin of its own. With ``ranges``, the axes are fixed, and a value with too few rows behind it is not drawn.
     """
     panels = list[Panel]()
     for metric, part in table.groupby("metric", sort=False):
         metric = str(metric)
         rows, labels = labelled(part)
-        limits = ranges[metric] if ranges else None
-        low, high = limits or (rows["low"].min() if metric == "auc" else 0, rows["high"].max())
         rows = rows.assign(
             under=(rows["value"] - rows["sd"]).clip(0, 1),
             over=(rows["value"] + rows["sd"]).clip(0, 1),
-            flag=[_flag(change, metric) for change in rows.get("clear_change", [float("nan")] * len(rows))],
-            is_low=rows["value"] < (low + high) / 2,
             is_first=~rows["label"].duplicated(),
             **{f"{name}_text": panel_charts.written(rows[name], metric) for name in ("value", "sd", "low", "high")},
         )
-        names = Rows(labels, font_size, shows_names=not panels)
-        panels.append(Panel(_by_group(metric, terms, names, palette, limits), {metric: rows}, names.label_width))
+        names = Rows(labels, font_size, shows_names=shows_names and not panels)
+        design = _by_group(metric, terms, names, palette, ranges[metric] if ranges else None, "flag" in rows)
+        panels.append(Panel(design, {metric: rows}, names.label_width))
     return panels
 
 
-def _flag(change: float, metric: str) -> str:
-    if pd.isna(change):
-        return ""
-    size = f"{100 * abs(change):.1f}" if METRICS[metric].is_rate else f"{abs(change):.3f}"
-    return f"{'▲' if change > 0 else '▼'} {size}"
+def _bands(cells: alt.Chart) -> list[AltairChart]:
+    """Tint each row whose "tone" is −1 (a clear loss) or 1 (a clear gain), and frame each that "is_named"."""
+    return [
+        cells.transform_filter("datum.tone < 0").mark_rect(color=RED, opacity=0.24, aria=False),
+        cells.transform_filter("datum.tone > 0").mark_rect(color=GREEN, opacity=0.14, aria=False),
+        cells.transform_filter("datum.is_named").mark_rect(
+            filled=False, stroke=panel_charts.INK, strokeWidth=1.5, aria=False
+        ),
+    ]
+
+
+def _title(name: str, gloss: str, font_size: int) -> alt.Title:
+    title = panel_charts.title(name, shortened([gloss], _LONGEST_GLOSS)[0], font_size, roomy_window=NARROW_WINDOW)
+    title.fontSize = font_size + 1
+    return title
 
 
 @cached_design
-def _by_group(metric: str, terms: DecisionTerms, names: Rows, palette: Palette, limits: Range | None) -> AltairChart:
+def _by_group(
+    metric: str, terms: DecisionTerms, names: Rows, palette: Palette, limits: Range | None, has_flags: bool
+) -> AltairChart:
     stripes, rows = row_layers(metric, names, palette)
     cells = alt.Chart(alt.NamedData(metric)).encode(y=names.y())
-    layers = [stripes, cells.transform_filter("datum.flag").mark_rect(color=ORANGE, opacity=0.16, aria=False)]
-    axis = panel_charts.value_axis(metric, orient="top", labelFlush=True, tickCount=panel_charts.ticks_every(55))
-    scale = alt.Scale(zero=metric != "auc")
+    layers, scale = [stripes], alt.Scale(zero=metric != "auc")
     if limits:
         scale = alt.Scale(domain=list(limits), nice=False, zero=False, clamp=True)
         rows = rows.transform_filter("datum.counted")
         too_few = cells.transform_filter("datum.is_first && !datum.counted")
         layers.append(too_few.mark_text(text="too few rows", color=GREY, fontSize=names.font_size - 1, aria=False))
-
+    if has_flags:
+        scale.range = _beside_flags(metric, names)
+        flags = cells.transform_filter("datum.flag").encode(text="flag:N")
+        layers += [*_bands(cells), flags.mark_text(x="width", dx=-2, align="right", **_ink(names))]
+    axis = panel_charts.value_axis(metric, orient="top", labelFlush=True, tickCount=panel_charts.ticks_every(70))
     faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
     fields = {"value_text": definitions.label_of(metric, terms), "sd_text": "Spread over runs (sd)", **INTERVAL}
-    flags = cells.encode(alt.Text("flag:N"))
-    ink: dict[str, Any] = {"color": panel_charts.INK, "fontSize": names.font_size, "fontWeight": 700}
-    (gloss,) = shortened([definitions.gloss(metric, terms)], _LONGEST_GLOSS)
-    title = panel_charts.title(METRICS[metric].label, gloss, names.font_size, roomy_window=NARROW_WINDOW)
-    title.fontSize = alt.ExprRef(f"windowSize()[0] < {panel_charts.ROOMY_WINDOW} ? 13 : {names.font_size + 2}")
-    title.subtitleFontSize = alt.ExprRef(f"windowSize()[0] < {panel_charts.ROOMY_WINDOW} ? 12 : {names.font_size}")
     return alt.layer(
         *layers,
         rows.mark_rule(strokeWidth=1.2, aria=False).encode(alt.X("low:Q"), alt.X2("high:Q"), faint),
         rows.mark_rule(strokeWidth=4, aria=False).encode(alt.X("under:Q"), alt.X2("over:Q"), faint),
         points(rows, palette, alt.X("value:Q", axis=axis, scale=scale), fields, names.font_size),
-        flags.transform_filter("datum.flag && datum.is_low").mark_text(x="width", dx=-4, align="right", **ink),
-        flags.transform_filter("datum.flag && !datum.is_low").mark_text(x=4, align="left", **ink),
-        title=title,
+        title=_title(METRICS[metric].label, definitions.gloss(metric, terms), names.font_size),
     )
+
+
+def _beside_flags(metric: str, names: Rows) -> list[Any]:
+    """Return the range of an axis that leaves a margin for the flags, so that no mark can cover one."""
+    return [0, alt.ExprRef(f"width - {names.font_size * (2.8 if METRICS[metric].is_rate else 3.6)}")]
+
+
+def _ink(names: Rows) -> dict[str, Any]:
+    return {"color": panel_charts.INK, "fontSize": names.font_size - 1, "fontWeight": 700}
 
 
 def changes(
@@ -206,38 +224,52 @@ def changes(
     terms: DecisionTerms,
     font_size: int = 13,
     reach: float | None = None,
-    in_one_line: bool = False,
+    is_slide: bool = False,
+    shows_names: bool = True,
+    row_pixels: int = 0,
 ) -> Panel:
-    """Draw ``Comparison.changes``: each group's change, against a line at zero. ``reach`` fixes the axis each way."""
-    rows, labels = labelled(table, in_one_line)
-    is_rate = METRICS[metric].is_rate
-    for name in ("change", "low", "high"):
-        rows[f"{name}_text"] = [format_change(value, is_rate) for value in rows[name]]
-    rows["flag"] = [_flag(change, metric) for change in rows["change"].where(rows["direction"] != 0)]
-    return Panel(_changes(metric, terms, Rows(labels, font_size), palette, reach), {metric: rows})
+    """Draw each group's change against a line at zero, with its "flag" in a margin and the columns of ``_bands``.
+
+    ``reach`` fixes the axis each way. The first row may hold a "bound", which is drawn as a dashed line.
+    """
+    rows, labels = labelled(table, in_one_line=is_slide)
+    for name in ("change", "low", "high", "bound"):
+        rows[f"{name}_text"] = [format_change(value, METRICS[metric].is_rate) for value in rows[name]]
+    arms = tuple(table["arm"].unique())
+    names = Rows(labels, font_size, shows_names, least_pixels=max(row_pixels, (font_size + 2) * len(arms)))
+    return Panel(_changes(metric, terms, names, palette, arms, reach), {f"{metric} change": rows}, names.label_width)
 
 
 @cached_design
-def _changes(metric: str, terms: DecisionTerms, names: Rows, palette: Palette, reach: float | None) -> AltairChart:
-    stripes, rows = row_layers(metric, names, palette)
+def _changes(
+    metric: str, terms: DecisionTerms, names: Rows, palette: Palette, arms: Names, reach: float | None
+) -> AltairChart:
+    stripes, rows = row_layers(f"{metric} change", names, palette, arms)
+    table = alt.Chart(alt.NamedData(f"{metric} change"))
     fields = {"change_text": "Change in points" if METRICS[metric].is_rate else "Change", **INTERVAL}
-    scale = alt.Scale(domain=[-reach, reach], clamp=True) if reach else alt.Scale()
+    scale = alt.Scale(domain=[-reach, reach], clamp=True) if reach else alt.Scale(padding=20)
+    scale.range = _beside_flags(metric, names)
     axis = panel_charts.change_axis(metric)
     axis.orient, axis.labelFlush = "top", True
     if reach:
-        axis.values = [reach * half / 2 for half in range(-2, 3)]
-    clear = rows.transform_filter("datum.flag")
-    flags = clear.encode(x=alt.datum(0), text="flag:N", color=alt.value(panel_charts.INK))
-    ink: dict[str, Any] = {"fontSize": names.font_size, "fontWeight": 700}
+        axis.values, axis.labelOverlap = [-reach, 0, reach], False
+        axis.labelExpr = (
+            "datum.value ? format(100 * datum.value, '+~g') : '0'" if METRICS[metric].is_rate else alt.Undefined
+        )
+    x = alt.X("change:Q", axis=axis, scale=scale)
+    flags = rows.transform_filter("datum.flag").encode(text="flag:N", color=alt.value(panel_charts.INK))
+    bound = table.transform_filter("isValid(datum.bound)").encode(x="bound:Q")
+    name, gloss = definitions.in_sentence(metric, terms), definitions.gloss(metric, terms)
     return alt.layer(
         stripes,
-        alt.Chart(pd.DataFrame({"zero": [0]})).mark_rule(color=GREY, strokeWidth=1.5).encode(x="zero:Q"),
-        rows.mark_rule(strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
-        clear.mark_rule(strokeWidth=4, aria=False).encode(x="low:Q", x2="high:Q"),
-        points(rows, palette, alt.X("change:Q", axis=axis, scale=scale), fields, names.font_size),
-        flags.transform_filter("datum.change > 0").mark_text(align="right", dx=-6, **ink),
-        flags.transform_filter("datum.change < 0").mark_text(align="left", dx=6, **ink),
-        title=panel_charts.title(f"Change in {definitions.in_sentence(metric, terms)}", font_size=names.font_size),
+        *_bands(table.encode(y=names.y())),
+        alt.Chart(pd.DataFrame({"zero": [0]})).mark_rule(color=GREY, strokeWidth=1.5, aria=False).encode(x="zero:Q"),
+        bound.mark_rule(color=panel_charts.INK, strokeDash=[3, 3], aria=False),
+        bound.mark_text(y="height", baseline="top", dy=3, **_ink(names)).encode(text="bound_text:N"),
+        rows.mark_rule(strokeWidth=1.5, aria=False).encode(x="low:Q", x2="high:Q"),
+        points(rows, palette, x, fields, names.font_size),
+        flags.mark_text(x="width", dx=-2, align="right", **_ink(names)),
+        title=_title(f"Change in {name}", "in points" if metric == "accuracy" else gloss, names.font_size),
     )
 
 
@@ -277,22 +309,24 @@ def _box(metric: str, terms: DecisionTerms, palette: Palette, defined: bool) -> 
 class _Scale:
     name: str
     title: str
-    lines: tuple[tuple[float, str], ...]
-    """Where each dashed line stands, with its label."""
+    line: float
+    """Where the dashed line stands."""
+    line_label: str
     domain: tuple[float, float]
+    format: str = "~g"
 
 
 def ratios(table: pd.DataFrame, palette: Palette, font_size: int) -> Panel:
     """Draw ``Comparison.ratio_table``: each group's impact ratio, against the four-fifths line."""
     columns = {"impact_ratio": "value", "impact_ratio_low": "low", "impact_ratio_high": "high"}
-    scale = _Scale("ratios", "Impact ratio", ((FOUR_FIFTHS, "four fifths"),), (0, _LARGEST_RATIO))
+    scale = _Scale("ratios", "Impact ratio", FOUR_FIFTHS, "four fifths", (0, _LARGEST_RATIO))
     return _panel(table.rename(columns=columns), palette, scale, font_size)
 
 
-def exposure(table: pd.DataFrame, palette: Palette, bound: float, font_size: int) -> Panel:
-    """Draw each group's attack AUC, between blind guessing and the guarantee's bound."""
-    domain = round(min(table["low"].min(), 0.5) - 0.01, 2), round(max(table["high"].max(), bound) + 0.01, 2)
-    scale = _Scale("exposure", "The attack's AUC", ((0.5, "blind guessing"), (bound, "bound with privacy")), domain)
+def exposure(table: pd.DataFrame, palette: Palette, font_size: int) -> Panel:
+    """Draw each group's attack AUC, as so many right picks in 100, against blind guessing."""
+    domain = round(min(table["low"].min(), 0.5) - 0.01, 2), round(table["high"].max() + 0.01, 2)
+    scale = _Scale("exposure", "How often our attack picks the right person", 0.5, "a coin toss", domain, ".0%")
     return _panel(table.rename(columns={"auc": "value"}).assign(counted=True), palette, scale, font_size)
 
 
@@ -307,14 +341,16 @@ def _panel(table: pd.DataFrame, palette: Palette, scale: _Scale, font_size: int)
 @cached_design
 def _against_lines(scale: _Scale, names: Rows, palette: Palette) -> AltairChart:
     stripes, rows = row_layers(scale.name, names, palette)
-    axis = alt.Axis(format="~g", tickCount=panel_charts.ticks_every(90), title=None, grid=True)
+    axis = alt.Axis(format=scale.format, tickCount=panel_charts.ticks_every(90), title=None, grid=True)
     x = alt.X("value:Q", scale=alt.Scale(domain=list(scale.domain), nice=False, zero=False), axis=axis)
-    lines = alt.Chart(pd.DataFrame(scale.lines, columns=["at", "words"])).encode(x="at:Q")
+    lines = alt.Chart(pd.DataFrame({"at": [scale.line], "words": [scale.line_label]})).encode(x="at:Q")
     faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
     return alt.layer(
         stripes,
         lines.mark_rule(color=GREY, strokeWidth=2, strokeDash=[5, 4]),
-        lines.mark_text(color=GREY, baseline="bottom", dy=-3, fontSize=12).encode(y=alt.value(0), text="words:N"),
+        lines.mark_text(color=GREY, baseline="bottom", dy=-3, fontSize=names.font_size).encode(
+            y=alt.value(0), text="words:N"
+        ),
         rows.mark_rule(strokeWidth=1.5, aria=False).encode(x="low:Q", x2="high:Q", opacity=faint),
         points(rows, palette, x, {"value_text": scale.title, **INTERVAL}),
         title=panel_charts.title(scale.title),
@@ -330,7 +366,7 @@ def around_zero(table: pd.DataFrame, reach: float, font_size: int) -> Panel:
 @cached_design
 def _around_zero(names: Rows, reach: float) -> AltairChart:
     axis = panel_charts.change_axis("selection_rate")
-    axis.title = "← groups move closer together  ·  further apart →"
+    axis.title = "← the gap narrows  ·  the gap widens →"
     x = alt.X("change:Q", scale=alt.Scale(domain=[-reach, reach], clamp=True), axis=axis)
     directions = [-1, 0, 1]
     colour = alt.Color("direction:N", scale=alt.Scale(domain=directions, range=[GREEN, GREY, RED]), legend=None)
@@ -347,15 +383,19 @@ def _around_zero(names: Rows, reach: float) -> AltairChart:
     )
 
 
-def outcomes(table: pd.DataFrame, title: str, font_size: int) -> Panel:
-    """Draw a bar for each group's "share"."""
-    rows, labels = labelled(table, in_one_line=True)
-    x = alt.X("share:Q", scale=alt.Scale(domain=[0, 1.08]), axis=None)
-    base = alt.Chart(rows).encode(x=x, y=Rows(labels, font_size).y())
-    figures = base.mark_text(align="left", dx=6, color=panel_charts.INK, fontWeight=600)
-    chart = alt.layer(
-        base.mark_bar(color=BLUE, height=alt.RelativeBandSize(0.7), cornerRadiusEnd=3),
-        figures.encode(text=alt.Text("share:Q", format=".0%")),
-        title=panel_charts.title(title, font_size=font_size),
-    )
-    return Panel.of(chart)
+def bars(table: pd.DataFrame, title: str, font_size: int, line: tuple[float, str] | None = None) -> Panel:
+    """Draw each row's "share" as a bar with its "label", "text" and "colour", and perhaps a named line across."""
+    rows = table.assign(label=[in_lines(label) if len(table) > 4 else wrapped(label) for label in table["label"]])
+    x = alt.X("share:Q", scale=alt.Scale(nice=False, range=[0, alt.ExprRef(f"width - {8 * font_size}")]), axis=None)
+    base = alt.Chart(rows, height=40 * len(rows) + 50).encode(x=x, y=Rows(tuple(rows["label"]), font_size).y())
+    layers = [
+        base.mark_bar(height=alt.RelativeBandSize(0.7), cornerRadiusEnd=3).encode(
+            color=alt.Color("colour:N", scale=None)
+        ),
+        base.mark_text(align="left", dx=6, color=panel_charts.INK, fontWeight=600).encode(text="text:N"),
+    ]
+    if line:
+        across = alt.Chart(pd.DataFrame({"share": [line[0]], "words": [line[1]]})).encode(x=x)
+        layers.append(across.mark_rule(color=panel_charts.INK, strokeDash=[5, 4]))
+        layers.append(across.mark_text(y=0, baseline="bottom", dy=-2, color=panel_charts.INK).encode(text="words:N"))
+    return Panel.of(alt.layer(*layers, title=panel_charts.title(title, font_size=font_size)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from itertools import cycle
 
 from dpfair.analysis.arms import Arm, Role
@@ -41,6 +42,18 @@ SERIES_MARKS: dict[str, Mark] = {
     Role.BOOSTED_TREES: CROSS,
 }
 """For the charts against ε, which draw each preset as a line."""
+
+
+class Standing(StrEnum):
+    """How a setting fares against the user's limits. The values are the legend's words."""
+
+    WITHIN = "Within your limits"
+    OUTSIDE = "Outside a limit"
+    COLLAPSED = "Gives nearly everybody the same decision"
+    NO_PRIVACY = "No privacy"
+
+
+STANDING_MARKS = dict(zip(Standing, (DIAMOND, CROSS, TRIANGLE, CIRCLE), strict=True))
 
 
 def pixels_a_group(arms: int) -> int:

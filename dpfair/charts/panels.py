@@ -149,7 +149,9 @@ def join_panels(panels: Sequence[Panel], width: int, columns: int | None = None)
         panel.design.chart if panel.is_faceted else panel.design.chart.properties(width=width) for panel in panels
     ]
     tables = {name: alt.to_values(table)["values"] for panel in panels for name, table in panel.tables.items()}
-    return alt.concat(*charts, columns=columns or len(panels), datasets=tables)
+    of_a_panel = alt.param(name="width", value=width)  # a design's expressions take this for its own width
+    joined = alt.concat(*charts, columns=columns or len(panels), datasets=tables)
+    return joined.add_params(of_a_panel).resolve_scale(yOffset="independent")
 
 
 def safe_to_save(chart: alt.ConcatChart) -> alt.ConcatChart:
@@ -157,11 +159,11 @@ def safe_to_save(chart: alt.ConcatChart) -> alt.ConcatChart:
     return alt.ConcatChart.from_dict(drawable({**Design(chart).spec, "config": NEVER_CUT}), validate=False)
 
 
-def render_image(chart: alt.ConcatChart, kind: str, caption: Sequence[str] = ()) -> bytes:
+def render_image(chart: alt.ConcatChart, kind: str, caption: Sequence[str] = (), with_legend: bool = True) -> bytes:
     """Render a chart as "svg" or "png", on white and without any network, with lines of caption beneath."""
     import vl_convert
 
-    spec = {**Design(chart).spec, "config": _ON_PAPER}
+    spec = {**Design(chart).spec, "config": _ON_PAPER if with_legend else {**_ON_PAPER, "legend": {"disable": True}}}
     if caption:
         spec["title"] = {
             "text": list(map(isolated, caption)),

@@ -1,14 +1,26 @@
 """The charts of many settings: against ε, noise, clip norm and threshold, the best choices, and the remedies."""
 
 from enum import StrEnum
+from typing import Any
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from dpfair.analysis.arms import EPSILON_STOPS
+from dpfair.analysis.arms import EPSILON_STOPS, Role
 from dpfair.charts import panels
-from dpfair.charts.palette import CIRCLE, CROSS, DIAMOND, GREY, ORANGE, SERIES_MARKS, SQUARE, TRIANGLE, WEDGE, Palette
+from dpfair.charts.palette import (
+    CIRCLE,
+    DIAMOND,
+    GREY,
+    ORANGE,
+    SERIES_MARKS,
+    SQUARE,
+    STANDING_MARKS,
+    TRIANGLE,
+    WEDGE,
+    Palette,
+)
 from dpfair.charts.panels import AltairChart, Panel, cached_design
 from dpfair.metrics import definitions
 from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric
@@ -51,11 +63,16 @@ def _marked_lines(base: alt.Chart, palette: Palette) -> list[AltairChart]:
     return [base.mark_line(strokeWidth=1.8), marks.encode(shape=panels.shape_by_arm(palette))]
 
 
-def _epsilon_layers(metric: str, font_size: int, is_small: bool) -> AltairChart:
+def _epsilon_layers(metric: str, font_size: int, is_small: bool, has_flags: bool = False) -> AltairChart:
     private, plain = (alt.Chart().transform_filter(test) for test in ("!datum.plain", "datum.plain"))
     axis = alt.Axis(values=list(EPSILON_STOPS), format="~g", title=None if is_small else panels.EPSILON, grid=False)
     x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=14), axis=axis)
-    y = alt.Y("value:Q", scale=alt.Scale(zero=False, padding=12), axis=panels.value_axis(metric), title=None)
+    y = alt.Y(
+        "value:Q",
+        scale=alt.Scale(zero=False, padding=44 if has_flags else 12),
+        axis=panels.value_axis(metric),
+        title=None,
+    )
     tooltip = [
         alt.Tooltip("epsilon:Q", title="ε", format=".3~g"),
         alt.Tooltip("text:N", title="Mean"),
@@ -67,7 +84,14 @@ def _epsilon_layers(metric: str, font_size: int, is_small: bool) -> AltairChart:
     # Keeps the axis from magnifying a metric that is the same at every ε but for rounding.
     least = 0.005 if METRICS_AND_GAPS[metric].is_rate else 0.001
     room = alt.Chart().transform_calculate(low=f"max(datum.value - {least}, 0)", high=f"min(datum.value + {least}, 1)")
-    size = panels.mark_size(font_size + 2)
+    size, chosen = panels.mark_size(font_size + 2), private.transform_filter("datum.chosen").encode(x=x, y=y)
+    figure: dict[str, Any] = {"color": panels.INK, "fontWeight": 700}
+    figures = [
+        chosen.mark_text(dy=14, baseline="top", lineBreak="|", **figure).encode(text="flag:N"),
+        plain.transform_filter(f"datum.series == '{Role.BASELINE}'")
+        .mark_text(x=4, dy=-4, align="left", baseline="bottom", **figure)
+        .encode(y=y, text="flag:N"),
+    ]
     return alt.layer(
         room.transform_filter("isValid(datum.value)").mark_rule(opacity=0, aria=False).encode(y="low:Q", y2="high:Q"),
         private.mark_area(opacity=0.2).encode(x=x, y="low:Q", y2="high:Q", color=colour),
@@ -76,23 +100,27 @@ def _epsilon_layers(metric: str, font_size: int, is_small: bool) -> AltairChart:
         private.mark_line().encode(x=x, y=y, color=colour),
         points.transform_filter("!datum.collapsed").mark_point(opacity=1, size=size, filled=True),
         points.transform_filter("datum.collapsed").mark_point(opacity=1, size=size, filled=False),
-        panels.ring(private.transform_filter("datum.chosen").encode(x=x, y=y)),
+        panels.ring(chosen),
+        *(figures if has_flags else []),
         data=alt.NamedData(metric),
     )
 
 
 def against_epsilon(table: pd.DataFrame, terms: DecisionTerms, font_size: int) -> list[Panel]:
-    """Draw ``analysis.tradeoffs.by_setting`` against ε, with a panel for each metric. A "chosen" row gets a ring."""
+    """Draw ``analysis.tradeoffs.by_setting`` against ε, with a panel for each metric.
+
+    A "chosen" row gets a ring. It and the baseline show their "flag", if the table has that column.
+    """
     return [
-        Panel(_against_epsilon(metric, terms, font_size), {str(metric): _with_text(rows, str(metric))})
+        Panel(_against_epsilon(metric, terms, font_size, "flag" in table), {str(metric): _with_text(rows, str(metric))})
         for metric, rows in _with_plain(table).groupby("metric", sort=False)
     ]
 
 
 @cached_design
-def _against_epsilon(metric: str, terms: DecisionTerms, font_size: int) -> AltairChart:
+def _against_epsilon(metric: str, terms: DecisionTerms, font_size: int, has_flags: bool) -> AltairChart:
     title = panels.title(definitions.label_of(metric, terms), definitions.gloss(metric, terms), font_size)
-    return _epsilon_layers(metric, font_size, is_small=False).properties(title=title, height=250)
+    return _epsilon_layers(metric, font_size, is_small=False, has_flags=has_flags).properties(title=title, height=250)
 
 
 def _by_group(layers: AltairChart, groups: tuple[str, ...], height: int) -> AltairChart:
@@ -201,23 +229,6 @@ def _curves(groups: tuple[str, ...], palette: Palette, x_title: str, y_title: st
     return _by_group(layers, groups, 150)
 
 
-class Standing(StrEnum):
-    """The values are the legend's words."""
-
-    WITHIN = "Within both bounds"
-    OUTSIDE = "Outside a bound"
-    COLLAPSED = "Selects almost nobody or everybody"
-    NO_PRIVACY = "No privacy"
-
-
-STANDING_MARKS = {
-    Standing.WITHIN: DIAMOND,
-    Standing.OUTSIDE: CROSS,
-    Standing.COLLAPSED: TRIANGLE,
-    Standing.NO_PRIVACY: CIRCLE,
-}
-
-
 def choices_against_epsilon(
     points: pd.DataFrame, bounds: pd.DataFrame, gap: str, terms: DecisionTerms, font_size: int
 ) -> list[Panel]:
@@ -268,8 +279,8 @@ def _choices_against_epsilon(column: str, metric: str, terms: DecisionTerms, fon
     axis = alt.Axis(values=[0.01, 0.1, 1, 10, 100, 1000], format="~g", title=panels.EPSILON, grid=False)
     x = alt.X("epsilon:Q", scale=alt.Scale(type="log", nice=False, padding=16), axis=axis)
     y = alt.Y(f"{column}:Q", axis=panels.value_axis(metric), scale=alt.Scale(zero=False, padding=16))
-    side = "at least" if column == "auc" else "at most"
-    title = panels.title(definitions.label_of(metric, terms), f"wanted: {side} the dashed line", font_size)
+    side = "above" if column == "auc" else "below"
+    title = panels.title(definitions.label_of(metric, terms), f"must be {side} your limit, the dashed line", font_size)
     return alt.layer(_bound().encode(y=y), *_settings(x, y), title=title, height=320)
 
 
@@ -292,11 +303,10 @@ class Remedy(StrEnum):
     """The values are the legend's words."""
 
     NO_PRIVACY = "No privacy"
-    NONE = "Private"
+    NONE = "Private, no remedy"
     IMPROVED = "Private, Improved network"
-    CONSTRAINT = "Trained with the constraint"
-    CLIPPING = "Another clipping rule"
-    THRESHOLDS = "Group thresholds (outside ε)"
+    CONSTRAINT = "Private, with the constraint"
+    THRESHOLDS = "A threshold for each group"
 
 
 REMEDY_MARKS = {
@@ -304,12 +314,11 @@ REMEDY_MARKS = {
     Remedy.NONE: DIAMOND,
     Remedy.IMPROVED: WEDGE,
     Remedy.CONSTRAINT: SQUARE,
-    Remedy.CLIPPING: CROSS,
     Remedy.THRESHOLDS: TRIANGLE,
 }
 
 
-def accuracy_against_gap(points: pd.DataFrame, gap: str, by_chance: float) -> AltairChart:
+def accuracy_against_gap(points: pd.DataFrame, gap: str, name: str, by_chance: float) -> AltairChart:
     """Draw a mark for each row, and a line through those that have a place on the constraint's curve."""
     names, marks_of_remedies = list(map(str, REMEDY_MARKS)), REMEDY_MARKS.values()
     colours, shapes = [mark.colour for mark in marks_of_remedies], [mark.shape for mark in marks_of_remedies]
@@ -317,10 +326,10 @@ def accuracy_against_gap(points: pd.DataFrame, gap: str, by_chance: float) -> Al
         gap_text=panels.written(points["gap"], gap),
         accuracy_text=panels.written(points["accuracy"], "accuracy"),
     )
-    title = f"{METRICS_AND_GAPS[gap].label} (narrower to the left)"
-    x = alt.X("gap:Q", axis=panels.value_axis(gap, title=title, tickCount=8), scale=alt.Scale(zero=True, nice=True))
+    x_axis = panels.value_axis(gap, title=f"{name} (narrower to the left)", tickCount=8)
+    x = alt.X("gap:Q", axis=x_axis, scale=alt.Scale(zero=True, nice=True))
     y_axis = panels.value_axis("accuracy", title="Accuracy", tickCount=6)
-    y = alt.Y("accuracy:Q", axis=y_axis, scale=alt.Scale(zero=False, padding=28))
+    y = alt.Y("accuracy:Q", axis=y_axis, scale=alt.Scale(zero=False, padding=48))
     colour = alt.Color("remedy:N", scale=alt.Scale(domain=names, range=colours), legend=None)
     shape = alt.Shape("remedy:N", scale=alt.Scale(domain=names, range=shapes), legend=None)
     tooltip = [
@@ -336,6 +345,6 @@ def accuracy_against_gap(points: pd.DataFrame, gap: str, by_chance: float) -> Al
         curve.mark_line(color=SQUARE.colour).encode(x=x, y=y, order="place_on_curve:Q"),
         marks.transform_filter("!datum.collapsed").mark_point(size=170, filled=True, opacity=1),
         marks.transform_filter("datum.collapsed").mark_point(size=170, filled=False, opacity=1),
-        labels.mark_text(align="left", dx=11, dy=9),
+        labels.mark_text(baseline="top", dy=11),
         height=380,
     )

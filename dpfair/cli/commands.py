@@ -21,7 +21,7 @@ from dpfair.data.encoding import encode_split
 from dpfair.errors import SettingError
 from dpfair.jobs.kinds import DownloadJob
 from dpfair.privacy.receipt import BudgetQuery
-from dpfair.settings.option import check_choice
+from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.setting import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Network, Privacy
 from dpfair.store.cache import READ_ONLY_VARIABLE, is_loopback
 from dpfair.store.receipts import budget_for
@@ -149,7 +149,7 @@ def budget(
     steps: Annotated[int, typer.Option(help=STEPS.help)],
     noise: Annotated[float | None, typer.Option(help="Give σ to get ε.")] = None,
     epsilon: Annotated[float | None, typer.Option(help="Give ε to get σ.")] = None,
-    delta: Annotated[float, typer.Option(help="The slack δ in the guarantee.")] = DEFAULT_DELTA,
+    delta: Annotated[float, typer.Option(help=options_of(Privacy)["delta"].help)] = DEFAULT_DELTA,
     json: Json = False,
 ) -> None:
     """Give the noise and get ε, or give ε and get the noise."""
@@ -160,7 +160,7 @@ def budget(
     if json:
         output.show_json(spent.summary())
     else:
-        output.show(privacy.receipt_lines(spent), Statement([bound.sentence for bound in privacy.attack_bounds(spent)]))
+        output.show(privacy.receipt_lines(spent), Statement(privacy.attack_bounds(spent)))
 
 
 def bench(
@@ -210,6 +210,7 @@ def _case(record: dict[str, Any]) -> list[str]:
 _COMMANDS: dict[str, Callable[..., None]] = {
     "train": experiments.train,
     "study": experiments.study,
+    "choose": experiments.choose,
     "evaluate": experiments.evaluate,
     "report": experiments.report,
     "budget": budget,

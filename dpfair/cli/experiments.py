@@ -1,4 +1,4 @@
-"""The commands that take DATA and ask a question about it: train, study, evaluate, report, audit, attack and export."""
+"""The commands that take DATA and ask a question about it, from train and choose to export."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -8,6 +8,7 @@ import typer
 
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import ARM_NAMES, Role
+from dpfair.analysis.limits import LimitOutcome
 from dpfair.analysis.request import Lineup, Request, check_baseline, require_trainable, resolve_view
 from dpfair.cli import data_argument, output
 from dpfair.cli.data_argument import open_data
@@ -20,6 +21,7 @@ from dpfair.cli.flags import (
     Force,
     HardwareFlags,
     Json,
+    LimitFlags,
     ReadingFlags,
     Runs,
     Scores,
@@ -43,7 +45,7 @@ from dpfair.store import files
 from dpfair.store.export_folders import read_export
 from dpfair.text import duration
 from dpfair.training.options import SETTING_OPTIONS
-from dpfair.views import as_json, checks, layouts, model_card, phrases, privacy
+from dpfair.views import as_json, checks, choice, layouts, model_card, phrases, privacy
 from dpfair.views.blocks import Note, Paragraph, Statement
 from dpfair.workspace import Workspace
 
@@ -56,6 +58,7 @@ def train(
     reading: ReadingFlags,
     changes: SettingFlags,
     view: ViewFlags,
+    limits: LimitFlags,
     hardware: HardwareFlags,
     runs: Runs,
     evaluate_on: EvaluateOn,
@@ -65,7 +68,7 @@ def train(
 ) -> None:
     """Show one setting's metrics for each group, training the runs that are not stored."""
     experiment = open_data(workspace, data, reading)
-    request = Request(experiment.name, changes, view, runs, evaluate_on, baseline, lineup=Lineup.SETTING)
+    request = Request(experiment.name, changes, view, runs, evaluate_on, baseline, limits=limits, lineup=Lineup.SETTING)
     answer = _trained(experiment, _ask(experiment, request), hardware, force)
     if json:
         output.show_json(as_json.of_one_arm(answer, with_others=len(answer.comparison.arms) > 1))
@@ -73,6 +76,35 @@ def train(
         output.show(*layouts.terminal(answer))
     for note in checks.about_other_interfaces(answer, experiment.settings_without_privacy(request), "--runs {}"):
         output.inform(f"Note: {note}")
+    _exit_if_broken(answer)
+
+
+def choose(
+    workspace: Workspace,
+    data: DataFlags,
+    reading: ReadingFlags,
+    limits: LimitFlags,
+    view: DecisionFlags,
+    hardware: HardwareFlags,
+    runs: Runs,
+    with_sensitive: Annotated[bool, _WITH_SENSITIVE],
+    evaluate_on: EvaluateOn,
+    json: Json = False,
+) -> None:
+    """Find the strongest privacy within your limits, over every network, training the ε stops that are missing."""
+    experiment = open_data(workspace, data, reading)
+    request = Request(experiment.name, {"with_sensitive": with_sensitive}, view, runs, evaluate_on, limits=limits)
+    _warn_of_idle_flags(view)
+    choices = experiment.choose(
+        request, lambda specs: output.run_job(workspace.worker, TrainJob(experiment.name, specs, hardware=hardware))
+    )
+    output.warn(
+        *experiment.info.about.warnings, *checks.doubtful_side(choices.comparison), *choice.cautions(choices).sentences
+    )
+    if json:
+        output.show_json(choice.as_json(choices))
+    else:
+        output.show(*choice.on_a_terminal(choices))
 
 
 def study(
@@ -133,6 +165,7 @@ def evaluate(
     data: DataFlags,
     reading: ReadingFlags,
     view: ViewFlags,
+    limits: LimitFlags,
     scores: Scores = None,
     json: Json = False,
 ) -> None:
@@ -147,12 +180,13 @@ def evaluate(
         dataset = workspace.load(data.data)
     if dataset is None or dataset.info.is_trainable:
         raise DataError("Give a file, and name its column of scores or decisions with --score.")
-    answer = _ask(workspace.open_rows(dataset), Request(dataset.about.name, view=view))
+    answer = _ask(workspace.open_rows(dataset), Request(dataset.about.name, view=view, limits=limits))
     output.warn(*checks.all_cautions(answer.comparison))
     if json:
         output.show_json(as_json.of_one_arm(answer, with_others=True))
     else:
         output.show(*layouts.terminal(replace(answer, features_every_arm=True)))
+    _exit_if_broken(answer)
 
 
 def report(
@@ -161,6 +195,7 @@ def report(
     reading: ReadingFlags,
     changes: SettingFlags,
     view: ViewFlags,
+    limits: LimitFlags,
     hardware: HardwareFlags,
     runs: Runs,
     file: Annotated[Path, typer.Option("-o", "--output", help="The HTML file to write.")],
@@ -177,7 +212,7 @@ def report(
         raise SettingError(f"Cannot write the report to {file}. Name a new file in a folder that exists.")
     experiment = open_data(workspace, data, reading, scores)
     keys = None if extra_arms is None else tuple(key.strip() for key in extra_arms.split(",") if key.strip())
-    request = Request(experiment.name, changes, view, runs, evaluate_on, baseline, keys, plain_names=True)
+    request = Request(experiment.name, changes, view, runs, evaluate_on, baseline, keys, limits, plain_names=True)
     answer = _ask(experiment, request)
     if unknown := [key for key in keys or () if key not in (*answer.extra_arms, answer.selected.id)]:
         offered = ", ".join(answer.extra_arms) or "none"
@@ -246,7 +281,8 @@ def attack(
         output.show_json(privacy.attack_json(found, found.bound))
     else:
         subject = Paragraph(f"{experiment.info.about.title}: {setting.describe()}")
-        sentences = Statement(privacy.attack_sentences(found, found.bound))
+        measured = privacy.what_the_attack_finds(experiment.answer(request))
+        sentences = Statement([*measured, *privacy.attack_sentences(found, found.bound)])
         output.show(subject, sentences, privacy.attack_table(found), Note(privacy.ATTACK_LIMITS))
 
 
@@ -293,6 +329,12 @@ def export(
 def _ask(experiment: Experiment, request: Request) -> Answer:
     _warn_of_idle_flags(request.view)
     return experiment.answer(request)
+
+
+def _exit_if_broken(answer: Answer) -> None:
+    if broken := [each for each in answer.limits if each.outcome is LimitOutcome.BROKEN]:
+        output.inform(" ".join(choice.about_limits(broken)))
+        raise typer.Exit(1)
 
 
 def _warn_of_idle_flags(view: View) -> None:

@@ -12,7 +12,7 @@ from dpfair.jobs.estimate import Hardware
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.setting import RUNS
-from dpfair.settings.view import BASELINE, EVALUATE_ON, View
+from dpfair.settings.view import BASELINE, EVALUATE_ON, Limits, View
 from dpfair.training.options import CONSTRAINT_OPTIONS, MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
 from dpfair.workspace import Workspace
 
@@ -22,7 +22,7 @@ _OWN_FILE = "Your own file"
 
 _SETTING_PANELS = {"Privacy": PRIVACY_OPTIONS, "Model": MODEL_OPTIONS, "Training towards parity": CONSTRAINT_OPTIONS}
 
-_EXPORTED_VIEW = {name: option for name, option in options_of(View).items() if name != "match_selection_rate"}
+_OWN_RULE = {name: option for name, option in options_of(View).items() if name != "match_selection_rate"}
 
 _ATTACKED_VIEW = {name: options_of(View)[name] for name in ("group_by", "min_count", "approve", "favourable")}
 
@@ -117,8 +117,9 @@ def _value(option: Option, given: Mapping[str, Any]) -> Any:
 
 SettingFlags = Annotated[SettingChanges, OptionGroup(dict, _SETTING_PANELS)]
 ViewFlags = Annotated[View, OptionGroup(View, {"View": options_of(View)})]
-DecisionFlags = Annotated[View, OptionGroup(View, {"Decisions, and the card's groups": _EXPORTED_VIEW})]
+DecisionFlags = Annotated[View, OptionGroup(View, {"Decisions and groups": _OWN_RULE})]
 AttackViewFlags = Annotated[View, OptionGroup(View, {"Groups, and a constraint's rule": _ATTACKED_VIEW})]
+LimitFlags = Annotated[Limits, OptionGroup(Limits, {"Your limits": options_of(Limits)})]
 HardwareFlags = Annotated[Hardware, OptionGroup(Hardware, {"Hardware": options_of(Hardware)})]
 ReadingFlags = Annotated[ReadingOptions, OptionGroup(ReadingOptions, {_OWN_FILE: options_of(ReadingOptions)})]
 

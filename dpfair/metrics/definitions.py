@@ -222,16 +222,16 @@ def gloss(metric: str, terms: DecisionTerms) -> str:
         "auc": "how well it ranks",
         "selection_rate": f"share {positive}",
         "favourable_rate": f"share {terms.favourable}",
-        "accuracy": "decisions that are right",
+        "accuracy": "share of right decisions",
         **{gap_metric(gap): f"between groups, in {gap_subject(gap, terms)}" for gap in GAPS},
     }.get(metric, "")
 
 
 def gap_subject(gap: str, terms: DecisionTerms) -> str:
-    """Return what the groups differ in, for one of ``GAPS``."""
+    """Return what the groups differ in, for one of ``GAPS`` or for equal opportunity."""
     if gap == "demographic_parity" and not terms.are_default:
         return f"the share {terms.favourable}"
-    return GAPS[gap].subject
+    return GAPS[gap].subject if gap in GAPS else "wrong refusals"
 
 
 def in_sentence(metric: str, terms: DecisionTerms) -> str:
@@ -262,5 +262,7 @@ def is_gain(metric: str, change: float, terms: DecisionTerms) -> bool:
         "selection_rate": terms.favours_positive,
         "fpr": terms.favours_positive,
         "fnr": not terms.favours_positive,
+        "brier": False,
+        "flip_rate": False,
     }
     return (change > 0) == favoured_by_a_rise.get(metric, True)

@@ -151,7 +151,7 @@ class Extremes:
 def extremes(metrics: GroupMetrics, gap: str) -> Extremes | None:
     """Return the two groups that set a gap, or None if fewer than two reach the minimum count."""
     ranges = []
-    for metric in GAPS[gap].metrics:
+    for metric in metrics.metrics_of(gap):
         means = np.where(metrics.usually_counted(metric), defined_mean(metrics.values(metric)), np.nan)
         defined = np.count_nonzero(~np.isnan(means))
         if defined >= 2:

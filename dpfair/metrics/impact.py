@@ -167,6 +167,14 @@ def impact_ratios(arm: GroupMetrics, candidates: np.ndarray) -> list[ImpactRatio
     return [ImpactRatio(*row) for row in zip(arm.grouping.names, *(each.tolist() for each in columns), strict=True)]
 
 
+def lowest_ratio(info: DatasetInfo, view: View, arm: GroupMetrics) -> float:
+    """Return the lowest ratio among the known groups that are counted, without the time that its interval takes."""
+    rates = defined_mean(arm.values("favourable_rate"))
+    judged = rates[arm.usually_counted("favourable_rate") & ~unknown_groups(info, arm.grouping)]
+    reference = rates[reference_candidates(info, view, arm)].max(initial=0)
+    return float(judged.min() / reference) if len(judged) > 1 and reference else float("nan")
+
+
 def _plausibility_test(
     by_run: np.ndarray, sizes: np.ndarray, against: np.ndarray, tail: np.ndarray | float
 ) -> Callable[[np.ndarray], np.ndarray]:

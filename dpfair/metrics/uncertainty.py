@@ -1,15 +1,16 @@
 """95% intervals from a seeded bootstrap of test rows, paired across arms, and of runs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
-from dpfair.metrics.definitions import METRICS
-from dpfair.metrics.group_counts import ratio, run_weights
+from dpfair.metrics.definitions import METRICS, Metric
+from dpfair.metrics.group_counts import GroupCounts, ratio, run_weights
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean, spread
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -92,41 +93,76 @@ def group_changes(before: GroupMetrics, after: GroupMetrics, metrics: Sequence[s
 
     The intervals are widened (Bonferroni) to hold at once for all of ``WHO_PAYS_METRICS`` in all groups, whichever
     metrics are asked for, so a change has the same interval wherever it is shown. The selection rate follows from those
-    three. A group that is below the minimum
-    count in either arm gets none.
+    three. A group that is below the minimum count in either arm gets none.
     """
+    return pd.concat([_changes(before, after, each, METRICS[each].value) for each in metrics], ignore_index=True)
+
+
+def excess_changes(before: GroupMetrics, after: GroupMetrics, rates: Sequence[str]) -> pd.DataFrame:
+    """Return the table of ``group_changes`` for each group's rate less that of everyone else together."""
+    tables = [_changes(before, after, rate, partial(_less_everyone_else, METRICS[rate])) for rate in rates]
+    return pd.concat(tables, ignore_index=True)
+
+
+def _less_everyone_else(rate: Metric, counts: GroupCounts) -> np.ndarray:
+    own, rows = rate.value(counts), rate.count(counts)
+    hits = np.nan_to_num(own) * rows
+    return own - ratio(hits.sum(axis=-1, keepdims=True) - hits, rows.sum(axis=-1, keepdims=True) - rows)
+
+
+def _changes(
+    before: GroupMetrics, after: GroupMetrics, metric: str, value: Callable[[GroupCounts], np.ndarray]
+) -> pd.DataFrame:
+    _check_paired(before, after)
+    first, second = value(before.group_counts), value(after.group_counts)
+    resampled = _over_runs(value(after.resampled), 1) - _over_runs(value(before.resampled), 0)
+    count, counted = before.counts(metric).mean(axis=0), _counted_in_both(before, after, metric)
+    comparisons = sum(_counted_in_both(before, after, each).sum() for each in WHO_PAYS_METRICS)
+    without_outcome = _counted_in_both(before, after, "selection_rate").sum()
+    margin = _margin(resampled, (first, second), count, max(1, comparisons, without_outcome))
+    difference, margin = defined_mean(second) - defined_mean(first), np.where(counted, margin, np.nan)
+    low, high = difference - margin, difference + margin
+    columns = {
+        "group": before.grouping.names,
+        "metric": metric,
+        "count": count,
+        "counted": counted,
+        "before": defined_mean(first),
+        "after": defined_mean(second),
+        "change": difference,
+        "low": low,
+        "high": high,
+        "direction": np.select([low > _ROUNDING, high < -_ROUNDING], [1, -1], 0),
+    }
+    return pd.DataFrame(columns)
+
+
+def _margin(resampled: np.ndarray, by_run: Sequence[np.ndarray], count: np.ndarray, comparisons: int) -> np.ndarray:
+    """Return half the width of 95% intervals that hold for so many comparisons at once."""
     from scipy.special import stdtrit  # a quarter of a second that the dashboard can start without
 
-    _check_paired(before, after)
-    tables = []
-    for metric in metrics:
-        old, new = (_over_runs(METRICS[metric].value(arm.resampled), side) for side, arm in enumerate((before, after)))
-        columns = {
-            "group": before.grouping.names,
-            "metric": metric,
-            "count": before.counts(metric).mean(axis=0),
-            "counted": _counted_in_both(before, after, metric),
-            "before": defined_mean(before.values(metric)),
-            "after": defined_mean(after.values(metric)),
-            "error": np.sqrt(defined_mean((new - old - defined_mean(new - old)) ** 2)),
-        }
-        tables.append(
-            pd.DataFrame(columns).assign(
-                run_terms=sum(_satterthwaite_term(arm.values(metric)) for arm in (before, after))
-            )
-        )
-    table = pd.concat(tables, ignore_index=True)
     # Where all of a small group's rows change alike, or none does, the bootstrap sees no error: allow one row's worth.
-    error = table.pop("error").clip(lower=1 / table["count"]).where(table["counted"])
+    error = np.maximum(np.sqrt(defined_mean((resampled - defined_mean(resampled)) ** 2)), ratio(np.ones(1), count))
     # Student's t with Satterthwaite's degrees of freedom, since a few runs tell their own spread poorly.
-    freedom = (error**4 / table.pop("run_terms")).fillna(np.inf).clip(4, 1e6)
-    comparisons = sum(_counted_in_both(before, after, metric).sum() for metric in WHO_PAYS_METRICS)
-    without_outcome = _counted_in_both(before, after, "selection_rate").sum()
-    level = 1 - 0.025 / max(1, comparisons, without_outcome)
-    difference, margin = table["after"] - table["before"], stdtrit(freedom, level) * error
-    low, high = difference - margin, difference + margin
-    direction = np.select([low > _ROUNDING, high < -_ROUNDING], [1, -1], 0)
-    return table.assign(change=difference, low=low, high=high, direction=direction)
+    freedom = np.fmin(ratio(error**4, sum(map(_satterthwaite_term, by_run), np.zeros(1))), 1e6).clip(min=4)
+    return np.asarray(stdtrit(freedom, 1 - 0.025 / comparisons) * error)
+
+
+def parity_gap_interval(arm: GroupMetrics) -> tuple[float, float]:
+    """Return a 95% interval of the largest difference between two counted groups' selection rates; NaN without two.
+
+    The lower end may come from any pair of groups, so the pairs share its 2.5%. The upper end must hold for every
+    pair, which needs no correction.
+    """
+    counted = arm.usually_counted("selection_rate")
+    if counted.sum() < 2:
+        return math.nan, math.nan
+    first, second = np.flatnonzero(counted)[np.array(np.triu_indices(counted.sum(), 1))]
+    by_run, resampled = arm.values("selection_rate"), _over_runs(METRICS["selection_rate"].value(arm.resampled), 0)
+    differences, again = (each[:, first] - each[:, second] for each in (by_run, resampled))
+    size, rows = np.abs(differences.mean(axis=0)), np.minimum(arm.group_sizes[first], arm.group_sizes[second])
+    jointly, alone = (_margin(again, [differences], rows, comparisons) for comparisons in (len(size), 1))
+    return float((size - jointly).max(initial=0)), float((size + alone).max())
 
 
 def _counted_in_both(before: GroupMetrics, after: GroupMetrics, metric: str) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Noisy releases, the receipt for the ε that they spend together, and what that ε allows an attacker."""
 
+import decimal
 import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -215,6 +216,11 @@ def hit_rate(budget: Budget, false_alarms: np.ndarray | float) -> np.ndarray:
     alarms = np.asarray(false_alarms, dtype=float)[..., None]
     bounds = np.minimum(delta + np.exp(epsilon) * alarms, 1 - np.exp(-epsilon) * (1 - delta - alarms))
     return np.minimum(bounds.min(axis=-1), 1.0)
+
+
+def rounded_up(epsilon: float) -> float:
+    """Return an ε in two digits, rounded up so that it is still a bound."""
+    return float(decimal.Context(prec=2, rounding=decimal.ROUND_CEILING).create_decimal(repr(float(epsilon))))
 
 
 def out_of_a_hundred(bound: float) -> int:

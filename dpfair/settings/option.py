@@ -153,3 +153,15 @@ def _is_among(value: Any, choices: Collection[Any]) -> bool:
         return value in set(choices)
     except TypeError:  # a list or an array, which cannot be hashed
         return False
+
+
+def as_flags(options: Mapping[str, Option], values: Mapping[str, Any]) -> list[str]:
+    """Return the flags that give these options these values."""
+    words = []
+    for name, value in values.items():
+        option = options[name]
+        if option.type is bool:
+            words += option.switch_for(value)
+        elif value is not None:
+            words += [option.flag, str(value).removesuffix(".0") if isinstance(value, float) else str(value)]
+    return words

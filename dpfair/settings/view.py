@@ -168,3 +168,29 @@ class View(HasOptions):
         if not terms.are_default:
             rule += f", where “{terms.favourable}” means predicted {'yes' if terms.favours_positive else 'no'}"
         return f"{rule}{others}; gaps count groups with at least {self.min_count} rows behind the rate"
+
+
+@dataclass(frozen=True)
+class Limits(HasOptions):
+    """What a user will accept of a model."""
+
+    min_auc: float | None = option_field(
+        None, "Lowest AUC", "The lowest AUC that you accept.", limits=(0, 1), noun="The lowest AUC"
+    )
+    max_gap: float | None = option_field(
+        None,
+        "Largest gap",
+        "The largest gap that you accept between two groups' selection rates, as in 0.1 for ten points.",
+        limits=(0, 1),
+        noun="The largest gap, as in 0.1 for ten points,",
+    )
+    min_ratio: float | None = option_field(
+        None,
+        "Lowest impact ratio",
+        "The lowest impact ratio that you accept for any group, such as 0.8.",
+        limits=(0, 1),
+    )
+
+    @property
+    def given(self) -> dict[str, float]:
+        return {name: bound for name, bound in vars(self).items() if bound is not None}

@@ -14,17 +14,18 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.settings.clipping import RULES, STANDARD_RULE
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.setting import DEFAULT_EPSILON, RUNS, Constraint, Network, Privacy, Setting
-from dpfair.settings.view import BASELINE, EVALUATE_ON, EXTRA_ARMS, NAMING_OPTIONS, View
+from dpfair.settings.view import BASELINE, EVALUATE_ON, EVERY_ROW, EXTRA_ARMS, NAMING_OPTIONS, Limits, View
 from dpfair.training.options import PRESET, PRESETS, PRIVATE, SETTING_OPTIONS, option_values
 
 Address = Mapping[str, str]
 
+OF_A_BARE_ADDRESS = {EVALUATE_ON.parameter: EVERY_ROW}
+"""An address with no choices opens on the best evidence. One with any keeps the defaults that it was released with."""
 DEFAULT_NOISE = 1.0
 EPSILON, NOISE = SETTING_OPTIONS["target_epsilon"], SETTING_OPTIONS["noise_multiplier"]
 CLIP = SETTING_OPTIONS["clip_norm"]
 NOTION, CONSTRAIN_BY, TOLERANCE = (SETTING_OPTIONS[name] for name in options_of(Constraint))
-MIN_AUC = Option("min_auc", float, None, "Keep AUC above", help="", limits=(0, 1))
-MAX_GAP = Option("max_gap", float, None, "and the gap below", help="", limits=(0, 1))
+MIN_AUC, MAX_GAP, MIN_RATIO = options_of(Limits).values()
 THRESHOLD, GROUP_BY, APPROVE, REFERENCE = (
     options_of(View)[name] for name in ("threshold", "group_by", "approve", "reference")
 )
@@ -39,8 +40,8 @@ DASHBOARD_OPTIONS = {
 """The options of a setting that the sidebar and the address offer."""
 
 SETTING_PARAMETERS = ["privacy", RUNS.parameter, *(option.parameter for option in DASHBOARD_OPTIONS.values())]
-_DATASET_OPTIONS = [*options_of(Network).values(), PRESET, THRESHOLD, GROUP_BY, EXTRA_ARMS, MIN_AUC, MAX_GAP]
-_DATASET_OPTIONS += [EVALUATE_ON, BASELINE, APPROVE, REFERENCE, *NAMING, NOTION, CONSTRAIN_BY, TOLERANCE]
+_DATASET_OPTIONS = [*options_of(Network).values(), PRESET, THRESHOLD, GROUP_BY, EXTRA_ARMS, MIN_AUC, MAX_GAP, MIN_RATIO]
+_DATASET_OPTIONS += [BASELINE, APPROVE, REFERENCE, *NAMING, NOTION, CONSTRAIN_BY, TOLERANCE]
 DATASET_PARAMETERS = ["rows", "remedy_by", *(option.parameter for option in _DATASET_OPTIONS)]
 """The choices that mean something else on another dataset, or nothing."""
 OF_ONE_PRESET = dict.fromkeys(option.parameter for option in (*options_of(Network).values(), CLIP, NOTION))

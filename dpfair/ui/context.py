@@ -34,6 +34,8 @@ class PageContext:
     choices: Address
     request: Request
     answer: Answer
+    rows_wanted: str
+    """What the address asks to measure on. Where every row is not stored, ``request`` has the test rows instead."""
 
     @property
     def workspace(self) -> Workspace:
@@ -49,19 +51,32 @@ class PageContext:
         return self.answer.selected.setting
 
     @cached_property
+    def private_request(self) -> Request:
+        """The request with privacy on, even while it is switched off."""
+        if self.request.is_private:
+            return self.request
+        return replace(self.request, changes=self._request_after(privacy=PrivacyMode.EPSILON).changes)
+
+    @cached_property
     def private_setting(self) -> Setting | None:
-        """The user's setting with privacy on, even while it is switched off."""
-        return self.setting if self.request.is_private else self.setting_after(privacy=PrivacyMode.EPSILON)
+        return self.setting if self.request.is_private else self.experiment.setting(self.private_request)
 
     def setting_after(self, **choices: str | None) -> Setting:
         """Return the setting that the user would get by making these choices."""
+        return self.experiment.setting(self._request_after(**choices))
+
+    def _request_after(self, **choices: str | None) -> Request:
         address = {parameter: text for parameter, text in {**self.choices, **choices}.items() if text is not None}
-        return self.experiment.setting(from_address(address, self.experiment.info)[0])
+        return from_address(address, self.experiment.info)[0]
+
+    @cached_property
+    def against_baseline(self) -> "PageContext":
+        """The same choices against the model without privacy, for the views that set many settings side by side."""
+        return self._asking(replace(self.request, baseline=Role.BASELINE))
 
     @cached_property
     def on_test_rows(self) -> "PageContext":
-        """The same choices on the test rows and against Baseline, for the views that set many settings side by side."""
-        return self._asking(replace(self.request, evaluate_on=TEST_ROWS, baseline=Role.BASELINE))
+        return self._asking(replace(self.request, evaluate_on=TEST_ROWS))
 
     @cached_property
     def on_every_row(self) -> "PageContext":
@@ -82,4 +97,7 @@ def load_context(viewer: Viewer, dataset: str) -> PageContext:
     request, invalid = from_address(state.choices(), experiment.info)
     state.drop(invalid)
     state.remember_dataset_choices(dataset)
-    return PageContext(viewer, experiment, dict(state.choices()), request, experiment.answer(request))
+    page = PageContext(
+        viewer, experiment, dict(state.choices()), request, experiment.answer(request), request.evaluate_on
+    )
+    return page.on_test_rows if page.answer.comparison.missing else page

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from dpfair.analysis.arms import Arm
 from dpfair.jobs.base import Job
 from dpfair.jobs.estimate import Estimate
 from dpfair.jobs.kinds import DownloadJob, TrainJob
@@ -20,7 +21,7 @@ from dpfair.ui import render, state, widgets
 from dpfair.ui.context import PageContext, Viewer
 from dpfair.ui.state import attempt
 from dpfair.views import checks, phrases
-from dpfair.views.blocks import Block, Notice
+from dpfair.views.blocks import Block, Note, Notice
 from dpfair.workspace import Workspace
 
 _TRAIN = "Train"
@@ -162,7 +163,7 @@ def offer_missing_arms(page: PageContext) -> None:
     """Name the arms that are not trained yet, if any, above a button that trains them."""
     comparison = page.answer.comparison
     untrained = [
-        f"Not trained yet: {arm.mention} ({phrases.describe_arm(arm)})." for arm in comparison.arms if arm.missing
+        f"{arm.subject} is not trained yet ({phrases.describe_arm(arm)})." for arm in comparison.arms if arm.missing
     ]
     offer_training(page, comparison.missing, " ".join(untrained))
     if untrained and not page.viewer.may_train and state.has_own_setting():  # whose controls Present may hide
@@ -175,11 +176,14 @@ def draw_status(page: PageContext) -> None:
     render.draw(page.viewer, *checks.on_a_page(page.answer.comparison))
 
 
-def keep_to_test_rows(page: PageContext) -> PageContext:
-    """Return the page's choices on the test rows and against Baseline, and say so if the sidebar asks for others."""
-    if page.on_test_rows is not page:
-        st.caption("This view is always measured on the test rows, and against the model without privacy.")
-    return page.on_test_rows
+def draw_basis(page: PageContext, arm: Arm | None = None) -> None:
+    """State the rows and the rule behind a view's figures, and say if every row was asked for in vain."""
+    why = (
+        " This view is not stored for every row."
+        if page.setting and page.request.evaluate_on != page.rows_wanted
+        else ""
+    )
+    render.draw(page.viewer, Note(phrases.basis(page.answer.all_arms, arm) + why))
 
 
 def extra_arm_picker(page: PageContext) -> None:

@@ -13,7 +13,7 @@ from dpfair.jobs.kinds import TrainJob
 from dpfair.settings.view import EVALUATE_ON, EVERY_ROW
 from dpfair.text import duration, for_markdown
 from dpfair.ui import render, state
-from dpfair.ui.address import from_address
+from dpfair.ui.address import OF_A_BARE_ADDRESS, from_address
 from dpfair.ui.context import PageContext
 from dpfair.ui.controls import draw_title, extra_arm_picker, offer_missing_arms, offer_training, reason_to_refuse
 from dpfair.ui.state import attempt
@@ -26,7 +26,7 @@ _DISMISSED = "welcome dismissed"
 _A_YEAR = 365 * 24 * 3600
 _WELCOME = (
     "**Differential privacy hides each person in a model's training data. dpfair shows what that costs, and who pays.**"
-    "  \nStart with the slider **Budget ε** in the sidebar: move it left for more privacy, and watch the orange marks."
+    "  \nMove the slider **Budget ε** in the sidebar to the left for more privacy, and watch the orange marks."
 )
 
 _EVERY_ROW_LABEL = "Measure on every row"
@@ -34,7 +34,7 @@ _EVERY_ROW_LABEL = "Measure on every row"
 
 def draw(page: PageContext) -> None:
     _draw_welcome(page)
-    draw_title(page.viewer, *overview.title(page.answer, with_rule=True))
+    draw_title(page.viewer, *overview.title(page.answer))
     with st.container(key="section-offers"):
         offer_missing_arms(page)
     controls = {
@@ -52,7 +52,7 @@ def draw(page: PageContext) -> None:
 def _offer_report(page: PageContext) -> None:
     benchmark = page.answer.all_arms.benchmark
     if benchmark and page.viewer.may_train and not page.answer.comparison.missing:  # one Train button at a time
-        explanation = "The report's first page gives the cost against boosted trees, once they are trained."
+        explanation = "The report also compares the model with boosted trees, once they are trained."
         offer_training(page, benchmark.missing, explanation)
     render.download_button(
         "Download the report",
@@ -77,11 +77,16 @@ def _draw_welcome(page: PageContext) -> None:
 
 
 def _offer_every_row(page: PageContext) -> None:
-    """Draw one button that switches to every row, and first starts any training that this needs."""
+    """Say if only the test rows are measured, beside a button that switches to every row and trains what that needs."""
+    if not page.setting or page.info.is_out_of_fold or not page.answer.findings:
+        return
     workspace, info, missing = page.workspace, page.on_every_row.info, page.on_every_row.answer.comparison.missing
     job, label, reason = None, _EVERY_ROW_LABEL, ""
+    why = "This answer rests on the test rows, a fifth of the data. Every row would halve each group's interval."
     if missing:
+        why = "This answer rests on the test rows, a fifth of the data, because only they are stored for this setting."
         if not page.viewer.may_train or not workspace.has_these_rows(info):
+            st.caption(why)
             return
         job = TrainJob(page.request.data, missing)
         estimate = workspace.worker.estimate(job)
@@ -97,7 +102,6 @@ def _offer_every_row(page: PageContext) -> None:
 
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(label, key="every-row", on_click=attempt, args=(switch,), disabled=bool(reason))
-        why = "The test rows are too few to settle all of this. Every row would about halve each group's interval."
         st.caption(for_markdown(reason or why))
 
 
@@ -108,7 +112,7 @@ def build_ahead(workspace: Workspace) -> None:
 def _build_first_view(workspace: Workspace) -> None:
     with suppress(DpfairError):  # the page will meet the same error, and can show it
         info = workspace.version_to_show(catalog.DEFAULT)
-        answer = workspace.open(info.about.name, info.fingerprint).answer(from_address({}, info)[0])
+        answer = workspace.open(info.about.name, info.fingerprint).answer(from_address(OF_A_BARE_ADDRESS, info)[0])
         for block in chain.from_iterable(layouts.page(answer)):
             if isinstance(block, Chart):
                 for panel in block.panels(render.font_size(presenting=False)):

@@ -1,6 +1,5 @@
 """Drawing blocks, charts and download buttons with Streamlit. Users' text reaches the browser only escaped."""
 
-import shlex
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -99,29 +98,30 @@ def draw_panels(chart: Chart, panels: Sequence[Panel], size: int, **options: Any
     """Draw a chart's panels, with text of this size. ``options`` go to ``st.vega_lite_chart``."""
     if chart.columns == 1:
         for panel in panels:
-            draw_panel(panel, size, with_legend=not chart.legend, **options)
+            draw_panel(chart, panel, size, with_legend=not chart.legend, **options)
     elif panels and panels[0].label_width:
-        _draw_beside_shared_labels(panels, size, chart.key)
+        _draw_beside_shared_labels(chart, panels, size)
     else:
         with st.grid(chart.columns, min_column_width=_NARROWEST_PANEL, gap="medium"):
             for panel in panels:
-                draw_panel(panel, size, with_legend=False)
+                draw_panel(chart, panel, size)
 
 
-def _draw_beside_shared_labels(panels: Sequence[Panel], size: int, key: str) -> None:
-    """Draw panels in one row, equally wide beside the groups' names, or in a narrow window one below the other."""
-    column = f".st-key-{key} [data-testid='stColumn']"
+def _draw_beside_shared_labels(chart: Chart, panels: Sequence[Panel], size: int) -> None:
+    """Draw panels in one row beside the groups' names or, in a narrow window, each with its own names."""
+    column = f".st-key-{chart.key} [data-testid='stColumn']"
     st.html(
-        f"<style>{column} {{ flex: 1 1 100%; min-width: 0; }} @media (min-width: {NARROW_WINDOW}px) {{"
+        f"<style>{column} {{ flex: 1 1 340px; min-width: 0; }} @media (min-width: {NARROW_WINDOW}px) {{"
         f"{column} {{ flex-basis: 0; }} {column}:first-child {{ flex-basis: {panels[0].label_width}px; }} }}</style>"
     )
-    with st.container(key=key):
+    with st.container(key=chart.key):
         for place, panel in zip(st.columns(len(panels), gap="xsmall"), panels, strict=True):
             with place:
-                draw_panel(panel, size, with_legend=False)
+                draw_panel(chart, panel, size)
 
 
-def draw_panel(panel: Panel, size: int, with_legend: bool, **options: Any) -> None:
+def draw_panel(chart: Chart, panel: Panel, size: int, with_legend: bool = False, **options: Any) -> None:
+    options["alt"] = chart.description
     config = {
         "axis": {"labelFontSize": size, "titleFontSize": size, "labelColor": "currentColor", "labelOpacity": 0.85},
         "axisX": {"labelPadding": 5, "titlePadding": 8},
@@ -174,7 +174,7 @@ def draw_chart(viewer: Viewer, chart: blocks.Chart, **options: Any) -> None:
         draw_panels(chart, panels, size, **options)
         if chart.caption or chart.download:
             with st.container(horizontal=True, horizontal_alignment="right"):
-                _draw_block(viewer, blocks.Note(chart.caption))
+                _draw_block(viewer, blocks.Note(chart.caption, chart.help))
                 if chart.download:
                     offer_files(chart.download, panels, chart.columns)
 
@@ -184,10 +184,15 @@ def draw_filling_chart(viewer: Viewer, chart: blocks.Chart) -> None:
     size = font_size(viewer.presenting) + 2
     if chart.legend:
         st.html(html.folded_legend(chart.legend))
-    with st.container(horizontal=True, wrap=False, height="stretch", gap="large", key="picture"):
-        for panel in chart.panels(size):
-            draw_panel(panel, size, with_legend=False, height="stretch")
-    _draw_block(viewer, blocks.Note(chart.caption))
+    panels = chart.panels(size)
+    if panels[0].label_width:
+        st.html(
+            f"<style>.st-key-picture > :first-child {{ flex-basis: calc(8rem + {panels[0].label_width}px); }}</style>"
+        )
+    with st.container(horizontal=True, wrap=False, height="stretch", gap="medium", key="picture"):
+        for panel in panels:
+            draw_panel(chart, panel, size, height="stretch")
+    _draw_block(viewer, blocks.Note(chart.caption, chart.help))
 
 
 def _draw_block(viewer: Viewer, block: Block) -> None:
@@ -206,11 +211,11 @@ def _draw_block(viewer: Viewer, block: Block) -> None:
             st.markdown(for_markdown(block.text))
         case blocks.Note():
             if block.text:
-                st.caption(for_markdown(block.text))
+                st.caption(for_markdown(block.text), help=for_markdown(block.help) or None)
         case blocks.Bullets():
             st.markdown("\n".join(f"- {for_markdown(item)}" for item in block.items))
         case blocks.Command():
-            st.code(shlex.join(block.words), language=None, wrap_lines=True)
+            st.code(str(block), language=None, wrap_lines=True)
         case blocks.Cards():
             _draw_cards(block)
         case blocks.Table():

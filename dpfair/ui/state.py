@@ -20,7 +20,9 @@ from dpfair.training.options import PRESET
 from dpfair.ui.address import (
     CLIP,
     DATASET_PARAMETERS,
+    GROUP_BY,
     NOISE,
+    OF_A_BARE_ADDRESS,
     SETTING_PARAMETERS,
     PrivacyMode,
     Reader,
@@ -38,9 +40,13 @@ _REFUSAL = "refusal"
 def choices() -> dict[str, str]:
     """Return every choice made so far. A new browser tab starts with those in its address."""
     if _CHOICES not in st.session_state:
-        st.session_state[_CHOICES] = st.query_params.to_dict()
+        st.session_state[_CHOICES] = _in_address()
     made: dict[str, str] = st.session_state[_CHOICES]
     return made
+
+
+def _in_address() -> dict[str, str]:
+    return st.query_params.to_dict() or dict(OF_A_BARE_ADDRESS)
 
 
 def choose(**values: object) -> None:
@@ -65,14 +71,15 @@ def read_address(page: str) -> None:
     """Start a page. If its address has changed and the choices have not, that was Back or Forward: follow it."""
     st.session_state[_PAGE] = page
     if st.session_state.get(_LAST_ADDRESS) == choices():
-        st.session_state[_CHOICES] = st.query_params.to_dict()
-        st.session_state[_LAST_ADDRESS] = st.query_params.to_dict()  # the next Back may cut this page short
+        st.session_state[_CHOICES] = _in_address()
+        st.session_state[_LAST_ADDRESS] = _in_address()  # the next Back may cut this page short
 
 
 def write_address() -> None:
-    """End a page by putting the choices in its address."""
+    """End a page by putting the choices in its address. A bare one is spelled out only once, or it would trap Back."""
+    written = _in_address() if _LAST_ADDRESS in st.session_state else st.query_params.to_dict()
     st.session_state[_LAST_ADDRESS] = dict(choices())
-    if st.query_params.to_dict() != choices():
+    if written != choices():
         st.query_params.from_dict(choices())
 
 
@@ -106,6 +113,8 @@ def select_setting(experiment: Experiment, setting: Setting) -> None:
     info = experiment.info
     chosen = to_address(Request(info.about.name, changes_for(experiment.store, info, setting)), info)
     choose(**{parameter: chosen.get(parameter) for parameter in SETTING_PARAMETERS if parameter != RUNS.parameter})
+    if setting.constraint and setting.constraint.column:  # so that the pages show the gap that it was trained to close
+        choose(**{GROUP_BY.parameter: setting.constraint.column})
     follow_own_constraint()
 
 

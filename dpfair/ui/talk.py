@@ -1,5 +1,6 @@
-"""Present mode's talk: which steps the stored results allow, the buttons that move through them, and each screen."""
+"""Present mode's talk: which steps the stored results allow, the buttons that move through them, and each slide."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import assert_never
@@ -16,7 +17,7 @@ from dpfair.ui import controls, render, state, tradeoffs
 from dpfair.ui.context import PageContext, Viewer
 from dpfair.views import talk
 from dpfair.views.blocks import Heading, Note, Statement
-from dpfair.views.talk import Screen
+from dpfair.views.talk import Slide
 
 STEP = "step"
 """The parameter of the address."""
@@ -53,7 +54,7 @@ def read_step(viewer: Viewer) -> Step | None:
 
 
 def draw_buttons(page: PageContext, step: Step | None) -> None:
-    """Draw Previous and Next, which the arrow keys press too. Before the first step stands the page itself."""
+    """Draw Previous and Next, which the arrow and page keys press too. Before the first step stands the page itself."""
     steps = [None, *(each for each in Step if each is step or _can_show(page, each))]
     if len(steps) == 1:
         return
@@ -61,7 +62,7 @@ def draw_buttons(page: PageContext, step: Step | None) -> None:
     place = steps.index(step)
     if step:
         st.caption(f"{place} of {len(steps) - 1}", width="content")
-    for label, key, to in (("Previous", "Left", place - 1), ("Next", "Right", place + 1)):
+    for label, to in (("Previous", place - 1), ("Next", place + 1)):
         is_possible = 0 <= to < len(steps)
         st.button(
             label,
@@ -70,7 +71,6 @@ def draw_buttons(page: PageContext, step: Step | None) -> None:
             on_click=state.choose,
             kwargs={STEP: steps[to] if is_possible else step},
             disabled=not is_possible,
-            shortcut=key,
         )
 
 
@@ -82,10 +82,10 @@ def draw(page: PageContext, step: Step) -> None:
             render.draw(page.viewer, Note("There is nothing to show on this step for the setting in the sidebar."))
             return
         words = st.container(gap="xsmall")
-        screen = _screen(page, step)
+        slide = _slide(page, step)
         with words:
-            render.draw(page.viewer, Statement([screen.sentence]), *screen.cautions)
-        render.draw_filling_chart(page.viewer, screen.chart)
+            render.draw(page.viewer, Statement(slide.sentences), *slide.cautions)
+        render.draw_filling_chart(page.viewer, replace(slide.chart, caption=f"{slide.chart.caption} {slide.basis}"))
 
 
 def _can_show(page: PageContext, step: Step) -> bool:
@@ -101,24 +101,24 @@ def _can_show(page: PageContext, step: Step) -> bool:
         case Step.REMEDY:
             return bool(_stored_remedy(page))
         case Step.CHOICE:
-            return bool(page.on_test_rows.answer.all_arms.baseline.scores and _trained_stops(page.on_test_rows))
+            return bool(page.against_baseline.answer.all_arms.baseline.scores and _trained_stops(page))
         case _:
             assert_never(step)
 
 
-def _screen(page: PageContext, step: Step) -> Screen:
-    """Build the screen of a step that can be shown. The last draws its own controls."""
-    findings, receipt, setting = _findings(page), page.answer.selected.receipt, page.private_setting
+def _slide(page: PageContext, step: Step) -> Slide:
+    """Build the slide of a step that can be shown. The last draws its own controls."""
+    findings, receipt = _findings(page), page.answer.selected.receipt
     if step is Step.COST and findings:
-        return talk.cost(findings, _trained_stops(page) if page.on_test_rows is page else [])
+        return talk.cost(findings, _trained_stops(page) if receipt and page.against_baseline is page else [])
     if step is Step.WHO_PAYS and findings:
-        return talk.who_pays(_findings(page.on_every_row) or findings)  # the test rows seldom tell for small groups
+        return talk.who_pays(findings)
     if step is Step.BUYS and receipt:
-        return talk.what_it_buys(receipt, page.info, page.answer.attack)
-    if step is Step.REMEDY and (lineup := _stored_remedy(page)) and lineup.effect:
-        return talk.remedy(lineup, lineup.effect)
-    if step is Step.CHOICE and setting and setting.privacy:
-        return talk.choice(tradeoffs.ask_bounds(page.on_test_rows, setting), page.request.runs, setting.privacy.delta)
+        return talk.what_it_buys(page.answer, receipt)
+    if step is Step.REMEDY and (lineup := _stored_remedy(page)):
+        return talk.remedy(lineup, page.answer)
+    if step is Step.CHOICE:
+        return talk.best_choice(tradeoffs.ask_limits(page.against_baseline))
     return talk.question(page.answer.comparison)
 
 
@@ -138,12 +138,8 @@ def _trained_stops(page: PageContext) -> list[TrainedArm]:
 
 def _stored_remedy(page: PageContext) -> Remedies | None:
     """Return the constraint for the user's setting or, where that is not trained, for the default setting."""
-    own, on_test_rows = page.private_setting, page.on_test_rows
-    if not own:
+    if not (own := page.private_setting):
         return None
     default = page.experiment.setting(Request(page.request.data, {"preset": own.preset}))
-    lineups = (
-        page.experiment.remedies_for(on_test_rows.request, each, own.constraint or Constraint())
-        for each in (own, default)
-    )
-    return next((each for each in lineups if each.chosen.scores and each.start.scores and each.no_remedy.scores), None)
+    lineups = (tradeoffs.stored_remedies(page, each, own.constraint or Constraint())[1] for each in (own, default))
+    return next((each for each in lineups if each.effect), None)

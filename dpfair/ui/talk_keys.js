@@ -1,19 +1,16 @@
-// Streamlit ignores a button's shortcut while any input has the focus, as the Present switch does once it is pressed.
-// This lets the arrow keys work from there too, and adds the keys that a presenter's remote control sends.
+// The arrow keys and a presenter's remote always step through the talk, whichever control has the focus. The listener
+// runs before the controls' own, and leaves only a text box its arrow keys.
 if (!window.dpfairHasTalkKeys) {
   window.dpfairHasTalkKeys = true;
-  const fromSwitch = { ArrowLeft: "previous", ArrowRight: "next" };
-  const duringTalk = { PageUp: "previous", PageDown: "next" };
-  document.addEventListener("keydown", (event) => {
-    let move;
-    if (event.target.matches("input[role=switch]")) {
-      move = fromSwitch[event.key];
-    }
-    if (!move && !event.target.matches("input:not([role=switch])") && document.querySelector(".st-key-step")) {
-      move = duringTalk[event.key];
-    }
-    if (move) {
-      document.querySelector(`.st-key-talk-${move} button`)?.click();
-    }
-  });
+  const moves = { ArrowLeft: "previous", PageUp: "previous", ArrowRight: "next", PageDown: "next" };
+  const step = (event) => {
+    const button = document.querySelector(`.st-key-talk-${moves[event.key]} button`);
+    const isTyping = event.key.startsWith("Arrow") && event.target.matches("input[type=text]:not([role=combobox])");
+    if (!button || isTyping || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+    if (event.type === "keydown") button.click();
+  };
+  window.addEventListener("keydown", step, true);
+  window.addEventListener("keyup", step, true);
 }

@@ -1,6 +1,7 @@
 """An arm and its verdicts as plain values, in the form that ``--json`` prints. These keys are public."""
 
 import math
+from dataclasses import asdict
 from typing import Any
 
 from dpfair.analysis.answer import Answer
@@ -58,6 +59,8 @@ def side_by_side(answer: Answer) -> dict[str, Any]:
 def of_one_arm(answer: Answer, with_others: bool) -> dict[str, Any]:
     """Return the selected arm and what the checks find, and perhaps every arm side by side."""
     others = side_by_side(answer) if with_others else {}
+    if answer.limits:
+        others["limits"] = list(map(asdict, answer.limits))
     return {**arm_record(answer.comparison, answer.selected), **others, "checks": checks.as_records(answer)}
 
 

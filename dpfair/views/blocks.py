@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -24,7 +25,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Statement:
-    """An answer, in sentences. The first is the headline."""
+    """An answer, in sentences. The first is the headline, and is set in large type."""
 
     sentences: Sequence[str]
 
@@ -48,6 +49,8 @@ class Note:
     """Small print. With no text, nothing is shown."""
 
     text: str
+    help: str = ""
+    """More of it, which a page shows on hovering."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,9 @@ class Command:
     """A shell command, as its words before quoting."""
 
     words: Sequence[str]
+
+    def __str__(self) -> str:
+        return shlex.join(self.words)
 
 
 @dataclass(frozen=True)
@@ -150,11 +156,11 @@ class LegendEntry:
 
 @dataclass(frozen=True)
 class Legend:
-    """Which setting each mark stands for. A page shows the names and the footer, and folds the rest away."""
+    """Which setting each mark stands for. A page shows the names, and folds their settings away."""
 
     entries: Sequence[LegendEntry]
-    footer: str = ""
-    small_print: str = ""
+    bands: Mapping[Tone, str] | None = None
+    """What a band of each tone stands for."""
 
 
 @dataclass(frozen=True)
@@ -163,8 +169,12 @@ class Chart:
 
     panels: Callable[[int], Sequence[Panel]]
     """Makes the panels for a font size. It is a function because only a renderer that draws need load Altair."""
+    description: str
+    """What it shows, for someone who cannot see it."""
     columns: int = 1
     caption: str = ""
+    help: str = ""
+    """How to read its details, which a page shows on hovering."""
     legend: Legend | None = None
     """A page shows this in place of the panels' own legends, which a saved chart keeps."""
     download: Download | None = None

@@ -86,8 +86,8 @@ def on_a_page(comparison: Comparison) -> list[Notice]:
     return [*one_line_each(comparison), minor_cautions(comparison)]
 
 
-def folded(sentences: Sequence[str]) -> Notice:
-    return Notice(sentences, f"Read {counted(len(sentences), 'caution')} about these figures.")
+def folded(sentences: Sequence[str], subject: str = "these figures") -> Notice:
+    return Notice(sentences, f"Read {counted(len(sentences), 'caution')} about {subject}.")
 
 
 def as_records(answer: Answer) -> list[dict[str, str]]:
@@ -147,14 +147,14 @@ def about_many(comparison: Comparison, arms: Sequence[Arm]) -> Notice:
         "Some or all runs diverged, and are left out": [
             name for name, arm in zip(names, arms, strict=True) if arm.diverged
         ],
-        "AUC is near or below the 0.5 of a coin toss, so small gaps are no fairness": [
+        "The model ranks people no better than a coin toss, which alone makes its gaps small": [
             name for name, scores in with_scores if quality.poor_ranking(scores, comparison.grouping)
         ],
         "The scores are worse probabilities than giving everybody the same one": [
             name for name, found in calibrations.items() if found and found.is_worse_than_constant
         ],
     }
-    return folded([f"{trouble}, at: {'; '.join(found)}." for trouble, found in troubles.items() if found])
+    return folded([f"{trouble}. That is so at {'; '.join(found)}." for trouble, found in troubles.items() if found])
 
 
 def divergence(arm: Arm) -> str:
@@ -259,7 +259,7 @@ def other_rule(comparison: Comparison) -> Iterator[str]:
 def nobody_to_steer(comparison: Comparison) -> Iterator[str]:
     if any(remedies.steers_nobody(comparison.info, arm) for arm in comparison.arms):
         yield (
-            "The constraint does nothing here, because fewer than two groups are large enough to steer. Constrain by "
+            "The constraint does nothing here, because fewer than two groups have enough rows for it. Constrain by "
             "one column, raise ε, or leave the constraint out."
         )
 
@@ -271,8 +271,7 @@ def _collapsed(comparison: Comparison) -> Iterator[str]:
         if metrics.collapse:
             yield (
                 f"{arm.subject} {phrases.collapse(metrics.collapse)} "
-                f"({metrics.mean(rate):.1%}{of_whom} on average). Its gaps can be small for that reason alone, which "
-                "does not make it fairer."
+                f"({metrics.mean(rate):.1%}{of_whom} on average). Its gaps are small only for that reason."
             )
 
 
@@ -321,7 +320,7 @@ def _other_scales(comparison: Comparison) -> Iterator[str]:
 
 
 DATA = Check(
-    "data", lambda comparison: comparison.info.about.warnings, "Something about the data could spoil the answer."
+    "data", lambda comparison: comparison.info.about.warnings, "A problem in the data could spoil this answer."
 )
 OTHER_RULE = Check(
     "other-rule",
@@ -340,7 +339,7 @@ CHECKS = (
     Check(
         "collapsed",
         _collapsed,
-        "A model decides almost everybody the same way, so its small gaps are no fairness.",
+        "One model gives nearly everybody the same decision, and has small gaps only for that reason.",
         depends_on_view=True,
     ),
     DATA,
@@ -362,5 +361,11 @@ CHECKS = (
         "The current model may have been trained on these rows, which would flatter it.",
     ),
     Check("poor-calibration", _worse_than_constant, "A model's scores are poor probabilities.", Severity.NOTE),
-    Check("partial-gap", _partly_measured_gaps, "A gap leaves out a rate.", Severity.NOTE, depends_on_view=True),
+    Check(
+        "partial-gap",
+        _partly_measured_gaps,
+        "A gap leaves out one error rate, because too few groups have rows for it.",
+        Severity.NOTE,
+        depends_on_view=True,
+    ),
 )

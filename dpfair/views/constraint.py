@@ -8,77 +8,73 @@ from dpfair.analysis.arms import Arm
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.findings import MIN_RUNS
 from dpfair.analysis.remedies import GAP_OF, ConstraintEffect
-from dpfair.metrics import definitions, uncertainty
-from dpfair.metrics.definitions import GAPS, gap_metric
+from dpfair.metrics import definitions
+from dpfair.metrics.definitions import gap_metric
 from dpfair.settings.setting import NOTIONS, PARITY, Constraint
 from dpfair.views import headline, phrases, tables
 from dpfair.views.blocks import Block, Bullets, Cell, Table
 
-NOT_PROBABILITIES = "Its scores are not probabilities, since the constraint moves them."
+NOT_PROBABILITIES = "The constrained model's scores are not probabilities, because the constraint moves them."
 
 
-def summary(effect: ConstraintEffect, training: str = "Training") -> str:
-    """Say whether the constraint narrows its gap, among which groups, and what it costs."""
-    if not effect.has_verdict:
-        return f"{change(effect, training)}."
-    return f"{change(effect, training)}, {among(effect.findings.comparison, effect.constraint)}. {costs(effect)}"
+def summary(effect: ConstraintEffect, training: str = "Training") -> list[str]:
+    """Say whether the constraint narrows its gap, and then what it costs."""
+    return [f"{change(effect, training)}.", *filter(None, [costs(effect)])]
 
 
 def change(effect: ConstraintEffect, training: str) -> str:
     gap, after = effect.gap, effect.findings.after
     subject = f"{training} towards {NOTIONS[effect.constraint.notion].lower()}"
     if after.collapse:
-        return f"{subject} fails here: the model {phrases.collapse(after.collapse)}, which is not fairer"
+        return f"{subject} fails here, because the model then {phrases.collapse(after.collapse)}"
     if collapse := effect.findings.before.collapse:
-        return f"{subject} gets no verdict, since without it the model {phrases.collapse(collapse)}"
+        return f"{subject} gets no verdict, because without it the model {phrases.collapse(collapse)}"
     if not effect.has_verdict:
-        return f"{subject} gets no verdict, which takes {MIN_RUNS} runs and two groups that count"
-    does = {-1: "narrows the gap", 0: "does not clearly change the gap, which goes", 1: "widens the gap"}[gap.direction]
-    return f"{subject} {does} {_from_to(effect, gap_metric(GAP_OF[effect.constraint.notion]))}"
+        return f"{subject} gets no verdict, which takes {MIN_RUNS} runs and two groups with enough rows"
+    name, sizes = the_gap(effect.findings.comparison, GAP_OF[effect.constraint.notion]), _from_to(effect, effect.metric)
+    if not gap.direction:
+        return f"{subject} does not clearly change {name}, which goes {sizes}"
+    return f"{subject} {'narrows' if gap.direction < 0 else 'widens'} {name} {sizes}"
+
+
+def the_gap(comparison: Comparison, gap: str) -> str:
+    """Name a gap, with its grouping where there could be another."""
+    column = comparison.view.group_by
+    by = f" by {column}" if column and len(comparison.info.sensitive) > 1 else ""
+    return f"the gap in {definitions.gap_subject(gap, comparison.view.terms)}{by}"
 
 
 def costs(effect: ConstraintEffect) -> str:
     """State every clear cost of a constraint that has a verdict, and of any other say nothing."""
     if not effect.has_verdict:
         return ""
-    terms = effect.findings.comparison.view.terms
-    found = [
-        f"{definitions.in_sentence(metric, terms)} falls {_from_to(effect, metric)}"
-        for metric in ("accuracy", "auc", effect.findings.rate)
-        if effect.change(metric).direction < 0
-    ]
-    names = {gap: GAPS[gap].name for gap in GAPS} | {gap: NOTIONS[notion].lower() for notion, gap in GAP_OF.items()}
-    found += [f"the {names[gap]} gap widens {_from_to(effect, gap_metric(gap))}" for gap in effect.widened_gaps]
+    comparison = effect.findings.comparison
+    names = {"accuracy": "accuracy", "auc": "AUC"}
+    names[effect.findings.rate] = f"the {definitions.in_sentence(effect.findings.rate, comparison.view.terms)}"
+    found = [f"{names[each]} falls {_from_to(effect, each)}" for each in names if effect.change(each).direction < 0]
+    found += [f"{the_gap(comparison, gap)} widens {_from_to(effect, gap_metric(gap))}" for gap in effect.widened_gaps]
     if not found:
         return "The constraint has no clear cost in accuracy, in AUC or in another gap."
-    return f"When the constraint is added, {text.join_with_and(found)}."
+    return f"With the constraint, {text.join_with_and(found)}."
 
 
-def costs_of(comparison: Comparison, arm: Arm) -> str:
-    """Return ``costs`` for an arm that is shown with and without its constraint, and nothing for any other."""
+def costs_of(comparison: Comparison, arm: Arm) -> list[str]:
+    """Return ``summary`` for an arm that is shown with and without its constraint, and nothing for any other."""
     effect = remedies.constraint_effect(comparison, arm)
-    if not (effect and effect.has_verdict):
-        return ""
-    basis = f" Those gaps are {among(effect.findings.comparison, effect.constraint)}." if effect.widened_gaps else ""
-    return costs(effect) + basis
+    return [" ".join(summary(effect))] if effect else []
 
 
 def _from_to(effect: ConstraintEffect, metric: str) -> str:
     found = effect.change(metric)
-    return f"from {phrases.from_to(found.before, found.after, metric).replace('→', 'to')}"
-
-
-def among(comparison: Comparison, constraint: Constraint) -> str:
-    by = comparison.view.group_by or text.join_with_and(comparison.info.sensitive)
-    which = "" if constraint.notion == PARITY else " that have the favourable outcome"
-    return f"among the groups by {by} with at least {comparison.view.min_count:,} measured rows{which}"
+    return f"from {phrases.from_to(found.before, found.after, metric, 'to')}"
 
 
 def remaining_gap(comparison: Comparison, arm: Arm, wanted: Constraint) -> str:
     """State the gap that a constrained arm was trained to close, where there is nothing to hold it against."""
-    large = remedies.over_large_groups(comparison.info, [arm], comparison.view, wanted)
-    size = phrases.mean_of(large.metrics[arm.id], gap_metric(GAP_OF[wanted.notion]))
-    return f"The gap in {NOTIONS[wanted.notion].lower()} is {size}, {among(large, wanted)}."
+    grouped, gap = remedies.under_constraint(comparison, [arm], wanted), GAP_OF[wanted.notion]
+    return (
+        f"With the constraint, {the_gap(grouped, gap)} is {phrases.mean_of(grouped.metrics[arm.id], gap_metric(gap))}."
+    )
 
 
 def effect_blocks(effect: ConstraintEffect) -> list[Block]:
@@ -92,8 +88,10 @@ def effect_blocks(effect: ConstraintEffect) -> list[Block]:
         parts = phrases.change_parts(change, is_rate=metric != "auc")
         cells.append(Cell(phrases.from_to(change.before, change.after, metric), parts))
     points = [*_levelling(effect), _who_gets_fewer(effect), *limits(comparison, effect.findings.arm)]
-    if not math.isnan(effect.gap.change):
-        points.append(_measured(effect))
+    if not math.isnan(effect.by_chance):
+        points.insert(
+            0, f"Among groups that were all alike, chance would leave a gap of {phrases.points(effect.by_chance)}."
+        )
     return [Table.of([tables.term(metric, terms) for metric in metrics], [cells]), Bullets(points)]
 
 
@@ -102,17 +100,17 @@ def _levelling(effect: ConstraintEffect) -> list[str]:
     if not found:
         return []
     if found.rise <= 0:
-        how = "wholly by levelling down"
+        how = "only because the best-off group loses"
     elif found.fall > 2 * found.rise:
-        how = "mostly by levelling down"
+        how = "mostly because the best-off group loses"
     else:
-        how = "partly by levelling down" if 2 * found.fall > found.rise else "mostly by lifting the worst-off group"
+        how = "from both ends" if 2 * found.fall > found.rise else "mostly because the worst-off group gains"
     terms = effect.findings.comparison.view.terms
     share = definitions.in_sentence("favourable_rate", terms)
     if effect.constraint.notion != PARITY:
         share = f"share {terms.favourable} among those with the favourable outcome"
     moves = [
-        f"{phrases.signed_points(size)} for {group}"
+        f"{phrases.signed_points(size)} for {phrases.members(effect.findings.comparison, group)}"
         for group, size in ((found.best_off, -found.fall), (found.worst_off, found.rise))
     ]
     return [f"The gap closes {how}: the {share} moves by {moves[0]}, and by {moves[1]}."]
@@ -132,27 +130,17 @@ def _who_gets_fewer(effect: ConstraintEffect) -> str:
     return f"These groups clearly get fewer favourable decisions: {text.some_of(listed)}."
 
 
-def _measured(effect: ConstraintEffect) -> str:
-    gap = GAP_OF[effect.constraint.notion]
-    chance = uncertainty.gap_expected_by_chance(effect.findings.after, gap)
-    return (
-        f"These gaps are {among(effect.findings.comparison, effect.constraint)}, so they differ from those over all "
-        f"groups. If the groups were alike, chance would still show {100 * chance:.1f} points."
-    )
-
-
 def limits(comparison: Comparison, arm: Arm) -> list[str]:
     """Return what holds for a constrained arm under any view."""
     if not arm.setting:
         return []
     info, small = comparison.info, remedies.too_small_to_steer(comparison.info, arm)
     found = [
-        f"{phrases.sensitive_inputs(info, arm.setting)} Training reads each row's group either way, and some "
-        "settings forbid using it at all.",
+        f"Training with a constraint reads each person's group. {phrases.sensitive_inputs(info, arm.setting)}",
         NOT_PROBABILITIES,
     ]
     if small:
-        found.append(f"{unsteered(arm, info.train_rows)} Here that is: {text.some_of(small, most=8)}.")
+        found.append(f"{unsteered(arm, info.train_rows)} These groups are that small: {text.some_of(small, most=8)}.")
     return found
 
 
@@ -163,6 +151,6 @@ def unsteered(arm: Arm, train_rows: int) -> str:
     fewest = remedies.fewest_rows(arm.setting, arm.receipt, train_rows)
     which = "" if arm.constraint.notion == PARITY else " with the favourable outcome"
     return (
-        f"A group with under about {round(fewest, -1):,.0f} training rows{which} is too "
-        f"small to steer{' at this ε' if arm.receipt else ''}, and its gap may remain."
+        f"The constraint cannot act on a group with under about {round(fewest, -1):,.0f} training rows{which}, so such "
+        "a group's gap may remain."
     )

@@ -1,10 +1,12 @@
 """The Groups page's views of one metric for every group, and the Data page's table of the groups' sizes."""
 
+from dataclasses import replace
 from enum import StrEnum
 
 import pandas as pd
 
 from dpfair.analysis.comparison import Comparison
+from dpfair.analysis.findings import Findings
 from dpfair.charts import groups as charts
 from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics import definitions
@@ -27,27 +29,31 @@ def levels(comparison: Comparison, metric: str, order: Order) -> list[Block]:
     table = _sorted(comparison.groups([metric]), order, value_column="value")
     chart = Chart(
         lambda font_size: charts.by_group(table, parts.palette(comparison), comparison.view.terms, font_size),
-        caption=phrases.how_to_read_marks(comparison),
+        f"Each group's {parts.named([metric], comparison)} under each model, with 95% intervals.",
+        caption=f"{phrases.how_to_read_marks(comparison)} {phrases.hollow_marks(comparison.view)}",
         legend=parts.legend(comparison),
-        download=parts.arms_download(comparison, metric, lambda: table),
+        download=parts.download(comparison, metric, lambda: table),
     )
     return [Paragraph(definitions.meaning_of(metric, comparison.view.terms)), chart]
 
 
 def changes(comparison: Comparison, metric: str, order: Order) -> list[Block]:
-    """Return a chart of each group's change in a metric from the baseline."""
-    table = _sorted(comparison.changes(metric), order, value_column="change")
-    terms, who_gains = comparison.view.terms, ""
-    if metric in (*tables.RATES, "favourable_rate"):
-        who_gains = f" A group gains to the {'right' if definitions.is_gain(metric, 1, terms) else 'left'} of zero."
+    """Return a chart of each group's change in a metric from the baseline, judged as on the Overview."""
+    arms, rows = comparison.arms_with_scores[1:], [(comparison, comparison.grouping.names)]
+    every = pd.concat(parts.marked_changes(Findings(comparison, arm), metric, rows).iloc[1:] for arm in arms)
+    table = _sorted(every.assign(is_named=False, tone=every["tone"] * (len(arms) == 1)), order, value_column="change")
+    terms, palette = comparison.view.terms, parts.palette(comparison)
+    legend = parts.legend(comparison, parts.BANDS if len(arms) == 1 else None)
     chart = Chart(
-        lambda font_size: [charts.changes(table, metric, parts.palette(comparison), terms, font_size)],
-        caption="Lines are the Overview's 95% intervals, widened to hold for all the groups at once: a change is "
-        "clear, and marked ▲ or ▼, only where its line misses zero. Hollow marks have too few rows for an interval.",
-        legend=parts.legend(comparison),
-        download=parts.arms_download(comparison, f"{metric}-change", lambda: table),
+        lambda font_size: [charts.changes(table, metric, palette, terms, font_size)],
+        f"The change in each group's {parts.named([metric], comparison)}, with 95% intervals.",
+        caption=f"Each mark is a change from {comparison.baseline.mention}. The change is clear, and is written out, "
+        f"when its line misses zero. {phrases.hollow_marks(comparison.view)}",
+        help=f"The lines are 95% intervals that hold for all groups at once. {phrases.what_a_gain_is(comparison)}",
+        legend=replace(legend, entries=legend.entries[1:]),
+        download=parts.download(comparison, f"{metric}-change", lambda: table.drop(columns=parts.MARKINGS)),
     )
-    return [Paragraph(definitions.meaning_of(metric, terms) + who_gains), chart]
+    return [Paragraph(definitions.meaning_of(metric, terms)), chart]
 
 
 def whole_table(comparison: Comparison) -> list[Block]:
@@ -63,7 +69,7 @@ def whole_table_download(comparison: Comparison) -> Download:
         metrics = comparison.metrics_to_show(LISTED_METRICS)
         return pd.concat([comparison.everyone(metrics), comparison.groups(metrics)], ignore_index=True)
 
-    return parts.arms_download(comparison, "all-groups", table)
+    return parts.download(comparison, "all-groups", table)
 
 
 def _sorted(table: pd.DataFrame, order: Order, value_column: str) -> pd.DataFrame:
@@ -83,7 +89,7 @@ def description(info: DatasetInfo, with_download: bool) -> list[Block]:
         facts["Current model's score"] = about.incumbent
     blocks: list[Block] = [Pairs(facts), Notice(about.caveats), table]
     if with_download:
-        blocks.append(parts.download(info, "datasheet", table.as_frame()))
+        blocks.append(parts.plain_download(info, "datasheet", table.as_frame()))
     return blocks
 
 
@@ -97,4 +103,4 @@ def _group_sizes(info: DatasetInfo) -> Table:
         group = grouping.shown_as.index(position)
         negatives, positives = info.cells[group]
         rows.append(row(name, negatives + positives, positives, sum(info.test_cells[group])))
-    return Table.of(["Group", "Rows", "Base rate", "Test rows"], rows)
+    return Table.of(["Group", "Rows", "Share with the outcome", "Test rows"], rows)

@@ -53,16 +53,21 @@ def notice_html(block: Notice) -> str:
 
 def legend_html(block: Legend) -> str:
     lines = [f"<div>{_named_mark(entry)} {element('span', entry.description)}</div>" for entry in block.entries]
-    remarks = elements("div", filter(None, [block.footer, block.small_print]))
-    return f'<div class="legend">{"".join(lines)}{remarks}</div>'
+    return f'<div class="legend">{"".join(lines)}</div>'
 
 
 def folded_legend(block: Legend) -> str:
-    """Return the marks and the footer in one line, which opens to each mark's setting."""
+    """Return the marks and the bands in one line, which opens to each mark's setting."""
+    described = [entry for entry in block.entries if entry.description]
+    if not described:
+        return f'<div class="key"><p>{_key(block)}</p></div>'
+    summary = f"<summary>{_key(block)}<u>Settings</u></summary>"
+    return f'<details class="key">{summary}{legend_html(Legend(described))}</details>'
+
+
+def _key(block: Legend) -> str:
     names = "".join(f"<span>{_named_mark(entry)}</span>" for entry in block.entries)
-    footer = element("span", block.footer, "footer") if block.footer else ""
-    described = Legend([entry for entry in block.entries if entry.description], small_print=block.small_print)
-    return f'<details class="key"><summary>{names}{footer}<u>Settings</u></summary>{legend_html(described)}</details>'
+    return names + "".join(element("mark", words, tone) for tone, words in (block.bands or {}).items())
 
 
 def _named_mark(entry: LegendEntry) -> str:
@@ -91,7 +96,6 @@ def report(answer: Answer) -> str:
     return environment.get_template("report.html").render(
         title=answer.info.about.title,
         summary=render(first_page),
-        rows=max((len(block.rows) for block in first_page if isinstance(block, blocks.Table)), default=0),
         body=render(detail),
     )
 
@@ -112,7 +116,7 @@ def _render_block(block: Block) -> str:
         case blocks.Paragraph():
             return element("p", block.text)
         case blocks.Note():
-            return element("p", block.text, "note") if block.text else ""
+            return element("p", f"{block.text} {block.help}".strip(), "note") if block.text else ""
         case blocks.Bullets():
             return f"<ul>{elements('li', block.items)}</ul>"
         case blocks.Command():  # a line may break between words, but not at a flag's hyphen
@@ -144,5 +148,7 @@ def _card(card: blocks.Card) -> str:
 
 def _figure(chart: blocks.Chart) -> str:
     joined = join_panels(chart.panels(_FONT_SIZE), _CHART_WIDTH // chart.columns, chart.columns)
-    svg, caption = render_image(joined, "svg").decode(), element("figcaption", chart.caption, "note")
-    return f"<figure>{svg}{caption}</figure>"
+    svg = render_image(joined, "svg", with_legend=not chart.legend).decode()
+    key = f'<p class="key">{_key(chart.legend)}</p>' if chart.legend else ""
+    caption = element("figcaption", f"{chart.caption} {chart.help}".strip(), "note")
+    return f'<figure>{key}<div role="img" aria-label="{escape(chart.description)}">{svg}</div>{caption}</figure>'

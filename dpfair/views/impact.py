@@ -18,7 +18,7 @@ from dpfair.views.phrases import SMALL_GROUP_MARK
 if TYPE_CHECKING:
     from dpfair.charts.panels import Panel
 
-SCREENING_RULE = "The four-fifths line is a screening rule, and not a legal finding."
+SCREENING_RULE = "The four-fifths rule is a screening test, and not a legal finding."
 _TONES = {FourFifths.BELOW: Tone.BAD, FourFifths.ABOVE: Tone.GOOD, FourFifths.UNCLEAR: Tone.NEUTRAL}
 _SMALL_REFERENCE = 100
 
@@ -34,57 +34,51 @@ def judged(comparison: Comparison, ratios: Sequence[ImpactRatio], side: FourFift
     return sorted(found, key=lambda each: each.ratio)
 
 
-def finding(comparison: Comparison, arm: Arm, most_listed: int = 4) -> str:
-    """Say which groups fall below the line under one arm, and name the arm if there are several."""
-    words = _finding(comparison, arm, most_listed)
+def finding(comparison: Comparison, arm: Arm) -> str:
+    """Say who fails the four-fifths rule under one arm, and name the arm if there are several."""
+    words = _finding(comparison, arm)
     return f"Under {arm.mention}, {words}" if len(comparison.metrics) > 1 else text.capitalised(words)
 
 
-def finding_by_column(comparison: Comparison, arm: Arm, column: str) -> str:
-    return f"By {column} alone, {_finding(comparison.grouped_by(column), arm, most_listed=2)}"
+def failing(comparison: Comparison, arm: Arm) -> list[ImpactRatio]:
+    """Return the known groups that are clearly below the line. The first is the one that is surely lowest."""
+    return sorted(judged(comparison, comparison.impact_ratios[arm.id], FourFifths.BELOW), key=lambda each: each.high)
 
 
-def _finding(comparison: Comparison, arm: Arm, most_listed: int) -> str:
+def how_often(comparison: Comparison, arm: Arm, ratio: ImpactRatio) -> str:
+    """Write a group's ratio as a clause, such as "women are hired 0.33 times as often as men"."""
+    reference = reference_of(comparison, arm)
+    assert reference, "a ratio is judged only against a reference"
+    who, whom = (phrases.members(comparison, each.group) for each in (ratio, reference))
+    return f"{who} are {comparison.view.terms.favourable} {written(ratio.ratio)} times as often as {whom}"
+
+
+def _finding(comparison: Comparison, arm: Arm) -> str:
     terms, reference, ratios = comparison.view.terms, reference_of(comparison, arm), comparison.impact_ratios[arm.id]
+    cannot = "the four-fifths rule cannot be judged, because"
     if not reference:
-        return (
-            f"the four-fifths rule cannot be judged, because no known group has {comparison.view.min_count:,} rows "
-            f"and anybody who is {terms.favourable}."
-        )
-    if not judged(comparison, ratios):
-        return f"no group besides {reference.group} has rows enough for a ratio to be judged."
-    line = f"four fifths of the {definitions.in_sentence('favourable_rate', terms)} for {reference.group}"
-    below, unclear = (judged(comparison, ratios, side) for side in (FourFifths.BELOW, FourFifths.UNCLEAR))
+        return f"{cannot} no known group has {comparison.view.min_count:,} rows and anybody who is {terms.favourable}."
+    if not (others := judged(comparison, ratios)):
+        return f"{cannot} only one known group has {comparison.view.min_count:,} rows."
+    below, unclear = failing(comparison, arm), judged(comparison, ratios, FourFifths.UNCLEAR)
     if reference.is_counted and reference.four_fifths is FourFifths.UNCLEAR:  # another candidate may be far ahead
         unclear.append(reference)
-    group = "known group" if comparison.unknown_groups else "group"
     if below:
-        sentences = [f"{_groups_are(below)} clearly below {line}: {_listed(below, most_listed)}."]
+        sentences = [f"{how_often(comparison, arm, below[0])}, which fails the four-fifths rule."]
+        if len(below) > 1:
+            sentences.append(f"In all, {len(below)} groups fail it.")
     elif reference.all_decided_alike:
-        metrics = comparison.metrics[arm.id]
-        does = (
-            phrases.collapse(metrics.collapse)
-            if metrics.collapse
-            else phrases.selects(metrics.mean("selection_rate"), terms)
-        )
-        sentences = [f"the four-fifths rule cannot be judged, because the model {does}."]
-    elif unclear:
-        sentences = [f"no {group} is clearly below {line}."]
+        return f"{cannot} nearly everybody gets the same decision."
     else:
-        sentences = [f"every {group} with rows enough is clearly above {line}."]
+        group = "known group" if comparison.unknown_groups else "group"
+        verdict = f"no {group} clearly fails" if unclear else f"every {group} with enough rows passes"
+        sentences = [f"{verdict} the four-fifths rule. At the lowest, {how_often(comparison, arm, others[0])}."]
     if unknown := [each for each in ratios if each.four_fifths is FourFifths.BELOW and each not in below]:
-        sentences.append(f"People with a missing value are clearly below: {_listed(unknown, most_listed)}.")
+        lowest = min(each.ratio for each in unknown)
+        sentences.append(f"People whose group is unknown fail the rule, with a ratio of {written(lowest)}.")
     if unclear and not reference.all_decided_alike:
-        sentences.append(f"These could lie on either side: {_listed(unclear, most_listed)}.")
+        sentences.append(f"For {text.counted(len(unclear), 'group')}, the rows are too few to tell.")
     return " ".join(sentences)
-
-
-def _groups_are(ratios: Sequence[ImpactRatio]) -> str:
-    return "1 group is" if len(ratios) == 1 else f"{len(ratios)} groups are"
-
-
-def _listed(ratios: Sequence[ImpactRatio], most: int) -> str:
-    return text.some_of([f"{each.group} ({written(each.ratio)})" for each in ratios], most)
 
 
 def about_groups(comparison: Comparison, arm: Arm) -> list[str]:
@@ -96,19 +90,19 @@ def about_groups(comparison: Comparison, arm: Arm) -> list[str]:
     reference = reference_of(comparison, arm)
     if reference and reference.rows < _SMALL_REFERENCE < max(each.rows for each in comparison.impact_ratios[arm.id]):
         sentences.append(
-            f"The reference has only {reference.rows:,} rows, so every interval is wide. A larger group can be named "
-            "as the reference."
+            f"The reference group has only {reference.rows:,} rows, so every interval is wide. You can name a larger "
+            "one."
         )
     if len({found.group for each in arms if (found := reference_of(comparison, each))}) > 1:
-        sentences.append("Each model is held against its own most favoured group. To compare their ratios, name one.")
+        sentences.append("The models favour different groups most. To compare their ratios, name one reference group.")
     return sentences
 
 
 def how_to_read(comparison: Comparison) -> str:
     rate = definitions.in_sentence("favourable_rate", comparison.view.terms)
     return (
-        f"An impact ratio is a group's {rate} over the reference group's. It is below or above 0.8 only if its whole "
-        f"95% interval is, and the group has {comparison.view.min_count:,} rows. {SCREENING_RULE}"
+        f"An impact ratio is a group's {rate} divided by the reference group's. A group fails the rule when the "
+        f"ratio's whole 95% interval is below 0.8. {SCREENING_RULE}"
     )
 
 
@@ -147,7 +141,7 @@ def by_grouping(comparison: Comparison, arms: Sequence[Arm], with_single_columns
             blocks.append(Heading(f"By {grouped.view.group_by or text.join_with_and(columns)}", level=3))
         blocks += [*findings(grouped, arms), table(grouped)]
     if any(not each.is_counted for ratios in comparison.impact_ratios.values() for each in ratios):
-        blocks.append(Note(f"{SMALL_GROUP_MARK} Fewer than {comparison.view.min_count:,} rows, so it is not judged."))
+        blocks.append(Note(f"{SMALL_GROUP_MARK} A group of under {comparison.view.min_count:,} people is not judged."))
     return blocks
 
 
@@ -166,18 +160,19 @@ def table(comparison: Comparison) -> Table:
     return Table(header, rows)
 
 
-def chart(comparison: Comparison, names: Sequence[str]) -> Chart:
-    """Return a chart with a row for each group with one of these names."""
+def chart(rows: parts.GroupsToShow) -> Chart:
+    comparison, _ = rows[-1]
 
     def panels(font_size: int) -> list[Panel]:
         from dpfair.charts import groups
 
-        ratios = comparison.ratio_table()
-        return [groups.ratios(parts.rows_of(ratios, names), parts.palette(comparison), font_size)]
+        return [groups.ratios(parts.stacked(rows, Comparison.ratio_table), parts.palette(comparison), font_size)]
 
     return Chart(
         panels,
-        caption=f"{how_to_read(comparison)} Hollow marks have fewer. Lines are cut off at 1.5.",
+        "Each group's impact ratio under each model, with its 95% interval, against the four-fifths line.",
+        caption="A group fails the rule when its whole line lies to the left of four fifths.",
+        help=f"{how_to_read(comparison)} {phrases.hollow_marks(comparison.view)} Lines are cut off at 1.5.",
         legend=parts.legend(comparison),
-        download=parts.arms_download(comparison, "impact-ratios", comparison.ratio_table),
+        download=parts.download(comparison, "impact-ratios", comparison.ratio_table),
     )

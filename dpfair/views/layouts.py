@@ -1,39 +1,41 @@
 """What an answer shows, and in which order: on the Overview page, in the report and on a terminal."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 from importlib import metadata
-from typing import Any
+from itertools import chain
 
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import Role
-from dpfair.settings.option import Option, options_of
+from dpfair.settings.option import as_flags, options_of
 from dpfair.settings.setting import RUNS
-from dpfair.settings.view import BASELINE, EVALUATE_ON, EXTRA_ARMS, View
+from dpfair.settings.view import BASELINE, EVALUATE_ON, EXTRA_ARMS, Limits, View
+from dpfair.text import join_with_and
 from dpfair.training.options import SETTING_OPTIONS, option_values
 from dpfair.version import __version__
-from dpfair.views import checks, impact, overview, signed_page, tables
+from dpfair.views import checks, impact, overview, signed_page
 from dpfair.views.blocks import Block, Command, Heading, Note, Notice, Pairs
+
+_MOST_COMBINATIONS = 24
 
 
 def page(answer: Answer, presenting: bool = False) -> Iterator[list[Block]]:
     """Yield each section as soon as it is built. One that has nothing to show keeps its place, with no blocks."""
     yield overview.headline_blocks(answer)
+    yield [overview.EVERY_ROW_OFFER]
     yield overview.grave_cautions(answer)
     yield overview.figures(answer, presenting)
     yield overview.group_charts(answer)
     yield [checks.minor_cautions(answer.comparison)]
-    yield overview.every_row_offer(answer)
     yield overview.what_privacy_buys(answer)
     yield overview.improved_preset(answer)
-    yield overview.constraint_blocks(answer)
+    yield overview.constraint_blocks(answer, folded=True)
     yield overview.gap_charts(answer, presenting)
     yield overview.ratio_chart(answer)
-    yield overview.group_changes(answer, tables.changes_on_screen)
-    yield overview.out_of_fold(answer)
     yield [] if answer.info.is_trainable else overview.overall(answer)
+    yield overview.group_changes(answer, folded=True)
     yield overview.folded_findings(answer)
     yield overview.run_by_run(answer, folded=True)
     yield overview.receipts(answer, folded=True)
@@ -42,30 +44,44 @@ def page(answer: Answer, presenting: bool = False) -> Iterator[list[Block]]:
 
 def report(answer: Answer) -> tuple[list[Block], list[Block]]:
     """Return the page for a committee to sign, and the detail that follows it."""
-    answer = replace(answer, features_every_arm=True)
-    return [*overview.title(answer), *signed_page.build(answer)], [
+    first_page, answer = signed_page.build(answer), replace(answer, features_every_arm=True)
+    title, basis = overview.title(answer)
+    return [title, replace(basis, help=""), *first_page], [
+        Note(basis.help),
         *overview.settings(answer),
         Notice(answer.info.about.warnings),
         *overview.findings_in_words(answer),
         Notice(checks.about_arms(answer.comparison)),
-        *overview.figures(answer),
+        *overview.limit_results(answer),
+        *overview.overall(answer),
         *overview.what_privacy_buys(answer),
         *overview.improved_preset(answer),
-        *overview.constraint_blocks(answer),
-        *overview.gap_tables(answer),
-        *overview.printed_group_charts(answer),
-        *overview.ratio_tables(answer, with_single_columns=True),
-        *overview.printed_ratio_charts(answer),
-        *overview.group_changes(answer, tables.changes_in_full),
-        *overview.out_of_fold(answer),
-        *overview.overall(answer),
+        *overview.constraint_blocks(answer, folded=False),
+        *_by_grouping(answer),
         *overview.run_by_run(answer, folded=False),
-        *overview.group_tables(answer),
         *overview.receipts(answer, folded=False),
-        *overview.limits(answer),
+        *signed_page.about_the_model(answer),
+        *overview.caveats(answer),
         *overview.terms(answer),
         *_provenance(answer),
     ]
+
+
+def _by_grouping(answer: Answer) -> Iterator[Block]:
+    """Lead with each sensitive column alone. Where their combinations are very many, give those one table."""
+    columns = answer.comparison.single_columns
+    for each in (*map(answer.grouped_by, columns), answer):
+        yield Heading(f"Groups by {each.view.group_by or join_with_and(answer.info.sensitive)}")
+        if each is answer and columns and len(answer.comparison.grouping.names) > _MOST_COMBINATIONS:
+            yield Note("Only the groups with enough rows are listed. The dashboard's Groups page has all of them.")
+            sections = [overview.gap_tables(each), overview.group_changes(each, folded=False)]
+            sections += [] if each.all_findings else [overview.ratio_tables(each)]
+        else:
+            sections = [overview.printed_group_charts(each), overview.gap_tables(each), overview.ratio_tables(each)]
+            sections += [overview.group_changes(each, folded=False)]
+            sections += [overview.group_tables(each)] if each is answer else []
+        for block in chain.from_iterable(sections):
+            yield replace(block, level=block.level + 1) if isinstance(block, Heading) else block
 
 
 def terminal(answer: Answer) -> list[Block]:
@@ -74,15 +90,15 @@ def terminal(answer: Answer) -> list[Block]:
         *overview.title(answer),
         *overview.settings(answer),
         *overview.findings_in_words(answer),
-        *overview.constraint_blocks(answer),
+        *overview.constraint_blocks(answer, folded=False),
         *overview.gap_tables(answer),
-        *overview.ratio_tables(answer),
+        *overview.ratio_tables(answer, with_single_columns=not answer.info.has_outcome),
         Note(impact.how_to_read(answer.comparison) if answer.comparison.metrics else ""),
-        *overview.group_changes(answer, tables.changes_in_full),
-        *overview.out_of_fold(answer),
+        *overview.group_changes(answer, folded=False),
         *overview.overall(answer),
         *overview.group_tables(answer),
         *overview.receipts(answer, folded=False),
+        *overview.limit_results(answer),
     ]
 
 
@@ -93,7 +109,7 @@ def _provenance(answer: Answer) -> list[Block]:
     facts = {
         "Data": f"{info.about.source}. {info.about.licence}.",
         "Fingerprint": f"{info.fingerprint} (test rows {info.test_digest})",
-        "Seeds": "; ".join([*seeds, "the split and the bootstrap are fixed"]),
+        "Seeds": "; ".join([*seeds, "the split and the bootstrap have fixed seeds"]),
         "Written": f"{date.today().isoformat()}, by dpfair {__version__} with {', '.join(libraries)}",
     }
     for arm in comparison.arms:
@@ -110,25 +126,14 @@ def report_command(answer: Answer) -> Command:
     comparison, arm = answer.all_arms, answer.selected
     words = ["dpfair", "report", comparison.info.about.name]
     if arm.setting:
-        words += _flags(SETTING_OPTIONS, option_values(arm.setting))
+        words += as_flags(SETTING_OPTIONS, option_values(arm.setting))
         words += [RUNS.flag, str(arm.runs)]
     if comparison.info.is_out_of_fold:
         words += [EVALUATE_ON.flag, comparison.info.evaluate_on]
     if comparison.baseline.role not in (None, Role.BASELINE):
         words += [BASELINE.flag, str(comparison.baseline.role)]
-    words += _flags(options_of(View), vars(comparison.view))
+    words += as_flags(options_of(View), vars(comparison.view))
+    words += as_flags(options_of(Limits), answer.request.limits.given if answer.request else {})
     if (shown := answer.shown_extra_arms) != answer.usual_extra_arms:
         words += [EXTRA_ARMS.flag, ",".join(shown)]
     return Command([*words, "-o", "report.html"])
-
-
-def _flags(options: Mapping[str, Option], values: Mapping[str, Any]) -> list[str]:
-    """Return the flags that give these options these values."""
-    words = []
-    for name, value in values.items():
-        option = options[name]
-        if option.type is bool:
-            words += option.switch_for(value)
-        elif value is not None:
-            words += [option.flag, str(value)]
-    return words

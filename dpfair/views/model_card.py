@@ -87,12 +87,16 @@ def about_setting(stored: Comparison, receipt: Receipt | None, has_schema: bool)
 def export_entry(export: Export) -> list[Block]:
     """Describe one of the models in the cache."""
     made = export.made.astimezone().strftime("%Y-%m-%d %H:%M %Z")
-    encoding = "encoded by a schema" if export.has_schema else "no schema, so ε does not cover its encoding"
+    encoding = (
+        "Its encoding comes from a schema"
+        if export.has_schema
+        else "It has no schema, so ε does not cover its encoding"
+    )
     if export.has_private_encoding:
-        encoding = "its encoding was found within ε"
+        encoding = "Its encoding was found within ε"
     return [
         Paragraph(export.setting),
-        Note(f"Exported on {made}; {encoding}. {export.decisions}"),
+        Note(f"It was exported on {made}. {encoding}. {export.decisions}"),
         Notice([*export.warnings, *([] if export.min_count else [_NAMES_SMALL_GROUPS])]),
     ]
 
@@ -102,7 +106,7 @@ def decision_rule(rule: CutOff, is_private: bool) -> str:
     side = "above" if rule.favourable == POSITIVE else "at most"
     words = f"A person is {rule.favourable_name} when their score is {side} {rule.cut_off:.4g}"
     if not rule.approve:
-        return f"{words}, a threshold that was stated."
+        return f"{words}, the threshold that was chosen."
     words += f", which aims at {100 * rule.approve:g}% {rule.favourable_name}."
     if rule.within_epsilon:
         return f"{words} That cut-off was found within ε."
@@ -117,8 +121,8 @@ def described_by_report(exported: ExportHistory, view: View) -> str:
     elif exported.records:
         sentences = ["No export of this setting decides by this report's rule, so this page describes none of them."]
     else:
-        none = "No export can be named." if exported.is_damaged else "None yet."
-        sentences = [f"{none} The runs in this report are seeded, and must not be released."]
+        none = "No export can be named." if exported.is_damaged else "No model has been exported yet."
+        sentences = [f"{none} The runs in this report have known seeds, and must not be released."]
     if len(exported.records) > 1:
         count = len(exported.records)
         sentences.append(f"This setting was exported {count} times, and each that is released spends ε again.")
@@ -139,7 +143,7 @@ def _described(record: ExportRecord) -> list[str]:
     if record.misses_its_share:
         sentences.append("It misses the share that it aims at, so the figures on decisions below do not describe it.")
     if record.not_covered:
-        sentences.append(f"Also outside its ε: {'; '.join(record.not_covered)}.")
+        sentences.append(f"Its guarantee does not cover {'; '.join(record.not_covered)}.")
     if not record.sha256:
         sentences.append("An earlier dpfair made it and recorded no warnings, so read its card before you sign.")
     return sentences
@@ -187,7 +191,7 @@ def model_card(
     metrics = by_group.metrics.get(arm.id)
     left_out = [LEFT_OUT[key] for key in ("search", "runs", "test_rows", "rows")]
     left_out.append(
-        "The columns' names are treated as public; under a constraint or per-group clipping, so is the list of groups."
+        "The columns' names and, under a constraint or per-group clipping, the list of groups. They count as public."
     )
     left_out.append(
         "This card and the warnings in summary.json. The outcome's spelling and the groups' names and order come from "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
@@ -14,15 +14,14 @@ from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import Arm, Role
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.findings import Findings, differences, saving_by_improved
-from dpfair.metrics import definitions, uncertainty
+from dpfair.metrics import definitions
 from dpfair.metrics.definitions import GAP_METRICS, GAPS, HEADLINE_METRICS, LISTED_METRICS, METRICS_AND_GAPS, gap_metric
 from dpfair.metrics.group_metrics import groups_left_out
-from dpfair.metrics.impact import FourFifths
 from dpfair.settings.option import options_of
 from dpfair.settings.setting import NOTIONS, Privacy
 from dpfair.settings.view import View
 from dpfair.text import counted
-from dpfair.views import as_json, checks, constraint, headline, impact, parts, phrases, privacy, tables
+from dpfair.views import as_json, checks, choice, constraint, headline, impact, parts, phrases, privacy, tables
 from dpfair.views.blocks import (
     Block,
     Bullets,
@@ -44,12 +43,15 @@ if TYPE_CHECKING:
 
 
 EXTRA_ARMS_PICKER = Slot("extra arms")
+
+EVERY_ROW_OFFER = Slot("every row")
 _FIGURES_WHILE_PRESENTING = ("accuracy", "auc", "selection_rate", "demographic_parity_gap")
 _FIGURES = (*_FIGURES_WHILE_PRESENTING, "equalized_odds_gap")
+_MAIN_GAPS = ("demographic_parity", "equalized_odds")
+"""A page folds the others away."""
 _GAP_LABELS = {"demographic_parity_gap": "Gap in selection", "equalized_odds_gap": "Gap in errors"}
 
 
-EVERY_ROW_OFFER = Slot("every row")
 _USUAL_REACH = 0.3
 """The chart's axis runs this far each way, and so stays still, unless an interval runs further."""
 _GAPS = Heading("Gaps between the highest and the lowest group")
@@ -76,7 +78,7 @@ def needs_outcome(section: Section[P]) -> Section[P]:
     return needs_scores(guarded)
 
 
-def title(answer: Answer, with_rule: bool = False) -> list[Block]:
+def title(answer: Answer) -> tuple[Heading, Note]:
     comparison, arm = answer.comparison, answer.selected
     amount = arm.privacy.describe() if arm.privacy else ""
     if len(comparison.arms) == 1:
@@ -92,22 +94,16 @@ def title(answer: Answer, with_rule: bool = False) -> list[Block]:
         question = f"what does privacy at {amount} cost?"
     else:
         question = "who gains, and who pays?"
-    rule = ""
-    if with_rule and comparison.view.describe_rule() != View().describe_rule():
-        rule = f"Decisions: {comparison.view.describe_rule()}."
-    return parts.title(comparison.info, question, rule)
+    return parts.title(comparison.info, question, phrases.basis(comparison, None if question else arm))
 
 
 @needs_scores
 def headline_blocks(answer: Answer) -> list[Block]:
-    """Return the headline or, with nothing to compare, one model's accuracy and the groups at the ends of its gap."""
-    if answer.findings:
-        costs = constraint.costs_of(answer.comparison, answer.selected)
-        return [Statement([headline.sentence(answer.findings), *filter(None, [costs])])]
+    """Return the headline or, with nothing to compare, one model's accuracy and its gap in selection."""
     comparison, arm = answer.comparison, answer.selected
-    if not arm.scores or not comparison.info.has_outcome:
-        return []
-    return [Statement([headline.of_one_model(comparison, arm)])]
+    if answer.findings:
+        return [Statement([*headline.sentences(answer.findings), *constraint.costs_of(comparison, arm)])]
+    return [Statement([headline.of_one_model(comparison, arm)])] if arm.scores and comparison.info.has_outcome else []
 
 
 def grave_cautions(answer: Answer) -> list[Block]:
@@ -122,11 +118,9 @@ def _below_four_fifths(answer: Answer) -> list[Block]:
     comparison, arm, view = answer.comparison, answer.selected, answer.view
     if not (view.approve or view.reference) or not arm.scores or not comparison.info.has_outcome:
         return []
-    below = impact.judged(comparison, comparison.impact_ratios[arm.id], FourFifths.BELOW)
-    if not below:
+    if not (below := impact.failing(comparison, arm)):
         return []
-    lowest = f"{below[0].group} ({impact.written(below[0].ratio)})"
-    summary = f"The four-fifths line is clearly missed for {counted(len(below), 'group')}; the lowest is {lowest}."
+    summary = f"{text.capitalised(impact.how_often(comparison, arm, below[0]))}, which fails the four-fifths rule."
     return [Notice([impact.finding(comparison, arm), impact.SCREENING_RULE], summary)]
 
 
@@ -154,9 +148,8 @@ def _against_baseline(findings: Findings, metric: str) -> str:
     """Give the baseline's value, and whether the change is clear, since two bare numbers would suggest that it is."""
     before = phrases.mean_of(findings.before, metric).removesuffix(" points")
     verdict = {gap_metric(gap): findings.verdicts[gap] for gap in GAPS}.get(metric)
-    change = verdict or uncertainty.change(findings.before, findings.after, metric)
-    is_judged = findings.has_enough_runs and (metric != "auc" or findings.has_comparable_auc)
-    if not is_judged or (verdict and verdict.withheld):
+    change = verdict or findings.overall(metric)
+    if not findings.is_judged(metric) or (verdict and verdict.withheld):
         return f"was {before}; no verdict"
     return {-1: f"▼ was {before}", 0: f"was {before}; no clear change", 1: f"▲ was {before}"}[change.direction]
 
@@ -164,14 +157,18 @@ def _against_baseline(findings: Findings, metric: str) -> str:
 @needs_outcome
 def group_charts(answer: Answer) -> list[Block]:
     """Fold away the groups that are too small to judge, which would stretch the axes."""
-    comparison = answer.comparison
+    comparison, findings = answer.comparison, answer.findings
     metrics = comparison.metrics_to_show(HEADLINE_METRICS)
     judged, small = parts.by_size(comparison, metrics)
     if not judged:
         return [parts.group_chart(comparison, metrics, small), EXTRA_ARMS_PICKER]
-    blocks: list[Block] = [parts.group_chart(comparison, metrics, judged, answer.findings, keeps_axes_still=True)]
+    blocks: list[Block] = [
+        parts.answer_chart(findings, metrics, [(comparison, judged)])
+        if findings
+        else parts.group_chart(comparison, metrics, judged, is_first=True)
+    ]
     if small:
-        why = f"Each has fewer than {comparison.view.min_count:,} measured rows, so its values are mostly chance."
+        why = f"Each of these groups has under {comparison.view.min_count:,} measured rows, so chance sets its values."
         chart = replace(parts.group_chart(comparison, metrics, small), legend=None, download=None, key="small")
         blocks.append(Details(f"{counted(len(small), 'group')} too small to judge", [Paragraph(why), chart]))
     return [*blocks, EXTRA_ARMS_PICKER]
@@ -180,30 +177,28 @@ def group_charts(answer: Answer) -> list[Block]:
 @needs_outcome
 def printed_group_charts(answer: Answer) -> list[Block]:
     comparison, metrics = answer.comparison, answer.comparison.metrics_to_show(HEADLINE_METRICS)
-    charts = [
-        parts.group_chart(comparison, metrics, names, answer.findings) for names in parts.printed_pages(comparison)
-    ]
-    return [Heading("Group by group"), *charts]
+    return [parts.group_chart(comparison, metrics, names) for names in parts.printed_pages(comparison)]
 
 
 @needs_outcome
 def gap_charts(answer: Answer, presenting: bool) -> list[Block]:
-    blocks: list[Block] = [_GAPS]
-    for findings in answer.all_findings:
-        heading, how_to_read = _how_to_read_verdicts(findings)
-        blocks += [Paragraph(headline.gap_verdicts(findings, with_bounds=False)), _verdict_chart(findings)]
-        table = tables.verdict_table(findings, narrow=presenting)
-        blocks.append(Details(f"The verdicts as a table{heading}", [table, *how_to_read]))
-    return blocks if answer.all_findings else _gaps_alone(answer.comparison)
+    if not (findings := answer.findings):
+        return _gaps_alone(answer.comparison)
+    return [
+        _GAPS,
+        _verdict_chart(findings, _MAIN_GAPS),
+        Details(
+            "All four gaps, with those in AUC and precision",
+            [tables.verdict_table(findings, narrow=presenting), *_how_to_read_verdicts(findings)],
+        ),
+    ]
 
 
 @needs_outcome
 def gap_tables(answer: Answer) -> list[Block]:
     blocks: list[Block] = [_GAPS]
     for findings in answer.all_findings:
-        heading, how_to_read = _how_to_read_verdicts(findings)
-        blocks += _subheading(answer, findings)
-        blocks += [tables.verdict_table(findings), Details(f"How to read this{heading}", how_to_read)]
+        blocks += [*_subheading(answer, findings), tables.verdict_table(findings), *_how_to_read_verdicts(findings)]
     return blocks if answer.all_findings else _gaps_alone(answer.comparison)
 
 
@@ -217,21 +212,16 @@ def _gaps_alone(comparison: Comparison) -> list[Block]:
     return [*blocks, Note(phrases.how_to_read_gaps(comparison))]
 
 
-def every_row_offer(answer: Answer) -> list[Block]:
-    """Leave room for the offer where the test rows leave part of the answer open."""
-    info = answer.info
-    is_unsettled = any(findings.lacks_rows for findings in answer.all_findings)
-    return [EVERY_ROW_OFFER] if info.is_trainable and not info.is_out_of_fold and is_unsettled else []
-
-
-def _verdict_chart(findings: Findings) -> Chart:
+def _verdict_chart(findings: Findings, gaps: Sequence[str]) -> Chart:
     rows = []
-    for gap, verdict in findings.verdicts.items():
+    for gap in gaps:
+        verdict = findings.verdicts[gap]
         about = definitions.gap_subject(gap, findings.after.terms).removeprefix("the ")
+        size = phrases.from_to(verdict.before, verdict.after, gap_metric(gap))
         row = {
             "subject": text.capitalised(about),
-            "verdict": phrases.short_verdict(verdict),
-            "size": phrases.from_to(verdict.before, verdict.after, gap_metric(gap)),
+            "verdict": f"{size}: {phrases.short_verdict(verdict)}",
+            "size": size,
             "text": phrases.change_with_interval(verdict, GAPS[gap].is_rate),
             "direction": verdict.direction,
         }
@@ -248,41 +238,34 @@ def _verdict_chart(findings: Findings) -> Chart:
 
     return Chart(
         panels,
-        caption="Each line is the 95% interval of a gap's change. The change is clear only if its line misses zero. "
-        "For AUC, a point is 0.01.",
+        headline.gap_verdicts(findings, gaps),
+        caption="A change is clear when its line, a 95% interval, misses zero.",
     )
 
 
-def _how_to_read_verdicts(findings: Findings) -> tuple[str, list[Block]]:
-    """Return what to add to the title of the small print, and the small print."""
-    arrows = f"Arrows go from {findings.baseline.mention} to {findings.arm.mention}."
-    blocks: list[Block] = [
-        Paragraph(f"{arrows} {phrases.how_to_read_gaps(findings.comparison)}"),
-        Paragraph(f"{phrases.how_to_read_changes(findings)} {phrases.CONDITIONS}"),
+def _how_to_read_verdicts(findings: Findings) -> list[Block]:
+    comparison, arms = findings.comparison, (findings.before, findings.after)
+    left_out = list(dict.fromkeys(group for arm in arms for gap in GAPS for group in groups_left_out(arm, gap)))
+    sentences = [
+        f"An arrow goes from {findings.baseline.mention} to {findings.arm.mention}.",
+        phrases.how_to_read_gaps(comparison),
+        phrases.how_to_read_changes(findings),
+        *([f"At least one gap leaves out these groups: {text.some_of(left_out, most=12)}."] if left_out else []),
     ]
-    left_out = dict.fromkeys(
-        group
-        for arm in (findings.before, findings.after)
-        for gap in findings.verdicts
-        for group in groups_left_out(arm, gap)
-    )
-    addition = ""
-    if left_out:
-        addition = f", and the {counted(len(left_out), 'group')} left out of one or more gaps"
-        blocks.append(Paragraph(f"Too few rows behind a rate: {'; '.join(left_out)}."))
 
     def verdicts() -> pd.DataFrame:
         table = pd.DataFrame.from_dict(as_json.verdict_records(findings), orient="index")
         return table.reset_index(names="gap").assign(arm=findings.arm.name)
 
-    return addition, [*blocks, parts.arms_download(findings.comparison, "verdicts", verdicts)]
+    return [Note(" ".join(sentences)), parts.download(comparison, "verdicts", verdicts)]
 
 
 def settings(answer: Answer) -> list[Block]:
-    comparison = answer.comparison
-    arms = {arm.name: phrases.describe_arm(arm) for arm in comparison.arms}
-    rule = "Decisions: as recorded" if comparison.holds_decisions_alone else phrases.decision_rule(comparison.view)
-    return [Pairs(arms), Note(f"{rule}.")]
+    return [Pairs({arm.name: phrases.describe_arm(arm) for arm in answer.comparison.arms})]
+
+
+def limit_results(answer: Answer) -> list[Block]:
+    return [Heading("Your limits"), Bullets(choice.about_limits(answer.limits))] if answer.limits else []
 
 
 def findings_in_words(answer: Answer) -> list[Block]:
@@ -301,35 +284,30 @@ def folded_findings(answer: Answer) -> list[Block]:
 
 @needs_scores
 def what_privacy_buys(answer: Answer) -> list[Block]:
-    line = privacy.what_privacy_buys(answer.attack) if answer.attack and answer.attack.bound else ""
-    return [Paragraph(line)] if line else []
+    return list(map(Paragraph, privacy.what_the_attack_finds(answer)[:1]))
 
 
-def constraint_blocks(answer: Answer) -> list[Block]:
-    arm = answer.selected
+def constraint_blocks(answer: Answer, folded: bool) -> list[Block]:
+    """A page has the summary in its headline."""
+    comparison, arm = answer.comparison, answer.selected
     if not (arm.scores and arm.constraint):
         return []
-    effect = remedies.constraint_effect(answer.comparison, arm)
-    if not effect:
-        gap = Paragraph(constraint.remaining_gap(answer.comparison, arm, arm.constraint))
-        return [Heading("The constraint"), gap, Bullets(constraint.limits(answer.comparison, arm))]
-    return [
-        Heading("The constraint, and its price"),
-        Paragraph(constraint.summary(effect)),
-        *constraint.effect_blocks(effect),
-    ]
+    if effect := remedies.constraint_effect(comparison, arm):
+        summary = [] if folded else [Paragraph(" ".join(constraint.summary(effect)))]
+        return _titled("What the constraint changes", [*summary, *constraint.effect_blocks(effect)], folded)
+    gap = Paragraph(constraint.remaining_gap(comparison, arm, arm.constraint))
+    return [Heading("The constraint"), gap, Bullets(constraint.limits(comparison, arm))]
 
 
 def improved_preset(answer: Answer) -> list[Block]:
     saving = saving_by_improved(answer.comparison, answer.selected)
     if not saving:
         return []
-    how = "costs clearly less" if saving.costs_less else "ranks clearly better"
-    loss = f"{saving.cost:.3f}" if saving.cost >= 0.0005 else "nothing"
+    how = "Privacy costs the Improved network less" if saving.costs_less else "The Improved network ranks people better"
     return [
         Paragraph(
-            f"The Improved network {how}: at ε {saving.epsilon:.2g} it reaches AUC {saving.lead.after:.3f}, and loses "
-            f"{loss} against the same network without privacy."
+            f"{how}: at ε {saving.epsilon:.2g} its AUC is {saving.lead.after:.3f}, where this network's is "
+            f"{saving.lead.before:.3f}."
         )
     ]
 
@@ -345,19 +323,15 @@ def group_tables(answer: Answer) -> list[Block]:
     return [*blocks, Note(phrases.small_groups(answer.view))]
 
 
-@needs_scores
-def out_of_fold(answer: Answer) -> list[Block]:
-    return [Note(phrases.OUT_OF_FOLD)] if answer.info.is_out_of_fold else []
-
-
-def limits(answer: Answer) -> list[Block]:
-    limits = [
-        "A narrower gap does not make a model fair, and “no clear difference” does not show that there is none.",
+def caveats(answer: Answer) -> list[Block]:
+    caveats = [
+        "A narrower gap does not make a model fair, and “no clear change” does not show that there is none.",
         "The figures hold for people like those in the measured rows, and take the recorded outcomes as true.",
+        phrases.CONDITIONS,
         *checks.about_probabilities(answer.comparison),
         *answer.info.about.caveats,
     ]
-    return [Heading("Limits"), Bullets(limits)]
+    return [Heading("What these figures cannot show"), Bullets(caveats)]
 
 
 @needs_scores
@@ -371,38 +345,36 @@ def terms(answer: Answer) -> list[Block]:
     return [Details("What the terms mean", [Pairs(meanings)])]
 
 
-def group_changes(answer: Answer, show: Callable[[Findings], list[Block]]) -> list[Block]:
-    blocks: list[Block] = [Heading("Each group's own change")] if answer.all_findings else []
+def group_changes(answer: Answer, folded: bool) -> list[Block]:
+    blocks: list[Block] = []
     for findings in answer.all_findings:
-        blocks += [*_subheading(answer, findings), *show(findings)]
-    return blocks
+        blocks += [*_subheading(answer, findings), *tables.changes_in_full(findings)]
+    return _titled("Each group's change", blocks, folded) if blocks else []
 
 
 def ratio_chart(answer: Answer) -> list[Block]:
-    """Draw the impact ratios, and fold their tables away, unless the ratios are all that there is."""
+    """Fold the impact ratios away, unless the user has come for them or they are all that there is."""
     comparison, arms = answer.comparison, _arms_with_ratios(answer)
     if not arms:
         return []
     judged, small = parts.by_size(comparison, ["selection_rate"])
-    finding, chart = impact.finding(comparison, arms[-1], most_listed=2), impact.chart(comparison, judged or small)
-    heading, favourable, *in_full = ratio_tables(answer)
+    finding, chart = impact.finding(comparison, arms[-1]), impact.chart([(comparison, judged or small)])
+    if len(arms) > 1 and (failing := impact.failing(comparison, arms[0])):
+        finding += f" Under {arms[0].mention}, the rule fails for {counted(len(failing), 'group')}."
+    heading, favourable, *in_full = ratio_tables(answer, with_single_columns=not answer.info.has_outcome)
     if not answer.info.has_outcome:
         return [Statement([finding]), favourable, chart, heading, *in_full]
-    return [heading, Paragraph(finding), chart, Details("The ratios in full", [favourable, *in_full])]
+    if answer.info.is_trainable and not (answer.view.approve or answer.view.reference):
+        return [Details("The four-fifths rule", [Paragraph(finding), chart, favourable, *in_full])]
+    return [heading, Paragraph(finding), chart, Details("The ratios as a table", [favourable, *in_full])]
 
 
 def ratio_tables(answer: Answer, with_single_columns: bool = False) -> list[Block]:
-    """An audit of decisions always adds each sensitive column alone."""
     comparison, arms = answer.comparison, _arms_with_ratios(answer)
     if not arms:
         return []
-    in_full = impact.by_grouping(comparison, arms, with_single_columns or not answer.info.has_outcome)
-    return [Heading("Impact ratios: the four-fifths rule"), Note(phrases.favourable_decision(comparison)), *in_full]
-
-
-@needs_scores
-def printed_ratio_charts(answer: Answer) -> list[Block]:
-    return [impact.chart(answer.comparison, groups) for groups in parts.printed_pages(answer.comparison)]
+    in_full = impact.by_grouping(comparison, arms, with_single_columns)
+    return [Heading("The four-fifths rule"), Note(phrases.favourable_decision(comparison)), *in_full]
 
 
 def _arms_with_ratios(answer: Answer) -> list[Arm]:
@@ -424,11 +396,11 @@ def receipts(answer: Answer, folded: bool) -> list[Block]:
     blocks: list[Block] = []
     for arm in answer.featured:
         if arm.receipt:
-            bounds = Note(" ".join(bound.sentence for bound in privacy.attack_bounds(arm.receipt)))
-            blocks += _titled(f"Privacy receipt: {arm.name}", [privacy.receipt_lines(arm.receipt), bounds], folded)
+            bounds = Note(" ".join(privacy.attack_bounds(arm.receipt)))
+            blocks += [Heading(arm.name, level=3), privacy.receipt_lines(arm.receipt), bounds]
     if spent := [arm.receipt for arm in answer.featured if arm.receipt]:
-        blocks.append(Details("What ε leaves out", [privacy.left_out_of_epsilon(*spent)]))
-    return blocks
+        return _titled("The privacy guarantee", [*blocks, *privacy.left_out_of_epsilon(*spent)], folded)
+    return []
 
 
 def _subheading(answer: Answer, findings: Findings) -> list[Block]:

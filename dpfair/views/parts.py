@@ -6,22 +6,25 @@ The command line builds these blocks and never draws them, so Altair is imported
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from dpfair.analysis.arms import Arm
 from dpfair.analysis.comparison import Comparison
-from dpfair.analysis.findings import Findings
+from dpfair.analysis.findings import Findings, LossBound
 from dpfair.charts.palette import Palette, pixels_a_group
 from dpfair.data.dataset import DatasetInfo
-from dpfair.metrics.definitions import SUMMARY_METRICS
-from dpfair.metrics.group_metrics import defined_mean
+from dpfair.metrics import definitions
+from dpfair.metrics.definitions import EQUAL_OPPORTUNITY_GAP, SUMMARY_METRICS
+from dpfair.metrics.group_metrics import defined_mean, extremes
 from dpfair.settings.view import View
+from dpfair.text import join_with_and
 from dpfair.views import phrases
-from dpfair.views.blocks import Block, Chart, Download, Heading, Legend, LegendEntry, Note
+from dpfair.views.blocks import Chart, Download, Heading, Legend, LegendEntry, Note, Tone
 
 if TYPE_CHECKING:
     from dpfair.charts.panels import Panel
@@ -31,11 +34,20 @@ _PRINTED_HEIGHT = 680
 _TOPS_OF_AXES = (0.25, 0.5, 1.0)
 _HEADROOM = 1.5
 
+_REACHES = (0.05, 0.1, 0.2, 0.5, 1.0)
+MARKINGS = ["bound", "is_named", "flag", "tone"]
+"""The columns of ``marked_changes`` that only a chart needs."""
+BANDS = {Tone.BAD: "the group clearly loses", Tone.GOOD: "the group clearly gains"}
 
-def title(info: DatasetInfo, topic: str = "", remark: str = "") -> list[Block]:
+GroupsToShow = Sequence[tuple[Comparison, Sequence[str]]]
+"""One comparison under one grouping or several, each with the names of the groups that get a row."""
+
+
+def title(info: DatasetInfo, topic: str, basis: str = "") -> tuple[Heading, Note]:
     """Return a page's title, which starts with its dataset, and the line about its rows."""
     text = f"{info.about.title}: {topic}" if topic else info.about.title
-    return [Heading(text, level=1), Note(f"{phrases.about_rows(info)} {remark}".strip())]
+    words = f"{phrases.about_data(info)} {basis}".strip()
+    return Heading(text, level=1), Note(words, phrases.OUT_OF_FOLD if basis and info.is_out_of_fold else "")
 
 
 def groups_in_order(comparison: Comparison) -> list[str]:
@@ -65,6 +77,25 @@ def rows_of(table: pd.DataFrame, groups: Sequence[str]) -> pd.DataFrame:
     return table.iloc[np.argsort(places, kind="stable")[: np.count_nonzero(~np.isnan(places))]]
 
 
+def stacked(rows: GroupsToShow, table_of: Callable[[Comparison], pd.DataFrame]) -> pd.DataFrame:
+    """Return one table for several groupings. A group of one column is then named with it, as in "sex: Female"."""
+    tables = []
+    for grouped, names in rows:
+        table, column = rows_of(table_of(grouped), names), grouped.view.group_by
+        tables.append(table.assign(group=f"{column}: " + table["group"]) if column and len(rows) > 1 else table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def most_telling(comparison: Comparison, arm: Arm, most: int, cited: Collection[str] = ()) -> list[str]:
+    """Return as many groups as fit, in order: those that are cited, those that set a gap, and then the largest."""
+    judged, small = by_size(comparison, ["selection_rate"])
+    gaps = (extremes(comparison.metrics[arm.id], gap) for gap in ("demographic_parity", EQUAL_OPPORTUNITY_GAP))
+    at_an_end = {end.name for gap in gaps if gap for end in (gap.highest, gap.lowest)}
+    sizes = dict(zip(comparison.grouping.names, comparison.metrics[arm.id].group_sizes, strict=True))
+    kept = sorted(judged or small, key=lambda name: (name in cited, name in at_an_end, sizes[name]))[-most:]
+    return [name for name in judged or small if name in kept]
+
+
 def printed_pages(comparison: Comparison) -> list[Sequence[str]]:
     """Divide the groups evenly among as few charts as each fit on a printed page."""
     names = groups_in_order(comparison)
@@ -76,13 +107,13 @@ def palette(comparison: Comparison) -> Palette:
     return Palette.of(comparison.arms_with_scores)
 
 
-def legend(comparison: Comparison, footer: str = "") -> Legend:
+def legend(comparison: Comparison, bands: Mapping[Tone, str] | None = None) -> Legend:
     arms = comparison.arms_with_scores
     entries = [
         LegendEntry(mark, arm.name, phrases.describe_arm(arm))
         for arm, mark in zip(arms, palette(comparison).marks, strict=True)
     ]
-    return Legend(entries, footer, phrases.decision_rule(comparison.view))
+    return Legend(entries, bands)
 
 
 def with_settings(table: pd.DataFrame) -> pd.DataFrame:
@@ -90,61 +121,159 @@ def with_settings(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(arm=[phrases.describe_arm(arm) for arm in table["arm"]]).rename(columns={"arm": "setting"})
 
 
-def download(info: DatasetInfo, name: str, table: pd.DataFrame, *caption: str, is_measured: bool = True) -> Download:
-    """Offer a table about one dataset. A file leaves the page behind, so it names the source of its rows."""
-    rows = phrases.about_rows(info) if is_measured else phrases.whole_table(info)
-    return Download(f"{info.about.name}-{name}", lambda: table.assign(source=info.about.source), [*caption, rows])
-
-
-def arms_download(comparison: Comparison, name: str, make_table: Callable[[], pd.DataFrame]) -> Download:
-    """Offer a table that has a column "arm", with each arm's setting and the decision rule added."""
+def download(comparison: Comparison, name: str, make_table: Callable[[], pd.DataFrame]) -> Download:
+    """Offer a table. A file leaves the page behind, so it gains its rows, its decision rule and each arm's setting."""
     info, view = comparison.info, comparison.view
     settings = {arm.name: phrases.describe_arm(arm) for arm in comparison.arms_with_scores}
 
     def described() -> pd.DataFrame:
         table = make_table()
-        return table.assign(setting=table["arm"].map(settings), decisions=view.describe(), source=info.about.source)
+        if "setting" not in table:
+            table = table.assign(setting=table["arm"].map(settings) if "arm" in table else "; ".join(captions))
+        return table.assign(
+            decisions=view.describe(), source=info.about.source, measured_on=phrases.measured_rows(info)
+        )
 
-    caption = [
-        *(f"{arm}: {setting}" for arm, setting in settings.items()),
-        phrases.decision_rule(view),
-        phrases.about_rows(info),
-    ]
-    return Download(f"{info.about.name}-{name}", described, caption)
+    captions = [f"{arm}: {setting}" for arm, setting in settings.items()]
+    return Download(
+        f"{info.about.name}-{name}", described, [*captions, phrases.about_data(info), phrases.basis(comparison)]
+    )
+
+
+def plain_download(info: DatasetInfo, name: str, table: pd.DataFrame, *caption: str) -> Download:
+    """Offer a table that no decision rule bears on."""
+    return Download(
+        f"{info.about.name}-{name}", lambda: table.assign(source=info.about.source), [*caption, info.about.source]
+    )
 
 
 def group_chart(
-    comparison: Comparison,
-    metrics: tuple[str, ...],
-    names: Sequence[str],
-    findings: Findings | None = None,
-    keeps_axes_still: bool = False,
+    comparison: Comparison, metrics: tuple[str, ...], names: Sequence[str], is_first: bool = False
 ) -> Chart:
-    """Return a panel for each metric, with a row for each of these groups and the clear changes of ``findings``."""
-    marks, terms = palette(comparison), comparison.view.terms
+    """Return a panel for each metric and a row for each of these groups. A page's first chart keeps its axes still."""
 
     def panels(font_size: int) -> list[Panel]:
         from dpfair.charts import groups
 
-        table = comparison.groups(metrics)
-        if findings:
-            table = table.merge(_clear_changes(findings, metrics), how="left")
-        ranges = {metric: still_range(comparison, metric) for metric in metrics} if keeps_axes_still else None
-        return groups.by_group(rows_of(table, names), marks, terms, font_size, ranges)
+        ranges = {metric: still_range(comparison, metric) for metric in metrics} if is_first else None
+        table = rows_of(comparison.groups(metrics), names)
+        return groups.by_group(table, palette(comparison), comparison.view.terms, font_size, ranges)
 
     return Chart(
         panels,
+        f"Each group's {named(metrics, comparison)} under each model, with 95% intervals.",
         columns=len(metrics),
-        caption=phrases.how_to_read_marks(comparison, has_flags=bool(findings), has_hollow_marks=not keeps_axes_still),
-        legend=legend(comparison, "▲▼ clear change" if findings else ""),
-        download=arms_download(comparison, "groups", lambda: comparison.groups(metrics)),
+        caption=phrases.how_to_read_marks(comparison) + f" {phrases.hollow_marks(comparison.view)}" * (not is_first),
+        legend=legend(comparison),
+        download=download(comparison, "groups", lambda: comparison.groups(metrics)),
     )
 
 
-def _clear_changes(findings: Findings, metrics: Sequence[str]) -> pd.DataFrame:
-    changes = pd.concat(findings.changes_in(metric) for metric in metrics)
-    clear = changes["change"].where(changes["direction"] != 0)
-    return changes[["group", "metric"]].assign(arm=findings.arm.name, clear_change=clear)
+def answer_chart(findings: Findings, metrics: Sequence[str], rows: GroupsToShow) -> Chart:
+    """Return the chart that bears the headline out: the change in accuracy, and then each of these metrics.
+
+    Everyone comes first.
+    """
+    comparison, marks = findings.comparison, palette(findings.comparison)
+    terms, bound = comparison.view.terms, drawn_bound(findings, "accuracy")
+
+    def panels(font_size: int) -> list[Panel]:
+        from dpfair.charts import groups
+
+        changes = {metric: marked_changes(findings, metric, rows) for metric in ("accuracy", *metrics)}
+        levels = [comparison.everyone(metrics), stacked(rows, lambda each: each.groups(metrics))]
+        flags = pd.concat(changes.values())[["arm", "group", "n", "metric", "flag", "tone", "is_named"]]
+        table = pd.concat(levels).merge(flags.drop_duplicates(["group", "n", "metric"]), how="left")
+        ranges = {metric: still_range(comparison, metric) for metric in metrics}
+        accuracy, pixels = changes["accuracy"], pixels_a_group(len(marks.names))
+        return [
+            groups.changes(accuracy, "accuracy", marks, terms, font_size, reach_of(accuracy), row_pixels=pixels),
+            *groups.by_group(table, marks, terms, font_size, ranges, shows_names=False),
+        ]
+
+    unit = "in points except for AUC" if "auc" in metrics else "in points"
+    caption = [
+        f"A bold number is a change from {findings.baseline.mention}, {unit}.",
+        about_bound(bound),
+        about_gain(findings),
+    ]
+    return Chart(
+        panels,
+        f"The change in accuracy for everyone and for each group, and their {named(metrics, comparison)} under each "
+        "model, with 95% intervals. The sentences above it give its main figures.",
+        columns=len(metrics) + 1,
+        caption=" ".join(filter(None, caption)),
+        help=f"{phrases.how_to_read_marks(comparison)} A change can be clear although the lines overlap, because both "
+        "models are measured on the same people.",
+        legend=legend(comparison, BANDS),
+        download=download(comparison, "groups", lambda: comparison.groups([*metrics, "accuracy"])),
+    )
+
+
+def named(metrics: Sequence[str], comparison: Comparison) -> str:
+    return join_with_and([definitions.in_sentence(metric, comparison.view.terms) for metric in metrics])
+
+
+def marked_changes(findings: Findings, metric: str, rows: GroupsToShow) -> pd.DataFrame:
+    """Return the change in a metric for everyone and for some groups, with the columns that mark it in a chart."""
+    overall, terms = findings.overall(metric), findings.comparison.view.terms
+    everyone = {
+        **vars(overall),
+        "group": findings.after.overall.grouping.names[0],
+        "metric": metric,
+        "counted": not math.isnan(overall.change),
+        "change": overall.change,
+        "direction": overall.direction * findings.is_judged(metric),
+        "n": findings.comparison.info.measured_rows,
+        "count": findings.before.overall.counts(metric).mean(),
+        "bound": -bound.size if (bound := drawn_bound(findings, metric)) else math.nan,
+    }
+    by_group = stacked(rows, lambda each: _changes_under(each, findings.arm, metric))
+    table = pd.concat([pd.DataFrame([everyone]), by_group], ignore_index=True)
+    cited = [each.group for each in findings.who_pays.named if each.metric == metric] if findings.who_pays else []
+    is_named = table["group"].isin(cited) & (table.index > 0)
+    has_flag = ((table["direction"] != 0) | is_named | (table.index == 0)) & table["change"].notna()
+    flags = [phrases.signed(change, definitions.METRICS[metric].is_rate) for change in table["change"]]
+    return table.assign(
+        arm=findings.arm.name,
+        is_named=is_named,
+        flag=np.where(has_flag, flags, ""),
+        tone=table["direction"] * (1 if definitions.is_gain(metric, 1, terms) else -1),
+    )
+
+
+def _changes_under(grouped: Comparison, arm: Arm, metric: str) -> pd.DataFrame:
+    findings = Findings(grouped, arm)
+    return findings.changes_in(metric).assign(n=findings.before.group_sizes)
+
+
+def drawn_bound(findings: Findings, metric: str) -> LossBound | None:
+    """Return the bound on a group's loss in this metric, if the headline gives it."""
+    found = findings.who_pays
+    return found.bound if found and found.bound and not found.uneven and found.bound.metric == metric else None
+
+
+def about_bound(bound: LossBound | None) -> str:
+    if not bound:
+        return ""
+    who = f"a group of {bound.fewest_rows:,} or more" if bound.fewest_rows else "any group"
+    return f"The dashed line is the most that {who} may lose."
+
+
+def about_gain(findings: Findings) -> str:
+    """Explain a gain where more errors are drawn as one, which would otherwise look like a mistake."""
+    changes = findings.group_changes
+    rises = changes["metric"].isin({"fpr", "fnr"} - {findings.wrongly_refused}) & (changes["direction"] != 0)
+    return phrases.what_a_gain_is(findings.comparison) if rises.any() else ""
+
+
+def reach_of(changes: pd.DataFrame) -> float:
+    """Return how far the axis of some changes runs each way. It is one of a few, and so seldom moves with a slider."""
+    flagged = changes["change"][changes["flag"] != ""]
+    needed = np.nanmax(
+        [0, 1.2 * flagged.abs().max(), 1.5 * changes["bound"].abs().max(), changes["change"].abs().max()]
+    )
+    return next((reach for reach in _REACHES if reach > needed), _REACHES[-1])
 
 
 def still_range(comparison: Comparison, metric: str) -> tuple[float, float]:
@@ -175,5 +304,10 @@ def run_chart(comparison: Comparison, metrics: Sequence[str] = SUMMARY_METRICS) 
 
         return groups.boxes(comparison.runs(metrics), palette(comparison), comparison.view.terms)
 
-    download = arms_download(comparison, "runs", lambda: comparison.runs(metrics))
-    return Chart(panels, columns=3, caption="Each point is one run.", download=download)
+    return Chart(
+        panels,
+        f"Box plots of each model's {named(metrics, comparison)} over its runs.",
+        columns=3,
+        caption="Each point is one run, and a box holds the middle half of a model's runs.",
+        download=download(comparison, "runs", lambda: comparison.runs(metrics)),
+    )

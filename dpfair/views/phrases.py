@@ -1,6 +1,7 @@
 """The words for single values, such as a change with its interval, and the small print that several views share."""
 
 import math
+from collections.abc import Iterable
 
 from dpfair import text
 from dpfair.analysis.arms import Arm
@@ -15,24 +16,27 @@ from dpfair.settings.setting import Setting
 from dpfair.settings.view import DecisionTerms, View
 from dpfair.store.stored_form import Study
 
-_OUTCOMES = {GapOutcome.NARROWER: "narrower", GapOutcome.WIDER: "wider", GapOutcome.UNCLEAR: "no clear difference"}
+_OUTCOMES = {GapOutcome.NARROWER: "narrower", GapOutcome.WIDER: "wider", GapOutcome.UNCLEAR: "no clear change"}
 _REASONS = {
-    Withheld.TOO_FEW_GROUPS: "fewer than two groups count",
-    Withheld.TOO_FEW_RUNS: f"it takes {MIN_RUNS} runs",
-    Withheld.DIFFERENT_GROUPS: "different groups count for each model",
+    Withheld.TOO_FEW_GROUPS: "fewer than two groups have enough rows",
+    Withheld.TOO_FEW_RUNS: f"a verdict takes {MIN_RUNS} runs",
+    Withheld.DIFFERENT_GROUPS: "the groups with enough rows differ between the models",
 }
 
+_SEXES = {"Female": "women", "Male": "men", "Women": "women", "Men": "men"}
+_ADJECTIVES = (
+    *("White", "Black", "Asian", "Hispanic", "American Indian", "Alaska Native", "Mexican American", "Puerto Rican"),
+    *("Asian or Pacific Islander", "American Indian or Alaska Native", "Native Hawaiian or Pacific Islander"),
+)
+"""The values of a sensitive column that read well before "women", "men" and "people"."""
+
 SMALL_GROUP_MARK = "†"
-OTHER_INCUMBENT = "These rows are already kept with other scores of a current model, which adding them again drops."
+OTHER_INCUMBENT = "These rows are already stored with other scores of a current model. Adding them replaces those."
 OUT_OF_FOLD = (
-    "A run is five models, each of which scores the fifth of the rows that it did not train on; ε is that of one. "
-    "Every row is thus a test row, and ε does not cover the figures. Any search chose the settings on four fifths of "
-    "these rows, which flatters them slightly."
+    "To measure every row, a run trains five models, and each scores the fifth of the rows that it did not train on. "
+    "ε is that of one model. Any search chose its settings on four fifths of these rows, which flatters them slightly."
 )
-CONDITIONS = (
-    "Each finding holds for these models, these groups and this decision rule. Another setting, grouping or "
-    "threshold can give another verdict."
-)
+CONDITIONS = "Another setting, grouping or threshold can give another verdict."
 
 
 def describe_arm(arm: Arm) -> str:
@@ -45,16 +49,33 @@ def describe_arm(arm: Arm) -> str:
     return f"{arm.setting.describe()}; {arm.runs} {'run' if arm.runs == 1 else 'runs'}"
 
 
+def members(comparison: Comparison, group: str) -> str:
+    """Name a group's people, as in "Black men" or "people in the group “50 and over”"."""
+    values = group.split(" · ")
+    sexes, others = [each for each in values if each in _SEXES], [each for each in values if each not in _SEXES]
+    if len(sexes) > 1 or len(others) > 1 or group in comparison.unknown_groups:
+        return f"people in the group “{group}”"
+    noun = _SEXES[sexes[0]] if sexes else "people"
+    if not others:
+        return noun
+    return f"{others[0]} {noun}" if others[0] in _ADJECTIVES else f"{noun} in the group “{others[0]}”"
+
+
+def points(size: float) -> str:
+    """Write the size of a change in a rate, without its sign."""
+    return f"{100 * abs(size):.1f} points" if abs(size) >= 0.0005 else "under 0.1 points"
+
+
 def mean_of(arm_metrics: GroupMetrics, metric: str) -> str:
     """Write an arm's mean over runs of one metric or gap."""
     return format_metric(arm_metrics.mean(metric), metric)
 
 
-def from_to(before: float, after: float, metric: str) -> str:
+def from_to(before: float, after: float, metric: str, to: str = "→") -> str:
     """Write two values of a metric or gap, as in "87.5% → 93.3%" or "14.9 → 17.3 points"."""
     shares_unit = is_in_points(metric) and not math.isnan(before + after)
     first = f"{100 * before:.1f}" if shares_unit else format_metric(before, metric)
-    return f"{first} → {format_metric(after, metric)}"
+    return f"{first} {to} {format_metric(after, metric)}"
 
 
 def within(size: float, is_rate: bool) -> str:
@@ -65,14 +86,15 @@ def within(size: float, is_rate: bool) -> str:
     return f"within {hundredths} {'point' if hundredths == 1 else 'points'} either way"
 
 
+def signed(change: float, is_rate: bool) -> str:
+    """Write a change without its unit. One that rounds to zero has no sign."""
+    size = format_change(change, is_rate)
+    return size[1:] if not math.isnan(change) and float(size[1:]) == 0 else size
+
+
 def change_size(change: Change, is_rate: bool) -> str:
-    """Write how large a change is, as in "+2.4 points". One that rounds to zero has no sign."""
-    if math.isnan(change.change):
-        return "undefined"
-    size = format_change(change.change, is_rate)
-    if float(size[1:]) == 0:
-        size = size[1:]
-    return f"{size} points" if is_rate else size
+    """Write how large a change is, as in "+2.4 points"."""
+    return signed(change.change, is_rate) + " points" * (is_rate and not math.isnan(change.change))
 
 
 def signed_points(change: float) -> str:
@@ -133,9 +155,9 @@ def highest_and_lowest(arm_metrics: GroupMetrics, gap: str) -> str:
     """Name the two groups that set a gap, with the rows behind each."""
     found = extremes(arm_metrics, gap)
     if not found:
-        return "Fewer than two groups reach the minimum count"
+        return "Fewer than two groups have enough rows"
     if found.are_level:
-        return "All groups that count are level"
+        return "All groups with enough rows are level"
     high, low = found.highest, found.lowest
     if found.metric == "selection_rate" and not arm_metrics.terms.favours_positive:  # the share on show is the rest
         high, low = low, high
@@ -148,89 +170,80 @@ def highest_and_lowest(arm_metrics: GroupMetrics, gap: str) -> str:
 def already_kept(info: DatasetInfo) -> str:
     names = text.some_of([" · ".join(group) for group in info.shown_groups])
     return (
-        f"These rows are already kept as “{info.about.title}”. Its results, its favourable decision and its group "
-        f"names ({names}) stay as they are, unless you change them."
+        f"These rows are already stored as “{info.about.title}”. That dataset keeps its results, its favourable "
+        f"decision and its group names ({names}), unless you change them."
     )
 
 
 def how_to_read_gaps(comparison: Comparison) -> str:
     over_runs = ", averaged over runs" if comparison.has_several_runs else ""
     return (
-        f"A gap is the highest group's value less the lowest's{over_runs}; between rates, it is in percentage points. "
-        "“Expected by chance” is the gap that sampling would show if all groups were alike. The rows behind each "
-        "group's rate are in brackets."
+        f"A gap is the highest group's value less the lowest group's{over_runs}. It counts the groups with at least "
+        f"{comparison.view.min_count:,} rows behind their rate, and those rows are in brackets. “Expected by chance” "
+        "is the gap that this many rows would show if all groups were alike."
     )
 
 
 def how_to_read_changes(findings: Findings) -> str:
     if findings.before.scores.runs > 1 and findings.after.scores.runs > 1:
-        luck = "Intervals allow for the luck of both rows and runs."
-    else:
-        luck = "Intervals allow for the luck of the rows, and not for how a single model would vary if trained again."
-    return f"{luck} A change is easier to show in a large group, so a small one may lose more without being named."
+        return "The intervals allow for chance in both the rows and the training."
+    return "The intervals allow for chance in the rows, and not for how a model would vary if it were trained again."
 
 
-def how_to_read_marks(comparison: Comparison, has_flags: bool = False, has_hollow_marks: bool = True) -> str:
-    if comparison.has_several_runs:
-        sentences = ["Marks are means over runs, thick lines their spread (±1 sd), thin lines 95% intervals."]
-    else:
-        sentences = ["Lines are 95% intervals."]
-    sentences.append("Measured rows are in brackets.")
-    if has_flags:
-        sentences.append(
-            "▲ and ▼ give a clear change, for a rate in points. It can be clear although the lines overlap, because "
-            "both models are measured on the same people."
-        )
-    if has_hollow_marks:
-        sentences.append("Hollow marks have too few rows behind them and are left out of the gaps.")
-    else:
-        sentences.append(
-            "Groups that have the favourable outcome least often come first. Lines end at the axis's edge."
-        )
-    return " ".join(sentences)
+def how_to_read_marks(comparison: Comparison) -> str:
+    spread = " A thick line shows how much the runs differ (one standard deviation)." * comparison.has_several_runs
+    return f"A thin line is a 95% interval.{spread} The number in brackets is how many people were measured."
+
+
+def hollow_marks(view: View) -> str:
+    return f"A hollow mark rests on under {view.min_count:,} people."
+
+
+def hollow_if_collapsed(collapsed: Iterable[bool]) -> str:
+    return " A hollow mark is a model that gives nearly everybody the same decision." * any(collapsed)
 
 
 def small_groups(view: View) -> str:
     """Explain the mark on a value that has too few rows behind it."""
-    return f"{SMALL_GROUP_MARK} Fewer than {view.min_count} rows behind this value, so it is left out of the gaps."
+    return f"{SMALL_GROUP_MARK} This value rests on under {view.min_count:,} people, so the gaps leave it out."
 
 
-def decision_rule(view: View) -> str:
-    return f"Decisions: {view.describe()}"
-
-
-def about_rows(info: DatasetInfo) -> str:
-    """Say where the rows come from, which were measured, and what is predicted."""
-    return f"{info.about.source}. {measured_on(info)}. {what_is_predicted(info)}."
-
-
-def whole_table(info: DatasetInfo) -> str:
-    return f"{info.about.source}. The table has {info.rows:,} rows."
-
-
-def measured_on(info: DatasetInfo) -> str:
-    measured = f"{info.test_rows:,} test rows of {info.rows:,}" if info.train_rows else f"all {info.rows:,} rows"
-    if info.is_out_of_fold:
-        models = "dpfair's models" if info.about.incumbent else "models"
-        measured = f"all {info.rows:,} rows, each scored by {models} that did not train on it"
-    return f"Measured on {measured}"
+def about_data(info: DatasetInfo) -> str:
+    """Say where the rows come from and what is predicted."""
+    return f"{info.about.source}. {what_is_predicted(info)}."
 
 
 def what_is_predicted(info: DatasetInfo) -> str:
-    return f"Predicts: {info.about.outcome}" if info.has_outcome else "No outcome is recorded"
+    return f"The outcome to predict: {info.about.outcome}" if info.has_outcome else "No outcome is recorded"
+
+
+def measured_rows(info: DatasetInfo) -> str:
+    if info.train_rows and not info.is_out_of_fold:
+        return f"the {info.test_rows:,} test rows"
+    return f"all {info.rows:,} rows"
+
+
+def decision_rule(comparison: Comparison) -> str:
+    return "the recorded decisions" if comparison.holds_decisions_alone else comparison.view.describe_rule()
+
+
+def basis(comparison: Comparison, arm: Arm | None = None) -> str:
+    """State the rows and the decision rule behind every figure, and the privacy of the arm that they are about."""
+    privacy = f"{arm.privacy.describe()} and " if arm and arm.privacy else ""
+    return f"Measured on {measured_rows(comparison.info)}, with {privacy}{decision_rule(comparison)}."
 
 
 def favourable_decision(comparison: Comparison) -> str:
     """Say which decision is taken to be good for the person, since every ratio and every gain rests on that."""
     terms, info = comparison.view.terms, comparison.info
     if info.has_outcome:
-        who = f"“{info.about.outcome}” is {'' if terms.favours_positive else 'not '}predicted"
+        who = f"the model {'predicts' if terms.favours_positive else 'does not predict'} “{info.about.outcome}”"
     elif comparison.holds_decisions_alone:
         is_yes = terms.favours_positive or all(arm.favoured for arm in comparison.arms)
         who = f"the recorded decision is a {'yes' if is_yes else 'no'}"
     else:
         who = f"the score is {'high' if terms.favours_positive else 'low'}"
-    return f"A person is {terms.favourable} when {who}, and that is taken to be good for them."
+    return f"A person is {terms.favourable} when {who}, and dpfair takes that to be good for them."
 
 
 def sensitive_inputs(info: DatasetInfo, setting: Setting) -> str:
@@ -238,10 +251,7 @@ def sensitive_inputs(info: DatasetInfo, setting: Setting) -> str:
     inputs = [column for column in info.sensitive if setting.with_sensitive and column in info.columns]
     if not inputs:
         return "No sensitive column is among the model's inputs, though other columns may stand in for one."
-    return (
-        f"The model's inputs include {' and '.join(inputs)}, so it needs each person's group when it decides. In some "
-        "settings, such as lending, the law may forbid that."
-    )
+    return f"The model's inputs include {' and '.join(inputs)}, which the law may forbid, as in lending."
 
 
 def about_search(info: DatasetInfo, study: Study) -> str:
@@ -249,3 +259,8 @@ def about_search(info: DatasetInfo, study: Study) -> str:
     same_rows = study.tuned_fingerprint == info.fingerprint
     where = "these training rows" if same_rows else f"other rows ({study.tuned_on})"
     return f"The settings come from the {study.depth} search of {len(study.trials):,} configurations, on {where}."
+
+
+def what_a_gain_is(comparison: Comparison) -> str:
+    or_accuracy = ", rightly or wrongly, or when its accuracy rises" if comparison.info.has_outcome else ""
+    return f"A group gains when more of its people are {comparison.view.terms.favourable}{or_accuracy}."

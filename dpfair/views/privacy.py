@@ -2,23 +2,39 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from dpfair import text
+from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import Role
 from dpfair.analysis.exposure import PRIVATE, Attack, AttackedArm, Bound, interval
-from dpfair.charts.palette import Palette
+from dpfair.charts.palette import BLUE, ORANGE, Palette
 from dpfair.data.dataset import PROTECTS_A_ROW, DatasetInfo
 from dpfair.privacy.attacks import Audit, Control, Exposure
-from dpfair.privacy.receipt import Budget, best_guess, delta_warning, hit_rate, out_of_a_hundred
+from dpfair.privacy.receipt import Budget, best_auc, best_guess, delta_warning, hit_rate, out_of_a_hundred, rounded_up
 from dpfair.settings.option import options_of
-from dpfair.settings.setting import Privacy
-from dpfair.views import parts
-from dpfair.views.blocks import Block, Bullets, Chart, Legend, LegendEntry, Note, Notice, Pairs, Statement, Table
+from dpfair.settings.setting import Privacy, Setting
+from dpfair.views import parts, phrases
+from dpfair.views.blocks import (
+    Block,
+    Bullets,
+    Chart,
+    Details,
+    Heading,
+    Legend,
+    LegendEntry,
+    Note,
+    Notice,
+    Pairs,
+    Paragraph,
+    Statement,
+    Table,
+)
 
 if TYPE_CHECKING:
     from dpfair.charts.panels import Panel
@@ -37,21 +53,16 @@ _LABELS = {
     "accountant": "Accountant",
 }
 
-WHO_THE_ATTACKER_IS = Note(
-    "These bounds hold for an attacker who knows every other row and sees every training step. They come from "
-    "the mechanism's whole privacy curve, which says much more than the one pair (ε, δ) does."
-)
 
 AUDIT_LIMITS = (
-    "An audit can refute a guarantee but never prove one. This one checks the sampling and the noise of the training "
-    "steps alone. The test suite checks per-row norms and their clipping against Opacus, and the improved network's "
-    "noisy counts by adding a row."
+    "An audit can refute a guarantee, but never prove one. This audit checks only the sampling and the noise of the "
+    "training steps. dpfair's test suite checks the clipping against Opacus, and the noisy counts by adding a row."
 )
 
 ATTACK_LIMITS = (
-    "An attack's AUC is how often it ranks a row that was in the training data above one that was not; 0.5 is "
-    "blind guessing. A failed attack proves nothing, since a better one may succeed: only the guarantee holds against "
-    "all. The attack uses every row. Each attacked model trains on half of them, so one trained on more may leak less."
+    "The attack's AUC is how often it picks the right one of two people. A better attack may find more than ours, and "
+    "only the guarantee holds against every attack. Each attacked model trains on half of all rows, so a model that "
+    "trains on more may leak less."
 )
 
 
@@ -79,70 +90,108 @@ def weaknesses(budget: Budget, info: DatasetInfo) -> list[str]:
     return [warning for warning in found if warning]
 
 
-def left_out_of_epsilon(*budgets: Budget) -> Bullets:
-    return Bullets(list(dict.fromkeys(sentence for budget in budgets for sentence in budget.left_out)))
+def left_out_of_epsilon(*budgets: Budget) -> list[Block]:
+    items = dict.fromkeys(sentence for budget in budgets for sentence in budget.left_out)
+    return [Heading("The guarantee does not cover:", level=3), Bullets(list(items))]
 
 
-@dataclass(frozen=True)
-class AttackBound:
-    out_of_a_hundred: int
-    sentence: str
-
-
-def attack_bounds(budget: Budget) -> list[AttackBound]:
-    """Return, for a lay reader, how often the best possible attacker is right, and how many rows it finds."""
-    right = out_of_a_hundred(best_guess(budget))
-    found = out_of_a_hundred(float(hit_rate(budget, false_alarms=0.01)))
-    return [
-        AttackBound(
-            right,
-            "Asked whether a row was in the training data, at even odds, the best possible attacker is "
-            f"right at most {right} times in 100. A coin is right 50 times.",
-        ),
-        AttackBound(
-            found,
-            f"An attacker who wrongly picks only 1 outside row in 100 finds at most {found} in 100 of the rows "
-            "that were in the data. Blind guessing finds 1.",
-        ),
-    ]
-
-
-def attacker_dots(budget: Budget) -> list[Block]:
-    """Return each bound as a sentence, and as so many filled dots among a hundred."""
-    blocks: list[Block] = []
-    for bound in attack_bounds(budget):
-        blocks += [
-            Statement([f"At most {bound.out_of_a_hundred} in 100", bound.sentence]),
-            _dots(bound.out_of_a_hundred),
-        ]
-    return blocks
-
-
-def attacker_curve(info: DatasetInfo, budget: Budget) -> Chart:
-    """Return the share of training rows found against the share of other rows wrongly picked."""
-    from dpfair.charts import attack as charts
-    from dpfair.charts.panels import Panel
-
-    table = charts.bound(budget)
-    return Chart(
-        lambda font_size: [Panel.of(charts.curve(table))],
-        download=parts.download(info, "attack", table, is_measured=False),
+def guarantee(budget: Budget) -> str:
+    """State the most that any attack's AUC can be, which is about a pair of models and not a pair of people."""
+    return (
+        f"At ε {rounded_up(budget.epsilon):g}, no attacker can tell a model trained with your row from one trained "
+        f"without it more than {out_of_a_hundred(best_auc(budget))} times in 100."
     )
 
 
-def _dots(count: int) -> Chart:
-    from dpfair.charts import attack as charts
-    from dpfair.charts.panels import Panel
+def what_the_attack_finds(answer: Answer) -> list[str]:
+    """State what was measured, over everyone and in the group that gains most surely, if both models were attacked."""
+    if not (answer.attack and (pair := _attacked_pair(answer.attack))):
+        return []
+    attack, (plain, private) = answer.attack, pair
+    before, after = _in_100(plain.everyone), _in_100(private.everyone)
+    unclear = ", which is no clear fall" if before > after and not attack.is_protected(None) else ""
+    sentences = [
+        f"Shown two people, of whom only one was in the training data, our attack picks that one {before} times in 100 "
+        f"without privacy, and {after} with it{unclear}."
+    ]
+    for group in [group for group in plain.exposed_groups if attack.is_protected(group)][:1]:
+        before, after = (_in_100(each.groups[group]) for each in pair)
+        if before > max(after, _in_100(plain.everyone)):
+            who = phrases.members(answer.comparison, group)
+            sentences.append(f"Among {who}, its right picks fall from {before} to {after}.")
+    return sentences
 
-    return Chart(lambda font_size: [Panel.of(charts.in_a_hundred(count))])
+
+def _attacked_pair(attack: Attack) -> tuple[AttackedArm, AttackedArm] | None:
+    current = {key: each for key, each in attack.attacked.items() if not each.is_outdated}
+    return (current[Role.BASELINE], current[PRIVATE]) if {Role.BASELINE, PRIVATE} <= current.keys() else None
+
+
+def _in_100(exposure: Exposure) -> int:
+    return round(100 * exposure.auc)
+
+
+def what_privacy_buys(answer: Answer, budget: Budget) -> tuple[Statement, Chart]:
+    """Return the bound on every attack and what ours did find, in sentences and as bars."""
+    most = out_of_a_hundred(best_auc(budget))
+    bars = [("The best possible attack, without privacy", 100, "up to", BLUE)]
+    bars.append(("The best possible attack, with privacy", most, "at most", ORANGE))
+    if pair := answer.attack and _attacked_pair(answer.attack):
+        bars.append(("Our attack, without privacy", _in_100(pair[0].everyone), "measured:", BLUE))
+        bars.append(("Our attack, with privacy", _in_100(pair[1].everyone), "measured:", ORANGE))
+    rows = [(label, count / 100, f"{kind} {count}", colour) for label, count, kind, colour in bars]
+    table = pd.DataFrame(rows, columns=["label", "share", "text", "colour"])
+
+    def panels(font_size: int) -> list[Panel]:
+        from dpfair.charts import groups
+
+        return [groups.bars(table, "Right picks in 100", font_size + 1, (0.5, "a coin toss"))]
+
+    chart = Chart(panels, "; ".join(f"{label}: {kind} {count} right picks in 100" for label, count, kind, _ in bars))
+    return Statement([guarantee(budget), *what_the_attack_finds(answer)[:1]]), chart
+
+
+def attack_bounds(budget: Budget) -> list[str]:
+    """Return two more forms of the guarantee: how often an attacker is right, and how many rows it finds."""
+    right = out_of_a_hundred(best_guess(budget))
+    found = out_of_a_hundred(float(hit_rate(budget, false_alarms=0.01)))
+    return [
+        "Asked at even odds whether one row was in the training data, the best possible attacker is right at most "
+        f"{right} times in 100.",
+        f"An attacker who wrongly accuses 1 outsider in 100 finds at most {found} in 100 of the training rows.",
+    ]
+
+
+def receipt_in_full(info: DatasetInfo, setting: Setting, budget: Budget) -> Details:
+    """Fold away the receipt, and the guarantee as a curve."""
+
+    def panels(font_size: int) -> list[Panel]:
+        from dpfair.charts import attack
+        from dpfair.charts.panels import Panel
+
+        return [Panel.of(attack.curve(table))]
+
+    alarms = np.linspace(0, 1, 101) ** 2
+    lines = {"Any attack on this model, at most": hit_rate(budget, alarms), "Blind guessing": alarms}
+    table = pd.concat(pd.DataFrame({"line": name, "alarms": alarms, "hits": hits}) for name, hits in lines.items())
+    chart = Chart(
+        panels,
+        "The most training rows that an attacker can find, against the share of outsiders that it wrongly accuses.",
+        caption="These bounds hold even for an attacker who knows every other row and sees every training step.",
+        download=parts.plain_download(info, "attack", table.assign(setting=setting.describe())),
+    )
+    blocks: list[Block] = [Note(f"This is the receipt of one run: {setting.describe()}."), receipt_lines(budget)]
+    return Details(
+        "The receipt, and the guarantee in full", [*blocks, Paragraph(" ".join(attack_bounds(budget))), chart]
+    )
 
 
 def audit_sentences(audit: Audit) -> list[str]:
     """Return an audit's conclusion, the numbers behind it, and how large a fault it could have missed."""
     evidence = (
-        f"Of {audit.canaries:,} planted canaries, the attacker made {audit.guesses:,} guesses and got "
-        f"{audit.correct:,} right. With 95% confidence ε is at least {audit.epsilon_lower_bound:.2f}; the claim is "
-        f"at most {audit.epsilon:.2f}."
+        f"The audit planted {audit.canaries:,} marked rows, guessed for {audit.guesses:,} of them whether they were "
+        f"trained on, and got {audit.correct:,} right. So ε is at least {audit.epsilon_lower_bound:.2f}, with 95% "
+        f"confidence, and dpfair claims at most {audit.epsilon:.2f}."
     )
     if audit.refuted:
         return ["The audit refutes the guarantee.", evidence]
@@ -167,9 +216,9 @@ def _what_it_could_miss(audit: Audit) -> str:
             "without a measure of how large: run it again for one."
         )
     *missed, caught = audit.controls
-    start = f"Run again on an engine that was broken on purpose, it caught one with {_noise(caught)}"
+    start = f"When the noise was cut on purpose, the audit caught training with {_noise(caught)}"
     if missed:
-        return f"{start}, but passed one with {_noise(missed[-1])}. It could miss a fault that large."
+        return f"{start}, but passed training with {_noise(missed[-1])}. It could miss a fault that large."
     return f"{start}. It could miss a smaller fault."
 
 
@@ -177,50 +226,42 @@ def _noise(control: Control) -> str:
     return f"{Fraction(control.noise_share)} of the claimed noise" if control.noise_share else "no noise"
 
 
-def what_privacy_buys(attack: Attack) -> str:
-    """Return the Overview's one line, or nothing until Baseline and the private arm have been attacked."""
-    if not {Role.BASELINE, PRIVATE} <= {key for key, each in attack.attacked.items() if not each.is_outdated}:
-        return ""
-    plain, private = attack.attacked[Role.BASELINE], attack.attacked[PRIVATE]
-    protected = [group for group in plain.exposed_groups if attack.is_protected(group)]
-    falls = []
-    if plain.leaks and attack.is_protected(None):
-        falls.append(f"from {plain.everyone.auc:.3f} to {private.everyone.auc:.3f} for everyone")
-    for group in protected[:1]:
-        falls.append(f"from {plain.groups[group].auc:.3f} to {private.groups[group].auc:.3f} for {group}")
-    if falls:
-        return (
-            f"What this privacy buys: a membership attack's AUC falls {', and '.join(falls)}, where 0.5 is blind "
-            "guessing."
-        )
-    if plain.leaks or plain.exposed_groups:
-        return "What this privacy buys is a guarantee. It does not clearly reduce what our membership attack finds."
-    if not plain.is_near_blind:
-        return "What this privacy buys is a guarantee. The rows are too few to tell what our membership attack finds."
-    return "What this privacy buys is a guarantee: our membership attack finds next to nothing even without it."
-
-
-def attack_blocks(attack: Attack, bound: Bound) -> list[Block]:
-    """Return the findings and the chart."""
+def attack_blocks(answer: Answer, attack: Attack, bound: Bound) -> list[Block]:
+    """Return who is exposed, in a sentence and as a chart, and fold the figures away."""
     table, palette = _as_frame(attack), Palette.of([each.arm for each in attack.attacked.values()])
 
     def panels(font_size: int) -> list[Panel]:
         from dpfair.charts import groups
 
-        return [groups.exposure(table, palette, bound.auc, font_size)]
+        return [groups.exposure(table, palette, font_size)]
 
     entries = [
         LegendEntry(mark, each.arm.name, f"{each.arm.setting.describe()}; {each.models} models")
         for each, mark in zip(attack.attacked.values(), palette.marks, strict=True)
     ]
+    settings = table["arm"].map({entry.name: entry.description for entry in entries})
     chart = Chart(
         panels,
-        caption="Lines are 95% intervals, each on its own. Rows are in brackets.",
+        "How often our attack picks the right person in each group, under each model, with 95% intervals.",
+        caption="A line is a 95% interval, and the number in brackets is how many people were attacked.",
         legend=Legend(entries),
-        download=parts.download(attack.info, "exposure", table, *outdated_attacks(attack), is_measured=False),
+        download=parts.plain_download(
+            attack.info, "exposure", table.assign(setting=settings), *outdated_attacks(attack)
+        ),
     )
-    first, *others = attack_sentences(attack, bound)
-    return [Notice(outdated_attacks(attack)), Statement([first]), chart, Bullets(others), Note(ATTACK_LIMITS)]
+    exposed = [
+        _who_is_exposed(answer, attack.attacked[key]) for key in (Role.BASELINE, PRIVATE) if key in attack.attacked
+    ]
+    in_full = Details("The attack in full", [Bullets(attack_sentences(attack, bound)), Note(ATTACK_LIMITS)])
+    return [Notice(outdated_attacks(attack)), Paragraph(" ".join(exposed)), chart, in_full]
+
+
+def _who_is_exposed(answer: Answer, attacked: AttackedArm) -> str:
+    when, groups = "With privacy" if attacked.arm.privacy else "Without privacy", attacked.exposed_groups
+    if not groups:
+        return f"{when}, our attack does not clearly beat a coin toss in any group."
+    who, picks = phrases.members(answer.comparison, groups[0]), _in_100(attacked.groups[groups[0]])
+    return f"{when}, our attack beats a coin toss most surely among {who}, with {picks} right picks in 100."
 
 
 def outdated_attacks(attack: Attack) -> list[str]:
@@ -235,10 +276,8 @@ def outdated_attacks(attack: Attack) -> list[str]:
 
 def attack_sentences(attack: Attack, bound: Bound) -> list[str]:
     found = [_of_arm(each) for each in attack.attacked.values()]
-    if headline := what_privacy_buys(attack):
-        found.insert(0, headline)
     most = out_of_a_hundred(bound.auc) / 100
-    found.append(f"No attack at all can expect an AUC above {most:.2f} against the private models, in any group.")
+    found.append(f"Against the private models, no attack can expect an AUC above {most:.2f} in any group.")
     receipt = attack.attacked[PRIVATE].arm.receipt
     if not receipt or f"{receipt.epsilon:.3g}" != f"{bound.epsilon:.3g}":
         found[-1] += (
@@ -254,14 +293,14 @@ def _of_arm(attacked: AttackedArm) -> str:
     if attacked.leaks:
         words += f": it finds {everyone.found_at_one_percent:.1%} of training rows while wrongly picking 1% of others."
     elif attacked.is_near_blind:
-        words += ", which over everyone is next to nothing."
+        words += ", which is about a coin toss."
     else:
         words += ": these rows are too few to tell whether it finds anyone."
     if not groups and attacked.groups:
-        words += " No group with rows enough is clearly exposed."
+        words += " No group is clearly exposed."
     if groups:
         listed = text.some_of([f"{group} ({attacked.groups[group].auc:.3f})" for group in groups], most=3)
-        words += f" Clearly exposed: {listed}."
+        words += f" These groups are clearly exposed: {listed}."
     return words
 
 

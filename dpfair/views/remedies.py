@@ -1,139 +1,101 @@
 """The Remedies tab: which remedy narrows a gap, at what cost in accuracy, and each remedy in detail."""
 
+import math
 from dataclasses import replace
 
 import pandas as pd
 
 from dpfair import text
-from dpfair.analysis.arms import Arm
 from dpfair.analysis.comparison import Comparison
-from dpfair.analysis.findings import Findings, GapOutcome, findings_for, judge
-from dpfair.analysis.remedies import GAP_OF, Remedies
+from dpfair.analysis.findings import Findings, GapOutcome, findings_for
+from dpfair.analysis.remedies import GAP_OF, GroupThresholds, Remedies
 from dpfair.charts import tradeoffs
 from dpfair.charts.panels import Panel
 from dpfair.charts.tradeoffs import REMEDY_MARKS, Remedy
-from dpfair.metrics import definitions, uncertainty
-from dpfair.metrics.by_fairlearn import with_group_thresholds
-from dpfair.metrics.definitions import DECISION_METRICS, GAPS, SUMMARY_METRICS, format_change, format_metric, gap_metric
-from dpfair.metrics.group_metrics import GroupMetrics
+from dpfair.metrics.definitions import DECISION_METRICS, GAPS, SUMMARY_METRICS, format_change, gap_metric
 from dpfair.settings.clipping import RULES
 from dpfair.views import checks, constraint, headline, parts, phrases, tables
 from dpfair.views.blocks import Block, Cell, Chart, Details, Legend, LegendEntry, Note, Notice, Statement, Table
 
 ABOUT_GROUP_THRESHOLDS = Note(
-    "Fairlearn's ThresholdOptimizer, fitted on one half of the measured rows and measured on the other, both ways "
-    "round. It needs each person's group at decision time, which the law may forbid, and it decides some cases "
-    "by lot. ε does not cover the rows that it was fitted on."
+    "The privacy guarantee would not cover these thresholds, and dpfair cannot export them. They need each person's "
+    "group at decision time, which the law may forbid.",
+    "Fairlearn's ThresholdOptimizer fits them on one half of the measured rows, and they are measured on the other "
+    "half, both ways round. It decides some cases by lot.",
 )
 
 
 def which_remedy_works(lineup: Remedies) -> list[Block]:
-    """Say which remedy works here."""
-    sentences = [constraint.summary(lineup.effect, what_is_trained(lineup))] if lineup.effect else []
-    sentences += [*_of_clipping_rules(lineup), *_of_group_thresholds(lineup)]
+    sentences = of_constraint(lineup)
+    if found := lineup.by_group_thresholds:
+        sentences.append(_of_group_thresholds(found, lineup.comparison, GAP_OF[lineup.wanted.notion]))
+        if found.narrow(lineup.gap):
+            sentences[-1] += " The privacy guarantee would not cover those thresholds."
     return [Statement(sentences), other_rule(lineup)] if sentences else []
+
+
+def of_constraint(lineup: Remedies) -> list[str]:
+    training = "Training" if lineup.start.setting == lineup.no_remedy.setting else "Training the Improved network"
+    return constraint.summary(lineup.effect, training) if lineup.effect else []
+
+
+def _of_group_thresholds(found: GroupThresholds, comparison: Comparison, gap: str) -> str:
+    subject, metric, name = "A separate threshold for each group", gap_metric(gap), constraint.the_gap(comparison, gap)
+    if found.after.collapse:
+        return f"{subject} fails here, because the model then {phrases.collapse(found.after.collapse)}."
+    if not found.narrow(metric):
+        return f"{subject} does not clearly narrow {name}."
+    sizes = phrases.from_to(found.whole.mean(metric), found.after.mean(metric), metric, "to")
+    return f"{subject} narrows {name} from {sizes}."
 
 
 def is_drawable(lineup: Remedies) -> bool:
     return lineup.no_remedy.id in lineup.comparison.metrics
 
 
-def what_is_trained(lineup: Remedies) -> str:
-    return "Training" if lineup.start.setting == lineup.no_remedy.setting else "Training the Improved network"
-
-
 def other_rule(lineup: Remedies) -> Notice:
     return Notice(list(checks.other_rule(replace(lineup.shown, arms=[lineup.chosen]))), checks.OTHER_RULE.summary)
 
 
-def remedies_chart(lineup: Remedies, with_other_remedies: bool = True) -> Chart:
-    """Return the constraint's curve and, unless they are left out, the clipping rules and the group thresholds."""
-    table, view = _points(lineup, with_other_remedies), lineup.comparison.view
-    chance = uncertainty.gap_expected_by_chance(
-        lineup.comparison.metrics[lineup.no_remedy.id], GAP_OF[lineup.wanted.notion]
-    )
-    entries = [
-        LegendEntry(REMEDY_MARKS[Remedy(each)], each, _what_is(Remedy(each), lineup))
-        for each in table["remedy"].unique()
-    ]
-    caption = "Up and to the left is better. The dashed line is the gap that chance would show among equal groups."
-    if Remedy.CONSTRAINT in set(table["remedy"]):
-        caption += " A tolerance is the gap, in points, that training may leave."
-    if table["collapsed"].any():
-        caption += " A hollow mark selects almost nobody or everybody."
-    if Remedy.THRESHOLDS in set(table["remedy"]):
-        caption += " Group thresholds are measured on halves of the rows, so chance leaves them a larger gap."
+def remedies_chart(lineup: Remedies, with_thresholds: bool = True) -> Chart:
+    """Return each model's accuracy against its gap, with a line through the constraint's tolerances."""
+    table, comparison = _points(lineup, with_thresholds), lineup.comparison
+    chance = lineup.effect.by_chance if lineup.effect else math.nan
+    name = text.capitalised(constraint.the_gap(comparison, GAP_OF[lineup.wanted.notion]).removeprefix("the "))
+    kinds = table.drop_duplicates("remedy").set_index("remedy")["setting"]
+    caption = "Up and to the left is better."
+    if not math.isnan(chance):
+        caption += " The dashed line is the gap that chance would leave among equal groups."
     return Chart(
-        lambda font_size: [Panel.of(tradeoffs.accuracy_against_gap(table, lineup.gap, chance))],
-        caption=caption,
-        legend=Legend(entries, small_print=phrases.decision_rule(view)),
-        download=parts.download(lineup.shown.info, "remedies", table, phrases.decision_rule(view)),
+        lambda font_size: [Panel.of(tradeoffs.accuracy_against_gap(table, lineup.gap, name, chance))],
+        "Each model's accuracy against its gap, with and without each remedy. The sentences above give the figures.",
+        caption=caption + phrases.hollow_if_collapsed(table["collapsed"]),
+        legend=Legend([LegendEntry(REMEDY_MARKS[Remedy(str(kind))], str(kind), each) for kind, each in kinds.items()]),
+        download=parts.download(comparison, "remedies", lambda: table.drop(columns=["label", "place_on_curve"])),
     )
 
 
-def _what_is(remedy: Remedy, lineup: Remedies) -> str:
-    privacy = lineup.start.privacy
-    return {
-        Remedy.CONSTRAINT: f"the Improved network at {privacy.describe() if privacy else 'no privacy'}",
-        Remedy.CLIPPING: text.join_with_and([arm.name for arm in lineup.clipping_rules[1:]]),
-        Remedy.THRESHOLDS: "applied with no other remedy",
-    }.get(remedy, "")
-
-
-def _points(lineup: Remedies, with_other_remedies: bool) -> pd.DataFrame:
-    marks = [(Remedy.NO_PRIVACY, lineup.baseline, "")]
-    marks.append((Remedy.NONE, lineup.no_remedy, ""))
-    if with_other_remedies:
-        marks += [(Remedy.CLIPPING, arm, "") for arm in lineup.clipping_rules[1:]]
-    for arm in lineup.constrained:
-        if arm.constraint:
-            marks.append((Remedy.CONSTRAINT, arm, f"tolerance {100 * arm.constraint.tolerance:g}"))
+def _points(lineup: Remedies, with_thresholds: bool) -> pd.DataFrame:
+    """Label the marks whose gap a sentence gives with that gap, and the constraint's others with their tolerance."""
+    arms = [(Remedy.NO_PRIVACY, lineup.baseline), (Remedy.NONE, lineup.no_remedy)]
+    arms += [(Remedy.CONSTRAINT, arm) for arm in lineup.constrained]
     if lineup.start.setting != lineup.no_remedy.setting:
-        marks.append((Remedy.IMPROVED, lineup.start, ""))
-    measured = [(remedy, lineup.comparison.metrics.get(arm.id), label, arm) for remedy, arm, label in marks]
-    if with_other_remedies and lineup.by_group_thresholds:
-        measured.append((Remedy.THRESHOLDS, lineup.by_group_thresholds[1], "", lineup.no_remedy))
-    rows = [
-        (
-            str(remedy),
-            label,
-            each.mean("accuracy"),
-            each.mean(lineup.gap),
-            bool(each.collapse),
-            phrases.describe_arm(arm),
-        )
-        for remedy, each, label, arm in measured
-        if each
-    ]
+        arms.append((Remedy.IMPROVED, lineup.start))
+    measured = [(remedy, arm, lineup.comparison.metrics.get(arm.id)) for remedy, arm in arms]
+    if with_thresholds and lineup.by_group_thresholds:
+        measured.append((Remedy.THRESHOLDS, lineup.no_remedy, lineup.by_group_thresholds.after))
+    rows = []
+    for remedy, arm, metrics in measured:
+        if metrics:
+            label = phrases.mean_of(metrics, lineup.gap) if remedy not in (Remedy.NO_PRIVACY, Remedy.IMPROVED) else ""
+            if arm.constraint and arm is not lineup.chosen:
+                label = f"aims at {100 * arm.constraint.tolerance:g}"
+            figures = metrics.mean("accuracy"), metrics.mean(lineup.gap), bool(metrics.collapse)
+            rows.append((str(remedy), label, *figures, phrases.describe_arm(arm)))
     table = pd.DataFrame(rows, columns=["remedy", "label", "accuracy", "gap", "collapsed", "setting"])
     is_start = table["remedy"] == (Remedy.NONE if lineup.start.setting == lineup.no_remedy.setting else Remedy.IMPROVED)
     on_curve = pd.concat([table[table["remedy"] == Remedy.CONSTRAINT], table[is_start]]).index
     return table.assign(place_on_curve=pd.Series(range(len(on_curve)), on_curve))
-
-
-def _narrows(before: GroupMetrics, after: GroupMetrics, gap: str) -> bool:
-    return not (before.collapse or after.collapse) and uncertainty.change(before, after, gap).direction < 0
-
-
-def _of_clipping_rules(lineup: Remedies) -> list[str]:
-    measured = lineup.comparison.metrics
-    names = [arm.id for arm in lineup.clipping_rules]
-    if not names or not measured.keys() >= set(names):
-        return []
-    helpful = [name for name in names[1:] if _narrows(measured[names[0]], measured[name], lineup.gap)]
-    if not helpful:
-        return [f"None of the {len(names) - 1} other clipping rules clearly narrows this gap."]
-    return [f"Of the other clipping rules, these clearly narrow it: {text.join_with_and(helpful)}."]
-
-
-def _of_group_thresholds(lineup: Remedies) -> list[str]:
-    if not lineup.by_group_thresholds:
-        return []
-    if not _narrows(*lineup.by_group_thresholds, lineup.gap):
-        return ["A threshold for each group does not clearly narrow it."]
-    return [
-        "A threshold for each group narrows it, but lies outside ε, needs each person's group and cannot be exported."
-    ]
 
 
 def clipping_rules(comparison: Comparison) -> list[Block]:
@@ -146,19 +108,20 @@ def clipping_rules(comparison: Comparison) -> list[Block]:
         ]
         for rule in rules
     ]
-    table = Table.of(["Against standard", *tables.headings(SUMMARY_METRICS, comparison.view.terms)], rows)
+    table = Table.of(["Against standard clipping", *tables.headings(SUMMARY_METRICS, comparison.view.terms)], rows)
     rule_dependence = [caution for rule in rules for caution in headline.rule_dependence(rule)]
     return [
         Statement([_how_many_help(rules), *map(_effects_of, rules)]),
+        Note(phrases.basis(comparison, comparison.baseline)),
         checks.folded(checks.all_cautions(comparison) + rule_dependence),
         table,
         Details("Each rule's own figures", [tables.arm_table(comparison), parts.legend(comparison)]),
         Note(
-            "All rules spend the same ε, noisy counts included, and each has its own cross-validated learning rate. "
-            f"About one verdict in twenty is clear by chance, and there are {len(rules) * len(GAPS)} here. The "
-            "per-group rule reads each row's group in training and treats the list of groups as public."
+            f"About one verdict in twenty is clear by chance, and there are {len(rules) * len(GAPS)} here.",
+            "All rules spend the same ε, and each has its own cross-validated learning rate. The per-group rule reads "
+            "each person's group in training, and treats the list of groups as public.",
         ),
-        parts.download(comparison.info, "clipping-rules", table.as_frame()),
+        parts.download(comparison, "clipping-rules", table.as_frame),
     ]
 
 
@@ -167,10 +130,7 @@ def _how_many_help(rules: list[Findings]) -> str:
         return "No verdict is possible on any gap under this view."
     helpful = [rule for rule in rules if headline.gaps_with_outcome(rule, GapOutcome.NARROWER)]
     verb = "narrows" if len(helpful) < 2 else "narrow"
-    return (
-        f"At the same ε, {len(helpful) or 'none'} of {len(rules)} rules clearly {verb} a gap. The table's intervals "
-        "say how large a change could have been missed."
-    )
+    return f"At the same ε, {len(helpful) or 'none'} of the {len(rules)} other clipping rules clearly {verb} a gap."
 
 
 def _has_a_verdict(rule: Findings) -> bool:
@@ -191,37 +151,15 @@ def _effects_of(rule: Findings) -> str:
     return " ".join(sentences)
 
 
-def group_thresholds(comparison: Comparison, arm: Arm, gap: str) -> list[Block]:
-    """Return what becomes of one arm when each group gets the threshold that closes a gap."""
-    before, after, passed_over = with_group_thresholds(comparison.metrics[arm.id], gap)
-    verdict, accuracy = judge(before, after)[gap], uncertainty.change(before, after, "accuracy")
-    by_chance = uncertainty.gap_expected_by_chance(after, gap)
-    was, becomes = (format_metric(size, gap_metric(gap)) for size in (verdict.before, verdict.after))
-    rate = definitions.in_sentence("favourable_rate", after.terms)
-    blocks: list[Block] = [
-        Statement(
-            [
-                f"{GAPS[gap].label}: {phrases.full_verdict(verdict)}, from {was} to {becomes}. "
-                f"Chance alone would leave {format_metric(by_chance, gap_metric(gap))}.",
-                f"Accuracy goes from {accuracy.before:.1%} to {accuracy.after:.1%}, a change of "
-                f"{phrases.change_with_interval(accuracy, is_rate=True)}. The {rate} goes from "
-                f"{before.mean('favourable_rate'):.1%} to {after.mean('favourable_rate'):.1%}.",
-            ]
-        )
+def group_thresholds(comparison: Comparison, found: GroupThresholds, gap: str) -> list[Block]:
+    """Return what becomes of an arm when each group gets the threshold that closes a gap."""
+    metrics = comparison.metrics_to_show(["accuracy", *DECISION_METRICS])
+    cells = [phrases.from_to(found.whole.mean(metric), found.after.mean(metric), metric) for metric in metrics]
+    note = "A gap under these thresholds is measured on half of the rows, so chance alone makes it somewhat larger."
+    if found.passed_over:
+        note += f" These groups are too small for a threshold of their own: {'; '.join(found.passed_over)}."
+    return [
+        Statement([_of_group_thresholds(found, comparison, gap)]),
+        Table.of(tables.headings(metrics, comparison.view.terms), [cells]),
+        Note(note),
     ]
-    if after.collapse:
-        blocks.append(
-            Notice([f"With these thresholds the model {phrases.collapse(after.collapse)}, which is not fairer."])
-        )
-
-    cells = tables.change_cells(before, after, DECISION_METRICS)
-    blocks.append(Table.of(tables.headings(DECISION_METRICS, after.terms), [cells]))
-
-    note = (
-        f"Applied to {arm.name} ({phrases.describe_arm(arm)}). Gaps are means over the halves, "
-        "so they are noisier, and fewer groups count, than on the Overview. The intervals take the fitted "
-        "thresholds as given, and small groups' thresholds are unsteady."
-    )
-    if passed_over:
-        note += f" Too few of one class to fit, so decided as before: {'; '.join(passed_over)}."
-    return [*blocks, Note(note)]

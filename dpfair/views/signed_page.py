@@ -1,229 +1,271 @@
-"""The page that opens a report, for a committee to sign. It says nothing that the detail does not bear out."""
+"""The page that opens a report, for a committee to sign, and the section of the detail that bears it out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from dpfair import text
-from dpfair.analysis import remedies
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import Arm, Role
 from dpfair.analysis.comparison import Comparison
-from dpfair.analysis.findings import Findings, GapOutcome, enough_runs, findings_for
-from dpfair.metrics import definitions, quality, uncertainty
-from dpfair.metrics.definitions import GAPS, METRICS, format_change, format_metric
+from dpfair.analysis.findings import Findings, GapOutcome, findings_for
+from dpfair.analysis.limits import LimitOutcome
+from dpfair.metrics import definitions, quality
+from dpfair.metrics.definitions import EQUAL_OPPORTUNITY_GAP, GAPS, HEADLINE_METRICS, format_metric, gap_metric
 from dpfair.metrics.group_counts import ratio as ratio_of
+from dpfair.metrics.group_metrics import GroupMetrics, defined_mean, extremes
 from dpfair.metrics.impact import FourFifths
-from dpfair.privacy import receipt
-from dpfair.settings.view import View
-from dpfair.store.export_folders import ExportHistory
 from dpfair.text import counted
 from dpfair.training.options import preset_of
-from dpfair.views import checks, constraint, headline, impact, model_card, phrases, tables
-from dpfair.views.blocks import Block, Bullets, Cell, Heading, Note, Notice, Pairs, Paragraph, Statement, Table
+from dpfair.views import checks, choice, constraint, headline, impact, model_card, parts, phrases, privacy
+from dpfair.views.blocks import Block, Bullets, Cell, Chart, Heading, Notice, Pairs, Paragraph, Statement, Table
 
-_MOST_GROUPS, _MOST_WITH_SINGLE_COLUMNS = 40, 18
-_COSTS = ("auc", "accuracy", "selection_rate")
+_MOST_ROWS, _MOST_COLUMNS_NAMED = 10, 24
 
 
 def build(answer: Answer) -> list[Block]:
-    """Return the summary of the selected arm against the baseline, and against the current model or the trees."""
-    shown, arm = answer.comparison, answer.selected
-    without_privacy = next((each for each in shown.arms if each.role is Role.BASELINE), None)
-    arms = {each.id: each for each in (shown.baseline, without_privacy, answer.all_arms.benchmark, arm) if each}
-    comparison, effect = replace(shown, arms=list(arms.values())), remedies.constraint_effect(shown, arm)
+    """Return the recommendation, the Overview's headline with its chart, and what exactly is being signed."""
+    comparison, arm = _side_by_side(answer), answer.selected
     if not arm.scores:
         return [Notice(checks.all_cautions(comparison))]
-    findings = findings_for(comparison, arm)
-    return [
-        Notice(comparison.info.about.warnings),
-        Statement([*_headline(comparison, arm), *([constraint.summary(effect)] if effect else [])]),
-        Pairs(_facts(comparison, arm, answer.exported)),
-        Notice([*checks.about_arms(comparison), *headline.what_differs(comparison, arm).sentences]),
-        *_cost(comparison, arm),
-        Heading("Who pays"),
-        *_groups(comparison, arm, findings),
-        Heading("What could not be determined"),
-        Bullets(list(_undetermined(comparison, arm, findings))),
-    ]
+    blocks: list[Block] = [Notice(comparison.info.about.warnings), Statement([" ".join(recommendation(answer))])]
+    blocks.append(_cautions(comparison))
+    if comparison.info.has_outcome:
+        blocks += [Heading("What it costs, and who pays"), Paragraph(" ".join(_findings(answer)))]
+    blocks.append(_chart(answer))
+    if comparison.info.has_outcome:
+        blocks.append(_models(comparison, arm))
+    return [*blocks, Heading("What is being signed"), Pairs(_facts(answer))]
 
 
-def _headline(comparison: Comparison, arm: Arm) -> list[str]:
-    """State the cost and the four-fifths finding, unless the decisions may be the wrong way round."""
-    rankings = [quality.poor_ranking(each.scores, each.grouping) for each in comparison.metrics.values()]
-    if quality.PoorRanking.BACKWARDS in rankings or any(checks.doubtful_side(comparison)):
-        return ["The decisions may be the wrong way round. Settle the warning below before relying on this page."]
-    others = [each for each in comparison.arms_with_scores if each.id != arm.id]
-    ratios = [
-        impact.finding(comparison, each, 2) for each in (arm, *others) if each is arm or each.role is Role.INCUMBENT
-    ]
-    against = next((each for each in (comparison.benchmark, comparison.baseline) if each in others), None)
-    if not (against and comparison.info.has_outcome):
-        return ratios
-    return [headline.cost_in_full(Findings(replace(comparison, arms=[against, arm]), arm)), *ratios]
+def _side_by_side(answer: Answer) -> Comparison:
+    """Return the baseline, the model without privacy, the current model or the trees, and the selected arm."""
+    shown = answer.comparison
+    without_privacy = next((each for each in shown.arms if each.role is Role.BASELINE), None)
+    arms = (shown.baseline, without_privacy, answer.all_arms.benchmark, answer.selected)
+    return replace(shown, arms=list({each.id: each for each in arms if each}.values()))
 
 
-def _facts(comparison: Comparison, arm: Arm, exported: ExportHistory) -> dict[str, str]:
-    inputs = phrases.sensitive_inputs(comparison.info, arm.setting) if arm.setting else ""
-    facts = {"Model": f"{arm.name}: {phrases.describe_arm(arm)}. {inputs}", "Privacy": _privacy(arm, comparison.view)}
-    rule = "as recorded" if comparison.holds_decisions_alone else comparison.view.describe_rule()
-    facts["Decision"] = f"{text.capitalised(rule)}. {phrases.favourable_decision(comparison)}"
-    if arm.setting:
-        facts["Export"] = model_card.described_by_report(exported, comparison.view)
-    return facts
+def _groupings(comparison: Comparison) -> list[Comparison]:
+    """Each sensitive column alone comes before their combinations, which may be many and small."""
+    return [*map(comparison.grouped_by, comparison.single_columns), comparison]
 
 
-def _privacy(arm: Arm, view: View) -> str:
-    if arm.declared_epsilon:
-        return f"ε {arm.declared_epsilon:g} is declared by the model's maker. dpfair has not checked it."
-    if not arm.receipt:
-        return "None: it was trained without a guarantee." if arm.setting else "None is known for these scores."
-    right = receipt.out_of_a_hundred(receipt.best_guess(arm.receipt))
-    found = receipt.out_of_a_hundred(float(receipt.hit_rate(arm.receipt, false_alarms=0.01)))
-    not_covered = [
-        "the choice of settings",
-        "every measured figure",
-        "the number of rows",
-        "the names of columns and groups",
-        "any other model trained on these rows",
-    ]
-    if not arm.receipt.covers_encoding:
-        not_covered.append("its encoding unless it is exported with a schema")
-    if view.approve and arm.setting and not preset_of(arm.setting).cut_off_share:
-        not_covered.append("an export's cut-off")
+def recommendation(answer: Answer) -> tuple[str, str]:
+    """Return what to do and why, going by the gravest thing that was found."""
+    comparison, arm = _side_by_side(answer), answer.selected
+    metrics, it = comparison.metrics[arm.id], "this model" if arm.setting else "these decisions"
+    rankings = {each.id: quality.poor_ranking(of.scores, of.grouping) for each, of in comparison.measured}
+    if quality.PoorRanking.BACKWARDS in rankings.values() or any(checks.doubtful_side(comparison)):
+        return "Do not sign yet.", "The decisions may be the wrong way round, so settle the warning below first."
+    if rankings[arm.id]:
+        return f"Do not rely on {it}.", "The scores rank people no better than a coin toss."
+    if metrics.collapse:
+        return f"Do not rely on {it} under this decision rule.", f"{arm.subject} {phrases.collapse(metrics.collapse)}."
+    if broken := [each for each in answer.limits if each.outcome is LimitOutcome.BROKEN]:
+        return f"Do not adopt {it}.", choice.about_limits(broken)[0]
+    for grouped in _groupings(comparison):
+        if failing := impact.failing(grouped, arm):
+            how_often = text.capitalised(impact.how_often(grouped, arm, failing[0]))
+            so_far = _under_current_model(grouped, failing[0].group)
+            return (
+                f"Adopt {it} only if you can justify the gap between groups.",
+                f"{how_often}{so_far}, which fails the four-fifths rule.",
+            )
+    if (found := answer.findings) and found.who_pays and found.who_pays.uneven:
+        return f"Adopt {it} only if you accept who pays.", headline.who_pays(found)
+    current = next((each for each in comparison.arms_with_scores if each.role is Role.INCUMBENT), None)
+    against = current and findings_for(replace(comparison, arms=[current, arm]), arm)
+    if against and against.is_judged("accuracy") and against.accuracy.direction < 0:
+        return f"Adopt {it} only if you accept a loss of accuracy.", headline.cost(against)
+    if comparison.info.about.warnings:
+        return "Settle the warning above before you sign.", "A problem in the data could spoil every figure here."
+    more_rows = f"Measure more rows before you adopt {it}."
+    if unclear := [each for each in answer.limits if each.outcome is LimitOutcome.UNCLEAR]:
+        return more_rows, choice.about_limits(unclear)[0]
+    for grouped in _groupings(comparison):
+        ratios = impact.judged(grouped, grouped.impact_ratios[arm.id])
+        if not ratios or any(each.four_fifths is not FourFifths.ABOVE for each in ratios):
+            return more_rows, "The rows are too few to tell whether every group passes the four-fifths rule."
+    limits = ", and your limits are met" if answer.limits else ""
     return (
-        f"ε = {arm.receipt.epsilon:.3g} at δ = {arm.receipt.delta:g}, for one row. Asked at even odds whether a row "
-        f"was in the training data, the best possible attacker is right at most {right} times in 100. One who "
-        f"wrongly picks 1 outside row in 100 finds at most {found} in 100 training rows. Outside ε are "
-        f"{text.join_with_and(not_covered)}."
+        f"Nothing that was measured speaks against {it}.",
+        f"Every group with enough rows passes the four-fifths rule{limits}.",
     )
 
 
-def _cost(comparison: Comparison, arm: Arm) -> list[Block]:
-    if not comparison.info.has_outcome:
-        return []
-    terms, ours, metrics = comparison.view.terms, comparison.metrics[arm.id], comparison.metrics_to_show(_COSTS)
-    if comparison.view.approve and not comparison.unmatched():
-        metrics = metrics[:-1]  # every arm approves the same share
-    rows: list[list[Cell | str]] = [[arm.name, *(phrases.mean_of(ours, metric) for metric in metrics)]]
-    for other, theirs in comparison.measured:
-        if other.id != arm.id:
-            changes = {metric: uncertainty.change(theirs, ours, metric) for metric in metrics}
-            is_judged = enough_runs(theirs, ours)
-            cells = [_cost_cell(*each, is_judged) for each in changes.items()]
-            if theirs.scores.are_decisions != ours.scores.are_decisions:
-                cells[0] = Cell("not comparable")
-            rows.append([f"Against {other.mention}", *cells])
-    return [
-        Heading("What it costs"),
-        Table.of(["", *(tables.term(metric, terms) for metric in metrics)], rows),
-        Paragraph(_about_scores(comparison, arm)),
+def _under_current_model(grouped: Comparison, group: str) -> str:
+    for arm in grouped.arms_with_scores:
+        if arm.role is Role.INCUMBENT:
+            references = {
+                found.group for each in grouped.arms_with_scores if (found := impact.reference_of(grouped, each))
+            }
+            ratio = next(each.ratio for each in grouped.impact_ratios[arm.id] if each.group == group)
+            return f" ({impact.written(ratio)} under {arm.mention})" if len(references) == 1 else ""
+    return ""
+
+
+def _cautions(comparison: Comparison) -> Notice:
+    """Give each warning's one line. The detail opens with all of them in full."""
+    summaries = [each.summary for each in checks.one_line_each(comparison) if each.summary != checks.DATA.summary]
+    return Notice([f"{' '.join(summaries)} The detail explains."] if summaries else [])
+
+
+def _findings(answer: Answer) -> Iterator[str]:
+    comparison, arm = answer.comparison, answer.selected
+    yield from headline.sentences(answer.findings) if answer.findings else [headline.of_one_model(comparison, arm)]
+    yield from constraint.costs_of(comparison, arm)
+    alone = _groupings(comparison)[: len(comparison.single_columns) or 1]
+    gaps = [(each.metrics[arm.id].mean(gap_metric(EQUAL_OPPORTUNITY_GAP)), each) for each in alone]
+    _, grouped = max(gaps, key=lambda found: np.nan_to_num(found[0], nan=-1))
+    metrics = grouped.metrics[arm.id]
+    if (ends := extremes(metrics, EQUAL_OPPORTUNITY_GAP)) and not ends.are_level:
+        rates = dict(zip(metrics.grouping.names, defined_mean(metrics.values(ends.metric)), strict=True))
+        high, low = (
+            f"{rates[end.name]:.0%} of {phrases.members(grouped, end.name)}" for end in (ends.highest, ends.lowest)
+        )
+        outcome, fate = (
+            headline.outcomes(grouped)[not metrics.terms.favours_positive],
+            definitions.gloss(ends.metric, metrics.terms),
+        )
+        yield f"Of those who {outcome}, {high} are {fate}, against {low}."
+        if len(alone) > 1:
+            yield "No other sensitive column has a larger gap in these errors."
+
+
+def _chart(answer: Answer) -> Chart:
+    """Draw each sensitive column alone, and of their combinations only those that the headline names."""
+    arm, findings = answer.selected, answer.findings
+    comparison = answer.comparison.only(arm)
+    cited = findings.who_pays.named if findings and findings.who_pays else []
+    names, columns = [each.group for each in cited], comparison.single_columns
+    most = max((_MOST_ROWS - len(names)) // len(columns), 2) if columns else _MOST_ROWS
+    rows = [(each, parts.most_telling(each, arm, most, names)) for each in _groupings(comparison)]
+    if columns:
+        rows[-1] = comparison, list(dict.fromkeys(names))
+    if not (findings and comparison.info.has_outcome):
+        return replace(impact.chart(rows), help="")
+    wanted = {findings.wrongly_refused, findings.rate, *(each.metric for each in cited)}
+    wanted |= {"auc"} if headline.cites_auc(findings) else set()
+    metrics = [metric for metric in comparison.metrics_to_show(HEADLINE_METRICS) if metric in wanted]
+    return replace(parts.answer_chart(Findings(comparison, arm), metrics, rows), help="A line is a 95% interval.")
+
+
+def _models(comparison: Comparison, arm: Arm) -> Table:
+    """Set the selected arm beside the others, and mark those that are clearly higher or lower than it."""
+    terms, shown = comparison.view.terms, comparison.metrics_to_show(("accuracy", "auc", "selection_rate"))
+    header = [definitions.label_of(metric, terms) for metric in shown]
+    rows: list[list[Cell | str]] = []
+    for other, theirs in sorted(comparison.measured, key=lambda each: each[0].id != arm.id):
+        pair = findings_for(replace(comparison, arms=[other, arm]), arm)
+        cells = [Cell(phrases.mean_of(theirs, metric) + _side(pair, metric)) for metric in shown]
+        rows.append([other.name, *cells, format_metric(outcome_rate_when_favoured(theirs), "selection_rate")])
+    return Table.of(
+        ["Model", *header, f"Share of those {terms.favourable} who {headline.outcomes(comparison)[0]}"], rows
+    )
+
+
+def _side(pair: Findings | None, metric: str) -> str:
+    if not pair or not pair.is_judged(metric):
+        return " (not comparable)" if pair and metric == "auc" and not pair.has_comparable_auc else ""
+    return {-1: " (higher)", 0: "", 1: " (lower)"}[pair.overall(metric).direction]
+
+
+def outcome_rate_when_favoured(metrics: GroupMetrics) -> float:
+    """Return the mean over runs of the share with the outcome, among those who get the favourable decision."""
+    favoured = metrics.selected if metrics.terms.favours_positive else ~metrics.selected
+    return float(defined_mean(ratio_of((favoured * metrics.scores.labels).sum(axis=1), favoured.sum(axis=1))))
+
+
+def _facts(answer: Answer) -> dict[str, str]:
+    comparison, arm, info = answer.comparison, answer.selected, answer.info
+    facts = {"Model": f"{arm.name}: {phrases.describe_arm(arm)}."}
+    if arm.setting:
+        hidden = [] if arm.setting.with_sensitive else list(info.sensitive)
+        inputs = [column for column in info.columns if column not in hidden]
+        unused = [*hidden, *(column for column in info.sensitive if column not in info.columns), *info.about.excluded]
+        facts["Inputs"] = f"{_columns(inputs)}. {phrases.sensitive_inputs(info, arm.setting)}"
+        facts["Excluded"] = f"{_columns(list(dict.fromkeys(unused)))}." if unused else "No excluded column is recorded."
+    rule = text.capitalised(phrases.decision_rule(comparison))
+    facts |= {"Decision": f"{rule}. {phrases.favourable_decision(comparison)}", "Privacy": _privacy(answer)}
+    if arm.setting:
+        facts["Export"] = model_card.described_by_report(answer.exported, comparison.view)
+    return facts
+
+
+def _columns(names: list[str]) -> str:
+    return text.some_of(names, most=_MOST_COLUMNS_NAMED)
+
+
+def _privacy(answer: Answer) -> str:
+    arm = answer.selected
+    if arm.declared_epsilon:
+        return f"The model's maker declares ε {arm.declared_epsilon:g}. dpfair has not checked it."
+    if not (arm.receipt and arm.setting):
+        return (
+            "The model was trained without a guarantee." if arm.setting else "No guarantee is known for these scores."
+        )
+    sentences = [
+        privacy.guarantee(arm.receipt),
+        f"The model spends ε {arm.receipt.epsilon:.3g} at δ {arm.receipt.delta:g}.",
     ]
+    if not arm.receipt.covers_encoding:
+        sentences.append("That covers its encoding of the columns only if it is exported with a schema.")
+    if answer.view.approve and not preset_of(arm.setting).cut_off_share:
+        sentences.append("An export's cut-off is not covered.")
+    return " ".join([*sentences, "The detail lists all that the guarantee does not cover."])
 
 
-def _cost_cell(metric: str, change: uncertainty.Change, is_judged: bool) -> Cell:
-    size, *interval = phrases.change_parts(change, METRICS[metric].is_rate)
-    side = {-1: ", clearly lower", 0: "", 1: ", clearly higher"}[change.direction if is_judged else 0]
-    return Cell(f"{size}{side}", [*interval, f"from {format_metric(change.before, metric)}"])
-
-
-def _about_scores(comparison: Comparison, arm: Arm) -> str:
-    if not arm.constraint:
-        return _calibration(quality.calibration(comparison.metrics[arm.id].scores))
-    return f"{constraint.NOT_PROBABILITIES} {constraint.unsteered(arm, comparison.info.train_rows)}"
+def about_the_model(answer: Answer) -> list[Block]:
+    """Return, for the detail, every input, how far the scores are probabilities, and what could not be determined."""
+    comparison, arm = _side_by_side(answer), answer.selected
+    if not arm.scores:
+        return []
+    blocks: list[Block] = []
+    if arm.setting and max(len(answer.info.columns), len(answer.info.about.excluded)) > _MOST_COLUMNS_NAMED:
+        hidden = () if arm.setting.with_sensitive else answer.info.sensitive
+        inputs = "; ".join(column for column in answer.info.columns if column not in hidden)
+        blocks += [
+            Heading("Every column"),
+            Pairs({"Inputs": inputs, "Excluded": "; ".join([*hidden, *answer.info.about.excluded])}),
+        ]
+    if comparison.info.has_outcome and not arm.constraint:
+        blocks += [Heading("Are the scores probabilities?"), Paragraph(_calibration(quality.calibration(arm.scores)))]
+    return [*blocks, Heading("What could not be determined"), Bullets(list(_undetermined(comparison, arm)))]
 
 
 def _calibration(calibration: quality.Calibration | None) -> str:
     if not calibration:
-        return "Calibration cannot be measured, because the scores are not probabilities or all outcomes are the same."
+        return "That cannot be measured, because the scores do not run from 0 to 1, or all outcomes are the same."
     if calibration.is_far_off or calibration.is_worse_than_constant:
-        verdict = "its scores must not be read as probabilities"
+        verdict = "The scores must not be read as probabilities"
     else:
-        verdict = f"no fifth of its scores is clearly more than {100 * quality.FAR_OFF:g} points off"
+        verdict = f"No fifth of the scores is clearly more than {100 * quality.FAR_OFF:g} points off"
     return (
-        f"Calibration: {verdict}. Where it is furthest off, it predicts {calibration.predicted:.1%} and "
+        f"{verdict}. Where the model is furthest off, it predicts {calibration.predicted:.1%}, and "
         f"{calibration.observed:.1%} have the outcome. Its Brier score is {calibration.brier:.3f}, against "
-        f"{calibration.constant_brier:.3f} for giving everybody the same score."
+        f"{calibration.constant_brier:.3f} for giving everybody the same score. Lower is better."
     )
 
 
-def _groups(comparison: Comparison, arm: Arm, findings: Findings | None) -> list[Block]:
-    by_column = [Paragraph(impact.finding_by_column(comparison, arm, each)) for each in comparison.single_columns]
-    ratios, listed = comparison.impact_ratios[arm.id], _judged(comparison, arm)
-    note = impact.how_to_read(comparison)
-    if findings:
-        terms = comparison.view.terms
-        note += f" {tables.how_to_read_group_changes(findings)}"
-        if comparison.info.has_outcome:
-            note += f" FPR counts those wrongly {terms.positive}, and FNR those wrongly {terms.negative}, in points."
-    if len(listed) > _MOST_GROUPS:
-        listed = sorted(sorted(listed, key=lambda at: ratios[at].ratio)[:_MOST_GROUPS])
-        note += f" These are the {_MOST_GROUPS} lowest ratios; the detail has all."
-    table = _group_table(comparison, arm, listed)
-    alone = [comparison.grouped_by(column) for column in comparison.single_columns]
-    if len(listed) + sum(len(each.grouping.names) for each in alone) <= _MOST_WITH_SINGLE_COLUMNS:
-        first_rows = [row for each in alone for row in _group_table(each, arm, _judged(each, arm)).rows]
-        table = Table(table.header, [*first_rows, *table.rows])
-        note += " Each column alone, and their combinations, have a reference of their own." if alone else ""
-    return [table, *by_column, Note(note)]
-
-
-def _judged(comparison: Comparison, arm: Arm) -> list[int]:
-    return [at for at, each in enumerate(comparison.impact_ratios[arm.id]) if each.is_counted or each.is_reference]
-
-
-def _group_table(comparison: Comparison, arm: Arm, groups: Sequence[int]) -> Table:
-    terms, arms, findings = comparison.view.terms, comparison.arms_with_scores, findings_for(comparison, arm)
-    header: list[Cell | str] = ["Group", "Rows", *(Cell("Ratio", [each.name]) for each in arms)]
-    header.append(Cell(definitions.label_of("favourable_rate", terms), [arm.name]))
-    rows = []
-    for group in groups:
-        ratio = comparison.impact_ratios[arm.id][group]
-        row: list[Cell | str] = [ratio.group, f"{ratio.rows:,}"]
-        row += [impact.cell(comparison.impact_ratios[each.id][group], with_interval=each.id == arm.id) for each in arms]
-        row.append(f"{ratio.favourable_rate:.1%}")
-        rows.append(row + (_changes(findings, ratio.group) if findings else []))
-    if findings:
-        header += [Cell("Its change", ["in points"]), "Other clear changes"]
-    return Table.of(header, rows)
-
-
-def _changes(findings: Findings, group: str) -> list[Cell | str]:
-    changes = findings.group_changes[findings.group_changes["group"] == group].set_index("metric")
-    short_names = {"fpr": "FPR", "fnr": "FNR", "accuracy": "accuracy"}
-    others = [
-        f"{short} {format_change(changes['change'][metric], is_rate=True)}"
-        for metric, short in short_names.items()
-        if changes["direction"][metric]
-    ]
-    terms = findings.comparison.view.terms
-    change = tables.change_cell(changes.loc[findings.rate], findings.rate, terms, with_levels=False)
-    return [replace(change, text=change.text.removesuffix(" points")), ", ".join(others)]
-
-
-def _undetermined(comparison: Comparison, arm: Arm, findings: Findings | None) -> Iterator[str]:
-    info, view = comparison.info, comparison.view
-    if small := [each.group for each in comparison.impact_ratios[arm.id] if not each.is_counted]:
+def _undetermined(comparison: Comparison, arm: Arm) -> Iterator[str]:
+    info, ratios = comparison.info, comparison.impact_ratios[arm.id]
+    if small := [each.group for each in ratios if not each.is_counted]:
         count = counted(len(small), "group")
-        yield f"Anything about {count} with under {view.min_count:,} measured rows: {text.some_of(small)}."
-    if unclear := [
-        each.group for each in impact.judged(comparison, comparison.impact_ratios[arm.id], FourFifths.UNCLEAR)
-    ]:
-        count = counted(len(unclear), "group")
-        yield f"The side of the four-fifths line for {count}: {text.some_of(unclear)}."
-    yield from impact.about_groups(comparison, arm)
+        yield f"Nothing is known of {count} of under {comparison.view.min_count:,} people: {text.some_of(small)}."
+    if unclear := [each.group for each in impact.judged(comparison, ratios, FourFifths.UNCLEAR)]:
+        yield f"These groups may pass or fail the four-fifths rule: {text.some_of(unclear)}."
     yield from _single_runs(comparison, arm)
-    if findings:
+    if findings := findings_for(comparison, arm):
         yield from _unclear_changes(findings)
     if not info.has_outcome:
-        yield "Whether any decision was right, since no outcome is recorded."
+        yield "No outcome is recorded, so no decision can be called right or wrong."
     for other in comparison.arms:
         if other.missing:
-            yield f"The cost against {other.mention}, which had not been trained when this was written."
+            yield f"There is no comparison with {other.mention}, which had not been trained when this was written."
     if info.is_trainable and not info.is_out_of_fold:
         yield "Only a fifth of the rows was measured. Measuring every row would about halve each group's interval."
-    yield "Whether the model suits people unlike those measured, and whether their records are true."
 
 
 def _single_runs(comparison: Comparison, arm: Arm) -> Iterator[str]:
@@ -234,23 +276,21 @@ def _single_runs(comparison: Comparison, arm: Arm) -> Iterator[str]:
         reference = [each.is_reference for each in ratios].index(True)
         lowest = np.nanmin(ratio_of(by_run[:, above], by_run[:, [reference]]))
         yield (
-            f"What a single released run would do. The ratios are means over {len(by_run)} runs; among the groups that "
-            f"are above the line, the lowest in any one run is {impact.written(lowest)}."
+            f"A released model is one run, and the ratios are means over {len(by_run)} runs. Among the groups that "
+            f"pass, the lowest ratio in any one run is {impact.written(lowest)}."
         )
 
 
 def _unclear_changes(findings: Findings) -> Iterator[str]:
     if not findings.may_name_groups:
-        yield f"Who gains or loses. {headline.WHY_NO_GROUP}"
+        yield headline.WHY_NO_GROUP
         return
     changes = findings.group_changes
     unclear = changes[(changes["metric"] == findings.rate) & changes["counted"] & (changes["direction"] == 0)]
     if len(unclear):
         reach = phrases.within(float(unclear[["low", "high"]].abs().max(axis=1).max()), is_rate=True)
-        yield (
-            f"Whether the share {findings.comparison.view.terms.favourable} changes in "
-            f"{counted(len(unclear), 'group')}. It is only known to stay {reach}."
-        )
-    gaps = [GAPS[gap].name for gap, verdict in findings.verdicts.items() if verdict.outcome is GapOutcome.UNCLEAR]
+        share = f"the share {findings.comparison.view.terms.favourable}"
+        yield f"In {counted(len(unclear), 'group')}, {share} is only known to stay {reach}."
+    gaps = [GAPS[gap].subject for gap, verdict in findings.verdicts.items() if verdict.outcome is GapOutcome.UNCLEAR]
     if gaps and findings.comparison.info.has_outcome:
-        yield f"Whether the gap between the highest and the lowest group changes, in {text.join_with_and(gaps)}."
+        yield f"It is not clear whether the gap between groups changes in {text.join_with_and(gaps)}."

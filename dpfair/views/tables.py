@@ -21,7 +21,7 @@ from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.metrics.uncertainty import Change
 from dpfair.settings.view import DecisionTerms
 from dpfair.views import parts, phrases
-from dpfair.views.blocks import Block, Cell, Details, Note, Paragraph, Table, Tone
+from dpfair.views.blocks import Block, Cell, Note, Table, Tone
 from dpfair.views.headline import WHY_NO_GROUP
 from dpfair.views.phrases import SMALL_GROUP_MARK
 
@@ -126,7 +126,7 @@ def verdict_table(findings: Findings, narrow: bool = False) -> Table:
 
 
 def _ruled_out(verdict: Verdict, is_rate: bool) -> list[str]:
-    """Return the small print for “no clear difference”, and none for another verdict."""
+    """Return the small print for “no clear change”, and none for another verdict."""
     if verdict.withheld or verdict.outcome is not GapOutcome.UNCLEAR:
         return []
     return [phrases.within(verdict.largest_plausible, is_rate)]
@@ -154,59 +154,39 @@ def change_cells(before: GroupMetrics, after: GroupMetrics, metrics: Iterable[st
 
 
 def changes_in_full(findings: Findings) -> list[Block]:
-    return [_changes_table(findings, only_clear=False), Note(how_to_read_group_changes(findings))]
-
-
-def changes_on_screen(findings: Findings) -> list[Block]:
-    """Show the groups that have a clear change, and fold the others away."""
-    clear = _changes_table(findings, only_clear=True)
-    download = parts.arms_download(
-        findings.comparison, "changes", lambda: changes_frame(findings).assign(arm=findings.arm.name)
-    )
-    others = Details(
-        "Every group that has rows enough, clear or not", [_changes_table(findings, only_clear=False), download]
-    )
-    if clear.rows:
-        return [clear, Note(how_to_read_group_changes(findings)), others]
-    rates = "error rates, accuracy or selection rate" if findings.comparison.info.has_outcome else "selection rate"
-    none_is_clear = f"No group's change in {rates} is clear on these rows."
-    return [Paragraph(none_is_clear if findings.may_name_groups else WHY_NO_GROUP), others]
-
-
-def _changes_table(findings: Findings, only_clear: bool) -> Table:
-    """Return a row for each group that can be judged or, if ``only_clear``, for each that has a clear change."""
+    """Return a row for each group that can be judged, with its clear changes marked."""
     comparison, terms = findings.comparison, findings.comparison.view.terms
     metrics = comparison.metrics_to_show(RATES)
     rows: list[list[Cell | str]] = []
     by_group = findings.group_changes.set_index("metric").groupby("group", sort=False)
     for (group, changes), size in zip(by_group, findings.before.group_sizes, strict=True):
-        if changes["direction"].any() if only_clear else changes["counted"].any():
-            cells = [change_cell(changes.loc[metric], metric, terms, with_levels=only_clear) for metric in metrics]
-            rows.append([str(group), f"{size:,}", *cells])
-    return Table.of(["Group", "Rows", *(term(metric, terms) for metric in metrics)], rows)
+        if changes["counted"].any():
+            rows.append([str(group), f"{size:,}", *(_change_cell(changes.loc[key], key, terms) for key in metrics)])
+    return [
+        Table.of(["Group", "Rows", *(term(metric, terms) for metric in metrics)], rows),
+        Note(how_to_read_group_changes(findings) if findings.may_name_groups else WHY_NO_GROUP),
+        parts.download(comparison, "changes", lambda: changes_frame(findings).assign(arm=findings.arm.name)),
+    ]
 
 
-def change_cell(row: Any, metric: str, terms: DecisionTerms, with_levels: bool) -> Cell:
+def _change_cell(row: Any, metric: str, terms: DecisionTerms) -> Cell:
     """Write one row of ``Findings.group_changes``. A clear change is a badge that says which way it falls."""
     if not row["counted"]:
         return Cell("too few rows")
     change = Change(row["before"], row["after"], row["low"], row["high"])
     size, interval = phrases.change_parts(change, is_rate=True)
-    details = [interval, phrases.from_to(change.before, change.after, metric)] if with_levels else [interval]
     if not row["direction"]:
-        return Cell(size, details)
+        return Cell(size, [interval])
+    details = [interval, phrases.from_to(change.before, change.after, metric)]
     if definitions.is_gain(metric, change.change, terms):
         return Cell(f"gains: {size}", details, Tone.GOOD)
     return Cell(f"loses: {size}", details, Tone.BAD)
 
 
 def how_to_read_group_changes(findings: Findings) -> str:
-    favourable = findings.comparison.view.terms.favourable
-    or_accuracy = ", rightly or wrongly, or when its accuracy rises" if findings.comparison.info.has_outcome else ""
     return (
-        f"Changes go from {findings.baseline.mention} to {findings.arm.mention}. A group gains when more of its "
-        f"people are {favourable}{or_accuracy}. Only clear changes are marked: their 95% intervals, in brackets, hold "
-        "for all groups at once."
+        f"Each change is from {findings.baseline.mention} to {findings.arm.mention}, and its 95% interval holds for "
+        f"all groups at once. {phrases.what_a_gain_is(findings.comparison)}"
     )
 
 

@@ -1,130 +1,161 @@
-"""The screens of the talk that Present mode gives: each has a question, one computed sentence and one picture."""
+"""The slides of the talk that Present mode gives. Each has the Overview's own sentence, one picture, and its basis."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import Role, TrainedArm
+from dpfair.analysis.choice import Choices
 from dpfair.analysis.comparison import Comparison
-from dpfair.analysis.exposure import Attack
 from dpfair.analysis.findings import Findings
-from dpfair.analysis.remedies import ConstraintEffect, Remedies
-from dpfair.analysis.tradeoffs import Choices
-from dpfair.charts import attack as attack_charts
-from dpfair.charts import groups as group_charts
-from dpfair.charts.palette import Palette
-from dpfair.data.dataset import DatasetInfo
+from dpfair.analysis.remedies import Remedies
+from dpfair.charts import groups as charts
+from dpfair.charts.palette import BLUE
+from dpfair.charts.panels import Panel
 from dpfair.metrics import definitions
 from dpfair.privacy.receipt import Receipt
 from dpfair.text import counted
-from dpfair.views import checks, constraint, headline, parts, phrases, privacy, remedies, tradeoffs
-from dpfair.views.blocks import Chart, Notice
+from dpfair.views import checks, choice, constraint, headline, parts, phrases, privacy, remedies, tradeoffs
+from dpfair.views.blocks import Chart, Legend, Notice
 
-_MOST_ROWS = 12
-_REACHES = (0.1, 0.2, 0.5, 1.0)
-"""The axis of the changes ends at one of these few, so that it seldom moves with a slider."""
+_MOST_ROWS = 10
 _COST_METRICS = ("accuracy", "auc")
 
 
 @dataclass(frozen=True)
-class Screen:
-    sentence: str
+class Slide:
+    sentences: Sequence[str]
     chart: Chart
+    basis: str
     cautions: Sequence[Notice] = ()
 
 
-def question(comparison: Comparison) -> Screen:
+def question(comparison: Comparison) -> Slide:
     """Show how the groups' outcomes differ before there is any model."""
     info, table = comparison.info, parts.favourable_outcomes(comparison)
     large = table[table["n"] >= comparison.view.min_count]
     shown = (table if large.empty else large).nlargest(_MOST_ROWS, "n").sort_values("share")
-    outcome = headline.with_favourable_outcome(comparison)
-    low, high = shown["share"].min(), shown["share"].max()
-    sentence = f"In one group, {100 * low:.0f} people in 100 {outcome}; in another, {100 * high:.0f}."
-    if info.is_trainable:
-        sentence += " If the model that predicts this is made private, does every group pay the same?"
-    chart = Chart(
-        lambda font_size: [group_charts.outcomes(shown, f"Share who {outcome}", font_size)],
-        caption=f"{_rows_left_out(len(table) - len(shown))}People are in brackets. {info.about.source}.",
+    outcome = headline.outcomes(comparison)[not comparison.view.terms.favours_positive]
+    low, high = (
+        f"{100 * row['share']:.0f} in 100 {phrases.members(comparison, row['group'])}"
+        for row in (shown.iloc[0], shown.iloc[-1])
     )
-    return Screen(sentence, chart)
+    sentences = [
+        f"In this data, {high} {outcome}, but only {low}." if len(shown) > 1 else f"In this data, {low} {outcome}."
+    ]
+    if info.is_trainable:
+        sentences.append("A model predicts this. If we train it with privacy, does every group pay the same?")
+    bars = shown.assign(
+        label=shown["group"] + shown["n"].map(" ({:,})".format), text=shown["share"].map("{:.0%}".format), colour=BLUE
+    )
+    chart = Chart(
+        lambda font_size: [charts.bars(bars, f"Share who {outcome}", font_size)],
+        f"A bar for each group's share of people who {outcome}.",
+        caption=f"The number in brackets is the group's size. {_left_out(len(table) - len(shown))}",
+    )
+    return Slide(sentences, chart, f"{info.about.source}.")
 
 
-def cost(findings: Findings, stops: Sequence[TrainedArm]) -> Screen:
-    """Show accuracy and AUC at these stops of the ε slider or, with none, run by run."""
+def cost(findings: Findings, stops: Sequence[TrainedArm]) -> Slide:
+    """Show accuracy and AUC at these stops of the ε slider or, with none, as a bar for each model."""
     comparison = findings.comparison
     if stops:
         series = {stops[0].setting.preset: stops, Role.BASELINE: [findings.baseline]}
-        chart = tradeoffs.against_epsilon(comparison, series, findings.arm, _COST_METRICS)
+        chart = replace(tradeoffs.against_epsilon(comparison, series, findings.arm, _COST_METRICS), download=None)
     else:
-        chart = parts.run_chart(comparison, _COST_METRICS)
-    sentence = f"{headline.cost(findings)} {constraint.costs_of(comparison, findings.arm)}".strip()
-    return Screen(sentence, _with_rows(chart, comparison), checks.one_line_each(comparison))
+        chart = _cost_bars(findings)
+    sentences = [headline.cost(findings), *constraint.costs_of(comparison, findings.arm)]
+    return Slide(sentences, chart, phrases.basis(comparison, findings.arm), checks.one_line_each(comparison))
 
 
-def who_pays(findings: Findings) -> Screen:
-    """Show each group's change in the rate that the sentence is about."""
-    comparison, terms, loss = findings.comparison, findings.comparison.view.terms, findings.largest_loss
-    metric = loss.metric if loss else findings.rate
-    changes = findings.changes_in(metric).assign(arm=findings.arm.name, n=findings.before.group_sizes)
-    shown = parts.rows_of(_most_telling(changes, loss.group if loss else ""), parts.groups_in_order(comparison))
-    furthest = shown["change"].abs().max()
-    reach = next((each for each in _REACHES if each > 1.2 * furthest), _REACHES[-1])
-    side = "right" if definitions.is_gain(metric, -1, terms) else "left"
-    palette = Palette.of([findings.arm])
-    chart = Chart(
-        lambda font_size: [group_charts.changes(shown, metric, palette, terms, font_size, reach, in_one_line=True)],
-        caption=f"A group loses to the {side} of zero, against {findings.baseline.mention}. Lines are 95% intervals, "
-        f"and ▲▼ a clear change. {_rows_left_out(len(changes) - len(shown))}",
-    )
-    return Screen(headline.who_pays(findings), _with_rows(chart, comparison), checks.one_line_each(comparison))
+def _cost_bars(findings: Findings) -> Chart:
+    comparison, marks = findings.comparison, parts.palette(findings.comparison)
 
+    def panel(metric: str, font_size: int) -> Panel:
+        values = [metrics.mean(metric) for metrics in (findings.before, findings.after)]
+        table = pd.DataFrame({"label": marks.names, "share": values, "colour": [mark.colour for mark in marks.marks]})
+        before, after = (definitions.format_metric(value, metric) for value in values)
+        table["text"] = [before, f"{after} ({phrases.signed(values[1] - values[0], metric != 'auc')})"]
+        title = (
+            f"{definitions.label_of(metric, comparison.view.terms)}: {definitions.gloss(metric, comparison.view.terms)}"
+        )
+        return charts.bars(table, title, font_size)
 
-def _most_telling(changes: pd.DataFrame, named: str) -> pd.DataFrame:
-    """Return as many groups as fit: the one that is named, those with a clear change, and then the largest."""
-    judged = changes[changes["counted"]] if changes["counted"].any() else changes
-    ranked = judged.assign(is_named=judged["group"] == named, is_clear=judged["direction"] != 0)
-    return ranked.sort_values(["is_named", "is_clear", "n"], ascending=False).head(_MOST_ROWS)
-
-
-def what_it_buys(receipt: Receipt, info: DatasetInfo, attack: Attack | None) -> Screen:
-    """Show how many of the training rows the best possible attacker could find."""
-    _, found = (bound.out_of_a_hundred for bound in privacy.attack_bounds(receipt))
-    sentence = (
-        f"At ε = {receipt.epsilon:.3g}, an attacker who wrongly picks 1 outside row in 100 can find at most {found} "
-        "in 100 of the rows in the data. Without privacy, there is no such limit."
-    )
-    counts = {"Without privacy: no limit": 100, f"With privacy: at most {found} in 100": found}
-    measured = privacy.what_privacy_buys(attack) if attack and attack.bound else ""
-    chart = Chart(
-        lambda font_size: attack_charts.side_by_side(counts, font_size),
+    return Chart(
+        lambda font_size: [panel(metric, font_size) for metric in _COST_METRICS],
+        "Bars of each model's accuracy and AUC.",
         columns=2,
-        caption=f"The filled dots are the most that any attacker could find, not what one did find. {measured}",
     )
-    warnings = privacy.weaknesses(receipt, info)
-    return Screen(sentence, chart, [Notice(warnings, "The guarantee is weaker than ε suggests.")] if warnings else [])
 
 
-def remedy(lineup: Remedies, effect: ConstraintEffect) -> Screen:
-    change = constraint.change(effect, remedies.what_is_trained(lineup))
-    sentence = f"{change}. {constraint.costs(effect)}".strip()
-    chart = remedies.remedies_chart(lineup, with_other_remedies=False)
-    among = constraint.among(lineup.comparison, lineup.wanted)
-    privacy = lineup.start.privacy.describe() if lineup.start.privacy else "no privacy"
-    caption = f"This is at {privacy}, {among}. {chart.caption}"
-    return Screen(sentence, replace(chart, caption=caption), [remedies.other_rule(lineup)])
+def who_pays(findings: Findings) -> Slide:
+    """Show each group's change in the rates that the sentences are about."""
+    comparison, found = findings.comparison, findings.who_pays
+    metrics = [found.bound.metric] if found and found.bound and not found.uneven else []
+    metrics = list(dict.fromkeys([*metrics, *(each.metric for each in (found.named if found else []))])) or [
+        findings.rate
+    ]
+    names = parts.most_telling(
+        comparison, findings.arm, _MOST_ROWS, [each.group for each in found.named] if found else []
+    )
+    tables = [parts.marked_changes(findings, metric, [(comparison, names)]) for metric in metrics]
+    palette, terms = parts.palette(comparison), comparison.view.terms
+
+    def panels(font_size: int) -> list[Panel]:
+        return [
+            charts.changes(
+                table, metric, palette, terms, font_size, parts.reach_of(table), is_slide=True, shows_names=not at
+            )
+            for at, (metric, table) in enumerate(zip(metrics, tables, strict=True))
+        ]
+
+    caption = [
+        f"A mark is a change from {findings.baseline.mention}, in points, with its 95% interval.",
+        parts.about_bound(parts.drawn_bound(findings, metrics[0])),
+        parts.about_gain(findings) if {"fpr", "fnr"} & (set(metrics) - {findings.wrongly_refused}) else "",
+        "" if all(table["counted"].all() for table in tables) else phrases.hollow_marks(comparison.view),
+        _left_out(len(comparison.grouping.names) - len(names)),
+    ]
+    chart = Chart(
+        panels,
+        f"The change in each group's {parts.named(metrics, comparison)}. The sentences above give its main figures.",
+        columns=len(metrics),
+        caption=" ".join(filter(None, caption)),
+        legend=Legend([], parts.BANDS),
+    )
+    sentences = [headline.who_pays(findings), *headline.error_shift(findings)]
+    return Slide(sentences, chart, phrases.basis(comparison, findings.arm), checks.one_line_each(comparison))
 
 
-def choice(choices: Choices, runs: int, max_delta: float) -> Screen:
-    chart = tradeoffs.choices_against_epsilon(choices, runs, max_delta)
-    chart = replace(chart, caption=f"Each mark is one trained setting. {tradeoffs.FLATTERS_ITSELF}")
-    return Screen(tradeoffs.best_choice(choices), chart, [tradeoffs.cautions_about_best(choices)])
+def what_it_buys(answer: Answer, receipt: Receipt) -> Slide:
+    statement, chart = privacy.what_privacy_buys(answer, receipt)
+    warning = Notice(privacy.weaknesses(receipt, answer.info), "The guarantee is weaker than ε suggests.")
+    basis = f"The guarantee is for ε {receipt.epsilon:.3g} and δ {receipt.delta:g}, whatever the decision rule."
+    if len(statement.sentences) > 1:
+        basis += f" Our attack was measured on all {answer.info.rows:,} rows."
+    return Slide(statement.sentences, chart, basis, [warning])
 
 
-def _rows_left_out(count: int) -> str:
-    return f"Not shown: {counted(count, 'group')}. " if count else ""
+def remedy(lineup: Remedies, of: Answer) -> Slide:
+    """``of`` is what the other slides show. Where the remedy is not stored for that, the slide says so."""
+    basis, cautions = phrases.basis(lineup.shown, lineup.no_remedy), [remedies.other_rule(lineup)]
+    if of.selected.setting and (lineup.shown.info, lineup.no_remedy.setting) != (
+        of.info,
+        of.selected.setting.unconstrained,
+    ):
+        summary = "This slide has another setting or other rows than the rest, because the remedy is stored only so."
+        cautions.append(Notice([basis], summary))
+    return Slide(
+        remedies.of_constraint(lineup), remedies.remedies_chart(lineup, with_thresholds=False), basis, cautions
+    )
 
 
-def _with_rows(chart: Chart, comparison: Comparison) -> Chart:
-    return replace(chart, caption=f"{chart.caption.strip()} {phrases.measured_on(comparison.info)}.")
+def best_choice(choices: Choices) -> Slide:
+    basis = phrases.basis(choices.comparison)
+    return Slide(choice.sentences(choices), choice.against_epsilon(choices), basis, [choice.cautions(choices)])
+
+
+def _left_out(groups: int) -> str:
+    return f"The chart leaves out {counted(groups, 'smaller group')}." if groups else ""

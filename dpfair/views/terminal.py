@@ -1,6 +1,5 @@
 """Rendering blocks as text for a terminal. Nothing is read as markup, and charts are left out."""
 
-import shlex
 import sys
 from collections.abc import Iterable
 from typing import assert_never
@@ -29,12 +28,14 @@ def _render_block(block: Block) -> str:
             return f"{block.text}\n{underline * len(block.text)}" if underline else f"{block.text}:"
         case blocks.Statement() | blocks.Notice():
             return "\n".join(block.sentences)
-        case blocks.Paragraph() | blocks.Note():
+        case blocks.Paragraph():
             return block.text
+        case blocks.Note():
+            return f"{block.text} {block.help}".strip()
         case blocks.Bullets():
             return "\n".join(f"- {item}" for item in block.items)
         case blocks.Command():
-            return shlex.join(block.words)
+            return str(block)
         case blocks.Cards():
             return _aligned([(card.label, f"{card.value}  {card.remark}".strip()) for card in block.cards])
         case blocks.Table():
@@ -42,8 +43,7 @@ def _render_block(block: Block) -> str:
         case blocks.Pairs():
             return _aligned(list(block.items.items()))
         case blocks.Legend():
-            names = _aligned([(entry.name, entry.description) for entry in block.entries])
-            return "\n".join(filter(None, [names, block.footer, block.small_print]))
+            return _aligned([(entry.name, entry.description) for entry in block.entries])
         case blocks.Chart() | blocks.Download() | blocks.Slot():
             return ""
         case blocks.Details():

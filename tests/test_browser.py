@@ -73,7 +73,7 @@ def expect_page(browser, server, link, charts):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("link", "charts"),
-    [("Groups?data=lsac&change=1", 1), ("Trade-offs", 7), ("Privacy", 4), ("Study", 6), ("Data", 0)],
+    [("Groups?data=lsac&change=1", 1), ("Trade-offs", 5), ("Privacy", 2), ("Study", 6), ("Data", 0)],
 )
 def test_a_deep_link_is_the_first_request_to_a_cold_server(browser, link, charts):
     with dashboard() as server:
@@ -85,10 +85,10 @@ def test_a_deep_link_is_the_first_request_to_a_cold_server(browser, link, charts
     ("link", "charts"),
     [
         ("?data=acs-income", 6),
-        ("Trade-offs?data=lsac", 7),
+        ("Trade-offs?data=lsac", 5),
         ("Trade-offs?tradeoff=Best choices", 2),
         ("Trade-offs?tradeoff=Threshold and curves", 5),
-        ("Privacy?data=acs-employment", 4),
+        ("Privacy?data=acs-employment", 2),
         ("Study?data=lsac", 6),
         ("Study?study=Search", 2),
         ("Data", 0),
@@ -103,6 +103,7 @@ def test_every_chart_of_a_page_is_drawn(browser, shared_server, link, charts):
     ("link", "fold", "folded", "unfolded"),
     [
         ("?data=acs-income", "too small to judge", 6, 10),
+        ("Privacy", "The receipt", 2, 3),
         ("Trade-offs?tradeoff=Best choices", "AUC against the gap", 2, 3),
     ],
 )
@@ -248,3 +249,42 @@ def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resum
         finally:
             workspace.worker.cancel(slot.state().id)
             until(lambda: not job_processes(cache))
+
+
+@pytest.mark.slow
+def test_a_whole_improved_retrain_with_cancel_and_resume_leaves_every_result_on_show(workspace, slot, browser, cache):
+    links = [
+        "?preset=improved&evaluate_on=all",
+        "Privacy?preset=improved",
+        "Trade-offs?preset=improved&tradeoff=Remedies",
+    ]
+
+    def figures(server):
+        pages = [visit(browser, f"{server.url}/{link}") for link in links]
+        found = [re.findall(r"\d[\d.]*\d", page.locator(".answer").first.inner_text()) for page in pages]
+        expect(pages[0].locator(".st-key-title")).to_contain_text("48,842")
+        for page in pages:
+            expect(page.get_by_role("button", name=re.compile(r"^(Train \(|Run the attack|Measure on)"))).to_have_count(
+                0
+            )
+            page.close()
+        return found
+
+    with dashboard() as server:
+        before, page = figures(server), visit(browser, f"{server.url}/{links[0]}")
+        page.get_by_role("button", name="Retrain").click()
+        page.get_by_role("button", name="Start retraining").click()
+        try:
+            first = until(lambda: (state := slot.state()) and state.fits and state)
+            page.get_by_role("button", name="Cancel").click()
+            page.get_by_role("button", name="Resume").click()
+            assert until(lambda: slot.state().id != first.id and slot.state().total_fits) < first.total_fits
+            page.close()
+            until(lambda: slot.state().status != "running", seconds=1800)
+        finally:
+            workspace.worker.cancel(slot.state().id)
+        assert slot.state().status == "done"
+        assert workspace.local_store.study(workspace.open("adult").info, "improved")
+        after = figures(server)
+    assert [len(each) for each in after] == [len(each) for each in before]
+    assert after[1] == before[1]  # the attack is not repeated

@@ -144,12 +144,16 @@ def _chart(answer: Answer) -> Chart:
     rows = [(each, parts.most_telling(each, arm, most, names)) for each in _groupings(comparison)]
     if columns:
         rows[-1] = comparison, list(dict.fromkeys(names))
+    hidden = sum(len(each.grouping.names) - len(shown) for each, shown in rows[: len(columns) or 1])
+    more = f" The detail has {counted(hidden, 'more group')}." if hidden else ""
     if not (findings and comparison.info.has_outcome):
-        return replace(impact.chart(rows), help="")
+        return replace(impact.chart(rows), help=f"{impact.SCREENING_RULE}{more}")
     wanted = {findings.wrongly_refused, findings.rate, *(each.metric for each in cited)}
     wanted |= {"auc"} if headline.cites_auc(findings) else set()
     metrics = [metric for metric in comparison.metrics_to_show(HEADLINE_METRICS) if metric in wanted]
-    return replace(parts.answer_chart(Findings(comparison, arm), metrics, rows), help="A line is a 95% interval.")
+    return replace(
+        parts.answer_chart(Findings(comparison, arm), metrics, rows), help=f"A line is a 95% interval.{more}"
+    )
 
 
 def _models(comparison: Comparison, arm: Arm) -> Table:

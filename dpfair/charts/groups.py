@@ -163,9 +163,11 @@ def by_group(
     return panels
 
 
-def _bands(cells: alt.Chart) -> list[AltairChart]:
+def _bands(cells: alt.Chart, names: Rows) -> list[AltairChart]:
     """Tint each row whose "tone" is −1 (a clear loss) or 1 (a clear gain), and frame each that "is_named"."""
+    foot = alt.Chart(cells.data).transform_aggregate(rows="count()")  # room for a bound, so that all panels end alike
     return [
+        foot.mark_text(y="height", baseline="top", dy=3, text="\u00a0", aria=False, **_ink(names)),
         cells.transform_filter("datum.tone < 0").mark_rect(color=RED, opacity=0.24, aria=False),
         cells.transform_filter("datum.tone > 0").mark_rect(color=GREEN, opacity=0.14, aria=False),
         cells.transform_filter("datum.is_named").mark_rect(
@@ -195,7 +197,7 @@ def _by_group(
     if has_flags:
         scale.range = _beside_flags(metric, names)
         flags = cells.transform_filter("datum.flag").encode(text="flag:N")
-        layers += [*_bands(cells), flags.mark_text(x="width", dx=-2, align="right", **_ink(names))]
+        layers += [*_bands(cells, names), flags.mark_text(x="width", dx=-2, align="right", **_ink(names))]
     axis = panel_charts.value_axis(metric, orient="top", labelFlush=True, tickCount=panel_charts.ticks_every(70))
     faint = alt.OpacityValue(0.3, condition={"test": "datum.counted", "value": 0.85})
     fields = {"value_text": definitions.label_of(metric, terms), "sd_text": "Spread over runs (sd)", **INTERVAL}
@@ -237,7 +239,9 @@ def changes(
         rows[f"{name}_text"] = [format_change(value, METRICS[metric].is_rate) for value in rows[name]]
     arms = tuple(table["arm"].unique())
     names = Rows(labels, font_size, shows_names, least_pixels=max(row_pixels, (font_size + 2) * len(arms)))
-    return Panel(_changes(metric, terms, names, palette, arms, reach), {f"{metric} change": rows}, names.label_width)
+    return Panel(
+        _changes(metric, terms, names, palette, arms, reach), {f"{metric} change": rows}, names.label_width + font_size
+    )
 
 
 @cached_design
@@ -262,7 +266,7 @@ def _changes(
     name, gloss = definitions.in_sentence(metric, terms), definitions.gloss(metric, terms)
     return alt.layer(
         stripes,
-        *_bands(table.encode(y=names.y())),
+        *_bands(table.encode(y=names.y()), names),
         alt.Chart(pd.DataFrame({"zero": [0]})).mark_rule(color=GREY, strokeWidth=1.5, aria=False).encode(x="zero:Q"),
         bound.mark_rule(color=panel_charts.INK, strokeDash=[3, 3], aria=False),
         bound.mark_text(y="height", baseline="top", dy=3, **_ink(names)).encode(text="bound_text:N"),

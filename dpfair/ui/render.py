@@ -112,12 +112,16 @@ def _draw_beside_shared_labels(chart: Chart, panels: Sequence[Panel], size: int)
     column = f".st-key-{chart.key} [data-testid='stColumn']"
     st.html(
         f"<style>{column} {{ flex: 1 1 340px; min-width: 0; }} @media (min-width: {NARROW_WINDOW}px) {{"
-        f"{column} {{ flex-basis: 0; }} {column}:first-child {{ flex-basis: {panels[0].label_width}px; }} }}</style>"
+        f"{column} {{ flex-basis: 0; }} {column}:first-child {{ flex-basis: {_label_width(panels[0])}; }} }}</style>"
     )
     with st.container(key=chart.key):
         for place, panel in zip(st.columns(len(panels), gap="xsmall"), panels, strict=True):
             with place:
                 draw_panel(chart, panel, size)
+
+
+def _label_width(panel: Panel) -> str:
+    return f"calc({panel.label_width}px * var(--magnified, 1))"
 
 
 def draw_panel(chart: Chart, panel: Panel, size: int, with_legend: bool = False, **options: Any) -> None:
@@ -187,7 +191,7 @@ def draw_filling_chart(viewer: Viewer, chart: blocks.Chart) -> None:
     panels = chart.panels(size)
     if panels[0].label_width:
         st.html(
-            f"<style>.st-key-picture > :first-child {{ flex-basis: calc(8rem + {panels[0].label_width}px); }}</style>"
+            f"<style>.st-key-picture > :first-child {{ flex-basis: calc(8rem + {_label_width(panels[0])}); }}</style>"
         )
     with st.container(horizontal=True, wrap=False, height="stretch", gap="medium", key="picture"):
         for panel in panels:

@@ -31,7 +31,7 @@ from dpfair.views.blocks import Details, Heading, Note, Statement
 
 _AUC_TO_SPARE, _GAP_TO_SPARE = 0.05, 0.02
 """The limits start this far from the baseline's values."""
-_BOX_WIDTH = 190
+_BOX_WIDTH = 200
 _LOADED_FOR = "best choices loaded for"
 
 

@@ -358,6 +358,7 @@ def page_contents(address: str) -> dict[str, Any]:
     app = open_page(address)
     main = app.main
     texts = [element.value for element in (*main.title, *main.caption, *main.markdown, *main.warning)]
+    texts += [f"{note.value} {note.help}" for note in main.caption]
     texts += [f"{card.value} {card.delta}" for card in main.metric]
     markup = [f"<p>{html.escape(text)}</p>" for text in texts] + [element.proto.body for element in main.get("html")]
     tables = [

@@ -78,6 +78,13 @@ def test_what_privacy_costs_on_every_row():
     assert dpfair.compare(study, improved).overall()["auc"].is_monotonic_decreasing
 
 
+def test_the_bounds_on_what_a_large_group_loses():
+    sentences = [" ".join(on_every_row(name, "improved").sentences()) for name in DATASETS]
+    bounds = [re.search(r"group of 500 or more loses over ([\d.]+)", each)[1] for each in sentences]
+    assert quotes(RESULTS, *bounds)
+    assert quotes(README, 500, max(bounds))
+
+
 def test_the_table_of_clear_verdicts_leaves_none_out():
     networks, outcomes = ("Improved", "Study"), Counter()
 

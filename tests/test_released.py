@@ -43,6 +43,17 @@ CORRECTED = {
         # The attack's two-sided score flattered private models, so the shipped attacks were made again.
         ("^attack acs-income", r"^\.arms\..*\.(auc|low|high|tpr_at_1pct_fpr) was"),
         (r"^/Privacy\?data=acs-income", r"\|.*\.(value|low|high) was"),
+        # These two gaps are no longer drawn. A folded table has them.
+        (r"^/(\?|$)", r"^(AUC|Precision) is gone"),
+        # A remedy had a minimum count of its own, so its gaps were not the Overview's.
+        (
+            "step=remedy|tradeoff=Remedies",
+            r"\.gap was|^(Private|Trained with the constraint|Group thresholds.*) is gone",
+        ),
+        # This slide switched to every row without saying so.
+        ("step=who-pays", r"\|fnr is gone"),
+        # The other network's point at ε 5 has the Overview's ten runs, and so the Overview's figures.
+        ("tradeoff=Against ε", r"^study\|\w+\|1\.0\.(value|low|high) was"),
     ],
 }
 """By release, the values that were wrong: a pattern for the cases, and one for what may differ in them.
@@ -52,29 +63,52 @@ One sentence of ``leaves_out`` was corrected too, since it held only for the tes
 MOVED_ATTACKS = "/attacks", "/one-sided-attacks"
 """The new shipped attacks have the old keys. A user's own stay where they are, until `dpfair attack` repeats them."""
 CORRECTED_NUMBERS = {
-    # A collapsed model cannot show that there is "no clear difference", in a gap or in who pays.
-    f"/?data={FIRST_DATASET}&min_count=5": [["2"]],
-    # Nothing on the Privacy page is measured on the test rows, so it does not count them.
-    "/Privacy?data=lsac&privacy=noise&noise=4&delta=0.00002": [["5,311", "26,551"]],
-    f"/Privacy?data={FIRST_DATASET}": [["40", "200"]],
-    # One score column has no runs, so its chart has no "±1 sd".
-    "loans.csv --target paid --sensitive sex --score old --score new": [["1", "95"]],
+    # A group is no longer named for its own loss alone, which only the largest groups have the rows to show.
+    "/?data=lsac&privacy=noise&noise=2&threshold=0.8&match=1&group_by=race&min_count=50": [
+        ["67.8", "61.4", "−6.5", "−12.7", "−0.3", "−8.2"]
+    ],
+    "lsac --noise 2 --clip 0.1 --group-by race --match-selection-rate": [
+        ["86.5", "79.1", "−7.4", "−13.5", "−1.3", "−17.0"]
+    ],
+    "trained": [["40.0", "51.2", "+11.2", "+2.1", "+20.3"]],
     # A group's change has the Overview's interval everywhere. So a claim about one group is clear less often.
     "/Groups?data=lsac&metric=fnr&change=1&sort=n": [-0.141, -0.1153, -0.0543, -0.0309, 0.0228, 0.0438, 0.0481],
-    "/Study?study=All datasets": [["0.04", "8", "5", "0"]],
-    # The point for the user's own setting has the Overview's ten runs, and so the Overview's figures.
-    "/Trade-offs?data=lsac&tradeoff=Against ε&group_metric=accuracy&group_by=sex": [0.808, 0.9379],
-    # A choice is measured with the runs that it is shown with, and among settings with the same inputs.
+    # The point for the user's own setting has the Overview's ten runs, and so the Overview's figures. The first line
+    # here and below had a network's learning rate beside the threshold, and those now stand apart.
+    "/Trade-offs?data=lsac&tradeoff=Against ε&group_metric=accuracy&group_by=sex": [["0.01", "0.5"], 0.808, 0.9379],
+    "/Trade-offs?data=lsac&tradeoff=Noise × clip&figure=equalized_odds_gap": [["27.1", "0.01", "0.5"]],
+    # A choice is made over every network, with the runs that it is shown with, and among the same inputs.
     "/Trade-offs?data=lsac&tradeoff=Best choices&gap=equalized_odds_gap&min_auc=0.79&max_gap=0.75": [
-        0.198,
-        0.2342,
-        0.3441,
-        0.7774,
-        0.8171,
-        0.8479,
+        *(["1.99", "0.804", "35.4"], ["0.01"]),
+        *(0.198, 0.2342, 0.3441, 0.7774, 0.8171),
     ],
+    # Group thresholds start from the Overview's figures, and not from those of half the rows.
+    "/Trade-offs?data=acs-employment&tradeoff=Remedies&equalise=demographic_parity&group_by=sex": [
+        ["1.5", "2.0", "1.8"],
+        ["77.9", "77.7", "−0.2", "−0.7", "+0.4", "65.4", "63.1"],
+        [
+            "65.4",
+            "63.1",
+            "−2.3",
+            "−3.6",
+            "−0.9",
+            "+0.5",
+            "−1.0",
+            "+2.9",
+            "+1.8",
+            "−0.6",
+            "+4.6",
+            "+0.7",
+            "−0.7",
+            "+2.3",
+        ],
+    ],
+    # The ε in a bound is rounded up.
+    "/Privacy?data=lsac&privacy=noise&noise=4&delta=0.00002": [["0.42"]],
 }
 """The numbers of 6b55ba8 that were wrong, by the report or address that showed them."""
+IN_TOOLTIPS = {"/Study?study=All datasets": {"2302.02910", "0.04", "0.01"}}
+"""The study's citation and the margin of each claim's test, which show on hovering."""
 NOW_APART = {
     ("0.5", "93.3", "87.5", "0.5", "65.4", "63.1"): [["0.5", "93.3", "87.5"], ["0.5", "65.4", "63.1"]],
     ("1", "10", "52.0", "3", "10", "44.7"): [["1", "10", "52.0"], ["3", "10", "44.7"]],
@@ -155,8 +189,16 @@ def changes(release, case, released, now):
 
 
 def lost_lines(released, now):
-    """The released lines whose numbers no longer stand together, in any order, in one paragraph or table row."""
-    return [numbers for numbers in released if not any(set(numbers) <= set(line) for line in now)]
+    """The released lines whose figures no longer stand together, in any order, in one paragraph or table row.
+
+    A figure has a decimal point. A whole number is a year, a count or part of a sentence, such as "95%".
+    """
+    figures = ([number for number in line if "." in number] for line in released)
+    return [line for line in figures if line and not any(_values(line) <= _values(each) for each in now)]
+
+
+def _values(numbers):
+    return {number.removesuffix(".0") for number in numbers}
 
 
 def lost_rows(released, charts):
@@ -175,7 +217,7 @@ def test_the_comparisons_notice_a_change():
     ]
     swapped = [{"group": "a", "n": 1}, {"group": "b", "n": 2}], [{"group": "a", "n": 2}, {"group": "b", "n": 1}]
     assert list(differences(*swapped)) == [".a.n was 1 and is 2", ".b.n was 2 and is 1"]
-    assert lost_lines([["1", "2"], ["5", "6"]], [["2", "9", "1"], ["5"], ["6"]]) == [["5", "6"]]
+    assert lost_lines([["1.0", "2.0"], ["5.0", "6.0"]], [["2.0", "9", "1.0"], ["5.0"], ["6.0"]]) == [["5.0", "6.0"]]
     charts = [[("a", {"x": 1.0}), ("a", {"x": 2.0}), ("b", {"x": 3.0})]]
     assert list(lost_rows([("a", {"x": 2.0}), ("b", {"x": 1.0}), ("c", {"x": 1.0})], charts)) == [
         "b.x was 1.0 and is 3.0",
@@ -215,7 +257,7 @@ def test_the_api_keeps_its_parameters_and_defaults(release):
 def test_the_api_gives_the_same_tables(release, case, no_training):
     released, now = RECORDS[release]["api"][case], observe.api_tables(case)
     if "sentences" in released:
-        assert lost_lines(released["sentences"], now["sentences"]) == []
+        assert lost_lines(released["sentences"], now["sentences"]) == CORRECTED_NUMBERS.get(case, [])
         now["sentences"] = released["sentences"]
     assert changes(release, case, released, now) == []
 
@@ -228,10 +270,11 @@ def test_a_report_has_the_same_numbers(release, case, no_training):
 
 @cases("addresses", slow=lambda address: not address.startswith(f"/Privacy?{SMALL_ADDRESS}"))
 def test_an_address_shows_the_same_view(release, case, no_training):
-    released, now = RECORDS[release]["addresses"][case], observe.page_contents(case)
-    assert now["address"] == released["address"]  # a value that is not understood is dropped from the address
-    if case.partition("?")[0] == "/":  # the Overview chooses its own order
-        assert sorted(now["groups"]) == sorted(released["groups"])
+    released = RECORDS[release]["addresses"][case]
+    now = observe.page_contents("/?data=adult" if case == "/" else case)  # a bare address now opens on every row
+    assert now["address"] == released["address"] or case == "/"  # a value that is not understood is dropped from it
+    if case.partition("?")[0] == "/":  # the Overview chooses its own order, and adds a row for everyone
+        assert set(now["groups"]) - {"Everyone"} == set(released["groups"]) or "who-pays" in case
     else:
         assert now["groups"] == released["groups"]
     if "rows" in released:
@@ -239,6 +282,7 @@ def test_an_address_shows_the_same_view(release, case, no_training):
     else:  # the first record has no names
         unplotted = [value for value in released["plotted"] if not np.isclose(now["plotted"], value, atol=1e-6).any()]
         lines = [part for line in released["numbers"] for part in NOW_APART.get(tuple(line), [line])]
+        lines = [[each for each in line if each not in IN_TOOLTIPS.get(case, ())] for line in lines]
         lost = [*lost_lines(lines, now["numbers"]), *(round(value, 4) for value in unplotted)]
         assert lost == CORRECTED_NUMBERS.get(case, [])
 

@@ -87,7 +87,7 @@ def _epsilon_layers(metric: str, font_size: int, is_small: bool, has_flags: bool
     size, chosen = panels.mark_size(font_size + 2), private.transform_filter("datum.chosen").encode(x=x, y=y)
     figure: dict[str, Any] = {"color": panels.INK, "fontWeight": 700}
     figures = [
-        chosen.mark_text(dy=14, baseline="top", lineBreak="|", **figure).encode(text="flag:N"),
+        chosen.mark_text(dy=16, baseline="top", **figure).encode(text="flag:N"),
         plain.transform_filter(f"datum.series == '{Role.BASELINE}'")
         .mark_text(x=4, dy=-4, align="left", baseline="bottom", **figure)
         .encode(y=y, text="flag:N"),
@@ -319,7 +319,7 @@ REMEDY_MARKS = {
 
 
 def accuracy_against_gap(points: pd.DataFrame, gap: str, name: str, by_chance: float) -> AltairChart:
-    """Draw a mark for each row, and a line through those that have a place on the constraint's curve."""
+    """Draw a mark for each row, and a line between the two that "is_compared"."""
     names, marks_of_remedies = list(map(str, REMEDY_MARKS)), REMEDY_MARKS.values()
     colours, shapes = [mark.colour for mark in marks_of_remedies], [mark.shape for mark in marks_of_remedies]
     table = points.assign(
@@ -339,12 +339,12 @@ def accuracy_against_gap(points: pd.DataFrame, gap: str, name: str, by_chance: f
     ]
     base = alt.Chart(table).encode(x=x, y=y, color=colour)
     marks, labels = base.encode(shape=shape, tooltip=tooltip), base.encode(text="label:N", color=alt.value(panels.INK))
-    curve = alt.Chart(table).transform_filter("isValid(datum.place_on_curve)")
+    plain = alt.Chart(table).encode(x=x, y=y)
     return alt.layer(
         alt.Chart(pd.DataFrame({"gap": [by_chance]})).mark_rule(color=GREY, strokeDash=[5, 4]).encode(x=x),
-        curve.mark_line(color=SQUARE.colour).encode(x=x, y=y, order="place_on_curve:Q"),
+        plain.transform_filter("datum.is_compared").mark_line(color=GREY),
         marks.transform_filter("!datum.collapsed").mark_point(size=170, filled=True, opacity=1),
         marks.transform_filter("datum.collapsed").mark_point(size=170, filled=False, opacity=1),
-        labels.mark_text(baseline="top", dy=11),
+        labels.mark_text(baseline="top", align="left", dx=4, dy=10),
         height=380,
     )

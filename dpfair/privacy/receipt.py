@@ -24,8 +24,7 @@ LEFT_OUT = {
     "noise.",
     "columns": "The number of rows and the columns' names and types, which are treated as public.",
     "test_rows": "The rows used to measure accuracy and gaps: those figures have no noise added.",
-    "seed": "Stored runs: their seeds reveal their noise, and their ε values cannot be summed. Release only exported "
-    "models.",
+    "seed": "The runs stored here: anyone with their seed can rebuild their noise. Release only an exported model.",
     "rows": "Several rows from one person: ε protects one training row, with all other rows unchanged.",
 }
 """What a stored run's ε does not cover. An export and the classifier each pick the entries that hold for them."""

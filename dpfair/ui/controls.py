@@ -179,7 +179,7 @@ def draw_status(page: PageContext) -> None:
 def draw_basis(page: PageContext, arm: Arm | None = None) -> None:
     """State the rows and the rule behind a view's figures, and say if every row was asked for in vain."""
     why = (
-        " This view is not stored for every row."
+        " Only those rows are stored for this view."
         if page.setting and page.request.evaluate_on != page.rows_wanted
         else ""
     )

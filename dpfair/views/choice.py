@@ -69,7 +69,7 @@ def sentences(choices: Choices) -> list[str]:
     if best["budget"] == choices.points["budget"].min():
         found.append("No smaller ε was tried.")
     if unsure := [_MEASURES[each.limit] for each in choices.best_against_limits if each.outcome != LimitOutcome.MET]:
-        found.append(f"By chance alone, it might miss your limit on {text.join_with_and(unsure)}.")
+        found.append(f"By chance alone, it might miss the limit on {text.join_with_and(unsure)}.")
     model = _kind_of(best["arm"])
     return [
         f"The strongest privacy that keeps {_wanted(choices)} is ε {best['budget']:g}, with the {model}.",
@@ -102,8 +102,8 @@ def what_was_searched(choices: Choices) -> Note:
         "a fairness constraint": sum(bool(arm.constraint) for arm in arms),
         "another clipping rule": sum(arm.privacy.clipping != STANDARD_RULE for arm in arms),
     }
-    if tried := [f"{remedy} in {count}" for remedy, count in remedies.items() if count]:
-        words += f" The remedies among them are {text.join_with_and(tried)}."
+    if tried := [f"{count} {'has' if count == 1 else 'have'} {remedy}" for remedy, count in remedies.items() if count]:
+        words += f" Of these, {text.join_with_and(tried)}."
     if choices.untrained:
         words += f" It lacks {text.counted(len(choices.untrained), 'untrained setting')} that might do better."
     return Note(

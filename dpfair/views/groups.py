@@ -13,7 +13,7 @@ from dpfair.metrics import definitions
 from dpfair.metrics.definitions import LISTED_METRICS
 from dpfair.metrics.scores import Grouping
 from dpfair.views import parts, phrases, tables
-from dpfair.views.blocks import Block, Chart, Download, Heading, Note, Notice, Pairs, Paragraph, Table
+from dpfair.views.blocks import Block, Chart, Download, Heading, Note, Notice, Pairs, Paragraph, Statement, Table
 
 
 class Order(StrEnum):
@@ -34,7 +34,20 @@ def levels(comparison: Comparison, metric: str, order: Order) -> list[Block]:
         legend=parts.legend(comparison),
         download=parts.download(comparison, metric, lambda: table),
     )
-    return [Paragraph(definitions.meaning_of(metric, comparison.view.terms)), chart]
+    return [*_ends(comparison, table, metric), Paragraph(definitions.meaning_of(metric, comparison.view.terms)), chart]
+
+
+def _ends(comparison: Comparison, table: pd.DataFrame, metric: str) -> list[Block]:
+    """Name the highest and the lowest group under the last arm."""
+    arm = comparison.arms_with_scores[-1]
+    counted = table[(table["arm"] == arm.name) & table["counted"]].dropna(subset="value").sort_values("value")
+    if len(counted) < 2:
+        return []
+    low, high = (
+        f"{definitions.format_metric(row['value'], metric)} for {phrases.members(comparison, row['group'])}"
+        for row in (counted.iloc[0], counted.iloc[-1])
+    )
+    return [Statement([f"Under {arm.mention}, the {parts.named([metric], comparison)} runs from {low} to {high}."])]
 
 
 def changes(comparison: Comparison, metric: str, order: Order) -> list[Block]:

@@ -99,13 +99,13 @@ def who_pays(findings: Findings) -> str:
         loss = found.uneven[0].own
         who = text.capitalised(phrases.members(findings.comparison, loss.group))
         return f"{who} {pay} more than other people: {_in_people(findings.comparison, loss)}."
-    return f"No group is shown to {pay} more than the others, and {_bounded(found.bound, view.terms)}."
+    return f"No group is shown to {pay} more than the others. {_bounded(found.bound, view.terms)}."
 
 
 def _bounded(bound: LossBound, terms: DecisionTerms) -> str:
     who = f"no group of {bound.fewest_rows:,} or more" if bound.fewest_rows else "no group"
     what = "accuracy" if bound.metric == "accuracy" else f"its {definitions.in_sentence(bound.metric, terms)}"
-    return f"{who} loses over {phrases.points(bound.size)} of {what}" if bound.size > 0 else f"{who} loses {what}"
+    return f"Allowing for chance, {who} loses {f'over {phrases.points(bound.size)} of ' * (bound.size > 0)}{what}"
 
 
 def error_shift(findings: Findings) -> list[str]:
@@ -224,7 +224,7 @@ def who_pays_in_full(findings: Findings) -> list[str]:
     sentences = [who_pays(findings)]
     if found and found.uneven and found.bound:
         sentences += [_uneven_in_full(comparison, loss) for loss in found.uneven]
-        sentences.append(f"{text.capitalised(_bounded(found.bound, comparison.view.terms))}.")
+        sentences.append(f"{_bounded(found.bound, comparison.view.terms)}.")
     return [*sentences, *error_shift(findings)]
 
 
@@ -253,10 +253,10 @@ def rule_dependence(findings: Findings) -> list[str]:
 
 def rule_dependence_in_one_line(findings: Findings) -> Notice:
     view = findings.comparison.view
-    when = (
-        "use the same threshold" if view.match_selection_rate else f"have equally many people {view.terms.favourable}"
-    )
-    return Notice(rule_dependence(findings), f"The verdict on a gap changes when both models {when}.")
+    summary = f"A gap's verdict may only reflect that more people are {view.terms.favourable} under one model."
+    if view.match_selection_rate:
+        summary = "A gap's verdict changes when both models use the same threshold."
+    return Notice(rule_dependence(findings), summary)
 
 
 def _at_same_rate(matched: AtSameRate, terms: DecisionTerms) -> str:

@@ -122,7 +122,7 @@ def described_by_report(exported: ExportHistory, view: View) -> str:
         sentences = ["No export of this setting decides by this report's rule, so this page describes none of them."]
     else:
         none = "No export can be named." if exported.is_damaged else "No model has been exported yet."
-        sentences = [f"{none} The runs in this report have known seeds, and must not be released."]
+        sentences = [f"{none} The runs in this report only test the setting, and must not be released."]
     if len(exported.records) > 1:
         count = len(exported.records)
         sentences.append(f"This setting was exported {count} times, and each that is released spends ε again.")

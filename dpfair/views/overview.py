@@ -145,13 +145,15 @@ def figures(answer: Answer, presenting: bool = False) -> list[Block]:
 
 
 def _against_baseline(findings: Findings, metric: str) -> str:
-    """Give the baseline's value, and whether the change is clear, since two bare numbers would suggest that it is."""
-    before = phrases.mean_of(findings.before, metric).removesuffix(" points")
+    """Give a gap's earlier size or any other metric's change, and say so unless the change is clear."""
     verdict = {gap_metric(gap): findings.verdicts[gap] for gap in GAPS}.get(metric)
     change = verdict or findings.overall(metric)
+    words = phrases.change_size(change, is_rate=metric != "auc")
+    if verdict:
+        words = f"was {phrases.mean_of(findings.before, metric).removesuffix(' points')}"
     if not findings.is_judged(metric) or (verdict and verdict.withheld):
-        return f"was {before}; no verdict"
-    return {-1: f"▼ was {before}", 0: f"was {before}; no clear change", 1: f"▲ was {before}"}[change.direction]
+        return f"{words}; no verdict"
+    return {-1: f"▼ {words}", 0: f"{words.removesuffix(' points')}; no clear change", 1: f"▲ {words}"}[change.direction]
 
 
 @needs_outcome

@@ -195,7 +195,6 @@ def answer_chart(findings: Findings, metrics: Sequence[str], rows: GroupsToShow)
     caption = [
         f"A bold number is a change from {findings.baseline.mention}, {unit}.",
         about_bound(bound),
-        about_gain(findings),
     ]
     return Chart(
         panels,
@@ -234,11 +233,12 @@ def marked_changes(findings: Findings, metric: str, rows: GroupsToShow) -> pd.Da
     is_named = table["group"].isin(cited) & (table.index > 0)
     has_flag = ((table["direction"] != 0) | is_named | (table.index == 0)) & table["change"].notna()
     flags = [phrases.signed(change, definitions.METRICS[metric].is_rate) for change in table["change"]]
+    is_good_or_bad = metric not in {"fpr", "fnr"} - {findings.wrongly_refused}  # an error in one's favour is neither
     return table.assign(
         arm=findings.arm.name,
         is_named=is_named,
         flag=np.where(has_flag, flags, ""),
-        tone=table["direction"] * (1 if definitions.is_gain(metric, 1, terms) else -1),
+        tone=table["direction"] * (1 if definitions.is_gain(metric, 1, terms) else -1) * is_good_or_bad,
     )
 
 
@@ -257,14 +257,7 @@ def about_bound(bound: LossBound | None) -> str:
     if not bound:
         return ""
     who = f"a group of {bound.fewest_rows:,} or more" if bound.fewest_rows else "any group"
-    return f"The dashed line is the most that {who} may lose."
-
-
-def about_gain(findings: Findings) -> str:
-    """Explain a gain where more errors are drawn as one, which would otherwise look like a mistake."""
-    changes = findings.group_changes
-    rises = changes["metric"].isin({"fpr", "fnr"} - {findings.wrongly_refused}) & (changes["direction"] != 0)
-    return phrases.what_a_gain_is(findings.comparison) if rises.any() else ""
+    return f"The dashed line is the worst plausible loss for {who}."
 
 
 def reach_of(changes: pd.DataFrame) -> float:

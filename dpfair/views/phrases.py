@@ -196,7 +196,7 @@ def how_to_read_marks(comparison: Comparison) -> str:
 
 
 def hollow_marks(view: View) -> str:
-    return f"A hollow mark rests on under {view.min_count:,} people."
+    return f"A hollow mark's rate applies to under {view.min_count:,} people."
 
 
 def hollow_if_collapsed(collapsed: Iterable[bool]) -> str:

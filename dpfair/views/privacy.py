@@ -261,7 +261,7 @@ def _who_is_exposed(answer: Answer, attacked: AttackedArm) -> str:
     if not groups:
         return f"{when}, our attack does not clearly beat a coin toss in any group."
     who, picks = phrases.members(answer.comparison, groups[0]), _in_100(attacked.groups[groups[0]])
-    return f"{when}, our attack beats a coin toss most surely among {who}, with {picks} right picks in 100."
+    return f"{when}, our attack most clearly exposes {who}, with {picks} right picks in 100."
 
 
 def outdated_attacks(attack: Attack) -> list[str]:

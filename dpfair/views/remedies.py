@@ -35,7 +35,8 @@ def which_remedy_works(lineup: Remedies) -> list[Block]:
 
 
 def of_constraint(lineup: Remedies) -> list[str]:
-    training = "Training" if lineup.start.setting == lineup.no_remedy.setting else "Training the Improved network"
+    is_same_network = lineup.start.setting == lineup.no_remedy.setting
+    training = "Training" if is_same_network else "Switching to the Improved network and training it"
     return constraint.summary(lineup.effect, training) if lineup.effect else []
 
 
@@ -58,7 +59,7 @@ def other_rule(lineup: Remedies) -> Notice:
 
 
 def remedies_chart(lineup: Remedies, with_thresholds: bool = True) -> Chart:
-    """Return each model's accuracy against its gap, with a line through the constraint's tolerances."""
+    """Return each model's accuracy against its gap, with a line from the user's model to the constrained one."""
     table, comparison = _points(lineup, with_thresholds), lineup.comparison
     chance = lineup.effect.by_chance if lineup.effect else math.nan
     name = text.capitalised(constraint.the_gap(comparison, GAP_OF[lineup.wanted.notion]).removeprefix("the "))
@@ -71,7 +72,7 @@ def remedies_chart(lineup: Remedies, with_thresholds: bool = True) -> Chart:
         "Each model's accuracy against its gap, with and without each remedy. The sentences above give the figures.",
         caption=caption + phrases.hollow_if_collapsed(table["collapsed"]),
         legend=Legend([LegendEntry(REMEDY_MARKS[Remedy(str(kind))], str(kind), each) for kind, each in kinds.items()]),
-        download=parts.download(comparison, "remedies", lambda: table.drop(columns=["label", "place_on_curve"])),
+        download=parts.download(comparison, "remedies", lambda: table.drop(columns=["label", "is_compared"])),
     )
 
 
@@ -91,11 +92,9 @@ def _points(lineup: Remedies, with_thresholds: bool) -> pd.DataFrame:
             if arm.constraint and arm is not lineup.chosen:
                 label = f"aims at {100 * arm.constraint.tolerance:g}"
             figures = metrics.mean("accuracy"), metrics.mean(lineup.gap), bool(metrics.collapse)
-            rows.append((str(remedy), label, *figures, phrases.describe_arm(arm)))
-    table = pd.DataFrame(rows, columns=["remedy", "label", "accuracy", "gap", "collapsed", "setting"])
-    is_start = table["remedy"] == (Remedy.NONE if lineup.start.setting == lineup.no_remedy.setting else Remedy.IMPROVED)
-    on_curve = pd.concat([table[table["remedy"] == Remedy.CONSTRAINT], table[is_start]]).index
-    return table.assign(place_on_curve=pd.Series(range(len(on_curve)), on_curve))
+            is_compared = remedy is Remedy.NONE or arm is lineup.chosen
+            rows.append((str(remedy), label, *figures, is_compared, phrases.describe_arm(arm)))
+    return pd.DataFrame(rows, columns=["remedy", "label", "accuracy", "gap", "collapsed", "is_compared", "setting"])
 
 
 def clipping_rules(comparison: Comparison) -> list[Block]:

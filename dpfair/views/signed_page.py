@@ -71,7 +71,7 @@ def recommendation(answer: Answer) -> tuple[str, str]:
             so_far = _under_current_model(grouped, failing[0].group)
             return (
                 f"Adopt {it} only if you can justify the gap between groups.",
-                f"{how_often}{so_far}, which fails the four-fifths rule.",
+                f"{how_often}{so_far}, and the four-fifths rule asks for 0.8.",
             )
     if (found := answer.findings) and found.who_pays and found.who_pays.uneven:
         return f"Adopt {it} only if you accept who pays.", headline.who_pays(found)
@@ -129,9 +129,8 @@ def _findings(answer: Answer) -> Iterator[str]:
             headline.outcomes(grouped)[not metrics.terms.favours_positive],
             definitions.gloss(ends.metric, metrics.terms),
         )
-        yield f"Of those who {outcome}, {high} are {fate}, against {low}."
-        if len(alone) > 1:
-            yield "No other sensitive column has a larger gap in these errors."
+        by = f"most by {grouped.view.group_by}" if len(alone) > 1 else "between groups"
+        yield f"The model's own errors differ {by}: of those who {outcome}, {high} are {fate}, against {low}."
 
 
 def _chart(answer: Answer) -> Chart:

@@ -95,7 +95,7 @@ _OUTCOMES = {
     ClaimOutcome.BORNE_OUT: ("holds", Tone.GOOD),
     ClaimOutcome.NOT_BORNE_OUT: ("fails", Tone.BAD),
     ClaimOutcome.UNCLEAR: ("unclear", Tone.NEUTRAL),
-    ClaimOutcome.OTHER_ROWS: ("not testable", Tone.NEUTRAL),
+    ClaimOutcome.OTHER_ROWS: ("not the study's rows", Tone.NEUTRAL),
 }
 _VERBS = {
     ClaimOutcome.BORNE_OUT: ("holds", "hold"),

@@ -46,7 +46,10 @@ def question(comparison: Comparison) -> Slide:
         f"In this data, {high} {outcome}, but only {low}." if len(shown) > 1 else f"In this data, {low} {outcome}."
     ]
     if info.is_trainable:
-        sentences.append("A model predicts this. If we train it with privacy, does every group pay the same?")
+        sentences.append(
+            "A model predicts this. Privacy hides each person in its training data, and a smaller ε hides them better. "
+            "Does that cost every group the same?"
+        )
     bars = shown.assign(
         label=shown["group"] + shown["n"].map(" ({:,})".format), text=shown["share"].map("{:.0%}".format), colour=BLUE
     )
@@ -112,9 +115,8 @@ def who_pays(findings: Findings) -> Slide:
         ]
 
     caption = [
-        f"A mark is a change from {findings.baseline.mention}, in points, with its 95% interval.",
+        f"A mark is a change from {findings.baseline.mention}, in points. If its line crosses 0, it may be chance.",
         parts.about_bound(parts.drawn_bound(findings, metrics[0])),
-        parts.about_gain(findings) if {"fpr", "fnr"} & (set(metrics) - {findings.wrongly_refused}) else "",
         "" if all(table["counted"].all() for table in tables) else phrases.hollow_marks(comparison.view),
         _left_out(len(comparison.grouping.names) - len(names)),
     ]
@@ -132,7 +134,7 @@ def who_pays(findings: Findings) -> Slide:
 def what_it_buys(answer: Answer, receipt: Receipt) -> Slide:
     statement, chart = privacy.what_privacy_buys(answer, receipt)
     warning = Notice(privacy.weaknesses(receipt, answer.info), "The guarantee is weaker than ε suggests.")
-    basis = f"The guarantee is for ε {receipt.epsilon:.3g} and δ {receipt.delta:g}, whatever the decision rule."
+    basis = f"The model spends ε {receipt.epsilon:.3g}. No decision rule changes these figures."
     if len(statement.sentences) > 1:
         basis += f" Our attack was measured on all {answer.info.rows:,} rows."
     return Slide(statement.sentences, chart, basis, [warning])

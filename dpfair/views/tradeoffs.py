@@ -127,12 +127,12 @@ def against_epsilon(
 
 
 def _flag(row: Any, comparison: Comparison) -> str:
-    """Write a value and, for the chosen arm, its change from the baseline on a second line."""
+    """Write a value or, for the chosen arm, its change from the baseline."""
     metric, baseline = row["metric"], comparison.metrics.get(comparison.baseline.id)
     if not (row["chosen"] and baseline and metric in METRICS):
         return format_metric(row["value"], metric)
-    change = phrases.signed(row["value"] - baseline.mean(metric), METRICS[metric].is_rate)
-    return f"{format_metric(row['value'], metric)}|({change})"
+    is_rate = METRICS[metric].is_rate
+    return phrases.signed(row["value"] - baseline.mean(metric), is_rate) + " points" * is_rate
 
 
 def _with_chosen(stops: Sequence[Arm], chosen: Arm) -> list[Arm]:

@@ -214,7 +214,7 @@ def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
 @pytest.mark.slow
 def test_ten_browsers_during_a_retrain_see_no_error_and_only_their_own_choices(slot, browser):
     """The benchmark makes the checks; its times are not held against anything here."""
-    measure_dashboard.load(browser, rounds=2)
+    assert len(list(measure_dashboard.load(browser, rounds=2))) == 2
     assert slot.state().status == "cancelled"
 
 

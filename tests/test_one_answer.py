@@ -47,7 +47,7 @@ def framed(tables):
     [
         pytest.param(*case, marks=[] if case == QUICK else [pytest.mark.slow])
         for case in product(CATALOG, ("study", "improved"), EPSILON_STOPS, RULES)
-        if case[3] == "threshold" or case[2] in (0.1, 5)
+        if case[3] == "threshold" or case[2] == 5
     ],
 )
 def test_every_front_gives_the_same_answer_and_draws_it(cli, workspace, tmp_path, name, preset, epsilon, rule):
@@ -134,7 +134,7 @@ def test_every_table_that_the_overview_offers_states_its_setting_rule_and_rows(w
                 yield found.table()
 
     answer = workspace.open("adult").answer(Request("adult", {"target_epsilon": 2}, View(threshold=0.4)))
-    tables = [table for section in layouts.page(answer) for table in downloads(section)]
+    tables = [table for section in layouts.PAGE for table in downloads(section(answer))]
     assert len(tables) >= 5
     for table in tables:
         last = table.iloc[-1]

@@ -363,7 +363,7 @@ def _against_lines(scale: _Scale, names: Rows, palette: Palette) -> AltairChart:
 
 def around_zero(table: pd.DataFrame, reach: float, font_size: int) -> Panel:
     """Draw rows with a "subject", a "verdict" in words, its "direction", and a "change" from "low" to "high"."""
-    labels = tuple(map(in_lines, table["subject"], table["verdict"]))
+    labels = tuple(map(in_lines, table["subject"]))
     return Panel(_around_zero(Rows(labels, font_size + 1), reach), {_TABLE: table.assign(label=labels)})
 
 
@@ -375,9 +375,10 @@ def _around_zero(names: Rows, reach: float) -> AltairChart:
     directions = [-1, 0, 1]
     colour = alt.Color("direction:N", scale=alt.Scale(domain=directions, range=[GREEN, GREY, RED]), legend=None)
     shapes = alt.Scale(domain=directions, range=["triangle-left", "circle", "triangle-right"])
-    rows = alt.Chart(alt.NamedData(_TABLE), height=44 * len(names.labels) + 60).encode(y=names.y(), color=colour)
+    rows = alt.Chart(alt.NamedData(_TABLE), height=48 * len(names.labels) + 60).encode(y=names.y(), color=colour)
     return alt.layer(
         alt.Chart(pd.DataFrame({"zero": [0]})).mark_rule(color=panel_charts.INK, strokeWidth=1.5).encode(x="zero:Q"),
+        rows.mark_text(x=4, dy=-13, align="left").encode(text="verdict:N", color=alt.value(panel_charts.INK)),
         rows.mark_rule(strokeWidth=5, strokeCap="round", opacity=0.55, aria=False).encode(x="low:Q", x2="high:Q"),
         rows.mark_point(filled=True, size=190, opacity=1).encode(
             x=x,

@@ -1,31 +1,21 @@
-"""The list of commands, with those that serve the dashboard, look after the cache and time the engine."""
+"""The commands that look after datasets and the cache, ask the accountant, and time the engine."""
 
-import gc
-import os
 import platform
-import signal
-import socket
-import sys
-from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from itertools import product
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 
-from dpfair import paths
-from dpfair.cli import experiments, output
-from dpfair.cli.flags import Json, with_flags
+from dpfair.cli import output
+from dpfair.cli.flags import Json
 from dpfair.cli.output import run_job
 from dpfair.data.encoding import encode_split
-from dpfair.errors import SettingError
 from dpfair.jobs.kinds import DownloadJob
 from dpfair.privacy.receipt import BudgetQuery
 from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.setting import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Network, Privacy
-from dpfair.store.cache import READ_ONLY_VARIABLE, is_loopback
 from dpfair.store.receipts import budget_for
-from dpfair.version import __version__
 from dpfair.views import privacy
 from dpfair.views.blocks import Paragraph, Statement, Table
 from dpfair.workspace import Workspace
@@ -39,61 +29,6 @@ _RATIOS = {
     "of sparse floor": ("sparse_floor", "search_stack", "{:.0%}"),
 }
 """Each ratio's heading, with the time to divide, the time to divide it by, and its format."""
-
-
-def serve(workspace: Workspace, host: str, port: int) -> None:
-    _check_port(host, port)
-    # Streamlit gives a page no arguments, so each makes its workspace from the environment, as under `streamlit run`.
-    os.environ[READ_ONLY_VARIABLE] = str(int(workspace.read_only))
-
-    gc.disable()
-    from streamlit.web.cli import main as streamlit
-
-    from dpfair.ui import frame, overview  # noqa: F401  (imported now, or two threads would race to import it)
-
-    def stop_at_once(*_: object) -> NoReturn:
-        """Handle Ctrl-C until Streamlit is up and takes it over. Before that, it would answer with a traceback."""
-        output.inform("Stopped.")
-        _mention_running_job(workspace)
-        os._exit(130)
-
-    overview.build_ahead(workspace)
-    gc.freeze()  # what was imported lives for good, and walking through it would stall a redraw now and then
-    gc.enable()
-    signal.signal(signal.SIGINT, stop_at_once)
-    address = f"[{host}]" if ":" in host else host
-    print(f"dpfair's dashboard is at http://{address}:{port}. Press Ctrl-C to stop it.", flush=True)
-    try:
-        streamlit(["run", str(paths.DASHBOARD / "app.py"), *_streamlit_flags(host, port)], prog_name="dpfair")
-    finally:
-        _mention_running_job(workspace)
-
-
-def _check_port(host: str, port: int) -> None:
-    try:
-        family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
-        socket.create_server((host, port), family=family).close()
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-        raise SettingError(
-            f"Cannot listen on {host}, port {port}: {reason}. Is dpfair already running? Choose another --port."
-        ) from error
-
-
-def _streamlit_flags(host: str, port: int) -> list[str]:
-    # A browser elsewhere knows this computer by a name that we cannot guess.
-    allowed_hosts = (host, "localhost", "127.0.0.1") if is_loopback(host) else ("*",)
-    return [
-        f"--server.address={host}",
-        f"--server.port={port}",
-        *(f"--server.allowedHosts={name}" for name in allowed_hosts),
-        "--logger.hideWelcomeMessage=true",  # and with it Streamlit's offers, one of which covers the page
-    ]
-
-
-def _mention_running_job(workspace: Workspace) -> None:
-    if job := workspace.worker.running():
-        output.inform(f"{job.title} goes on in the background. Start dpfair again to watch or cancel it.")
 
 
 def list_datasets(workspace: Workspace, json: Json = False) -> None:
@@ -205,61 +140,3 @@ def _ratios(records: list[dict[str, Any]]) -> Table:
 
 def _case(record: dict[str, Any]) -> list[str]:
     return [str(record[key]) for key in _CASE]
-
-
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "train": experiments.train,
-    "study": experiments.study,
-    "choose": experiments.choose,
-    "evaluate": experiments.evaluate,
-    "report": experiments.report,
-    "budget": budget,
-    "audit": experiments.audit,
-    "attack": experiments.attack,
-    "export": experiments.export,
-    "bench": bench,
-}
-_DATA_COMMANDS: dict[str, Callable[..., None]] = {
-    "list": list_datasets,
-    "fetch": fetch,
-    "delete": delete,
-}
-_CACHE_COMMANDS: dict[str, Callable[..., None]] = {"list": list_cache, "clear": clear}
-
-
-def application() -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
-    )
-    app.callback(invoke_without_command=True)(_dpfair)
-    _add(app, _COMMANDS)
-    data = typer.Typer(help="List, download and delete datasets.", no_args_is_help=True)
-    cache = typer.Typer(help="List and clear stored results.", no_args_is_help=True)
-    app.add_typer(_add(data, _DATA_COMMANDS), name="data")
-    app.add_typer(_add(cache, _CACHE_COMMANDS), name="cache")
-    return app
-
-
-def _add(app: typer.Typer, commands: Mapping[str, Callable[..., None]]) -> typer.Typer:
-    for name, command in commands.items():
-        app.command(name)(with_flags(command))
-    return app
-
-
-def _dpfair(
-    context: typer.Context,
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The dashboard's port.")] = 8501,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    read_only: Annotated[
-        bool | None, typer.Option(help="Refuse training, uploads and deletion; the default beyond loopback.")
-    ] = None,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
-    """What does differential privacy cost, and who pays? With no command, opens the dashboard."""
-    if version:
-        print(__version__)
-        sys.exit(0)
-    if context.invoked_subcommand is None:
-        serve(Workspace.from_environment(read_only, host), host, port)
-    else:
-        context.obj = Workspace.from_environment(read_only)  # ``with_flags`` hands it to the command

@@ -1,5 +1,6 @@
 """How training uses the cores: one thread for each stack, and for a short job several stacks at once."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -28,11 +29,24 @@ def one_thread() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def run_in_threads(threads: int, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """Yield each task's result as soon as it is ready. The kernels release the GIL, so stacks train side by side."""
+def run_in_threads(threads: int, tasks: Iterable[Callable[[], T]], hurries_the_first: bool) -> Iterator[T]:
+    """Yield each task's result as soon as it is ready. The kernels release the GIL, so stacks train side by side.
+
+    To hurry the first results, the thread that has no core of its own waits for them.
+    """
+    has_result = threading.Event()
+
+    def in_turn(number: int, task: Callable[[], T]) -> T:
+        if hurries_the_first and number == threads - 1:
+            has_result.wait()
+        try:
+            return task()
+        finally:
+            has_result.set()
+
     parallel = joblib.Parallel(threads, backend="threading", return_as="generator_unordered", batch_size=1)
     with _libraries_on_one_thread():  # the limits are the process's, so a task that ends must not lift them
-        yield from parallel(joblib.delayed(task)() for task in tasks)
+        yield from parallel(joblib.delayed(in_turn)(*each) for each in enumerate(tasks))
 
 
 @contextmanager

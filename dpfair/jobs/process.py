@@ -166,7 +166,7 @@ class Supervisor:
                 return _Ending("failed", REMOVED)
             with suppress(StoreError):
                 self.slot.write_state(self._current_state())
-            if self._has_ended.wait(0.2):
+            if self._has_ended.wait(0.1):
                 return self._ending
         return _Ending("cancelled", f"Cancelled. {RESUMABLE}")
 

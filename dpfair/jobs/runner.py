@@ -110,14 +110,16 @@ def _check_cluster(client: Any, address: str) -> None:
             raise JobError(f"The Dask {place} has dpfair {version}, and this is {__version__}. {_INSTALL}")
 
 
-def as_they_finish(calls: Iterator[Callable[[], T]], hardware: Hardware, workers: int, threads: int = 1) -> Iterator[T]:
-    """Make the calls on the cluster, in threads or in processes, and yield their results in any order."""
+def as_they_finish(
+    calls: Iterator[Callable[[], T]], hardware: Hardware, workers: int, threads: int = 1, count: int = 0
+) -> Iterator[T]:
+    """Make so many calls on the cluster, in threads or in processes, and yield their results in any order."""
     if hardware.scheduler:
         return run_on_cluster(hardware.scheduler, calls)
     if threads > 1:
         from dpfair.engine.threads import run_in_threads
 
-        return run_in_threads(threads, calls)
+        return run_in_threads(threads, calls, hurries_the_first=count > threads)
     return run_in_pool(workers, calls)
 
 
@@ -171,7 +173,7 @@ class Runner:
             partial(_numbered, number, fit, meters[number].reach if in_this_process else ignore_progress)
             for number, fit in enumerate(self._tasks(to_train, receipts))
         )
-        for number, results in as_they_finish(calls, self.hardware, estimate.workers, estimate.threads):
+        for number, results in as_they_finish(calls, self.hardware, estimate.workers, estimate.threads, len(to_train)):
             self._save_info()
             for spec, fitted in zip(to_train[number], results, strict=True):
                 self._save(spec, fitted, receipts[spec])

@@ -84,11 +84,11 @@ def spend(
     releases = [_checked(each) for each in (Release(GRADIENTS, noise_multiplier, steps, sample_rate), *other_releases)]
     sigma, steps, q = releases[0].noise_multiplier, releases[0].count, releases[0].sample_rate
     delta = _OPTIONS["delta"].checked(delta)
-    divergences = _divergences(releases)
-    rdp_epsilon = _rdp_epsilon(divergences, delta)
+    rdp_epsilon = _rdp_epsilon(releases, delta)
     if by_prv := _prv(releases, delta, rdp_epsilon):
         epsilon, curve = by_prv
         return Budget(epsilon, delta, sigma, q, steps, "prv", curve, other_releases=other_releases)
+    divergences = _divergences(releases, _ORDERS)
     curve = tuple((epsilon, _rdp_delta(divergences, epsilon)) for epsilon in _curve_grid(rdp_epsilon))
     return Budget(rdp_epsilon, delta, sigma, q, steps, "rdp", curve, other_releases=other_releases)
 
@@ -109,7 +109,7 @@ def calibrate(
 
     def rdp_excess(log_sigma: float) -> float:
         releases = (Release(GRADIENTS, math.exp(log_sigma), steps, q), *other_releases)
-        return _rdp_epsilon(_divergences(releases), delta) - target
+        return _rdp_epsilon(releases, delta) - target
 
     # RDP is cheap and a little loose, so its answer starts a secant search on log ε against log σ.
     rdp_reaches_target = rdp_excess(high) < 0
@@ -145,24 +145,33 @@ def _checked(release: Release) -> Release:
     )
 
 
-def _divergences(releases: Sequence[Release]) -> np.ndarray:
-    """Return the Rényi divergence of all the releases together, at each of ``_ORDERS``."""
+def _divergences(releases: Sequence[Release], orders: np.ndarray) -> np.ndarray:
+    """Return the Rényi divergence of all the releases together, at each order."""
     each = [
         rdp.compute_rdp(
             q=release.sample_rate,
             noise_multiplier=release.noise_multiplier,
             steps=release.count,
-            orders=_ORDERS.tolist(),
+            orders=orders.tolist(),
         )
         for release in releases
     ]
     return np.asarray(np.sum(each, axis=0))
 
 
-def _rdp_epsilon(divergences: np.ndarray, delta: float) -> float:
-    """Convert Rényi divergences to ε as Balle et al. (2020) do, at the best order."""
-    epsilons = divergences - np.log(delta * _ORDERS) / (_ORDERS - 1) + np.log1p(-1 / _ORDERS)
-    return max(0.0, float(np.nanmin(epsilons)))
+def _rdp_epsilon(releases: Sequence[Release], delta: float) -> float:
+    """Convert Rényi divergences to ε as Balle et al. (2020) do, at the best order.
+
+    High orders and fractional ones are slow. A divergence is positive and grows with its order, so most cannot be best.
+    """
+    of_delta, of_order = np.log(delta * _ORDERS) / (_ORDERS - 1), np.log1p(-1 / _ORDERS)
+    best, at_least = math.inf, 0.0
+    for at in np.argsort(_ORDERS % 1 > 0, kind="stable"):
+        is_whole = _ORDERS[at] % 1 == 0
+        if at_least * is_whole - of_delta[at] + of_order[at] < best:
+            (at_least,) = np.fmax(divergence := _divergences(releases, _ORDERS[[at]]), 0)
+            best = np.fmin(best, divergence[0] - of_delta[at] + of_order[at])
+    return max(0.0, float(best))
 
 
 def _rdp_delta(divergences: np.ndarray, epsilon: float) -> float:

@@ -192,8 +192,8 @@ class Store:
     def _read(self, path: Path, unpack: Callable[[Json, Arrays], T], roots: Sequence[Path] = ()) -> T | None:
         for root in roots or self._folders:
             try:
-                status = (root / path).stat()
-                return _load(root / path, status.st_mtime_ns, status.st_size, unpack)
+                status = (file := _joined(root, path)).stat()
+                return _load(file, status.st_mtime_ns, status.st_size, unpack)
             except (FileNotFoundError, NotADirectoryError, PermissionError):
                 continue
             except files.DamagedError as error:
@@ -241,6 +241,10 @@ def _stamps(folder: Path) -> list[run_index.Stamp]:
     return sorted(stamps)
 
 
+_joined = lru_cache(maxsize=2**13)(Path)
+"""One answer looks for hundreds of runs, and joining their paths would take longer than the looking."""
+
+
 def _folder(info: DatasetInfo) -> Path:
     return Path("results", info.about.name, info.fingerprint)
 
@@ -250,7 +254,8 @@ def _study_path(info: DatasetInfo, preset: str, stem: str) -> Path:
 
 
 def _run_path(info: DatasetInfo, spec: RunSpec) -> Path:
-    return _folder(info) / ("runs" if spec.fold is None else "fits") / f"{run_key(info, spec)}.npz"
+    kind = "runs" if spec.fold is None else "fits"
+    return _joined("results", info.about.name, info.fingerprint, kind, f"{run_key(info, spec)}.npz")
 
 
 def _setting_result_path(info: DatasetInfo, topic: str, setting: Setting) -> Path:

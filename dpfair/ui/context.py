@@ -10,7 +10,7 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.experiment import Experiment
 from dpfair.settings.setting import Setting
 from dpfair.settings.view import EVERY_ROW, TEST_ROWS
-from dpfair.ui import state
+from dpfair.ui import recent, state
 from dpfair.ui.address import Address, PrivacyMode, from_address
 from dpfair.workspace import Workspace
 
@@ -85,7 +85,11 @@ class PageContext:
     def _asking(self, request: Request) -> "PageContext":
         if request == self.request or not self.setting:
             return self
-        return replace(self, request=request, answer=self.experiment.answer(request))
+        return replace(self, request=request, answer=_answer(self.experiment, request))
+
+
+def _answer(experiment: Experiment, request: Request) -> Answer:
+    return recent.drawn(experiment.answer(request)).answer
 
 
 def load_context(viewer: Viewer, dataset: str) -> PageContext:
@@ -98,6 +102,6 @@ def load_context(viewer: Viewer, dataset: str) -> PageContext:
     state.drop(invalid)
     state.remember_dataset_choices(dataset)
     page = PageContext(
-        viewer, experiment, dict(state.choices()), request, experiment.answer(request), request.evaluate_on
+        viewer, experiment, dict(state.choices()), request, _answer(experiment, request), request.evaluate_on
     )
     return page.on_test_rows if page.answer.comparison.missing else page

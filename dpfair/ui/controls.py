@@ -28,7 +28,7 @@ _TRAIN = "Train"
 
 _LAST_SEEN = "job last seen"
 _AWAITED_POLL_SECONDS = 1.0
-_NEARLY_DONE_SECONDS = 2.0
+_MOST_FITS_DRAWN_AS_THEY_FINISH = 10
 
 
 def offer_training(page: PageContext, missing: Sequence[RunSpec], explanation: str, label: str = _TRAIN) -> None:
@@ -225,12 +225,11 @@ def draw_job_progress(viewer: Viewer) -> None:
     def poll() -> None:
         may_wait = next(calls) > 0  # the first call is part of drawing the page; Streamlit makes the later ones
         latest = workspace.worker.state()
-        if _stage(latest) != _stage(job) or workspace.own_names() != own_datasets:
+        if _shown(latest) != _shown(job) or workspace.own_names() != own_datasets:
             st.rerun()
         if latest and latest.status == "running":
             _draw_running(viewer, latest)
-            is_nearly_done = latest.seconds_left is not None and latest.seconds_left < _NEARLY_DONE_SECONDS
-            if may_wait and is_awaited and is_nearly_done and _ends_before_next_poll(workspace, latest):
+            if may_wait and is_awaited and _changes_before_next_poll(workspace, latest):
                 st.rerun()
 
     poll()
@@ -244,12 +243,18 @@ def _stage(job: JobState | None) -> tuple[str, str] | None:
     return (job.id, job.status) if job else None
 
 
-def _ends_before_next_poll(workspace: Workspace, job: JobState) -> bool:
+def _shown(job: JobState | None) -> tuple[object, int]:
+    """Return what a page's results depend on. A short job's runs are drawn as they finish."""
+    return _stage(job), job.fits if job and not job.is_long and job.total_fits <= _MOST_FITS_DRAWN_AS_THEY_FINISH else 0
+
+
+def _changes_before_next_poll(workspace: Workspace, job: JobState) -> bool:
     """Watch a job for most of the time between two polls, so that its results are drawn as soon as they exist."""
     deadline = time.monotonic() + 0.9 * _AWAITED_POLL_SECONDS
     while time.monotonic() < deadline:
-        if _stage(workspace.worker.state()) != _stage(job):
+        if _shown(workspace.worker.state()) != _shown(job):
             return True
+        st.session_state.get(_LAST_SEEN)  # at which Streamlit breaks off, if the user has moved a control
         time.sleep(0.02)
     return False
 

@@ -14,7 +14,7 @@ from streamlit.delta_generator import DeltaGenerator
 from dpfair.data import catalog
 from dpfair.errors import DpfairError, message_for
 from dpfair.text import for_markdown
-from dpfair.ui import controls, overview, render, sidebar, state, streamlit_patches, talk, widgets
+from dpfair.ui import controls, overview, recent, render, sidebar, state, streamlit_patches, talk, widgets
 from dpfair.ui.context import PageContext, Viewer, load_context
 from dpfair.workspace import Workspace
 
@@ -47,6 +47,7 @@ streamlit_patches.configure()
 @contextmanager
 def page(this: Page) -> Iterator[PageContext]:
     """Draw the frame, give the page's body its context, and then bring the address up to date."""
+    recent.stop_working_ahead()
     state.read_address(this.name)
     viewer = Viewer(_workspace(), presenting=state.valid_choice("present", False, (False, True)))
     if state.has_server():
@@ -98,6 +99,8 @@ def page(this: Page) -> Iterator[PageContext]:
     if context and spent_placeholder:
         with notices, errors_as_messages():
             sidebar.fill_in_spent(spent_placeholder, context)
+    if context and this is Page.OVERVIEW:
+        overview.build_neighbours(context)
     if context is None or step or is_hidden:
         st.stop()  # the page's own body is not run
 

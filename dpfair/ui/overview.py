@@ -1,24 +1,23 @@
 """The Overview page: what the user's setting costs and who pays, with the welcome and the report's download."""
 
-import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 import streamlit as st
 
+from dpfair.analysis.answer import Answer
+from dpfair.analysis.arms import EPSILON_STOPS
 from dpfair.data import catalog
-from dpfair.errors import DpfairError
 from dpfair.jobs.kinds import TrainJob
 from dpfair.settings.view import EVALUATE_ON, EVERY_ROW
 from dpfair.text import duration, for_markdown
-from dpfair.ui import render, state
-from dpfair.ui.address import OF_A_BARE_ADDRESS, from_address
+from dpfair.ui import recent, render, state
+from dpfair.ui.address import EPSILON, OF_A_BARE_ADDRESS, from_address
 from dpfair.ui.context import PageContext
 from dpfair.ui.controls import draw_title, extra_arm_picker, offer_missing_arms, offer_training, reason_to_refuse
 from dpfair.ui.state import attempt
-from dpfair.views import html, layouts, overview
-from dpfair.views.blocks import Chart
+from dpfair.views import overview
 from dpfair.workspace import Workspace
 
 _COOKIE = "dpfair_welcomed"
@@ -36,17 +35,29 @@ def draw(page: PageContext) -> None:
     _draw_welcome(page)
     draw_title(page.viewer, *overview.title(page.answer))
     with st.container(key="section-offers"):
-        offer_missing_arms(page)
+        if so_far := _partly_trained(page):
+            st.info(f"These marks are partial: {so_far.selected.runs} of {page.request.runs} runs are trained.")
+        else:
+            offer_missing_arms(page)
     controls = {
         overview.EXTRA_ARMS_PICKER: partial(extra_arm_picker, page),
         overview.EVERY_ROW_OFFER: partial(_offer_every_row, page),
     }
     # A browser builds a chart anew if its position changes, so a caution that comes or goes must not shift the rest.
-    for number, blocks in enumerate(layouts.page(page.answer, page.viewer.presenting)):
+    for number, section in enumerate(recent.drawn(so_far or page.answer).sections):
         with st.container(key=f"section-{number}"):
-            render.draw(page.viewer, *blocks, controls=controls)
+            render.draw(page.viewer, *section(), controls=controls)
     if page.answer.comparison.metrics:
         _offer_report(page)
+
+
+def _partly_trained(page: PageContext) -> Answer | None:
+    """While a job trains what is missing, return the answer for the runs that it has finished."""
+    missing = page.answer.comparison.missing
+    runs = min((spec.seed for spec in missing), default=0)
+    if not (runs and page.answer.selected.missing and page.workspace.worker.running()):
+        return None
+    return page.experiment.answer(replace(page.request, runs=runs))
 
 
 def _offer_report(page: PageContext) -> None:
@@ -56,7 +67,7 @@ def _offer_report(page: PageContext) -> None:
         offer_training(page, benchmark.missing, explanation)
     render.download_button(
         "Download the report",
-        partial(html.report, page.answer),
+        lambda: recent.drawn(page.answer).report,
         f"{page.info.about.name}-report.html",
         mime="text/html",
         icon=":material/description:",
@@ -105,15 +116,21 @@ def _offer_every_row(page: PageContext) -> None:
         st.caption(for_markdown(reason or why))
 
 
-def build_ahead(workspace: Workspace) -> None:
-    threading.Thread(target=_build_first_view, args=(workspace,), daemon=True).start()
+def build_first_view(workspace: Workspace) -> None:
+    """Start on what a bare address shows, while the browser is still loading."""
 
-
-def _build_first_view(workspace: Workspace) -> None:
-    with suppress(DpfairError):  # the page will meet the same error, and can show it
+    def answers() -> Iterator[Answer]:
         info = workspace.version_to_show(catalog.DEFAULT)
-        answer = workspace.open(info.about.name, info.fingerprint).answer(from_address(OF_A_BARE_ADDRESS, info)[0])
-        for block in chain.from_iterable(layouts.page(answer)):
-            if isinstance(block, Chart):
-                for panel in block.panels(render.font_size(presenting=False)):
-                    _ = panel.design.spec
+        yield workspace.open(info.about.name, info.fingerprint).answer(from_address(OF_A_BARE_ADDRESS, info)[0])
+
+    recent.work_ahead(answers(), render.font_size(presenting=False), delay=0)
+
+
+def build_neighbours(page: PageContext) -> None:
+    """Start on the next stop of the ε slider each way, unless a job needs the processor."""
+    epsilon = page.request.changes.get(EPSILON.name)
+    if epsilon in EPSILON_STOPS and state.has_server() and not page.workspace.worker.running():
+        at = EPSILON_STOPS.index(epsilon)
+        stops = (EPSILON_STOPS[each] for each in (at - 1, at + 1) if 0 <= each < len(EPSILON_STOPS))
+        requests = (replace(page.request, changes={**page.request.changes, EPSILON.name: stop}) for stop in stops)
+        recent.work_ahead(map(page.experiment.answer, requests), render.font_size(page.viewer.presenting))

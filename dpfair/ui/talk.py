@@ -124,6 +124,8 @@ def _slide(page: PageContext, step: Step) -> Slide:
 
 def _findings(page: PageContext) -> Findings | None:
     """The talk shows no extra arm."""
+    if len(page.answer.comparison.arms) == 2:
+        return page.answer.findings  # which has most of its work done
     return findings_for(page.answer.comparison.only(page.answer.selected), page.answer.selected)
 
 

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
@@ -180,6 +181,9 @@ class Chart:
     download: Download | None = None
     key: str = "strip"
     """Tells it from any other chart on its page whose panels share their rows' names."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "panels", cache(self.panels))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ Every number in the headline is also drawn, by ``parts.answer_chart``.
 """
 
 import math
-from collections.abc import Iterable
 
 from dpfair import text
 from dpfair.analysis.arms import Arm, Role
@@ -200,10 +199,10 @@ def gaps_with_outcome(findings: Findings, outcome: GapOutcome) -> str:
     )
 
 
-def gap_verdicts(findings: Findings, gaps: Iterable[str] = GAPS) -> str:
+def gap_verdicts(findings: Findings) -> str:
     """Say what becomes of each gap, with its size before and after."""
     sentences = []
-    for gap in gaps:
+    for gap in GAPS:
         verdict, metric = findings.verdicts[gap], gap_metric(gap)
         subject = f"The gap in {definitions.gap_subject(gap, findings.comparison.view.terms)}"
         sizes = phrases.from_to(verdict.before, verdict.after, metric, "to")

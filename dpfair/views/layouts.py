@@ -1,9 +1,10 @@
 """What an answer shows, and in which order: on the Overview page, in the report and on a terminal."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from importlib import metadata
 from itertools import chain
 
@@ -21,25 +22,26 @@ from dpfair.views.blocks import Block, Command, Heading, Note, Notice, Pairs
 _MOST_COMBINATIONS = 24
 
 
-def page(answer: Answer, presenting: bool = False) -> Iterator[list[Block]]:
-    """Yield each section as soon as it is built. One that has nothing to show keeps its place, with no blocks."""
-    yield overview.headline_blocks(answer)
-    yield [overview.EVERY_ROW_OFFER]
-    yield overview.grave_cautions(answer)
-    yield overview.figures(answer, presenting)
-    yield overview.group_charts(answer)
-    yield [checks.minor_cautions(answer.comparison)]
-    yield overview.what_privacy_buys(answer)
-    yield overview.improved_preset(answer)
-    yield overview.constraint_blocks(answer, folded=True)
-    yield overview.gap_charts(answer, presenting)
-    yield overview.ratio_chart(answer)
-    yield [] if answer.info.is_trainable else overview.overall(answer)
-    yield overview.group_changes(answer, folded=True)
-    yield overview.folded_findings(answer)
-    yield overview.run_by_run(answer, folded=True)
-    yield overview.receipts(answer, folded=True)
-    yield overview.terms(answer)
+PAGE: tuple[Callable[[Answer], list[Block]], ...] = (
+    overview.headline_blocks,
+    lambda answer: [overview.EVERY_ROW_OFFER],
+    overview.grave_cautions,
+    overview.figures,
+    overview.group_charts,
+    lambda answer: [checks.minor_cautions(answer.comparison)],
+    overview.what_privacy_buys,
+    overview.improved_preset,
+    partial(overview.constraint_blocks, folded=True),
+    overview.gap_charts,
+    overview.ratio_chart,
+    lambda answer: [] if answer.info.is_trainable else overview.overall(answer),
+    partial(overview.group_changes, folded=True),
+    overview.folded_findings,
+    partial(overview.run_by_run, folded=True),
+    partial(overview.receipts, folded=True),
+    overview.terms,
+)
+"""The Overview's sections. One that has nothing to show gives no blocks."""
 
 
 def report(answer: Answer) -> tuple[list[Block], list[Block]]:
@@ -77,9 +79,13 @@ def _by_grouping(answer: Answer) -> Iterator[Block]:
             sections = [overview.gap_tables(each), overview.group_changes(each, folded=False)]
             sections += [] if each.all_findings else [overview.ratio_tables(each)]
         else:
-            sections = [overview.printed_group_charts(each), overview.gap_tables(each), overview.ratio_tables(each)]
-            sections += [overview.group_changes(each, folded=False)]
-            sections += [overview.group_tables(each)] if each is answer else []
+            sections = [
+                overview.gap_tables(each),
+                overview.ratio_tables(each),
+                overview.group_changes(each, folded=False),
+            ]
+            sections += [overview.group_tables(each)]
+            sections.insert(0, overview.printed_group_charts(each) if each is answer else [])
         for block in chain.from_iterable(sections):
             yield replace(block, level=block.level + 1) if isinstance(block, Heading) else block
 

@@ -45,8 +45,7 @@ if TYPE_CHECKING:
 EXTRA_ARMS_PICKER = Slot("extra arms")
 
 EVERY_ROW_OFFER = Slot("every row")
-_FIGURES_WHILE_PRESENTING = ("accuracy", "auc", "selection_rate", "demographic_parity_gap")
-_FIGURES = (*_FIGURES_WHILE_PRESENTING, "equalized_odds_gap")
+_FIGURES = ("accuracy", "auc", "selection_rate", "demographic_parity_gap", "equalized_odds_gap")
 _MAIN_GAPS = ("demographic_parity", "equalized_odds")
 """A page folds the others away."""
 _GAP_LABELS = {"demographic_parity_gap": "Gap in selection", "equalized_odds_gap": "Gap in errors"}
@@ -125,7 +124,7 @@ def _below_four_fifths(answer: Answer) -> list[Block]:
 
 
 @needs_outcome
-def figures(answer: Answer, presenting: bool = False) -> list[Block]:
+def figures(answer: Answer) -> list[Block]:
     """Show the selected arm or, while that is not trained, the first arm that is."""
     comparison, arm, terms = answer.comparison, answer.selected, answer.view.terms
     if not arm.scores:
@@ -134,8 +133,7 @@ def figures(answer: Answer, presenting: bool = False) -> list[Block]:
     if arm.setting:
         spent = f"{arm.receipt.epsilon:.3g}" if arm.receipt else "no privacy"
         cards.append(Card("ε spent", spent, arm.name, options_of(Privacy)["target_epsilon"].help))
-    keys = _FIGURES_WHILE_PRESENTING if presenting else _FIGURES
-    for key in comparison.metrics_to_show(keys):
+    for key in comparison.metrics_to_show(_FIGURES):
         label, meaning = definitions.label_of(key, terms), definitions.meaning_of(key, terms)
         if key in _GAP_LABELS:
             label, meaning = _GAP_LABELS[key], f"{METRICS_AND_GAPS[key].label}. {meaning}"
@@ -183,7 +181,7 @@ def printed_group_charts(answer: Answer) -> list[Block]:
 
 
 @needs_outcome
-def gap_charts(answer: Answer, presenting: bool) -> list[Block]:
+def gap_charts(answer: Answer) -> list[Block]:
     if not (findings := answer.findings):
         return _gaps_alone(answer.comparison)
     return [
@@ -191,7 +189,7 @@ def gap_charts(answer: Answer, presenting: bool) -> list[Block]:
         _verdict_chart(findings, _MAIN_GAPS),
         Details(
             "All four gaps, with those in AUC and precision",
-            [tables.verdict_table(findings, narrow=presenting), *_how_to_read_verdicts(findings)],
+            [tables.verdict_table(findings), *_how_to_read_verdicts(findings)],
         ),
     ]
 
@@ -240,7 +238,7 @@ def _verdict_chart(findings: Findings, gaps: Sequence[str]) -> Chart:
 
     return Chart(
         panels,
-        headline.gap_verdicts(findings, gaps),
+        "The size of each gap before and after, and its change with a 95% interval. The table below has the figures.",
         caption="A change is clear when its line, a 95% interval, misses zero.",
     )
 

@@ -32,9 +32,9 @@ _HIGHEST_AND_LOWEST = "Highest and lowest group"
 RATES = ("selection_rate", "fpr", "fnr", "accuracy")
 
 
-def term(metric: str, terms: DecisionTerms, details: Sequence[str] = ()) -> Cell:
+def term(metric: str, terms: DecisionTerms) -> Cell:
     """Return the name of a metric or gap, which explains itself on hovering."""
-    return Cell(definitions.label_of(metric, terms), details, help=definitions.meaning_of(metric, terms))
+    return Cell(definitions.label_of(metric, terms), help=definitions.meaning_of(metric, terms))
 
 
 def headings(metrics: Iterable[str], terms: DecisionTerms) -> list[Cell]:
@@ -106,23 +106,23 @@ def gap_table(arm_metrics: GroupMetrics) -> Table:
     return Table.of(["Gap", "Size", _BY_CHANCE, _HIGHEST_AND_LOWEST], rows)
 
 
-def verdict_table(findings: Findings, narrow: bool = False) -> Table:
-    """Return one row for each gap, from the baseline to an arm. A ``narrow`` table has its groups as small print."""
+def verdict_table(findings: Findings) -> Table:
+    """Return one row for each gap, from the baseline to an arm."""
     rows = []
     for gap, verdict in findings.verdicts.items():
         is_rate, groups = GAPS[gap].is_rate, phrases.highest_and_lowest(findings.after, gap)
         chance_before = uncertainty.gap_expected_by_chance(findings.before, gap)
         chance_after = uncertainty.gap_expected_by_chance(findings.after, gap)
         row: list[Cell | str] = [
-            term(gap_metric(gap), findings.after.terms, details=[groups] if narrow else []),
+            term(gap_metric(gap), findings.after.terms),
             verdict_cell(verdict, _ruled_out(verdict, is_rate)),
             phrases.from_to(verdict.before, verdict.after, gap_metric(gap)),
             phrases.change_with_interval(verdict, is_rate),
             phrases.from_to(chance_before, chance_after, gap_metric(gap)),
         ]
-        rows.append(row if narrow else [*row, groups])
+        rows.append([*row, groups])
     header = ["Gap", "Verdict", "Size", "Change (95% interval)", _BY_CHANCE]
-    return Table.of(header if narrow else [*header, _HIGHEST_AND_LOWEST], rows)
+    return Table.of([*header, _HIGHEST_AND_LOWEST], rows)
 
 
 def _ruled_out(verdict: Verdict, is_rate: bool) -> list[str]:

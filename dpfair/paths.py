@@ -1,5 +1,7 @@
-"""Where dpfair's own files are, in a checkout and in an installed wheel."""
+"""Where dpfair's own files are, in a checkout and in an installed wheel, and who may change its cache."""
 
+import ipaddress
+import os
 from pathlib import Path
 
 import platformdirs
@@ -11,8 +13,23 @@ DASHBOARD = _PACKAGE / "_dashboard" if _INSTALLED else _PACKAGE.parent
 """The folder that holds app.py, pages/, .streamlit/ and cache/reference/."""
 REFERENCE = DASHBOARD / "cache" / "reference"
 """The results that ship with dpfair."""
+READ_ONLY_VARIABLE = "DPFAIR_READ_ONLY"
 
 
-def default_cache_dir() -> Path:
-    """Return the checkout's cache/ or, when dpfair is installed, the user's cache folder."""
-    return platformdirs.user_cache_path("dpfair") if _INSTALLED else DASHBOARD / "cache"
+def cache_dir() -> Path:
+    """Return the folder that the environment names, or else the checkout's cache/ or the user's cache folder."""
+    usual = platformdirs.user_cache_path("dpfair") if _INSTALLED else DASHBOARD / "cache"
+    return folder_from("DPFAIR_CACHE_DIR") or usual
+
+
+def is_loopback(host: str | None) -> bool:
+    """Say whether a server on this address can be reached from this computer only. None is every address."""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def folder_from(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(value).expanduser().resolve() if value else None

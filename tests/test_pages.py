@@ -5,6 +5,7 @@ import os
 import shutil
 from dataclasses import replace
 
+import altair as alt
 import made_up
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ import dpfair
 from dpfair.analysis.arms import Arm
 from dpfair.charts.panels import join_panels
 from dpfair.data import catalog
+from dpfair.data.catalog import CATALOG
 from dpfair.settings.option import options_of
 from dpfair.settings.setting import RUNS
 from dpfair.settings.view import View
@@ -44,18 +46,22 @@ def fields(spec):
 @pytest.mark.slow
 def test_every_chart_is_valid_vega_lite_and_every_download_is_a_table(monkeypatch):
     panels, downloads = [], []
-    monkeypatch.setattr(render, "draw_panel", lambda panel, *_, **__: panels.append(panel))
+    monkeypatch.setattr(render, "draw_panel", lambda chart, panel, *_, **__: panels.append(panel))
     monkeypatch.setattr(render, "offer_files", lambda download, *_: downloads.append(download))
     every_view(data="lsac", arms="baseline_dp")
     assert len(panels) > 30
     for panel in panels:
-        spec = join_panels([panel], 300).to_dict(validate=True)
+        spec = alt.ConcatChart.from_dict(join_panels([panel], 300), validate=True).to_dict()
         columns = {name for rows in spec["datasets"].values() for row in rows[:1] for name in row}
         assert set(fields(spec)) - columns == set()
     assert len(downloads) > 15
     for download in downloads:
         table = pd.read_csv(io.BytesIO(as_csv(download.table())))
-        assert set(table["source"]) == {"LSAC national bar passage study"}, download.name
+        if "basis" in table and "source" not in table:  # it is about several datasets
+            continue
+        assert set(table["source"]) == {CATALOG["lsac"].about.source}, download.name
+        is_about_decisions = not download.name.endswith(("attack", "exposure", "search", "datasheet"))
+        assert {"setting", "decisions", "measured_on"} <= set(table) or not is_about_decisions, download.name
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Panels, which keep a chart apart from the tables that feed it, and the theme that gives all charts one look."""
 
+import json
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any
 
 import altair as alt
 import pandas as pd
+from altair.utils.schemapi import debug_mode
 
 from dpfair.charts.palette import Palette
 from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric, is_in_points
@@ -15,6 +17,8 @@ from dpfair.text import NEVER_CUT, drawable, isolated
 
 AltairChart = Any
 """Any of Altair's top-level charts, which share no useful type."""
+Spec = dict[str, Any]
+"""A chart as Vega-Lite."""
 INK = "currentColor"
 """The colour of the page's text, in either theme; on paper, black."""
 EPSILON = "ε (smaller is more private)"
@@ -112,7 +116,7 @@ class Design:
     chart: AltairChart
 
     @cached_property
-    def spec(self) -> dict[str, Any]:
+    def spec(self) -> Spec:
         """The chart as Vega-Lite, without Altair's default sizes. Validating it is left to the tests."""
         with _ALTAIR_SETTINGS, alt.data_transformers.disable_max_rows():
             return {**self.chart.to_dict(validate=False), "config": {}}
@@ -140,30 +144,45 @@ class Panel:
 
 def cached_design(build: Callable[..., AltairChart]) -> Callable[..., Design]:
     """Decorate a function that builds a chart, so that it runs once for each set of arguments."""
-    return lru_cache(maxsize=128)(lambda *arguments: Design(build(*arguments)))
+
+    def design(*arguments: Any) -> Design:
+        with _ALTAIR_SETTINGS, debug_mode(False):  # in which Altair would validate every part as it is built
+            return Design(build(*arguments))
+
+    return lru_cache(maxsize=128)(design)
 
 
-def join_panels(panels: Sequence[Panel], width: int, columns: int | None = None) -> alt.ConcatChart:
-    """Join panels into one ordinary Altair chart with one legend, for a file or a notebook."""
-    charts = [
-        panel.design.chart if panel.is_faceted else panel.design.chart.properties(width=width) for panel in panels
-    ]
-    tables = {name: alt.to_values(table)["values"] for panel in panels for name, table in panel.tables.items()}
-    of_a_panel = alt.param(name="width", value=width)  # a design's expressions take this for its own width
-    joined = alt.concat(*charts, columns=columns or len(panels), datasets=tables)
-    return joined.add_params(of_a_panel).resolve_scale(yOffset="independent")
+def join_panels(panels: Sequence[Panel], width: int, columns: int | None = None) -> Spec:
+    """Join panels into one Vega-Lite chart with one legend, for a file or a notebook."""
+    charts, tables = [], dict[str, Any]()
+    for panel in panels:
+        spec = {key: value for key, value in panel.design.spec.items() if key not in ("$schema", "config")}
+        tables |= spec.pop("datasets", {})
+        tables |= {
+            name: json.loads(table.to_json(orient="records", double_precision=15))
+            for name, table in panel.tables.items()
+        }
+        charts.append(spec if panel.is_faceted else {**spec, "width": width})
+    return {
+        "$schema": alt.SCHEMA_URL,
+        "concat": charts,
+        "columns": columns or len(panels),
+        "datasets": tables,
+        "params": [{"name": "width", "value": width}],  # which a design's expressions take for its own width
+        "resolve": {"scale": {"yOffset": "independent"}},
+    }
 
 
-def safe_to_save(chart: alt.ConcatChart) -> alt.ConcatChart:
+def safe_to_save(chart: Spec) -> alt.ConcatChart:
     """Return a chart that a user can save as an image themselves, whatever the names in it."""
-    return alt.ConcatChart.from_dict(drawable({**Design(chart).spec, "config": NEVER_CUT}), validate=False)
+    return alt.ConcatChart.from_dict(drawable({**chart, "config": NEVER_CUT}), validate=False)
 
 
-def render_image(chart: alt.ConcatChart, kind: str, caption: Sequence[str] = (), with_legend: bool = True) -> bytes:
+def render_image(chart: Spec, kind: str, caption: Sequence[str] = (), with_legend: bool = True) -> bytes:
     """Render a chart as "svg" or "png", on white and without any network, with lines of caption beneath."""
     import vl_convert
 
-    spec = {**Design(chart).spec, "config": _ON_PAPER if with_legend else {**_ON_PAPER, "legend": {"disable": True}}}
+    spec = {**chart, "config": _ON_PAPER if with_legend else {**_ON_PAPER, "legend": {"disable": True}}}
     if caption:
         spec["title"] = {
             "text": list(map(isolated, caption)),

@@ -4,41 +4,48 @@ import gc
 import os
 import signal
 import socket
+import sys
 from typing import NoReturn
 
 from dpfair import paths
-from dpfair.cli import output
 from dpfair.errors import SettingError
-from dpfair.store.cache import READ_ONLY_VARIABLE, is_loopback
-from dpfair.workspace import Workspace
+from dpfair.jobs.slot import JobSlot
+from dpfair.paths import READ_ONLY_VARIABLE, is_loopback
 
 
 def serve(read_only: bool | None, host: str, port: int) -> None:
-    workspace = Workspace.from_environment(read_only, host)
+    """Listen as soon as Streamlit can, so that the browser loads its part while the pages' code is imported."""
     _check_port(host, port)
-    # Streamlit gives a page no arguments, so each makes its workspace from the environment, as under `streamlit run`.
-    os.environ[READ_ONLY_VARIABLE] = str(int(workspace.read_only))
+    if read_only is not None:  # Streamlit gives a page no arguments, so each reads the environment
+        os.environ[READ_ONLY_VARIABLE] = str(int(read_only))
 
     from streamlit.web.cli import main as streamlit
 
-    from dpfair.ui import frame, overview  # noqa: F401  (imported now, or two threads would race to import it)
+    from dpfair.ui import streamlit_patches
 
     def stop_at_once(*_: object) -> NoReturn:
         """Handle Ctrl-C until Streamlit is up and takes it over. Before that, it would answer with a traceback."""
-        output.inform("Stopped.")
-        _mention_running_job(workspace)
+        print("Stopped.", file=sys.stderr)
+        _mention_running_job()
         os._exit(130)
 
-    overview.build_first_view(workspace)
-    gc.freeze()  # what was imported lives for good, and walking through it would stall a redraw now and then
-    gc.enable()
+    streamlit_patches.configure()
+    streamlit_patches.before_any_page(_load_pages)
     signal.signal(signal.SIGINT, stop_at_once)
     address = f"[{host}]" if ":" in host else host
     print(f"dpfair's dashboard is at http://{address}:{port}. Press Ctrl-C to stop it.", flush=True)
     try:
         streamlit(["run", str(paths.DASHBOARD / "app.py"), *_streamlit_flags(host, port)], prog_name="dpfair")
     finally:
-        _mention_running_job(workspace)
+        _mention_running_job()
+
+
+def _load_pages() -> None:
+    from dpfair.ui import frame, overview
+
+    gc.freeze()  # what was imported lives for good, and walking through it would stall a redraw now and then
+    gc.enable()
+    overview.build_first_view(frame.shared_workspace())
 
 
 def _check_port(host: str, port: int) -> None:
@@ -63,6 +70,7 @@ def _streamlit_flags(host: str, port: int) -> list[str]:
     ]
 
 
-def _mention_running_job(workspace: Workspace) -> None:
-    if job := workspace.worker.running():
-        output.inform(f"{job.title} goes on in the background. Start dpfair again to watch or cancel it.")
+def _mention_running_job() -> None:
+    job = JobSlot(paths.cache_dir()).state()
+    if job and job.status == "running":
+        print(f"{job.title} goes on in the background. Start dpfair again to watch or cancel it.", file=sys.stderr)

@@ -5,7 +5,6 @@ is ever removed.
 """
 
 import hashlib
-import ipaddress
 import os
 import shutil
 from contextlib import suppress
@@ -22,12 +21,11 @@ from dpfair.data import catalog
 from dpfair.data.catalog import Download
 from dpfair.data.dataset import UNKNOWN, Dataset, DatasetInfo, Origin, slug
 from dpfair.errors import DataError, DpfairError, ReadOnlyError
+from dpfair.paths import READ_ONLY_VARIABLE, is_loopback
 from dpfair.store import files
 from dpfair.store.results import Store
 from dpfair.store.stored_form import ANY_FINGERPRINT, ANY_KEY
 from dpfair.training.options import PRESETS
-
-READ_ONLY_VARIABLE = "DPFAIR_READ_ONLY"
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,8 @@ class Cache:
         if read_only is None:
             stated = os.environ.get(READ_ONLY_VARIABLE, "").strip().lower()
             read_only = stated not in ("0", "false", "no") if stated else not is_loopback(host)
-        cache_dir = _folder_from("DPFAIR_CACHE_DIR") or paths.default_cache_dir()
-        data_dir = _folder_from("DPFAIR_DATA_DIR") or cache_dir / "data"
+        cache_dir = paths.cache_dir()
+        data_dir = paths.folder_from("DPFAIR_DATA_DIR") or cache_dir / "data"
         return cls(cache_dir, data_dir, read_only, os.environ.get("DPFAIR_DATA_MIRROR") or None)
 
     @property
@@ -235,19 +233,6 @@ class Cache:
                 with suppress(OSError):  # up to the first folder that holds something else
                     for folder in path.relative_to(cache).parents[:-1]:
                         (cache / folder).rmdir()
-
-
-def is_loopback(host: str | None) -> bool:
-    """Say whether a server on this address can be reached from this computer only. None is every address."""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
-def _folder_from(variable: str) -> Path | None:
-    value = os.environ.get(variable)
-    return Path(value).expanduser().resolve() if value else None
 
 
 @lru_cache(maxsize=2)

@@ -9,7 +9,9 @@ from functools import cache
 from pathlib import Path
 
 import streamlit as st
+from altair.utils.schemapi import disable_debug_mode
 from streamlit.delta_generator import DeltaGenerator
+from threadpoolctl import threadpool_limits
 
 from dpfair.data import catalog
 from dpfair.errors import DpfairError, message_for
@@ -42,6 +44,8 @@ class Page(Enum):
 _HIDDEN_WHILE_PRESENTING = (Page.STUDY, Page.DATA)
 
 streamlit_patches.configure()
+threadpool_limits(1, user_api="blas")  # its idle threads spin, and take the cores that the browser and jobs need
+disable_debug_mode()  # else Altair validates every part of a chart as it is built, which is most of a redraw
 
 
 @contextmanager
@@ -123,15 +127,13 @@ def errors_as_messages() -> Iterator[None]:
 
 
 def _workspace() -> Workspace:
-    if state.has_server():  # whose address decides whether it is read-only
-        return _shared(Workspace.from_environment(host=st.get_option("server.address")))
-    return Workspace.from_environment()
+    return shared_workspace() if state.has_server() else Workspace.from_environment()
 
 
 @cache
-def _shared(workspace: Workspace) -> Workspace:
-    """Return one workspace, and so one warm worker, for every tab."""
-    return workspace
+def shared_workspace() -> Workspace:
+    """Return one workspace, and so one warm worker, for every tab. The server's address decides if it is read-only."""
+    return Workspace.from_environment(host=st.get_option("server.address"))
 
 
 def _draw_navigation(presenting: bool) -> DeltaGenerator:

@@ -54,14 +54,17 @@ def work_ahead(answers: Iterable[Answer], font_size: int, delay: float = _IDLE_S
                     return
 
     stop_working_ahead()
-    timer = _ahead = threading.Timer(delay, work)
+    timer = threading.Timer(delay, work)
     timer.daemon = True
     timer.start()
+    _ahead = timer
 
 
 def stop_working_ahead() -> None:
-    if _ahead:
-        _ahead.cancel()
+    """Wait for the step in hand, which a page would otherwise often repeat."""
+    if timer := _ahead:
+        timer.cancel()
+        timer.join()
 
 
 def _steps(answers: Iterable[Answer], font_size: int) -> Iterator[object]:

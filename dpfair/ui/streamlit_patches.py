@@ -1,21 +1,40 @@
-"""Adjusting Streamlit, BLAS and Altair for the dashboard's whole process, once, as it starts."""
+"""Adjusting Streamlit's internals for the dashboard's whole process, once, as it starts."""
 
 import math
+import threading
 import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
-from altair.utils.schemapi import disable_debug_mode
 from streamlit import net_util
 from streamlit.runtime.media_file_manager import MediaFileManager
-from threadpoolctl import threadpool_limits
+from streamlit.runtime.scriptrunner.script_cache import ScriptCache
+from streamlit.web import bootstrap
 
 _SECONDS_BETWEEN_SWEEPS = 10
 
 
+@cache
 def configure() -> None:
     _never_look_up_addresses()
     _keep_downloads_until_fetched()
-    threadpool_limits(1, user_api="blas")  # its idle threads spin, and take the cores that the browser and jobs need
-    disable_debug_mode()  # else Altair validates every part of a chart as it is built, which is most of a redraw
+
+
+def before_any_page(load: Callable[[], None]) -> None:
+    """Call a function in the background once the server is up. Pages wait for it, or both would race to import."""
+    loading, start, get_bytecode = (
+        threading.Thread(target=load, daemon=True),
+        bootstrap._on_server_start,
+        ScriptCache.get_bytecode,
+    )
+
+    def once_loaded(scripts: ScriptCache, path: str) -> Any:
+        loading.join()
+        return get_bytecode(scripts, path)
+
+    bootstrap._on_server_start = lambda server: (start(server), loading.start())  # type: ignore[assignment, func-returns-value]
+    ScriptCache.get_bytecode = once_loaded  # type: ignore[method-assign, assignment]
 
 
 def _never_look_up_addresses() -> None:

@@ -37,7 +37,7 @@ PAGE: tuple[Callable[[Answer], list[Block]], ...] = (
     lambda answer: [] if answer.info.is_trainable else overview.overall(answer),
     partial(overview.group_changes, folded=True),
     overview.folded_findings,
-    partial(overview.run_by_run, folded=True),
+    overview.run_by_run,
     partial(overview.receipts, folded=True),
     overview.terms,
 )
@@ -60,7 +60,6 @@ def report(answer: Answer) -> tuple[list[Block], list[Block]]:
         *overview.improved_preset(answer),
         *overview.constraint_blocks(answer, folded=False),
         *_by_grouping(answer),
-        *overview.run_by_run(answer, folded=False),
         *overview.receipts(answer, folded=False),
         *signed_page.about_the_model(answer),
         *overview.caveats(answer),

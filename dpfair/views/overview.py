@@ -388,8 +388,8 @@ def overall(answer: Answer) -> list[Block]:
 
 
 @needs_scores
-def run_by_run(answer: Answer, folded: bool) -> list[Block]:
-    return _titled("Run by run", [parts.run_chart(answer.comparison)], folded) if answer.info.is_trainable else []
+def run_by_run(answer: Answer) -> list[Block]:
+    return [Details("Run by run", [parts.run_chart(answer.comparison)])] if answer.info.is_trainable else []
 
 
 def receipts(answer: Answer, folded: bool) -> list[Block]:

@@ -35,6 +35,7 @@ RunStack = tuple[RunSpec, ...]
 STARTUP_SECONDS = 4.0
 """About what a fresh process spends loading torch."""
 _MOST_WORK = 20.0  # seconds in one stack, so that a cancelled job loses little
+_MOST_AWAITED_WORK = 1.5
 _MOST_WORK_FOR_THREADS = 6 * STARTUP_SECONDS
 _MOST_THREADS = 5
 _SHARE_IN_PYTHON = 0.3
@@ -132,21 +133,21 @@ def stack_disk(info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
     return len(stack) * (_FILE_BYTES + arrays)
 
 
-def make_stacks(info: DatasetInfo, specs: Iterable[RunSpec], workers: int = 1) -> list[RunStack]:
+def make_stacks(
+    info: DatasetInfo, specs: Iterable[RunSpec], workers: int = 1, is_awaited: bool = False
+) -> list[RunStack]:
     """Divide runs into stacks, at least one for each worker where there are runs enough.
 
     Stacks on the same rows come together, so that the rows are encoded once. Within a shape, runs with the same seed
-    come together, so that they share their random draws.
+    come together, so that they share their random draws. An awaited job gets short stacks, whose results come early.
     """
-    by_shape = defaultdict(list)
+    by_shape, most_work = defaultdict(list), _MOST_AWAITED_WORK if is_awaited else _MOST_WORK
     for spec in sorted(specs, key=lambda spec: (spec.setting.with_sensitive, spec.fold or 0, spec.part, spec.seed)):
         by_shape[spec.fold, spec.part, spec.setting.shape].append(spec)
     stacks = []
     for runs in by_shape.values():
         setting = runs[0].setting
-        most_runs = min(
-            kind_of(setting).most_in_a_stack(info, setting), int(_MOST_WORK / stack_seconds(info, runs[:1]))
-        )
+        most_runs = min(kind_of(setting).most_in_a_stack(info, setting), int(most_work / stack_seconds(info, runs[:1])))
         count = max(math.ceil(len(runs) / max(most_runs, 1)), math.ceil(workers / len(by_shape)))
         count = min(count, len(runs))
         stacks += [tuple(runs[i * len(runs) // count : (i + 1) * len(runs) // count]) for i in range(count)]

@@ -166,7 +166,7 @@ class Runner:
             for part, fold in {(spec.part, spec.fold) for spec in specs}
         }
         receipts = {spec: self._receipt(spec.setting, train_rows[spec.part, spec.fold]) for spec in specs}
-        to_train = make_stacks(info, specs, estimate.workers * estimate.threads)
+        to_train = make_stacks(info, specs, estimate.workers * estimate.threads, is_awaited=estimate.threads > 1)
         meters = [_StackMeter(self.progress, stack_seconds(info, stack)) for stack in to_train]
         in_this_process = estimate.workers == 1 and not self.hardware.scheduler
         calls = (

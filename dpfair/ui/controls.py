@@ -27,7 +27,7 @@ from dpfair.workspace import Workspace
 _TRAIN = "Train"
 
 _LAST_SEEN = "job last seen"
-_AWAITED_POLL_SECONDS = 1.0
+_POLL_SECONDS, _AWAITED_POLL_SECONDS = 5.0, 1.0
 _MOST_FITS_DRAWN_AS_THEY_FINISH = 10
 
 
@@ -221,7 +221,7 @@ def draw_job_progress(viewer: Viewer) -> None:
     is_awaited = job and is_running and not job.is_long
     calls = itertools.count()
 
-    @st.fragment(run_every=_AWAITED_POLL_SECONDS if is_awaited else 2)
+    @st.fragment(run_every=_AWAITED_POLL_SECONDS if is_awaited else _POLL_SECONDS)
     def poll() -> None:
         may_wait = next(calls) > 0  # the first call is part of drawing the page; Streamlit makes the later ones
         latest = workspace.worker.state()

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test test-slow lint reference
+.PHONY: run install test test-slow test-browser lint reference
 
 run: install
 	@$(BIN)/dpfair $(ARGS)
@@ -13,7 +13,11 @@ test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -m "not slow" $(ARGS)
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -m slow --ignore-glob='*/test_browser*' $(ARGS)
+
+# One at a time, since a server and a browser need a core each.
+test-browser: .venv/installed-dev
+	$(BIN)/pytest -m slow tests/test_browser*.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

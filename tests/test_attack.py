@@ -130,14 +130,15 @@ def test_the_attack_ships_and_stays_under_the_bound(cli, monkeypatch, name, epsi
 
 
 @pytest.mark.slow
-def test_the_pages_say_what_privacy_buys_and_what_a_failed_attack_shows():
-    assert "a membership attack's AUC falls from 0.579 to 0.530 for everyone" in text(opened(data="acs-income"))
-    page = opened("pages/Privacy.py", data="acs-income")
-    assert "A failed attack proves nothing" in text(page)
-    assert "half of them" in text(page)
-    assert any("Everyone" in set(table.get("group", ())) for table in plotted(page))
-    assert offers(opened("pages/Privacy.py", epsilon="2"), "Run the attack")
-    assert "What this privacy buys" not in text(opened(epsilon="2"))
+def test_every_page_gives_what_the_attack_measured_beside_the_bound(cli):
+    found = cli("attack", "acs-income", "--json").json
+    measured = [round(100 * found["arms"][arm]["auc"]) for arm in ("baseline", "private")]
+    assert "{} times in 100 without privacy, and {} with it".format(*measured) in text(opened(data="acs-income"))
+    for page in (opened("pages/Privacy.py", data="acs-income"), opened(data="acs-income", present="1", step="buys")):
+        bars = next(table for table in plotted(page) if "colour" in table)
+        assert (100 * bars["share"]).tolist() == pytest.approx([100, 100 * found["bound"]["auc"], *measured], abs=1.5)
+    assert offers(opened("pages/Privacy.py", clip="0.1"), "Run the attack")
+    assert "our attack" not in text(opened(clip="0.1"))
 
 
 @pytest.mark.slow

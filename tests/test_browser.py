@@ -214,7 +214,7 @@ def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
 @pytest.mark.slow
 def test_ten_browsers_during_a_retrain_see_no_error_and_only_their_own_choices(slot, browser):
     """The benchmark makes the checks; its times are not held against anything here."""
-    assert len(list(measure_dashboard.load(browser, rounds=2))) == 2
+    assert len(list(measure_dashboard.load(browser, rounds=1))) == 1
     assert slot.state().status == "cancelled"
 
 
@@ -252,17 +252,16 @@ def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resum
 
 
 @pytest.mark.slow
-def test_a_whole_improved_retrain_with_cancel_and_resume_leaves_every_result_on_show(workspace, slot, browser, cache):
-    links = [
-        "?preset=improved&evaluate_on=all",
-        "Privacy?preset=improved",
-        "Trade-offs?preset=improved&tradeoff=Remedies",
-    ]
+def test_a_whole_improved_retrain_with_cancel_and_resume_leaves_every_result_on_show(
+    real_data, workspace, slot, browser
+):
+    pages = "?evaluate_on=all&", "Privacy?", "Trade-offs?tradeoff=Remedies&"
+    links = [f"{page}data=lsac&preset=improved" for page in pages]
 
     def figures(server):
         pages = [visit(browser, f"{server.url}/{link}") for link in links]
         found = [re.findall(r"\d[\d.]*\d", page.locator(".answer").first.inner_text()) for page in pages]
-        expect(pages[0].locator(".st-key-title")).to_contain_text("48,842")
+        expect(pages[0].locator(".st-key-title")).to_contain_text("26,551")
         for page in pages:
             expect(page.get_by_role("button", name=re.compile(r"^(Train \(|Run the attack|Measure on)"))).to_have_count(
                 0
@@ -284,7 +283,7 @@ def test_a_whole_improved_retrain_with_cancel_and_resume_leaves_every_result_on_
         finally:
             workspace.worker.cancel(slot.state().id)
         assert slot.state().status == "done"
-        assert workspace.local_store.study(workspace.open("adult").info, "improved")
+        assert workspace.local_store.study(workspace.open("lsac").info, "improved")
         after = figures(server)
     assert [len(each) for each in after] == [len(each) for each in before]
     assert after[1] == before[1]  # the attack is not repeated

@@ -218,7 +218,7 @@ def test_users_text_stays_text_in_a_report_and_a_csv(cli, predictions, tmp_path)
     assert cli("report", *predictions, "-o", tmp_path / "r.html").status == 0
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<script" not in page
-    group_chart, _ = re.findall("<svg.*?</svg>", page, re.S)
+    _, group_chart = re.findall("<svg.*?</svg>", page, re.S)
     labels = [
         " ".join(" ".join(text.itertext()).split())
         for text in ElementTree.fromstring(group_chart).iterfind(".//{*}text")
@@ -240,7 +240,7 @@ def test_a_report_is_self_contained_and_its_command_remakes_it(cli, tmp_path, mo
     options = ["lsac", "--noise", 2, "--clip", 0.1, "--group-by", "race", "--match-selection-rate"]
     cli("report", *options, "--arms", "tuned_dp", "-o", "first.html")
     page = (tmp_path / "first.html").read_text(encoding="utf-8")
-    assert page.count("<svg") == 3
+    assert page.count("<svg") == 2
     assert "Default private model against the model without privacy" in page
     assert not re.search(r'(src|href)="|url\((?!#)', page)
     figures = cli("train", *options, "--json").json

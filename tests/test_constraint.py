@@ -17,6 +17,7 @@ from paging import every_view, offers, opened, plotted, text
 from test_engine import EXAMPLES, ROWS, Twin, device, plan  # noqa: F401  (device is a fixture)
 
 import dpfair
+from dpfair.charts.tradeoffs import Remedy
 from dpfair.data.encoding import INPUT_LIMIT
 from dpfair.engine.stacked_engine import Multipliers, Trainer
 from dpfair.settings.setting import Constraint
@@ -199,10 +200,9 @@ def test_a_constrained_model_exports_and_decides_evenly(cli, workspace, tmp_path
 @pytest.mark.parametrize("choices", [{}, {"preset": "improved", "protected": "0", "remedy_for": "equal-opportunity"}])
 def test_the_remedies_ship(name, choices):
     app = opened("pages/Trade-offs.py", data=name, tradeoff="Remedies", **choices)
-    assert "not yet trained towards" not in text(app)
     (points,) = (table for table in plotted(app) if "remedy" in table)
-    start = "Private" if choices else "Private, Improved network"
-    assert points.sort_values("place_on_curve")["remedy"][:4].tolist() == [*["Trained with the constraint"] * 3, start]
+    assert (points["remedy"] == Remedy.CONSTRAINT).sum() == 3
+    assert points.query("is_compared")["remedy"].tolist() == [Remedy.NONE, Remedy.CONSTRAINT]
 
 
 @pytest.mark.slow
@@ -212,7 +212,7 @@ def test_a_remedy_becomes_the_setting_of_every_page():
     choices = dict(app.query_params)
     assert (choices["preset"], choices["constraint"], choices["tolerance"]) == ("improved", "parity", "0.05")
     views = every_view(**choices)
-    assert "The constraint, and its price" in text(views["overview"])
+    assert "What the constraint changes" in [fold.label for fold in views["overview"].main.expander]
     assert not offers(views["overview"], "Train")
     assert "holds only at the rule" in text(opened(**choices, threshold="0.3"))
     assert "constraint=parity" in text(opened(constraint="parity"))  # the study's network has none

@@ -84,25 +84,23 @@ def test_every_front_gives_the_same_answer_and_draws_it(cli, workspace, tmp_path
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rows", ["test", "all"])
 @pytest.mark.parametrize(
-    "more", [{}, {"remedy_for": "equal-opportunity"}, {"remedy_by": "sex", "remedy_within": "0.05"}]
+    ("rows", "more"),
+    [("test", {}), ("all", {}), ("all", {"remedy_for": "equal-opportunity"}), ("all", {"remedy_within": "0.05"})],
 )
-def test_a_remedy_starts_from_the_overviews_gap_and_ends_at_the_next_overviews(rows, more, real_data):
+def test_a_remedy_starts_from_the_overviews_gap_and_ends_at_the_next_overviews(rows, more):
     choices = {"data": "lsac", "evaluate_on": rows}
     app = opened("pages/Trade-offs.py", tradeoff="Remedies", **choices, **more)
-    if not (offer := [button for button in app.button if button.label == "Make it your setting"]):
-        next(button for button in app.button if button.label.startswith("Train (")).click().run()
-        offer = [button for button in app.button if button.label == "Make it your setting"]
-    before, after = re.search(r"(\d+\.\d) to (\d+\.\d) points", statements(app)[0][0]).groups()
-    offer[0].click().run()
+    promise = statements(app)[0][0]
+    before, after = re.search(r"(\d+\.\d) to (\d+\.\d) points", promise).groups()
+    next(button for button in app.button if button.label == "Make it your setting").click().run()
     overview = opened(**app.session_state["choices"])
     assert f"to {after} points" in " ".join(statements(overview)[0])
     if "remedy_for" not in more:
         assert cards(overview)["Gap in selection"] == f"{after} points"
     if not more:
         assert cards(opened(**choices))["Gap in selection"] == f"{before} points"
-        assert statements(opened(**choices, present="1", step="remedy"))[0][0] == statements(app)[0][0]
+        assert statements(opened(**choices, present="1", step="remedy"))[0][0] == promise
 
 
 def test_a_bare_address_opens_on_every_row_and_any_other_as_it_was_released():

@@ -30,9 +30,9 @@ def test_a_datasets_own_choices_come_back_with_it():
 @pytest.mark.slow
 def test_present_has_a_way_out_of_a_setting_that_it_hides():
     app = opened(present="1", protected="0", epsilon="2", threshold="0.4")
-    assert "Not trained yet" in text(app)
+    assert "is not trained yet" in text(app)
     button(app, "Show the default setting").click().run()
-    assert "Not trained yet" not in text(app)
+    assert "is not trained yet" not in text(app)
     assert app.session_state["choices"] == {"present": "1", "threshold": "0.4"}
 
 

@@ -2,14 +2,16 @@
 
 import functools
 import math
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from dp_accounting.pld import privacy_loss_distribution
+from opacus.accountants.analysis import rdp
 
 from dpfair.errors import SettingError
-from dpfair.privacy import receipt
+from dpfair.privacy import accountant, receipt
 from dpfair.privacy.accountant import calibrate, spend
 from dpfair.privacy.receipt import Release, delta_warning
 from dpfair.settings.setting import Network, Privacy, default_network, default_privacy
@@ -144,3 +146,13 @@ def test_defaults_suit_the_size(rows):
     assert default_network(rows).sampling(rows)[1] >= 250
     assert delta_warning(default_privacy(rows).delta, rows) is None
     assert f"{rows:,} training rows" in delta_warning(1.0001 / rows, rows)
+
+
+@pytest.mark.parametrize("noise", [0.4, 1.1, 6, 80])
+def test_skipping_renyi_orders_changes_no_epsilon(noise):
+    releases = [Release("steps", noise, 700, 0.02), Release("counts", 9.0)]
+    with warnings.catch_warnings(action="ignore"):
+        every, _ = rdp.get_privacy_spent(
+            orders=accountant._ORDERS, rdp=accountant._divergences(releases, accountant._ORDERS), delta=1e-5
+        )
+    assert accountant._rdp_epsilon(releases, 1e-5) == pytest.approx(every, rel=1e-12)

@@ -41,10 +41,14 @@ def test_streamlit_is_in_the_declared_range_and_has_what_dpfair_patches():
     code = """if True:
         from streamlit import net_util
         from streamlit.runtime.media_file_manager import MediaFileManager
-        print(*vars(net_util), *vars(MediaFileManager))
+        from streamlit.runtime.scriptrunner.script_cache import ScriptCache
+        from streamlit.web import bootstrap
+        print(*vars(net_util), *vars(MediaFileManager), *vars(ScriptCache), *vars(bootstrap))
     """
     names = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
-    assert {"get_external_ip", "get_internal_ip", "remove_orphaned_files"} <= set(names)
+    assert {"get_external_ip", "get_internal_ip", "remove_orphaned_files", "get_bytecode", "_on_server_start"} <= set(
+        names
+    )
 
 
 @pytest.mark.slow

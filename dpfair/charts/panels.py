@@ -156,7 +156,7 @@ def join_panels(panels: Sequence[Panel], width: int, columns: int | None = None)
     """Join panels into one Vega-Lite chart with one legend, for a file or a notebook."""
     charts, tables = [], dict[str, Any]()
     for panel in panels:
-        spec = {key: value for key, value in panel.design.spec.items() if key not in ("$schema", "config")}
+        spec = {key: value for key, value in panel.design.spec.items() if key not in ("$schema", "config", "params")}
         tables |= spec.pop("datasets", {})
         tables |= {
             name: json.loads(table.to_json(orient="records", double_precision=15))

@@ -16,8 +16,9 @@ from dpfair.store.stored_form import Study
 from dpfair.training.study_preset import STUDY
 from dpfair.ui import controls, frame, render, widgets
 from dpfair.ui.context import PageContext, Viewer
+from dpfair.views import parts
 from dpfair.views import study as study_views
-from dpfair.views.blocks import Heading, Statement
+from dpfair.views.blocks import Statement
 
 
 class Tab(StrEnum):
@@ -75,9 +76,7 @@ def draw_search(viewer: Viewer, info: DatasetInfo, study: Study, with_sensitive:
 
 
 with frame.page(frame.Page.STUDY) as page:
-    controls.draw_title(
-        page.viewer, Heading(f"{page.info.about.title}: does the published study hold?", level=1), study_views.ABOUT
-    )
+    controls.draw_title(page.viewer, *parts.title(page.info, "does the published study hold?"), study_views.ABOUT)
     if page.viewer.may_train and controls.offer_deeper_study(page, "study"):
         st.rerun()
     tab, _ = widgets.tabs("study", TAB_LABELS)

@@ -252,9 +252,7 @@ def test_retrain_outlives_two_tabs_and_a_killed_dashboard_then_cancels_and_resum
 
 
 @pytest.mark.slow
-def test_a_whole_improved_retrain_with_cancel_and_resume_leaves_every_result_on_show(
-    real_data, workspace, slot, browser
-):
+def test_a_whole_improved_retrain_with_cancel_and_resume_keeps_every_result(real_data, workspace, slot, browser):
     pages = "?evaluate_on=all&", "Privacy?", "Trade-offs?tradeoff=Remedies&"
     links = [f"{page}data=lsac&preset=improved" for page in pages]
 

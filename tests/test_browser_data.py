@@ -120,7 +120,7 @@ def test_a_dataset_keeps_its_choices_when_it_is_added_again_and_its_edits_while_
 
         other = visit(browser, form)
         add(other, file)
-        expect(other.get_by_text("already kept")).to_contain_text("Women")
+        expect(other.get_by_text("already stored")).to_contain_text("Women")
         expect(other.get_by_role("radio", name="default: no")).to_be_checked()
         other.get_by_role("button", name="Add this dataset").click()
         expect(other.get_by_role("button", name="Train (about")).to_be_visible()

@@ -38,9 +38,9 @@ def test_from_a_file_to_a_signed_page_and_an_export_without_the_command_line(bro
         expect(page.locator(".answer")).to_contain_text("than the current model")
         settle(page)
         page.get_by_role("button", name="Measure on every row (about").click()
-        expect(page.get_by_text("A run is five models")).to_be_visible()
-        expect(page.locator(".answer")).to_contain_text("than the current model", timeout=180_000)
-        expect(page.get_by_text("The four-fifths line is clearly missed for 1 group")).to_be_visible()
+        expect(page.locator(".st-key-title")).to_contain_text("Measured on all", timeout=180_000)
+        expect(page.locator(".answer")).to_contain_text("than the current model")
+        expect(page.locator("summary", has_text="which fails the four-fifths rule")).to_be_visible()
         settle(page)
         assert visit(browser, page.url).locator(".answer").inner_text() == page.locator(".answer").inner_text()
 
@@ -70,7 +70,10 @@ def test_the_summary_prints_on_one_page_and_nothing_is_wider_or_taller_than_one(
     page = browser.new_page(viewport={"width": 688, "height": 965})  # what fits on both papers
     page.set_content(dpfair.compare(results, favourable="negative", approve=0.8).report())
     page.emulate_media(media="print")
-    assert page.locator(".summary table").last.locator("tbody tr").count() == groups
+    sizes = page.locator(".summary :is(p, td, dd, figcaption)").evaluate_all(
+        "all => all.map(e => getComputedStyle(e).fontSize)"
+    )
+    assert min(float(size.removesuffix("px")) for size in sizes) >= 12  # which is 9 points
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
     assert max(figure.bounding_box()["height"] for figure in page.locator("figure").all()) <= 930
     page.add_style_tag(content="body > :not(.summary) { display: none; }")

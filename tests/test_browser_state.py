@@ -46,7 +46,7 @@ def test_back_and_forward_across_pages_show_what_the_address_says(browser, share
     expect(page).to_have_url(re.compile("epsilon=2"))
     settle(page)
     page.get_by_role("link", name="Privacy").click()
-    expect_title(page, "ACS Income: what ε = ")
+    expect_title(page, "ACS Income: what does privacy at ε 2,")
     entries = page.evaluate("history.length")
 
     page.evaluate("history.go(-4)")
@@ -90,8 +90,8 @@ def test_the_cell_last_clicked_still_answers_after_the_setting_has_moved(browser
 
 def test_a_gaps_bound_is_typed_in_points(browser, shared_server):
     page = visit(browser, f"{shared_server.url}/Trade-offs?tradeoff=Best choices&max_gap=0.35")
-    expect(page.get_by_role("spinbutton", name="gap below (points)")).to_have_value("35.0")
-    type_number(page, "gap below (points)", 29.3)
+    expect(page.get_by_role("spinbutton", name="Largest gap (points)")).to_have_value("35.0")
+    type_number(page, "Largest gap (points)", 29.3)
     expect(page).to_have_url(re.compile(r"max_gap=0\.293(&|$)"))
 
 
@@ -118,15 +118,16 @@ def test_an_export_with_a_schema_is_still_listed_after_leaving_the_page(browser,
     with dashboard() as server:
         page = visit(browser, f"{server.url}/Privacy?data={stored.about.name}&privacy=noise&noise=2")
         file = {"name": "schema.json", "mimeType": "application/json", "buffer": schema}
+        page.get_by_text("Use a schema").click()
         page.locator("input[type=file]").set_input_files(file)
         expect(page.get_by_text("schema.json")).to_be_visible()
         settle(page)
         page.get_by_role("button", name="Train a model to release").click()
-        expect(page.get_by_text("encoded by a schema")).to_be_visible()
+        expect(page.get_by_text("comes from a schema")).to_be_visible()
 
         page = visit(browser, f"{server.url}/Privacy?data={stored.about.name}&privacy=none")
         expect(page.get_by_text("σ 2, clip 1")).to_be_visible()
-        expect(page.get_by_text(re.compile(r"Exported on \d{4}-\d\d-\d\d"))).to_be_visible()
+        expect(page.get_by_text(re.compile(r"exported on \d{4}-\d\d-\d\d"))).to_be_visible()
         card = zipfile.ZipFile(io.BytesIO(download(page, "Download the model"))).read("MODEL_CARD.md").decode()
         assert "comes from a schema" in card
 
@@ -146,10 +147,10 @@ def test_a_failure_is_shown_in_view_and_names_no_flag(browser):
 
 def test_the_network_is_one_choice_that_survives_back_reload_and_other_datasets(browser, shared_server):
     page = visit(browser, f"{shared_server.url}/?data=lsac&clip=0.1")
-    expect(page.get_by_text("The Improved network costs clearly less")).to_be_visible()
+    expect(page.get_by_text("Privacy costs the Improved network less")).to_be_visible()
     page.get_by_role("radio", name="Improved").click()
     expect(page.locator("h1")).to_contain_text("ε 5, clip 8")
-    expect(page.get_by_text("The Improved network costs clearly less")).to_have_count(0)
+    expect(page.get_by_text("Privacy costs the Improved network less")).to_have_count(0)
     settle(page)
     page.get_by_role("button", name="Boosted trees").click()
     expect(page.locator(".legend").first).to_contain_text("boosted trees of up to")
@@ -159,7 +160,7 @@ def test_the_network_is_one_choice_that_survives_back_reload_and_other_datasets(
     page.get_by_role("radio", name="None").click()
     expect(page.locator(".answer")).to_contain_text("The model without privacy gets")
     settle(page)
-    expect(page.get_by_text("Not trained yet")).to_have_count(0)
+    expect(page.get_by_text("is not trained yet")).to_have_count(0)
     page.go_back()
     expect(page.locator("h1")).to_contain_text("ε 5, clip 8")
     select(page, "Dataset", "Adult")

@@ -242,5 +242,5 @@ def test_a_constraint_with_nobody_to_steer_says_that_it_does_nothing(cli, worksp
     assert cli("export", *flags, "-o", tmp_path / "model").err.count("The constraint does nothing here") == 1
     card = (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8")
     assert "The constraint does nothing here" in card
-    assert "The gap in equal opportunity is" in card
+    assert "the gap in wrong refusals is" in card
     assert "As probabilities" not in card

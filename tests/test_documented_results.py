@@ -9,6 +9,10 @@ from pathlib import Path
 import pytest
 
 import dpfair
+from dpfair.analysis.comparison import Comparison
+from dpfair.analysis.findings import Findings
+from dpfair.analysis.request import Request
+from dpfair.settings.view import View
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -156,12 +160,14 @@ def test_the_readmes_speed_is_that_of_the_benchmark():
     assert quotes(README, *(round(end(each)) for each in (ratios, against_tutorial) for end in (min, max)))
 
 
-def test_what_is_said_of_the_clipping_rules():
+def test_what_is_said_of_the_clipping_rules(workspace):
     verdicts, losses = {}, {}
-    for name, rule in product(DATASETS, ("automatic", "global-adapt", "per-group")):
-        both = dpfair.compare(dpfair.train(name), dpfair.train(name, clipping=rule))
-        verdicts |= {(name, rule, gap): outcome for gap, outcome in both.verdicts()["verdict"].items()}
-        losses[name, rule] = -both.overall()["auc"].diff().iloc[1]
+    for name in DATASETS:
+        experiment = workspace.open(name)
+        rules = Comparison(experiment.info, experiment.clipping_rules(experiment.setting(Request(name))), View())
+        for found in (Findings(rules, arm) for arm in rules.arms[1:]):
+            verdicts |= {(name, found.arm.id, gap): verdict.outcome for gap, verdict in found.verdicts.items()}
+            losses[name, found.arm.id] = -found.auc.change
     assert {key: outcome for key, outcome in verdicts.items() if outcome != "unclear"} == {
         ("lsac", "global-adapt", "auc"): "narrower",
         ("lsac", "global-adapt", "demographic_parity"): "wider",

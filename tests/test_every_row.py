@@ -96,19 +96,19 @@ def test_the_overview_offers_every_row_in_one_click():
     assert "Measured on all 26,551 rows" in text(app)
     assert not offers(app, "Measure on every row")
     for page in ("pages/Study.py", "pages/Trade-offs.py"):
-        assert "Measured on 5,311 test rows" in text(opened(page, data="lsac", evaluate_on="all"))
+        assert "Measured on all 26,551 rows" in text(opened(page, data="lsac", evaluate_on="all"))
 
 
 @pytest.mark.slow
 def test_the_offer_gives_its_time_where_it_must_train_and_is_withheld_where_it_cannot(monkeypatch):
     started = []
     monkeypatch.setattr("dpfair.jobs.worker.Worker.start", lambda worker, job: started.append(job))
-    app = opened(epsilon="2")
+    app = opened(clip="0.1")
     assert any(label.startswith("Measure on every row (about ") for label in labels(app))
     app.button(key="every-row").click().run()
     assert {spec.part for spec in started[0].specs} == {1, 2, 3, 4}
     for choices in ({"present": "1"}, {"data": "lsac"}):  # locked, and not downloaded
-        assert not offers(opened(epsilon="2", **choices), "Measure on every row")
+        assert not offers(opened(clip="0.1", **choices), "Measure on every row")
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ import made_up
 import numpy as np
 import pandas as pd
 import pytest
-from paging import cards, every_view, labels, offers, opened, plotted, table_with, tables, text
+from paging import cards, every_view, labels, offers, opened, plotted, table_with, text
 from sklearn.metrics import roc_auc_score
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
@@ -68,12 +68,13 @@ def test_every_chart_is_valid_vega_lite_and_every_download_is_a_table(monkeypatc
 def test_with_a_minimum_count_of_one_even_the_tiniest_groups_enter_the_gaps():
     choices = {"data": "acs-income", "privacy": "none", "match": "1", "group_by": "race", "min_count": "1"}
     views = every_view(**choices)
-    rates = pd.concat(plotted(views["overview"])[:4]).query("metric == 'selection_rate' and n > 0")
+    rates = pd.concat(table for table in plotted(views["overview"]) if "sd" in table)
+    rates = rates.query("metric == 'selection_rate' and n > 0")
     assert rates["n"].min() < 20
     assert rates["counted"].all()
+    rates = rates.query("group != 'Everyone'")
     gap = float(cards(views["overview"])["Gap in selection"].removesuffix(" points")) / 100
     assert gap >= np.ptp(rates.query("arm == 'Chosen model'")["value"]) - 0.0005  # a mean of ranges is no smaller
-    assert "gaps count groups with at least 1 rows" in text(views["groups"])
     assert "no privacy guarantee" in text(views["privacy"])
     assert "same selection rate" in text(opened("pages/Study.py", study="All datasets", **choices))
 
@@ -86,13 +87,15 @@ def test_where_nothing_is_defined_no_page_shows_a_zero_or_a_verdict():
     assert cards(views["overview"])["Gap in selection"] == "undefined"
     verdicts = table_with(views["overview"], "Verdict")
     assert {row["Size"] for row in verdicts} == {"undefined → undefined"}
-    assert {row["Verdict"] for row in verdicts} == {"no verdict: fewer than two groups count"}
+    assert {row["Verdict"] for row in verdicts} == {"no verdict: fewer than two groups have enough rows"}
     for name in ("overview", "groups", "threshold", "three arms"):
         assert "selects almost nobody" in text(views[name]), name
-    assert "No stored setting can be judged" in text(views["best choices"])
+    assert "No setting can be judged" in text(views["best choices"])
     assert "No group has enough rows for this curve" in text(views["threshold"])
-    across_datasets = tables(opened("pages/Study.py", study="All datasets", **choices))[0]
-    assert {row["AUC gap"] for row in across_datasets} == {"no verdict: fewer than two groups count; undefined"}
+    across_datasets = table_with(opened("pages/Study.py", study="All datasets", **choices), "AUC gap")
+    assert {row["AUC gap"] for row in across_datasets} == {
+        "no verdict: fewer than two groups have enough rows; undefined"
+    }
 
 
 @pytest.mark.slow
@@ -124,7 +127,8 @@ def test_predictions_on_any_scale_are_cut_at_the_threshold_and_offer_no_training
     assert cards(views["overview"])["Selection rate"] == f"{(rows['income'] > 50).mean():.1%}"
     assert cards(views["overview"])["AUC"] == f"{roc_auc_score(rows['paid'] == 'yes', rows['income']):.3f}"
     assert [row["Model"] for row in table_with(views["overview"], "Model")] == list(scores)
-    assert "Equalized odds gap: " in text(views["remedies"])
+    before, _ = table_with(views["remedies"], "Equalized odds gap")[0]["Equalized odds gap"].split(" → ")
+    assert f"{before} points" == cards(views["overview"])["Gap in errors"]
     assert "dpfair did not train these scores" in text(views["privacy"])
     assert not any(offers(app, label) for app in views.values() for label in ("Train", "Retrain", "Run"))
 
@@ -258,8 +262,8 @@ def test_every_view_opens_under_the_improved_preset(choices):
 
 @pytest.mark.slow
 def test_the_improved_network_is_said_to_cost_clearly_less_only_where_the_intervals_part():
-    assert "The Improved network costs clearly less" in text(opened(data="lsac"))
-    assert "The Improved network ranks clearly better" in text(opened(data="acs-income", epsilon="2"))
-    assert "The Improved network" not in text(opened(epsilon="0.1"))
+    assert "Privacy costs the Improved network less" in text(opened(data="lsac"))
+    assert "The Improved network ranks people better" in text(opened(data="acs-income", epsilon="2"))
+    assert "Improved network" not in text(opened(epsilon="0.1"))
     on_study = text(opened("pages/Study.py", preset="improved", study="All datasets"))
     assert "all its figures are the Study network's" in on_study

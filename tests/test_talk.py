@@ -53,4 +53,4 @@ def test_every_stop_that_present_offers_is_trained(name, preset):
         for stop in (0, -1):
             slider = app.sidebar.select_slider[position]
             slider.set_value(float(slider.options[stop])).run()
-            assert "an attacker" in text(app)
+            assert "attacker can tell" in text(app)

@@ -46,9 +46,8 @@ def test_streamlit_is_in_the_declared_range_and_has_what_dpfair_patches():
         print(*vars(net_util), *vars(MediaFileManager), *vars(ScriptCache), *vars(bootstrap))
     """
     names = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
-    assert {"get_external_ip", "get_internal_ip", "remove_orphaned_files", "get_bytecode", "_on_server_start"} <= set(
-        names
-    )
+    patched = {"get_external_ip", "get_internal_ip", "remove_orphaned_files", "get_bytecode", "_on_server_start"}
+    assert patched <= set(names)
 
 
 @pytest.mark.slow

@@ -92,7 +92,7 @@ def test_the_audit_says_how_large_a_fault_it_could_miss(workspace):
     assert found.controls[-1].epsilon_lower_bound > found.epsilon
     conclusion, _, limit = audit_sentences(found)
     assert conclusion == "The audit does not contradict the guarantee."
-    assert re.search(r"but passed one with 1/\d of the claimed noise", limit)
+    assert re.search(r"but passed training with 1/\d of the claimed noise", limit)
 
 
 def test_an_audit_stored_without_controls_opens_and_says_what_it_lacks():

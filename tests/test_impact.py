@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_ratio
-from paging import every_view, table_with, text
+from paging import every_view, statements, table_with
 
 import dpfair
 from dpfair.metrics.impact import impact_ratios
@@ -170,9 +170,9 @@ def test_a_rare_decision_is_no_collapse_where_no_outcome_says_how_many_to_expect
 def test_every_page_and_the_report_show_an_audit(workspace):
     rows = APPLICANTS.assign(before=np.arange(len(APPLICANTS)) % 3 == 0)
     results = dpfair.evaluate(rows, sensitive=["sex", "race"], scores=["before", "hired"])
-    assert "since no outcome is recorded" in dpfair.compare(results).report()
+    assert "No outcome is recorded, so no decision" in dpfair.compare(results).report()
     views = every_view(data=workspace.add_dataset(results[0]._dataset).about.name)
-    assert "The largest clear fall in favourable decisions is for Female · Black" in text(views["overview"])
+    assert statements(views["overview"])[0][0].startswith("Black women lose more than other people")
     assert table_with(views["overview"], "Impact ratio; hired")[0]["Impact ratio; hired"].startswith("0.54 below")
 
 

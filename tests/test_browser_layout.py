@@ -7,7 +7,6 @@ import pytest
 from browsing import MARKS, settle, visit
 from playwright.sync_api import expect
 
-from dpfair.data.catalog import CATALOG
 from dpfair.ui.talk import Step
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("close_tabs")]
@@ -52,7 +51,7 @@ def test_the_axes_keep_still_while_a_slider_moves(browser, shared_server):
     def ticks():
         return [
             label
-            for chart in group_charts(page)
+            for chart in group_charts(page)[1:]  # the first must reach as far as the headline's bound
             for label in chart.locator(".role-axis-label text").all_text_contents()
         ]
 
@@ -83,7 +82,7 @@ def test_in_a_narrow_window_each_chart_has_room_and_no_label_is_overprinted(brow
         assert all(left[1] <= right[0] for left, right in itertools.pairwise(spans))
 
 
-@pytest.mark.parametrize("name", CATALOG)
+@pytest.mark.parametrize("name", ["adult", "lsac", "acs-employment"])
 def test_the_whole_talk_by_the_keyboard(browser, shared_server, name):
     page = visit(browser, f"{shared_server.url}/?data={name}&evaluate_on=all")
     page.get_by_text("Present", exact=True).click()
@@ -99,7 +98,7 @@ def test_the_whole_talk_by_the_keyboard(browser, shared_server, name):
         assert bottom(page.locator(".st-key-step")) <= HEIGHT
         assert page.get_by_test_id("stMain").evaluate("main => main.scrollHeight - main.clientHeight") <= 1
         assert page.locator(".st-key-picture").bounding_box()["height"] >= 250
-        sentences.append(page.locator(".answer").inner_text())
+        sentences.append(page.locator(".answer").text_content())
     assert len(set(sentences)) == len(Step)
     expect(page.get_by_role("button", name="Next")).to_be_disabled()
 

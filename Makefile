@@ -15,9 +15,10 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -m slow --ignore-glob='*/test_browser*' $(ARGS)
 
-# One at a time, since a server and a browser need a core each.
+# A retrain gives way to every other program, so those tests run alone.
 test-browser: .venv/installed-dev
-	$(BIN)/pytest -m slow tests/test_browser*.py $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m slow tests/test_browser*.py -k "not retrain" $(ARGS)
+	$(BIN)/pytest -m slow tests/test_browser*.py -k retrain $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -113,9 +113,9 @@ def train(browser: Browser) -> Times:
             wait_for(page, IDLE)
 
 
-def load(browser: Browser, rounds: int = 3) -> Times:
+def load(browser: Browser, rounds: int = 3, browsers: int = 10) -> Times:
     """Ten browsers, each with a dataset and a threshold of its own, all move at once during a retrain."""
-    names = list(islice(cycle(CATALOG), 10))
+    names = list(islice(cycle(CATALOG), browsers))
     with dashboard(**QUIET) as server, retraining():
         pages = [
             unfolded(visit(blank(browser), f"{server.url}/?data={name}&threshold=0.{20 + 7 * i}"), "Decisions")

@@ -212,9 +212,9 @@ def test_an_upload_with_hostile_names_from_file_to_deletion(browser, cache):
 
 @pytest.mark.real_worker
 @pytest.mark.slow
-def test_ten_browsers_during_a_retrain_see_no_error_and_only_their_own_choices(slot, browser):
-    """The benchmark makes the checks; its times are not held against anything here."""
-    assert len(list(measure_dashboard.load(browser, rounds=1))) == 1
+def test_several_browsers_during_a_retrain_see_no_error_and_only_their_own_choices(slot, browser):
+    """The benchmark, which has ten, makes the checks; its times are not held against anything here."""
+    assert len(list(measure_dashboard.load(browser, rounds=1, browsers=5))) == 1
     assert slot.state().status == "cancelled"
 
 

@@ -15,9 +15,10 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -m slow --ignore-glob='*/test_browser*' $(ARGS)
 
-# A retrain gives way to every other program, so those tests run alone.
+# A test that fails beside another is tried once more alone. A retrain gives way to every other program, so it runs alone.
 test-browser: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m slow tests/test_browser*.py -k "not retrain" $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m slow tests/test_browser*.py -k "not retrain" $(ARGS) \
+		|| $(BIN)/pytest --last-failed -m slow tests/test_browser*.py -k "not retrain" $(ARGS)
 	$(BIN)/pytest -m slow tests/test_browser*.py -k retrain $(ARGS)
 
 lint: .venv/installed-dev

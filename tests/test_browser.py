@@ -154,7 +154,7 @@ def test_labels_heat_map_addresses_and_presenting(browser, shared_server):
 @pytest.mark.slow
 def test_a_slider_and_its_typed_twin_stay_in_step(browser, shared_server):
     def expect_epsilon(value):
-        expect(page).to_have_url(re.compile(rf"\?epsilon={value}$"))
+        expect(page).to_have_url(re.compile(rf"&epsilon={value}$"))
         settle(page)
         expect(page.locator("h1")).to_contain_text(f"ε {value},")
         expect(slider).to_have_attribute("aria-valuetext", value)

@@ -4,7 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from datetime import date
+from functools import cache, lru_cache, partial
 
 from dpfair.analysis.answer import Answer
 from dpfair.errors import DpfairError
@@ -22,10 +23,11 @@ class Drawn:
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
         self.sections: list[Callable[[], list[Block]]] = [cache(partial(each, answer)) for each in layouts.PAGE]
+        self._report_of = lru_cache(1)(lambda _: html.report(answer))
 
-    @cached_property
+    @property
     def report(self) -> str:
-        return html.report(self.answer)
+        return self._report_of(date.today())  # a report states the day on which it was written
 
 
 _kept: deque[Drawn] = deque(maxlen=_MOST_KEPT)

@@ -185,9 +185,11 @@ def cost_in_full(findings: Findings) -> str:
         if findings.has_comparable_auc
         else ", but one model gives decisions and the other scores, so their AUCs are not alike"
     )
+    rate, terms = findings.overall(findings.rate), findings.comparison.view.terms
     return (
         f"{cost(findings)} {levels}, a change of {change}{caveat}. Accuracy goes from {accuracy.before:.1%} to "
-        f"{accuracy.after:.1%}, {phrases.change_with_interval(accuracy, is_rate=True)}."
+        f"{accuracy.after:.1%}, {phrases.change_with_interval(accuracy, is_rate=True)}. The share {terms.favourable} "
+        f"goes from {rate.before:.1%} to {rate.after:.1%}."
     )
 
 

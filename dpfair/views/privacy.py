@@ -110,8 +110,9 @@ def what_the_attack_finds(answer: Answer) -> list[str]:
     attack, (plain, private) = answer.attack, pair
     before, after = _in_100(plain.everyone), _in_100(private.everyone)
     unclear = ", which is no clear fall" if before > after and not attack.is_protected(None) else ""
+    two = "two rows, of which" if answer.info.about.has_repeats else "two people, of whom"
     sentences = [
-        f"Shown two people, of whom only one was in the training data, our attack picks that one {before} times in 100 "
+        f"Shown {two} only one was in the training data, our attack picks that one {before} times in 100 "
         f"without privacy, and {after} with it{unclear}."
     ]
     for group in [group for group in plain.exposed_groups if attack.is_protected(group)][:1]:

@@ -18,7 +18,7 @@ from dpfair.metrics import definitions
 from dpfair.privacy.receipt import Receipt
 from dpfair.text import counted
 from dpfair.views import checks, choice, constraint, headline, parts, phrases, privacy, remedies, tradeoffs
-from dpfair.views.blocks import Chart, Legend, Notice
+from dpfair.views.blocks import Chart, Legend, Notice, Tone
 
 _MOST_ROWS = 10
 _COST_METRICS = ("accuracy", "auc")
@@ -106,6 +106,8 @@ def who_pays(findings: Findings) -> Slide:
     tables = [parts.marked_changes(findings, metric, [(comparison, names)]) for metric in metrics]
     palette, terms = parts.palette(comparison), comparison.view.terms
 
+    tones = {Tone.GOOD if sign > 0 else Tone.BAD for table in tables for sign in table["tone"] if sign}
+
     def panels(font_size: int) -> list[Panel]:
         return [
             charts.changes(
@@ -125,7 +127,7 @@ def who_pays(findings: Findings) -> Slide:
         f"The change in each group's {parts.named(metrics, comparison)}. The sentences above give its main figures.",
         columns=len(metrics),
         caption=" ".join(filter(None, caption)),
-        legend=Legend([], parts.BANDS),
+        legend=Legend([], {tone: words for tone, words in parts.BANDS.items() if tone in tones}),
     )
     sentences = [headline.who_pays(findings), *headline.error_shift(findings)]
     return Slide(sentences, chart, phrases.basis(comparison, findings.arm), checks.one_line_each(comparison))

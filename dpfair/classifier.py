@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from dpfair.api.arguments import by_option_name, takes_options, with_documented_options
+from dpfair.api.arguments import as_pandas, by_option_name, takes_options, with_documented_options
 from dpfair.data.encoding import INPUT_LIMIT, Category, Encoding, Inputs, Knots, encode
 from dpfair.data.matching import MISSING
 from dpfair.data.private_encoding import are_all_alike
@@ -194,7 +194,7 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
 
     def _columns(self, X: Any, reset: bool) -> pd.DataFrame:
         """Return raw inputs as columns of numbers and of categories. Which is which follows from ``fit``'s dtypes."""
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X := as_pandas(X), pd.DataFrame):
             validate_data(self, X, skip_check_array=True, reset=reset)
         else:
             X = validate_data(self, X, accept_sparse="csr", ensure_all_finite="allow-nan", reset=reset)

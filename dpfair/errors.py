@@ -1,5 +1,16 @@
 """The errors that a user can mend. Each message says what is wrong, with which value, and what to do."""
 
+from collections.abc import Mapping
+from enum import Enum, auto
+
+
+class Front(Enum):
+    """Where a message is read, which decides whether it offers a flag, a keyword or a control."""
+
+    COMMAND = auto()
+    PYTHON = auto()
+    PAGE = auto()
+
 
 class DpfairError(Exception):
     """A mistake or an obstacle that the user can mend. Every error that dpfair raises on purpose is one of these.
@@ -16,10 +27,14 @@ class DpfairError(Exception):
     The budget ε must be a number from 0.01 to 1000; got -1.
     """
 
-    def __init__(self, problem: str = "", *, remedy: str = "", remedy_on_page: str = "") -> None:
-        """Give ``remedy`` apart from the problem where it names a flag or a command, and so a page needs its own."""
-        super().__init__(f"{problem} {remedy}".strip())
-        self._on_page = f"{problem} {remedy_on_page or remedy}".strip()
+    def __init__(self, problem: str = "", remedy: Mapping[Front, str] | None = None) -> None:
+        """Give ``remedy`` apart from the problem where it differs by front. One that is left out is the command's."""
+        remedy = remedy or {}
+        self.problem = problem
+        self.messages = {
+            front: f"{problem} {remedy.get(front, remedy.get(Front.COMMAND, ''))}".strip() for front in Front
+        }
+        super().__init__(self.messages[Front.PYTHON])
 
 
 class SettingError(DpfairError, ValueError):
@@ -51,8 +66,8 @@ class JobError(DpfairError):
 
 def message_for(error: DpfairError | OSError, on_page: bool = False) -> str:
     """Return the message to show. An ``OSError`` is reworded, since its own text gives a number and no remedy."""
-    if isinstance(error, DpfairError) and on_page:
-        return error._on_page
-    if isinstance(error, OSError) and error.filename:
+    if isinstance(error, DpfairError):
+        return error.messages[Front.PAGE if on_page else Front.COMMAND]
+    if error.filename:
         return f"Cannot use {error.filename}: {error.strerror}. Check that path and its permissions, then try again."
     return str(error)

@@ -33,3 +33,9 @@ def is_loopback(host: str | None) -> bool:
 def folder_from(variable: str) -> Path | None:
     value = os.environ.get(variable)
     return Path(value).expanduser().resolve() if value else None
+
+
+def environment_for_children() -> dict[str, str]:
+    """Return the environment in which another Python process imports this copy of dpfair."""
+    import_path = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(import_path)}

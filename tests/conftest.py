@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -63,17 +64,23 @@ class ThisProcess:
         pass
 
 
+def call_here(function, *arguments, **keywords):
+    """Stands in for the child that reads files and draws charts, which takes a second to start."""
+    return SimpleNamespace(result=lambda: function(*arguments, **keywords))
+
+
 @pytest.fixture(autouse=True)
 def jobs_in_this_process(request, monkeypatch):
     if not request.node.get_closest_marker("real_worker"):
         monkeypatch.setattr("dpfair.jobs.worker._Process", ThisProcess)
+        monkeypatch.setattr("dpfair.child.started", lambda failure: nullcontext(call_here))
         monkeypatch.setattr("dpfair.jobs.process.lower_priority", lambda: None)
 
 
 @pytest.fixture
 def reports_without_charts(monkeypatch):
     """For the tests that read a report's words. Its charts take nine tenths of its time."""
-    monkeypatch.setattr("dpfair.views.html._figure", lambda chart: "")
+    monkeypatch.setattr("dpfair.views.html._figure", lambda *_: "")
 
 
 @pytest.fixture

@@ -4,10 +4,14 @@ import doctest
 import inspect
 import re
 import sys
+from datetime import date
+from decimal import Decimal
 
 import made_up
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
@@ -218,3 +222,24 @@ def test_evaluate_takes_marks_and_labels_and_warns_of_a_score_that_runs_the_wron
     assert list(dpfair.compare(scored).groups()["group"].unique()) == ["1", "Women", "(missing)"]
     with pytest.raises(TypeError, match="labels= takes a dictionary"):
         dpfair.load(rows, target="y", sensitive="sex", labels={"sex": "Women"})
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table, lambda frame: pl.from_pandas(frame).lazy()])
+def test_a_polars_or_an_arrow_table_loads_as_pandas_does(convert):
+    rows = made_up.frame().assign(day=[date(2020, 1, 1 + row % 28) for row in range(600)])
+    theirs, ours = (dpfair.load(each, target="paid", sensitive="sex") for each in (convert(rows), rows))
+    assert theirs.info.fingerprint == ours.info.fingerprint
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
+def test_the_classifier_keeps_the_numbers_of_a_polars_or_an_arrow_table(convert):
+    rows = made_up.frame().assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(600), "D"))
+    X, y = rows.drop(columns="paid"), rows["paid"]
+    exact = X.assign(income=[Decimal(str(each)) for each in X["income"]], day=X["day"].dt.date)
+    theirs, ours = (
+        dpfair.DPClassifier(preset="improved", private=False, epochs=2, random_state=0)
+        .fit(each, y)
+        .decision_function(each)
+        for each in (convert(exact), X)
+    )
+    np.testing.assert_allclose(theirs, ours, atol=1e-4)

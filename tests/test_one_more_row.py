@@ -18,7 +18,8 @@ from dpfair.data.encoding import encode, fit, with_aliases
 from dpfair.data.matching import Matcher, as_number
 from dpfair.data.schema import READING_CHOICES, check_export, encoding_from, guessed_choices, unlisted_values
 from dpfair.data.tables.formats import read_table
-from dpfair.data.tables.preparing import Recipe, prepare
+from dpfair.data.tables.preparing import prepare
+from dpfair.data.tables.recipe import Recipe
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
 
@@ -48,13 +49,13 @@ SCHEMA = {
 }
 STATED = ReadingOptions(header=True, decimal=".", day_first=False, encoding="utf-8", separator=",", skip_lines=0)
 ODD_CELLS = ["", "12,5", "1.234,5", "13/01/2020", "2020-05", "U.S.", "x", "0012", "1e999", "€5", "maybe", "Total", "é"]
-READINGS = [STATED, replace(STATED, decimal=",", day_first=True, missing=("999", "x y"))]
+READINGS = [STATED, replace(STATED, decimal=",", day_first=True, missing=("999", "x y", "age:21", "region:2", "sex:x"))]
 RECIPES = [
-    Recipe("y", ("sex", "age"), "1", types={"region": "category"}),
+    Recipe("y", ("sex", "age"), ("1",), types={"region": "category"}),
     Recipe(
         "y",
         ("sex", "age"),
-        "1",
+        ("1", "2"),
         types={"region": "category", "country": "category", "sex": "category", "pay": "number"},
         bands={"age": (25.0, 40.0)},
         labels={"sex": {"2": "Women"}},
@@ -235,13 +236,24 @@ CODED = pd.DataFrame({"sex": [1, 2, 2] * 400, "region": ["01", "02", "10", "Exem
 
 
 def test_the_loader_matches_categories_as_training_does_and_warns_of_others(cli, tmp_path):
-    flags = "--type", "region=category", "--type", "sex=category", "--missing", "Exempt", "--label", "sex:2=Women"
+    flags = (
+        "--type",
+        "region=category",
+        "--type",
+        "sex=category",
+        "--missing",
+        "region:Exempt",
+        "--label",
+        "sex:2=Women",
+    )
     exported(cli, tmp_path, CODED, *flags, "--no-privacy", "--learning-rate", 0.01)
     model = loader(tmp_path)
     same = [{"sex": sex, "region": region} for sex in (2, "2", "women") for region in ("01", 1, 1.0, " 1")]
     assert len({tuple(model.encode(row)) for row in same}) == 1
     assert model.score(same[:1])[0] > 0.8 > 0.2 > model.score([{"sex": 2, "region": "02"}])[0]
     assert model.encode({"sex": 1, "region": "exempt"}) == model.encode({"sex": 1, "region": float("nan")})
+    with pytest.warns(UserWarning, match="'Exempt' in column 'sex'"):
+        model.score([{"sex": "Exempt", "region": "01"}])
     with pytest.warns(UserWarning, match="'07' in column 'region'"):
         model.score([{"sex": 1, "region": "07"}])
 

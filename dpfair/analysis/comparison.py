@@ -127,8 +127,9 @@ class Comparison:
     @cached_property
     def impact_ratios(self) -> dict[str, list[ImpactRatio]]:
         """Each group's impact ratio, by the arm's id. Each arm has its own reference, unless the view names one."""
+        is_judged = not self.info.about.may_be_counts
         return {
-            key: impact_ratios(arm, impact.reference_candidates(self.info, self.view, arm))
+            key: impact_ratios(arm, impact.reference_candidates(self.info, self.view, arm), is_judged)
             for key, arm in self.metrics.items()
         }
 

@@ -339,9 +339,9 @@ def _changed(first: dict[str, Verdict], second: dict[str, Verdict]) -> dict[str,
 
 
 def findings_for(comparison: Comparison, arm: Arm) -> Findings | None:
-    """Return an arm's findings, or None if it is the baseline itself or either of the two has no scores."""
+    """Return an arm's findings, or None if it is the baseline itself or the two cannot be compared."""
     is_comparable = arm.id != comparison.baseline.id and comparison.baseline.scores and arm.scores
-    return Findings(comparison, arm) if is_comparable else None
+    return Findings(comparison, arm) if is_comparable and not comparison.info.about.may_be_counts else None
 
 
 @dataclass(frozen=True)

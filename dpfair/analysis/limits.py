@@ -51,6 +51,8 @@ def judge_limits(comparison: Comparison, arm: Arm, limits: Limits) -> list[Limit
         outcome = LimitOutcome.BROKEN if is_broken else LimitOutcome.UNCLEAR
         if is_met and (name == "min_auc" or not comparison.measure(arm).collapse):
             outcome = LimitOutcome.MET
+        if comparison.info.about.may_be_counts:
+            outcome = LimitOutcome.UNCLEAR
         results.append(LimitResult(name, bound, value, low, high, outcome))
     return results
 

@@ -7,7 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sized
 from numbers import Real
 from typing import Any, TypeVar
 
+import narwhals as nw
 import numpy as np
+import pandas as pd
 
 from dpfair.data.tables.groups import typed_cuts
 from dpfair.data.tables.table import Table
@@ -119,12 +121,28 @@ def cut_points(column: str, given: Any) -> tuple[float, ...]:
     return points
 
 
-def missing_marks(given: Any) -> tuple[str, ...]:
-    """Return one mark for a missing value, or several, as text."""
+def values(keyword: str, given: Any) -> tuple[str, ...]:
+    """Return one value of a cell, or several, as text."""
     items = _one_or_several(given)
-    if isinstance(given, Mapping) or not all(isinstance(item, str | Real) for item in items):
-        raise ArgumentError(f'missing= takes words or numbers, such as ["Exempt", 8888]; got {type_name(given)}.')
+    if isinstance(given, Mapping) or any(np.iterable(item) and not isinstance(item, str) for item in items):
+        raise ArgumentError(f'{keyword}= takes words or numbers, such as ["Exempt", 8888]; got {type_name(given)}.')
     return tuple(map(str, items))
+
+
+def missing_marks(given: Any) -> tuple[str, ...]:
+    """Return the marks for a missing value as the command line takes them."""
+    if isinstance(given, Mapping):
+        return tuple(f"{column}:{mark}" for column, marks in given.items() for mark in values("missing", marks))
+    return values("missing", given)
+
+
+def as_pandas(table: Any) -> Any:
+    """Return a polars or an Arrow table as a pandas DataFrame, and anything else as it is."""
+    frame = table if isinstance(table, pd.DataFrame) else nw.from_native(table, pass_through=True)
+    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        return table
+    floats = nw.selectors.by_dtype(nw.Decimal).cast(nw.Float64)  # pandas has no type for these, nor for plain dates
+    return frame.lazy().with_columns(floats).collect().to_arrow().to_pandas(date_as_object=False)
 
 
 def code_labels(given: Any) -> dict[str, dict[str, str]]:

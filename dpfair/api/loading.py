@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from narwhals.typing import IntoFrame
 
 from dpfair.analysis.request import Request
 from dpfair.api import arguments
@@ -15,14 +16,14 @@ from dpfair.api.results import Result
 from dpfair.data.dataset import Dataset
 from dpfair.data.tables import importing
 from dpfair.data.tables.column import ColumnType
-from dpfair.data.tables.preparing import Recipe
-from dpfair.errors import ArgumentError, DataError
+from dpfair.data.tables.recipe import Recipe
+from dpfair.errors import ArgumentError, DataError, Front
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.views import checks
 from dpfair.workspace import Workspace
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source = str | os.PathLike[str] | IntoFrame
 _READING_OPTIONS = options_of(ReadingOptions).values()
 
 
@@ -39,6 +40,7 @@ def load(
     missing: object = (),
     labels: Mapping[Any, Mapping[Any, str]] | None = None,
     incumbent: Column | None = None,
+    if_blank: str | None = None,
     **options: Any,
 ) -> Dataset:
     """Load a dataset by its name, or make one of a file or a DataFrame. It never downloads.
@@ -46,27 +48,29 @@ def load(
     Parameters
     ----------
     source : str, path or DataFrame
-        A name from ``dpfair data list``, such as "adult"; or a table with one row for each person. The other
-        parameters apply to a table only.
+        A name from ``dpfair data list``, such as "adult"; or a table with one row for each person, which may
+        also be a polars or an Arrow table. The other parameters apply to a table only.
     target : column name
         The column to predict.
     sensitive : column name or list of them
         Every combination of these columns' values is a group.
-    positive : optional
-        The target's value that means yes. It is guessed for pairs such as 1 and 0, or yes and no. Among more than two
-        values, it is set against the rest.
+    positive : value or list of them, optional
+        The target's values that mean yes. Every other means no. It is guessed for pairs such as 1 and 0, or yes and no.
     drop : column name or list of them, optional
         Columns that are not inputs. A sensitive column among them still forms groups.
     types : dict, optional
         Corrections to the guessed types: "number", "category", "date", "identifier" or "text" for a column.
     bands : dict, optional
         The cut points of a sensitive column of numbers, as in ``{"age": [30, 50]}``.
-    missing : word, number or list of them, optional
-        What stands for a missing value in any column, such as "Exempt" or 8888.
+    missing : dict, value or list of values, optional
+        What stands for a missing value: in some columns, as in ``{"age": [98, 99]}``, or in all, as "Exempt".
     labels : dict, optional
-        The names under which codes are shown, as in ``{"sex": {1: "Men", 2: "Women"}}``.
+        The names under which codes are shown, as in ``{"sex": {1: "Men", 2: "Women"}}``. A score's labels may be
+        numbers, which turns grades into a score.
     incumbent : column name, optional
         Your current model's scores, higher for yes. It is never an input, and `compare` shows it beside the results.
+    if_blank : {'no', 'skip'}, optional
+        Whether a blank score counts as a no, or its row is left out.
     **options
 
     Returns
@@ -90,15 +94,17 @@ def load(
         **by_option_name(load, _READING_OPTIONS, options), missing=arguments.missing_marks(missing)
     )
     if target is not None:
-        return _import(
-            source, reading, target, sensitive, positive, bands, labels, drop=drop, types=types, incumbent=incumbent
-        )
-    _require_source(source)
+        columns = {"target": target, "incumbent": incumbent}
+        return _import(source, reading, columns, sensitive, positive, bands, labels, types, if_blank, drop=drop)
+    source = _checked(source)
     workspace = Workspace.from_environment()
     if not isinstance(source, str) or workspace.is_file_path(source):
         raise DataError("A table needs target= (the column to predict) and sensitive= (the columns that form groups).")
     dataset = workspace.load(source)
-    if any(map(_is_given, (sensitive, positive, drop, types, bands, labels, incumbent))) or reading != ReadingOptions():
+    if (
+        any(map(_is_given, (sensitive, positive, drop, types, bands, labels, incumbent, if_blank)))
+        or reading != ReadingOptions()
+    ):
         warnings.warn(f"{source} is a ready-made dataset, so the options for a table are ignored.", stacklevel=2)
     return dataset
 
@@ -115,6 +121,9 @@ def evaluate(
     types: Mapping[Any, ColumnType] | None = None,
     missing: object = (),
     labels: Mapping[Any, Mapping[Any, str]] | None = None,
+    count: Column | None = None,
+    out_of: Column | None = None,
+    if_blank: str | None = None,
     **options: Any,
 ) -> list[Result]:
     """Measure any model's scores or decisions over all the rows of a table, without training.
@@ -122,15 +131,19 @@ def evaluate(
     Parameters
     ----------
     source : path or DataFrame
-        A table with one row for each person.
+        A table with one row for each person, or of counts.
     target : column name, optional
         The true outcome. Without it, only each group's rate and `Comparison.impact_ratios` are defined, and
-        ``positive`` may name the decision that means yes.
+        ``positive`` may name the decisions that mean yes.
     scores : column name or list of them
         Each is one model's scores, on any scale and higher for yes, or its decisions.
     sensitive : column name or list of them
         Every combination of these columns' values is a group.
-    positive, bands, types, missing, labels : optional
+    count : column name, optional
+        The number of people that each row stands for.
+    out_of : column name, optional
+        The same, where the column of scores counts how many of them were selected.
+    positive, bands, types, missing, labels, if_blank : optional
         As for `load`.
     **options
 
@@ -154,9 +167,10 @@ def evaluate(
     reading = ReadingOptions(
         **by_option_name(evaluate, _READING_OPTIONS, options), missing=arguments.missing_marks(missing)
     )
-    dataset = _import(
-        source, reading, target, sensitive, positive, bands, labels, types=types, scores=scores, has_scores=True
-    )
+    if not _is_given(scores):
+        raise DataError("Name at least one column of scores.")
+    columns = {"target": target, "count": count, "out_of": out_of}
+    dataset = _import(source, reading, columns, sensitive, positive, bands, labels, types, if_blank, scores=scores)
     comparison = Workspace.from_environment().open_rows(dataset).answer(Request(dataset.about.name)).comparison
     for warning in checks.about_ranking(comparison):
         warnings.warn(warning, stacklevel=2)
@@ -167,51 +181,53 @@ def _is_given(value: object) -> bool:
     return len(value) > 0 if isinstance(value, Sized) else value is not None
 
 
-def _require_source(source: object) -> None:
+def _checked(source: object) -> str | os.PathLike[str] | pd.DataFrame:
+    source = arguments.as_pandas(source)
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise ArgumentError(
             f"The source must be a dataset's name, a path or a DataFrame; got {arguments.type_name(source)}."
         )
+    return source
 
 
 def _import(
     source: Source,
     reading: ReadingOptions,
-    target: Any,
+    columns: Mapping[str, Any],
     sensitive: Any,
     positive: object,
     bands: Any,
     labels: Any,
-    *,
+    types: Any,
+    if_blank: str | None,
     drop: Any = (),
-    types: Any = None,
     scores: Any = (),
-    has_scores: bool = False,
-    incumbent: Any = None,
 ) -> Dataset:
-    """Make a dataset of a table, and warn the public function's caller of any doubts about it."""
-    _require_source(source)
-    is_absent_file = isinstance(source, str) and not Path(source).exists()
-    if is_absent_file and Workspace.from_environment().is_dataset_name(str(source)):
-        raise DataError(f"{source} is a ready-made dataset. Call dpfair.load({source!r}) with no other arguments.")
-    opened = importing.open_table(source if isinstance(source, pd.DataFrame) else Path(source), reading)
+    """Make a dataset of a table, and warn the public function's caller of any doubts about it.
+
+    ``columns`` holds the keywords that each name one column, or None.
+    """
+    table = _checked(source)
+    if isinstance(table, str) and not Path(table).exists() and Workspace.from_environment().is_dataset_name(table):
+        raise DataError(f"{table} is a ready-made dataset. Call dpfair.load({table!r}) with no other arguments.")
+    opened = importing.open_table(table if isinstance(table, pd.DataFrame) else Path(table), reading)
     cuts = arguments.by_column("bands", bands, example='{"age": [30, 50]}')
+    named: dict[str, Any] = {
+        keyword: None if given is None else arguments.column_name(keyword, given, opened.table)
+        for keyword, given in columns.items()
+    }
     recipe = Recipe(
-        target=None if target is None else arguments.column_name("target", target, opened.table),
-        incumbent=None if incumbent is None else arguments.column_name("incumbent", incumbent, opened.table),
+        **named,
         sensitive=arguments.column_names("sensitive", sensitive, opened.table),
-        positive=None if positive is None else str(positive),
+        positive=arguments.values("positive", positive),
         drop=arguments.column_names("drop", drop, opened.table),
         types=arguments.by_column("types", types, example='{"zip": "category"}'),
         bands={column: arguments.cut_points(column, points) for column, points in cuts.items()},
         scores=arguments.column_names("scores", scores, opened.table),
         labels=arguments.code_labels(labels),
+        if_blank=if_blank,
     )
-    if has_scores and not recipe.scores:
-        raise DataError("Name at least one column of scores.")
     imported = importing.import_table(opened, recipe)
-    for warning in imported.warnings:
+    for warning in imported.warnings(Front.PYTHON):
         warnings.warn(warning, stacklevel=3)
-    if imported.suspected_marks:
-        warnings.warn(f"To read such values as missing, pass missing={list(imported.suspected_marks)}.", stacklevel=3)
     return imported.dataset

@@ -2,16 +2,19 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import altair as alt
 import pandas as pd
 from altair.utils.schemapi import debug_mode
 
+from dpfair import child
 from dpfair.charts.palette import Palette
+from dpfair.errors import DpfairError
 from dpfair.metrics.definitions import METRICS_AND_GAPS, format_metric, is_in_points
 from dpfair.text import NEVER_CUT, drawable, isolated
 
@@ -178,7 +181,23 @@ def safe_to_save(chart: Spec) -> alt.ConcatChart:
     return alt.ConcatChart.from_dict(drawable({**chart, "config": NEVER_CUT}), validate=False)
 
 
-def render_image(chart: Spec, kind: str, caption: Sequence[str] = (), with_legend: bool = True) -> bytes:
+@contextmanager
+def drawing() -> Iterator[child.Submit]:
+    """Start the process in which ``render_image`` draws. It gets ready while the caller builds its charts."""
+    import vl_convert
+
+    failure = DpfairError(
+        "The chart could not be drawn: the process that draws it stopped. If the address space is limited, as by "
+        "`ulimit -v`, lift that limit."
+    )
+    with child.started(failure) as submit:
+        submit(vl_convert.vegalite_to_svg, {"mark": "point"})
+        yield submit
+
+
+def render_image(
+    submit: child.Submit, chart: Spec, kind: str, caption: Sequence[str] = (), with_legend: bool = True
+) -> bytes:
     """Render a chart as "svg" or "png", on white and without any network, with lines of caption beneath."""
     import vl_convert
 
@@ -192,6 +211,6 @@ def render_image(chart: Spec, kind: str, caption: Sequence[str] = (), with_legen
             "fontSize": 10,
             "fontWeight": 400,
         }
-    if kind == "svg":
-        return vl_convert.vegalite_to_svg(drawable(spec), allowed_base_urls=[]).encode()
-    return vl_convert.vegalite_to_png(drawable(spec), scale=2, allowed_base_urls=[])
+    draw = vl_convert.vegalite_to_svg if kind == "svg" else partial(vl_convert.vegalite_to_png, scale=2)
+    image: str | bytes = submit(draw, drawable(spec), allowed_base_urls=[]).result()
+    return image.encode() if isinstance(image, str) else image

@@ -1,7 +1,6 @@
 """From a command's DATA argument, which is a dataset's name or a file, to a dataset."""
 
 import re
-import shlex
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpfair.cli import output
 from dpfair.cli.flags import DataFlags
-from dpfair.errors import DataError
+from dpfair.errors import DataError, Front
 from dpfair.experiment import Experiment
 from dpfair.settings.reading import ReadingOptions
 from dpfair.views import phrases
@@ -22,9 +21,11 @@ if TYPE_CHECKING:
 def open_data(
     workspace: Workspace, flags: DataFlags, reading: ReadingOptions, scores: list[str] | None = None
 ) -> Experiment:
-    """Return the experiment on what DATA stands for. A file is added to the cache, where jobs find it."""
-    if not check_is_file(workspace, flags, reading):
-        return workspace.open(flags.data)
+    """Return the experiment on what DATA stands for, and warn of its faults. A file is added to the cache."""
+    if not check_is_file(workspace, flags, reading, scores):
+        experiment = workspace.open(flags.data)
+        output.warn(*experiment.info.about.warnings)
+        return experiment
     imported = import_file(flags, reading, scores)
     dataset = imported.dataset
     if earlier := workspace.earlier_copy(dataset):
@@ -37,12 +38,14 @@ def open_data(
     return workspace.open(dataset.about.name)
 
 
-def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOptions) -> bool:
+def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOptions, scores: list[str] | None) -> bool:
     """Say whether DATA is meant as a file. A dataset's name with flags for a file raises an error."""
     if not workspace.is_dataset_name(flags.data):
         return flags.target is not None or bool(flags.sensitive) or workspace.is_file_path(flags.data)
     if flags != DataFlags(flags.data) or reading != ReadingOptions():
         raise DataError(f"{flags.data} is a ready-made dataset. Leave out the options for a file.")
+    if scores:
+        output.warn(f"--score has no effect, because {flags.data} is a ready-made dataset.")
     return False
 
 
@@ -50,7 +53,7 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
     """Make a dataset of the file, and say what was detected in it."""
     from dpfair.data.tables import importing
     from dpfair.data.tables.groups import typed_cuts  # these load the readers of every format
-    from dpfair.data.tables.preparing import Recipe
+    from dpfair.data.tables.recipe import Recipe
 
     opened = importing.open_table(Path(flags.data), replace(reading, missing=tuple(flags.missing or ())))
     if not (flags.target or scores) or not flags.sensitive:
@@ -59,19 +62,20 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
     recipe = Recipe(
         target=flags.target,
         sensitive=tuple(flags.sensitive),
-        positive=flags.positive,
+        positive=tuple(flags.positive or ()),
         incumbent=flags.incumbent,
         drop=tuple(flags.drop or ()),
         types=_by_column("--type", flags.types),
         bands={column: typed_cuts(column, cuts) for column, cuts in _by_column("--bands", flags.bands).items()},
         scores=tuple(scores or ()),
         labels=_labels(flags.labels or [], opened.table.types),
+        count=flags.count,
+        out_of=flags.out_of,
+        if_blank=flags.if_blank,
     )
     imported = importing.import_table(opened, recipe)
     output.inform(" ".join([*opened.table.detected, *imported.stated_bands]))
-    output.warn(*imported.remarks)
-    for mark in imported.suspected_marks:
-        output.warn(f"If {mark} stands for a missing value, add --missing {shlex.quote(mark)}.")
+    output.warn(*imported.warnings(Front.COMMAND))
     return imported
 
 

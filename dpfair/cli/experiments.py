@@ -98,9 +98,7 @@ def choose(
     choices = experiment.choose(
         request, lambda specs: output.run_job(workspace.worker, TrainJob(experiment.name, specs, hardware=hardware))
     )
-    output.warn(
-        *experiment.info.about.warnings, *checks.doubtful_side(choices.comparison), *choice.cautions(choices).sentences
-    )
+    output.warn(*checks.doubtful_side(choices.comparison), *choice.cautions(choices).sentences)
     if json:
         output.show_json(choice.as_json(choices))
     else:
@@ -174,14 +172,15 @@ def evaluate(
     Without --target, it audits the decisions alone: each group's rate and impact ratio.
     """
     dataset = None
-    if data_argument.check_is_file(workspace, data, reading):
+    if data_argument.check_is_file(workspace, data, reading, scores):
         dataset = data_argument.import_file(data, reading, scores).dataset if scores else None
     elif workspace.is_available(data.data):
         dataset = workspace.load(data.data)
+        output.warn(*dataset.about.warnings)
     if dataset is None or dataset.info.is_trainable:
         raise DataError("Give a file, and name its column of scores or decisions with --score.")
     answer = _ask(workspace.open_rows(dataset), Request(dataset.about.name, view=view, limits=limits))
-    output.warn(*checks.all_cautions(answer.comparison))
+    output.warn(*checks.about_arms(answer.comparison))
     if json:
         output.show_json(as_json.of_one_arm(answer, with_others=True))
     else:
@@ -328,7 +327,18 @@ def export(
 
 def _ask(experiment: Experiment, request: Request) -> Answer:
     _warn_of_idle_flags(request.view)
-    return experiment.answer(request)
+    answer = experiment.answer(request)
+    if answer.all_arms.holds_decisions_alone and request.view.threshold != View.threshold:
+        output.warn("--threshold has no effect, because the file holds decisions and not scores.")
+    if request.view.match_selection_rate and len(answer.all_arms.arms) == 1:
+        output.warn("--match-selection-rate has no effect, because there is no second model.")
+    changed = [
+        SETTING_OPTIONS[name] for name, value in request.changes.items() if value != SETTING_OPTIONS[name].default
+    ]
+    for option in () if experiment.info.is_trainable else changed:
+        if request.changes[option.name] is not None:
+            output.warn(f"{option.flag} has no effect, because nothing is trained on a file of scores.")
+    return answer
 
 
 def _exit_if_broken(answer: Answer) -> None:
@@ -347,7 +357,7 @@ def _trained(experiment: Experiment, stored: Answer, hardware: Hardware, force: 
 
     With ``force``, the selected arm's stored runs are trained again too.
     """
-    early_warnings, arm = checks.all_cautions(stored.comparison), stored.selected
+    early_warnings, arm = checks.about_arms(stored.comparison), stored.selected
     output.warn(*early_warnings)
     again = run_specs([arm.setting], arm.runs, stored.info.parts) if force and arm.setting else []
     specs = tuple(dict.fromkeys([*again, *stored.comparison.missing]))
@@ -355,5 +365,5 @@ def _trained(experiment: Experiment, stored: Answer, hardware: Hardware, force: 
         return stored
     output.run_job(experiment.worker, TrainJob(experiment.name, specs, force, hardware))
     trained = experiment.answer(stored.request)
-    output.warn(*(warning for warning in checks.all_cautions(trained.comparison) if warning not in early_warnings))
+    output.warn(*(warning for warning in checks.about_arms(trained.comparison) if warning not in early_warnings))
     return trained

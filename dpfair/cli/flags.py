@@ -135,7 +135,7 @@ class DataFlags:
     data: Annotated[str, typer.Argument(help="A file, or a name from `dpfair data list`, such as adult.")]
     target: Annotated[str | None, _file_flag("The column to predict.")] = None
     positive: Annotated[
-        str | None, _file_flag("The value that means yes: the target's or, with none, a decision's.")
+        list[str] | None, _file_flag("A value that means yes: the target's or, with none, a decision's; repeats.")
     ] = None
     sensitive: Annotated[list[str] | None, _file_flag("A column that forms groups; repeats.")] = None
     incumbent: Annotated[str | None, _file_flag("A column of your current model's scores: an arm, not an input.")] = (
@@ -146,7 +146,16 @@ class DataFlags:
         None
     )
     bands: Annotated[list[str] | None, _file_flag("Cut points of a sensitive number, as age=30,50; repeats.")] = None
-    missing: Annotated[list[str] | None, _file_flag("A word or number that stands for a missing value; repeats.")] = (
+    missing: Annotated[
+        list[str] | None, _file_flag("A missing value in one column, as age:99, or in all, as Exempt; repeats.")
+    ] = None
+    labels: Annotated[
+        list[str] | None, _file_flag("COL:CODE=NAME, as sex:2=Women or risk:Low=1; repeats.", "--label")
+    ] = None
+    count: Annotated[str | None, _file_flag("For an audit: a column with the number of people in each row.")] = None
+    out_of: Annotated[str | None, _file_flag("For an audit: the score counts those selected, out of this column.")] = (
         None
     )
-    labels: Annotated[list[str] | None, _file_flag("COL:CODE=NAME, as sex:2=Women; repeats.", "--label")] = None
+    if_blank: Annotated[
+        str | None, _file_flag("A blank decision or score counts as a no, or its row is left out: no | skip.")
+    ] = None

@@ -15,7 +15,7 @@ import pandas as pd
 
 from dpfair.data import splits
 from dpfair.data.dataset import About, Dataset, Origin
-from dpfair.errors import DataError
+from dpfair.errors import DataError, Front
 
 TIMEOUT_SECONDS = 30
 _SCRATCH = ".download-"
@@ -306,8 +306,10 @@ def load(name: str, data_dir: Path) -> Dataset:
         by_hand = f"or put the file at {data_dir / next(iter(entry.recipes))}."
         raise DataError(
             f"The {entry.about.title} data is not on this computer.",
-            remedy=f"Run `dpfair data fetch {name}`, {by_hand}",
-            remedy_on_page=f"Download it on the Data page, {by_hand}",
+            {
+                Front.COMMAND: f"Run `dpfair data fetch {name}`, {by_hand}",
+                Front.PAGE: f"Download it on the Data page, {by_hand}",
+            },
         )
     path = data_dir / file
     return _read(name, file, path, path.stat().st_mtime_ns)
@@ -323,8 +325,10 @@ def _read(name: str, file: Path, path: Path, _modified: int) -> Dataset:
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise DataError(
             f"{path} is not the {entry.about.title} file ({error}).",
-            remedy=f"Remove it and run `dpfair data fetch {name}`.",
-            remedy_on_page="Remove it, and download it again on the Data page.",
+            {
+                Front.COMMAND: f"Remove it and run `dpfair data fetch {name}`.",
+                Front.PAGE: "Remove it, and download it again on the Data page.",
+            },
         ) from error
     if entry.download and file == entry.download.path and entry.rows not in (None, rows := len(dataset.labels)):
         warning = (

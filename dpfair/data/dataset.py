@@ -23,6 +23,17 @@ Labels = Mapping[str, Mapping[str, str]]
 GroupNames = tuple[tuple[tuple[str, str], ...], ...]
 """For each sensitive column, its values in the order in which they are shown, each with the name to show."""
 PROTECTS_A_ROW = "ε protects a row, so a person with several rows has less protection"
+MAY_BE_COUNTS = "Each row is read as one person, so the figures may be wrong, and there is no verdict"
+_NO_ANSWER = re.compile(
+    r"\b(unknown|undisclosed|unspecified|unreported|unstated|declined?|refused|missing|prefers? not|"
+    r"(not|no|did not|do not|don.t|didn.t) (\w+ ){0,2}(know|known|say|stated?|provided?|specif\w+|disclosed?|"
+    r"reported|recorded|given|answer\w*|respon\w+|available|applicable|collected|identif\w+|information|data))\b"
+)
+
+
+def gives_no_answer(value: str) -> bool:
+    """Say whether a sensitive value is one such as "Unknown" or "Declined to say"."""
+    return bool(_NO_ANSWER.search(re.sub(r"[\s_-]+", " ", value.casefold())))
 
 
 def frozen(value: Any) -> Any:
@@ -112,6 +123,11 @@ class About:
     def has_repeats(self) -> bool:
         """Whether some people seem to have several rows. Stored datasets say that only in a caveat."""
         return any(PROTECTS_A_ROW in caveat for caveat in self.caveats)
+
+    @property
+    def may_be_counts(self) -> bool:
+        """Whether the rows seem to stand for many people each, and were not declared so."""
+        return any(warning.endswith(f"{MAY_BE_COUNTS}.") for warning in self.warnings)
 
 
 @dataclass(frozen=True)

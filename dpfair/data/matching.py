@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 MISSING = "(missing)"
 """The category of a cell that is missing."""
-_NOT_AVAILABLE = ("", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n")
+_NOT_AVAILABLE = ("", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "\\n")
 _SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 MISSING_MARKS = _NOT_AVAILABLE + _SHEET_ERRORS
 PLACEHOLDERS = ("-", "--", "–", "—", ".", "..", "none", "missing", "unknown")
@@ -27,6 +27,20 @@ def tidy(text: str) -> str:
 def key(text: str) -> str:
     """Return what all spellings of a name or label share, whatever their case, spacing and final full stop."""
     return " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split()).removesuffix(".")
+
+
+def marks_for(column: str, marks: Iterable[str]) -> dict[str, str]:
+    """Return each value that a user's marks declare missing in a column, with the mark that does.
+
+    "77" holds in every column, and "age:77" adds 77 in that one. Neither depends on which other columns there are.
+    """
+    found = {}
+    for mark in marks:
+        found[mark] = mark
+        for colon in re.finditer(":", mark):
+            if key(mark[: colon.start()]).removeprefix("column ") == key(column).removeprefix("column "):
+                found[mark[colon.end() :]] = mark
+    return found
 
 
 def as_number(text: str) -> float | None:

@@ -12,7 +12,7 @@ import pandas as pd
 from dpfair.data.dataset import Dataset
 from dpfair.data.encoding import Category, Encoding, Knots, Number, input_features, with_aliases
 from dpfair.data.matching import MISSING, as_number, key
-from dpfair.errors import DataError
+from dpfair.errors import DataError, Front
 
 Schema = dict[str, Any]
 """For each column, its public range or its public list of categories."""
@@ -123,8 +123,10 @@ def check_export(dataset: Dataset, with_sensitive: bool, schema: Schema | None) 
     if named := [name for name in origin.left_out if key(name) in map(key, schema)]:
         raise DataError(
             f"The schema names columns that dpfair guessed are not inputs: {', '.join(named)}.",
-            remedy="Take them out of the schema, or state their types with --type.",
-            remedy_on_page='Take them out of the schema, or add the file again with other "Column types".',
+            {
+                Front.COMMAND: "Take them out of the schema, or state their types with --type.",
+                Front.PAGE: 'Take them out of the schema, or add the file again with other "Column types".',
+            },
         )
     if origin.keys and (absent := [name for name in schema if key(name) not in map(key, (*origin.keys, DRAFT_KEY))]):
         raise DataError(f"The schema names keys that no row has: {', '.join(absent)}. Remove them.")

@@ -137,7 +137,7 @@ class Supervisor:
             self._run_job()
         except DpfairError as error:
             can_resume = not isinstance(error, SettingError)
-            self._ending = _Ending("failed", str(error), can_resume, message_for(error, on_page=True))
+            self._ending = _Ending("failed", message_for(error), can_resume, message_for(error, on_page=True))
         except MemoryError:
             self._ending = _Ending("failed", _OUT_OF_MEMORY, can_resume=False)
         except Exception as error:

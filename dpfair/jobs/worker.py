@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from dpfair.errors import JobError, SettingError
@@ -22,6 +21,7 @@ from dpfair.jobs.estimate import Estimate
 from dpfair.jobs.kinds import job_from_json, job_to_json
 from dpfair.jobs.process import WARM_UP_FLAG
 from dpfair.jobs.slot import REMOVED, JobSlot, JobState, Order, Question
+from dpfair.paths import environment_for_children
 from dpfair.privacy.receipt import Budget, BudgetQuery
 from dpfair.store import receipts
 from dpfair.store.cache import Cache
@@ -147,14 +147,13 @@ class _Process:
     """The pipes to a worker's process, which runs this copy of dpfair. Any thread may send it a message."""
 
     def __init__(self, *flags: str) -> None:
-        import_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115  (closed when the worker has ended)
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "dpfair.jobs.process", *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(import_path)},
+            env=environment_for_children(),
             start_new_session=True,  # the two ways, POSIX's and Windows's, of not sharing the terminal's Ctrl-C
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from dpfair.data.dataset import DatasetInfo
+from dpfair.data.dataset import DatasetInfo, gives_no_answer
 from dpfair.data.matching import MISSING, key
 from dpfair.errors import SettingError
 from dpfair.metrics.group_counts import ratio
@@ -18,11 +18,6 @@ from dpfair.settings.view import View
 
 _MOST_LISTED = 20
 _LEAST_SHARE = 0.02
-_NO_ANSWER = re.compile(
-    r"\b(unknown|undisclosed|unspecified|unreported|unstated|declined?|refused|missing|prefers? not|"
-    r"(not|no|did not|do not|don.t|didn.t) (\w+ ){0,2}(know|known|say|stated?|provided?|specif\w+|disclosed?|"
-    r"reported|recorded|given|answer\w*|respon\w+|available|applicable|collected|identif\w+|information|data))\b"
-)
 
 FOUR_FIFTHS = 0.8
 _LARGEST_RATIO = 1e6
@@ -51,7 +46,7 @@ def large_enough(arm: GroupMetrics, among: np.ndarray | bool = True) -> np.ndarr
 
 def _gave_no_answer(info: DatasetInfo, arm: GroupMetrics) -> np.ndarray:
     """Return a mask of the groups on show with a value such as "Declined to say", as its label or beneath it."""
-    says_so = np.vectorize(lambda value: bool(_NO_ANSWER.search(re.sub(r"[\s_-]+", " ", value.casefold()))))
+    says_so = np.vectorize(gives_no_answer)
     return _formed_by(says_so(info.groups) | says_so(info.shown_groups), arm.grouping)
 
 
@@ -120,10 +115,11 @@ class ImpactRatio:
     is_reference: bool
     all_decided_alike: bool
     """The arm gives all, or nearly all, people one decision. Its ratios are then near 1, which clears nobody."""
+    is_judged: bool = True
 
     @property
     def four_fifths(self) -> FourFifths:
-        if self.is_counted:
+        if self.is_counted and self.is_judged:
             if self.high < FOUR_FIFTHS:
                 return FourFifths.BELOW
             if self.low >= FOUR_FIFTHS and not self.all_decided_alike:
@@ -141,7 +137,7 @@ class ImpactRatio:
         }
 
 
-def impact_ratios(arm: GroupMetrics, candidates: np.ndarray) -> list[ImpactRatio]:
+def impact_ratios(arm: GroupMetrics, candidates: np.ndarray, is_judged: bool = True) -> list[ImpactRatio]:
     """Return every group's ratio against the one among ``candidates``, a mask, that has the highest favourable rate.
 
     That group may only have been lucky, so the interval is for the ratio to the candidate that is truly most favoured.
@@ -164,7 +160,8 @@ def impact_ratios(arm: GroupMetrics, candidates: np.ndarray) -> list[ImpactRatio
         high = np.where(is_reference, 1, np.maximum(highs.min(axis=0, where=is_rival, initial=np.inf), ratios))
     alike = np.full(len(rates), bool(arm.collapse) or arm.mean("favourable_rate") in (0, 1))
     columns = (sizes, rates, ratios, low, high, arm.usually_counted("favourable_rate"), is_reference, alike)
-    return [ImpactRatio(*row) for row in zip(arm.grouping.names, *(each.tolist() for each in columns), strict=True)]
+    rows = zip(arm.grouping.names, *(each.tolist() for each in columns), [is_judged] * len(rates), strict=True)
+    return [ImpactRatio(*row) for row in rows]
 
 
 def lowest_ratio(info: DatasetInfo, view: View, arm: GroupMetrics) -> float:

@@ -51,4 +51,4 @@ class ReadingOptions(HasOptions):
         noun="The number of lines to skip",
     )
     missing: tuple[str, ...] = ()
-    """Words or numbers that stand for a missing value in any column, besides the usual ones."""
+    """Words or numbers that stand for a missing value besides the usual ones: in any column, or as COL:VALUE in one."""

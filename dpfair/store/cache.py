@@ -20,7 +20,7 @@ from dpfair import paths
 from dpfair.data import catalog
 from dpfair.data.catalog import Download
 from dpfair.data.dataset import UNKNOWN, Dataset, DatasetInfo, Origin, slug
-from dpfair.errors import DataError, DpfairError, ReadOnlyError
+from dpfair.errors import DataError, DpfairError, Front, ReadOnlyError
 from dpfair.paths import READ_ONLY_VARIABLE, is_loopback
 from dpfair.store import files
 from dpfair.store.results import Store
@@ -105,8 +105,10 @@ class Cache:
             known = ", ".join([*catalog.CATALOG, *self.own_names()])
             raise DataError(
                 f"There is no dataset or file {name!r}.",
-                remedy=f"Give a file's path, or one of: {known}.",
-                remedy_on_page="If it was deleted, add its file again on the Data page.",
+                {
+                    Front.COMMAND: f"Give a file's path, or one of: {known}.",
+                    Front.PAGE: "If it was deleted, add its file again on the Data page.",
+                },
             )
         file = self._rows_file(name)
         return _load_own(file, file.stat().st_mtime_ns)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from dpfair.errors import SettingError
+from dpfair.errors import Front, SettingError
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.setting import Constraint, Model, Network, Privacy, Setting
 from dpfair.training.boosted_trees import BOOSTED_TREES
@@ -101,8 +101,11 @@ def with_changes(start: Setting, changes: SettingChanges, train_rows: int) -> Se
     if setting.constraint and not (preset_of(setting).takes_constraint and setting.engine == "stacked"):
         raise SettingError(
             "Only the Improved network, in dpfair's own engine, can be trained towards parity.",
-            remedy='Add --preset improved, or preset="improved" in Python.',
-            remedy_on_page="Choose Improved in the sidebar.",
+            {
+                Front.COMMAND: "Add --preset improved.",
+                Front.PYTHON: 'Add preset="improved".',
+                Front.PAGE: "Choose Improved in the sidebar.",
+            },
         )
     return setting
 

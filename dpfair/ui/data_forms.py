@@ -10,13 +10,16 @@ import streamlit as st
 
 from dpfair import text
 from dpfair.data.dataset import About, GroupRule, Labels
-from dpfair.data.matching import Matcher
+from dpfair.data.matching import MISSING, Matcher
 from dpfair.data.tables import column, groups, importing
+from dpfair.data.tables.advice import CONTROLS, IF_BLANK
 from dpfair.data.tables.column import ColumnType
 from dpfair.data.tables.formats import sheet_names
-from dpfair.data.tables.preparing import Recipe
+from dpfair.data.tables.recipe import Recipe
+from dpfair.data.tables.scores import MOST_DECISIONS
 from dpfair.data.tables.table import Table
 from dpfair.data.tables.target import TRUTH, guess_positive
+from dpfair.errors import Front
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import LONGEST_DECISION_NAME, NEGATIVE, POSITIVE
@@ -35,7 +38,7 @@ _OPEN = "dataset being edited"
 
 def upload_form(viewer: Viewer) -> None:
     file = st.file_uploader(
-        "A table with one row per person: CSV (also zipped), Excel, Parquet, Stata, SAS, SPSS and others",
+        "A table of people, or of counts to audit: CSV (also zipped), Excel, Parquet, Stata, SAS, SPSS and others",
         help="It stays on this computer, in a folder that only you can read.",
     )
     if not file:
@@ -52,18 +55,21 @@ def upload_form(viewer: Viewer) -> None:
         return
     in_file = {name: column.value_labels for name, column in opened.table.columns.items()}
     cuts, labels = _ask_groups(importing.sensitive_columns(opened, recipe), in_file, key)
-    recipe = replace(recipe, bands=cuts, labels={name: named for name, named in labels.items() if named})
+    labels |= _ask_grades(opened.table, recipe, key)
+    stated = {name: dict(named.items() - in_file[name].items()) for name, named in labels.items()}
+    recipe = replace(recipe, bands=cuts, labels={name: named for name, named in stated.items() if named})
     imported = importing.import_table(opened, recipe)
     dataset = imported.dataset
     if earlier := viewer.workspace.earlier_copy(dataset, under_any_name=True):
         dataset, key = imported.keeping_choices_of(earlier), f"{key}-{earlier.about.name}"
+        imported = replace(imported, dataset=dataset)
         render.draw(viewer, Notice([phrases.already_kept(dataset.info)]))
     title = st.text_input("Name", dataset.about.title, max_chars=60, **_kept("name", key)).strip() or "My table"
     dataset = importing.titled(dataset, title)
     info = dataset.info
     dataset = replace(dataset, about=_ask_decisions(info.about, info.has_outcome, key))
     summary = f"{info.rows:,} rows in {len(info.groups)} groups. {phrases.what_is_predicted(info)}."
-    render.draw(viewer, Statement([summary]), Notice(info.about.caveats))
+    render.draw(viewer, Statement([summary]), Notice(imported.warnings(Front.PAGE)))
     if viewer.workspace.would_change_incumbent(dataset):
         render.draw(viewer, Notice([phrases.OTHER_INCUMBENT]))
     if st.button("Add this dataset", type="primary"):
@@ -90,11 +96,11 @@ def _ask_reading_options(file: Any) -> ReadingOptions:
     with st.container(horizontal=True):
         sheet = st.selectbox(sheet_option.label, sheets, index=None, placeholder="Detect") if len(sheets) > 1 else None
         missing = st.multiselect(
-            "Missing values",
+            CONTROLS["missing"],
             [],
             accept_new_options=True,
-            placeholder="Type a word or a code, such as Exempt or 8888",
-            help="Words or codes that mean “missing” in any column. Empty cells and NA already do.",
+            placeholder="Type a code with its column, such as age:99, or a word such as Exempt",
+            help="Without a column, a value is missing in every column. Empty cells and NA already are.",
         )
     with st.expander("Reading options"):
         places = [*st.columns(3), *st.columns(len(options) - 3)]
@@ -152,7 +158,7 @@ def _ask_recipe(table: Table, key: str) -> Recipe | None:
     if kind == "predictions":
         scores = right.multiselect("Score columns, the baseline first", columns, **_kept("scores", key))
     else:
-        drop = right.multiselect("Columns to drop", columns, **_kept("drop", key))
+        drop = right.multiselect(CONTROLS["drop"], columns, **_kept("drop", key))
         incumbent = left.selectbox(
             "Your current model's score (optional)",
             columns,
@@ -160,38 +166,68 @@ def _ask_recipe(table: Table, key: str) -> Recipe | None:
             help="A higher score must mean yes. dpfair compares its models with this score, and never trains on it.",
             **_kept("incumbent", key),
         )
+    about_rows = _ask_about_rows(table, key, may_be_counts=kind == "predictions") if scores or incumbent else {}
     types = _ask_types(table, f"types-{key}")
     if not target or not sensitive or (kind == "predictions" and not scores):
         return None
-    if positive is None and len(table.values(target)) > 1:
+    if not positive and len(table.values(target)) > 1:
         return None
-    return Recipe(target, sensitive, positive, tuple(drop), types, scores=tuple(scores), incumbent=incumbent)
+    return Recipe(
+        target, sensitive, positive, tuple(drop), types, scores=tuple(scores), incumbent=incumbent, **about_rows
+    )
 
 
 def _ask_about_decisions(table: Table, key: str, left: Any, right: Any) -> Recipe | None:
     scores = left.multiselect("Columns of decisions or scores", list(table.types), **_kept("decisions", key))
-    has_decisions = bool(scores) and (table.types[scores[0]] != "number" or len(table.values(scores[0])) == 2)
-    positive = _ask_positive(right, table, scores[0], key) if has_decisions else None
+    has_codes = bool(scores) and (table.types[scores[0]] != "number" or len(table.values(scores[0])) <= MOST_DECISIONS)
+    positive = _ask_positive(right, table, scores[0], key) if has_codes else ()
     sensitive = _ask_sensitive(st, table, key)
+    about_rows = _ask_about_rows(table, key, may_be_counts=True)
     types = _ask_types(table, f"types-{key}")
-    if not scores or not sensitive or (has_decisions and positive is None):
+    if not scores or not sensitive:
         return None
-    return Recipe(None, sensitive, positive, types=types, scores=tuple(scores))
+    return Recipe(None, sensitive, positive, types=types, scores=tuple(scores), **about_rows)
 
 
-def _ask_positive(place: Any, table: Table, column: str | None, key: str) -> str | None:
+def _ask_about_rows(table: Table, key: str, may_be_counts: bool) -> dict[str, Any]:
+    """Return the recipe's choices about blanks and, for an audit, about rows that stand for several people."""
+    columns = {name: name for name in table.types}
+    questions = {"if_blank": (IF_BLANK, "Is an error")}
+    if may_be_counts:
+        questions |= {"count": (columns, "One"), "out_of": (columns, "The score is not a count")}
+    return {
+        keyword: place.selectbox(
+            CONTROLS[keyword], labels, None, labels.__getitem__, placeholder=usual, **_kept(keyword, key)
+        )
+        for place, (keyword, (labels, usual)) in zip(st.columns(3), questions.items(), strict=False)
+    }
+
+
+def _ask_grades(table: Table, recipe: Recipe, key: str) -> dict[str, dict[str, str]]:
+    """Return the labels for each column of scores that holds words. A number turns a grade into a score."""
+    labels = {}
+    for name in recipe.all_scores:
+        if table.types[name] == "category" and len(table.columns[name].values) <= column.MAX_GROUPS:
+            sizes = groups.categories(table.labels(name)).value_counts().drop(MISSING, errors="ignore")
+            with st.expander(for_markdown(f"Give the values of {name} numbers or other names")):
+                labels[name] = _ask_labels(f"Values of {name}", sizes, {}, False, f"{key}-score-{name}")
+    return labels
+
+
+def _ask_positive(place: Any, table: Table, column: str | None, key: str) -> tuple[str, ...]:
     values = table.values(column)[:_MOST_TARGET_VALUES] if column else []
     labels = table.columns[column].value_labels if column else {}
-    guess = guess_positive(table, column) if column else None
-    positive: str | None = place.selectbox(
-        "Value that means yes",
-        values,
-        values.index(guess) if guess in values else None,
-        format_func=lambda value: f"{value} ({labels[value]})" if value in labels else value,
-        help="Every other value means no.",
-        **_kept(f"positive-{column}-{guess}", key),
+    guess = guess_positive(table, column) if column else []
+    return tuple(
+        place.multiselect(
+            CONTROLS["positive"],
+            values,
+            [value for value in guess if value in values],
+            format_func=lambda value: f"{value} ({labels[value]})" if value in labels else value,
+            help="Every other value means no.",
+            **_kept(f"positive-{column}-{guess}", key),
+        )
     )
-    return positive
 
 
 def _ask_sensitive(place: Any, table: Table, key: str) -> tuple[str, ...]:
@@ -203,7 +239,7 @@ def _ask_types(table: Table, key: str) -> dict[str, ColumnType]:
     """Return the types that the user corrected."""
     widget_key = f"{key}-{table.types}"
     corrected: dict[str, ColumnType] = widgets.starting_value(key, widget_key, {})
-    with st.expander("Column types"):
+    with st.expander(CONTROLS["types"]):
         edited = st.data_editor(
             pd.DataFrame((table.types | corrected).items(), columns=["Column", "Type"]),
             key=widget_key,
@@ -288,7 +324,9 @@ def _ask_groups(
             new_cuts[name], rule = cuts, replace(rule, cuts=cuts)
         sizes = groups.divided(values, rule).value_counts()
         if len(sizes) <= column.MAX_GROUPS:
-            new_labels[name] = _ask_labels(name, sizes, labels.get(name, {}), bool(rule.cuts), f"{key}-{name}")
+            new_labels[name] = _ask_labels(
+                f"Groups by {name}", sizes, labels.get(name, {}), bool(rule.cuts), f"{key}-{name}"
+            )
     return new_cuts, new_labels
 
 
@@ -306,7 +344,7 @@ def _ask_cuts(name: str, suggested: tuple[float, ...], key: str) -> tuple[float,
     return groups.checked_cuts(name, groups.typed_cuts(name, typed))
 
 
-def _ask_labels(name: str, sizes: pd.Series, known: Mapping[str, str], has_bands: bool, key: str) -> dict[str, str]:
+def _ask_labels(heading: str, sizes: pd.Series, known: Mapping[str, str], has_bands: bool, key: str) -> dict[str, str]:
     """Return the labels with the user's changes, and without those of bands that no longer exist."""
     values = [str(value) for value in sizes.index]
     widget_key = f"labels-{key}-{sizes.to_dict()}"
@@ -317,11 +355,9 @@ def _ask_labels(name: str, sizes: pd.Series, known: Mapping[str, str], has_bands
         pd.DataFrame({"value": values, "rows": sizes.to_numpy(), "label": shown}),
         key=widget_key,
         column_config={
-            "value": st.column_config.TextColumn(f"Groups by {name}"),
+            "value": st.column_config.TextColumn(heading),
             "rows": st.column_config.NumberColumn("Rows", format="localized"),
-            "label": st.column_config.TextColumn(
-                "Shown as (editable)", help="Values with the same name become one group."
-            ),
+            "label": st.column_config.TextColumn("Shown as (editable)", help="Values with the same name become one."),
         },
         disabled=["value", "rows"],
         hide_index=True,

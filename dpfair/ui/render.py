@@ -10,7 +10,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from dpfair.charts.groups import NARROW_WINDOW
-from dpfair.charts.panels import Panel, join_panels, render_image
+from dpfair.charts.panels import Panel, drawing, join_panels, render_image
 from dpfair.errors import DpfairError
 from dpfair.text import as_csv, for_markdown
 from dpfair.ui import widgets
@@ -149,7 +149,8 @@ def offer_files(download: Download, panels: Sequence[Panel] = (), columns: int =
     """Draw small buttons for a table as CSV and, given its panels, for its chart. A file is made when asked for."""
 
     def image(kind: str) -> bytes:
-        return render_image(join_panels(panels, _SAVED_WIDTH // columns, columns), kind, download.caption)
+        with drawing() as submit:
+            return render_image(submit, join_panels(panels, _SAVED_WIDTH // columns, columns), kind, download.caption)
 
     makers: dict[str, Callable[[], bytes]] = {"csv": lambda: as_csv(download.table())}
     if panels:

@@ -8,7 +8,8 @@ from typing import assert_never
 from jinja2 import Environment, PackageLoader
 
 from dpfair.analysis.answer import Answer
-from dpfair.charts.panels import join_panels, render_image
+from dpfair.charts.panels import drawing, join_panels, render_image
+from dpfair.child import Submit
 from dpfair.text import isolated
 from dpfair.views import blocks, layouts
 from dpfair.views.blocks import Block, Cell, Legend, LegendEntry, Notice, Statement, Table
@@ -91,21 +92,17 @@ def _content(cell: Cell) -> str:
 
 def report(answer: Answer) -> str:
     """Return the report on an answer. It holds no data about any row."""
-    first_page, detail = layouts.report(answer)
+    with drawing() as submit:
+        summary, body = (_render(blocks, submit) for blocks in layouts.report(answer))
     environment = Environment(loader=PackageLoader("dpfair.views"), autoescape=True, keep_trailing_newline=True)
-    return environment.get_template("report.html").render(
-        title=answer.info.about.title,
-        summary=render(first_page),
-        body=render(detail),
-    )
+    return environment.get_template("report.html").render(title=answer.info.about.title, summary=summary, body=body)
 
 
-def render(content: Iterable[Block]) -> str:
-    """Return blocks as HTML."""
-    return "\n".join(html for block in content if (html := _render_block(block)))
+def _render(content: Iterable[Block], submit: Submit) -> str:
+    return "\n".join(html for block in content if (html := _render_block(block, submit)))
 
 
-def _render_block(block: Block) -> str:
+def _render_block(block: Block, submit: Submit) -> str:
     match block:
         case blocks.Heading():
             return element(f"h{block.level}", block.text)
@@ -133,11 +130,11 @@ def _render_block(block: Block) -> str:
         case blocks.Legend():
             return legend_html(block)
         case blocks.Chart():
-            return _figure(block)
+            return _figure(block, submit)
         case blocks.Download() | blocks.Slot():
             return ""
         case blocks.Details():
-            return f'{element("h3", block.title)}<section class="details">{render(block.blocks)}</section>'
+            return f'{element("h3", block.title)}<section class="details">{_render(block.blocks, submit)}</section>'
         case _:
             assert_never(block)
 
@@ -146,9 +143,9 @@ def _card(card: blocks.Card) -> str:
     return f"<div>{element('span', card.label)}{element('b', card.value)}{element('span', card.remark)}</div>"
 
 
-def _figure(chart: blocks.Chart) -> str:
+def _figure(chart: blocks.Chart, submit: Submit) -> str:
     joined = join_panels(chart.panels(_FONT_SIZE), _CHART_WIDTH // chart.columns, chart.columns)
-    svg = render_image(joined, "svg", with_legend=not chart.legend).decode()
+    svg = render_image(submit, joined, "svg", with_legend=not chart.legend).decode()
     key = f'<p class="key">{_key(chart.legend)}</p>' if chart.legend else ""
     caption = element("figcaption", f"{chart.caption} {chart.help}".strip(), "note")
     return f'<figure>{key}<div role="img" aria-label="{escape(chart.description)}">{svg}</div>{caption}</figure>'

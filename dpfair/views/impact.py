@@ -56,6 +56,8 @@ def how_often(comparison: Comparison, arm: Arm, ratio: ImpactRatio) -> str:
 def _finding(comparison: Comparison, arm: Arm) -> str:
     terms, reference, ratios = comparison.view.terms, reference_of(comparison, arm), comparison.impact_ratios[arm.id]
     cannot = "the four-fifths rule cannot be judged, because"
+    if comparison.info.about.may_be_counts:
+        return f"{cannot} each row seems to count several people."
     if not reference:
         return f"{cannot} no known group has {comparison.view.min_count:,} rows and anybody who is {terms.favourable}."
     if not (others := judged(comparison, ratios)):

@@ -15,7 +15,8 @@ import xlwt
 
 from dpfair.data.tables import column
 from dpfair.data.tables.formats import read_table, sheet_names, table_from_frame
-from dpfair.data.tables.preparing import Recipe, prepare
+from dpfair.data.tables.preparing import prepare
+from dpfair.data.tables.recipe import Recipe
 from dpfair.errors import DataError
 from dpfair.metrics.scores import Grouping
 from dpfair.settings.reading import ReadingOptions
@@ -161,7 +162,9 @@ def test_value_labels_name_codes_and_take_nothing_away(tmp_path):
         table = read_table(data, ReadingOptions(missing=(mark,)))
         np.testing.assert_array_equal(table.numbers("age")[:3], [np.nan, 0, 20])
     for positive in (None, "yes", "0"):
-        dataset = dataset_of(data, positive=positive, scores=("said",), labels={"sex": {"9": "Not given"}})
+        dataset = dataset_of(
+            data, positive=(positive,) if positive else (), scores=("said",), labels={"sex": {"9": "Not given"}}
+        )
         assert (dataset.about.outcome, dataset.labels[:2].tolist()) == ("y is Yes", [1, 0])
         assert dataset.features["said"][:2].tolist() == [1, 0]
         assert Grouping.by(dataset.info).names == ("Men", "Women", "Not given")

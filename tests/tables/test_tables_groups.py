@@ -11,7 +11,8 @@ from dpfair.data.tables import groups
 from dpfair.data.tables.formats import table_from_frame
 from dpfair.data.tables.groups import typed_cuts
 from dpfair.data.tables.importing import import_table, open_table
-from dpfair.data.tables.preparing import Recipe, prepare
+from dpfair.data.tables.preparing import prepare
+from dpfair.data.tables.recipe import Recipe
 from dpfair.errors import DataError
 from dpfair.metrics.scores import Grouping
 from dpfair.settings.reading import ReadingOptions
@@ -44,7 +45,7 @@ def added(workspace, title="People", **choices):
 def test_codes_are_never_cut_unasked(name, values):
     result = prepared(name, PEOPLE.assign(**{name: np.resize(values, ROWS)}))
     assert Grouping.by(result.dataset.info).names == tuple(map(str, sorted(values)))
-    assert "are taken for codes" in result.warnings[0]
+    assert "are taken for codes" in result.dataset.about.caveats[0]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_an_evident_quantity_is_cut_and_that_is_said(name, values):
     info = result.dataset.info
     assert 1 < len(info.groups) <= 4
     for (band,), cells in zip(info.groups, info.cells, strict=True):
-        assert f"{band} ({sum(cells)} rows)" in result.warnings[0]
+        assert f"{band} ({sum(cells)} rows)" in result.dataset.about.caveats[0]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_cut_points_that_can_be_read_in_two_ways_are_refused():
 
 
 def test_an_empty_band_is_warned_of_with_the_columns_range():
-    warning = prepared("age", bands={"age": (40, 2022)}).warnings[0]
+    warning = prepared("age", bands={"age": (40, 2022)}).dataset.about.caveats[0]
     assert warning == 'No row is in the band "2022 and over" of column "age", whose values run from 20 to 59.'
 
 
@@ -97,7 +98,7 @@ def test_labels_change_names_and_no_fingerprint():
     info = result.dataset.info
     assert (Grouping.by(info).names, info.about.outcome) == (("Men", "Women"), "y is repaid")
     assert info.fingerprint == prepared("sex").dataset.info.fingerprint
-    assert result.warnings == ('Column "sex" has a label for "3", which is not among its groups.',)
+    assert [each.parts[1] for each in result.idle] == [{"labels": {"sex": {"3": "Other"}}}]
 
 
 def test_codes_that_share_a_label_are_one_group():

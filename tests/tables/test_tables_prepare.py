@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from dpfair.data.tables.formats import read_table, table_from_frame
-from dpfair.data.tables.preparing import Recipe, prepare
+from dpfair.data.tables.preparing import prepare
+from dpfair.data.tables.recipe import Recipe
 from dpfair.data.tables.target import guess_positive
 from dpfair.errors import DataError, message_for
 from dpfair.settings.reading import ReadingOptions
@@ -27,8 +28,9 @@ def people(**columns):
     return pd.DataFrame(base | columns)
 
 
-def prepared(frame, title="People", **choices):
-    return prepare(table_from_frame(frame), Recipe(**{"target": "y", "sensitive": ("sex",)} | choices), title)
+def prepared(frame, title="People", positive=None, **choices):
+    choices = {"target": "y", "sensitive": ("sex",), "positive": (positive,) if positive else ()} | choices
+    return prepare(table_from_frame(frame), Recipe(**choices), title)
 
 
 def cuts_of(frame, name):
@@ -36,17 +38,19 @@ def cuts_of(frame, name):
 
 
 def only_warning(frame, **choices):
-    result = prepared(frame, **choices)
-    assert result.dataset.about.caveats == result.warnings
-    (warning,) = result.warnings
+    (warning,) = prepared(frame, **choices).dataset.about.caveats
     return warning
+
+
+def offered(frame):
+    return [part for advice in prepared(frame).advice.values() for part in advice.parts if isinstance(part, dict)]
 
 
 def test_a_clean_table_becomes_a_dataset_without_warnings():
     frame = people()
     result = prepared(frame, target=" Y", sensitive=("SEX ",))
     dataset = result.dataset
-    assert result.warnings == ()
+    assert result.dataset.about.caveats == ()
     assert (dataset.kind, dataset.about.outcome) == ("training", "y is yes")
     assert dataset.labels.dtype == np.uint8
     assert dataset.labels.tolist() == (frame["y"] == "yes").tolist()
@@ -76,7 +80,7 @@ def test_the_name_is_a_slug(title, name):
     ],
 )
 def test_only_an_evident_positive_is_guessed(values, positive):
-    assert guess_positive(table_from_frame(pd.DataFrame({"y": values})), "y") == positive
+    assert guess_positive(table_from_frame(pd.DataFrame({"y": values})), "y") == ([positive] if positive else [])
 
 
 def test_the_positive_value_may_be_spelled_otherwise():
@@ -90,9 +94,9 @@ def test_the_positive_value_may_be_spelled_otherwise():
     ("columns", "choices", "message"),
     [
         ({}, {"target": "z"}, 'no column "z". Choose from "age", "sex", "pay", "y"'),
-        ({}, {"positive": "maybe"}, 'no value "maybe"; its values are'),
-        ({"y": [1, 2] * 200}, {}, 'its values are "1", "2"'),
-        ({"y": [*"ab" * 199, "a", "c"]}, {}, r'3 values.*"a", "b", "c".*row 400.*--positive'),
+        ({}, {"positive": "maybe"}, 'no value "maybe". Its values are'),
+        ({"y": [1, 2] * 200}, {}, 'Its values are "1", "2"'),
+        ({"y": [*"ab" * 199, "a", "c"]}, {}, r'"a", "b", "c".*row 400.*positive='),
         ({"y": ["yes", "no", "1", "0"] * 100}, {"positive": "1"}, "mean the same"),
         ({"y": [*[0, 1] * 199, 1, 200]}, {"positive": "1"}, '"200" only on row 400, which looks like a total'),
         ({}, {"labels": {"sex": {"male": " "}}}, "is empty"),
@@ -121,8 +125,8 @@ def test_the_smallest_table_fills_every_fold_and_the_test_split():
 
 def test_an_ambiguous_column_matters_only_when_used():
     frame = people(day="01/02/2024")
-    assert prepared(frame, drop=("day",)).warnings == ()
-    with pytest.raises(DataError, match="--day-first"):
+    assert prepared(frame, drop=("day",)).dataset.about.caveats == ()
+    with pytest.raises(DataError, match="day_first="):
         prepared(frame)
 
 
@@ -160,7 +164,7 @@ def test_identifiers_are_left_out_unless_retyped():
 
 
 def test_repeated_people_and_rows():
-    assert '"id" has 200 values on several rows' in prepared(people(id=np.arange(ROWS) // 2)).warnings[1]
+    assert '"id" has 200 values on several rows' in prepared(people(id=np.arange(ROWS) // 2)).dataset.about.caveats[1]
     assert only_warning(people().iloc[[*range(ROWS), 0, 1]]).startswith("Duplicate rows: 2, the first on row 401")
 
 
@@ -173,9 +177,11 @@ def test_a_column_that_gives_the_target_away():
     frame = people()
     yes = frame["y"] == "yes"
     for leak in (yes.map({True: "paid", False: "due"}), frame["pay"] + 20 * yes, frame["pay"].where(yes)):
-        assert prepared(frame.assign(leak=leak)).warnings[0].startswith('Column "leak" gives the target away')
+        assert (
+            prepared(frame.assign(leak=leak)).dataset.about.caveats[0].startswith('Column "leak" gives the target away')
+        )
     unique = frame.assign(who=[f"p{n}" for n in range(ROWS)])
-    assert prepared(unique, types={"who": "category"}).warnings == ()
+    assert prepared(unique, types={"who": "category"}).dataset.about.caveats == ()
 
 
 def test_small_groups_are_named():
@@ -192,7 +198,7 @@ def test_rows_without_a_target_are_dropped_with_their_faults():
 def test_a_target_with_several_values_is_one_against_the_rest():
     result = prepared(people(y=["NO", "<30", ">30", "NO"] * 100), positive="<30")
     assert result.dataset.labels[:4].tolist() == [0, 1, 0, 0]
-    assert result.warnings == ('In the target, "<30" means yes, and the rest mean no: "NO", ">30".',)
+    assert result.dataset.about.caveats == ('In the target, "<30" means yes, and the rest mean no: "NO", ">30".',)
 
 
 def test_all_problem_columns_are_named_at_once_with_their_remedies():
@@ -202,9 +208,9 @@ def test_all_problem_columns_are_named_at_once_with_their_remedies():
     frame = people(ltv=with_words("Exempt"), **{"diag 1": with_words("V15", "V16", "E8", "E9")})
     with pytest.raises(DataError) as refused:
         prepared(frame)
-    start, ltv, diagnosis = str(refused.value).splitlines()
+    start, ltv, diagnosis = message_for(refused.value).splitlines()
     assert start.strip() == "2 columns cannot be read."
-    assert all(flag in ltv for flag in ("--missing Exempt", "--type ltv=category", "--drop ltv"))
+    assert all(flag in ltv for flag in ("--missing ltv:Exempt", "--type ltv=category", "--drop ltv"))
     assert "--type 'diag 1=category'" in diagnosis
     assert "--missing" not in diagnosis
     assert "--" not in message_for(refused.value, on_page=True)
@@ -216,21 +222,21 @@ def test_all_problem_columns_are_named_at_once_with_their_remedies():
 def test_a_common_word_among_numbers_is_remarked():
     frame = people(ltv=[str(n % 50) if n % 3 else "Exempt" for n in range(ROWS)])
     assert 'because of "Exempt"' in only_warning(frame)
-    assert prepared(frame).suspected_marks == ("Exempt",)
+    assert offered(frame) == [{"missing": {"ltv": ["Exempt"]}}]
 
 
-@pytest.mark.parametrize("code", [8888, 999999999, -999, 9998])
+@pytest.mark.parametrize("code", [8888, 999999999, -999, 9998, -7, -1])
 def test_a_code_among_quantities_is_warned_of(code):
     frame = people()
     frame.loc[:2, "age"] = code
     assert f'"age" has {code} in 3 rows' in only_warning(frame)
-    assert prepared(frame).suspected_marks == (str(code),)
+    assert offered(frame) == [{"missing": {"age": [str(code)]}}]
     table = table_from_frame(frame, ReadingOptions(missing=(str(code),)))
     assert prepare(table, Recipe("y", ("sex",)), "t").dataset.features["age"].max() == 60
 
 
 def test_a_value_that_only_looks_like_a_code_is_not_warned_of():
-    assert prepared(people(age=[99, *(20 + np.arange(ROWS - 1) % 70)])).warnings == ()
+    assert prepared(people(age=[99, *(20 + np.arange(ROWS - 1) % 70)])).dataset.about.caveats == ()
 
 
 @pytest.mark.parametrize("name", ["", "Unnamed: 0", "index"])
@@ -238,7 +244,7 @@ def test_a_data_frames_index_is_no_input(name):
     frame = people().set_axis(np.random.default_rng(0).permutation(3 * ROWS)[:ROWS]).rename_axis(name or None)
     result = prepare(read_table(frame.to_csv().encode()), Recipe("y", ("sex",)), "t")
     assert result.dataset.info.columns == ("age", "sex", "pay")
-    assert result.warnings[0].startswith("Left out as identifiers or row numbers")
+    assert result.dataset.about.caveats[0].startswith("Left out as identifiers or row numbers")
 
 
 def test_missing_features():
@@ -248,7 +254,9 @@ def test_missing_features():
 
 
 def predictions(text, *scores, positive=None):
-    return prepare(read_table(text.encode()), Recipe("y", ("g",), positive, scores=scores), "Model")
+    return prepare(
+        read_table(text.encode()), Recipe("y", ("g",), (positive,) if positive else (), scores=scores), "Model"
+    )
 
 
 def test_scores_and_decisions_in_the_order_given():
@@ -263,7 +271,7 @@ def test_scores_and_decisions_in_the_order_given():
 def test_words_for_a_decision_are_decisions(yes, no):
     result = predictions(f"y,g,d\n0,f,{yes}\n1,m,{no}\n1,m,{yes}\n", "d")
     assert result.dataset.features["d"].tolist() == [1, 0, 1]
-    assert result.warnings[0] == f'In column "d", "{yes}" counts as selected.'
+    assert result.dataset.about.caveats[0] == f'In column "d", "{yes}" counts as selected.'
 
 
 def test_decisions_in_the_codes_of_a_target_with_many_values():
@@ -277,17 +285,17 @@ def test_decisions_in_the_codes_of_a_target_with_many_values():
 def test_decisions_follow_a_target_whose_positive_is_zero():
     result = predictions("y,g,d\n0,f,0\n1,m,1\n", "d", positive="0")
     assert result.dataset.features["d"].tolist() == [1, 0]
-    assert result.warnings[0] == 'In column "d", "0" counts as selected.'
+    assert result.dataset.about.caveats[0] == 'In column "d", "0" counts as selected.'
 
 
 @pytest.mark.parametrize(("value", "label"), [("0", 0), ("1", 1), ("no", 0)])
 def test_predictions_may_have_one_class(value, label):
     result = predictions(f"y,g,s\n{value},f,0.2\n{value},m,0.7\n", "s")
     assert result.dataset.labels.tolist() == [label, label]
-    assert "undefined" in result.warnings[0]
+    assert "undefined" in result.dataset.about.caveats[0]
 
 
-@pytest.mark.parametrize(("cell", "message"), [("", "missing in 1 row, the first on line 3"), ("hi", "line 3")])
+@pytest.mark.parametrize(("cell", "message"), [("", "blank in 1 row, the first on line 3"), ("hi", "line 3")])
 def test_a_row_without_a_score_is_an_error(cell, message):
     with pytest.raises(DataError, match=message):
         predictions(f"y,g,s\n1,f,0.2\n0,m,{cell}\n", "s")
@@ -298,9 +306,9 @@ def test_a_row_without_a_score_is_an_error(cell, message):
     ("path", "recipe", "shape", "positives"),
     [
         ("users/bank-additional.csv", Recipe("y", ("marital", "age")), (4_119, 20), 451),
-        ("users/german.data", Recipe("21", ("9", "column 13"), "2"), (1_000, 20), 300),
+        ("users/german.data", Recipe("21", ("9", "column 13"), ("2",)), (1_000, 20), 300),
         ("adult/adult.data", Recipe("15", ("9", "10")), (32_561, 14), 7_841),
-        ("adult/adult.test", Recipe("15", ("9", "10"), ">50K"), (16_281, 14), 3_846),
+        ("adult/adult.test", Recipe("15", ("9", "10"), (">50K",)), (16_281, 14), 3_846),
     ],
 )
 def test_real_files(path, recipe, shape, positives):

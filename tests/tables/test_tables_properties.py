@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from dpfair.data.tables import groups
 from dpfair.data.tables.formats import read_table, table_from_frame
-from dpfair.data.tables.preparing import Recipe, prepare
+from dpfair.data.tables.preparing import prepare
+from dpfair.data.tables.recipe import Recipe
 from dpfair.errors import DataError
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=50)

@@ -127,7 +127,7 @@ def test_the_users_marks_are_missing_however_they_are_written():
     np.testing.assert_array_equal(table.numbers("x"), [1, 2.5, np.nan, np.nan, np.nan])
     table = column_of("0,5", "1,500", "1.500", "1500,0", missing=("1500",))
     np.testing.assert_array_equal(table.numbers("x"), [0.5, 1.5, np.nan, np.nan])
-    assert '"Exmept"' in column_of("1", "Exempt", missing=("Exmept",)).detected[-1]
+    assert column_of("1", "Exempt", missing=("Exmept",)).unused_marks == ("Exmept",)
 
 
 def test_columns_without_a_header_are_numbered():
@@ -145,7 +145,7 @@ def test_a_table_of_words_shows_its_header_by_not_repeating_it():
 
 def test_years_as_names_could_be_data():
     text = "sex,2019,y\n" + "".join(f"{'fm'[n % 2]},{n},{'ab'[n % 3 == 0]}\n" for n in range(20))
-    with pytest.raises(DataError, match=r"Line 1 .*--header or --no-header"):
+    with pytest.raises(DataError, match=r"Line 1 .*header=True"):
         read(text)
     assert list(read(text, header=True).types) == ["sex", "2019", "y"]
 
@@ -202,7 +202,7 @@ def test_dates(cell):
 
 
 def test_an_ambiguous_number_waits_for_its_option():
-    with pytest.raises(DataError, match=r'"1,234" \(line 3\).*--decimal'):
+    with pytest.raises(DataError, match=r'"1,234" \(line 3\).*decimal='):
         column_of("7", "1,234").numbers("x")
     assert column_of("1,234", decimal=",").numbers("x") == [1.234]
     assert column_of("1,234", decimal=".").numbers("x") == [1234]
@@ -211,7 +211,7 @@ def test_an_ambiguous_number_waits_for_its_option():
 
 
 def test_an_ambiguous_date_waits_for_its_option():
-    with pytest.raises(DataError, match=r'"01/02/1970" \(line 2\).*--day-first'):
+    with pytest.raises(DataError, match=r'"01/02/1970" \(line 2\).*day_first='):
         column_of("01/02/1970").numbers("x", "date")
     assert column_of("01/02/1970", day_first=True).numbers("x", "date") == [31]
     assert column_of("01/02/1970", day_first=False).numbers("x", "date") == [1]
@@ -263,7 +263,7 @@ def test_types_are_guessed():
         (b"a,b,c\n1,2,3\n4\n6,7,8\n", "Line 3 has 1 cell "),
         (b'a,b\n"x\ny",1\nz,2\nz,3,4\nz,5\n', "Line 5 has 3 cells"),
         (b'a,b\n1,x\n2,"y\n3,z\n4,"w\n5,v\n', "Line 3 has a quotation mark"),
-        ("a,b\n1,Москва\n".encode("cp1251"), "Line 2 is not text in UTF-8.*--encoding"),
+        ("a,b\n1,Москва\n".encode("cp1251"), "Line 2 is not text in UTF-8.*encoding="),
         (b'[{"a": 1, "b": 2}]', "JSON"),
         (bytes(range(256)), "not a table"),
         (gzip.compress(CLEAN.encode())[:-9], "gzip"),
@@ -300,7 +300,7 @@ def test_excel_cells_keep_their_types():
 
 def test_two_sheets_with_tables_need_a_choice():
     data = workbook(Old=[["a", "b"], [1, 2]], New=[["c", "d"], [3, 4]])
-    with pytest.raises(DataError, match=r'"Old", "New".*--sheet'):
+    with pytest.raises(DataError, match=r'"Old", "New".*sheet='):
         read_table(data)
     with pytest.raises(DataError, match='no sheet "x"'):
         read_table(data, sheet="x")

@@ -10,6 +10,7 @@ from dpfair import text
 from dpfair.data import private_encoding
 from dpfair.data.dataset import PROTECTS_A_ROW, Dataset
 from dpfair.data.matching import PLACEHOLDERS
+from dpfair.data.tables.advice import Advice, Doubt, Offer
 from dpfair.data.tables.column import ColumnType, among
 from dpfair.data.tables.groups import MOST_VALUES_UNCUT
 from dpfair.data.tables.table import MOST_MARKS, PARSERS, Table, parse_column
@@ -20,27 +21,58 @@ _CODE = re.compile(r"-?((\d)\2{2,}|77|88|9+\d)|-9")
 """What surveys and registers write for "unknown" or "does not apply": 8888, 99, 9998, -9."""
 
 
-def codes_among_numbers(name: str, numbers: np.ndarray, marks: list[str]) -> Iterator[str]:
-    """Warn of a value that looks like a code, and lies further from the other values than they are spread.
+_WEIGHT = re.compile(
+    r"(person|survey|sampl(e|ing)|final|fnl|design|household|hh|analysis|case|respondent|pop|per|p|a|f|llcp|asec)?"
+    r"(weights?|wgt|wght|wt)p?\d*|wt(mec|int|fa|ss|finl)\w*"
+)
+"""As in person_weight, and in the files of the ACS, the CPS, NHANES, BRFSS and the GSS."""
 
-    Such values are added to ``marks``, so that each caller can say in its own terms how to read them as missing.
-    """
+
+def codes_among_numbers(name: str, numbers: np.ndarray, if_missing: Offer) -> Iterator[str]:
+    """Warn of values that look like codes for a missing value, and stand apart from the other values."""
     distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     positions = range(len(distinct))
     ends = sorted({*positions[:4], *positions[-4:]})
-    suspects = [at for at in ends if _CODE.fullmatch(text.spelled(distinct[at]))]
+    negative = _negative_codes(distinct)
+    suspects = [at for at in ends if _CODE.fullmatch(text.spelled(distinct[at])) or at in negative]
     others = np.delete(distinct, suspects)
     if len(others) < 2:
         return
     low, high = others[0], others[-1]
-    if far := [at for at in suspects if not 2 * low - high <= distinct[at] <= 2 * high - low]:
-        codes = [text.spelled(distinct[at]) for at in far]
-        marks += codes
-        yield (
-            f"Column {text.quoted(name)} has {' and '.join(codes)} in {text.counted(int(counts[far].sum()), 'row')}, "
-            f"and otherwise runs from {text.spelled(low)} to {text.spelled(high)}. If that means “unknown”, declare "
-            "it a missing value when you add the file."
+    if far := [at for at in suspects if at in negative or not 2 * low - high <= distinct[at] <= 2 * high - low]:
+        codes, column = [text.spelled(distinct[at]) for at in far], text.quoted(name)
+        yield Doubt(
+            f"Column {column} has {text.join_with_and(codes)} in {text.counted(int(counts[far].sum()), 'row')}, and "
+            f"otherwise runs from {text.spelled(low)} to {text.spelled(high)}, so that may be a code.",
+            _as_missing(name, codes, if_missing),
         )
+
+
+def _negative_codes(distinct: np.ndarray) -> range:
+    """Return the positions of a few negative codes such as −7 and −9, unless the scale runs on through zero."""
+    negative = distinct[distinct < 0]
+    are_codes = len(negative) <= 4 and all(
+        each in range(-9, 0) or _CODE.fullmatch(text.spelled(each)) for each in negative
+    )
+    is_scale = {-1, 0} <= set(distinct[:6]) or (len(negative) and negative[0] == -distinct[-1] > -9)
+    return range(len(negative) if are_codes and not is_scale else 0)
+
+
+def _as_missing(name: str, marks: list[str], besides: Offer) -> Advice:
+    return Advice("If it stands for “unknown”, use ", {"missing": {name: marks}, **besides}, ".")
+
+
+def survey_weights(types: Mapping[str, ColumnType]) -> Iterator[str]:
+    """Warn of a column that is named like a survey's weights. Beside a height, a weight is a body's."""
+    names = {name: text.name_parts(name) for name, kind in types.items() if kind in ("number", "identifier")}
+    has_height = any("height" in parts for parts in names.values())
+    for name, parts in names.items():
+        if _WEIGHT.fullmatch("".join(parts)) and not (has_height and parts in (["weight"], ["wt"])):
+            yield (
+                f"Column {text.quoted(name)} is named like a survey weight. dpfair does not use weights, so its "
+                "figures are unweighted: they describe the rows, and not a population."
+            )
+            return
 
 
 def too_close_together(name: str, numbers: np.ndarray) -> Iterator[str]:
@@ -56,18 +88,15 @@ def too_close_together(name: str, numbers: np.ndarray) -> Iterator[str]:
         )
 
 
-def words_among_numbers(table: Table, name: str, marks: list[str]) -> Iterator[str]:
+def words_among_numbers(table: Table, name: str) -> Iterator[str]:
     """Warn of a column that would be numbers but for a word or two, which are too common to pass for slips."""
     column = table.columns[name]
     first_values = PARSERS["number"](column.values[: MOST_VALUES_UNCUT + MOST_MARKS])
     if first_values.readable.sum() >= MOST_VALUES_UNCUT:  # fewer may well be categories, as in 1, 2, 3+
         is_word = ~parse_column(column, "number").readable & ~among(column.values, PLACEHOLDERS)
         if 0 < len(found := column.values.filter(is_word).to_pylist()) <= MOST_MARKS:
-            marks += found
-            yield (
-                f"Column {text.quoted(name)} is not read as numbers, because of {text.listed(found)}. Declare that a "
-                "missing value when you add the file."
-            )
+            warning = f"Column {text.quoted(name)} is not read as numbers, because of {text.listed(found)}."
+            yield Doubt(warning, _as_missing(name, found, {}))
 
 
 def leaks(dataset: Dataset) -> Iterator[str]:

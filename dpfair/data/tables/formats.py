@@ -9,15 +9,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 import pandas as pd
+import pyarrow.compute as pc
 
-from dpfair import text
+from dpfair import child, text
 from dpfair.data.tables import column, text_files, typed_files
 from dpfair.data.tables.column import Grid
 from dpfair.data.tables.table import Table, clean
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
+
+T = TypeVar("T")
 
 _TYPED: dict[bytes, tuple[str, Callable[[bytes], Grid]]] = {
     rb"PAR1\x15": ("Parquet", typed_files.read_parquet),
@@ -41,14 +45,31 @@ _NOT_READ = {
     rb"Obj\x01|ORC[\0-\x1f]|FEA1\0": "Avro, ORC or the first version of Feather",
     rb"\x89PNG|\xff\xd8\xff": "a picture",
 }
-_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ZIP, _OLD_EXCEL, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
 
 
 def read_table(source: Path | bytes, reading: ReadingOptions | None = None) -> Table:
     """Read a file in any of the formats. A column that stays ambiguous is an error only once a recipe uses it."""
-    reading = reading or ReadingOptions()
-    data, notes = _unpacked(source if isinstance(source, bytes) else _load(source))
+    return _in_child(_read, source if isinstance(source, bytes) else _load(source), reading or ReadingOptions())
+
+
+def _in_child(read: Callable[..., T], *arguments: object) -> T:
+    """A file of a few kilobytes can make a reader's library take all memory, or abort."""
+    failure = DataError(
+        f"The file is too large or damaged: it could not be read within {child.MOST_BYTES // 2**30} GB of memory and "
+        f"{child.MOST_SECONDS // 60} minutes. Save it as CSV, or use a sample of its rows."
+    )
+    with child.started(failure) as submit:
+        result: T = submit(read, *arguments).result()
+    return result
+
+
+def _read(data: bytes, reading: ReadingOptions) -> Table:
+    data, notes = _unpacked(data)
     grid = _grid(data, reading)
+    # A format can store one long text, and repeat it in a million rows.
+    texts = [each for each in grid.columns if each and not each.declared and not each.typed]
+    column.check_bytes(sum(each.counts @ pc.binary_length(each.values) for each in texts), "Unpacked, the table")
     return clean(replace(grid, notes=[*notes, *grid.notes]), reading)
 
 
@@ -59,6 +80,10 @@ def table_from_frame(frame: pd.DataFrame, reading: ReadingOptions | None = None)
 
 def sheet_names(data: bytes) -> list[str]:
     """Return the names of a workbook's sheets, those with a table first. Any other file has none."""
+    return _in_child(_sheet_names, data) if data.startswith((_ZIP, _OLD_EXCEL, _GZIP)) else []
+
+
+def _sheet_names(data: bytes) -> list[str]:
     data, _ = _unpacked(data)
     with _damage_named("Excel"):
         return typed_files.sheet_names(data) if data.startswith((_ZIP, _OLD_EXCEL)) else []
@@ -88,7 +113,7 @@ def _damage_named(format_name: str) -> Iterator[None]:
 def _unpacked(data: bytes) -> tuple[bytes, list[str]]:
     """Return the one file inside a gzip or a zip file, and a note that says so. A workbook stays as it is."""
     column.check_bytes(len(data))
-    if data.startswith(b"\x1f\x8b"):
+    if data.startswith(_GZIP):
         with _damage_named("gzip"), gzip.open(io.BytesIO(data)) as file:
             data = file.read(column.MAX_BYTES + 1)
         column.check_bytes(len(data), "Unpacked, the file")

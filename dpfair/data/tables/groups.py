@@ -8,9 +8,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from dpfair.data.dataset import Dataset, GroupNames, GroupRule, Labels
+from dpfair.data.dataset import Dataset, GroupNames, GroupRule, Labels, gives_no_answer
 from dpfair.data.matching import MISSING, Matcher, key
 from dpfair.data.tables import column
+from dpfair.data.tables.advice import Advice, Doubt
 from dpfair.data.tables.column import Column, ColumnType
 from dpfair.errors import DataError
 from dpfair.text import counted, listed, name_parts, quoted, spelled
@@ -190,24 +191,30 @@ def band_sizes(values: pd.Series, rule: GroupRule) -> str:
 
 
 def doubts(ungrouped: pd.DataFrame, rules: Mapping[str, GroupRule], labels: Labels) -> Iterator[str]:
-    """Say what was guessed about the groups, and where a user's bands or labels do not fit the values."""
+    """Say what was guessed about the groups, and where a user's bands do not fit the values."""
     for name, rule in rules.items():
         values, column = ungrouped[name], quoted(name)
         sizes = divided(values, rule).value_counts()
         if rule.cuts and rule.is_grouping_guessed:
             yield f"{band_sizes(values, rule)} Give other cut points, or none if its numbers are codes."
         elif rule.is_grouping_guessed and values.dtype == float and len(sizes) > MOST_VALUES_UNCUT:
-            yield (
-                f"The {len(sizes):,} numbers of column {column} are taken for codes, and each is a group. "
-                "If they are a quantity, give it bands."
+            numbers = values.dropna().to_numpy()
+            yield Doubt(
+                f"The {len(sizes):,} numbers of column {column} are taken for codes, and each is a group.",
+                Advice(
+                    "If they are a quantity, use ", {"bands": {name: [*_round_cuts(numbers, np.unique(numbers))]}}, "."
+                ),
             )
         if empty := [str(band) for band, size in sizes.items() if rule.cuts and not size]:
             span = f"from {spelled(values.min())} to {spelled(values.max())}"
             yield f"No row is in the band {listed(empty)} of column {column}, whose values run {span}."
-        present = Matcher([str(value) for value in sizes.index])
-        absent = [code for code in labels.get(name, ()) if present.find(code) is None]
-        if absent:
-            yield f"Column {column} has a label for {listed(absent)}, which is not among its groups."
+        for value in map(str, sizes.index):
+            if value != MISSING and gives_no_answer(label_of(value, labels.get(name, {}))):
+                yield Doubt(
+                    f"In column {column}, {quoted(label_of(value, labels.get(name, {})))} is a group, but is never the "
+                    "reference unless you name it.",
+                    Advice("To count those people as unknown, use ", {"missing": {name: [value]}}, "."),
+                )
 
 
 def small_groups(dataset: Dataset) -> Iterator[str]:
@@ -265,4 +272,4 @@ def regrouped(dataset: Dataset, cuts: Mapping[str, tuple[float, ...]], labels: L
     new = replace(dataset, about=about, sensitive=sensitive, ungrouped=ungrouped, origin=origin, labels_of_codes=labels)
     outdated = about_groups(dataset)
     kept = [caveat for caveat in about.caveats if caveat not in outdated]
-    return replace(new, about=replace(about, caveats=(*kept, *about_groups(new))))
+    return replace(new, about=replace(about, caveats=(*kept, *map(str, about_groups(new)))))

@@ -1,5 +1,6 @@
 """Importing a user's table, from a path, an upload or a DataFrame: first open it, then apply a recipe."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
@@ -9,8 +10,10 @@ import pandas as pd
 from dpfair.data.dataset import Dataset, GroupRule, Labels, slug, with_unique_name
 from dpfair.data.tables import formats as tables
 from dpfair.data.tables import groups, preparing
+from dpfair.data.tables.advice import Advice
+from dpfair.data.tables.recipe import Recipe
 from dpfair.data.tables.table import Table
-from dpfair.errors import DataError
+from dpfair.errors import DataError, Front
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import NAMING_OPTIONS
 
@@ -36,8 +39,9 @@ class OpenedTable:
 class ImportedTable:
     dataset: Dataset
     """Under a name of its own, but not yet in the cache."""
-    suspected_marks: tuple[str, ...]
-    """What may stand for a missing value, according to the warnings."""
+    advice: Mapping[str, Advice]
+    idle: tuple[Advice, ...]
+    """These two are as in ``Prepared``."""
     stated_labels: Labels
     """Those that the user gave, and not the file."""
 
@@ -55,9 +59,11 @@ class ImportedTable:
             kept.append("outcome")
         return replace(dataset, about=replace(dataset.about, **{name: getattr(earlier.about, name) for name in kept}))
 
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return self.dataset.about.caveats
+    def warnings(self, front: Front) -> list[str]:
+        """Return each caveat with its advice, and then the choices without effect."""
+        advice = {caveat: f" {each.written(front)}" for caveat, each in self.advice.items()}
+        caveats = (caveat + advice.get(caveat, "") for caveat in self.dataset.about.caveats)
+        return [*caveats, *(each.written(front) for each in self.idle)]
 
     @property
     def stated_bands(self) -> list[str]:
@@ -65,11 +71,6 @@ class ImportedTable:
         ungrouped, rules = groups.ungrouped_columns(self.dataset)
         stated = {name: rule for name, rule in rules.items() if rule.cuts and not rule.is_grouping_guessed}
         return [groups.band_sizes(ungrouped[name], rule) for name, rule in stated.items()]
-
-    @property
-    def remarks(self) -> list[str]:
-        """The warnings that are shown only at import. Those in ``about.warnings`` stand beside every result."""
-        return [warning for warning in self.warnings if warning not in self.dataset.about.warnings]
 
 
 def open_table(source: Path | Upload | pd.DataFrame, reading: ReadingOptions) -> OpenedTable:
@@ -84,16 +85,16 @@ def open_table(source: Path | Upload | pd.DataFrame, reading: ReadingOptions) ->
     return OpenedTable(table, PurePath(source.name).stem, source.name)
 
 
-def sensitive_columns(opened: OpenedTable, recipe: preparing.Recipe) -> dict[str, tuple[pd.Series, GroupRule]]:
+def sensitive_columns(opened: OpenedTable, recipe: Recipe) -> dict[str, tuple[pd.Series, GroupRule]]:
     """Return each sensitive column with the rule that would group it, less those that ``import_table`` will refuse."""
-    table, columns = preparing.drop_rows_without_target(opened.table, recipe.target, []), {}
+    table, columns = preparing.people(opened.table, recipe.resolved(opened.table), []), {}
     for name in recipe.sensitive:
         with suppress(DataError):
             columns[name] = preparing.sensitive_column(table, name, recipe)
     return columns
 
 
-def import_table(opened: OpenedTable, recipe: preparing.Recipe, title: str | None = None) -> ImportedTable:
+def import_table(opened: OpenedTable, recipe: Recipe, title: str | None = None) -> ImportedTable:
     """Make a dataset of an opened table, by default under the file's own name."""
     prepared = preparing.prepare(opened.table, recipe, title or opened.title, opened.source)
     stated = {
@@ -101,7 +102,7 @@ def import_table(opened: OpenedTable, recipe: preparing.Recipe, title: str | Non
         for name, labels in prepared.dataset.labels_of_codes.items()
     }
     stated = {name: labels for name, labels in stated.items() if labels}
-    return ImportedTable(with_unique_name(prepared.dataset), prepared.suspected_marks, stated)
+    return ImportedTable(with_unique_name(prepared.dataset), prepared.advice, prepared.idle, stated)
 
 
 def titled(dataset: Dataset, title: str) -> Dataset:

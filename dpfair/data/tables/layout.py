@@ -10,6 +10,7 @@ from statistics import median_high
 from dpfair import text
 from dpfair.data.matching import MISSING_MARKS, key
 from dpfair.data.tables import column
+from dpfair.data.tables.advice import Advice
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
 
@@ -20,7 +21,7 @@ Record = tuple[int, list[str]]
 """A line number and the cells on it."""
 
 HEAD_ROWS = 100
-_TOTAL = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|итого|всего|合计)( ?\(.*\))?[:.]?")
+TOTAL = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|итого|всего|合计)( ?\(.*\))?[:.]?")
 _SUMMARY = re.compile(r"(?i)(average|mean|median|count|min(imum)?|max(imum)?)[:.]?")
 """These may well be values, so they count only below a total."""
 
@@ -84,10 +85,8 @@ def _is_title(row: list[str], below: list[list[str]], width: int, usual: int) ->
 def starts_with_names(rows: list[list[str]], where: str) -> bool:
     verdict = _is_names(rows[0], rows[1:])
     if verdict is None:
-        raise DataError(
-            f"{where} ({text.listed(rows[0], 5)}) could be column names or data.",
-            remedy="Say which with --header or --no-header, or with header= in Python.",
-            remedy_on_page='Set "First row" under "Reading options".',
+        raise Advice("Say which with ", [{"header": True}, {"header": False}], ".").after(
+            f"{where} ({text.listed(rows[0], 5)}) could be column names or data."
         )
     return verdict
 
@@ -212,7 +211,7 @@ def _end_of_table(rows: list[list[str]], width: int) -> int:
 def _is_total(row: list[str], follows_one: bool) -> bool:
     """A word such as Total, then nothing but figures."""
     first = row[0].strip() or next(cell.strip() for cell in row if cell.strip())
-    if not (_TOTAL.fullmatch(first) or (follows_one and _SUMMARY.fullmatch(first))):
+    if not (TOTAL.fullmatch(first) or (follows_one and _SUMMARY.fullmatch(first))):
         return False
     return not re.search(r"[^\W\d]", "".join(row).replace(first, "", 1))
 

@@ -1,9 +1,8 @@
-"""A recipe, which holds a user's choices about a table's columns, and the dataset that it makes of the table."""
+"""Making a dataset of a table, by a recipe."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import get_args
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,13 @@ import pandas as pd
 from dpfair import text
 from dpfair.data import splits
 from dpfair.data.dataset import About, Dataset, GroupRule, Kind, Labels, Origin, slug
-from dpfair.data.matching import as_number, tidy
-from dpfair.data.tables import checks, groups, target
+from dpfair.data.matching import Matcher, as_number, marks_for
+from dpfair.data.tables import checks, counts, groups, scores, target
+from dpfair.data.tables.advice import Advice, Doubt, Offer
 from dpfair.data.tables.column import Column, ColumnType
+from dpfair.data.tables.recipe import Recipe, no_effect
 from dpfair.data.tables.table import PARSERS, Table
-from dpfair.errors import DataError, message_for
+from dpfair.errors import DataError, Front
 
 _FEWEST_OF_A_LABEL = splits.FOLDS + 1
 """One row for each fold and one to test."""
@@ -28,90 +29,20 @@ _LEFT_OUT = {
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Column names and the positive value match whatever their case and spacing."""
-
-    target: str | None
-    """None for decisions whose outcome is not known. ``positive`` may then name the decision that selects."""
-    sensitive: tuple[str, ...]
-    positive: str | None = None
-    drop: tuple[str, ...] = ()
-    """Columns that are not inputs. A sensitive column among them still forms groups."""
-    types: Mapping[str, ColumnType] = field(default_factory=dict)
-    """The types that the user states. The others are guessed."""
-    bands: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
-    """Cut points for numeric sensitive columns. With an empty tuple, each value is a group."""
-    scores: tuple[str, ...] = ()
-    """Columns of a model's scores or decisions. With any, the table holds predictions."""
-    labels: Labels = field(default_factory=dict)
-    incumbent: str | None = None
-    """A column with the current model's score, which is no input. Among predictions, it is the first score."""
-
-    def resolved(self, table: Table) -> "Recipe":
-        """The recipe with the table's own spelling of every name, checked for contradictions."""
-
-        def found(names: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(dict.fromkeys(map(table.find, [names] if isinstance(names, str) else names)))
-
-        labels = {name: dict(column.value_labels) for name, column in table.columns.items() if column.value_labels}
-        for column, named in self.labels.items():
-            labels.setdefault(table.find(column), {}).update({code: tidy(name) for code, name in named.items()})
-        incumbent = None if self.incumbent is None else table.find(self.incumbent)
-        scores = found(self.scores)
-        if incumbent and (scores or self.target is None):
-            scores = found((incumbent, *scores))
-            incumbent = None
-        recipe = replace(
-            self,
-            target=None if self.target is None else table.find(self.target),
-            incumbent=incumbent,
-            sensitive=found(self.sensitive),
-            drop=found(tuple(name for name in self.drop if not table.has_skipped(name))),
-            scores=scores,
-            types={table.find(name): kind for name, kind in self.types.items()},
-            bands={table.find(name): groups.checked_cuts(name, cuts) for name, cuts in self.bands.items()},
-            labels=labels,
-        )
-        recipe._check(table)
-        return recipe
-
-    def _check(self, table: Table) -> None:
-        if not self.sensitive:
-            raise DataError(f"Choose at least one sensitive column from {text.listed(list(table.types), 60)}.")
-        if self.target is None and not self.scores:
-            raise DataError("Name the target column or, if no outcome is known, a column of decisions.")
-        if self.incumbent and self.incumbent in self.sensitive:
-            raise DataError(f"The current model's score {text.quoted(self.incumbent)} cannot also be sensitive.")
-        scores = (*self.scores, self.incumbent)
-        for role, names in (("sensitive", self.sensitive), ("dropped", self.drop), ("a score", scores)):
-            if self.target and self.target in names:
-                raise DataError(f"The target {text.quoted(self.target)} cannot also be {role}. Choose another.")
-        for name, kind in self.types.items():
-            if kind not in get_args(ColumnType):
-                choices = text.listed(get_args(ColumnType))
-                raise DataError(f"Column {text.quoted(name)} cannot have the type {kind!r}. Choose from {choices}.")
-        for name in self.bands:
-            if name not in self.sensitive:
-                raise DataError(f"Column {text.quoted(name)} has bands but is not sensitive. Remove its bands.")
-        for name, labels in self.labels.items():
-            if not all(labels.values()):
-                raise DataError(f"A label for column {text.quoted(name)} is empty. Give the code a name.")
-
-
-@dataclass(frozen=True)
 class Prepared:
     dataset: Dataset
-    warnings: tuple[str, ...]
-    suspected_marks: tuple[str, ...]
-    """The words and codes of which a warning says that they may stand for a missing value."""
+    advice: Mapping[str, Advice]
+    """What to do about some of the dataset's caveats."""
+    idle: tuple[Advice, ...]
+    """A warning for each of the user's choices that has no effect."""
 
 
-def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepared:
+def prepare(given: Table, recipe: Recipe, title: str, source: str = "") -> Prepared:
     """The dataset that a recipe makes of a table, in the file's row order."""
-    recipe = recipe.resolved(table)
+    recipe = recipe.resolved(given)
     warnings: list[str] = []
-    table = drop_rows_without_target(table, recipe.target, warnings)
-    goal, outcome = _read_target(table, recipe, warnings)
+    table, code_names = people(given, recipe, warnings), recipe.all_labels(given)
+    goal, outcome = _read_target(table, recipe, code_names, warnings)
     labels = goal.labels if goal else np.zeros(len(table.lines), np.uint8)
 
     types = {**table.types, **recipe.types}
@@ -122,26 +53,26 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     for name in recipe.sensitive:
         with _noted_in(problems):
             ungrouped[name], rules[name] = sensitive_column(table, name, recipe)
-    for name in recipe.scores:
+    positives = {name: goal.positives if goal else scores.positives(recipe, name) for name in recipe.all_scores}
+    in_words_of_favour = tuple(name for name in positives if scores.is_in_words_of_favour(table, name, positives[name]))
+    of_models, about_counts = {}, list(counts.doubts(given, recipe))
+    for name in recipe.all_scores:
         with _noted_in(problems):
-            features[name] = target.read_scores(table, name, goal, recipe.positive, warnings)
-    positive = goal.positives[0] if goal else recipe.positive
-    of_models = [*recipe.scores, *filter(None, [recipe.incumbent])]
-    in_words_of_favour = tuple(name for name in of_models if target.is_in_words_of_favour(table, name, positive))
-    incumbent = None
-    if recipe.incumbent and goal:
-        with _noted_in(problems):
-            incumbent = target.read_scores(table, recipe.incumbent, goal, recipe.positive, warnings)
-            if not in_words_of_favour:
-                target.check_direction(incumbent, recipe.incumbent, goal)
+            of_models[name] = scores.read_scores(table, name, goal, recipe, [] if about_counts else warnings)
+            if goal and recipe.incumbent and not in_words_of_favour:
+                scores.check_direction(of_models[name], name, goal)
+    features |= of_models if recipe.scores else {}
     for name, kind in inputs.items():
         with _noted_in(problems):
-            features[name] = table.numbers(name, kind) if kind in PARSERS else groups.categories(table.labels(name))
+            otherwise: list[Offer] = [{"types": {name: "category"}}, {"drop": [name]}]
+            features[name] = (
+                table.numbers(name, kind, otherwise) if kind in PARSERS else groups.categories(table.labels(name))
+            )
     if problems:
         raise _as_one(problems)
 
     before_grouping = pd.DataFrame(ungrouped)
-    sensitive, group_names = groups.grouped(before_grouping, rules, recipe.labels)
+    sensitive, group_names = groups.grouped(before_grouping, rules, code_names)
     # Bands and scores make numbers of a column of any type.
     numeric = {name: np.asarray(cells) for name, cells in {**ungrouped, **features}.items() if cells.dtype == float}
     parsed: dict[str, ColumnType] = {name: "date" if types[name] == "date" else "number" for name in numeric}
@@ -165,23 +96,60 @@ def prepare(table: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
         _kind(recipe),
         origin=origin,
         ungrouped=before_grouping,
-        labels_of_codes=recipe.labels,
+        labels_of_codes=code_names,
         target=recipe.target or "",
-        incumbent=incumbent,
+        incumbent=of_models.get(recipe.incumbent or ""),
         index=None if table.frame_index is None else table.frame_index[table.lines - 1],
     )
 
-    marks: list[str] = []
     about_people = {name: kind for name, kind in types.items() if name != recipe.incumbent}
-    serious = [] if recipe.scores else [*checks.leaks(dataset), *checks.repeats(table, about_people)]
-    serious += _about_numbers(dataset, numeric, parsed, inputs, marks)
+    serious = [*about_counts, *checks.survey_weights(given.types)]
+    serious += [] if recipe.scores else [*checks.leaks(dataset), *checks.repeats(table, about_people)]
+    serious += _about_numbers(dataset, recipe, {**numeric, **of_models}, parsed, inputs)
     for name in (*inputs, *left_out):
         if name not in recipe.types and types[name] not in PARSERS:
-            warnings += checks.words_among_numbers(table, name, marks)
+            warnings += checks.words_among_numbers(table, name)
     warnings += [origin.overruled] if origin.overruled else []
     warnings += [*serious, *checks.missing_values(table, list(inputs)), *groups.about_groups(dataset)]
-    about = replace(dataset.about, caveats=tuple(warnings), warnings=tuple(serious))
-    return Prepared(replace(dataset, about=about), tuple(warnings), tuple(dict.fromkeys(marks)))
+    about = replace(dataset.about, caveats=tuple(map(str, warnings)), warnings=tuple(map(str, serious)))
+    advice = {str(each): each.advice for each in warnings if isinstance(each, Doubt)}
+    read = [*features, *rules, *of_models, dataset.target, *(given.columns if recipe.count or recipe.out_of else ())]
+    idle = [*recipe.without_effect(given, read), *_absent_values(table, recipe, dataset, of_models)]
+    return Prepared(replace(dataset, about=about), advice, tuple(idle))
+
+
+def people(table: Table, recipe: Recipe, warnings: list[str]) -> Table:
+    """Return a row for each person who is measured, with the scores under their labels."""
+    if counted_by := recipe.count or recipe.out_of:
+        table = counts.as_people(table, recipe, counted_by, warnings)
+    table = _with_target(table, recipe.target, warnings) if recipe.target else table
+    for name in recipe.all_scores:
+        if name in recipe.labels:
+            table = scores.relabelled(table, name, recipe.labels[name])
+        if recipe.if_blank == "skip":
+            table = scores.without_blanks(table, name, warnings)
+    return table
+
+
+def _absent_values(
+    table: Table, recipe: Recipe, dataset: Dataset, of_models: Mapping[str, np.ndarray]
+) -> Iterator[Advice]:
+    """Warn of each positive value, and each label of a group, that no row has."""
+    names = (
+        [recipe.target] if recipe.target else [name for name, each in of_models.items() if np.isin(each, (0, 1)).all()]
+    )
+    for at, value in enumerate(recipe.positive):
+        spellings = {name: scores.positives(recipe, name)[at] for name in names}
+        if not any(
+            target.meant(table.values(name), spelling, dataset.labels_of_codes.get(name, {}))
+            for name, spelling in spellings.items()
+        ):
+            yield no_effect({"positive": value}, "no target or decision has that value")
+    ungrouped, rules = groups.ungrouped_columns(dataset)
+    for name, rule in rules.items():
+        present = Matcher(list(groups.divided(ungrouped[name], rule).categories))
+        if absent := {code: label for code, label in recipe.labels.get(name, {}).items() if present.find(code) is None}:
+            yield no_effect({"labels": {name: absent}}, "that column has no such group")
 
 
 def _kind(recipe: Recipe) -> Kind:
@@ -190,13 +158,15 @@ def _kind(recipe: Recipe) -> Kind:
     return "predictions" if recipe.scores else "training"
 
 
-def _read_target(table: Table, recipe: Recipe, warnings: list[str]) -> tuple[target.Target | None, str]:
+def _read_target(
+    table: Table, recipe: Recipe, code_names: Labels, warnings: list[str]
+) -> tuple[target.Target | None, str]:
     """The target, if there is one, and what its positive value means."""
     if recipe.target is None:
         return None, "nothing that is recorded"
-    goal = target.read_target(table, recipe.target, recipe.positive, recipe.labels.get(recipe.target, {}))
+    goal = target.read_target(table, recipe.target, recipe.positive, code_names.get(recipe.target, {}))
     positives, negatives = (
-        list(dict.fromkeys(groups.label_of(value, recipe.labels.get(goal.name, {})) for value in values))
+        list(dict.fromkeys(groups.label_of(value, goal.code_names) for value in values))
         for values in (goal.positives, goal.negatives)
     )
     outcome = f"{goal.name} is {' or '.join(positives)}"
@@ -211,10 +181,7 @@ def _read_target(table: Table, recipe: Recipe, warnings: list[str]) -> tuple[tar
     return goal, outcome
 
 
-def drop_rows_without_target(table: Table, name: str | None, warnings: list[str]) -> Table:
-    """The table without the rows that lack the target, if there is one."""
-    if name is None:
-        return table
+def _with_target(table: Table, name: str, warnings: list[str]) -> Table:
     known = table.columns[name].codes >= 0
     if known.all():
         return table
@@ -232,7 +199,7 @@ def sensitive_column(table: Table, name: str, recipe: Recipe) -> tuple[pd.Series
     kind, cuts = recipe.types.get(name, table.types[name]), recipe.bands.get(name)
     is_type_guessed = name not in recipe.types and not cuts
     if cuts or kind in PARSERS:
-        numbers = table.quantities(name, kind)
+        numbers = table.quantities(name, kind, otherwise=[] if cuts else [{"types": {name: "category"}}])
         chosen = groups.default_cuts(name, kind, numbers) if cuts is None else cuts
         return pd.Series(numbers, name=name), GroupRule(chosen, (), is_type_guessed, is_grouping_guessed=cuts is None)
     labels = table.labels(name)
@@ -272,17 +239,18 @@ def _inputs(
 
 def _about_numbers(
     dataset: Dataset,
+    recipe: Recipe,
     numeric: dict[str, np.ndarray],
     parsed: dict[str, ColumnType],
     inputs: dict[str, ColumnType],
-    marks: list[str],
 ) -> Iterator[str]:
-    """The warnings about each column of numbers or dates. What may be a code for missing is added to ``marks``."""
+    """The warnings about each column of numbers or dates."""
     for name, cells in numeric.items():
         rule = dataset.origin.groups.get(name)
         are_codes = rule and not rule.cuts and dataset.sensitive[name].nunique() <= groups.MOST_VALUES_UNCUT
-        if parsed[name] == "number" and not are_codes:
-            yield from checks.codes_among_numbers(name, cells, marks)
+        if parsed.get(name) != "date" and not are_codes:
+            if_missing: Offer = {"if_blank": "skip"} if name in recipe.all_scores and not recipe.if_blank else {}
+            yield from checks.codes_among_numbers(name, cells, if_missing)
         if inputs.get(name) in PARSERS:
             yield from checks.too_close_together(name, dataset.features[name].to_numpy())
 
@@ -296,7 +264,7 @@ def _origin(
     left_out: dict[str, str],
 ) -> Origin:
     from_text = {kind for name, kind in parsed.items() if not _is_stored_as(table.columns[name], kind)}
-    if any(as_number(mark) is not None for mark in table.reading.missing):
+    if any(as_number(mark) is not None for name in table.columns for mark in marks_for(name, table.reading.missing)):
         from_text.add("number")  # the decimal mark decides which cells hold that number
     conventions = [option for kind, option in (("number", "decimal"), ("date", "day_first")) if kind in from_text]
     guessed = [option for option in (*table.applicable_options, *conventions) if getattr(table.reading, option) is None]
@@ -327,7 +295,7 @@ def _noted_in(problems: list[DataError]) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        if str(error) not in map(str, problems):  # a sensitive column is also an input
+        if error.problem not in (each.problem for each in problems):  # a sensitive column is also an input
             problems.append(error)
 
 
@@ -335,8 +303,5 @@ def _as_one(problems: list[DataError]) -> DataError:
     """One error with a line for each column, so that a user can mend them all in one go."""
     if len(problems) == 1:
         return problems[0]
-    return DataError(
-        f"{len(problems):,} columns cannot be read.",
-        remedy="".join(f"\n{error}" for error in problems),
-        remedy_on_page="".join(f"\n{message_for(error, on_page=True)}" for error in problems),
-    )
+    lines = {front: "".join(f"\n{error.messages[front]}" for error in problems) for front in Front}
+    return DataError(f"{len(problems):,} columns cannot be read.", lines)

@@ -1,8 +1,7 @@
 """A table that has been read: its cells cleaned, its columns' types guessed, and their values as numbers."""
 
 import re
-import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpfair import text
-from dpfair.data.matching import MISSING_MARKS, PLACEHOLDERS, as_number, key, tidy
+from dpfair.data.matching import MISSING_MARKS, PLACEHOLDERS, as_number, key, marks_for, tidy
+from dpfair.data.tables.advice import Advice, Offer
 from dpfair.data.tables.column import (
     DATE_CONVENTIONS,
     NUMBER_CONVENTIONS,
@@ -40,11 +40,10 @@ _NUMBER_WORDS = {"", "id", "no", "nr", "nbr", "num", "number", "key", "code", "n
 _INDEX = re.compile(r"column 1|unnamed: 0(\.\d+)?|level_0|index", re.IGNORECASE)
 """What pandas and R leave of a data frame's index. A first column without a name is "column 1"."""
 
-_FLAGS = {
-    "number": '--decimal "." or --decimal ",", or with decimal= in Python',
-    "date": "--day-first or --month-first, or with day_first= in Python",
+_CONVENTIONS: dict[ColumnType, list[Offer]] = {
+    "number": [{"decimal": "."}, {"decimal": ","}],
+    "date": [{"day_first": True}, {"day_first": False}],
 }
-_CONTROLS = {"number": "Decimal mark", "date": "Dates"}
 MOST_MARKS = 3
 """So many different words among numbers may all stand for a missing value. More are something else."""
 
@@ -147,6 +146,8 @@ class Table:
     """The names of the columns that were blank, exact copies, or lists."""
     placeholders: dict[str, list[str]] = field(repr=False)
     """In each column of numbers or dates, the words such as "unknown" that were read as missing."""
+    unused_marks: tuple[str, ...] = field(repr=False)
+    """The user's marks for a missing value that no cell holds."""
     frame_index: pd.Index | None = field(default=None, repr=False)
     """The index of the data frame that the table was made of."""
 
@@ -186,6 +187,11 @@ class Table:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows])
 
+    def with_columns(self, columns: Mapping[str, Column]) -> "Table":
+        """Return the table with some of its columns replaced, and their types guessed again."""
+        types = {name: guess_type(name, column)[0] for name, column in columns.items()}
+        return replace(self, columns={**self.columns, **columns}, types={**self.types, **types})
+
     def where(self, row: int) -> str:
         return f"{self.line_word} {self.lines[row]:,}"
 
@@ -220,21 +226,26 @@ class Table:
             return f"{start} {text.quoted(formatted[0])} is read as a number only because the other values are numbers."
         return ""
 
-    def numbers(self, name: str, kind: ColumnType = "number", is_input: bool = True) -> np.ndarray:
-        """A column of numbers, or of dates as days since 1970; NaN where missing."""
+    def numbers(
+        self, name: str, kind: ColumnType = "number", otherwise: Sequence[Offer] = (), if_missing: Offer | None = None
+    ) -> np.ndarray:
+        """A column of numbers, or of dates as days since 1970; NaN where missing.
+
+        The error for a word among them offers to read it as missing, together with ``if_missing``, or ``otherwise``.
+        """
         column = self.columns[name]
         readings = parse_column(column, kind)
         stray = ~readings.readable & ~among(column.values, PLACEHOLDERS)
         if stray.any():
-            raise self._stray_error(name, kind, stray, is_input)
+            raise self._stray_error(name, kind, stray, otherwise, if_missing or {})
         if readings.unit_clash:
             examples = " and ".join(self.cite(name, value) for value in readings.unit_clash)
             raise DataError(f"Column {text.quoted(name)} has different units, {examples}. Convert them to one.")
         return column.per_row(readings.read(self._convention(name, kind, readings)), np.nan)
 
-    def quantities(self, name: str, kind: ColumnType) -> np.ndarray:
+    def quantities(self, name: str, kind: ColumnType, otherwise: Sequence[Offer]) -> np.ndarray:
         """What a column's bands divide: its numbers, or the years of its dates."""
-        return years(self.numbers(name, kind)) if kind == "date" else self.numbers(name)
+        return years(self.numbers(name, kind, otherwise)) if kind == "date" else self.numbers(name, "number", otherwise)
 
     def overruling(self, name: str, kind: ColumnType) -> str:
         """If the user's convention can read no value of a column, which is then read in the other, a sentence."""
@@ -248,19 +259,18 @@ class Table:
         example = self.cite(name, int(readings.readable.argmax()))
         return f"Column {text.quoted(name)} is written with {way}, as in {example}, and not with {stated} as stated."
 
-    def _stray_error(self, name: str, kind: ColumnType, stray: np.ndarray, is_input: bool) -> DataError:
-        problem = f"Column {text.quoted(name)} has {self.cite(name, int(stray.argmax()))}, which is not a {kind}."
-        if not is_input:
-            return DataError(f"{problem} Give every row a number, or a decision such as yes or no.")
-        typed, dropped = shlex.quote(f"{name}=category"), shlex.quote(name)
-        remedy = f"--type {typed} keeps the column as categories, and --drop {dropped} leaves it out."
-        on_page = 'You can make the column a category under "Column types", or drop it.'
+    def _stray_error(
+        self, name: str, kind: ColumnType, stray: np.ndarray, otherwise: Sequence[Offer], if_missing: Offer
+    ) -> DataError:
         marks = self.columns[name].values.filter(stray).to_pylist()
+        parts: list[str | Offer | Sequence[Offer]] = ["Correct that cell"]
         if len(marks) <= MOST_MARKS:
-            flags = " ".join(f"--missing {shlex.quote(mark)}" for mark in marks)
-            remedy = f"If that is a missing value, {flags} keeps the {kind}s. Otherwise {remedy}"
-            on_page = f'If that is a missing value, add {text.listed(marks)} to "Missing values". {on_page}'
-        return DataError(problem, remedy=remedy, remedy_on_page=on_page)
+            parts += [", or read it as missing with ", {"missing": {name: marks}, **if_missing}]
+        if otherwise:
+            parts += [f". If the column holds no {kind}s, use ", otherwise]
+        return Advice(*parts, ".").after(
+            f"Column {text.quoted(name)} has {self.cite(name, int(stray.argmax()))}, which is not a {kind}."
+        )
 
     def _convention(self, name: str, kind: ColumnType, readings: Readings) -> str | None:
         """The user's word comes first, then the column's own evidence, then the rest of the file."""
@@ -271,19 +281,17 @@ class Table:
                 return (against or [stated])[0]
             raise DataError(
                 f"{start} {self.cite(name, evidence[against[0]])}, which cannot be read with {stated} as stated. "
-                "Correct that cell, or drop the column."
+                "Correct that cell."
             )
         if len(evidence) == 1:
             return next(iter(evidence))
         if evidence:
             examples = " and ".join(f"{self.cite(name, value)} with {way}" for way, value in evidence.items())
-            raise DataError(f"{start} {examples}. Write them all in one way, or drop the column.")
+            raise DataError(f"{start} {examples}. Write them all in one way.")
         if readings.ambiguous.any() and not self.usual[kind]:
-            raise DataError(
+            raise Advice("Say which with ", _CONVENTIONS[kind], ".").after(
                 f"{start} {self.cite(name, int(readings.ambiguous.argmax()))}, which could be written with "
-                f"{' or '.join(readings.conventions)}.",
-                remedy=f"Say which with {_FLAGS[kind]}.",
-                remedy_on_page=f'Set "{_CONTROLS[kind]}" under "Reading options".',
+                f"{' or '.join(readings.conventions)}."
             )
         return self.usual[kind]
 
@@ -301,7 +309,7 @@ def clean(grid: Grid, reading: ReadingOptions) -> Table:
     marks: set[str] = set()
     placeholders, merged, unused = {}, [], list(reading.missing)
     for name, column in columns.items():
-        own_marks = _own_marks(column, reading, grid.usual_decimal)
+        own_marks = _own_marks(name, column, reading, grid.usual_decimal)
         unused = [mark for mark in unused if not np.any(own_marks.get(mark, False))]
         is_missing = np.any([among(column.values, MISSING_MARKS), *own_marks.values()], axis=0)
         marks.update(column.values.filter(is_missing).to_pylist())
@@ -319,8 +327,6 @@ def clean(grid: Grid, reading: ReadingOptions) -> Table:
                 merged.append(name)
     if marks - {""}:
         notes.append(f"Read as missing: {text.listed(sorted(marks - {''}))}.")
-    if unused:
-        notes.append(f"No cell holds your missing value {text.listed(unused)}.")
     if labelled := [name for name, column in columns.items() if column.value_labels and types[name] == "number"]:
         notes.append(f"Only some values have labels in {text.listed(labelled)}, so all are read as numbers.")
     if merged:
@@ -347,6 +353,7 @@ def clean(grid: Grid, reading: ReadingOptions) -> Table:
         joined_lines=grid.joined_lines,
         skipped=skipped,
         placeholders=placeholders,
+        unused_marks=tuple(unused),
     )
 
 
@@ -375,7 +382,7 @@ def _named(grid: Grid, notes: list[str], skipped: list[str]) -> dict[str, Column
     return columns
 
 
-def _own_marks(column: Column, reading: ReadingOptions, usual_decimal: str | None) -> dict[str, np.ndarray]:
+def _own_marks(name: str, column: Column, reading: ReadingOptions, usual_decimal: str | None) -> dict[str, np.ndarray]:
     """For each of the user's marks for a missing value, which of a column's values it is. 999 also finds 999.0."""
     if not reading.missing or not len(column.values):
         return {}
@@ -386,10 +393,12 @@ def _own_marks(column: Column, reading: ReadingOptions, usual_decimal: str | Non
     keys = column.values.to_numpy(zero_copy_only=False)
     is_word = matches(column.values, r"[^\d.,]|\.$")
     keys[is_word] = list(map(key, keys[is_word]))
-    found = {}
-    for mark in reading.missing:
-        codes = [code for code, label in column.value_labels.items() if key(label) == key(mark)]
-        found[mark] = (keys == key(mark)) | (as_numbers == as_number(mark)) | among(column.values, codes)
+    found = dict.fromkeys(reading.missing, np.zeros(len(keys), bool))
+    for value, mark in marks_for(name, reading.missing).items():
+        codes = [code for code, label in column.value_labels.items() if key(label) == key(value)]
+        found[mark] = (
+            found[mark] | (keys == key(value)) | (as_numbers == as_number(value)) | among(column.values, codes)
+        )
     return found
 
 

@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from dpfair.data.matching import key
 from dpfair.data.tables import column, layout, typed_files
+from dpfair.data.tables.advice import Advice
 from dpfair.data.tables.column import Column, Grid
 from dpfair.errors import DataError
 from dpfair.settings.reading import SEPARATORS, ReadingOptions
@@ -132,6 +133,7 @@ def read_text_file(data: bytes, reading: ReadingOptions) -> Grid:
     if not reading.separator and start.lower().startswith("@relation"):
         grid, form = _arff(data, reading), "as ARFF"
     elif not reading.separator and re.match(r'\{\s*"|\[\s*[{\[]|[{\[]$', start):
+        column.check_shape(rows=sum(bool(line.strip()) for line in _lines(data, reading.skip_lines)))
         grid, form = _json_lines(_lines(data, reading.skip_lines)), "as JSON Lines"
     else:
         grid, separator = read_delimited(_lines(data, reading.skip_lines), reading)
@@ -139,16 +141,16 @@ def read_text_file(data: bytes, reading: ReadingOptions) -> Grid:
     return replace(
         grid,
         notes=[f"Text in {encoding}, {form}.", *grid.notes],
-        applicable_options=("encoding", *grid.applicable_options),
+        applicable_options=(
+            "encoding",
+            *(grid.applicable_options or ["skip_lines"] * (reading.skip_lines is not None)),
+        ),
     )
 
 
 def _as_utf8(data: bytes, stated: str | None) -> tuple[bytes, str]:
     """Return the text as UTF-8, and the name of the encoding that it had."""
-    remedies = {
-        "remedy": 'Name its encoding with --encoding (encoding= in Python), or save it as "CSV UTF-8".',
-        "remedy_on_page": 'Give its "Text encoding" under "Reading options", or save it as "CSV UTF-8".',
-    }
+    advice = Advice('Save the file as "CSV UTF-8", or name its encoding, as in ', {"encoding": "latin-1"}, ".")
     encoding = stated
     if not encoding:
         found = charset_normalizer.from_bytes(
@@ -162,10 +164,10 @@ def _as_utf8(data: bytes, stated: str | None) -> tuple[bytes, str]:
             raise DataError("The file is not a table in a format that dpfair reads. Save it as CSV, Excel or Parquet.")
         text = data.decode(encoding)
     except LookupError as error:
-        raise DataError(f"There is no text encoding {quoted(encoding)}.", **remedies) from error
+        raise advice.after(f"There is no text encoding {quoted(encoding)}.") from error
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise DataError(f"Line {line:,} is not text in {encoding.upper()}.", **remedies) from error
+        raise advice.after(f"Line {line:,} is not text in {encoding.upper()}.") from error
     # Ctrl-Z ends the files of some old Windows programs.
     return text.removeprefix("\ufeff").removesuffix("\x1a").encode(), stated or _ENCODINGS.get(encoding, "UTF-8")
 

@@ -1,10 +1,14 @@
 """Workbooks, data frames and other formats that bring their own types, which are kept as they are."""
 
+import fnmatch
 import io
+import re
 import warnings
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import reduce
 from itertools import islice
 
 import numpy as np
@@ -17,50 +21,30 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from dpfair import text
 from dpfair.data.matching import key, tidy
 from dpfair.data.tables import layout
-from dpfair.data.tables.column import MAX_ROWS, Column, ColumnType, Grid, as_days, check_bytes, check_shape
+from dpfair.data.tables.advice import Advice
+from dpfair.data.tables.column import MAX_ROWS, Column, ColumnType, Grid, as_days, check_shape
 from dpfair.errors import DataError
 from dpfair.settings.reading import ReadingOptions
 
-_BATCH_ROWS = 512
+_CARD = 80
+"""A SAS transport file is made of records of so many bytes, and blanks fill the last."""
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+_MOST_EMPTY_CELLS = 10_000_000
 
 
 def read_parquet(data: bytes) -> Grid:
-    file = pq.ParquetFile(io.BytesIO(data))
-    metadata, schema = file.metadata, file.schema_arrow
-    check_shape(metadata.num_rows, len(schema))
-    groups = range(metadata.num_row_groups)
-    check_bytes(sum(metadata.row_group(group).total_byte_size for group in groups), "Unpacked, the file")
-    flat = [field for field in schema if not pa.types.is_nested(field.type)]
-    batches = file.iter_batches(_BATCH_ROWS, columns=list(dict.fromkeys(field.name for field in flat)))
-    return _from_batches(schema, batches, metadata.num_rows)
+    return _from_table(pq.ParquetFile(io.BytesIO(data)).read())
 
 
 def read_feather(data: bytes) -> Grid:
-    file = pa.ipc.open_file(data)
-    rows = file.count_rows()
-    check_shape(rows, len(file.schema))
-    return _from_batches(file.schema, map(file.get_batch, range(file.num_record_batches)), rows)
+    return _from_table(pa.ipc.open_file(data).read_all())
 
 
-def _from_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], rows: int) -> Grid:
-    """The size is counted as they come, since a file can store one long string and repeat it in a million rows."""
-    chunks: dict[int, list[pa.Array]] = {
-        at: [] for at, field in enumerate(schema) if not pa.types.is_nested(field.type)
-    }
-    text_bytes = 0
-    for batch in batches:
-        batch.validate(full=True)  # Feather has no checks of its own, and a wrong offset would crash the process
-        flat = [cells for cells in batch.columns if not pa.types.is_nested(cells.type)]
-        for chunk, cells in zip(chunks.values(), flat, strict=True):
-            chunk.append(cells)
-            is_text = not (pa.types.is_primitive(cells.type) or pa.types.is_dictionary(cells.type))
-            text_bytes += cells.nbytes if is_text else 0
-        check_bytes(text_bytes, "Unpacked, the file")
-    named = [(at, field) for at, field in enumerate(schema) if not field.name.startswith("__index_level_")]
-    columns = [
-        from_arrow(pa.chunked_array(chunks.pop(at), field.type)) if at in chunks else None for at, field in named
-    ]
-    return Grid([field.name for _, field in named], columns, np.arange(rows) + 1)
+def _from_table(table: pa.Table) -> Grid:
+    check_shape(*table.shape)
+    table.validate(full=True)  # Feather has no checks of its own
+    kept = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+    return Grid(table.select(kept).column_names, [from_arrow(table[at]) for at in kept], np.arange(len(table)) + 1)
 
 
 def read_statistical(reader_name: str, data: bytes) -> Grid:
@@ -69,10 +53,14 @@ def read_statistical(reader_name: str, data: bytes) -> Grid:
 
     read = getattr(pyreadstat, reader_name)
     with warnings.catch_warnings(action="ignore"):  # about repeated names, which are mended later
-        _, metadata = read(io.BytesIO(data), metadataonly=True)
-        check_shape(metadata.number_rows or 0, metadata.number_columns)
         frame, metadata = read(io.BytesIO(data), row_limit=MAX_ROWS + 1)
     grid = read_frame(frame)
+    if reader_name == "read_xport":  # which gives the whole rows of a file that is cut short
+        start = data.index(b"HEADER RECORD*******OBS") + _CARD
+        if len(data) % _CARD or data[start + len(frame) * sum(metadata.variable_storage_width.values()) :].strip(
+            b" \0"
+        ):
+            raise ValueError("it ends within a row")
     for at, (name, column) in enumerate(zip(frame.columns, grid.columns, strict=True)):
         if column and (labels := metadata.variable_value_labels.get(name)):
             # Labels on a few values, as "70 or more" on an age, leave the column a quantity.
@@ -170,13 +158,28 @@ def cell_text(cell: object) -> str:
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, date) else str(cell)
 
 
-def sheet_names(data: bytes) -> list[str]:
+def _opened(data: bytes, with_every_sheet: bool) -> CalamineWorkbook:
+    """The library fills in every empty cell of a sheet, so one stray note can take gigabytes. Name it beforehand."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    if data.startswith(b"PK") and (with_every_sheet or len(book.sheet_names) == 1):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+                cells = _FILLED_CELL.findall(archive.read(name)) or [(b"A", b"1")]
+                lowest, widest = cells[-1], max(cells, key=lambda cell: (len(cell[0]), cell[0]))
+                height, width = int(lowest[1]), reduce(lambda sum, letter: 26 * sum + letter - 64, widest[0], 0)
+                if height * width > max(_MOST_EMPTY_CELLS, 100 * len(cells)):
+                    stray = b"".join(lowest if height > len(cells) else widest).decode()
+                    raise DataError(f"The workbook's cell {stray} lies far outside its table. Delete that cell.")
+    return book
+
+
+def sheet_names(data: bytes) -> list[str]:
+    book = _opened(data, with_every_sheet=True)
     return list(dict.fromkeys([*_with_tables(book), *book.sheet_names]))
 
 
 def read_workbook(data: bytes, reading: ReadingOptions) -> Grid:
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    book = _opened(data, with_every_sheet=reading.sheet is None)
     sheet = book.get_sheet_by_name(_chosen(book, reading.sheet))
     rows = _rows(sheet)
     table = layout.find_table(_records(rows), reading, "row", is_sheet=True)
@@ -184,7 +187,7 @@ def read_workbook(data: bytes, reading: ReadingOptions) -> Grid:
     _fill_merged_cells(sheet, rows, first_row=min(lines, default=1) - 1)
     columns = [from_cells([rows[line - 1][at] for line in lines]) for at in range(table.width)]
     notes = [f"Sheet {text.quoted(sheet.name)} of a workbook.", *table.notes]
-    applicable_options = ("sheet", "skip_lines", "header") if len(book.sheet_names) > 1 else ("skip_lines", "header")
+    applicable_options = (*["sheet"] * bool(len(book.sheet_names) > 1 or reading.sheet), "skip_lines", "header")
     return Grid(table.names, columns, np.array(lines, np.int64), notes, applicable_options=applicable_options)
 
 
@@ -199,11 +202,8 @@ def _chosen(book: CalamineWorkbook, wanted: str | None) -> str:
         if found := [name for name in names if key(name) == key(wanted)]:
             return found[0]
         problem = f"The workbook has no sheet {text.quoted(wanted)}; its sheets are"
-    raise DataError(
-        f"{problem}: {text.listed(names, 30)}.",
-        remedy="Choose one with --sheet, or with sheet= in Python.",
-        remedy_on_page='Choose one as the "Sheet".',
-    )
+    offers = [{"sheet": name} for name in (_with_tables(book) or names)[:3]]
+    raise Advice("Choose one, as in ", offers, ".").after(f"{problem}: {text.listed(names, 30)}.")
 
 
 def _with_tables(book: CalamineWorkbook) -> list[str]:
@@ -232,11 +232,8 @@ def _fill_merged_cells(sheet: CalamineSheet, rows: list[list[object]], first_row
 
 
 def _records(rows: list[list[object]]) -> Iterator[layout.Record]:
-    size = 0
     for line, cells in enumerate(rows, 1):
         row = list(map(cell_text, cells))
-        size += sum(map(len, row))
-        check_bytes(size, "Unpacked, the sheet")
         while row and not row[-1]:
             row.pop()
         yield line, row

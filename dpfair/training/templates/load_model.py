@@ -15,11 +15,11 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from dpfair.data.matching import MISSING_MARKS, PLACEHOLDERS, Matcher, tidy
+from dpfair.data.matching import MISSING_MARKS, PLACEHOLDERS, Matcher, marks_for, tidy
 
 HERE = Path(__file__).parent
 SPEC = json.loads((HERE / "encoding.json").read_text(encoding="utf-8"))
-OWN_MISSING_MARKS = Matcher(SPEC["missing"])
+OWN_MISSING_MARKS = {each["name"]: Matcher([*marks_for(each["name"], SPEC["missing"])]) for each in SPEC["columns"]}
 MATCHERS = {each["name"]: Matcher(each["values"], each["aliases"]) for each in SPEC["columns"] if "values" in each}
 
 layers: list[nn.Module] = []
@@ -44,7 +44,7 @@ def encode(row: Mapping[str, Any]) -> list[float]:
     inputs: list[float] = []
     for column in SPEC["columns"]:
         name, value = column["name"], row[column["name"]]
-        if OWN_MISSING_MARKS.find(value) is not None:
+        if OWN_MISSING_MARKS[name].find(value) is not None:
             value = None
         if name in MATCHERS:
             found = MATCHERS[name].find(value)

@@ -27,8 +27,8 @@ from dpfair.workspace import Workspace
 _TRAIN = "Train"
 
 _LAST_SEEN = "job last seen"
-_POLL_SECONDS, _AWAITED_POLL_SECONDS = 5.0, 1.0
-_MOST_FITS_DRAWN_AS_THEY_FINISH = 10
+_POLL_SECONDS, _AWAITED_POLL_SECONDS = 5.0, 2.5
+_MOST_FITS_DRAWN_AS_THEY_FINISH, _NEARLY_DONE = 10, 0.7
 
 
 def offer_training(page: PageContext, missing: Sequence[RunSpec], explanation: str, label: str = _TRAIN) -> None:
@@ -225,11 +225,11 @@ def draw_job_progress(viewer: Viewer) -> None:
     def poll() -> None:
         may_wait = next(calls) > 0  # the first call is part of drawing the page; Streamlit makes the later ones
         latest = workspace.worker.state()
-        if _shown(latest) != _shown(job) or workspace.own_names() != own_datasets:
+        if _has_news(latest, job) or workspace.own_names() != own_datasets:
             st.rerun()
         if latest and latest.status == "running":
             _draw_running(viewer, latest)
-            if may_wait and is_awaited and _changes_before_next_poll(workspace, latest):
+            if may_wait and is_awaited and _changes_before_next_poll(workspace, job):
                 st.rerun()
 
     poll()
@@ -243,19 +243,22 @@ def _stage(job: JobState | None) -> tuple[str, str] | None:
     return (job.id, job.status) if job else None
 
 
-def _shown(job: JobState | None) -> tuple[object, int]:
-    """Return what a page's results depend on. A short job's runs are drawn as they finish."""
-    return _stage(job), job.fits if job and not job.is_long and job.total_fits <= _MOST_FITS_DRAWN_AS_THEY_FINISH else 0
+def _has_news(latest: JobState | None, drawn: JobState | None) -> bool:
+    """A short job's runs are drawn two at a time, and not just before its end, since each page takes time from it."""
+    if not (latest and drawn and _stage(latest) == _stage(drawn)):
+        return _stage(latest) != _stage(drawn)
+    is_short = not latest.is_long and latest.total_fits <= _MOST_FITS_DRAWN_AS_THEY_FINISH
+    return is_short and latest.fits >= drawn.fits + 2 and latest.share < _NEARLY_DONE
 
 
-def _changes_before_next_poll(workspace: Workspace, job: JobState) -> bool:
+def _changes_before_next_poll(workspace: Workspace, job: JobState | None) -> bool:
     """Watch a job for most of the time between two polls, so that its results are drawn as soon as they exist."""
-    deadline = time.monotonic() + 0.9 * _AWAITED_POLL_SECONDS
+    deadline = time.monotonic() + 0.95 * _AWAITED_POLL_SECONDS
     while time.monotonic() < deadline:
-        if _shown(workspace.worker.state()) != _shown(job):
+        if _has_news(workspace.worker.state(), job):
             return True
         st.session_state.get(_LAST_SEEN)  # at which Streamlit breaks off, if the user has moved a control
-        time.sleep(0.02)
+        time.sleep(0.05)
     return False
 
 

@@ -33,7 +33,7 @@ def measure(scores: Scores, grouping: Grouping, view: View, baseline: Scores | N
     return GroupMetrics(scores, selected, grouping, view.min_count, view.terms, view.rate_to_select)
 
 
-_measure_cached = lru_cache(maxsize=48)(measure)  # GroupMetrics keeps its resamples, so redraws share them
+_measure_cached = lru_cache(maxsize=32)(measure)  # GroupMetrics keeps its resamples, so redraws share them
 
 
 @dataclass(frozen=True)

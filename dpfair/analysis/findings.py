@@ -62,11 +62,11 @@ def enough_runs(*arms: GroupMetrics) -> bool:
     return all(arm.scores.runs >= MIN_RUNS for arm in arms if arm.scores.from_dpfair)
 
 
-_change = lru_cache(maxsize=256)(uncertainty.change)
-_group_changes = lru_cache(maxsize=64)(uncertainty.group_changes)
+_change = lru_cache(maxsize=64)(uncertainty.change)  # each entry keeps two arms' resamples alive
+_group_changes = lru_cache(maxsize=24)(uncertainty.group_changes)
 
 
-@lru_cache(maxsize=48)
+@lru_cache(maxsize=16)
 def judge(before: GroupMetrics, after: GroupMetrics) -> dict[str, Verdict]:
     """Return the verdict on each gap."""
     verdicts = {}

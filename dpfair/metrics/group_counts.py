@@ -10,6 +10,8 @@ from dpfair.metrics.scores import Grouping, Scores, placements
 
 RESAMPLES = 1000
 _MAX_UNITS = 20_000
+_BLOCKS = 20
+"""The weights are kept as bytes, and turned into floats a block at a time."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,10 @@ class Resampler:
         if self.dealing is not None:
             starts = np.linspace(0, len(self.dealing), self.weights.shape[1], endpoint=False).astype(int)
             flat = np.add.reduceat(flat[:, self.dealing], starts, axis=1)
-        return (self.weights @ flat.T).reshape(RESAMPLES, *terms.shape[:-1])
+        blocks = np.split(self.weights, _BLOCKS)
+        return np.concatenate([block.astype(np.float32) @ flat.T for block in blocks]).reshape(
+            RESAMPLES, *terms.shape[:-1]
+        )
 
 
 @lru_cache(maxsize=4)
@@ -54,7 +59,7 @@ def run_weights(runs: int, side: int) -> np.ndarray:
 
 
 def _draw_counts(generator: np.random.Generator, size: int) -> np.ndarray:
-    counts = np.zeros((RESAMPLES, size), dtype=np.float32)
+    counts = np.zeros((RESAMPLES, size), dtype=np.uint8)
     if size:
         for row, draws in zip(counts, generator.integers(size, size=counts.shape, dtype=np.uint16), strict=True):
             row[:] = np.bincount(draws, minlength=size)

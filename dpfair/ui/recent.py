@@ -12,7 +12,7 @@ from dpfair.errors import DpfairError
 from dpfair.views import html, layouts
 from dpfair.views.blocks import Block, Chart
 
-_MOST_KEPT = 16
+_MOST_KEPT = 12
 _IDLE_SECONDS = 0.4
 """Work ahead starts this long after a page is drawn, when the browser has finished with it."""
 

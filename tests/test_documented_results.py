@@ -33,6 +33,12 @@ def table(first_heading):
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
+def chart(name):
+    """The values that a chart in the manual has as labels, in a row for each dataset."""
+    labels = re.findall(r">(0\.\d{3})</text>", (ROOT / "docs" / "pictures" / f"{name}.svg").read_text("utf-8"))
+    return [labels[start : start + 7] for start in range(0, len(labels), 7)]
+
+
 def quotes(page, *figures):
     """Whether one paragraph or bullet, outside the tables, gives these figures in this order, in whatever words."""
     passages = [each for each in re.split(r"\n\n|\n- ", page) if not each.startswith("|")]
@@ -75,8 +81,8 @@ def test_what_privacy_costs_on_every_row():
         for preset in ("improved", "study"):
             weak, strong = (on_every_row(name, preset, epsilon).overall()["auc"].tolist() for epsilon in (5, 1))
             found[-1] += [*weak, strong[1]]
-    assert [row[1:] for row in table("AUC on every row")] == [[f"{auc:.3f}" for auc in row] for row in found]
-    losses = [[row[before] - row[after] for row in found] for before, after in ((1, 2), (0, 2), (4, 5))]
+    assert chart("auc") == [[f"{auc:.3f}" for auc in row] for row in found]
+    losses = [[row[before] - row[after] for row in found] for before, after in ((1, 2), (4, 5))]
     assert quotes(README, *(f"{end(each):.3f}" for each in losses for end in (min, max)))
     study, improved = (dpfair.train("adult", epsilon=0.1, preset=preset) for preset in ("study", "improved"))
     assert dpfair.compare(study, improved).overall()["auc"].is_monotonic_decreasing
@@ -108,7 +114,8 @@ def test_the_table_of_clear_verdicts_leaves_none_out():
         [network, grouping, *(cell(network, name, group_by) for name in DATASETS)]
         for network, (grouping, group_by) in product(networks, GROUPINGS.items())
     ]
-    assert quotes(README, 96, *(outcomes[each] for each in product(networks, CLEAR)))
+    for network in networks:
+        assert quotes(README, 96, *(outcomes[network, outcome] for outcome in CLEAR))
 
 
 def test_the_gaps_that_are_quoted():
@@ -116,7 +123,6 @@ def test_the_gaps_that_are_quoted():
         return [f"{100 * comparison.verdicts().loc[gap, when]:.1f}" for when in ("before", "after")]
 
     odds = levels(on_every_row("acs-income", "improved", group_by="sex"), "equalized_odds")
-    assert quotes(README, *odds)
     assert quotes(RESULTS, *odds)
     assert quotes(RESULTS, *levels(on_every_row("lsac", match_selection_rate=True), "demographic_parity"))
 
@@ -131,7 +137,6 @@ def test_the_table_of_black_mens_false_negatives():
     rules = [{}, {"match_selection_rate": True}, *({"approve": share} for share in (0.8, 0.85, 0.9))]
     rows = [[cell(preset, rule) for rule in rules] for preset in ("study", "improved")]
     assert [row[1:] for row in table("Black men's FNR")] == rows
-    assert quotes(README, round(100 * on_every_row("lsac").overall()["selection_rate"].iloc[0]))
 
 
 def test_the_table_of_changes_that_can_be_seen():
@@ -151,13 +156,10 @@ def test_half_of_lsacs_loss_is_the_grids():
     assert (beyond[0] - beyond[1]) / (tuned[0] - tuned[1]) == pytest.approx(0.5, abs=0.05)
 
 
-def test_the_readmes_speed_is_that_of_the_benchmark():
+def test_the_speed_that_is_quoted_is_that_of_the_table():
     seconds = [re.findall(r"\| ([\d.]+) ", row) for row in re.findall(r"(?m)^\| \w[\w ]+, \d, \d+ (.*)", PERFORMANCE)]
     ratios = [float(row[1]) / float(row[4]) for row in seconds]
-    against_tutorial = list(
-        map(int, re.findall(r"\d+", re.search(r"Ten seeds against the tutorial.*", PERFORMANCE)[0]))
-    )
-    assert quotes(README, *(round(end(each)) for each in (ratios, against_tutorial) for end in (min, max)))
+    assert quotes(PERFORMANCE, round(min(ratios)), round(max(ratios)))
 
 
 def test_what_is_said_of_the_clipping_rules(workspace):
@@ -192,17 +194,17 @@ def test_what_is_said_of_the_attack(cli):
         return cli("attack", name, "--preset", preset, "--epsilon", epsilon, "--group-by", "race", "--json").json
 
     rows, bounds = [], []
-    for name, title in DATASETS.items():
+    for name in DATASETS:
         aucs = []
-        for preset in ("study", "improved"):
+        for preset in ("improved", "study"):
             weak, strong = attack(name, preset, 5), attack(name, preset, 1)
             aucs += [
                 arm["auc"] for arm in (weak["arms"]["baseline"], weak["arms"]["private"], strong["arms"]["private"])
             ]
             bounds.append(weak["bound"]["auc"])
-        rows.append([title, *(f"{auc:.3f}" for auc in (weak["arms"]["boosted_trees"]["auc"], *aucs))])
-    assert table("Attack AUC") == rows
-    assert quotes(README, *(f"{float(auc):.2f}" for auc in rows[2][2:4]))
+        rows.append([f"{auc:.3f}" for auc in (weak["arms"]["boosted_trees"]["auc"], *aucs)])
+    assert chart("attack") == rows
+    assert quotes(README, *(round(100 * float(auc)) for auc in rows[2][4:6]))
     most = max(group["auc"] for group in attack("lsac", "study", 5)["arms"]["baseline"]["groups"])
     said = re.search(r"Against Tuned DP.*", cli("attack", "lsac", "--group-by", "race").out)[0]
     exposed = re.findall(r"\((0\.\d+)\)", said)

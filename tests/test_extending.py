@@ -5,7 +5,6 @@ Each test makes them in a copy of the product, and then uses the copy as its use
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -100,16 +99,85 @@ def test_a_clipping_rule(edited):
     assert "Compare the rules" in python("-c", f"from paging import *; print(labels({remedies}))")
 
 
-def example(name):
-    """The code that docs/architecture.md gives for an addition."""
-    manual = (paths.DASHBOARD / "docs" / "architecture.md").read_text("utf-8")
-    return re.search(rf"### {name}\n.*?```py\n(.*?)```", manual, re.S)[1]
+MOMENTUM = """\
+momentum: float = option_field(0.0, "Momentum", "How much of the last step SGD keeps.", limits=(0, 0.99))
+"""
+"""A field of ``Network`` becomes a flag, a keyword, a control and a part of the address. Its default must be the old
+behaviour, since keys leave it out there."""
+
+WIDE_PRESET = """\
+from dataclasses import replace
+
+from dpfair.training.improved_preset import ImprovedPreset
+
+
+class WidePreset(ImprovedPreset):
+    name, title = "wide", "Wide"
+
+    def default_setting(self, train_rows, private, with_sensitive=True):
+        setting = super().default_setting(train_rows, private, with_sensitive)
+        return replace(setting, model=replace(setting.network, width=128))
+"""
+"""This is ``--preset wide``, with its place in the sidebar, its sliders, its search and its export."""
+
+LOGISTIC = """\
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpfair.data.encoding import encode_split
+from dpfair.engine.runs import Fitted
+from dpfair.settings.option import option_field
+from dpfair.settings.setting import Model
+from dpfair.training.model_kind import ModelKind
+
+
+@dataclass(frozen=True)
+class Logistic(Model):
+    kind = "logistic"
+    penalty: float = option_field(1.0, "Penalty", "The weight of the L2 penalty.", limits=(0.001, 1000))
+
+    def describe(self):
+        return f"logistic regression, penalty {self.penalty:g}"
+
+
+class LogisticKind(ModelKind):
+    model_type = Logistic
+
+    def prepare(self, dataset, with_sensitive, fold):
+        return encode_split(dataset, with_sensitive, fold)
+
+    def fit(self, rows, plans, device, on_progress):
+        from sklearn.linear_model import LogisticRegression
+
+        (plan,) = plans  # runs come one at a time, unless the kind defines most_in_a_stack
+        model = LogisticRegression(C=1 / plan.setting.model.penalty)
+        model.fit(rows.examples.inputs.dense(), rows.examples.labels)
+        return [Fitted(model.decision_function(rows.to_score.dense()).astype(np.float16))]
+
+    def cost(self, info, stack):
+        return 1e-5 * info.train_rows
+"""
+"""This is ``--model logistic``. To train privately, it would also set ``trains_privately`` and define
+``budget_query``."""
+
+COUNT_JOB = """\
+@dataclass(frozen=True)
+class CountJob(DatasetJob):
+    kind = "count"
+    title = "Counting"
+
+    def estimate(self, cache):
+        return Estimate.of(cache.cache_dir, [Workload(overhead=1.0)])
+
+    def run(self, cache, progress):
+        (cache.cache_dir / "count.txt").write_text(str(cache.load(self.dataset).info.rows))
+"""
+"""``offer_job`` and ``run_job`` give any job an estimate, a progress bar, Cancel and Resume."""
 
 
 def test_an_option(edited, tmp_path):
-    python = edited(
-        "settings/setting.py", "    trains_privately = True\n", textwrap.indent(example("An option"), "    ")
-    )
+    python = edited("settings/setting.py", "    trains_privately = True\n", textwrap.indent(MOMENTUM, "    "))
     assert train(python, "adult")["runs"] == 5
     assert not list(tmp_path.glob("cache/results/*")), "the shipped runs were trained again under other keys"
 
@@ -135,7 +203,7 @@ def test_an_option(edited, tmp_path):
 
 
 def test_a_kind_of_model(edited, tmp_path):
-    edited("training/logistic.py", None, example("A kind of model"))
+    edited("training/logistic.py", None, LOGISTIC)
     edited("training/options.py", "import STUDY\n", "from dpfair.training.logistic import LogisticKind\n")
     python = edited("training/options.py", "(BOOSTED_TREES, STUDY", ", LogisticKind()")
     setting = "adult", "--model", "logistic", "--no-privacy"
@@ -147,7 +215,7 @@ def test_a_kind_of_model(edited, tmp_path):
 
 
 def test_a_kind_of_job(edited, cache):
-    edited("jobs/kinds.py", "PairResult = tuple[int, np.ndarray | None]\n", example("A kind of job"))
+    edited("jobs/kinds.py", "PairResult = tuple[int, np.ndarray | None]\n", COUNT_JOB)
     python = edited("jobs/kinds.py", "(TrainJob, StudyJob", ", CountJob")
     start = """if True:
         from dpfair.jobs.kinds import CountJob
@@ -161,7 +229,7 @@ def test_a_kind_of_job(edited, cache):
 
 
 def test_a_preset(edited, stored, tmp_path):
-    edited("training/wide_preset.py", None, example("A preset"))
+    edited("training/wide_preset.py", None, WIDE_PRESET)
     edited("training/options.py", "import STUDY\n", "from dpfair.training.wide_preset import WidePreset\n")
     python = edited("training/options.py", "(STUDY, IMPROVED", ", WidePreset()")
     setting = stored.about.name, "--preset", "wide"

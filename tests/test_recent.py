@@ -10,7 +10,7 @@ from paging import opened, plotted, statements
 import dpfair
 from dpfair.analysis.request import Request
 from dpfair.jobs.slot import JobState
-from dpfair.ui import recent
+from dpfair.ui import controls, recent
 
 
 def test_an_answer_is_reused_until_one_of_its_runs_changes(workspace, stored):
@@ -61,3 +61,18 @@ def test_the_runs_that_a_job_has_finished_are_drawn_without_a_verdict(monkeypatc
 )
 def test_neither_the_help_nor_the_servers_start_waits_for_pandas(start):
     subprocess.run([sys.executable, "-c", f"{start}; import sys; sys.exit('pandas' in sys.modules)"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("change", "is_news"),
+    [
+        ({"fits": 1}, False),
+        ({"fits": 2}, True),
+        ({"fits": 4, "share": 0.9}, False),
+        ({"status": "done"}, True),
+        ({"fits": 2, "is_long": True}, False),
+    ],
+)
+def test_a_page_is_drawn_again_for_two_more_runs_and_at_a_jobs_end(change, is_news):
+    drawn = JobState("id", "Training", total_fits=5)
+    assert controls._has_news(replace(drawn, **change), drawn) == is_news

@@ -256,7 +256,7 @@ def _changes(
     axis = panel_charts.change_axis(metric)
     axis.orient, axis.labelFlush = "top", True
     if reach:
-        axis.values, axis.labelOverlap = [-reach, 0, reach], False
+        axis.values, axis.tickCount, axis.labelOverlap = [-reach, 0, reach], 3, False
         axis.labelExpr = (
             "datum.value ? format(100 * datum.value, '+~g') : '0'" if METRICS[metric].is_rate else alt.Undefined
         )

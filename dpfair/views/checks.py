@@ -1,6 +1,7 @@
 """Checks: what a reader must know before trusting a comparison's numbers.
 
-Each check has a stable code, which ``--json`` prints and docs/checks.md explains.
+Each check has a stable code, which ``--json`` prints. Its function's docstring says how it is detected and what to do,
+and docs/checks.md is made from that.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -91,12 +92,10 @@ def folded(sentences: Sequence[str], subject: str = "these figures") -> Notice:
 
 
 def as_records(answer: Answer) -> list[dict[str, str]]:
-    """Return what every check finds, as ``--json`` prints it. Two more are about the answer's own pair of arms."""
+    """Return what every check finds, as ``--json`` prints it."""
     found = [(check.code, check.severity, messages) for check, messages in run(answer.comparison)]
     if pair := answer.findings:
-        differences = headline.what_differs(pair.comparison, pair.arm).sentences
-        found.append(("other-differences", Severity.WARNING, [" ".join(differences)] if differences else []))
-        found.append(("rule-dependence", Severity.WARNING, headline.rule_dependence(pair)))
+        found += [(code, Severity.WARNING, find(pair)) for code, find in OF_A_PAIR.items()]
     return [
         {"code": code, "severity": severity.value, "message": message}
         for code, severity, messages in found
@@ -164,16 +163,28 @@ def divergence(arm: Arm) -> str:
 
 
 def _diverged(comparison: Comparison) -> Iterator[str]:
+    """Some runs failed to train, and are left out.
+
+    Lower the learning rate.
+    """
     return (divergence(arm) for arm in comparison.arms if arm.diverged)
 
 
 def _large_delta(comparison: Comparison) -> Iterator[str]:
+    """δ is not below one over the number of training rows.
+
+    Lower `--delta`.
+    """
     for arm in comparison.arms:
         if arm.privacy and (warning := delta_warning(arm.privacy.delta, comparison.info.train_rows)):
             yield warning
 
 
 def _too_few_rows(comparison: Comparison) -> Iterator[str]:
+    """A category would need over a tenth of the rows to show through the noise of the improved network's encoding.
+
+    Raise ε, use fewer columns, or export with a schema.
+    """
     info = comparison.info
     for arm in comparison.arms:
         if arm.receipt and (warning := too_few_rows(arm.receipt, info.train_rows, len(info.columns))):
@@ -181,7 +192,10 @@ def _too_few_rows(comparison: Comparison) -> Iterator[str]:
 
 
 def about_ranking(comparison: Comparison) -> Iterator[str]:
-    """Yield a caution for each arm whose scores rank no better than chance, or run the wrong way."""
+    """A model's AUC is below 0.5, or above it by less than 0.05 or than a coin's own 95% range.
+
+    Check the direction of your scores, or raise ε.
+    """
     for arm, metrics in comparison.measured:
         ranking, auc = quality.poor_ranking(metrics.scores, metrics.grouping), phrases.mean_of(metrics, "auc")
         if ranking is quality.PoorRanking.NEAR_CHANCE:
@@ -200,6 +214,10 @@ def about_ranking(comparison: Comparison) -> Iterator[str]:
 
 
 def _worse_than_constant(comparison: Comparison) -> Iterator[str]:
+    """A model's Brier score is worse than that of giving everybody the same score.
+
+    Do not read its scores as probabilities.
+    """
     for arm, metrics in comparison.measured:
         calibration = quality.calibration(metrics.scores)
         if calibration and calibration.is_worse_than_constant:
@@ -218,7 +236,10 @@ def _furthest_off(calibration: quality.Calibration) -> str:
 
 
 def tuned_dp_loses(comparison: Comparison) -> Iterator[str]:
-    """Warn if Tuned DP is on show and another private arm beats it."""
+    """A private model with the same inputs and no larger ε or δ beats the tuned one in AUC, clearly or by 0.01.
+
+    Judge the cost of privacy by that model.
+    """
     if defeat := findings.best_rival_of_tuned_dp(comparison):
         auc = defeat.auc
         yield (
@@ -229,13 +250,20 @@ def tuned_dp_loses(comparison: Comparison) -> Iterator[str]:
 
 
 def _incumbent(comparison: Comparison) -> Iterator[str]:
+    """A current model is compared, and it may have been trained on these rows.
+
+    Use scores from a model that was not.
+    """
     for arm in comparison.arms:
         if arm.role is Role.INCUMBENT:
             yield f"{arm.subject} may have been trained on these rows. If so, it looks better here than on new people."
 
 
 def doubtful_side(comparison: Comparison) -> Iterator[str]:
-    """Warn where far more are approved than have the favourable outcome, as when a default is taken for it."""
+    """The share to approve is over 40 points above the share with the favourable outcome.
+
+    Check `--favourable`.
+    """
     info, view = comparison.info, comparison.view
     deserving = view.terms.favourable_rate(sum(positives for _, positives in info.measured_cells) / info.measured_rows)
     if info.has_outcome and view.approve and view.approve - deserving > _FAR_MORE_APPROVED:
@@ -247,7 +275,10 @@ def doubtful_side(comparison: Comparison) -> Iterator[str]:
 
 
 def other_rule(comparison: Comparison) -> Iterator[str]:
-    """Warn where an arm is looked at under another decision rule than its constraint was trained for."""
+    """A constrained model is shown under another decision rule than it was trained for.
+
+    Give the same `--approve` to both.
+    """
     for arm in comparison.arms:
         if (constraint := arm.constraint) and not constraint.holds_under(comparison.view):
             yield (
@@ -257,6 +288,10 @@ def other_rule(comparison: Comparison) -> Iterator[str]:
 
 
 def nobody_to_steer(comparison: Comparison) -> Iterator[str]:
+    """Fewer than two groups are large enough for the constraint to act on.
+
+    Constrain by one column, or raise ε.
+    """
     if any(remedies.steers_nobody(comparison.info, arm) for arm in comparison.arms):
         yield (
             "The constraint does nothing here, because fewer than two groups have enough rows for it. Constrain by "
@@ -265,6 +300,10 @@ def nobody_to_steer(comparison: Comparison) -> Iterator[str]:
 
 
 def _collapsed(comparison: Comparison) -> Iterator[str]:
+    """A run says yes, or no, to under a tenth as many people as that is true for, or as `--approve` asks for.
+
+    Do not read its small gaps as fairness. Try `--approve`.
+    """
     (rate,), terms = comparison.metrics_to_show(["selection_rate"]), comparison.view.terms
     of_whom = "" if terms.are_default else f" {terms.favourable}"
     for arm, metrics in comparison.measured:
@@ -276,6 +315,10 @@ def _collapsed(comparison: Comparison) -> Iterator[str]:
 
 
 def _partly_measured_gaps(comparison: Comparison) -> Iterator[str]:
+    """A gap leaves out a rate, because fewer than two groups reach the minimum count for it.
+
+    Group by one column, or measure every row.
+    """
     for metrics in comparison.metrics.values():
         for key, gap in GAPS.items():
             if rates := [definitions.in_sentence(metric, metrics.terms) for metric in unmeasured_metrics(metrics, key)]:
@@ -286,6 +329,10 @@ def _partly_measured_gaps(comparison: Comparison) -> Iterator[str]:
 
 
 def _unmatched(comparison: Comparison) -> Iterator[str]:
+    """A model misses the wanted share by over a point, because its scores are tied or are decisions.
+
+    Allow for that when you compare it.
+    """
     view = comparison.view
     if view.approve:
         for arm in comparison.unmatched():
@@ -305,7 +352,10 @@ def _unmatched(comparison: Comparison) -> Iterator[str]:
 
 
 def _other_scales(comparison: Comparison) -> Iterator[str]:
-    """Warn where a user's own scores are not probabilities, so that one threshold may not suit them."""
+    """Your own scores leave the range 0 to 1, so one threshold may not suit them.
+
+    Give `--threshold` or `--approve`.
+    """
     own_scores = [arm.scores for arm in comparison.arms if arm.scores and not arm.scores.from_dpfair]
     if comparison.view.approve or all(scores.probabilities() is not None for scores in own_scores):
         return
@@ -319,9 +369,34 @@ def _other_scales(comparison: Comparison) -> Iterator[str]:
         )
 
 
-DATA = Check(
-    "data", lambda comparison: comparison.info.about.warnings, "A problem in the data could spoil this answer."
-)
+def _faults_in_the_data(comparison: Comparison) -> Sequence[str]:
+    """The table has a fault that could spoil the answer, such as a column that gives the target away.
+
+    Follow the message.
+    """
+    return comparison.info.about.warnings
+
+
+def _other_differences(pair: findings.Findings) -> list[str]:
+    """The two networks differ in more than privacy.
+
+    Do not charge the whole change to privacy.
+    """
+    sentences = headline.what_differs(pair.comparison, pair.arm).sentences
+    return [" ".join(sentences)] if sentences else []
+
+
+def _rule_dependence(pair: findings.Findings) -> list[str]:
+    """A gap's verdict changes when both models select equally many people.
+
+    Compare with `--match-selection-rate` too.
+    """
+    return headline.rule_dependence(pair)
+
+
+OF_A_PAIR = {"other-differences": _other_differences, "rule-dependence": _rule_dependence}
+"""The warnings about an answer's own two arms, by code."""
+DATA = Check("data", _faults_in_the_data, "A problem in the data could spoil this answer.")
 OTHER_RULE = Check(
     "other-rule",
     other_rule,

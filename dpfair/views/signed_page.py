@@ -65,14 +65,13 @@ def recommendation(answer: Answer) -> tuple[str, str]:
         return f"Do not rely on {it} under this decision rule.", f"{arm.subject} {phrases.collapse(metrics.collapse)}."
     if broken := [each for each in answer.limits if each.outcome is LimitOutcome.BROKEN]:
         return f"Do not adopt {it}.", choice.about_limits(broken)[0]
-    for grouped in _groupings(comparison):
-        if failing := impact.failing(grouped, arm):
-            how_often = text.capitalised(impact.how_often(grouped, arm, failing[0]))
-            so_far = _under_current_model(grouped, failing[0].group)
-            return (
-                f"Adopt {it} only if you can justify the gap between groups.",
-                f"{how_often}{so_far}, and the four-fifths rule asks for 0.8.",
-            )
+    if failing := [(each, ratio) for each in _groupings(comparison) for ratio in impact.failing(each, arm)]:
+        grouped, lowest = min(failing, key=lambda found: (found[0] is comparison, found[1].high))
+        how_often = text.capitalised(impact.how_often(grouped, arm, lowest))
+        return (
+            f"Adopt {it} only if you can justify the gap between groups.",
+            f"{how_often}{_under_current_model(grouped, lowest.group)}, and the four-fifths rule asks for 0.8.",
+        )
     if (found := answer.findings) and found.who_pays and found.who_pays.uneven:
         return f"Adopt {it} only if you accept who pays.", headline.who_pays(found)
     current = next((each for each in comparison.arms_with_scores if each.role is Role.INCUMBENT), None)

@@ -332,7 +332,7 @@ def test_codes_can_be_read_as_missing_and_shown_under_labels(cli, tmp_path):
     rows = pd.DataFrame({"age": [8888, *range(20, 79)] * 2, "a:b": ["<=5", ">5"] * 60, "y": [0, 0, 1] * 40})
     rows.assign(p=rows["y"] * 0.8 + 0.1).to_csv(file := tmp_path / "rows.csv", index=False)
     common = "evaluate", file, "--target", "y", "--score", "p", "--json", "--sensitive"
-    assert "add --missing 8888" in cli(*common, "age").err
+    assert "--missing age:8888" in cli(*common, "age").err
     result = cli(*common, "age", "--missing", "8888", "--bands", "age=50", "--label", "age:(missing)=Not given")
     assert "under 50 (60 rows); 50 and over (58 rows); (missing) (2 rows)" in result.err
     assert [group["group"] for group in result.json["groups"]] == ["under 50", "50 and over", "Not given"]

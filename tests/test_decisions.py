@@ -82,7 +82,7 @@ def test_the_current_model_is_no_input_and_leaves_the_fingerprint_alone():
     for column, cause in (("default", "cannot also be a score"), ("sex", "cannot also be sensitive")):
         with pytest.raises(dpfair.DpfairError, match=cause):
             dpfair.load(LOANS, target="default", sensitive="sex", incumbent=column)
-    with pytest.raises(dpfair.DpfairError, match='"old" is missing in 1 row'):
+    with pytest.raises(dpfair.DpfairError, match='"old" is blank in 1 row'):
         dpfair.load(LOANS.assign(old=LOANS["old"].shift()), target="default", sensitive="sex", incumbent="old")
 
 
@@ -180,7 +180,7 @@ def test_a_current_models_approvals_stay_approvals_and_its_auc_gets_no_verdict()
 
 def test_a_current_model_that_runs_the_other_way_is_refused_with_the_way_out():
     rows = LOANS.assign(old=850 - 500 * LOANS["old"])
-    with pytest.raises(dpfair.DpfairError, match="--positive no, and leave --favourable out"):
+    with pytest.raises(dpfair.DpfairError, match=r"positive=\['no'\]"):
         dpfair.load(rows, target="default", sensitive="sex", incumbent="old")
     dpfair.load(rows, target="default", positive="no", sensitive="sex", incumbent="old")
 

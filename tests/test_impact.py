@@ -153,12 +153,12 @@ def test_decisions_may_be_spelled_in_any_way_that_is_clear_or_stated(audit, yes,
     rows = APPLICANTS.assign(hired=APPLICANTS["hired"].map({"Yes": yes, "No": no}))
     assert audit("--json", *flags, rows=rows).json == audit("--json").json
     if flags:
-        assert "with --positive" in audit(rows=rows).err
+        assert "`--positive " in audit(rows=rows).err
 
 
 def test_a_missing_decision_is_refused_by_its_line(audit):
     rows = APPLICANTS.assign(hired=APPLICANTS["hired"].mask(APPLICANTS.index == 3))
-    assert "missing in 1 row, the first on line 5" in audit(rows=rows).err
+    assert "in 1 row, the first on line 5" in audit(rows=rows).err
 
 
 def test_a_rare_decision_is_no_collapse_where_no_outcome_says_how_many_to_expect(audit):

@@ -11,6 +11,7 @@ from dpfair.errors import DataError, message_for
 from dpfair.jobs import estimate
 from dpfair.jobs.kinds import DownloadJob, job_to_json
 from dpfair.jobs.slot import JobState
+from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
 
 
@@ -112,8 +113,9 @@ def test_there_is_a_way_back_from_a_shallower_study(workspace, cli):
     ("kind", "content"), [("number", b"a\tb\n1,234\tx\n2,345\ty\n"), ("date", b"a,b\n01/02/2020,x\n03/04/2020,y\n")]
 )
 def test_a_message_on_a_page_names_controls_and_not_flags(kind, content):
-    with pytest.raises(DataError, match="--") as refusal:
+    with pytest.raises(DataError) as refusal:
         open_table(Upload("rows.csv", content), ReadingOptions()).table.numbers("a", kind)
     on_page = message_for(refusal.value, on_page=True)
-    assert "Reading options" in on_page
-    assert not re.search("--|Python", on_page)
+    assert "--" in message_for(refusal.value)
+    assert options_of(ReadingOptions)["decimal" if kind == "number" else "day_first"].label in on_page
+    assert not re.search("--|=", on_page)

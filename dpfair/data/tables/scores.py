@@ -65,7 +65,8 @@ def read_scores(table: Table, name: str, target: Target | None, recipe: Recipe, 
     if target:
         known = _decisions(filled, name, target, warnings)
     else:
-        known = _without_outcome(filled, name, positives(recipe, name), warnings)
+        named = [] if _are_for_another(table, name, recipe) else positives(recipe, name)
+        known = _without_outcome(filled, name, named, warnings)
     if known is None:
         known = _numbers(filled, name, recipe)
     lowest = 0 if known.min() >= 0 and known.max() <= 1 else min(known.min() - 1, 0)
@@ -81,6 +82,13 @@ def positives(recipe: Recipe, name: str) -> list[str]:
     labels = recipe.labels.get(name, {})
     codes, names = Matcher(list(labels)), list(labels.values())
     return [value if (at := codes.find(value)) is None else names[at] for value in recipe.positive]
+
+
+def _are_for_another(table: Table, name: str, recipe: Recipe) -> bool:
+    """Beside a column of yes and no that is coded 1 and 2, the 1 of a score from 1 to 10 does not mean yes."""
+    pairs = [each for each in recipe.scores if len(table.columns[each].values) == 2]
+    is_taken = any(meant(table.values(each), value, {}) for each in pairs for value in positives(recipe, each))
+    return is_taken and name not in pairs and table.types[name] == "number"
 
 
 def _numbers(table: Table, name: str, recipe: Recipe) -> np.ndarray:
@@ -124,7 +132,11 @@ def check_direction(scores: np.ndarray, name: str, target: Target) -> None:
     ranks = pd.Series(scores).rank().to_numpy()
     auc = (ranks[target.labels == 1].mean() - (positives + 1) / 2) / negatives
     if auc < 0.5 - max(0.05, 2 * math.sqrt((len(scores) + 1) / (12 * positives * negatives))):
-        raise Advice("Make the other outcome the yes with ", {"positive": target.negatives}, " alone.").after(
+        raise Advice(
+            "Make the other outcome the yes with ",
+            {"positive": target.negatives},
+            ", and check which decision is then the favourable one.",
+        ).after(
             f"The current model's score {text.quoted(name)} is lower where {target.name} is {target.positives[0]} "
             f"(AUC {auc:.2f}), but a higher score must mean yes."
         )

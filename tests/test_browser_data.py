@@ -1,5 +1,7 @@
 """Adding a user's file and changing it afterwards, on the Data page in Chromium."""
 
+import re
+
 import made_up
 import numpy as np
 import pandas as pd
@@ -162,3 +164,33 @@ def test_a_name_that_overrides_the_direction_of_text_reverses_no_figure(browser,
     figures = page.evaluate(lefts_of_digits)
     assert len(figures) > 20
     assert [figure for figure in figures if figure[0] > figure[1]] == []
+
+
+def choose_the_decisions(page, file, column, sensitive="sex"):
+    page.locator("input[type=file]").set_input_files(file)
+    page.get_by_text("Decisions with no known outcome").click()
+    select(page, "Sensitive columns", sensitive)
+    page.get_by_role("combobox", name="Columns of decisions or scores").click()
+    page.get_by_role("option", name=column, exact=True).click()
+    page.locator("h1").click()
+
+
+def test_a_table_of_counts_and_a_column_of_ticks_are_audited(browser, tmp_path):
+    (counts := tmp_path / "counts.csv").write_text("sex,applicants,admitted\nMen,2691,1198\nWomen,1835,557\n")
+    ticks = pd.DataFrame({"sex": ["Men", "Women"] * 200, "hired": ["X"] * 100 + ["X", None] * 100 + [None] * 100})
+    ticks.to_csv(tmp_path / "ticks.csv", index=False)
+    with dashboard() as server:
+        page = visit(browser, form := f"{server.url}/Data?data_tab=Add your own")
+        choose_the_decisions(page, counts, "admitted")
+        select(page, "Selected out of", "applicants")
+        expect(page.get_by_text("4,526 rows in 2 groups")).to_be_visible()
+        page.get_by_role("button", name="Add this dataset").click()
+        expect(page.locator(".answer")).to_contain_text("0.68")
+
+        page = visit(browser, form)
+        choose_the_decisions(page, tmp_path / "ticks.csv", "hired")
+        expect(page.get_by_test_id("stAlertContentError")).to_contain_text("Counts as a no")
+        page.get_by_role("combobox", name="A blank decision or score").click()
+        page.get_by_role("option", name="Counts as a no").click()
+        page.get_by_role("button", name="Add this dataset").click()
+        expect(page.locator(".answer")).to_contain_text(re.compile("a third|0.33"))

@@ -46,13 +46,12 @@ def judge_limits(comparison: Comparison, arm: Arm, limits: Limits) -> list[Limit
     """Hold an arm against each limit that is given. One that has collapsed meets no limit on a gap or a ratio."""
     results = []
     for name, bound in limits.given.items():
-        value, low, high = _MEASURES[name](comparison, arm) if arm.scores else (math.nan,) * 3
+        is_measured = arm.scores and not comparison.info.about.may_be_counts
+        value, low, high = _MEASURES[name](comparison, arm) if is_measured else (math.nan,) * 3
         is_met, is_broken = (high <= bound, low > bound) if name == "max_gap" else (low >= bound, high < bound)
         outcome = LimitOutcome.BROKEN if is_broken else LimitOutcome.UNCLEAR
         if is_met and (name == "min_auc" or not comparison.measure(arm).collapse):
             outcome = LimitOutcome.MET
-        if comparison.info.about.may_be_counts:
-            outcome = LimitOutcome.UNCLEAR
         results.append(LimitResult(name, bound, value, low, high, outcome))
     return results
 

@@ -137,6 +137,6 @@ def baseline_choices(info: DatasetInfo) -> dict[str, str]:
 def check_baseline(info: DatasetInfo, baseline: str) -> None:
     """Raise ``SettingError`` if these rows have no arm in this role to hold the others against."""
     if baseline != Role.BASELINE and not info.is_trainable:
-        raise SettingError("Among predictions, the baseline is the first score. Leave out --baseline.")
+        raise SettingError("Among predictions, the baseline is the first score. Choose no other.")
     if baseline not in baseline_choices(info):
-        raise SettingError("These rows have no current model. Name the column of its scores with --incumbent.")
+        raise SettingError("These rows have no current model. Add the file again, with its scores as the incumbent.")

@@ -499,7 +499,10 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
         arms[name] = replace(result._arm, name=name, id=name)
     study_arms = next((result._study_arms for result in reversed(results) if result._study_arms), ())
     inner = comparison.Comparison(first._info, list(arms.values()), resolve_view(first._info, view), study_arms)
-    for caution in checks.about_arms(inner):
+    idle = [
+        f"{each.keyword}= has no effect, because {why}." for each, why in checks.without_effect(view, inner).items()
+    ]
+    for caution in (*idle, *checks.about_arms(inner)):
         warnings.warn(caution, stacklevel=2)
     return Comparison(inner)
 

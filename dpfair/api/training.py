@@ -172,11 +172,11 @@ def _open(dataset: object) -> Experiment:
         return workspace.open(dataset)
     if is_file or isinstance(dataset, pd.DataFrame):
         raise ArgumentError(
-            f"train takes a dataset, not a {'file' if is_file else 'DataFrame'}. Say what to predict and for whom "
+            f"This takes a dataset, not a {'file' if is_file else 'DataFrame'}. Say what to predict and for whom "
             "first, with dpfair.load(table, target=..., sensitive=...)."
         )
     raise ArgumentError(
-        f"train takes what dpfair.load returns, or a dataset's name; got {arguments.type_name(dataset)}."
+        f"This takes what dpfair.load returns, or a dataset's name; got {arguments.type_name(dataset)}."
     )
 
 

@@ -326,12 +326,8 @@ def export(
 
 
 def _ask(experiment: Experiment, request: Request) -> Answer:
-    _warn_of_idle_flags(request.view)
     answer = experiment.answer(request)
-    if answer.all_arms.holds_decisions_alone and request.view.threshold != View.threshold:
-        output.warn("--threshold has no effect, because the file holds decisions and not scores.")
-    if request.view.match_selection_rate and len(answer.all_arms.arms) == 1:
-        output.warn("--match-selection-rate has no effect, because there is no second model.")
+    _warn_of_idle_flags(request.view, answer)
     changed = [
         SETTING_OPTIONS[name] for name, value in request.changes.items() if value != SETTING_OPTIONS[name].default
     ]
@@ -347,9 +343,9 @@ def _exit_if_broken(answer: Answer) -> None:
         raise typer.Exit(1)
 
 
-def _warn_of_idle_flags(view: View) -> None:
-    if view.approve and (view.match_selection_rate or view.threshold != View.threshold):
-        output.warn("--approve replaces --threshold and --match-selection-rate, so those have no effect.")
+def _warn_of_idle_flags(view: View, answer: Answer | None = None) -> None:
+    for option, why in checks.without_effect(view, answer and answer.all_arms).items():
+        output.warn(f"{option.flag} has no effect, because {why}.")
 
 
 def _trained(experiment: Experiment, stored: Answer, hardware: Hardware, force: bool = False) -> Answer:

@@ -138,9 +138,7 @@ class DataFlags:
         list[str] | None, _file_flag("A value that means yes: the target's or, with none, a decision's; repeats.")
     ] = None
     sensitive: Annotated[list[str] | None, _file_flag("A column that forms groups; repeats.")] = None
-    incumbent: Annotated[str | None, _file_flag("A column of your current model's scores: an arm, not an input.")] = (
-        None
-    )
+    incumbent: Annotated[str | None, _file_flag("A column of your current model's scores, to compare with.")] = None
     drop: Annotated[list[str] | None, _file_flag("A column to leave out; repeats.")] = None
     types: Annotated[list[str] | None, _file_flag("COL=number|category|date|identifier|text; repeats.", "--type")] = (
         None

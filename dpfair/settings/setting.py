@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from dpfair.errors import SettingError
+from dpfair.errors import Front, SettingError
 from dpfair.settings.clipping import RULES, STANDARD_RULE
 from dpfair.settings.option import HasOptions, Option, option_field
 from dpfair.settings.view import View
@@ -279,8 +279,8 @@ class Setting(HasOptions):
             object.__setattr__(self, "preset", DEFAULT_PRESET)
         if self.privacy and not self.model.trains_privately:
             raise SettingError(
-                f"The model {self.model.kind} cannot be trained with privacy. "
-                "To train it without, add --no-privacy, or private=False in Python."
+                f"The model {self.model.kind} cannot be trained with privacy.",
+                {Front.COMMAND: "Add --no-privacy.", Front.PYTHON: "Add private=False.", Front.PAGE: ""},
             )
         if self.engine == "opacus" and not isinstance(self.model, Network):
             raise SettingError(f"The Opacus engine trains networks only, not {self.model.kind}. Leave the engine out.")

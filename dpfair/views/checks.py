@@ -16,6 +16,7 @@ from dpfair.metrics import definitions, quality
 from dpfair.metrics.definitions import GAPS
 from dpfair.metrics.group_metrics import unmeasured_metrics
 from dpfair.privacy.receipt import delta_warning, too_few_rows
+from dpfair.settings.option import Option, options_of
 from dpfair.settings.setting import Setting
 from dpfair.settings.view import View
 from dpfair.text import counted
@@ -124,6 +125,17 @@ def about_other_interfaces(answer: Answer, without_privacy: tuple[Setting, Setti
     return notes
 
 
+def without_effect(view: View, comparison: Comparison | None = None) -> dict[Option, str]:
+    """Return each of a view's options that was given and changes nothing, with the reason."""
+    threshold, match = (options_of(View)[name] for name in ("threshold", "match_selection_rate"))
+    reasons = dict.fromkeys((threshold, match), "the share to approve replaces it") if view.approve else {}
+    if comparison and comparison.holds_decisions_alone:
+        reasons[threshold] = "the table holds decisions and not scores"
+    if comparison and len(comparison.arms) == 1:
+        reasons[match] = "there is no second model"
+    return {option: why for option, why in reasons.items() if getattr(view, option.name) != option.default}
+
+
 def about_probabilities(comparison: Comparison) -> list[str]:
     """Return a caution for each arm whose probabilities are far off, though better than a constant.
 
@@ -192,7 +204,7 @@ def _too_few_rows(comparison: Comparison) -> Iterator[str]:
 
 
 def about_ranking(comparison: Comparison) -> Iterator[str]:
-    """A model's AUC is below 0.5, or above it by less than 0.05 or than a coin's own 95% range.
+    """A model's AUC is below 0.55, or not clearly above 0.5.
 
     Check the direction of your scores, or raise ε.
     """
@@ -340,8 +352,9 @@ def _unmatched(comparison: Comparison) -> Iterator[str]:
             reason = "it holds decisions, not scores" if metrics.scores.are_decisions else "its scores are tied"
             actual = phrases.selects(metrics.mean("selection_rate"), view.terms)
             yield (
-                f"{arm.subject} {actual} and not {100 * view.approve:g}%, because {reason}. So its "
-                f"differences from other models come partly from how many are {view.terms.favourable}."
+                f"{arm.subject} {actual} and not {100 * view.approve:g}%, because {reason}."
+                + f" So it differs from the others partly in how many are {view.terms.favourable}."
+                * (len(comparison.arms) > 1)
             )
     if not view.matches_baseline:
         return

@@ -36,7 +36,9 @@ from dpfair.views.blocks import (
     Paragraph,
     Slot,
     Statement,
+    Table,
 )
+from dpfair.views.phrases import SMALL_GROUP_MARK
 
 if TYPE_CHECKING:
     from dpfair.charts.panels import Panel
@@ -320,7 +322,8 @@ def group_tables(answer: Answer) -> list[Block]:
             blocks += [Heading(arm.name, level=3), tables.group_table(metrics)]
             if answer.all_findings:  # without findings, the gaps stand above
                 blocks.append(tables.gap_table(metrics))
-    return [*blocks, Note(phrases.small_groups(answer.view))]
+    cells = (cell for block in blocks if isinstance(block, Table) for row in block.rows for cell in row)
+    return [*blocks, Note(phrases.small_groups(answer.view) * any(SMALL_GROUP_MARK in cell.text for cell in cells))]
 
 
 def caveats(answer: Answer) -> list[Block]:

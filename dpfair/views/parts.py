@@ -194,7 +194,7 @@ def answer_chart(findings: Findings, metrics: Sequence[str], rows: GroupsToShow)
     unit = "in points except for AUC" if "auc" in metrics else "in points"
     caption = [
         f"A bold number is a change from {findings.baseline.mention}, {unit}.",
-        about_bound(bound),
+        about_bound(bound, by=comparison.single_columns if len(rows) > 1 else ()),
     ]
     return Chart(
         panels,
@@ -253,11 +253,12 @@ def drawn_bound(findings: Findings, metric: str) -> LossBound | None:
     return found.bound if found and found.bound and not found.uneven and found.bound.metric == metric else None
 
 
-def about_bound(bound: LossBound | None) -> str:
+def about_bound(bound: LossBound | None, by: Sequence[str] = ()) -> str:
     if not bound:
         return ""
     who = f"a group of {bound.fewest_rows:,} or more" if bound.fewest_rows else "any group"
-    return f"The dashed line is the worst plausible loss for {who}."
+    among = f", among the groups by {join_with_and(by)} together" if by else ""
+    return f"The dashed line is the worst plausible loss for {who}{among}."
 
 
 def reach_of(changes: pd.DataFrame) -> float:

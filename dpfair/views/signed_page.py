@@ -114,6 +114,8 @@ def _cautions(comparison: Comparison) -> Notice:
 def _findings(answer: Answer) -> Iterator[str]:
     comparison, arm = answer.comparison, answer.selected
     yield from headline.sentences(answer.findings) if answer.findings else [headline.of_one_model(comparison, arm)]
+    if columns := comparison.single_columns:  # the chart draws each column alone
+        yield f"The groups here are those by {text.join_with_and(columns)} together."
     yield from constraint.costs_of(comparison, arm)
     alone = _groupings(comparison)[: len(comparison.single_columns) or 1]
     gaps = [(each.metrics[arm.id].mean(gap_metric(EQUAL_OPPORTUNITY_GAP)), each) for each in alone]

@@ -25,7 +25,7 @@ def _render_block(block: Block) -> str:
     match block:
         case blocks.Heading():
             underline = {1: "=", 2: "-"}.get(block.level)
-            return f"{block.text}\n{underline * len(block.text)}" if underline else f"{block.text}:"
+            return f"{block.text}\n{underline * len(block.text)}" if underline else f"{block.text.rstrip(':')}:"
         case blocks.Statement() | blocks.Notice():
             return "\n".join(block.sentences)
         case blocks.Paragraph():

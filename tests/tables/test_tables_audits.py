@@ -1,5 +1,7 @@
 """Decisions as auditors keep them: counts, blanks, codes, grades and weights. The rates are worked by hand."""
 
+import shlex
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -181,6 +183,7 @@ def test_a_missing_value_with_a_colon_still_holds_in_every_column():
     [
         ([-9, -8, -7, *range(40)], True),
         ([-1, *range(1, 40)], True),
+        (range(-1, 10), True),
         (range(-2, 9), False),
         ([-3, -1, 1, 3], False),
         ([-250, 0, 5, 900], False),
@@ -196,6 +199,8 @@ def test_negative_codes_in_a_score_are_noticed(evaluate, values, is_flagged):
     [
         (["person_weight"], True),
         (["PWGTP"], True),
+        (["pspwght"], True),
+        (["growth"], False),
         (["WTMEC2YR"], True),
         (["weight", "height"], False),
         (["birth_weight"], False),
@@ -239,3 +244,62 @@ def test_an_option_without_effect_is_named(evaluate, flags):
     plain, result = evaluate(rows, "--score", "hired"), evaluate(rows, "--score", "hired", *flags)
     assert selected(result) == selected(plain)
     assert (flags[0] in result.err, "Warning" in plain.err) == (True, False)
+
+
+def crossed(count, departments=100):
+    cells = [("Men", "yes", 80), ("Men", "no", 20), ("Women", "yes", 20), ("Women", "no", 80)]
+    rows = [(f"d{number}", *cell) for number in range(departments) for cell in cells]
+    return pd.DataFrame(rows, columns=["department", "sex", "hired", count])
+
+
+@pytest.mark.parametrize(
+    "table", [crossed("Count of ID"), crossed("size"), crossed("count").drop(columns="department")], ids=range(3)
+)
+def test_counts_are_noticed_under_any_name(evaluate, table):
+    result = evaluate(table, "--score", "hired", "--min-ratio", 0.8)
+    assert f"--count {shlex.quote(table.columns[-1])}" in result.err
+    assert (result.json["limits"][0]["outcome"], result.json["limits"][0]["value"]) == ("unclear", None)
+
+
+@pytest.mark.parametrize(
+    ("table", "out_of"),
+    [
+        (pd.DataFrame({"sex": ["Men", "Women"], "applicants": [200, 400], "hired": "50%"}), "applicants"),
+        (pd.DataFrame({"sex": ["Men", "Women"], "rejected": [2000, 2300], "hired": [2000, 1700]}), "rejected"),
+        (crossed("n", departments=1), "n"),
+    ],
+)
+def test_a_score_that_is_not_out_of_a_column_is_neither_offered_nor_read_so(evaluate, table, out_of):
+    assert "--out-of" not in evaluate(table, "--score", "hired").err
+    result = evaluate(table, "--score", "hired", "--out-of", out_of)
+    assert (result.status, "--missing" in result.err) == (2, False)
+
+
+@pytest.mark.parametrize("name", ["Overall", "All departments", None])
+def test_a_subtotal_is_refused_under_any_name(evaluate, name):
+    totals = BERKELEY.groupby("sex", as_index=False).sum().assign(department=name)
+    assert evaluate(pd.concat([totals, BERKELEY]), "--score", "admitted", "--out-of", "applicants").status == 2
+
+
+def test_a_department_with_half_of_the_people_is_no_subtotal(evaluate):
+    table = BERKELEY[:6].assign(applicants=[200, 200, 100, 100, 100, 100], admitted=[50, 30, 20, 10, 10, 40])
+    assert evaluate(table, "--score", "admitted", "--out-of", "applicants").status == 0
+
+
+def test_many_codes_and_two_grades_are_read_as_stated(evaluate):
+    codes = decided(dict.fromkeys(range(12), 10), dict.fromkeys(range(12), 10) | {1: 50})
+    assert selected(evaluate(codes, "--score", "hired", "--positive", 1)) == {"Women": (10, 120), "Men": (50, 160)}
+    grades, labels = decided({"Low": 30, "High": 70}, {"Low": 60, "High": 40}), ("hired:Low=1", "hired:High=2")
+    result = evaluate(grades, "--score", "hired", "--label", labels[0], "--label", labels[1], "--threshold", 1.5)
+    assert selected(result) == {"Women": (70, 100), "Men": (40, 100)}
+
+
+def test_a_negative_code_among_decisions_is_noticed(evaluate):
+    result = evaluate(decided({1: 25, 0: 25, -9: 50}, {1: 50, 0: 50}), "--score", "hired", "--positive", 1)
+    assert "--missing hired:-9" in result.err
+
+
+def test_python_names_a_keyword_without_effect():
+    (result,) = dpfair.evaluate(STATUS, sensitive="sex", scores="hired", positive="Hired")
+    with pytest.warns(UserWarning, match="threshold="):
+        dpfair.compare(result, threshold=3)

@@ -22,8 +22,8 @@ _CODE = re.compile(r"-?((\d)\2{2,}|77|88|9+\d)|-9")
 
 
 _WEIGHT = re.compile(
-    r"(person|survey|sampl(e|ing)|final|fnl|design|household|hh|analysis|case|respondent|pop|per|p|a|f|llcp|asec)?"
-    r"(weights?|wgt|wght|wt)p?\d*|wt(mec|int|fa|ss|finl)\w*"
+    r"(person|survey|sampl(e|ing)|final|fnl|design|household|hh|analysis|case|respondent|pop|per|poststrat|an|[padf])?"
+    r"(weights?|wt)p?\d*|\w*(wgt|wght|supwt|llcpwt|asecwt)\w*|wt(mec|int|fa|ss|finl)\w*"
 )
 """As in person_weight, and in the files of the ACS, the CPS, NHANES, BRFSS and the GSS."""
 
@@ -54,7 +54,8 @@ def _negative_codes(distinct: np.ndarray) -> range:
     are_codes = len(negative) <= 4 and all(
         each in range(-9, 0) or _CODE.fullmatch(text.spelled(each)) for each in negative
     )
-    is_scale = {-1, 0} <= set(distinct[:6]) or (len(negative) and negative[0] == -distinct[-1] > -9)
+    runs_through_zero = {-1, 0} <= set(distinct[:6]) and (len(negative) > 1 or distinct[-1] <= 2)
+    is_scale = runs_through_zero or (len(negative) and negative[0] == -distinct[-1] > -9)
     return range(len(negative) if are_codes and not is_scale else 0)
 
 
@@ -62,15 +63,17 @@ def _as_missing(name: str, marks: list[str], besides: Offer) -> Advice:
     return Advice("If it stands for “unknown”, use ", {"missing": {name: marks}, **besides}, ".")
 
 
-def survey_weights(types: Mapping[str, ColumnType]) -> Iterator[str]:
+def survey_weights(types: Mapping[str, ColumnType], counted_by: str | None) -> Iterator[str]:
     """Warn of a column that is named like a survey's weights. Beside a height, a weight is a body's."""
     names = {name: text.name_parts(name) for name, kind in types.items() if kind in ("number", "identifier")}
     has_height = any("height" in parts for parts in names.values())
     for name, parts in names.items():
         if _WEIGHT.fullmatch("".join(parts)) and not (has_height and parts in (["weight"], ["wt"])):
-            yield (
-                f"Column {text.quoted(name)} is named like a survey weight. dpfair does not use weights, so its "
-                "figures are unweighted: they describe the rows, and not a population."
+            yield f"Column {text.quoted(name)} is named like a survey weight. " + (
+                "It is used as a count of people. If it is a weight, no interval or verdict here holds."
+                if name == counted_by
+                else "dpfair does not use weights, so its figures are unweighted: they describe the rows, and not a "
+                "population."
             )
             return
 

@@ -144,7 +144,11 @@ def find_table(
     if width < 2:
         raise DataError(
             f"Only one column was found, starting with {text.quoted(rows[0][0])}. "
-            "Separate the columns with commas, semicolons, tabs or spaces."
+            + (
+                f"The separator that you gave, {text.quoted(reading.separator)}, is not this file's."
+                if reading.separator
+                else "Separate the columns with commas, semicolons, tabs or spaces."
+            )
         )
     if is_sheet:
         for row in rows:

@@ -103,9 +103,10 @@ def prepare(given: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     )
 
     about_people = {name: kind for name, kind in types.items() if name != recipe.incumbent}
-    serious = [*about_counts, *checks.survey_weights(given.types)]
+    serious = [*about_counts, *checks.survey_weights(given.types, recipe.count or recipe.out_of)]
     serious += [] if recipe.scores else [*checks.leaks(dataset), *checks.repeats(table, about_people)]
-    serious += _about_numbers(dataset, recipe, {**numeric, **of_models}, parsed, inputs)
+    as_written = {name: table.numbers(name) for name in of_models if table.types[name] == "number"}
+    serious += _about_numbers(dataset, recipe, {**numeric, **as_written}, parsed, inputs)
     for name in (*inputs, *left_out):
         if name not in recipe.types and types[name] not in PARSERS:
             warnings += checks.words_among_numbers(table, name)
@@ -144,7 +145,7 @@ def _absent_values(
             target.meant(table.values(name), spelling, dataset.labels_of_codes.get(name, {}))
             for name, spelling in spellings.items()
         ):
-            yield no_effect({"positive": value}, "no target or decision has that value")
+            yield no_effect({"positive": value}, "neither the target nor a column of decisions has it")
     ungrouped, rules = groups.ungrouped_columns(dataset)
     for name, rule in rules.items():
         present = Matcher(list(groups.divided(ungrouped[name], rule).categories))

@@ -64,6 +64,8 @@ def read_scores(table: Table, name: str, target: Target | None, recipe: Recipe, 
     filled = table.take(~is_blank) if is_blank.any() else table
     if target:
         known = _decisions(filled, name, target, warnings)
+    elif name in recipe.labels and table.types[name] == "number" and not recipe.positive:
+        known = None  # grades that were given numbers
     else:
         named = [] if _are_for_another(table, name, recipe) else positives(recipe, name)
         known = _without_outcome(filled, name, named, warnings)
@@ -146,7 +148,7 @@ def _without_outcome(table: Table, name: str, positives: Sequence[str], warnings
     """1 and 0 for a column of decisions, which is read as a target would be. None for a column of scores."""
     column, labels = table.labels(name), table.columns[name].value_labels
     is_numbers = table.types[name] == "number"
-    if is_numbers and len(column.values) > MOST_DECISIONS:
+    if is_numbers and len(column.values) > (_MOST_GRADES if positives else MOST_DECISIONS):
         return None
     values = column.commonest_first()
     is_named = any(meant(values, each, labels) for each in positives)
@@ -164,7 +166,7 @@ def _without_outcome(table: Table, name: str, positives: Sequence[str], warnings
         return None
     decisions = read_target(table, name, positives, labels, role="The decision")
     if len(values) > 2 or key(decisions.positives[0]) not in TRUTH:
-        warnings.append(_counts_as_selected(name, decisions.positives))
+        warnings.append(_counts_as_selected(name, [each for each in decisions.positives if each in values]))
     return decisions.labels.astype(float)
 
 

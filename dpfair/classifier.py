@@ -15,10 +15,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from dpfair.api.arguments import as_pandas, by_option_name, takes_options, with_documented_options
 from dpfair.data.encoding import INPUT_LIMIT, Category, Encoding, Inputs, Knots, encode
 from dpfair.data.matching import MISSING
+from dpfair.data.people import PERSON, ROW, People
 from dpfair.data.private_encoding import are_all_alike
 from dpfair.engine.runs import RunPlan
 from dpfair.errors import DataError
-from dpfair.privacy.receipt import LEFT_OUT, Receipt, delta_warning, too_few_rows
+from dpfair.privacy.receipt import Receipt, delta_warning, too_few_rows
 from dpfair.settings.option import options_of
 from dpfair.settings.setting import DEFAULT_PRESET, Network
 from dpfair.store.receipts import receipt_for
@@ -101,7 +102,7 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         super().set_params(**following | params)
         return self
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Train the network.
 
         Parameters
@@ -110,6 +111,8 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
             Numbers of about unit size; under the improved preset, any columns. Their dtypes are treated as public.
         y : array of shape (rows,)
             Labels with exactly two values.
+        groups : array of shape (rows,), optional
+            Each row's person. ε then protects all of a person's rows together.
 
         Returns
         -------
@@ -135,17 +138,18 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
             raise DataError(f"Only binary classification is supported. The target has {len(self.classes_)} class(es).")
         changes = {option.name: getattr(self, option.keyword) for option in _OPTIONS}
         seed = None if self.random_state is None else int(check_random_state(self.random_state).randint(2**31 - 1))
-        start = preset.default_setting(
-            len(labels), PRIVATE.checked(changes[PRIVATE.name]) or preset.keeps_private_network
+        is_private, people = PRIVATE.checked(changes[PRIVATE.name]), _people(groups, labels)
+        units, unit = (people.count, PERSON) if people and is_private else (len(labels), ROW)
+        setting = with_changes(
+            preset.default_setting(units, is_private or preset.keeps_private_network), changes, units
         )
-        setting = with_changes(start, changes, len(labels))
-        receipt = receipt_for(None, setting, len(labels))
+        receipt = receipt_for(None, setting, units, unit=unit)
         inputs, plan = X if preset.takes_raw_columns else _inputs(X), RunPlan.from_receipt(setting, seed or 0, receipt)
-        module, self._encoding = preset.fit_module(inputs, labels.astype(np.uint8), plan, is_secret=seed is None)
+        module, self._encoding = preset.fit_module(inputs, labels.astype(np.uint8), people, plan, seed is None)
         self._warn_of_lost_columns()
-        if receipt and (warning := too_few_rows(receipt, len(labels), X.shape[1])):
+        if receipt and (warning := too_few_rows(receipt, units, X.shape[1])):
             warnings.warn(warning, stacklevel=2)
-        if receipt and (warning := delta_warning(receipt.delta, len(labels))):
+        if receipt and (warning := delta_warning(receipt.delta, units, unit)):
             warnings.warn(warning, stacklevel=2)
         # In double precision a row's score does not depend on its place in the batch.
         self._module = module.double().eval().requires_grad_(False)
@@ -211,6 +215,16 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+def _people(groups: Any, labels: np.ndarray) -> People | None:
+    if groups is None:
+        return None
+    check_consistent_length(groups, labels)
+    persons, _ = pd.factorize(pd.Series(column_or_1d(np.asarray(groups))))
+    if (persons < 0).any():
+        raise DataError(f"groups= names no person for row {int((persons < 0).argmax())}. Fill that in.")
+    return People.of(persons)
+
+
 def _preset_defaults(preset: object, private: object) -> dict[str, Any]:
     """scikit-learn wants no error before ``fit``, whatever is given."""
     chosen = PRESETS.get(str(preset), STUDY)
@@ -219,7 +233,8 @@ def _preset_defaults(preset: object, private: object) -> dict[str, Any]:
 
 
 def _summary(receipt: Receipt, is_seeded: bool) -> dict[str, Any]:
-    left_out = ["Earlier steps in a pipeline, and the number of rows.", LEFT_OUT["runs"], LEFT_OUT["rows"]]
+    size = f"the number of {'people' if receipt.unit == PERSON else 'rows'}"
+    left_out = [f"Earlier steps in a pipeline, and {size}.", receipt.exclusions["runs"], receipt.exclusions["rows"]]
     if is_seeded:
         left_out.append("A seeded fit: whoever knows random_state can rebuild the noise.")
     return {**receipt.summary(), "leaves_out": left_out}

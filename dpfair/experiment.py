@@ -56,7 +56,7 @@ from dpfair.settings.setting import (
     Setting,
     run_specs,
 )
-from dpfair.settings.view import TEST_ROWS, View
+from dpfair.settings.view import EVERY_ROW, TEST_ROWS, View
 from dpfair.store import export_folders, receipts
 from dpfair.store.cache import Cache
 from dpfair.store.results import Store
@@ -100,8 +100,10 @@ class Experiment:
     def answer(self, request: Request) -> Answer:
         """Line up the arms that a request asks for. One that does not suit these rows raises ``SettingError``."""
         request = replace(request, view=resolve_view(self.info, request.view))
-        check_baseline(self.info, request.baseline or Role.BASELINE)
+        check_baseline(self.info, request.baseline or Role.BASELINE, request.drops_inputs)
         check_limits(self.info, request.limits)
+        if request.evaluate_on == EVERY_ROW and self.info.about.test_set:
+            raise SettingError("These rows have their own test set, so every row cannot be measured. Leave that out.")
         if request.lineup is Lineup.OVERVIEW and not self.info.is_trainable:
             columns = Comparison(self.rows.info, arms.prediction_arms(self.rows), request.view)
             return Answer(request, columns, columns.arms[-1])
@@ -234,9 +236,10 @@ class Experiment:
         """
         if arm.receipt or not (arm.setting and arm.privacy):
             return arm.receipt
+        population, unit = self.info.population(), self.info.unit
         if self.cache.read_only:
-            return receipts.stored_receipt(self.store, arm.setting, self.info.train_rows)
-        return Receipt.of(self.worker.budget_for(receipts.query_for(arm.setting, self.info.train_rows)), arm.setting)
+            return receipts.stored_receipt(self.store, arm.setting, population, unit)
+        return Receipt.of(self.worker.budget_for(receipts.query_for(arm.setting, population)), arm.setting, unit)
 
     def audit(self, setting: Setting) -> Audit | None:
         stored = self.store.setting_result(self.info, AUDITS, setting)
@@ -250,10 +253,10 @@ class Experiment:
         job = ExportJob(self.name, setting, str(place), schema, view)
         job.check(has_own_folder=bool(folder))
         if setting.privacy:
-            query = receipts.query_for(setting, self.info.train_rows, schema is not None, bool(view.approve))
-            spends_as_a_run = query == receipts.query_for(setting, self.info.train_rows)
+            query = receipts.query_for(setting, self.info.population(), schema is not None, bool(view.approve))
+            spends_as_a_run = query == receipts.query_for(setting, self.info.population())
             run = self.store.run(self.info, RunSpec(setting)) if spends_as_a_run else None
-            receipt = run.receipt if run else Receipt.of(self.worker.budget_for(query), setting)
+            receipt = run.receipt if run else Receipt.of(self.worker.budget_for(query), setting, self.info.unit)
         stored = replace(answer.all_arms, arms=[answer.selected], view=view)
         return PreparedExport(job, receipt, stored, export.review(self.cache, self.info, job, receipt))
 
@@ -261,11 +264,12 @@ class Experiment:
         return self.info.measured_on(request.evaluate_on)
 
     def _default(self, preset: Preset, private: bool, like: Setting) -> Setting:
-        return default_setting(self.store, self.info, preset, private, like.with_sensitive)
+        usual = default_setting(self.store, self.info, preset, private, like.with_sensitive)
+        return replace(usual, dropped=like.dropped)
 
     def _study_arms(self, request: Request, like: Setting) -> list[TrainedArm]:
         info = self._measured(request)
-        found = arms.study_arms(self.store, info, like.preset, like.with_sensitive)
+        found = [] if like.dropped else arms.study_arms(self.store, info, like.preset, like.with_sensitive)
         if info.is_out_of_fold and request.lineup is Lineup.OVERVIEW:  # more runs help only if both arms have them
             return [load_arm(self.store, info, arm.setting, max(request.runs, arm.runs), arm.role) for arm in found]
         return found
@@ -274,8 +278,8 @@ class Experiment:
         of_study = arms.study_arms(self.store, info, setting.preset, setting.with_sensitive)
         return arms.arm_as_shown(partial(self.store.run, info), info, setting, runs, of_study)
 
-    def _trees(self, request: Request) -> TrainedArm:
-        setting = arms.trees_setting(request.with_sensitive)
+    def _trees(self, request: Request, like: Setting) -> TrainedArm:
+        setting = replace(arms.trees_setting(like.with_sensitive), dropped=like.dropped)
         return load_arm(self.store, self._measured(request), setting, DEFAULT_RUNS, Role.BOOSTED_TREES)
 
     def _overview(self, request: Request, setting: Setting) -> tuple[list[TrainedArm], TrainedArm]:
@@ -284,7 +288,7 @@ class Experiment:
         load = partial(load_arm, self.store, info)
         lineup = list(of_study) or [load(self._default(preset, False, setting), request.runs, Role.BASELINE)]
         if not any(arm.role is Role.BOOSTED_TREES for arm in lineup):
-            lineup.append(self._trees(request))
+            lineup.append(self._trees(request, setting))
         selected = arms.arm_as_shown(partial(self.store.run, info), info, setting, request.runs, of_study)
         if not preset.keeps_private_network and (selected.setting, selected.runs) == (
             lineup[0].setting,
@@ -293,6 +297,8 @@ class Experiment:
             selected = lineup[0]  # with privacy switched off, there is nothing to set beside Baseline
         if setting.constraint:
             lineup.append(load(setting.unconstrained, request.runs, Role.UNCONSTRAINED))
+        if setting.dropped:
+            lineup.append(load(replace(setting, dropped=()), request.runs, Role.ALL_INPUTS))
         return [*lineup, selected] if selected.role is Role.SELECTED else lineup, selected
 
     def _setting_alone(self, request: Request, setting: Setting) -> tuple[list[TrainedArm], TrainedArm]:
@@ -300,8 +306,10 @@ class Experiment:
         lineup = [load(setting, request.runs, Role.SELECTED)]
         if setting.constraint:
             lineup.insert(0, load(setting.unconstrained, request.runs, Role.UNCONSTRAINED))
+        if setting.dropped:
+            lineup.insert(-1, load(replace(setting, dropped=()), request.runs, Role.ALL_INPUTS))
         baseline = request.baseline or (Role.BASELINE if request.view.matches_baseline else Role.INCUMBENT)
-        if baseline != Role.INCUMBENT:
+        if baseline not in (Role.INCUMBENT, Role.ALL_INPUTS):
             others, _ = self._overview(replace(request, lineup=Lineup.OVERVIEW), setting)
             lineup.insert(0, next(arm for arm in others if arm.role == baseline))
         return lineup, lineup[-1]
@@ -311,7 +319,7 @@ class Experiment:
         if not lineup:
             raise SettingError(f"{self.info.about.title} has no study yet.")
         if request.baseline == Role.BOOSTED_TREES and not any(arm.role is Role.BOOSTED_TREES for arm in lineup):
-            lineup.insert(0, self._trees(request))
+            lineup.insert(0, self._trees(request, setting))
         return lineup, next(arm for arm in lineup if arm.role is Role.TUNED_DP)
 
     def _improved_pair(self, info: DatasetInfo, selected: TrainedArm) -> list[TrainedArm]:

@@ -53,6 +53,8 @@ class Role(StrEnum):
     """The model that the user runs now, known by its score for each row."""
     UNCONSTRAINED = "unconstrained"
     """The user's setting without its constraint."""
+    ALL_INPUTS = "all_inputs"
+    """The user's setting with the columns that it drops."""
     SELECTED = "selected"
     """The setting that the user chose."""
 
@@ -65,6 +67,7 @@ ARM_NAMES = {
     Role.BOOSTED_TREES: "Boosted trees",
     Role.INCUMBENT: "Current model",
     Role.UNCONSTRAINED: "Without the constraint",
+    Role.ALL_INPUTS: "With all inputs",
     Role.SELECTED: "Your setting",
 }
 """The study's names, which the Study page, the command line and Python use."""
@@ -75,6 +78,7 @@ PLAIN_NAMES = {
     Role.BOOSTED_TREES: "Boosted trees",
     Role.INCUMBENT: "Current model",
     Role.UNCONSTRAINED: "Unconstrained model",
+    Role.ALL_INPUTS: "Model with all inputs",
 }
 """The names for a reader who does not know the study, on the other pages and in the report."""
 
@@ -93,7 +97,7 @@ def default_setting(store: Store, info: DatasetInfo, preset: Preset, private: bo
     """Return the winner of a preset's search, with or without privacy, or with no study the preset's own default."""
     if study := store.study_for_defaults(info, preset.name):
         return study.winner(private, with_sensitive)
-    return preset.default_setting(info.train_rows, private, with_sensitive)
+    return preset.default_setting(info.population(private), private, with_sensitive)
 
 
 def trees_setting(with_sensitive: bool) -> Setting:
@@ -278,21 +282,23 @@ def _scores_of(runs: tuple[tuple[Run, ...], ...], test_cells: tuple[tuple[int, i
         whole = [run for (run,) in runs]
         known = [grouping for grouping in whole[0].aucs if all(grouping in run.aucs for run in whole)]
         aucs = {grouping: np.array([run.aucs[grouping] for run in whole]) for grouping in known}
-        return Scores(np.array([run.logits for run in whole], np.float32), cells, digest, known_aucs=aucs)
+        logits = np.array([run.logits for run in whole], np.float32)
+        return Scores(logits, cells, digest, known_aucs=aucs, people=whole[0].people)
     cell_of_row = np.concatenate([np.repeat(np.arange(len(each)), each) for each in sizes])
     logits = np.array([np.concatenate([np.asarray(part.logits) for part in parts]) for parts in runs], np.float32)
-    in_order = logits.take(np.argsort(cell_of_row, kind="stable"), axis=1)
-    return Scores(in_order, cells, digest, is_out_of_fold=True)
+    order, people = np.argsort(cell_of_row, kind="stable"), [part.people for part in runs[0] if part.people is not None]
+    in_order = np.concatenate(people)[order] if people else None
+    return Scores(logits.take(order, axis=1), cells, digest, is_out_of_fold=True, people=in_order)
 
 
 @lru_cache(maxsize=4)
 def prediction_arms(dataset: Dataset) -> tuple[Arm, ...]:
     """Return one arm for each score column of a table of predictions."""
     info, (_, rows) = dataset.info, dataset.split()
-    cells = np.array(info.test_cells)
+    cells, people = np.array(info.test_cells), dataset.people_of_scores(rows)
     arms = []
     for name, column in dataset.features.items():
-        scores = Scores(column.to_numpy()[None, rows], cells, info.test_digest, False, info.has_outcome)
+        scores = Scores(column.to_numpy()[None, rows], cells, info.test_digest, False, info.has_outcome, people=people)
         arms.append(Arm(str(name), scores, favoured=scores if name in info.about.in_words_of_favour else None))
     return tuple(arms)
 
@@ -302,8 +308,9 @@ def incumbent_arm(dataset: Dataset, info: DatasetInfo) -> Arm | None:
     """Return the current model's arm on the rows that ``info`` is measured on, if the dataset has its scores."""
     if dataset.incumbent is None:
         return None
-    values = dataset.incumbent[None, dataset.measured_positions(info)]
-    scores = Scores(values, np.array(info.measured_cells), info.measured_digest, from_dpfair=False)
+    rows = dataset.measured_positions(info)
+    values, people = dataset.incumbent[None, rows], dataset.people_of_scores(rows)
+    scores = Scores(values, np.array(info.measured_cells), info.measured_digest, from_dpfair=False, people=people)
     column = dataset.about.incumbent
     favoured = scores if column in dataset.about.in_words_of_favour else None
     return Arm(ARM_NAMES[Role.INCUMBENT], scores, role=Role.INCUMBENT, column=column, favoured=favoured)

@@ -39,7 +39,7 @@ def stored_arms(store: Store, info: DatasetInfo, like: Setting, view: View, runs
     return [
         arm
         for arm in complete
-        if arm.setting.with_sensitive == like.with_sensitive
+        if arm.setting.inputs == like.inputs
         and (not arm.constraint or arm.constraint.holds_under(view))
         and (not arm.receipt or arm.receipt.delta <= like.privacy.delta)
     ]

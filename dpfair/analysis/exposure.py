@@ -38,17 +38,25 @@ class Bound:
 
 def summed_up(dataset: Dataset, when_in: np.ndarray, when_out: np.ndarray, receipt: Receipt | None) -> Json:
     """Attack every row, and return the aggregates to store: for everyone, and for each group of each grouping."""
-    of_members, of_others = attacks.attack_scores(when_in, when_out)
+    scores = np.stack(attacks.attack_scores(when_in, when_out))
+
+    def exposure_of(rows: np.ndarray) -> Json:
+        """A person's score is the mean of their rows'."""
+        among = scores[..., rows]
+        if people := dataset.people_among(rows):
+            among = np.apply_along_axis(lambda each: np.bincount(people.of_row, each) / people.sizes, -1, among)
+        return asdict(attacks.exposure(*among))
+
     groups = {}
     for column in (None, *dataset.info.sensitive):
         grouping = Grouping.by(dataset.info, column)
         shown_as = np.array(grouping.shown_as)[dataset.group_ids]
         for group in range(len(grouping.names)):
-            rows = shown_as == group
-            if rows.sum() >= _FEWEST_ROWS and _key(grouping, group) not in groups:
-                groups[_key(grouping, group)] = asdict(attacks.exposure(of_members[:, rows], of_others[:, rows]))
+            rows = np.flatnonzero(shown_as == group)
+            if dataset.units_among(rows) >= _FEWEST_ROWS and _key(grouping, group) not in groups:
+                groups[_key(grouping, group)] = exposure_of(rows)
     bound = Bound(receipt.epsilon, best_auc(receipt), float(hit_rate(receipt, 0.01))) if receipt else None
-    everyone = asdict(attacks.exposure(of_members, of_others))
+    everyone = exposure_of(np.arange(len(dataset.labels)))
     return {"models": 2 * len(when_in), "everyone": everyone, "groups": groups, "bound": bound and asdict(bound)}
 
 

@@ -324,9 +324,9 @@ def differences(comparison: Comparison, arm: Arm) -> dict[str, tuple[object, obj
     if not (first and second and isinstance(first.model, Network) and isinstance(second.model, Network)):
         return {}
     of_study = {each.role: each.setting for each in comparison.study_arms}
-    preset, rows = preset_of(second), comparison.info.train_rows
-    plain = of_study.get(Role.BASELINE) or preset.default_setting(rows, private=False)
-    private = of_study.get(Role.TUNED_DP) or preset.default_setting(rows, private=True)
+    preset, info = preset_of(second), comparison.info
+    plain = of_study.get(Role.BASELINE) or preset.default_setting(info.population(False), private=False)
+    private = of_study.get(Role.TUNED_DP) or preset.default_setting(info.population(), private=True)
     if second.privacy and not first.privacy and (first.model, second.model) == (plain.model, private.model):
         second = replace(second, model=first.model)
     before, after = option_values(first), option_values(second)
@@ -398,7 +398,7 @@ def _is_rival(arm: Arm, tuned: TrainedArm) -> bool:
     if not (arm.scores and arm.setting and arm.receipt and tuned.receipt) or arm.setting == tuned.setting:
         return False
     return (
-        arm.setting.with_sensitive == tuned.setting.with_sensitive
+        arm.setting.inputs == tuned.setting.inputs
         and arm.receipt.epsilon <= SAME_BUDGET * tuned.receipt.epsilon
         and arm.receipt.delta <= tuned.receipt.delta
     )

@@ -109,8 +109,9 @@ def too_small_to_steer(info: DatasetInfo, arm: Arm) -> list[str]:
     if not (arm.setting and arm.constraint):
         return []
     grouping = Grouping.by(info, arm.constraint.column)
-    fewest = fewest_rows(arm.setting, arm.receipt, info.train_rows)
-    rows = _rows_behind(arm.constraint, np.subtract(info.cells, info.test_cells), grouping)
+    fewest = fewest_rows(arm.setting, arm.receipt, info.population(bool(arm.privacy)))
+    cells = info.trained_cells if arm.privacy and info.about.person else np.subtract(info.cells, info.test_cells)
+    rows = _rows_behind(arm.constraint, np.array(cells), grouping)
     return [name for name, size in zip(grouping.names, rows, strict=True) if size < fewest]
 
 
@@ -219,8 +220,8 @@ class GroupThresholds:
 
 
 def group_thresholds(metrics: GroupMetrics, notion: str) -> GroupThresholds | None:
-    """Fit thresholds for one of Fairlearn's constraints. That takes enough runs, and both outcomes in both halves."""
-    if not enough_runs(metrics) or metrics.scores.cells.sum(axis=0).min() < 2:
+    """Fit thresholds for one of Fairlearn's constraints, on halves that would divide a person with several rows."""
+    if not enough_runs(metrics) or metrics.scores.people is not None or metrics.scores.cells.sum(axis=0).min() < 2:
         return None
     before, after, passed_over = with_group_thresholds(metrics, notion)
     half = max(metrics.min_count // 2, 1)  # so that the same groups count

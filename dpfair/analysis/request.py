@@ -7,6 +7,8 @@ from typing import Any
 from dpfair.analysis.arms import Role, default_setting
 from dpfair.analysis.remedies import at_own_rate
 from dpfair.data.dataset import DatasetInfo
+from dpfair.data.encoding import NO_COLUMN_LEFT
+from dpfair.data.matching import key
 from dpfair.errors import SettingError
 from dpfair.metrics.impact import named_groups
 from dpfair.metrics.scores import Grouping, check_threshold
@@ -14,6 +16,7 @@ from dpfair.settings.setting import DEFAULT_RUNS, Constraint, Setting
 from dpfair.settings.view import BASELINE, NAMING_OPTIONS, TEST_ROWS, Limits, View
 from dpfair.store.results import Store
 from dpfair.training.options import (
+    DROPPED,
     PRESET,
     PRESETS,
     PRIVATE,
@@ -71,6 +74,10 @@ class Request:
         return bool(PRIVATE.checked(self.changes.get(PRIVATE.name, True)))
 
     @property
+    def drops_inputs(self) -> bool:
+        return bool(DROPPED.checked(self.changes.get(DROPPED.name, ())))
+
+    @property
     def with_sensitive(self) -> bool:
         return bool(SETTING_OPTIONS["with_sensitive"].checked(self.changes.get("with_sensitive", True)))
 
@@ -81,10 +88,23 @@ def resolve_setting(store: Store, info: DatasetInfo, request: Request) -> Settin
     starts_private = request.is_private or (request.keeps_private_network and request.preset.keeps_private_network)
     start = default_setting(store, info, request.preset, starts_private, request.with_sensitive)
     setting = with_changes(start, request.changes, info.train_rows)
+    if setting.dropped:
+        setting = replace(setting, dropped=_resolve_dropped(info, setting))
     if setting.constraint:
         view = resolve_view(info, request.view)
         setting = replace(setting, constraint=resolve_constraint(info, setting.constraint, view))
     return at_own_rate(store, info, setting) if request.changes.get("learning_rate") is None else setting
+
+
+def _resolve_dropped(info: DatasetInfo, setting: Setting) -> tuple[str, ...]:
+    """Return the columns to drop in the dataset's own spelling and order, so that they make one key."""
+    wanted = {key(name): name for name in setting.dropped}
+    for name in wanted.keys() - map(key, info.columns):
+        raise SettingError(f"{wanted[name]!r} is not an input to drop. Choose from: {', '.join(info.columns)}.")
+    dropped = tuple(name for name in info.columns if key(name) in wanted)
+    if not info.inputs_under(replace(setting, dropped=dropped)):
+        raise SettingError(NO_COLUMN_LEFT)
+    return dropped
 
 
 def changes_for(store: Store, info: DatasetInfo, setting: Setting) -> dict[str, Any]:
@@ -128,15 +148,18 @@ def require_trainable(info: DatasetInfo) -> None:
         raise SettingError(f"{info.about.title} holds predictions, so there is nothing to train. Evaluate it instead.")
 
 
-def baseline_choices(info: DatasetInfo) -> dict[str, str]:
+def baseline_choices(info: DatasetInfo, drops_inputs: bool = False) -> dict[str, str]:
     """Return the arms that others can be held against on these rows, by role."""
     choices = BASELINE.choices or {}
-    return {role: name for role, name in choices.items() if role != Role.INCUMBENT or info.about.incumbent}
+    exists: dict[str, bool] = {Role.INCUMBENT: bool(info.about.incumbent), Role.ALL_INPUTS: drops_inputs}
+    return {role: name for role, name in choices.items() if exists.get(role, True)}
 
 
-def check_baseline(info: DatasetInfo, baseline: str) -> None:
+def check_baseline(info: DatasetInfo, baseline: str, drops_inputs: bool = False) -> None:
     """Raise ``SettingError`` if these rows have no arm in this role to hold the others against."""
     if baseline != Role.BASELINE and not info.is_trainable:
         raise SettingError("Among predictions, the baseline is the first score. Choose no other.")
-    if baseline not in baseline_choices(info):
+    if baseline == Role.ALL_INPUTS and not drops_inputs:
+        raise SettingError("The model with all inputs is a baseline only for one that drops some.")
+    if baseline not in baseline_choices(info, drops_inputs):
         raise SettingError("These rows have no current model. Add the file again, with its scores as the incumbent.")

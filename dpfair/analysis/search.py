@@ -40,11 +40,14 @@ EnsureTrained = Callable[[Sequence[RunSpec]], object]
 """Puts these runs or fits in the store. A job passes one that trains, and a plan one that only lists them."""
 
 
-def fit_metrics(logits: np.ndarray | None, cells: np.ndarray, info: DatasetInfo) -> dict[str, float]:
+def fit_metrics(
+    logits: np.ndarray | None, cells: np.ndarray, info: DatasetInfo, people: np.ndarray | None = None
+) -> dict[str, float]:
     """Return all that is kept of one fit: its summary metrics under the default view, or NaN if it diverged."""
     if logits is None:
         return dict.fromkeys(FIT_METRICS, math.nan)
-    metrics = measure(Scores(logits[None].astype(np.float32), cells, "fold"), Grouping.by(info), View(), None)
+    scores = Scores(logits[None].astype(np.float32), cells, "fold", people=people)
+    metrics = measure(scores, Grouping.by(info), View(), None)
     return {name: metrics.mean(name) for name in FIT_METRICS}
 
 
@@ -76,7 +79,7 @@ def search(
     preset: Preset = STUDY,
 ) -> tuple[Setting, pd.DataFrame]:
     """Try every setting on one fold and the finalists on all; return the winner and a table of everything tried."""
-    settings = preset.grid(info.train_rows, private, with_sensitive, quick=depth == "quick")
+    settings = preset.grid(info.population(private), private, with_sensitive, quick=depth == "quick")
     metrics = cross_validate(store, info, settings, 1, ensure_trained)
     first_fold_auc = metrics[:, _AUC].copy()
 

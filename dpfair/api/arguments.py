@@ -51,7 +51,7 @@ def _entry(option: Option) -> str:
     if option.choices and option.type is str:
         kind = "{" + ", ".join(map(repr, option.choices)) + "}"
     else:
-        kind = option.type.__name__
+        kind = "name or list of them" if option.type is tuple else option.type.__name__
     default = "optional" if option.default is None else f"default {option.default!r}"
     words = option.help
     if option.limits:

@@ -41,6 +41,9 @@ def load(
     labels: Mapping[Any, Mapping[Any, str]] | None = None,
     incumbent: Column | None = None,
     if_blank: str | None = None,
+    person: Column | None = None,
+    test: Source | None = None,
+    test_from: Mapping[Any, object] | None = None,
     **options: Any,
 ) -> Dataset:
     """Load a dataset by its name, or make one of a file or a DataFrame. It never downloads.
@@ -48,8 +51,8 @@ def load(
     Parameters
     ----------
     source : str, path or DataFrame
-        A name from ``dpfair data list``, such as "adult"; or a table with one row for each person, which may
-        also be a polars or an Arrow table. The other parameters apply to a table only.
+        A name from ``dpfair data list``, such as "adult"; or a table, which may also be a polars or an Arrow table.
+        The other parameters apply to a table only.
     target : column name
         The column to predict.
     sensitive : column name or list of them
@@ -71,6 +74,12 @@ def load(
         Your current model's scores, higher for yes. It is never an input, and `compare` shows it beside the results.
     if_blank : {'no', 'skip'}, optional
         Whether a blank score counts as a no, or its row is left out.
+    person : column name, optional
+        Rows with one value are one person. ε then protects all of them together, and no split or interval parts them.
+    test : path or DataFrame, optional
+        The rows to measure on, in place of a fifth of ``source``. They are read with the same options.
+    test_from : dict, optional
+        The same, for the rows at or after a date or a number, as in ``{"admitted": "2024-01-01"}``.
     **options
 
     Returns
@@ -94,15 +103,21 @@ def load(
         **by_option_name(load, _READING_OPTIONS, options), missing=arguments.missing_marks(missing)
     )
     if target is not None:
-        columns = {"target": target, "incumbent": incumbent}
-        return _import(source, reading, columns, sensitive, positive, bands, labels, types, if_blank, drop=drop)
+        columns = {"target": target, "incumbent": incumbent, "person": person}
+        more = {"drop": drop, "test": test, "test_from": test_from}
+        return _import(source, reading, columns, sensitive, positive, bands, labels, types, if_blank, **more)
     source = _checked(source)
     workspace = Workspace.from_environment()
     if not isinstance(source, str) or workspace.is_file_path(source):
         raise DataError("A table needs target= (the column to predict) and sensitive= (the columns that form groups).")
     dataset = workspace.load(source)
     if (
-        any(map(_is_given, (sensitive, positive, drop, types, bands, labels, incumbent, if_blank)))
+        any(
+            map(
+                _is_given,
+                (sensitive, positive, drop, types, bands, labels, incumbent, if_blank, person, test, test_from),
+            )
+        )
         or reading != ReadingOptions()
     ):
         warnings.warn(f"{source} is a ready-made dataset, so the options for a table are ignored.", stacklevel=2)
@@ -124,6 +139,7 @@ def evaluate(
     count: Column | None = None,
     out_of: Column | None = None,
     if_blank: str | None = None,
+    person: Column | None = None,
     **options: Any,
 ) -> list[Result]:
     """Measure any model's scores or decisions over all the rows of a table, without training.
@@ -131,7 +147,7 @@ def evaluate(
     Parameters
     ----------
     source : path or DataFrame
-        A table with one row for each person, or of counts.
+        A table of people, or of counts.
     target : column name, optional
         The true outcome. Without it, only each group's rate and `Comparison.impact_ratios` are defined, and
         ``positive`` may name the decisions that mean yes.
@@ -143,7 +159,7 @@ def evaluate(
         The number of people that each row stands for.
     out_of : column name, optional
         The same, where the column of scores counts how many of them were selected.
-    positive, bands, types, missing, labels, if_blank : optional
+    positive, bands, types, missing, labels, if_blank, person : optional
         As for `load`.
     **options
 
@@ -169,7 +185,7 @@ def evaluate(
     )
     if not _is_given(scores):
         raise DataError("Name at least one column of scores.")
-    columns = {"target": target, "count": count, "out_of": out_of}
+    columns = {"target": target, "count": count, "out_of": out_of, "person": person}
     dataset = _import(source, reading, columns, sensitive, positive, bands, labels, types, if_blank, scores=scores)
     comparison = Workspace.from_environment().open_rows(dataset).answer(Request(dataset.about.name)).comparison
     for warning in checks.about_ranking(comparison):
@@ -202,6 +218,8 @@ def _import(
     if_blank: str | None,
     drop: Any = (),
     scores: Any = (),
+    test: Any = None,
+    test_from: Any = None,
 ) -> Dataset:
     """Make a dataset of a table, and warn the public function's caller of any doubts about it.
 
@@ -211,6 +229,12 @@ def _import(
     if isinstance(table, str) and not Path(table).exists() and Workspace.from_environment().is_dataset_name(table):
         raise DataError(f"{table} is a ready-made dataset. Call dpfair.load({table!r}) with no other arguments.")
     opened = importing.open_table(table if isinstance(table, pd.DataFrame) else Path(table), reading)
+    if test is not None:
+        second = _checked(test)
+        opened = importing.with_test_rows(opened, second if isinstance(second, pd.DataFrame) else Path(second))
+    starts = arguments.by_column("test_from", test_from, example='{"admitted": "2024-01-01"}')
+    if len(starts) > 1:
+        raise ArgumentError(f"test_from= takes one column; got {len(starts)}.")
     cuts = arguments.by_column("bands", bands, example='{"age": [30, 50]}')
     named: dict[str, Any] = {
         keyword: None if given is None else arguments.column_name(keyword, given, opened.table)
@@ -226,6 +250,7 @@ def _import(
         scores=arguments.column_names("scores", scores, opened.table),
         labels=arguments.code_labels(labels),
         if_blank=if_blank,
+        test_from=next(((column, str(value)) for column, value in starts.items()), None),
     )
     imported = importing.import_table(opened, recipe)
     for warning in imported.warnings(Front.PYTHON):

@@ -481,7 +481,8 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
         results.insert(-1, first.incumbent())
     arms: dict[str, Arm] = {}
     for result in results:
-        if result._info.test_digest != first._info.test_digest:
+        is_same = result._info.test_digest == first._info.test_digest
+        if not (is_same or (result._dataset and first._dataset and result._dataset.has_the_rows_of(first._dataset))):
             raise DataError(
                 f"{result.name} was measured on other rows than {first.name}, so they cannot be paired. To pair your "
                 "own model with a trained one, score the test rows of dpfair.split, and use dpfair.from_scores."
@@ -496,8 +497,10 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
         name = result.name
         while name in arms:
             name = f"{name} ({len(arms) + 1})"
-        arms[name] = replace(result._arm, name=name, id=name)
-    study_arms = next((result._study_arms for result in reversed(results) if result._study_arms), ())
+        scores = result._arm.scores if is_same else replace(result._arm.scores, digest=first._info.measured_digest)
+        arms[name] = replace(result._arm, name=name, id=name, scores=scores)
+    same = [result for result in reversed(results) if result._info.test_digest == first._info.test_digest]
+    study_arms = next((result._study_arms for result in same if result._study_arms), ())
     inner = comparison.Comparison(first._info, list(arms.values()), resolve_view(first._info, view), study_arms)
     idle = [
         f"{each.keyword}= has no effect, because {why}." for each, why in checks.without_effect(view, inner).items()

@@ -23,7 +23,7 @@ from dpfair.settings.option import Option, options_of
 from dpfair.settings.setting import DEFAULT_RUNS, RUNS, Network, Setting
 from dpfair.settings.view import EVALUATE_ON, Limits, View
 from dpfair.training.boosted_trees import BoostedTrees
-from dpfair.training.options import SETTING_OPTIONS, preset_of
+from dpfair.training.options import DROPPED, SETTING_OPTIONS, preset_of
 from dpfair.views import checks, choice
 from dpfair.workspace import Workspace
 
@@ -38,6 +38,7 @@ _CHOICE_OPTIONS = [
     *options_of(Limits).values(),
     *(option for name, option in options_of(View).items() if name != "match_selection_rate"),
     SETTING_OPTIONS["with_sensitive"],
+    DROPPED,
     *_HOW_TO_TRAIN,
 ]
 
@@ -184,6 +185,9 @@ def _name_and_role(setting: Setting, given_name: str | None) -> tuple[str, Role 
     """Return what to call a result, and the role that gives the baseline its usual colour."""
     if given_name:
         return str(given_name), None
+    if setting.dropped:
+        name, _ = _name_and_role(replace(setting, dropped=()), None)
+        return f"{name}, without {', '.join(setting.dropped)}", None
     preset = preset_of(setting)
     if setting.constraint:
         return f"{setting.constraint.notion}, {setting.privacy.describe() if setting.privacy else 'no privacy'}", None
@@ -271,7 +275,13 @@ def from_scores(
     info = dataset.info
     arm = Arm(
         str(name),
-        Scores(values, np.array(info.test_cells), info.test_digest, from_dpfair=False),
+        Scores(
+            values,
+            np.array(info.test_cells),
+            info.test_digest,
+            from_dpfair=False,
+            people=dataset.people_of_scores(rows),
+        ),
         runs=RUNS.checked(len(values)),
         declared_epsilon=SETTING_OPTIONS["target_epsilon"].checked(epsilon),
     )

@@ -35,6 +35,7 @@ _BY_ROLE = {
     Role.BOOSTED_TREES: CROSS,
     Role.INCUMBENT: WEDGE,
     Role.UNCONSTRAINED: TRIANGLE,
+    Role.ALL_INPUTS: SQUARE,
 }
 SERIES_MARKS: dict[str, Mark] = {
     **dict(zip(PRESETS, (DIAMOND, SQUARE, TRIANGLE, WEDGE), strict=False)),

@@ -11,6 +11,7 @@ from dpfair.cli.flags import DataFlags
 from dpfair.errors import DataError, Front
 from dpfair.experiment import Experiment
 from dpfair.settings.reading import ReadingOptions
+from dpfair.training.options import DROPPED, SettingChanges
 from dpfair.views import phrases
 from dpfair.workspace import Workspace
 
@@ -38,6 +39,19 @@ def open_data(
     return workspace.open(dataset.about.name)
 
 
+def open_with_setting(
+    workspace: Workspace,
+    flags: DataFlags,
+    reading: ReadingOptions,
+    changes: SettingChanges,
+    scores: list[str] | None = None,
+) -> tuple[Experiment, SettingChanges]:
+    """Do as ``open_data`` does. On stored rows, ``--drop`` is one more change to the setting."""
+    if flags.drop and workspace.is_dataset_name(flags.data):
+        changes, flags = {**changes, DROPPED.name: tuple(flags.drop)}, replace(flags, drop=None)
+    return open_data(workspace, flags, reading, scores), changes
+
+
 def check_is_file(workspace: Workspace, flags: DataFlags, reading: ReadingOptions, scores: list[str] | None) -> bool:
     """Say whether DATA is meant as a file. A dataset's name with flags for a file raises an error."""
     if not workspace.is_dataset_name(flags.data):
@@ -59,6 +73,9 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
     if not (flags.target or scores) or not flags.sensitive:
         needed = "--sensitive COL" if scores else "--target COL and --sensitive COL"
         raise DataError(f"A file needs {needed}. Its columns: {', '.join(opened.table.types)}.")
+    if flags.test:
+        opened = importing.with_test_rows(opened, flags.test)
+    test_from = _by_column("--test-from", [flags.test_from] if flags.test_from else [])
     recipe = Recipe(
         target=flags.target,
         sensitive=tuple(flags.sensitive),
@@ -72,6 +89,8 @@ def import_file(flags: DataFlags, reading: ReadingOptions, scores: list[str] | N
         count=flags.count,
         out_of=flags.out_of,
         if_blank=flags.if_blank,
+        person=flags.person,
+        test_from=next(iter(test_from.items()), None),
     )
     imported = importing.import_table(opened, recipe)
     output.inform(" ".join([*opened.table.detected, *imported.stated_bands]))

@@ -11,7 +11,7 @@ from dpfair.analysis.arms import ARM_NAMES, Role
 from dpfair.analysis.limits import LimitOutcome
 from dpfair.analysis.request import Lineup, Request, check_baseline, require_trainable, resolve_view
 from dpfair.cli import data_argument, output
-from dpfair.cli.data_argument import open_data
+from dpfair.cli.data_argument import open_data, open_with_setting
 from dpfair.cli.flags import (
     AttackViewFlags,
     Baseline,
@@ -67,7 +67,7 @@ def train(
     json: Json = False,
 ) -> None:
     """Show one setting's metrics for each group, training the runs that are not stored."""
-    experiment = open_data(workspace, data, reading)
+    experiment, changes = open_with_setting(workspace, data, reading, changes)
     request = Request(experiment.name, changes, view, runs, evaluate_on, baseline, limits=limits, lineup=Lineup.SETTING)
     answer = _trained(experiment, _ask(experiment, request), hardware, force)
     if json:
@@ -92,8 +92,8 @@ def choose(
     json: Json = False,
 ) -> None:
     """Find the strongest privacy within your limits, over every network, training the ε stops that are missing."""
-    experiment = open_data(workspace, data, reading)
-    request = Request(experiment.name, {"with_sensitive": with_sensitive}, view, runs, evaluate_on, limits=limits)
+    experiment, changes = open_with_setting(workspace, data, reading, {"with_sensitive": with_sensitive})
+    request = Request(experiment.name, changes, view, runs, evaluate_on, limits=limits)
     _warn_of_idle_flags(view)
     choices = experiment.choose(
         request, lambda specs: output.run_job(workspace.worker, TrainJob(experiment.name, specs, hardware=hardware))
@@ -209,7 +209,7 @@ def report(
 
     if not file.parent.is_dir() or file.is_dir() or (file.exists() and file.resolve() == Path(data.data).resolve()):
         raise SettingError(f"Cannot write the report to {file}. Name a new file in a folder that exists.")
-    experiment = open_data(workspace, data, reading, scores)
+    experiment, changes = open_with_setting(workspace, data, reading, changes, scores)
     keys = None if extra_arms is None else tuple(key.strip() for key in extra_arms.split(",") if key.strip())
     request = Request(experiment.name, changes, view, runs, evaluate_on, baseline, keys, limits, plain_names=True)
     answer = _ask(experiment, request)
@@ -240,7 +240,7 @@ def audit(
     json: Json = False,
 ) -> None:
     """Attack the engine's training step with canaries, for a lower bound on ε."""
-    experiment = open_data(workspace, data, reading)
+    experiment, changes = open_with_setting(workspace, data, reading, changes)
     setting = experiment.setting(Request(experiment.name, changes))
     job = AuditJob(experiment.name, setting)
     if force or not experiment.audit(setting):
@@ -265,7 +265,7 @@ def attack(
     json: Json = False,
 ) -> None:
     """Attack Baseline, boosted trees and a private setting, to see which groups they give away."""
-    experiment = open_data(workspace, data, reading)
+    experiment, changes = open_with_setting(workspace, data, reading, changes)
     request = Request(experiment.name, changes, view)
     setting, found = experiment.setting(request), experiment.answer(request).attack
     if not found:
@@ -303,7 +303,7 @@ def export(
     """Train one fresh model with noise that nobody can rebuild, and write it with its cut-off and its card."""
     if (folder is None) == (draft is None) or (draft and schema):
         raise SettingError("Give either -o FOLDER, to export a model, or --draft-schema FILE alone.")
-    experiment = open_data(workspace, data, reading)
+    experiment, changes = open_with_setting(workspace, data, reading, changes)
     request = Request(experiment.name, changes, view)
     _warn_of_idle_flags(view)
     if draft:
@@ -344,7 +344,7 @@ def _exit_if_broken(answer: Answer) -> None:
 
 
 def _warn_of_idle_flags(view: View, answer: Answer | None = None) -> None:
-    for option, why in checks.without_effect(view, answer and answer.all_arms).items():
+    for option, why in checks.without_effect(view, answer.all_arms if answer else None).items():
         output.warn(f"{option.flag} has no effect, because {why}.")
 
 

@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, is_dataclass
+from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
@@ -13,14 +14,16 @@ from dpfair.settings.option import Option, options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.setting import RUNS
 from dpfair.settings.view import BASELINE, EVALUATE_ON, Limits, View
-from dpfair.training.options import CONSTRAINT_OPTIONS, MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
+from dpfair.training.options import CONSTRAINT_OPTIONS, DROPPED, MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
 from dpfair.workspace import Workspace
 
 _CONTEXT = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
 
 _OWN_FILE = "Your own file"
 
-_SETTING_PANELS = {"Privacy": PRIVACY_OPTIONS, "Model": MODEL_OPTIONS, "Training towards parity": CONSTRAINT_OPTIONS}
+_MODEL = {name: option for name, option in MODEL_OPTIONS.items() if option is not DROPPED}
+"""``--drop`` is among a file's flags."""
+_SETTING_PANELS = {"Privacy": PRIVACY_OPTIONS, "Model": _MODEL, "Training towards parity": CONSTRAINT_OPTIONS}
 
 _OWN_RULE = {name: option for name, option in options_of(View).items() if name != "match_selection_rate"}
 
@@ -139,7 +142,12 @@ class DataFlags:
     ] = None
     sensitive: Annotated[list[str] | None, _file_flag("A column that forms groups; repeats.")] = None
     incumbent: Annotated[str | None, _file_flag("A column of your current model's scores, to compare with.")] = None
-    drop: Annotated[list[str] | None, _file_flag("A column to leave out; repeats.")] = None
+    person: Annotated[str | None, _file_flag("A column that names the person, who may have several rows.")] = None
+    test: Annotated[Path | None, _file_flag("A second file, to measure on.")] = None
+    test_from: Annotated[str | None, _file_flag("COL=VALUE: measure on the rows from that date or number on.")] = None
+    drop: Annotated[
+        list[str] | None, _file_flag("A column to leave out; repeats. On stored rows, also shows the model with it.")
+    ] = None
     types: Annotated[list[str] | None, _file_flag("COL=number|category|date|identifier|text; repeats.", "--type")] = (
         None
     )

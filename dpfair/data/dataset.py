@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data import splits
-from dpfair.settings.setting import DEFAULT_PRESET
+from dpfair.data.people import PERSON, ROW, People
+from dpfair.settings.setting import DEFAULT_PRESET, Setting
 from dpfair.settings.view import EVALUATE_ON, EVERY_ROW, TEST_ROWS
 
 Kind = Literal["training", "predictions", "decisions"]
@@ -118,6 +119,10 @@ class About:
     unfavourable_name: str | None = None
     excluded: tuple[str, ...] = ()
     """The file's columns that are no inputs, besides the target and the sensitive ones. Version 0.2 kept no list."""
+    person: str = ""
+    """The name of the column that says whose row it is. Without one, each row is taken for a person."""
+    test_set: str = ""
+    """If the user chose the test rows, which they are, as in "from test.csv"."""
 
     @property
     def has_repeats(self) -> bool:
@@ -150,13 +155,26 @@ class DatasetInfo:
     """The same counts among the test rows."""
     inputs: int
     """About how many inputs the encoding makes; only time estimates use it."""
+    people: tuple[int, int, int] = (0, 0, 0)
+    """With a column of persons, how many there are in all, in the training rows and in the test rows."""
+    trained_cells: tuple[tuple[int, int], ...] = ()
+    """With one, the counts that one random row of each person in the training rows has on average."""
     evaluate_on: str = TEST_ROWS
     """Whether arms are measured on the test rows or on every row. It is a viewer's choice, and is not stored."""
 
     def measured_on(self, evaluate_on: str) -> "DatasetInfo":
         """Return the same rows, with their arms measured on others. Predictions are always measured on all."""
         chosen = EVALUATE_ON.checked(evaluate_on)
-        return replace(self, evaluate_on=chosen) if self.is_trainable else self
+        return replace(self, evaluate_on=chosen) if self.can_measure_every_row else self
+
+    @property
+    def can_measure_every_row(self) -> bool:
+        return self.is_trainable and not self.about.test_set
+
+    @property
+    def unit(self) -> str:
+        """What ε protects."""
+        return PERSON if self.about.person else ROW
 
     @property
     def is_out_of_fold(self) -> bool:
@@ -209,9 +227,18 @@ class DatasetInfo:
             tuple(named.get(value, value) for named, value in zip(names, group, strict=True)) for group in self.groups
         )
 
-    def rows_trained_on(self, fold: int | None) -> int:
-        """Return about how many rows a model trains on: all the training rows, or those outside one fold."""
-        return self.train_rows if fold is None else self.train_rows * (splits.FOLDS - 1) // splits.FOLDS
+    def inputs_under(self, setting: Setting) -> list[str]:
+        """Return the columns that a setting's model sees."""
+        hidden = (*setting.dropped, *(() if setting.with_sensitive else self.sensitive))
+        return [name for name in self.columns if name not in hidden]
+
+    def population(self, private: bool = True, fold: int | None = None) -> int:
+        """Return how many units training draws its batches from or, outside a fold, about how many.
+
+        They are the training rows, unless ε is to protect the people behind them.
+        """
+        units = self.people[1] if private and self.about.person else self.train_rows
+        return units if fold is None else units * (splits.FOLDS - 1) // splits.FOLDS
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name != "evaluate_on"}
@@ -251,6 +278,7 @@ class Dataset:
     """Each row's label in the data frame that it came from. It is not stored."""
     incumbent: np.ndarray | None = None
     """The current model's score for each row. It is no input and no part of the fingerprint."""
+    people: People | None = None
 
     def __repr__(self) -> str:
         """Describe the dataset without showing anyone's row, since notebooks get shared with their output."""
@@ -276,7 +304,16 @@ class Dataset:
     def _is_test(self) -> np.ndarray:
         if self.held_out is not None:
             return self.held_out
-        return splits.held_out(self.labels) if self.kind == "training" else np.ones(len(self.labels), bool)
+        if self.kind != "training":
+            return np.ones(len(self.labels), bool)
+        return splits.by_person(splits.held_out, self.labels, self.people)
+
+    def people_among(self, rows: np.ndarray) -> People | None:
+        return self.people and self.people.among(rows)
+
+    def units_among(self, rows: np.ndarray) -> int:
+        """Count the people who have these rows."""
+        return len(np.unique(self.people.of_row[rows])) if self.people else len(rows)
 
     def split(self, fold: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the rows to train on, and of the rows to score in (group, label) order.
@@ -285,13 +322,23 @@ class Dataset:
         """
         train, scored = np.flatnonzero(~self._is_test), np.flatnonzero(self._is_test)
         if fold is not None:
-            in_fold = splits.folds(self.labels[train]) == fold
+            in_fold = splits.by_person(splits.folds, self.labels[train], self.people_among(train)) == fold
             train, scored = train[~in_fold], train[in_fold]
         return train, scored[np.argsort(self._cell_ids(scored), kind="stable")]
 
     def holding_out(self, part: int) -> "Dataset":
         """Return the dataset with one of its five parts as the test rows."""
-        return replace(self, held_out=splits.parts(self.labels, self._is_test) == part) if part else self
+        return replace(self, held_out=splits.parts(self.labels, self._is_test, self.people) == part) if part else self
+
+    def without(self, columns: tuple[str, ...]) -> "Dataset":
+        """Return the same rows and split, with fewer inputs."""
+        return replace(self, features=self.features.drop(columns=list(columns))) if columns else self
+
+    def has_the_rows_of(self, other: "Dataset") -> bool:
+        """Say whether two datasets differ in nothing but which columns are inputs."""
+        shared = [name for name in self.features.columns if name in other.features.columns]
+        first, second = (replace(each, features=each.features[shared]).info for each in (self, other))
+        return bool(shared) and self.kind == "training" and first.test_digest == second.test_digest
 
     def scoring_all(self, trained_on: np.ndarray) -> "Dataset":
         """Return a dataset whose test rows are all of these, and whose training rows are copies of those in a mask."""
@@ -303,7 +350,12 @@ class Dataset:
             self.sensitive.iloc[rows],
             held_out=np.arange(len(rows)) < len(self.labels),
             labels_of_codes=self.labels_of_codes,
+            people=self.people_among(rows),
         )
+
+    def people_of_scores(self, rows: np.ndarray) -> np.ndarray | None:
+        """Return the persons of some measured rows, by the numbers that they have in the whole dataset."""
+        return self.people.of_row[rows] if self.people else None
 
     def measured_positions(self, info: DatasetInfo) -> np.ndarray:
         """Return the positions of the rows that an arm has scores for, in the order of those scores."""
@@ -324,7 +376,7 @@ class Dataset:
     @cached_property
     def info(self) -> DatasetInfo:
         fingerprint = self._fingerprint()
-        test = self.split()[1]
+        train, test = self.split()
         categorical = self.features.select_dtypes("category")
         return DatasetInfo(
             about=self.about,
@@ -337,11 +389,26 @@ class Dataset:
             cells=frozen(self.cells(np.arange(len(self.labels))).tolist()),
             test_cells=frozen(self.cells(test).tolist()),
             inputs=self.features.shape[1] + int(sum(categorical[name].nunique() - 1 for name in categorical)),
+            **self._about_people(train, test),
         )
+
+    def _about_people(self, train: np.ndarray, test: np.ndarray) -> dict[str, Any]:
+        if not self.people:
+            return {}
+        trained = self.people.among(train)
+        cells = np.bincount(self._cell_ids(train), 1 / trained.sizes[trained.of_row], 2 * len(self._grouping[1]))
+        return {
+            "people": (self.people.count, trained.count, self.units_among(test)),
+            "trained_cells": frozen(cells.round().astype(int).reshape(-1, 2).tolist()),
+        }
 
     def _fingerprint(self) -> str:
         """Hash the rows as they are after the recipe, so the way a file was saved does not enter it."""
         digest = hashlib.sha256(self.kind.encode() + self.labels.astype("u1").tobytes())
+        if self.people:
+            digest.update(b"people" + self.people.of_row.astype("<i4").tobytes())
+        if self.about.test_set:
+            digest.update(b"test set" + self._is_test.tobytes())
         for frame in (self.features, self.sensitive):
             digest.update(json.dumps(list(frame.columns)).encode())
             for _, column in frame.items():

@@ -1,6 +1,6 @@
 """Encoding a dataset's columns as a network's inputs: numbers standardised or between knots, categories one-hot."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from dpfair.data.dataset import Dataset, Labels
 from dpfair.data.matching import Matcher
+from dpfair.data.people import People
 from dpfair.errors import DataError
 
 INPUT_LIMIT = 1e6  # in float32, inputs near 1e18 break the clip bound
@@ -168,6 +169,7 @@ class Examples:
     labels: np.ndarray
     groups: np.ndarray
     group_count: int
+    people: People | None = None
 
 
 @dataclass(frozen=True)
@@ -192,23 +194,37 @@ class RawSplit:
     sensitive: pd.DataFrame | None = None
     fewest_rows: Mapping[str, int] = field(default_factory=dict)
     """For some columns, how many rows a category needs for an encoding to list it."""
+    people: People | None = None
 
     def examples(self, encoding: Encoding, group_by: str | None = None) -> Examples:
         """Encode the training rows. Their groups are those of one sensitive column, if one is named."""
+        groups, group_count = self.groups, self.group_count
         if group_by is not None and self.sensitive is not None:
             column = self.sensitive[group_by].cat
-            groups = column.codes.to_numpy(np.int64)
-            return Examples(encode(encoding, self.features), self.labels, groups, len(column.categories))
-        return Examples(encode(encoding, self.features), self.labels, self.groups, self.group_count)
+            groups, group_count = column.codes.to_numpy(np.int64), len(column.categories)
+        return Examples(encode(encoding, self.features), self.labels, groups, group_count, self.people)
+
+    def one_row_each(self, draw_uniform: Callable[[int], np.ndarray] = np.zeros) -> pd.DataFrame:
+        """Return the features of one row of each person: the first or, given a source of numbers, a random one."""
+        if not self.people:
+            return self.features
+        return self.features.iloc[self.people.one_row_each(draw_uniform(self.people.count))]
 
 
 def raw_split(dataset: Dataset, with_sensitive: bool, fold: int | None = None) -> RawSplit:
     features, (train, scored) = input_features(dataset, with_sensitive), dataset.split(fold)
     if features.columns.empty:
         raise DataError(NO_COLUMN_LEFT)
-    labels, groups, group_count = dataset.labels[train], dataset.group_ids[train], len(dataset.info.groups)
-    to_score, sensitive = features.iloc[scored], dataset.sensitive.iloc[train]
-    return RawSplit(features.iloc[train], labels, groups, group_count, to_score, dataset.labels_of_codes, sensitive)
+    return RawSplit(
+        features.iloc[train],
+        dataset.labels[train],
+        dataset.group_ids[train],
+        len(dataset.info.groups),
+        features.iloc[scored],
+        dataset.labels_of_codes,
+        dataset.sensitive.iloc[train],
+        people=dataset.people_among(train),
+    )
 
 
 def input_features(dataset: Dataset, with_sensitive: bool) -> pd.DataFrame:

@@ -5,8 +5,12 @@ fixed integer hash of their positions.
 """
 
 import os
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+
+from dpfair.data.people import People
 
 FOLDS = 5
 PARTS = 5
@@ -25,6 +29,13 @@ def shuffled(count: int, salt: int) -> np.ndarray:
 def sample(count: int, size: int) -> np.ndarray:
     """Return a fixed sample of ``size`` out of ``count`` positions, in ascending order."""
     return np.sort(shuffled(count, _SAMPLE_SALT)[:size])
+
+
+def by_person(split: Callable[[np.ndarray], np.ndarray], labels: np.ndarray, people: People | None) -> np.ndarray:
+    """Apply a split of labels to people, so that each one's rows stay together. A person with any yes counts as one."""
+    if people is None:
+        return split(labels)
+    return np.asarray(split((np.bincount(people.of_row, labels) > 0).astype(labels.dtype))[people.of_row])
 
 
 def held_out(labels: np.ndarray) -> np.ndarray:
@@ -58,8 +69,8 @@ def folds(labels: np.ndarray, count: int = FOLDS) -> np.ndarray:
     return fold
 
 
-def parts(labels: np.ndarray, is_test: np.ndarray) -> np.ndarray:
+def parts(labels: np.ndarray, is_test: np.ndarray, people: People | None = None) -> np.ndarray:
     """Return each row's part, for scoring every row. Part 0 is the test rows, so their runs need no retraining."""
-    part = np.zeros(len(labels), dtype=np.int64)
-    part[~is_test] = 1 + folds(labels[~is_test], PARTS - 1)
+    part, train = np.zeros(len(labels), dtype=np.int64), np.flatnonzero(~is_test)
+    part[train] = 1 + by_person(partial(folds, count=PARTS - 1), labels[train], people and people.among(train))
     return part

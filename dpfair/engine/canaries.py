@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from dpfair.data.encoding import Examples
+from dpfair.data.people import People
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
 from dpfair.engine.stack import AddedSlopes, Layout, Stack
@@ -104,10 +105,10 @@ def audit(
         return _ScaledNoise(seed, noise_share)
 
     plan = RunPlan.from_receipt(setting, 0, receipt)
-    trainer = Trainer(
-        replace(examples, groups=groups), [plan], streams_for=with_share_of_noise, make_stack=with_canaries
-    )
-    trainer.population = len(groups)  # the sampler draws canaries too, at the claimed rate
+    people = examples.people and People.of(np.append(examples.people.of_row, np.arange(real_rows, len(groups))))
+    planted = replace(examples, groups=groups, people=people)
+    trainer = Trainer(planted, [plan], streams_for=with_share_of_noise, make_stack=with_canaries)
+    trainer.population = people.count if people else len(groups)  # the sampler draws canaries too, at the claimed rate
     stack, q, sigma = trainer.stack, receipt.sample_rate, receipt.noise_multiplier
     assert isinstance(stack, _CanaryStack)
     scores = np.zeros(len(coordinates))

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from dpfair.data import private_encoding
 from dpfair.data.encoding import Encoding, RawSplit, encode, with_aliases
+from dpfair.data.people import weights_of
 from dpfair.engine import fitting
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
@@ -25,10 +26,10 @@ _COUNTS_SEED = 2**32
 """Added to a run's seed for the noise on counts, which must be independent of the noise on gradients."""
 
 
-def histogram(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Count the rows by label and by fixed bins of their logit. A row is in one count."""
+def histogram(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Count the rows by label and by fixed bins of their logit. A row is in one count, with its weight."""
     bins = np.searchsorted(_EDGES[1:-1], logits)
-    return np.bincount(labels.astype(int) * len(_CENTRES) + bins, minlength=2 * len(_CENTRES)).reshape(SHAPE)
+    return np.bincount(labels.astype(int) * len(_CENTRES) + bins, weights, 2 * len(_CENTRES)).reshape(SHAPE)
 
 
 def slope_and_shift(noisy_counts: np.ndarray, noise: float) -> tuple[float, float]:
@@ -66,17 +67,19 @@ def fit(
         noise = private_encoding.Noise(
             plan.noise_on(NUMBERS), plan.noise_on(CATEGORIES), plan.threshold_delta, streams.normal
         )
-        encoding = with_aliases(private_encoding.find(rows.features, noise, rows.fewest_rows), rows.labels_of_codes)
+        found = private_encoding.find(rows.one_row_each(streams.uniform), noise, rows.fewest_rows)
+        encoding = with_aliases(found, rows.labels_of_codes)
     constraint = plan.setting.constraint
     examples = rows.examples(encoding, constraint.column if constraint else None)
     layout = Layout(examples.inputs.size, plan.setting.network)
     plans = [replace(each, averages_weights=True) for each in plans]
     weights = fitting.train(examples, plans, device, on_progress, streams_for)
 
-    if not constraint and (deviation := plan.noise_on(SCORES)):  # it would move the cut-off that was trained for
-        added = deviation * streams.normal(SHAPE)
+    if not constraint and (on_scores := plan.noise_on(SCORES)):  # it would move the cut-off that was trained for
+        row_weights, bound = weights_of(rows.people, len(rows.labels), on_scores)
+        added = bound * on_scores * streams.normal(SHAPE)
         for run, logits in zip(weights, fitting.logits_of(layout, weights, examples.inputs, device), strict=True):
-            slope, shift = slope_and_shift(histogram(logits, rows.labels) + added, deviation)
+            slope, shift = slope_and_shift(histogram(logits, rows.labels, row_weights) + added, bound * on_scores)
             run[layout.head :] *= slope
             run[-1] += shift
     return Trained(encoding, layout, fitting.scored(layout, weights, encode(encoding, rows.to_score), device))

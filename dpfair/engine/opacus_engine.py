@@ -30,7 +30,7 @@ def train(
     ``make_private`` is not used: it rounds the sample rate and can lose a step an epoch.
     """
     network, privacy, streams = plan.setting.network, plan.setting.privacy, RandomStreams(plan.seed)
-    population, layout = len(examples.labels), Layout(examples.inputs.size, network)
+    (people, population), layout = plan.population(examples), Layout(examples.inputs.size, network)
     sample_rate, steps = plan.sampling(population)
     expected_size = sample_rate * population
     with one_thread(), torch.random.fork_rng(), warnings.catch_warnings():
@@ -47,7 +47,7 @@ def train(
                 expected_batch_size=expected_size,
             )
         for step in range(steps):
-            rows = streams.batch(population, sample_rate)
+            rows = streams.rows(people, population, sample_rate)
             inputs = torch.from_numpy(examples.inputs.dense(rows)).to(device)
             labels = torch.from_numpy(examples.labels[rows]).to(device, torch.float32)
             loss = binary_cross_entropy_with_logits(model(inputs).squeeze(1), labels, reduction="sum")

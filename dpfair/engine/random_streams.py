@@ -8,6 +8,8 @@ from collections import defaultdict, deque
 import numpy as np
 import torch
 
+from dpfair.data.people import People
+
 _BATCHES_AHEAD = 16
 
 
@@ -36,6 +38,14 @@ class RandomStreams:
             rows = np.concatenate([rows, rows[-1] + self._next_positions(population, sample_rate)])
         return rows[: rows.searchsorted(population)]
 
+    def rows(self, people: People | None, population: int, sample_rate: float) -> np.ndarray:
+        """Draw a Poisson batch of rows or, given people, of them, with one random row of each."""
+        batch = self.batch(population, sample_rate)
+        return people.one_row_each(self.uniform(len(batch)), batch) if people else batch
+
+    def uniform(self, count: int) -> np.ndarray:
+        return _uniform(self._batch_bits(count))
+
     def dropout_bits(self, shape: tuple[int, ...]) -> np.ndarray:
         """Draw a uniform int16 for each unit. A run drops the units whose number is below its dropout's cut-off."""
         count = math.prod(shape)
@@ -56,7 +66,7 @@ class RandomStreams:
         if not drawn:
             expected = population * sample_rate
             count = int(expected + 4 * math.sqrt(expected)) + 4
-            uniform = _uniform(self._batch_bits(_BATCHES_AHEAD * count)).reshape(_BATCHES_AHEAD, count)
+            uniform = self.uniform(_BATCHES_AHEAD * count).reshape(_BATCHES_AHEAD, count)
             gaps = np.floor(np.log(uniform) / math.log1p(-sample_rate)) + 1
             drawn.extend(gaps.cumsum(axis=1).astype(np.int64))
         return drawn.popleft()
@@ -74,7 +84,7 @@ class SecureRandomStreams(RandomStreams):
     def noise(self, out: torch.Tensor) -> None:
         # A sum of four draws in double precision, so that the set of floats that one draw can give does not
         # betray the value under the noise (Holohan and Braghin, 2021).
-        uniform = torch.from_numpy(_uniform(self._batch_bits(4 * out.numel())))
+        uniform = torch.from_numpy(self.uniform(4 * out.numel()))
         out.copy_(torch.special.ndtri(uniform).view(4, *out.shape).sum(0) / 2)
 
     def _batch_bits(self, count: int) -> np.ndarray:

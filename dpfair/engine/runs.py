@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpfair.data.encoding import Examples
+from dpfair.data.people import PERSON, ROW, People
 from dpfair.privacy.receipt import GRADIENTS, Receipt, Release, split_steps_noise
 from dpfair.settings.setting import Setting
 
@@ -34,6 +36,8 @@ class RunPlan:
     releases: tuple[Release, ...] = ()
     """DP-SGD's steps first; empty without privacy."""
     threshold_delta: float = 0.0
+    unit: str = ROW
+    """What the releases protect."""
     averages_weights: bool = False
     """The run ends with the mean of its second half's weights, in place of the last ones."""
 
@@ -43,7 +47,9 @@ class RunPlan:
 
     @classmethod
     def from_receipt(cls, setting: Setting, seed: int, receipt: Receipt | None) -> "RunPlan":
-        return cls(setting, seed, receipt.releases, receipt.threshold_delta) if receipt else cls(setting, seed)
+        if not receipt:
+            return cls(setting, seed)
+        return cls(setting, seed, receipt.releases, receipt.threshold_delta, receipt.unit)
 
     @classmethod
     def unaccounted(cls, setting: Setting, seed: int, noise_multiplier: float, train_rows: int) -> "RunPlan":
@@ -70,6 +76,14 @@ class RunPlan:
     def first_averaged_step(self, steps: int) -> int:
         """Return the step, counted from 1, from which on the weights are averaged."""
         return steps // 2 + 1 if self.averages_weights else steps
+
+    def population(self, examples: Examples) -> tuple[People | None, int]:
+        """Return the people, if batches are drawn from them and not from the rows, and the number to draw from."""
+        if self.unit != PERSON:
+            return None, len(examples.labels)
+        if not examples.people:
+            raise ValueError("A run that protects people must know whose rows it trains on.")
+        return examples.people, examples.people.count
 
     def sampling(self, train_rows: int) -> tuple[float, int]:
         """Return a network's sample rate and number of steps: the accounted ones, if it is private."""

@@ -93,8 +93,8 @@ class Trainer:
         streams_for: Callable[[int], RandomStreams] = RandomStreams,
         make_stack: Callable[..., Stack] = Stack,
     ) -> None:
-        self.population = len(examples.labels)
-        if len({(plan.setting.shape, plan.sampling(self.population)) for plan in plans}) != 1:
+        self._people, self.population = plans[0].population(examples)
+        if len({(plan.setting.shape, plan.unit, plan.sampling(self.population)) for plan in plans}) != 1:
             raise ValueError("The runs of a stack must have one shape, sample rate and number of steps.")
         settings = [plan.setting for plan in plans]
         self.network = settings[0].network
@@ -147,7 +147,8 @@ class Trainer:
 
     def noisy_sum(self) -> None:
         """Draw a Poisson batch, and leave its clipped sum of gradients, plus noise, in ``stack.grads``."""
-        bounds = self.clipped_sum([streams.batch(self.population, self.sample_rate) for streams in self._streams])
+        batches = [streams.rows(self._people, self.population, self.sample_rate) for streams in self._streams]
+        bounds = self.clipped_sum(batches)
         if bounds is not None:
             self.stack.add_noise(self._normal(self.stack.layout.size), self._gradient_noise * bounds)
 

@@ -142,7 +142,7 @@ def make_stacks(
     come together, so that they share their random draws. An awaited job gets short stacks, whose results come early.
     """
     by_shape, most_work = defaultdict(list), _MOST_AWAITED_WORK if is_awaited else _MOST_WORK
-    for spec in sorted(specs, key=lambda spec: (spec.setting.with_sensitive, spec.fold or 0, spec.part, spec.seed)):
+    for spec in sorted(specs, key=lambda spec: (spec.setting.inputs, spec.fold or 0, spec.part, spec.seed)):
         by_shape[spec.fold, spec.part, spec.setting.shape].append(spec)
     stacks = []
     for runs in by_shape.values():
@@ -319,7 +319,7 @@ def training_workload(info: DatasetInfo, stages: Iterable[Sequence[RunSpec]], st
             disk += stack_disk(info, stack)
             suits_threads &= kind_of(stack[0].setting).can_share_a_process(stack[0].setting)
         budgets |= {
-            kind_of(spec.setting).budget_query(spec.setting, info.rows_trained_on(spec.fold))
+            kind_of(spec.setting).budget_query(spec.setting, info.population(fold=spec.fold))
             for spec in missing
             if spec.setting.privacy
         }

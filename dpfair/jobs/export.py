@@ -24,6 +24,7 @@ from dpfair.data import splits
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import DatasetInfo
 from dpfair.data.encoding import input_features
+from dpfair.data.people import People, weights_of
 from dpfair.data.schema import Schema, check_export, draft, guessed_choices, unlisted_values
 from dpfair.engine.runs import RunPlan
 from dpfair.errors import SettingError
@@ -81,15 +82,24 @@ class ExportJob(DatasetJob):
     def run(self, cache: Cache, progress: Progress) -> None:
         self.check()
         studied = cache.load(self.dataset)
-        dataset = replace(studied, held_out=splits.held_out_in_secret(len(studied.labels)))
-        info = dataset.info
+        dataset = studied.without(self.setting.dropped)
+        if not dataset.about.test_set:
+            in_secret = splits.by_person(
+                lambda each: splits.held_out_in_secret(len(each)), dataset.labels, dataset.people
+            )
+            dataset = replace(dataset, held_out=in_secret)
+        info, (train, test) = dataset.info, dataset.split()
         has_schema, is_private = self.schema is not None, bool(self.setting.privacy)
-        receipt = receipt_for(cache.store, self.setting, info.train_rows, has_schema, bool(self.view.approve))
+        receipt = receipt_for(
+            cache.store, self.setting, info.population(), has_schema, bool(self.view.approve), info.unit
+        )
         run_plan = RunPlan.from_receipt(self.setting, seed=0, receipt=receipt)
         model = kind_of(self.setting).export(dataset, run_plan, self.schema, progress.set_share, self.view.min_count)
-        rule = find_cut_off(model.train_logits, run_plan, self.view, bool(receipt and receipt.covers_cut_off))
+        is_covered = bool(receipt and receipt.covers_cut_off)
+        rule = find_cut_off(model.train_logits, run_plan, self.view, is_covered, dataset.people_among(train))
 
-        scores = Scores(model.test_logits[None], np.array(info.test_cells), info.test_digest)
+        people = dataset.people_of_scores(test)
+        scores = Scores(model.test_logits[None], np.array(info.test_cells), info.test_digest, people=people)
         arm = TrainedArm("This model", scores, setting=self.setting, receipt=receipt, cut_off=rule.cut_off)
         whole, by_group = publishable(Comparison(info, [arm], self.view))
         metrics, misses = whole.metrics.get(arm.id), misses_its_share(whole, rule)
@@ -137,7 +147,7 @@ class PreparedExport:
 
 def draft_schema(cache: Cache, info: DatasetInfo, setting: Setting) -> bytes:
     """Return a schema file to edit. It is read from the rows without noise, and says so."""
-    features = input_features(cache.load(info.about.name), setting.with_sensitive)
+    features = input_features(cache.load(info.about.name).without(setting.dropped), setting.with_sensitive)
     return json.dumps(draft(features), indent=1, ensure_ascii=False).encode()
 
 
@@ -150,14 +160,14 @@ def review(cache: Cache, info: DatasetInfo, job: ExportJob, receipt: Receipt | N
             f"The minimum count is {view.min_count}, so the export may reveal the outcomes of people in groups that "
             "small."
         )
-    if receipt and (warning := too_few_rows(receipt, info.train_rows, len(info.columns))):
+    if receipt and (warning := too_few_rows(receipt, info.population(), len(info.columns))):
         found.append(f"{warning} Export with a schema of public ranges and categories to avoid this.")
     found += checks.nobody_to_steer(Comparison(info, [Arm("", None, setting, receipt=receipt)], view))
     if receipt and receipt.covers_cut_off:
-        found += _noisy_cut_off(receipt, info.train_rows)
+        found += _noisy_cut_off(receipt, info.population())
     if not cache.is_available(info.about.name) or (schema is None and info.about.name in CATALOG):
         return found
-    dataset = cache.load(info.about.name)
+    dataset = cache.load(info.about.name).without(setting.dropped)
     check_export(dataset, setting.with_sensitive, schema)
     if schema is not None:
         found += unlisted_values(dataset, setting.with_sensitive, schema)
@@ -189,7 +199,9 @@ def check_rule(setting: Setting, view: View) -> None:
         )
 
 
-def find_cut_off(train_logits: np.ndarray, plan: RunPlan, view: View, is_within_epsilon: bool) -> CutOff:
+def find_cut_off(
+    train_logits: np.ndarray, plan: RunPlan, view: View, is_within_epsilon: bool, people: People | None = None
+) -> CutOff:
     """Return the stated threshold, or else find the score that gives the share to approve."""
     from scipy.special import expit
 
@@ -199,25 +211,28 @@ def find_cut_off(train_logits: np.ndarray, plan: RunPlan, view: View, is_within_
     if not view.rate_to_select:
         score = view.threshold
     elif is_within_epsilon:
-        noise = plan.noise_on(CUT_OFF) * SecureRandomStreams().normal((CUT_OFF_COUNTS,))
-        score = float(expit(noisy_cut_off(train_logits, view.rate_to_select, noise)))
+        weights, bound = weights_of(people, len(train_logits), plan.noise_on(CUT_OFF))
+        noise = bound * plan.noise_on(CUT_OFF) * SecureRandomStreams().normal((CUT_OFF_COUNTS,))
+        score = float(expit(noisy_cut_off(train_logits, view.rate_to_select, noise, weights)))
     else:
         score = float(expit(exact_cut_off(train_logits, view.rate_to_select)))
     side = POSITIVE if terms.favours_positive else NEGATIVE
     return CutOff(score, side, terms.favourable, terms.unfavourable, view.approve, is_within_epsilon)
 
 
-def excess(logits: np.ndarray, cut_off: float, share_above: float) -> float:
+def excess(logits: np.ndarray, cut_off: float, share_above: float, weights: np.ndarray | float = 1.0) -> float:
     """Return how many more rows lie above a cut-off than are wanted."""
-    return np.count_nonzero(logits > cut_off) - share_above * len(logits)
+    return float(np.sum(weights * ((logits > cut_off) - share_above)))
 
 
-def noisy_cut_off(logits: np.ndarray, share_above: float, noise: np.ndarray) -> float:
-    """Halve a fixed range once for each draw of noise, by one noisy count. A row moves a count by less than 1."""
+def noisy_cut_off(
+    logits: np.ndarray, share_above: float, noise: np.ndarray, weights: np.ndarray | float = 1.0
+) -> float:
+    """Halve a fixed range once for each draw of noise, by one noisy count. A row moves it by under its weight."""
     low, high = -_WIDEST, _WIDEST
     for added in noise:
         middle = (low + high) / 2
-        if excess(logits, middle, share_above) + added > 0:
+        if excess(logits, middle, share_above, weights) + added > 0:
             low = middle
         else:
             high = middle

@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 import numpy as np
 
 from dpfair.analysis import exposure, remedies
-from dpfair.data import catalog
+from dpfair.data import catalog, splits
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.encoding import encode_split
 from dpfair.engine.runs import RunPlan, ignore_progress
@@ -128,9 +128,9 @@ class AuditJob(DatasetJob):
         from dpfair.engine import canaries  # loads torch
 
         dataset, store = cache.load(self.dataset), cache.store
-        receipt = receipt_for(store, self.setting, dataset.info.train_rows)
+        receipt = receipt_for(store, self.setting, dataset.info.population(), unit=dataset.info.unit)
         assert receipt, "only a private setting is audited"
-        examples = encode_split(dataset, self.setting.with_sensitive).examples
+        examples = encode_split(dataset.without(self.setting.dropped), self.setting.with_sensitive).examples
         audit = canaries.audit_with_controls(examples, self.setting, receipt, progress.set_share)
         store.save_info(dataset.info)
         store.save_setting_result(dataset.info, AUDITS, self.setting, asdict(audit))
@@ -159,7 +159,8 @@ class AttackJob(DatasetJob):
             raise SettingError(f"The attack needs at least {_FEWEST_OF_A_LABEL} rows of each outcome.")
         for setting in self._to_attack(cache, dataset.info):
             work, pairs = _attack_workload(dataset.info, setting).work, {}
-            receipt = receipt_for(store, setting, len(dataset.labels) // 2)
+            units = dataset.people.count if dataset.people else len(dataset.labels)
+            receipt = receipt_for(store, setting, units // 2, unit=dataset.info.unit)
             calls = (
                 partial(_train_pair, dataset, setting, receipt, pair, self.hardware.device) for pair in range(PAIRS)
             )
@@ -188,10 +189,11 @@ def _attack_workload(info: DatasetInfo, setting: Setting) -> Workload:
 
 def _train_pair(dataset: Dataset, setting: Setting, receipt: Receipt | None, pair: int, device: str) -> PairResult:
     """Return each row's logit for its true label, under the model that saw it and the other; None if diverged."""
-    half, kind = first_half(len(dataset.labels), pair), kind_of(setting)
+    half = splits.by_person(lambda units: first_half(len(units), pair), dataset.labels, dataset.people)
+    kind = kind_of(setting)
     logits = np.empty((2, len(half)))
     for side, trained_on in enumerate((half, ~half)):
-        rows = dataset.scoring_all(trained_on)
+        rows = dataset.without(setting.dropped).scoring_all(trained_on)
         plan = RunPlan.from_receipt(setting, 2 * pair + side, receipt)
         (fitted,) = kind.fit(kind.prepare(rows, setting.with_sensitive, None), [plan], device, ignore_progress)
         if fitted.logits is None:

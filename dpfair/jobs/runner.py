@@ -162,7 +162,7 @@ class Runner:
             raise ReadOnlyError("training")
         info, estimate = self.dataset.info, self._estimate(specs)
         train_rows = {
-            (part, fold): len(self._holding_out(part).split(fold)[0])
+            (part, fold): self.dataset.units_among(self._holding_out(part).split(fold)[0])
             for part, fold in {(spec.part, spec.fold) for spec in specs}
         }
         receipts = {spec: self._receipt(spec.setting, train_rows[spec.part, spec.fold]) for spec in specs}
@@ -187,9 +187,9 @@ class Runner:
         """Only an answer that the accountant has to work out counts as progress."""
         if not setting.privacy:
             return None
-        if stored := stored_receipt(self.store, setting, train_rows):
+        if stored := stored_receipt(self.store, setting, train_rows, self.dataset.info.unit):
             return stored
-        receipt = receipt_for(self.store, setting, train_rows)
+        receipt = receipt_for(self.store, setting, train_rows, unit=self.dataset.info.unit)
         if self.progress:
             self.progress.advance(serial=ACCOUNTING_SECONDS)
         return receipt
@@ -202,8 +202,9 @@ class Runner:
         for stack in to_train:
             first = stack[0]
             kind, with_sensitive = kind_of(first.setting), first.setting.with_sensitive
-            if prepared_for != (wanted := (kind, with_sensitive, first.part, first.fold)):
-                prepared_for, rows = wanted, kind.prepare(self._holding_out(first.part), with_sensitive, first.fold)
+            if prepared_for != (wanted := (kind, first.setting.inputs, first.part, first.fold)):
+                dataset = self._holding_out(first.part).without(first.setting.dropped)
+                prepared_for, rows = wanted, kind.prepare(dataset, with_sensitive, first.fold)
             plans = [RunPlan.from_receipt(spec.setting, spec.seed, receipts[spec]) for spec in stack]
             yield partial(kind.fit, rows, plans, self.hardware.device)
 
@@ -225,12 +226,11 @@ class Runner:
 
     def _save(self, spec: RunSpec, fitted: Fitted, receipt: Receipt | None) -> None:
         """Store a run with its scores, or a search's fit with its metrics alone."""
-        info = self.dataset.info
-        if spec.part:
-            cells = tuple(count for group in self._holding_out(spec.part).info.test_cells for count in group)
-            self.store.save_run(info, Run(spec, info.test_digest, fitted.logits, receipt, cells))
-        elif spec.fold is None:
-            self.store.save_run(info, Run(spec, info.test_digest, fitted.logits, receipt), fitted.weights)
-        else:
-            _, scored_rows = self.dataset.split(spec.fold)
-            self.store.save_fit(info, spec, fit_metrics(fitted.logits, self.dataset.cells(scored_rows), info))
+        info, (_, scored) = self.dataset.info, self._holding_out(spec.part).split(spec.fold)
+        cells, people = self.dataset.cells(scored), self.dataset.people_of_scores(scored)
+        if spec.fold is not None:
+            self.store.save_fit(info, spec, fit_metrics(fitted.logits, cells, info, people))
+            return
+        own_cells = tuple(cells.ravel().tolist()) if spec.part else ()
+        run = Run(spec, info.test_digest, fitted.logits, receipt, own_cells, people=people)
+        self.store.save_run(info, run, None if spec.part else fitted.weights)

@@ -72,7 +72,7 @@ METRICS = {
         "Precision",
         "Of the people selected, the share whose true outcome is yes.",
         lambda counts: counts.true_positives,
-        lambda counts: counts.true_positives + counts.false_positives,
+        lambda counts: counts.selected * counts.scores.has_outcome,
     ),
     "brier": _share(
         "Brier score",

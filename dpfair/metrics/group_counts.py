@@ -18,24 +18,31 @@ _BLOCKS = 20
 class Resampler:
     """How often each resample draws each unit of one group: ``weights`` is (resamples, units).
 
-    A unit is a row. Only when the test rows outnumber ``_MAX_UNITS`` are a large group's rows dealt at random
+    A unit is a row or a person. Only when those outnumber ``_MAX_UNITS`` are a large group's dealt at random
     into bundles and drawn together, which has the same variance and keeps time and memory bounded.
     """
 
     weights: np.ndarray
     dealing: np.ndarray | None
     """The order in which rows are dealt into bundles; None where each row is its own unit."""
+    units: np.ndarray | None = None
+    """For people, the column of ``weights`` of each row in that order. Groups that share a person share the column."""
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Where each bundle starts in ``dealing``."""
+        if self.units is not None:
+            return np.unique(self.units, return_index=True)[1]
+        return np.linspace(0, len(np.asarray(self.dealing)), self.weights.shape[1], endpoint=False).astype(int)
 
     def sums(self, terms: np.ndarray) -> np.ndarray:
         """Sum terms shaped (..., rows) in each resample, giving (resamples, ...)."""
         flat = terms.reshape(math.prod(terms.shape[:-1]), terms.shape[-1]).astype(np.float32)
-        if self.dealing is not None:
-            starts = np.linspace(0, len(self.dealing), self.weights.shape[1], endpoint=False).astype(int)
-            flat = np.add.reduceat(flat[:, self.dealing], starts, axis=1)
-        blocks = np.split(self.weights, _BLOCKS)
-        return np.concatenate([block.astype(np.float32) @ flat.T for block in blocks]).reshape(
-            RESAMPLES, *terms.shape[:-1]
-        )
+        if self.dealing is not None and len(self.dealing):
+            flat = np.add.reduceat(flat[:, self.dealing], self.starts, axis=1)
+        columns = slice(None) if self.units is None else np.unique(self.units)
+        sums = [block[:, columns].astype(np.float32) @ flat.T for block in np.split(self.weights, _BLOCKS)]
+        return np.concatenate(sums).reshape(RESAMPLES, *terms.shape[:-1])
 
 
 @lru_cache(maxsize=4)
@@ -47,6 +54,23 @@ def row_resamplers(sizes: tuple[int, ...]) -> tuple[Resampler, ...]:
         Resampler(_draw_counts(generator, min(size, most)), generator.permutation(size) if size > most else None)
         for size in sizes
     )
+
+
+@lru_cache(maxsize=4)
+def _person_resamplers(sizes: tuple[int, ...], people: bytes) -> tuple[Resampler, ...]:
+    """Return resamplers that draw a person with all their rows, within the first group that they have a row in."""
+    _, first_rows, person = np.unique(np.frombuffer(people, np.int32), return_index=True, return_inverse=True)
+    home = np.repeat(np.arange(len(sizes)), sizes)[first_rows]
+    strata = row_resamplers(tuple(np.bincount(home, minlength=len(sizes)).tolist()))
+    unit, taken = np.empty(len(home), int), 0
+    for group, stratum in enumerate(strata):
+        members, count = np.flatnonzero(home == group), stratum.weights.shape[1]
+        dealt = members if stratum.dealing is None else members[stratum.dealing]
+        unit[dealt] = taken + np.arange(len(dealt)) % max(count, 1)
+        taken += count
+    weights = np.hstack([stratum.weights for stratum in strata])
+    by_group = np.split(unit[person], np.cumsum(sizes)[:-1])
+    return tuple(Resampler(weights, np.argsort(units), np.sort(units)) for units in by_group)
 
 
 @lru_cache(maxsize=16)
@@ -102,7 +126,7 @@ class GroupCounts:
 
     @property
     def with_outcome(self) -> np.ndarray:
-        return self.negatives + self.positives
+        return self.rows * self.scores.has_outcome
 
     @property
     def false_positives(self) -> np.ndarray:
@@ -149,6 +173,28 @@ class GroupCounts:
         return _regrouped(np.stack([sums[:, 0::2], sums[:, 1::2]]), self.grouping)
 
 
+class PeopleCounts(GroupCounts):
+    """How many people have the rows that ``GroupCounts`` counts. Someone may be behind several of these counts."""
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.repeat(self._people_with(np.ones((1, len(self.scores.labels)), bool)), self.scores.runs, axis=0)
+
+    @cached_property
+    def selected(self) -> np.ndarray:
+        return self._people_with(self.decisions)
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        by_label = self._people_with(np.stack([~self.scores.labels, self.scores.labels]))
+        return np.repeat(by_label[:, None], self.scores.runs, axis=1)
+
+    def _people_with(self, masks: np.ndarray) -> np.ndarray:
+        groups = len(self.grouping.names)
+        pairs = np.asarray(self.scores.people, np.int64) * groups + self.scores.group_ids(self.grouping)
+        return np.array([np.bincount(np.unique(pairs[mask]) % groups, minlength=groups) for mask in masks], float)
+
+
 class ResampledGroupCounts(GroupCounts):
     """The same sums in each bootstrap resample of the rows, shaped (resamples, runs, groups).
 
@@ -163,11 +209,11 @@ class ResampledGroupCounts(GroupCounts):
 
     @cached_property
     def _sizes(self) -> np.ndarray:
-        sizes = _regrouped(_resampled_cells(tuple(self.scores.cells.ravel().tolist())), self.grouping)
+        sizes = _regrouped(_resampled_cells(*_layout(self.scores)), self.grouping)
         return np.broadcast_to(sizes, (*sizes.shape[:2], self.scores.runs, sizes.shape[-1]))
 
     def _by_label(self, terms: np.ndarray) -> np.ndarray:
-        return _regrouped(_resampled_sums(self.scores.cells, terms), self.grouping)
+        return _regrouped(_resampled_sums(*_layout(self.scores), terms), self.grouping)
 
 
 def _regrouped(sums: np.ndarray, grouping: Grouping) -> np.ndarray:
@@ -175,21 +221,27 @@ def _regrouped(sums: np.ndarray, grouping: Grouping) -> np.ndarray:
     return (sums.reshape(-1, len(grouping.shown_as)) @ grouping.membership).reshape(*sums.shape[:-1], -1)
 
 
-def _resampled_sums(cells: np.ndarray, terms: np.ndarray) -> np.ndarray:
+def _layout(scores: Scores) -> tuple[tuple[int, ...], bytes]:
+    """Return all that the resamples depend on, in a form that can key a cache: the cells, and each row's person."""
+    people = b"" if scores.people is None else scores.people.astype(np.int32).tobytes()
+    return tuple(scores.cells.ravel().tolist()), people
+
+
+def _resampled_sums(cells: tuple[int, ...], people: bytes, terms: np.ndarray) -> np.ndarray:
     """Sum terms in each resample, shaped (labels, resamples, runs, groups), over the dataset's own groups."""
-    sizes, positive = cells.sum(axis=1), np.repeat(np.tile([False, True], len(cells)), cells.ravel())
-    groups = np.split(np.stack([terms * ~positive, terms * positive]), sizes.cumsum()[:-1], axis=-1)
-    sums = [
-        resampler.sums(group) for resampler, group in zip(row_resamplers(tuple(sizes.tolist())), groups, strict=True)
-    ]
+    sizes = tuple(np.reshape(cells, (-1, 2)).sum(axis=1).tolist())
+    positive = np.repeat(np.tile([False, True], len(sizes)), cells)
+    groups = np.split(np.stack([terms * ~positive, terms * positive]), np.cumsum(sizes)[:-1], axis=-1)
+    resamplers = _person_resamplers(sizes, people) if people else row_resamplers(sizes)
+    sums = [resampler.sums(group) for resampler, group in zip(resamplers, groups, strict=True)]
     return np.stack(sums, axis=-1).swapaxes(0, 1)
 
 
 @lru_cache(maxsize=8)
-def _resampled_cells(cells: tuple[int, ...]) -> np.ndarray:
-    return _resampled_sums(np.reshape(cells, (-1, 2)), np.ones((1, sum(cells))))
+def _resampled_cells(cells: tuple[int, ...], people: bytes) -> np.ndarray:
+    return _resampled_sums(cells, people, np.ones((1, sum(cells))))
 
 
 @lru_cache(maxsize=32)
 def _resampled_placements(scores: Scores, grouping: Grouping) -> np.ndarray:
-    return _regrouped(_resampled_sums(scores.cells, placements(scores, grouping)), grouping)
+    return _regrouped(_resampled_sums(*_layout(scores), placements(scores, grouping)), grouping)

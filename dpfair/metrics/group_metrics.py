@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dpfair.metrics.definitions import EQUAL_OPPORTUNITY_GAP, GAPS, METRICS
-from dpfair.metrics.group_counts import GroupCounts, ResampledGroupCounts, ratio
+from dpfair.metrics.group_counts import GroupCounts, PeopleCounts, ResampledGroupCounts, ratio
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.settings.view import DecisionTerms
 
@@ -61,6 +61,17 @@ class GroupMetrics:
         return GroupCounts(self.scores, self.selected, self.grouping, self.terms.favours_positive)
 
     @cached_property
+    def _people_counts(self) -> GroupCounts:
+        return (
+            self.group_counts if self.scores.people is None else PeopleCounts(self.scores, self.selected, self.grouping)
+        )
+
+    @property
+    def group_people(self) -> np.ndarray:
+        """The number of people in each group."""
+        return self._people_counts.rows[0].astype(int)
+
+    @cached_property
     def resampled(self) -> GroupCounts:
         return ResampledGroupCounts(self.scores, self.selected, self.grouping, self.terms.favours_positive)
 
@@ -79,8 +90,8 @@ class GroupMetrics:
         return METRICS[metric].value(self.group_counts)
 
     def counts(self, metric: str) -> np.ndarray:
-        """Return the number of rows behind each of ``values``."""
-        return METRICS[metric].count(self.group_counts)
+        """Return the number of people behind each of ``values``."""
+        return METRICS[metric].count(self._people_counts)
 
     def counted(self, metric: str) -> np.ndarray:
         """Return a mask of the groups that reach the minimum count for this metric, in each run."""

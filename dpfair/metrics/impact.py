@@ -14,6 +14,7 @@ from dpfair.errors import SettingError
 from dpfair.metrics.group_counts import ratio
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.metrics.scores import Grouping
+from dpfair.metrics.uncertainty import design_effect
 from dpfair.settings.view import View
 
 _MOST_LISTED = 20
@@ -40,8 +41,8 @@ def reference_candidates(info: DatasetInfo, view: View, arm: GroupMetrics) -> np
 
 def large_enough(arm: GroupMetrics, among: np.ndarray | bool = True) -> np.ndarray:
     """Return a mask of the groups that reach the minimum count and hold 2% of the rows, or else of the largest."""
-    sizes = arm.group_sizes * (arm.usually_counted("favourable_rate") & among)
-    return np.asarray((sizes > 0) & (sizes >= min(_LEAST_SHARE * arm.group_sizes.sum(), sizes.max())))
+    sizes = arm.group_people * (arm.usually_counted("favourable_rate") & among)
+    return np.asarray((sizes > 0) & (sizes >= min(_LEAST_SHARE * arm.group_people.sum(), sizes.max())))
 
 
 def _gave_no_answer(info: DatasetInfo, arm: GroupMetrics) -> np.ndarray:
@@ -154,8 +155,9 @@ def impact_ratios(arm: GroupMetrics, candidates: np.ndarray, is_judged: bool = T
         is_rival = against != groups
         observed = np.nan_to_num(ratio(rates, rates[against]), nan=_LARGEST_RATIO)
         upper_tail = 0.025 / np.maximum(is_rival.sum(axis=0), 1)
-        lows = _furthest(_plausibility_test(by_run, sizes, against, 0.025), observed, 1 / _LARGEST_RATIO)
-        highs = _furthest(_plausibility_test(by_run, sizes, against, upper_tail), observed, _LARGEST_RATIO)
+        independent = sizes / design_effect(arm, "favourable_rate")
+        lows = _furthest(_plausibility_test(by_run, independent, against, 0.025), observed, 1 / _LARGEST_RATIO)
+        highs = _furthest(_plausibility_test(by_run, independent, against, upper_tail), observed, _LARGEST_RATIO)
         low = np.minimum(lows.min(axis=0, where=is_rival, initial=np.inf), ratios)
         high = np.where(is_reference, 1, np.maximum(highs.min(axis=0, where=is_rival, initial=np.inf), ratios))
     alike = np.full(len(rates), bool(arm.collapse) or arm.mean("favourable_rate") in (0, 1))

@@ -29,7 +29,7 @@ def poor_ranking(scores: Scores, grouping: Grouping) -> PoorRanking | None:
     negatives, positives = scores.cells.sum(axis=0).tolist()
     if not negatives or not positives:
         return None
-    error_of_a_coin = math.sqrt((negatives + positives + 1) / (12 * negatives * positives))  # Mann and Whitney's
+    error_of_a_coin = math.sqrt(scores.rows_a_person * (negatives + positives + 1) / (12 * negatives * positives))
     margin, advantage = max(NEAR_CHANCE, 1.96 * error_of_a_coin), scores.auc(grouping.pooled).mean() - 0.5
     if advantage > margin:
         return None
@@ -48,7 +48,7 @@ class Calibration:
     observed: float
     """The share of that band whose true outcome is yes."""
     rows: float
-    """The rows in that band, in an average run."""
+    """The people in that band, in an average run."""
 
     @property
     def is_worse_than_constant(self) -> bool:
@@ -75,7 +75,7 @@ def calibration(scores: Scores) -> Calibration | None:
         constant_brier=base_rate * (1 - base_rate),
         predicted=float(predicted[worst].mean()),
         observed=float(labels[worst].mean()),
-        rows=int(worst.sum()) / scores.runs,
+        rows=int(worst.sum()) / scores.runs / scores.rows_a_person,
     )
 
 
@@ -88,7 +88,8 @@ def is_clearly_below(one_model: Scores, runs: Scores) -> bool:
         shares = placements(scores, Grouping(("Everyone",), (0,) * len(scores.cells)))
         by_label = shares[:, ~scores.labels], shares[:, scores.labels]
         aucs.append(by_label[1].mean(axis=1))
-        variance += sum(each.var(axis=1, ddof=1).mean() / each.shape[1] for each in by_label)  # DeLong's
+        of_rows = sum(each.var(axis=1, ddof=1).mean() / each.shape[1] for each in by_label)  # DeLong's
+        variance += scores.rows_a_person * of_rows
     variance += aucs[1].var(ddof=1) * (1 + 1 / runs.runs) if runs.runs > 1 else 0
     return bool(aucs[1].mean() - aucs[0].mean() > 1.96 * np.sqrt(variance))
 
@@ -123,6 +124,6 @@ def calibration_curve(metrics: GroupMetrics) -> pd.DataFrame:
     bins = (10 * metrics.scores.group_ids(metrics.grouping) + np.minimum(probabilities * 10, 9).astype(int)).ravel()
     labels = np.tile(metrics.scores.labels, metrics.scores.runs)
     rows, scores, yeses = (np.bincount(bins, weights) for weights in (None, probabilities.ravel(), labels))
-    full = np.flatnonzero(rows >= metrics.min_count * metrics.scores.runs)
+    full = np.flatnonzero(rows >= metrics.min_count * metrics.scores.runs * metrics.scores.rows_a_person)
     groups = [metrics.grouping.names[position // 10] for position in full]
     return pd.DataFrame({"group": groups, "x": scores[full] / rows[full], "y": yeses[full] / rows[full]})

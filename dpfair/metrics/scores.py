@@ -70,6 +70,13 @@ class Scores:
     """Each run's scores come from several models, which trained on each other's rows."""
     known_aucs: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, repr=False)
     """What ``auc`` returns, by ``Grouping.shown_as``, as far as it has been worked out."""
+    people: np.ndarray | None = None
+    """Where a person may have several rows, a number for each row's person."""
+
+    @cached_property
+    def rows_a_person(self) -> float:
+        """How many times larger a variance is than that of independent rows, if each person's rows are alike."""
+        return 1.0 if self.people is None else len(self.people) / len(np.unique(self.people))
 
     @property
     def runs(self) -> int:

@@ -15,6 +15,7 @@ from dpfair.metrics.group_metrics import GroupMetrics, defined_mean, spread
 
 _Z = NormalDist().inv_cdf(0.975)
 _SIMULATIONS = 500
+_PRIOR_PEOPLE = 5
 _ROUNDING = 1e-6  # resampled sums are single precision
 
 WHO_PAYS_METRICS = ("accuracy", "fpr", "fnr")
@@ -160,7 +161,7 @@ def parity_gap_interval(arm: GroupMetrics) -> tuple[float, float]:
     first, second = np.flatnonzero(counted)[np.array(np.triu_indices(counted.sum(), 1))]
     by_run, resampled = arm.values("selection_rate"), _over_runs(METRICS["selection_rate"].value(arm.resampled), 0)
     differences, again = (each[:, first] - each[:, second] for each in (by_run, resampled))
-    size, rows = np.abs(differences.mean(axis=0)), np.minimum(arm.group_sizes[first], arm.group_sizes[second])
+    size, rows = np.abs(differences.mean(axis=0)), np.minimum(arm.group_people[first], arm.group_people[second])
     jointly, alone = (_margin(again, [differences], rows, comparisons) for comparisons in (len(size), 1))
     return float((size - jointly).max(initial=0)), float((size + alone).max())
 
@@ -184,17 +185,37 @@ def group_intervals(arm: GroupMetrics, metric: str) -> np.ndarray:
     mean = defined_mean(arm.values(metric))
     if metric == "auc" or METRICS[metric].is_rate:
         candidates = np.linspace(0, 1, 2001)[:, None]
-        variance = _variance(arm, metric, candidates, arm.counts(metric).mean(axis=0))
+        variance = _variance(arm, metric, candidates) * design_effect(arm, metric)
         plausible = np.where((mean - candidates) ** 2 <= _Z**2 * variance, candidates, np.nan)
         tails = np.concatenate([tails, plausible])
     bounds = np.array([np.fmin.reduce(tails), np.fmax.reduce(tails)])
     return np.where(np.isnan(mean), np.nan, bounds.clip(0, 1))
 
 
-def _variance(arm: GroupMetrics, metric: str, value: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """Return a group's sampling variance if its true value were ``value``: binomial, or Hanley and McNeil's."""
+def _rows_behind(arm: GroupMetrics, metric: str) -> np.ndarray:
+    return np.asarray(METRICS[metric].count(arm.group_counts).mean(axis=0))
+
+
+def design_effect(arm: GroupMetrics, metric: str) -> np.ndarray:
+    """Return how many times larger each group's variance is than that of independent rows.
+
+    The bootstrap of people measures that. Where few people have the rarer result, it is drawn towards the worst case,
+    in which each person's rows are all alike.
+    """
+    if arm.scores.people is None:
+        return np.ones(len(arm.grouping.names))
+    values, people = arm.values(metric), arm.counts(metric).mean(axis=0)
+    resampled, worst = METRICS[metric].value(arm.resampled), ratio(_rows_behind(arm, metric), people)
+    seen = defined_mean(defined_mean((resampled - defined_mean(resampled)) ** 2))
+    measured = np.nan_to_num(ratio(seen, defined_mean(_variance(arm, metric, values))), nan=1)
+    evidence = np.nan_to_num(people * defined_mean(np.minimum(values, 1 - values)))
+    return np.fmax(1, (evidence * measured + _PRIOR_PEOPLE * np.fmax(worst, measured)) / (evidence + _PRIOR_PEOPLE))
+
+
+def _variance(arm: GroupMetrics, metric: str, value: np.ndarray) -> np.ndarray:
+    """Return the variance of independent rows if a group's true value were this: binomial, or Hanley and McNeil's."""
     if metric != "auc":
-        return ratio(value * (1 - value), count)
+        return ratio(value * (1 - value), _rows_behind(arm, metric))
     m, n = arm.group_counts.positives[0], arm.group_counts.negatives[0]
     shared_rows = 1 + ((m + n) / 2 - 1) * ((1 - value) / (2 - value) + value / (1 + value))
     return ratio(value * (1 - value) * shared_rows, m * n)
@@ -204,14 +225,15 @@ def gap_expected_by_chance(arm: GroupMetrics, gap: str) -> float:
     """Return the gap's mean size if all groups were alike and differed by sampling noise alone."""
     generator, ranges = np.random.default_rng(2), []
     for metric in arm.metrics_of(gap):
-        shared, counts = arm.mean(metric), arm.counts(metric).mean(axis=0).round().astype(int)
+        shared, effect = arm.mean(metric), design_effect(arm, metric)
+        counts = (_rows_behind(arm, metric) / effect).round().astype(int)
         shape = _SIMULATIONS, len(counts)
         if math.isnan(shared):
             values = np.full(shape, np.nan)
         elif METRICS[metric].is_rate:
             values = ratio(generator.binomial(counts, shared, shape), counts)
         else:
-            error = np.sqrt(_variance(arm, metric, np.array(shared), counts) * arm.scores.untied_share)
+            error = np.sqrt(_variance(arm, metric, np.array(shared)) * effect * arm.scores.untied_share)
             values = (shared + error * generator.standard_normal(shape)).clip(0, 1)
         ranges.append(spread(values, arm.usually_counted(metric)))
     return float(defined_mean(np.fmax.reduce(ranges)))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dpfair.data.people import PERSON, ROW
 from dpfair.data.private_encoding import threshold
 from dpfair.settings.clipping import noise_left_for_gradients, split_noise
 from dpfair.settings.setting import Setting
@@ -28,6 +29,11 @@ LEFT_OUT = {
     "rows": "Several rows from one person: ε protects one training row, with all other rows unchanged.",
 }
 """What a stored run's ε does not cover. An export and the classifier each pick the entries that hold for them."""
+_LEFT_OUT_FOR_PEOPLE = {
+    "encoding": LEFT_OUT["encoding"].replace("training rows", "people trained on"),
+    "columns": LEFT_OUT["columns"].replace("number of rows", "number of people"),
+    "rows": "A person who has several identifiers: ε protects all the rows of one identifier.",
+}
 GROUPS_ARE_PUBLIC = "The list of groups, which is treated as public. Each person's own group stays protected."
 
 
@@ -95,7 +101,7 @@ def split_steps_noise(noise_multiplier: float, clipping: str, is_constrained: bo
 
 @dataclass(frozen=True)
 class Budget:
-    """What DP-SGD's steps and any other releases spend together, for adding or removing one row."""
+    """What DP-SGD's steps and any other releases spend together, for adding or removing one unit."""
 
     epsilon: float
     delta: float
@@ -109,6 +115,8 @@ class Budget:
     other_releases: tuple[Release, ...] = field(default=(), kw_only=True)
     threshold_delta: float = field(default=0.0, kw_only=True)
     """The part of δ that is the chance of keeping a category which one row alone has."""
+    unit: str = field(default=ROW, kw_only=True)
+    """A row, or a person with all their rows. The accountant's sums are the same for both."""
 
     @property
     def covers_encoding(self) -> bool:
@@ -119,10 +127,15 @@ class Budget:
         return any(release.what == CUT_OFF for release in self.other_releases)
 
     @property
+    def exclusions(self) -> dict[str, str]:
+        """``LEFT_OUT``, in the words for this budget's unit."""
+        return LEFT_OUT | _LEFT_OUT_FOR_PEOPLE if self.unit == PERSON else LEFT_OUT
+
+    @property
     def left_out(self) -> list[str]:
         """What ε does not cover in a stored run."""
         unused = "encoding" if self.covers_encoding else "columns"
-        return [sentence for topic, sentence in LEFT_OUT.items() if topic != unused]
+        return [sentence for topic, sentence in self.exclusions.items() if topic != unused]
 
     @property
     def releases(self) -> tuple[Release, ...]:
@@ -145,13 +158,11 @@ class Receipt(Budget):
     """It was trained towards parity, so each step also released counts by group."""
 
     @classmethod
-    def of(cls, budget: Budget, setting: Setting) -> "Receipt":
+    def of(cls, budget: Budget, setting: Setting, unit: str = ROW) -> "Receipt":
         privacy = setting.privacy
         assert privacy, "only a private setting has a receipt"
-        is_constrained = bool(setting.constraint)
-        return cls(
-            **vars(budget), clip_norm=privacy.clip_norm, clipping=privacy.clipping, is_constrained=is_constrained
-        )
+        spent, is_constrained = vars(replace(budget, unit=unit)), bool(setting.constraint)
+        return cls(**spent, clip_norm=privacy.clip_norm, clipping=privacy.clipping, is_constrained=is_constrained)
 
     @property
     def noises(self) -> tuple[float, float]:
@@ -170,7 +181,7 @@ class Receipt(Budget):
         return steps, *others
 
     def summary(self) -> dict[str, Any]:
-        summary = {**super().summary(), "clip_norm": self.clip_norm, "clipping": self.clipping}
+        summary = {**super().summary(), "clip_norm": self.clip_norm, "clipping": self.clipping, "unit": self.unit}
         if self.noises[1]:
             summary["gradient_noise"], summary["count_noise"] = self.noises
         summary["releases"] = [asdict(release) for release in self.releases]
@@ -181,12 +192,16 @@ class Receipt(Budget):
         return summary
 
 
-def delta_warning(delta: float, train_rows: int) -> str | None:
+def trained_on(count: int, unit: str) -> str:
+    return f"{count:,} {'people' if unit == PERSON else 'training rows'}"
+
+
+def delta_warning(delta: float, train_rows: int, unit: str = ROW) -> str | None:
     """Return a warning if δ is so large that the guarantee means little, and otherwise None."""
     if delta * train_rows < 1:
         return None
     return (
-        f"δ = {delta:g} is too large for {train_rows:,} training rows: the guarantee would allow publishing whole "
+        f"δ = {delta:g} is too large for {trained_on(train_rows, unit)}: the guarantee would allow publishing whole "
         f"rows. Choose δ well below {1 / train_rows:.1e}."
     )
 
@@ -198,8 +213,8 @@ def too_few_rows(budget: Budget, train_rows: int, columns: int) -> str | None:
     if least < train_rows / 10:
         return None
     return (
-        f"{train_rows:,} training rows are too few for this ε. Noise may hide categories of under about "
-        f"{float(f'{least:.2g}'):,.0f} rows, and blurs numeric columns."
+        f"{trained_on(train_rows, budget.unit)} are too few for this ε. Noise may hide categories of under about "
+        f"{float(f'{least:.2g}'):,.0f} {'people' if budget.unit == PERSON else 'rows'}, and blurs numeric columns."
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
 from numbers import Real
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from dpfair.errors import SettingError
 
@@ -21,7 +21,7 @@ class Option:
     name: str
     """The name of the field that holds it."""
     type: type
-    """bool, int, float or str."""
+    """bool, int, float, str, or tuple for several names."""
     default: Any
     label: str
     """Its name on screen."""
@@ -51,8 +51,8 @@ class Option:
     """Whether a true-or-false option takes None for False."""
 
     def __post_init__(self) -> None:
-        if self.type not in (bool, int, float, str) or (self.type in (int, float)) != bool(self.limits):
-            raise TypeError(f"The option {self.name} must be a bool, a str, or an int or a float with limits.")
+        if self.type not in (bool, int, float, str, tuple) or (self.type in (int, float)) != bool(self.limits):
+            raise TypeError(f"The option {self.name} must be a bool, a str, a tuple, or an int or a float with limits.")
         keyword = self.keyword or self.name
         flag = "--" + keyword.replace("_", "-")
         derived = {
@@ -71,6 +71,9 @@ class Option:
             return None
         if self.limits:
             return self._checked_number(value, *self.limits)
+        if self.type is tuple:
+            is_one = isinstance(value, str) or not isinstance(value, Iterable)
+            return () if value is None else (str(value),) if is_one else tuple(map(str, value))
         if self.type is bool:
             if not _is_among(value, (False, True, None) if self.none_is_false else (False, True)):
                 raise SettingError(f"{self.keyword} must be True or False; got {value!r}.")
@@ -116,7 +119,8 @@ def _declared_options(holder: type) -> Mapping[str, Option]:
     for declared in fields(holder):
         if "option" in declared.metadata:
             annotation = annotations[declared.name]
-            value_type = get_args(annotation)[0] if get_args(annotation) else annotation  # float, of ``float | None``
+            inner = get_args(annotation)[0] if get_args(annotation) else annotation  # float, of ``float | None``
+            value_type = tuple if get_origin(annotation) is tuple else inner
             options[declared.name] = Option(declared.name, value_type, declared.default, **declared.metadata["option"])
     return options
 
@@ -162,6 +166,8 @@ def as_flags(options: Mapping[str, Option], values: Mapping[str, Any]) -> list[s
         option = options[name]
         if option.type is bool:
             words += option.switch_for(value)
+        elif option.type is tuple:
+            words += [word for each in value for word in (option.flag, each)]
         elif value is not None:
             words += [option.flag, str(value).removesuffix(".0") if isinstance(value, float) else str(value)]
     return words

@@ -272,6 +272,12 @@ class Setting(HasOptions):
         noun="The preset",
     )
     constraint: Constraint | None = None
+    dropped: tuple[str, ...] = option_field(
+        (),
+        "Inputs to drop",
+        "Columns that the model may not see. It is then shown beside the same model with all inputs.",
+        keyword="drop",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -304,7 +310,12 @@ class Setting(HasOptions):
         """What settings must have in common to be trained together as one stack."""
         clipping = self.privacy.clipping if self.privacy else None
         constraint = replace(self.constraint, tolerance=0) if self.constraint else None
-        return self.model.shape, clipping, self.with_sensitive, self.engine, self.preset, constraint
+        return self.model.shape, clipping, self.inputs, self.engine, self.preset, constraint
+
+    @property
+    def inputs(self) -> tuple[bool, tuple[str, ...]]:
+        """What settings on the same columns have in common."""
+        return self.with_sensitive, self.dropped
 
     @property
     def unconstrained(self) -> "Setting":
@@ -327,9 +338,11 @@ class Setting(HasOptions):
             parts.append(self.constraint.describe())
         if not self.with_sensitive:
             parts.append("sensitive columns not among the inputs")
+        if self.dropped:
+            parts.append(f"without {', '.join(self.dropped)}")
         if self.engine == "opacus":
             parts.append("Opacus engine")
-        return "; ".join(parts) + self.describe_other_options(("with_sensitive", "engine", "preset"))
+        return "; ".join(parts) + self.describe_other_options(("with_sensitive", "engine", "preset", "dropped"))
 
 
 @dataclass(frozen=True)

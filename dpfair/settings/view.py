@@ -52,8 +52,14 @@ BASELINE = Option(
     str,
     "baseline",
     "Compare with",
-    "The model that all others are compared with: the network without privacy, your current model, or boosted trees.",
-    choices={"baseline": "Model without privacy", "incumbent": "Current model", "boosted_trees": "Boosted trees"},
+    "The model that all others are compared with: the network without privacy, your current model, boosted trees, "
+    "or your setting with the columns that it drops.",
+    choices={
+        "baseline": "Model without privacy",
+        "incumbent": "Current model",
+        "boosted_trees": "Boosted trees",
+        "all_inputs": "Model with all inputs",
+    },
     noun="The baseline",
 )
 
@@ -64,7 +70,7 @@ EXTRA_ARMS = Option(
     None,
     "Also show",
     "More models to show, separated by commas: baseline, baseline_dp, tuned_dp, boosted_trees, incumbent, "
-    "unconstrained. Score columns between your first and last are numbered from 0.",
+    "unconstrained, all_inputs. Score columns between your first and last are numbered from 0.",
 )
 NAMING_OPTIONS = ("favourable", "favourable_name", "unfavourable_name")
 """Those of a view's options that a dataset can be stored with."""

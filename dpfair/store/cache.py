@@ -20,6 +20,7 @@ from dpfair import paths
 from dpfair.data import catalog
 from dpfair.data.catalog import Download
 from dpfair.data.dataset import UNKNOWN, Dataset, DatasetInfo, Origin, slug
+from dpfair.data.people import People
 from dpfair.errors import DataError, DpfairError, Front, ReadOnlyError
 from dpfair.paths import READ_ONLY_VARIABLE, is_loopback
 from dpfair.store import files
@@ -119,6 +120,10 @@ class Cache:
         arrays = {"labels": dataset.labels}
         if dataset.incumbent is not None:
             arrays["incumbent"] = dataset.incumbent
+        if dataset.people:
+            arrays["people"] = dataset.people.of_row
+        if dataset.held_out is not None:
+            arrays["held_out"] = dataset.held_out
         frames = {"features": dataset.features, "sensitive": dataset.sensitive}
         if dataset.ungrouped is not None:
             frames["ungrouped"] = dataset.ungrouped
@@ -258,11 +263,13 @@ def _load_own(path: Path, _modified: int) -> Dataset:
         arrays["labels"],
         frame("sensitive"),
         info.kind,
+        arrays.get("held_out"),
         origin=Origin.from_dict(meta["origin"]) if "origin" in meta else UNKNOWN,
         ungrouped=frame("ungrouped") if "ungrouped" in meta else None,
         labels_of_codes=meta.get("codes", {}),
         target=meta.get("target", Dataset.target),
         incumbent=arrays.get("incumbent"),
+        people=People(arrays["people"]) if "people" in arrays else None,
     )
 
 

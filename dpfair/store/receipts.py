@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from dpfair.data.people import ROW
 from dpfair.errors import StoreError
 from dpfair.privacy.receipt import CATEGORIES, NUMBERS, Budget, BudgetQuery, Receipt
 from dpfair.settings.setting import Setting
@@ -25,21 +26,26 @@ def query_for(setting: Setting, train_rows: int, has_schema: bool = False, finds
 
 
 def receipt_for(
-    store: Store | None, setting: Setting, train_rows: int, has_schema: bool = False, finds_cut_off: bool = False
+    store: Store | None,
+    setting: Setting,
+    train_rows: int,
+    has_schema: bool = False,
+    finds_cut_off: bool = False,
+    unit: str = ROW,
 ) -> Receipt | None:
-    """Return what training a setting on so many rows spends, or None if it has no privacy.
+    """Return what training a setting on so many rows, or people, spends, or None if it has no privacy.
 
     With no ``store``, the accountant is asked and nothing is read or written.
     """
     if not setting.privacy:
         return None
-    return Receipt.of(budget_for(store, query_for(setting, train_rows, has_schema, finds_cut_off)), setting)
+    return Receipt.of(budget_for(store, query_for(setting, train_rows, has_schema, finds_cut_off)), setting, unit)
 
 
-def stored_receipt(store: Store, setting: Setting, train_rows: int) -> Receipt | None:
+def stored_receipt(store: Store, setting: Setting, train_rows: int, unit: str = ROW) -> Receipt | None:
     """Return a private setting's receipt if the accountant's answer is stored, and otherwise None."""
     budget = store.budget(query_for(setting, train_rows))
-    return Receipt.of(budget, setting) if budget and setting.privacy else None
+    return Receipt.of(budget, setting, unit) if budget and setting.privacy else None
 
 
 def budget_for(store: Store | None, query: BudgetQuery) -> Budget:

@@ -171,7 +171,10 @@ class Store:
         return self.root, *self.fallbacks
 
     def _runs_in(self, root: Path, info: DatasetInfo) -> list[Run]:
-        """Read one folder's runs through its index, and add to the index of ``self.root`` those that it lacks."""
+        """Read one folder's runs through its index, and add to the index of ``self.root`` those that it lacks.
+
+        The index has no place for each row's person, so such runs are never in it.
+        """
         folder, index = _folder(info) / "runs", root / _folder(info) / "index"
         stamps, indexed, found = _stamps(root / folder), run_index.read(index), {}
         for stamp in stamps:
@@ -179,7 +182,7 @@ class Store:
                 run = indexed.get(stamp) or self._read(folder / stamp[0], Run.unpack, [root])
                 if run and run.test_digest == info.test_digest:
                     found[stamp] = run
-        if root == self.root != paths.REFERENCE and not self.read_only:
+        if root == self.root != paths.REFERENCE and not self.read_only and not info.about.person:
             unindexed = {stamp: run for stamp, run in found.items() if stamp not in indexed}
             run_index.extend(index, info, unindexed, set(stamps))
         return list(found.values())

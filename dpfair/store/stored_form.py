@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data.dataset import DatasetInfo
+from dpfair.data.people import ROW
 from dpfair.privacy.receipt import Budget, BudgetQuery, Receipt, Release
 from dpfair.settings.setting import Constraint, Network, Privacy, RunSpec, Setting
 from dpfair.training.options import MODEL, MODEL_KINDS, PRESET
@@ -108,6 +109,8 @@ def budget_to_json(budget: Budget) -> Json:
         del stored["other_releases"]
     if not budget.threshold_delta:
         del stored["threshold_delta"]
+    if budget.unit == ROW:
+        del stored["unit"]
     if not stored.get("is_constrained", True):
         del stored["is_constrained"]
     return stored
@@ -151,6 +154,8 @@ class Run:
     """For a part other than the test rows, how many of the logits are each group's negatives and positives."""
     aucs: Mapping[tuple[int, ...], np.ndarray] = field(default_factory=dict)
     """Each group's AUC on the test rows, by ``Grouping.shown_as``. Only a run from the index comes with them."""
+    people: np.ndarray | None = None
+    """Where a person may have several rows, the number of each logit's person."""
 
     def pack(self) -> tuple[Json, Arrays]:
         meta: Json = {
@@ -164,14 +169,17 @@ class Run:
         if self.logits is None:
             return meta, {}
         # Low bytes, then high bytes: apart, they compress by a fifth.
-        return meta, {"logits": self.logits.astype("<f2").view(np.uint8).reshape(-1, 2).T.copy()}
+        arrays = {"logits": self.logits.astype("<f2").view(np.uint8).reshape(-1, 2).T.copy()}
+        return meta, arrays if self.people is None else arrays | {"people": self.people}
 
     @classmethod
     def unpack(cls, meta: Json, arrays: Arrays) -> "Run":
         spec = spec_from_json(meta["spec"])
         logits = None if meta["diverged"] else arrays["logits"].T.copy().view("<f2").ravel()
         receipt = budget_from_json(meta["receipt"], Receipt) if meta["receipt"] else None
-        return cls(spec, meta["test_digest"], logits, receipt, tuple(meta.get("cells", ())))
+        return cls(
+            spec, meta["test_digest"], logits, receipt, tuple(meta.get("cells", ())), people=arrays.get("people")
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from dpfair.data import splits
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.encoding import NO_COLUMN_LEFT, input_features
+from dpfair.data.people import People
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
 from dpfair.errors import DataError
 from dpfair.settings.setting import Model, RunSpec
@@ -44,6 +47,7 @@ class _Rows:
     labels: np.ndarray
     to_score: pd.DataFrame
     categorical: list[str]
+    people: People | None
 
 
 class BoostedTreesKind(ModelKind):
@@ -67,12 +71,14 @@ class BoostedTreesKind(ModelKind):
         )
         encoder.set_output(transform="pandas").fit(train)
         to_score = features.iloc[scored_rows][train.columns]
-        return _Rows(encoder.transform(train), dataset.labels[train_rows], encoder.transform(to_score), categorical)
+        labels, people = dataset.labels[train_rows], dataset.people_among(train_rows)
+        return _Rows(encoder.transform(train), labels, encoder.transform(to_score), categorical, people)
 
     def fit(self, rows: _Rows, plans: Sequence[RunPlan], device: str, on_progress: OnProgress) -> list[Fitted]:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
-        stops_early = bool(np.bincount(rows.labels).min() >= _FEWEST_TO_STOP_EARLY)
+        one_each = rows.labels[rows.people.one_row_each()] if rows.people else rows.labels
+        stops_early = bool(np.bincount(one_each, minlength=2).min() >= _FEWEST_TO_STOP_EARLY)
         fitted = []
         for plan in plans:
             trees = plan.setting.model
@@ -86,12 +92,18 @@ class BoostedTreesKind(ModelKind):
                 random_state=plan.seed,
             )
             with threadpool_limits(1):  # a job gives each core its own runs
-                logits = classifier.fit(rows.train, rows.labels).decision_function(rows.to_score)
+                if rows.people and stops_early:  # scikit-learn's own tenth would split a person's rows
+                    tenth = splits.by_person(partial(splits.folds, count=10), rows.labels, rows.people)
+                    out = tenth == plan.seed % 10
+                    classifier.fit(rows.train[~out], rows.labels[~out], X_val=rows.train[out], y_val=rows.labels[out])
+                else:
+                    classifier.fit(rows.train, rows.labels)
+                logits = classifier.decision_function(rows.to_score)
             fitted.append(Fitted(logits.astype(np.float16)))
         return fitted
 
     def cost(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
-        return len(stack) * (0.15 + 2.5e-6 * info.rows_trained_on(stack[0].fold) * len(info.columns))
+        return len(stack) * (0.15 + 2.5e-6 * info.population(False, stack[0].fold) * len(info.columns))
 
 
 BOOSTED_TREES = BoostedTreesKind()

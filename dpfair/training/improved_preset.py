@@ -12,6 +12,7 @@ import pandas as pd
 
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.encoding import Encoding, RawSplit, encode_split, raw_split, with_aliases
+from dpfair.data.people import People
 from dpfair.data.private_encoding import LEVELS, MOST_KNOTS
 from dpfair.data.schema import Schema, check_export, knots_from
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
@@ -115,11 +116,11 @@ class ImprovedPreset(Preset):
         return exported_network(trained.runs[0], plan.setting.network, encoded, dataset)
 
     def fit_module(
-        self, inputs: pd.DataFrame, labels: np.ndarray, plan: RunPlan, is_secret: bool
+        self, inputs: pd.DataFrame, labels: np.ndarray, people: People | None, plan: RunPlan, is_secret: bool
     ) -> tuple[Any, Encoding]:
         from dpfair.engine import fitting, improved
 
-        rows = RawSplit(inputs, labels, np.zeros(len(labels), np.int64), 1, inputs, {})
+        rows = RawSplit(inputs, labels, np.zeros(len(labels), np.int64), 1, inputs, {}, people=people)
         trained = improved.fit(rows, [plan], "cpu", ignore_progress, fitting.streams_maker(is_secret))
         module, _ = fitting.as_module(trained.layout, trained.runs[0])
         return module, trained.encoding

@@ -51,6 +51,7 @@ MODEL = Option(
 )
 
 PRESET = replace(options_of(Setting)["preset"], choices={name: each.title for name, each in PRESETS.items()})
+DROPPED = options_of(Setting)["dropped"]
 
 
 def _without_defaults(holder: type) -> dict[str, Option]:

@@ -17,6 +17,7 @@ import numpy as np
 from dpfair.data import matching
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.encoding import RANK_SPREAD, EncodedSplit, Encoding
+from dpfair.data.people import People
 from dpfair.engine.runs import Fitted, RunPlan
 from dpfair.errors import SettingError
 from dpfair.privacy.receipt import SCORES, BudgetQuery, Share
@@ -78,14 +79,14 @@ class Preset(ModelKind):
 
     @abstractmethod
     def fit_module(
-        self, inputs: Any, labels: np.ndarray, plan: RunPlan, is_secret: bool
+        self, inputs: Any, labels: np.ndarray, people: People | None, plan: RunPlan, is_secret: bool
     ) -> tuple[Any, Encoding | None]:
         """Train one network for ``DPClassifier``. Return its torch module, and its encoding if it found one."""
 
     def cost(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
         """The coefficients are seconds, fitted to timings such as those of ``dpfair bench``."""
         setting, network = stack[0].setting, stack[0].setting.network
-        rows = info.rows_trained_on(stack[0].fold)
+        rows = info.population(bool(setting.privacy), stack[0].fold)
         sample_rate, steps = network.sampling(rows)
         relative_width, blocks = network.width / 64, network.hidden_blocks
         parameters = self.parameters(info, setting)
@@ -102,7 +103,7 @@ class Preset(ModelKind):
     def memory(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> int:
         """The coefficients are bytes, counted from the engines' arrays and checked by scripts/measure_memory.py."""
         setting, network, runs = stack[0].setting, stack[0].setting.network, len(stack)
-        batch = min(network.batch_size, info.rows_trained_on(stack[0].fold))
+        batch = min(network.batch_size, info.population(bool(setting.privacy), stack[0].fold))
         units, parameters = batch * network.width * (network.hidden_blocks + 1), self.parameters(info, setting)
         if setting.engine == "opacus":
             row_gradients = 5 * batch * parameters if setting.privacy else 0

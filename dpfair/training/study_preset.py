@@ -9,8 +9,9 @@ import numpy as np
 
 from dpfair.data import splits
 from dpfair.data.dataset import Dataset
-from dpfair.data.encoding import Examples, Inputs, encode_split, input_features, with_aliases
+from dpfair.data.encoding import Examples, Inputs, encode_split, raw_split, with_aliases
 from dpfair.data.encoding import fit as fit_encoding
+from dpfair.data.people import People
 from dpfair.data.schema import Schema, check_export, encoding_from
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
 from dpfair.settings.setting import (
@@ -69,9 +70,9 @@ class StudyPreset(Preset):
 
         with_sensitive = plan.setting.with_sensitive
         check_export(dataset, with_sensitive, schema)
-        features = input_features(dataset, with_sensitive)
+        features = raw_split(dataset, with_sensitive).one_row_each()
         if schema is None:
-            encoding = fit_encoding(features.iloc[dataset.split()[0]], dict.fromkeys(dataset.info.sensitive, min_count))
+            encoding = fit_encoding(features, dict.fromkeys(dataset.info.sensitive, min_count))
         else:
             encoding = encoding_from(schema, features)
         rows = encode_split(dataset, with_sensitive, encoding=with_aliases(encoding, dataset.labels_of_codes))
@@ -79,10 +80,12 @@ class StudyPreset(Preset):
         (fitted,) = fitting.fit(rows.examples, rows.to_score, [plan], "cpu", on_progress, secret)
         return exported_network(fitted, plan.setting.network, rows, dataset)
 
-    def fit_module(self, inputs: Inputs, labels: np.ndarray, plan: RunPlan, is_secret: bool) -> tuple[Any, None]:
+    def fit_module(
+        self, inputs: Inputs, labels: np.ndarray, people: People | None, plan: RunPlan, is_secret: bool
+    ) -> tuple[Any, None]:
         from dpfair.engine import fitting
 
-        examples = Examples(inputs, labels, groups=np.zeros(len(labels), np.int64), group_count=1)
+        examples = Examples(inputs, labels, np.zeros(len(labels), np.int64), group_count=1, people=people)
         module, _ = fitting.fit_one(examples, inputs, plan, is_secret)
         return module, None
 

@@ -3,6 +3,8 @@
 An address holds only the choices that were made, as text, because most defaults depend on the dataset.
 """
 
+import csv
+import io
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -15,7 +17,7 @@ from dpfair.settings.clipping import RULES, STANDARD_RULE
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.setting import DEFAULT_EPSILON, RUNS, Constraint, Network, Privacy, Setting
 from dpfair.settings.view import BASELINE, EVALUATE_ON, EVERY_ROW, EXTRA_ARMS, NAMING_OPTIONS, Limits, View
-from dpfair.training.options import PRESET, PRESETS, PRIVATE, SETTING_OPTIONS, option_values
+from dpfair.training.options import DROPPED, PRESET, PRESETS, PRIVATE, SETTING_OPTIONS, option_values
 
 Address = Mapping[str, str]
 
@@ -41,7 +43,7 @@ DASHBOARD_OPTIONS = {
 
 SETTING_PARAMETERS = ["privacy", RUNS.parameter, *(option.parameter for option in DASHBOARD_OPTIONS.values())]
 _DATASET_OPTIONS = [*options_of(Network).values(), PRESET, THRESHOLD, GROUP_BY, EXTRA_ARMS, MIN_AUC, MAX_GAP, MIN_RATIO]
-_DATASET_OPTIONS += [BASELINE, APPROVE, REFERENCE, *NAMING, NOTION, CONSTRAIN_BY, TOLERANCE]
+_DATASET_OPTIONS += [BASELINE, APPROVE, REFERENCE, *NAMING, NOTION, CONSTRAIN_BY, TOLERANCE, DROPPED]
 DATASET_PARAMETERS = ["rows", "remedy_by", *(option.parameter for option in _DATASET_OPTIONS)]
 """The choices that mean something else on another dataset, or nothing."""
 OF_ONE_PRESET = dict.fromkeys(option.parameter for option in (*options_of(Network).values(), CLIP, NOTION))
@@ -70,8 +72,9 @@ def from_address(address: Address, info: DatasetInfo) -> tuple[Request, list[str
         plain_names=True,
     )
     if info.is_trainable:
-        baseline = reader.one_of(BASELINE.parameter, BASELINE.default, baseline_choices(info))
-        request = replace(request, changes=_read_changes(reader, info), runs=reader.option(RUNS), baseline=baseline)
+        request = replace(request, changes=_read_changes(reader, info), runs=reader.option(RUNS))
+        baselines = baseline_choices(info, request.drops_inputs)
+        request = replace(request, baseline=reader.one_of(BASELINE.parameter, BASELINE.default, baselines))
     return request, reader.invalid
 
 
@@ -101,7 +104,8 @@ def is_selectable(setting: Setting) -> bool:
 
 def as_text(value: object) -> str:
     if isinstance(value, list | tuple):
-        return ",".join(map(as_text, value))
+        csv.writer(line := io.StringIO(), lineterminator="").writerow(map(as_text, value))  # a name may hold a comma
+        return line.getvalue()
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     return str(int(value) if isinstance(value, bool) else value)
@@ -117,7 +121,7 @@ class Reader:
     def read(self, parameter: str, default: Any, parse: Callable[[str], Any]) -> Any:
         try:
             return parse(self.address[parameter]) if parameter in self.address else default
-        except (ValueError, KeyError):
+        except (ValueError, KeyError, csv.Error):
             self.invalid.append(parameter)
             return default
 
@@ -153,6 +157,13 @@ def _read_view(reader: Reader, info: DatasetInfo) -> View:
     return resolve_view(info, view)
 
 
+def _inputs_named(info: DatasetInfo, text: str) -> tuple[str, ...] | None:
+    names = next(csv.reader(io.StringIO(text)), [])
+    if not set(names) < set(info.columns):
+        raise KeyError(text)
+    return tuple(names) or None
+
+
 def _read_changes(reader: Reader, info: DatasetInfo) -> dict[str, Any]:
     mode = reader.one_of("privacy", PrivacyMode.EPSILON, list(PrivacyMode))
     options = DASHBOARD_OPTIONS | {
@@ -160,6 +171,7 @@ def _read_changes(reader: Reader, info: DatasetInfo) -> dict[str, Any]:
         PRESET.name: replace(PRESET, default=info.about.preset),
     }
     changes = {name: reader.option(option) for name, option in options.items()}
+    changes[DROPPED.name] = reader.read(DROPPED.parameter, None, partial(_inputs_named, info))
     rule = RULES[changes["clipping"] or STANDARD_RULE]
     if rule.releases_counts or not PRESETS[changes[PRESET.name]].takes_constraint:
         changes[NOTION.name] = reader.one_of(NOTION.parameter, None, allowed=())

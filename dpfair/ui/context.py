@@ -80,7 +80,7 @@ class PageContext:
 
     @cached_property
     def on_every_row(self) -> "PageContext":
-        return self._asking(replace(self.request, evaluate_on=EVERY_ROW))
+        return self._asking(replace(self.request, evaluate_on=self.info.measured_on(EVERY_ROW).evaluate_on))
 
     def _asking(self, request: Request) -> "PageContext":
         if request == self.request or not self.setting:

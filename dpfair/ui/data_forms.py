@@ -30,7 +30,7 @@ from dpfair.ui.context import Viewer
 from dpfair.views import phrases
 from dpfair.views.blocks import Note, Notice, Statement
 
-_OPENED, _SHEETS = "opened upload", "sheets of the upload"
+_OPENED, _WITH_TEST, _SHEETS = "opened upload", "upload with its test file", "sheets of the upload"
 _MOST_TARGET_VALUES = 50
 
 _OPEN = "dataset being edited"
@@ -42,7 +42,7 @@ def upload_form(viewer: Viewer) -> None:
         help="It stays on this computer, in a folder that only you can read.",
     )
     if not file:
-        st.session_state.pop(_OPENED, None)
+        _forget_rows()
         return
     opened = _open_once(file, _ask_reading_options(file))
     render.draw(viewer, Note(" ".join(opened.table.detected)))
@@ -53,6 +53,9 @@ def upload_form(viewer: Viewer) -> None:
     if not recipe:
         st.caption("Choose the columns above, and the value that means yes.")
         return
+    recipe = replace(recipe, person=_ask_person(opened.table, key))
+    if not recipe.scores:
+        opened, recipe = _ask_test_rows(opened, recipe, key)
     in_file = {name: column.value_labels for name, column in opened.table.columns.items()}
     cuts, labels = _ask_groups(importing.sensitive_columns(opened, recipe), in_file, key)
     labels |= _ask_grades(opened.table, recipe, key)
@@ -68,15 +71,21 @@ def upload_form(viewer: Viewer) -> None:
     dataset = importing.titled(dataset, title)
     info = dataset.info
     dataset = replace(dataset, about=_ask_decisions(info.about, info.has_outcome, key))
-    summary = f"{info.rows:,} rows in {len(info.groups)} groups. {phrases.what_is_predicted(info)}."
+    of_people = f" of {info.people[0]:,} people" if info.about.person else ""
+    summary = f"{info.rows:,} rows{of_people} in {len(info.groups)} groups. {phrases.what_is_predicted(info)}."
     render.draw(viewer, Statement([summary]), Notice(imported.warnings(Front.PAGE)))
     if viewer.workspace.would_change_incumbent(dataset):
         render.draw(viewer, Notice([phrases.OTHER_INCUMBENT]))
     if st.button("Add this dataset", type="primary"):
         state.select_dataset(viewer.workspace.add_dataset(dataset).about.name)
         state.choose(data_tab=None)
-        del st.session_state[_OPENED]
+        _forget_rows()
         frame.go_to(frame.Page.OVERVIEW)
+
+
+def _forget_rows() -> None:
+    for name in (_OPENED, _WITH_TEST):
+        st.session_state.pop(name, None)
 
 
 def _open_once(file: Any, reading: ReadingOptions) -> importing.OpenedTable:
@@ -201,6 +210,39 @@ def _ask_about_rows(table: Table, key: str, may_be_counts: bool) -> dict[str, An
         )
         for place, (keyword, (labels, usual)) in zip(st.columns(3), questions.items(), strict=False)
     }
+
+
+def _ask_person(table: Table, key: str) -> str | None:
+    """An identifier that repeats is named, and is first in the list."""
+    repeating = [
+        name
+        for name, kind in table.types.items()
+        if kind == "identifier" and table.columns[name].counts.max(initial=0) > 1
+    ]
+    return st.selectbox(
+        CONTROLS["person"],
+        dict.fromkeys([*repeating, *table.types]),
+        index=None,
+        placeholder=f"None, although {repeating[0]} repeats" if repeating else "None: each row is another person",
+        help="If a person can have several rows, ε then protects all of them together.",
+        **_kept("person", key),
+    )
+
+
+def _ask_test_rows(opened: importing.OpenedTable, recipe: Recipe, key: str) -> tuple[importing.OpenedTable, Recipe]:
+    ordered = [name for name, kind in opened.table.types.items() if kind in ("date", "number")]
+    with st.expander("Measure on your own test rows (optional)"):
+        file = st.file_uploader("A test file with the same columns", key=f"test-{key}")
+        left, right = st.columns(2)
+        name = left.selectbox("Or the later rows, by this column", ordered, index=None, **_kept("test-by", key))
+        first = right.text_input("From this value on", placeholder="Such as 2024-01-01", **_kept("test-from", key))
+    if file:
+        request, both = st.session_state.get(_WITH_TEST, (None, None))
+        if request != (file.file_id, opened):
+            both = importing.with_test_rows(opened, importing.Upload(file.name, file.getvalue()))
+            st.session_state[_WITH_TEST] = (file.file_id, opened), both
+        opened = both
+    return opened, replace(recipe, test_from=(name, first) if name and first else None)
 
 
 def _ask_grades(table: Table, recipe: Recipe, key: str) -> dict[str, dict[str, str]]:

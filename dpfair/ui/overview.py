@@ -89,7 +89,7 @@ def _draw_welcome(page: PageContext) -> None:
 
 def _offer_every_row(page: PageContext) -> None:
     """Say if only the test rows are measured, beside a button that switches to every row and trains what that needs."""
-    if not page.setting or page.info.is_out_of_fold or not page.answer.findings:
+    if not page.info.can_measure_every_row or page.info.is_out_of_fold or not page.answer.findings:
         return
     workspace, info, missing = page.workspace, page.on_every_row.info, page.on_every_row.answer.comparison.missing
     job, label, reason = None, _EVERY_ROW_LABEL, ""

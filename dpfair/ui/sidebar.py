@@ -19,7 +19,7 @@ from dpfair.settings.option import Option, options_of
 from dpfair.settings.setting import NOTIONS, RUNS, SEARCH_DEPTH, Privacy, Setting, is_deeper
 from dpfair.settings.view import BASELINE, EVALUATE_ON, LONGEST_DECISION_NAME, POSITIVE, View
 from dpfair.text import duration, for_markdown
-from dpfair.training.options import PRESET, PRESETS, option_values
+from dpfair.training.options import DROPPED, PRESET, PRESETS, option_values
 from dpfair.ui import controls, state, widgets
 from dpfair.ui.address import (
     APPROVE,
@@ -152,7 +152,7 @@ def _draw_more_settings(info: DatasetInfo, mode: PrivacyMode, values: dict[str, 
     rest = [
         option
         for option in DASHBOARD_OPTIONS.values()
-        if option not in (EPSILON, NOISE, PRESET, _WITH_SENSITIVE, NOTION, CONSTRAIN_BY, TOLERANCE)
+        if option not in (EPSILON, NOISE, PRESET, _WITH_SENSITIVE, DROPPED, NOTION, CONSTRAIN_BY, TOLERANCE)
     ]
     of_privacy = [option for option in rest if option.name in options_of(Privacy)]
     of_model = [RUNS, *(option for option in rest if option not in of_privacy)]
@@ -164,6 +164,8 @@ def _draw_more_settings(info: DatasetInfo, mode: PrivacyMode, values: dict[str, 
                 _draw_privacy_input(option, values[option.name])
         label = "Sex and race as inputs" if info.sensitive == ("sex", "race") else None
         widgets.option_input(_WITH_SENSITIVE, values[_WITH_SENSITIVE.name], label)
+        shown = DROPPED.parameter, list(values[DROPPED.name]), DROPPED.label, info.columns
+        widgets.bound(st.multiselect, *shown, to_choice=lambda names: names or None, help=DROPPED.help)
         if PRESETS[values[PRESET.name]].takes_constraint:
             _draw_constraint(info, values)
         for option in of_model:
@@ -208,10 +210,14 @@ def _draw_view_controls(page: PageContext) -> None:
         return
     with widgets.fold("Groups and rows"):
         _draw_grouping(info)
-        if info.is_trainable:
+        if info.can_measure_every_row:
             choices: Any = EVALUATE_ON.choices
             _segments(EVALUATE_ON.parameter, EVALUATE_ON.label, choices, help=EVALUATE_ON.help)
-            widgets.pick(st.selectbox, BASELINE.parameter, BASELINE.label, baseline_choices(info), help=BASELINE.help)
+        elif info.about.test_set:
+            st.caption("This dataset has its own test rows, so every row cannot be measured.")
+        if info.is_trainable:
+            baselines = baseline_choices(info, page.request.drops_inputs)
+            widgets.pick(st.selectbox, BASELINE.parameter, BASELINE.label, baselines, help=BASELINE.help)
         _draw_reference(info, view)
         for option in options_of(View).values():
             if option.in_dashboard and option not in (THRESHOLD, _MATCH, GROUP_BY, APPROVE, REFERENCE, *NAMING):

@@ -184,4 +184,4 @@ def _draw_group_thresholds(viewer: Viewer, comparison: Comparison, arm: Arm) -> 
     if found:
         render.draw(viewer, *remedies.group_thresholds(comparison, found, gap), Note(phrases.basis(comparison, arm)))
     else:
-        st.info(f"Fitting thresholds takes {MIN_RUNS} runs, and both outcomes in both halves of the rows.")
+        st.info(f"Fitting thresholds takes {MIN_RUNS} runs, one row for each person, and both outcomes in both halves.")

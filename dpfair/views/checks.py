@@ -183,12 +183,14 @@ def _diverged(comparison: Comparison) -> Iterator[str]:
 
 
 def _large_delta(comparison: Comparison) -> Iterator[str]:
-    """δ is not below one over the number of training rows.
+    """δ is not below one over the number of rows or people trained on.
 
     Lower `--delta`.
     """
     for arm in comparison.arms:
-        if arm.privacy and (warning := delta_warning(arm.privacy.delta, comparison.info.train_rows)):
+        if arm.privacy and (
+            warning := delta_warning(arm.privacy.delta, comparison.info.population(), comparison.info.unit)
+        ):
             yield warning
 
 
@@ -199,7 +201,7 @@ def _too_few_rows(comparison: Comparison) -> Iterator[str]:
     """
     info = comparison.info
     for arm in comparison.arms:
-        if arm.receipt and (warning := too_few_rows(arm.receipt, info.train_rows, len(info.columns))):
+        if arm.receipt and (warning := too_few_rows(arm.receipt, info.population(), len(info.columns))):
             yield f"{arm.name}: {warning} Raise ε or use fewer columns; an export can take a public schema instead."
 
 

@@ -8,8 +8,11 @@ from dpfair.analysis.arms import Arm
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.findings import MIN_RUNS
 from dpfair.analysis.remedies import GAP_OF, ConstraintEffect
+from dpfair.data.dataset import DatasetInfo
+from dpfair.data.people import ROW
 from dpfair.metrics import definitions
 from dpfair.metrics.definitions import gap_metric
+from dpfair.privacy.receipt import trained_on
 from dpfair.settings.setting import NOTIONS, PARITY, Constraint
 from dpfair.views import headline, phrases, tables
 from dpfair.views.blocks import Block, Bullets, Cell, Table
@@ -140,17 +143,15 @@ def limits(comparison: Comparison, arm: Arm) -> list[str]:
         NOT_PROBABILITIES,
     ]
     if small:
-        found.append(f"{unsteered(arm, info.train_rows)} These groups are that small: {text.some_of(small, most=8)}.")
+        found.append(f"{unsteered(arm, info)} These groups are that small: {text.some_of(small, most=8)}.")
     return found
 
 
-def unsteered(arm: Arm, train_rows: int) -> str:
+def unsteered(arm: Arm, info: DatasetInfo) -> str:
     """Say how small a group is too small. It names none, and so may stand on a model card."""
     if not (arm.setting and arm.constraint):
         return ""
-    fewest = remedies.fewest_rows(arm.setting, arm.receipt, train_rows)
+    fewest = remedies.fewest_rows(arm.setting, arm.receipt, info.population(bool(arm.privacy)))
+    size = trained_on(int(round(fewest, -1)), arm.receipt.unit if arm.receipt else ROW)
     which = "" if arm.constraint.notion == PARITY else " with the favourable outcome"
-    return (
-        f"The constraint cannot act on a group with under about {round(fewest, -1):,.0f} training rows{which}, so such "
-        "a group's gap may remain."
-    )
+    return f"The constraint cannot act on a group with under about {size}{which}, so such a group's gap may remain."

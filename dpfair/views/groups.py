@@ -98,6 +98,10 @@ def _sorted(table: pd.DataFrame, order: Order, value_column: str) -> pd.DataFram
 def description(info: DatasetInfo, with_download: bool) -> list[Block]:
     about, table = info.about, _group_sizes(info)
     facts = {"Source": about.source, "Licence": about.licence, "Predicts": about.outcome}
+    if about.person:
+        facts["People"] = f"{info.people[0]:,}, named by the column {about.person}"
+    if about.test_set:
+        facts["Test rows"] = f"Those {about.test_set}"
     if about.incumbent:
         facts["Current model's score"] = about.incumbent
     blocks: list[Block] = [Pairs(facts), Notice(about.caveats), table]

@@ -92,7 +92,7 @@ def who_pays(findings: Findings) -> str:
     if not found:
         return f"No group can be judged, because nearly everybody gets the same decision at {view.describe_rule()}."
     if not found.bound:
-        return f"No group can be judged, because none has {view.min_count:,} rows."
+        return f"No group can be judged, because none has {view.min_count:,} people."
     pay = "pay" if findings.arm.privacy else "lose"
     if found.uneven:
         loss = found.uneven[0].own
@@ -158,6 +158,8 @@ def what_differs(comparison: Comparison, arm: Arm) -> Notice:
         return Notice([])
     values = [f"{label} ({_value(after)} against {_value(before)})" for label, (before, after) in found.items()]
     sentences = [f"{arm.subject} differs from {baseline.mention} in {text.join_with_and(values)}."]
+    if baseline.role is Role.ALL_INPUTS and len(found) == 1:  # which is what was asked for
+        return Notice([])
     if arm.receipt or baseline.receipt:
         sentences.append("Those differences may cause some of what looks like the cost of privacy.")
         return Notice(sentences, f"The two models differ in more than privacy: {text.join_with_and(list(found))}.")
@@ -168,6 +170,8 @@ def what_differs(comparison: Comparison, arm: Arm) -> Notice:
 
 
 def _value(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(value) or "none"
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 

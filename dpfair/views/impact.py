@@ -59,9 +59,9 @@ def _finding(comparison: Comparison, arm: Arm) -> str:
     if comparison.info.about.may_be_counts:
         return f"{cannot} each row seems to count several people."
     if not reference:
-        return f"{cannot} no known group has {comparison.view.min_count:,} rows and anybody who is {terms.favourable}."
+        return f"{cannot} no known group has {comparison.view.min_count:,} people and anybody {terms.favourable}."
     if not (others := judged(comparison, ratios)):
-        return f"{cannot} only one known group has {comparison.view.min_count:,} rows."
+        return f"{cannot} only one known group has {comparison.view.min_count:,} people."
     below, unclear = failing(comparison, arm), judged(comparison, ratios, FourFifths.UNCLEAR)
     if reference.is_counted and reference.four_fifths is FourFifths.UNCLEAR:  # another candidate may be far ahead
         unclear.append(reference)
@@ -88,7 +88,8 @@ def about_groups(comparison: Comparison, arm: Arm) -> list[str]:
     sentences, arms = [], comparison.arms_with_scores
     if unknown := sum(comparison.unknown_groups.values()):
         column = comparison.view.group_by or " or ".join(comparison.info.sensitive)
-        sentences.append(f"For {unknown:,} of {comparison.info.measured_rows:,} people, {column} is unknown.")
+        measured = f"{comparison.info.measured_rows:,} {phrases.rows_or_people(comparison.info)}"
+        sentences.append(f"For {unknown:,} of {measured}, {column} is unknown.")
     reference = reference_of(comparison, arm)
     if reference and reference.rows < _SMALL_REFERENCE < max(each.rows for each in comparison.impact_ratios[arm.id]):
         sentences.append(

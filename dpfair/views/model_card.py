@@ -40,7 +40,7 @@ def about_model(on_test_rows: Comparison) -> list[str]:
         found.append(privacy.REPEATS)
     for arm in on_test_rows.arms:
         if arm.scores and arm.constraint:
-            return [*found, constraint.NOT_PROBABILITIES, constraint.unsteered(arm, on_test_rows.info.train_rows)]
+            return [*found, constraint.NOT_PROBABILITIES, constraint.unsteered(arm, on_test_rows.info)]
     return [*found, *checks.about_probabilities(on_test_rows)]
 
 
@@ -60,12 +60,12 @@ def misses_its_share(on_test_rows: Comparison, rule: CutOff) -> list[str]:
         return []
     (metrics,) = on_test_rows.metrics.values()
     reached, wanted = metrics.mean("favourable_rate"), rule.approve
-    luck = 2.6 * math.sqrt(wanted * (1 - wanted) / on_test_rows.info.measured_rows)
+    luck = 2.6 * math.sqrt(metrics.scores.rows_a_person * wanted * (1 - wanted) / on_test_rows.info.measured_rows)
     if abs(reached - wanted) <= max(luck, _SHARE_TOLERANCE):
         return []
     return [
         f"The cut-off aims at {100 * wanted:g}% {rule.favourable_name}, and gives {reached:.1%} on the test rows. "
-        "Noise on few rows can do that, and so can tied scores."
+        "Noise on few rows can do that, and so can tied scores or test rows that differ from the training rows."
     ]
 
 
@@ -163,15 +163,19 @@ def publishable(on_test_rows: Comparison) -> tuple[Comparison, Comparison]:
     """
     info, view, (arm,) = on_test_rows.info, on_test_rows.view, on_test_rows.arms
     metrics = on_test_rows.metrics[arm.id]
-    is_small = metrics.group_sizes < view.min_count
+    is_small = metrics.group_people < view.min_count
     if (is_small & impact.reference_candidates(info, view, metrics)).any():
         view = replace(view, reference=None)
     hidden = metrics.scores.cells * is_small[list(metrics.grouping.shown_as), None]
     kept = ~is_small[metrics.scores.group_ids(metrics.grouping)]
     cells, test_cells = (frozen((each - hidden).tolist()) for each in (info.cells, info.test_cells))
-    scores = Scores(metrics.scores.values[:, kept], np.array(test_cells), info.test_digest) if kept.any() else None
+    people, left_out = metrics.scores.people, int(hidden.sum())
+    if people is not None:
+        people, left_out = people[kept], len(np.unique(people[~kept]))
+    values = metrics.scores.values[:, kept]
+    scores = Scores(values, np.array(test_cells), info.test_digest, people=people) if kept.any() else None
     by_group = Comparison(replace(info, cells=cells, test_cells=test_cells), [replace(arm, scores=scores)], view)
-    return on_test_rows if hidden.sum() >= view.min_count else by_group, by_group
+    return on_test_rows if left_out >= view.min_count else by_group, by_group
 
 
 def model_card(
@@ -189,7 +193,9 @@ def model_card(
     """
     scores, wanted = whole.baseline.scores, arm.constraint
     metrics = by_group.metrics.get(arm.id)
-    left_out = [LEFT_OUT[key] for key in ("search", "runs", "test_rows", "rows")]
+    left_out = [
+        (arm.receipt.exclusions if arm.receipt else LEFT_OUT)[key] for key in ("search", "runs", "test_rows", "rows")
+    ]
     left_out.append(
         "The columns' names and, under a constraint or per-group clipping, the list of groups. They count as public."
     )

@@ -170,7 +170,7 @@ def group_charts(answer: Answer) -> list[Block]:
         else parts.group_chart(comparison, metrics, judged, is_first=True)
     ]
     if small:
-        why = f"Each of these groups has under {comparison.view.min_count:,} measured rows, so chance sets its values."
+        why = f"Each of these groups has under {comparison.view.min_count:,} people, so chance sets its values."
         chart = replace(parts.group_chart(comparison, metrics, small), legend=None, download=None, key="small")
         blocks.append(Details(f"{counted(len(small), 'group')} too small to judge", [Paragraph(why), chart]))
     return [*blocks, EXTRA_ARMS_PICKER]

@@ -179,8 +179,8 @@ def how_to_read_gaps(comparison: Comparison) -> str:
     over_runs = ", averaged over runs" if comparison.has_several_runs else ""
     return (
         f"A gap is the highest group's value less the lowest group's{over_runs}. It counts the groups with at least "
-        f"{comparison.view.min_count:,} rows behind their rate, and those rows are in brackets. “Expected by chance” "
-        "is the gap that this many rows would show if all groups were alike."
+        f"{comparison.view.min_count:,} people behind their rate, and their number is in brackets. "
+        "“Expected by chance” is the gap that this many people would show if all groups were alike."
     )
 
 
@@ -192,7 +192,8 @@ def how_to_read_changes(findings: Findings) -> str:
 
 def how_to_read_marks(comparison: Comparison) -> str:
     spread = " A thick line shows how much the runs differ (one standard deviation)." * comparison.has_several_runs
-    return f"A thin line is a 95% interval.{spread} The number in brackets is how many people were measured."
+    counted = rows_or_people(comparison.info)
+    return f"A thin line is a 95% interval.{spread} The number in brackets is how many {counted} were measured."
 
 
 def hollow_marks(view: View) -> str:
@@ -218,9 +219,15 @@ def what_is_predicted(info: DatasetInfo) -> str:
 
 
 def measured_rows(info: DatasetInfo) -> str:
-    if info.train_rows and not info.is_out_of_fold:
-        return f"the {info.test_rows:,} test rows"
-    return f"all {info.rows:,} rows"
+    is_whole = info.is_out_of_fold or not info.train_rows
+    words = [f"all {info.rows:,} rows" if is_whole else f"the {info.test_rows:,} test rows", info.about.test_set]
+    words.append(f"({info.people[0 if is_whole else 2]:,} people)" if info.about.person else "")
+    return " ".join(filter(None, words))
+
+
+def rows_or_people(info: DatasetInfo) -> str:
+    """Return the word for what a group's size counts. Unless people have several rows, that is people too."""
+    return "rows" if info.about.person else "people"
 
 
 def decision_rule(comparison: Comparison) -> str:
@@ -229,7 +236,8 @@ def decision_rule(comparison: Comparison) -> str:
 
 def basis(comparison: Comparison, arm: Arm | None = None) -> str:
     """State the rows and the decision rule behind every figure, and the privacy of the arm that they are about."""
-    privacy = f"{arm.privacy.describe()} and " if arm and arm.privacy else ""
+    per_person = " per person," * bool(comparison.info.about.person)
+    privacy = f"{arm.privacy.describe()}{per_person} and " if arm and arm.privacy else ""
     return f"Measured on {measured_rows(comparison.info)}, with {privacy}{decision_rule(comparison)}."
 
 
@@ -248,7 +256,7 @@ def favourable_decision(comparison: Comparison) -> str:
 
 def sensitive_inputs(info: DatasetInfo, setting: Setting) -> str:
     """Say whether a model needs a person's group when it decides."""
-    inputs = [column for column in info.sensitive if setting.with_sensitive and column in info.columns]
+    inputs = [column for column in info.sensitive if column in info.inputs_under(setting)]
     if not inputs:
         return "No sensitive column is among the model's inputs, though other columns may stand in for one."
     return f"The model's inputs include {' and '.join(inputs)}, which the law may forbid, as in lending."

@@ -15,6 +15,7 @@ from dpfair.analysis.arms import Role
 from dpfair.analysis.exposure import PRIVATE, Attack, AttackedArm, Bound, interval
 from dpfair.charts.palette import BLUE, ORANGE, Palette
 from dpfair.data.dataset import PROTECTS_A_ROW, DatasetInfo
+from dpfair.data.people import PERSON
 from dpfair.privacy.attacks import Audit, Control, Exposure
 from dpfair.privacy.receipt import Budget, best_auc, best_guess, delta_warning, hit_rate, out_of_a_hundred, rounded_up
 from dpfair.settings.option import options_of
@@ -43,6 +44,7 @@ REPEATS = f"Some people seem to have several rows in this table. {PROTECTS_A_ROW
 _LABELS = {
     "epsilon": "ε spent",
     "delta": "δ",
+    "unit": "Protects one",
     "noise_multiplier": "Noise σ",
     "gradient_noise": "Noise on gradients",
     "count_noise": "Noise on counts",
@@ -86,7 +88,7 @@ def receipt_lines(budget: Budget) -> Pairs:
 
 def weaknesses(budget: Budget, info: DatasetInfo) -> list[str]:
     """Warn where the guarantee means less than its ε suggests."""
-    found = [delta_warning(budget.delta, info.train_rows), REPEATS if info.about.has_repeats else None]
+    found = [delta_warning(budget.delta, info.population(), info.unit), REPEATS if info.about.has_repeats else None]
     return [warning for warning in found if warning]
 
 
@@ -97,9 +99,10 @@ def left_out_of_epsilon(*budgets: Budget) -> list[Block]:
 
 def guarantee(budget: Budget) -> str:
     """State the most that any attack's AUC can be, which is about a pair of models and not a pair of people."""
+    yours, them = ("all your rows", "them") if budget.unit == PERSON else ("your row", "it")
     return (
-        f"At ε {rounded_up(budget.epsilon):g}, no attacker can tell a model trained with your row from one trained "
-        f"without it more than {out_of_a_hundred(best_auc(budget))} times in 100."
+        f"At ε {rounded_up(budget.epsilon):g}, no attacker can tell a model trained with {yours} from one trained "
+        f"without {them} more than {out_of_a_hundred(best_auc(budget))} times in 100."
     )
 
 
@@ -157,9 +160,9 @@ def attack_bounds(budget: Budget) -> list[str]:
     right = out_of_a_hundred(best_guess(budget))
     found = out_of_a_hundred(float(hit_rate(budget, false_alarms=0.01)))
     return [
-        "Asked at even odds whether one row was in the training data, the best possible attacker is right at most "
-        f"{right} times in 100.",
-        f"An attacker who wrongly accuses 1 outsider in 100 finds at most {found} in 100 of the training rows.",
+        f"Asked at even odds whether one {budget.unit} was in the training data, the best possible attacker is "
+        f"right at most {right} times in 100.",
+        f"An attacker who wrongly accuses 1 outsider in 100 finds at most {found} in 100 of those trained on.",
     ]
 
 
@@ -292,7 +295,7 @@ def _of_arm(attacked: AttackedArm) -> str:
     everyone, groups = attacked.everyone, attacked.exposed_groups
     words = f"Against {attacked.arm.mention}, the attack's AUC is {_written(everyone)}"
     if attacked.leaks:
-        words += f": it finds {everyone.found_at_one_percent:.1%} of training rows while wrongly picking 1% of others."
+        words += f": it finds {everyone.found_at_one_percent:.1%} of members while wrongly picking 1% of others."
     elif attacked.is_near_blind:
         words += ", which is about a coin toss."
     else:
@@ -320,7 +323,14 @@ def attack_table(attack: Attack) -> Table:
         [group, f"{each.rows:,}", *(_written(column[group]) for column in columns)]
         for group, each in columns[0].items()
     ]
-    return Table.of(["Group", "Rows", *(each.arm.name for each in attack.attacked.values())], rows)
+    return Table.of(
+        [
+            "Group",
+            "People" if attack.info.about.person else "Rows",
+            *(each.arm.name for each in attack.attacked.values()),
+        ],
+        rows,
+    )
 
 
 def _record(group: str, exposure: Exposure) -> dict[str, Any]:

@@ -11,11 +11,13 @@ from dpfair.analysis.arms import Arm, Role
 from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.findings import Findings, GapOutcome, findings_for
 from dpfair.analysis.limits import LimitOutcome
+from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics import definitions, quality
 from dpfair.metrics.definitions import EQUAL_OPPORTUNITY_GAP, GAPS, HEADLINE_METRICS, format_metric, gap_metric
 from dpfair.metrics.group_counts import ratio as ratio_of
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean, extremes
 from dpfair.metrics.impact import FourFifths
+from dpfair.settings.setting import Setting
 from dpfair.text import counted
 from dpfair.training.options import preset_of
 from dpfair.views import checks, choice, constraint, headline, impact, model_card, parts, phrases, privacy
@@ -186,16 +188,19 @@ def _facts(answer: Answer) -> dict[str, str]:
     comparison, arm, info = answer.comparison, answer.selected, answer.info
     facts = {"Model": f"{arm.name}: {phrases.describe_arm(arm)}."}
     if arm.setting:
-        hidden = [] if arm.setting.with_sensitive else list(info.sensitive)
-        inputs = [column for column in info.columns if column not in hidden]
-        unused = [*hidden, *(column for column in info.sensitive if column not in info.columns), *info.about.excluded]
+        inputs, unused = info.inputs_under(arm.setting), _excluded(info, arm.setting)
         facts["Inputs"] = f"{_columns(inputs)}. {phrases.sensitive_inputs(info, arm.setting)}"
-        facts["Excluded"] = f"{_columns(list(dict.fromkeys(unused)))}." if unused else "No excluded column is recorded."
+        facts["Excluded"] = f"{_columns(unused)}." if unused else "No excluded column is recorded."
     rule = text.capitalised(phrases.decision_rule(comparison))
     facts |= {"Decision": f"{rule}. {phrases.favourable_decision(comparison)}", "Privacy": _privacy(answer)}
     if arm.setting:
         facts["Export"] = model_card.described_by_report(answer.exported, comparison.view)
     return facts
+
+
+def _excluded(info: DatasetInfo, setting: Setting) -> list[str]:
+    every = dict.fromkeys((*info.sensitive, *info.columns, *info.about.excluded))
+    return [column for column in every if column not in info.inputs_under(setting)]
 
 
 def _columns(names: list[str]) -> str:
@@ -228,12 +233,8 @@ def about_the_model(answer: Answer) -> list[Block]:
         return []
     blocks: list[Block] = []
     if arm.setting and max(len(answer.info.columns), len(answer.info.about.excluded)) > _MOST_COLUMNS_NAMED:
-        hidden = () if arm.setting.with_sensitive else answer.info.sensitive
-        inputs = "; ".join(column for column in answer.info.columns if column not in hidden)
-        blocks += [
-            Heading("Every column"),
-            Pairs({"Inputs": inputs, "Excluded": "; ".join([*hidden, *answer.info.about.excluded])}),
-        ]
+        columns = {"Inputs": answer.info.inputs_under(arm.setting), "Excluded": _excluded(answer.info, arm.setting)}
+        blocks += [Heading("Every column"), Pairs({heading: "; ".join(names) for heading, names in columns.items()})]
     if comparison.info.has_outcome and not arm.constraint:
         blocks += [Heading("Are the scores probabilities?"), Paragraph(_calibration(quality.calibration(arm.scores)))]
     return [*blocks, Heading("What could not be determined"), Bullets(list(_undetermined(comparison, arm)))]
@@ -268,7 +269,7 @@ def _undetermined(comparison: Comparison, arm: Arm) -> Iterator[str]:
     for other in comparison.arms:
         if other.missing:
             yield f"There is no comparison with {other.mention}, which had not been trained when this was written."
-    if info.is_trainable and not info.is_out_of_fold:
+    if info.can_measure_every_row and not info.is_out_of_fold:
         yield "Only a fifth of the rows was measured. Measuring every row would about halve each group's interval."
 
 

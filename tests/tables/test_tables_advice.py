@@ -65,6 +65,7 @@ CASES = {
         PEOPLE.assign(old=(ROWS % 3 == 0) + ROWS / 999),
         {**TRAIN, "incumbent": "old"},
     ),
+    "people who repeat": (PEOPLE.assign(patient_id=ROWS // 2), TRAIN),
     "coded decisions": (PEOPLE.assign(hired=ROWS % 3 + 1), AUDIT),
     "grades": (PEOPLE.assign(hired=np.resize(["Low", "High", "Medium"], 240)), {**AUDIT, "target": "y"}),
     "blank decisions": (with_cell("hired", ["yes", "no", "no"], ""), AUDIT),

@@ -21,6 +21,7 @@ CONTROLS = {
     "labels": "Shown as",
     "count": "Number of people in a row",
     "out_of": "Selected out of",
+    "person": "Column that names the person",
     "if_blank": "A blank decision or score",
 }
 """The Data page's control for each keyword that is not a reading option."""

@@ -124,13 +124,13 @@ def _fewest_errors(feature: pd.Series, labels: np.ndarray) -> int:
     return int(errors)
 
 
-def repeats(table: Table, types: Mapping[str, ColumnType]) -> Iterator[str]:
+def repeats(table: Table, types: Mapping[str, ColumnType], is_audit: bool) -> Iterator[str]:
     """Warn of rows that may be one person's. Only the columns in ``types`` tell rows apart."""
     identifiers = [name for name, kind in types.items() if kind == "identifier"]
     codes = {name: table.columns[name].codes for name in types if name not in identifiers}
     # Rows are told apart by a 64-bit hash, since DataFrame.duplicated takes twice the table's own memory.
     copies = pd.util.hash_pandas_object(pd.DataFrame(codes, copy=False), index=False).duplicated().to_numpy()
-    if copies.any():
+    if copies.any() and not is_audit:
         yield (
             f"Duplicate rows: {copies.sum():,}, the first on {table.where(int(copies.argmax()))}. {PROTECTS_A_ROW}. "
             "Remove them if they are the same people."
@@ -138,9 +138,11 @@ def repeats(table: Table, types: Mapping[str, ColumnType]) -> Iterator[str]:
     for name in identifiers:
         counts = table.columns[name].counts
         if (counts > 1).any():
-            yield (
+            harm = "Each row is taken for a person, so intervals may be too narrow" if is_audit else PROTECTS_A_ROW
+            yield Doubt(
                 f"People may repeat: column {text.quoted(name)} has {text.counted(int((counts > 1).sum()), 'value')} "
-                f"on several rows (up to {counts.max():,}). {PROTECTS_A_ROW}. Keep one row per person."
+                f"on several rows (up to {counts.max():,}). {harm}.",
+                Advice("If it names the person, use ", {"person": name}, "."),
             )
 
 

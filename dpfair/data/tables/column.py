@@ -128,6 +128,17 @@ class Column:
         column = replace(self, codes=self.codes[rows])
         return column.without(column.counts == 0)
 
+    def followed_by(self, other: "Column") -> "Column":
+        """The column with another's rows below its own."""
+        merged = Column.of(pa.concat_arrays([each.values.cast(pa.large_string()) for each in (self, other)]))
+        own, others = np.split(merged.codes, [len(self.values)])
+        typed = {}
+        for kind in {*self.typed, *other.typed}:
+            typed[kind] = np.full(len(merged.values), np.nan)
+            typed[kind][others], typed[kind][own] = other.typed.get(kind, np.nan), self.typed.get(kind, np.nan)
+        codes = np.append(self.per_row(own, -1), other.per_row(others, -1))
+        return replace(self, values=merged.values, codes=codes, typed=typed)
+
     def tidied(self) -> "Column":
         if self.typed or not matches(self.values, r"^ | $|[^ -~]").any():  # typed cells come tidy
             return self

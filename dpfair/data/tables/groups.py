@@ -219,15 +219,19 @@ def doubts(ungrouped: pd.DataFrame, rules: Mapping[str, GroupRule], labels: Labe
 
 def small_groups(dataset: Dataset) -> Iterator[str]:
     info = dataset.info
+    measured = dataset.split()[1]
+    by_group = np.split(measured, np.sum(info.test_cells, axis=1).cumsum()[:-1])
     small = [
         ", ".join(group)
-        for group, cells in zip(info.shown_groups, info.test_cells, strict=True)
-        if sum(cells) < MIN_TEST_ROWS
+        for group, rows in zip(info.shown_groups, by_group, strict=True)
+        if dataset.units_among(rows) < MIN_TEST_ROWS
     ]
     if small:
-        rows = "test rows (a fifth of the data)" if dataset.kind == "training" else "rows"
+        units = "test rows (a fifth of the data)" if info.can_measure_every_row else "rows"
+        if dataset.people or info.about.test_set:
+            units = "people in the test rows" if info.is_trainable else "people"
         yield (
-            f"Too small to judge, with under {MIN_TEST_ROWS} {rows}: {listed(small)}. "
+            f"Too small to judge, with under {MIN_TEST_ROWS} {units}: {listed(small)}. "
             "Use fewer sensitive columns, wider bands or more rows."
         )
     if len(info.groups) == 1:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from dpfair.data.dataset import Dataset, GroupRule, Labels, slug, with_unique_name
 from dpfair.data.tables import formats as tables
-from dpfair.data.tables import groups, preparing
+from dpfair.data.tables import groups, own_split, preparing
 from dpfair.data.tables.advice import Advice
 from dpfair.data.tables.recipe import Recipe
 from dpfair.data.tables.table import Table
@@ -85,9 +85,19 @@ def open_table(source: Path | Upload | pd.DataFrame, reading: ReadingOptions) ->
     return OpenedTable(table, PurePath(source.name).stem, source.name)
 
 
+def with_test_rows(opened: OpenedTable, source: Path | Upload | pd.DataFrame) -> OpenedTable:
+    """Read a test file with a table's own options, and put its rows below the table's."""
+    try:
+        test = open_table(source, opened.table.reading)
+    except DataError as error:
+        raise DataError("The test file cannot be read.", error.messages) from error
+    name = "a second DataFrame" if isinstance(source, pd.DataFrame) else test.source
+    return replace(opened, table=own_split.appended(opened.table, test.table, name))
+
+
 def sensitive_columns(opened: OpenedTable, recipe: Recipe) -> dict[str, tuple[pd.Series, GroupRule]]:
     """Return each sensitive column with the rule that would group it, less those that ``import_table`` will refuse."""
-    table, columns = preparing.people(opened.table, recipe.resolved(opened.table), []), {}
+    table, columns = preparing.rows_to_use(opened.table, recipe.resolved(opened.table), []), {}
     for name in recipe.sensitive:
         with suppress(DataError):
             columns[name] = preparing.sensitive_column(table, name, recipe)

@@ -1,17 +1,20 @@
 """Making a dataset of a table, by a recipe."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dpfair import text
 from dpfair.data import splits
 from dpfair.data.dataset import About, Dataset, GroupRule, Kind, Labels, Origin, slug
-from dpfair.data.matching import Matcher, as_number, marks_for
-from dpfair.data.tables import checks, counts, groups, scores, target
+from dpfair.data.matching import PLACEHOLDERS, Matcher, as_number, key, marks_for
+from dpfair.data.people import People
+from dpfair.data.tables import checks, counts, groups, own_split, scores, target
 from dpfair.data.tables.advice import Advice, Doubt, Offer
 from dpfair.data.tables.column import Column, ColumnType
 from dpfair.data.tables.recipe import Recipe, no_effect
@@ -41,9 +44,14 @@ def prepare(given: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     """The dataset that a recipe makes of a table, in the file's row order."""
     recipe = recipe.resolved(given)
     warnings: list[str] = []
-    table, code_names = people(given, recipe, warnings), recipe.all_labels(given)
+    own_split.check_columns(given, recipe)
+    table, code_names = rows_to_use(given, recipe, warnings), recipe.all_labels(given)
     goal, outcome = _read_target(table, recipe, code_names, warnings)
     labels = goal.labels if goal else np.zeros(len(table.lines), np.uint8)
+    people = _people(table, recipe.person) if recipe.person else None
+    is_test, test_set = own_split.chosen_rows(table, recipe)
+    if goal and not recipe.scores:
+        _check_enough(labels, people, np.ones(len(labels), bool) if is_test is None else ~is_test, outcome)
 
     types = {**table.types, **recipe.types}
     inputs, left_out = ({}, {}) if recipe.scores else _inputs(table, recipe, types, warnings)
@@ -89,22 +97,30 @@ def prepare(given: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
             excluded=tuple(
                 name for name in (*types, *table.skipped) if name not in (*features, *recipe.sensitive, recipe.target)
             ),
+            person=recipe.person or "",
+            test_set=test_set,
         ),
         pd.DataFrame(features),
         labels,
         sensitive,
         _kind(recipe),
+        is_test,
         origin=origin,
         ungrouped=before_grouping,
         labels_of_codes=code_names,
         target=recipe.target or "",
         incumbent=of_models.get(recipe.incumbent or ""),
         index=None if table.frame_index is None else table.frame_index[table.lines - 1],
+        people=people,
     )
 
     about_people = {name: kind for name, kind in types.items() if name != recipe.incumbent}
     serious = [*about_counts, *checks.survey_weights(given.types, recipe.count or recipe.out_of)]
-    serious += [] if recipe.scores else [*checks.leaks(dataset), *checks.repeats(table, about_people)]
+    serious += [] if recipe.scores else checks.leaks(dataset)
+    if people:
+        serious += own_split.on_both_sides(dataset) if test_set else []
+    elif not (recipe.count or recipe.out_of):
+        serious += checks.repeats(table, about_people, is_audit=bool(recipe.scores))
     as_written = {name: table.numbers(name) for name in of_models if table.types[name] == "number"}
     serious += _about_numbers(dataset, recipe, {**numeric, **as_written}, parsed, inputs)
     for name in (*inputs, *left_out):
@@ -114,13 +130,20 @@ def prepare(given: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     warnings += [*serious, *checks.missing_values(table, list(inputs)), *groups.about_groups(dataset)]
     about = replace(dataset.about, caveats=tuple(map(str, warnings)), warnings=tuple(map(str, serious)))
     advice = {str(each): each.advice for each in warnings if isinstance(each, Doubt)}
-    read = [*features, *rules, *of_models, dataset.target, *(given.columns if recipe.count or recipe.out_of else ())]
+    read = [
+        *features,
+        *rules,
+        *of_models,
+        dataset.target,
+        recipe.person or "",
+        *(given.columns if recipe.count or recipe.out_of else ()),
+    ]
     idle = [*recipe.without_effect(given, read), *_absent_values(table, recipe, dataset, of_models)]
     return Prepared(replace(dataset, about=about), advice, tuple(idle))
 
 
-def people(table: Table, recipe: Recipe, warnings: list[str]) -> Table:
-    """Return a row for each person who is measured, with the scores under their labels."""
+def rows_to_use(table: Table, recipe: Recipe, warnings: list[str]) -> Table:
+    """Return the rows that are measured, with counts written out, and with the scores under their labels."""
     if counted_by := recipe.count or recipe.out_of:
         table = counts.as_people(table, recipe, counted_by, warnings)
     table = _with_target(table, recipe.target, warnings) if recipe.target else table
@@ -175,9 +198,7 @@ def _read_target(
         warnings.append(
             f"In the target, {text.listed(positives)} means yes, and the rest mean no: {text.listed(negatives)}."
         )
-    if not recipe.scores:
-        _check_enough(goal.labels, outcome)
-    elif goal.labels.min() == goal.labels.max():
+    if recipe.scores and goal.labels.min() == goal.labels.max():
         warnings.append(f"{outcome} in {'every' if goal.labels[0] else 'no'} row, so some rates are undefined.")
     return goal, outcome
 
@@ -207,11 +228,28 @@ def sensitive_column(table: Table, name: str, recipe: Recipe) -> tuple[pd.Series
     return pd.Series(groups.categories(labels), name=name), GroupRule((), labels.order, is_type_guessed)
 
 
-def _check_enough(labels: np.ndarray, outcome: str) -> None:
-    if np.bincount(labels, minlength=2).min() < _FEWEST_OF_A_LABEL:
+def _people(table: Table, name: str) -> People:
+    """Number the people as they first appear. Which person a cell names depends on no other cell."""
+    column = table.columns[name]
+    spellings = [re.sub(r"^0+(?=\d)|(?<=\d)\.0+$", "", key(value)) for value in column.values.to_pylist()]
+    persons = column.renamed(
+        pa.array([None if each in PLACEHOLDERS else each for each in spellings], pa.string())
+    ).codes
+    if (is_blank := persons < 0).any():
         raise DataError(
-            f"{outcome} in {int(labels.sum()):,} of {text.counted(len(labels), 'row')}. Training needs at least "
-            f"{_FEWEST_OF_A_LABEL} rows of each outcome. Add rows, or choose another target."
+            f"Column {text.quoted(name)} names no person in {text.counted(int(is_blank.sum()), 'row')}, the first on "
+            f"{table.where(int(is_blank.argmax()))}. Fill that in, or remove those rows."
+        )
+    return People(pd.factorize(persons)[0].astype(np.int32))
+
+
+def _check_enough(labels: np.ndarray, people: People | None, is_trained: np.ndarray, outcome: str) -> None:
+    units = people.of_row if people else np.arange(len(labels))
+    if min(len(np.unique(units[is_trained & (labels == label)])) for label in (0, 1)) < _FEWEST_OF_A_LABEL:
+        raise DataError(
+            f"{outcome} in {int(labels[is_trained].sum()):,} of {text.counted(int(is_trained.sum()), 'row')}. Training "
+            f"needs at least {_FEWEST_OF_A_LABEL} {'people' if people else 'rows'} of each outcome. Add rows, or "
+            "choose another target."
         )
 
 
@@ -222,7 +260,7 @@ def _inputs(
     inputs: dict[str, ColumnType] = {}
     left_out: dict[str, str] = {}
     for name, kind in types.items():
-        if name in (recipe.target, recipe.incumbent, *recipe.drop):
+        if name in recipe.not_inputs:
             continue
         if not len(table.columns[name].values):
             left_out[name] = "empty"

@@ -41,6 +41,15 @@ class Recipe:
     out_of: str | None = None
     """The same, where the score column counts those of them who were selected."""
     if_blank: str | None = None
+    person: str | None = None
+    """A column that says whose row it is. It is no input."""
+    test_from: tuple[str, str] | None = None
+    """A column, which is no input, and the value from which on its rows are the test rows."""
+
+    @property
+    def not_inputs(self) -> tuple[str, ...]:
+        roles = self.target, self.incumbent, self.person, self.test_from and self.test_from[0]
+        return (*filter(None, roles), *self.drop)
 
     @property
     def all_scores(self) -> tuple[str, ...]:
@@ -60,9 +69,9 @@ class Recipe:
         labels: dict[str, dict[str, str]] = {}
         for column, named in self.labels.items():
             labels.setdefault(table.find(column), {}).update({code: tidy(name) for code, name in named.items()})
-        target, incumbent, count, out_of = (
+        target, incumbent, count, out_of, person = (
             None if name is None else table.find(name)
-            for name in (self.target, self.incumbent, self.count, self.out_of)
+            for name in (self.target, self.incumbent, self.count, self.out_of, self.person)
         )
         scores = found(self.scores)
         if incumbent and (scores or target is None):
@@ -73,6 +82,8 @@ class Recipe:
             incumbent=incumbent,
             count=count,
             out_of=out_of,
+            person=person,
+            test_from=self.test_from and (table.find(self.test_from[0]), self.test_from[1]),
             sensitive=found(self.sensitive),
             drop=found(tuple(name for name in self.drop if not table.has_skipped(name))),
             scores=scores,
@@ -94,6 +105,10 @@ class Recipe:
         for role, names in (("sensitive", self.sensitive), ("dropped", self.drop), ("a score", self.all_scores)):
             if self.target and self.target in names:
                 raise DataError(f"The target {text.quoted(self.target)} cannot also be {role}. Choose another.")
+        if self.person and self.person in (self.target, *self.sensitive, *self.all_scores):
+            raise DataError(f"Column {text.quoted(self.person)} names the person, so it can have no other role.")
+        if self.test_from and (self.scores or self.test_from[0] == self.target):
+            raise DataError("The test rows cannot be chosen by the target, or in an audit, which measures every row.")
         for name, kind in self.types.items():
             if kind not in get_args(ColumnType):
                 choices = text.listed(get_args(ColumnType))
@@ -115,6 +130,8 @@ class Recipe:
                 "A table of counts can be audited, but not trained on or exported: ε protects one row, and each of its "
                 "rows stands for many people. Evaluate it instead, with its column of decisions as the score."
             )
+        if self.person:
+            raise DataError("A row of counts stands for many people, so no column can name its person.")
         if self.count and self.out_of:
             raise DataError("Name either a column that counts each row's people, or one that the score is out of.")
         if name in (self.target, *self.sensitive, *self.scores):

@@ -126,6 +126,18 @@ def stated_convention(reading: ReadingOptions, kind: ColumnType) -> str | None:
     return NUMBER_CONVENTIONS.get(reading.decimal or "")
 
 
+@dataclass(frozen=True)
+class TestFile:
+    """A second file, whose rows stand below a table's own."""
+
+    name: str
+    offset: int
+    """What was added to its lines' numbers."""
+    line_word: str
+    absent: tuple[str, ...]
+    """The table's columns that it lacks."""
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     types: dict[str, ColumnType]
@@ -150,6 +162,7 @@ class Table:
     """The user's marks for a missing value that no cell holds."""
     frame_index: pd.Index | None = field(default=None, repr=False)
     """The index of the data frame that the table was made of."""
+    test_file: TestFile | None = None
 
     def cells(self, rows: int | None = None) -> pd.DataFrame:
         """The cleaned cells of the first rows, or of all, as text; NaN where missing."""
@@ -193,6 +206,8 @@ class Table:
         return replace(self, columns={**self.columns, **columns}, types={**self.types, **types})
 
     def where(self, row: int) -> str:
+        if (test := self.test_file) and self.lines[row] > test.offset:
+            return f"{test.line_word} {self.lines[row] - test.offset:,} of the test file"
         return f"{self.line_word} {self.lines[row]:,}"
 
     def cite(self, name: str, value: int) -> str:

@@ -1,0 +1,34 @@
+"""Measure ACS Income's models on the rows of its extract that no shipped result has used."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+import dpfair
+from dpfair.analysis.request import Request
+from dpfair.data import splits
+from dpfair.training.options import SETTING_OPTIONS, option_values
+from dpfair.workspace import Workspace
+
+if __name__ == "__main__":
+    workspace = Workspace.from_environment()
+    shipped = workspace.open("acs-income")
+    rows = pd.read_csv(workspace.data_dir / "acs/acsincome_ca_2018_40pct.csv").drop(columns="ca_row")
+    is_used = np.isin(np.arange(len(rows)), splits.sample(len(rows), shipped.info.rows))
+    types = dict.fromkeys(rows.columns.drop(["AGEP", "WKHP", "PINCP_gt_50k"]), "category")
+    reading = {"target": "PINCP_gt_50k", "sensitive": ["SEX", "RAC1P"], "types": types}
+    dataset = dpfair.load(rows[is_used], test=rows[~is_used], **reading)  # type: ignore[arg-type]
+    print(f"{dataset.info.train_rows:,} training rows, {dataset.info.test_rows:,} test rows")
+    for preset in ("improved", "study"):
+        results = []
+        for private in (False, True):
+            request = Request(shipped.name, {"preset": preset, "private": private}, keeps_private_network=False)
+            values = option_values(shipped.setting(request))
+            results.append(
+                dpfair.train(dataset, **{SETTING_OPTIONS[name].keyword: each for name, each in values.items()})
+            )
+        for group_by, match in product((None, "SEX", "RAC1P"), (False, True)):
+            both = dpfair.compare(results, group_by=group_by, match_selection_rate=match)
+            print(f"\n{preset}, {group_by=}, {match=}", *both.sentences()[:2], sep="\n")
+            print(both.verdicts().query("verdict != 'unclear'")[["before", "after", "verdict"]].round(3))

@@ -265,7 +265,7 @@ def correlated_sample(rng, people, shared):
 @pytest.mark.parametrize(("people", "shared"), [(100, 1.0), (100, 0.5), (600, 1.0), (600, 0.5), (600, 0.0)])
 def test_intervals_hold_the_truth_on_correlated_rows(people, shared):
     rng, held = np.random.default_rng(0), []
-    for _ in range(300):
+    for _ in range(600):
         before, after = correlated_sample(rng, people, shared)
         low, high = uncertainty.group_intervals(before, "selection_rate")
         ratio = impact_ratios(before, np.array([True, False]))[1]
@@ -281,7 +281,7 @@ def test_intervals_hold_the_truth_on_correlated_rows(people, shared):
             }
         )
     coverage = pd.DataFrame(held).mean()
-    print(people, shared, coverage.round(3).to_dict())
+    print(coverage.round(3).to_dict())
     assert coverage.drop("rate, by rows").min() >= 0.92
     assert shared < 1 or coverage["rate, by rows"] < 0.7
 
@@ -302,8 +302,7 @@ def test_protecting_people_ranks_as_well_as_one_row_each_and_is_calibrated_on_ro
     train, test = admissions(30_000, seed=0), admissions(30_000, seed=1).eval("patient = patient + 30000")
     found = []
     for rows in (train.drop_duplicates("patient"), train):
-        result = dpfair.train(dpfair.load(rows, **READ, test=test), preset="improved", epsilon=1, runs=3)
+        result = dpfair.train(dpfair.load(rows, **READ, test=test), preset="improved", epsilon=1, runs=10)
         found.append((dpfair.compare(result).overall()["auc"].item(), result.scores().mean(axis=None)))
-    print(found, test["back"].mean())
     assert found[1][0] > found[0][0] - 0.003
-    assert abs(found[1][1] - test["back"].mean()) < 0.015 < test["back"].mean() - found[0][1]
+    assert abs(found[1][1] - test["back"].mean()) < 0.01 < test["back"].mean() - found[0][1]

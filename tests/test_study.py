@@ -101,9 +101,9 @@ def test_test_rows_cannot_affect_the_choice(tmp_path, monkeypatch):
 def test_each_fold_is_calibrated_for_its_own_size(workspace, stored, monkeypatch):
     asked = []
 
-    def recorded(store, setting, rows):
+    def recorded(store, setting, rows, unit):
         asked.append(rows)
-        return receipt_for(store, setting, rows)
+        return receipt_for(store, setting, rows, unit=unit)
 
     monkeypatch.setattr("dpfair.jobs.runner.receipt_for", recorded)
     setting = Setting(Network(epochs=1, batch_size=32), Privacy(5))

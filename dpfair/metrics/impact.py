@@ -14,7 +14,7 @@ from dpfair.errors import SettingError
 from dpfair.metrics.group_counts import ratio
 from dpfair.metrics.group_metrics import GroupMetrics, defined_mean
 from dpfair.metrics.scores import Grouping
-from dpfair.metrics.uncertainty import design_effect
+from dpfair.metrics.uncertainty import widening
 from dpfair.settings.view import View
 
 _MOST_LISTED = 20
@@ -155,7 +155,7 @@ def impact_ratios(arm: GroupMetrics, candidates: np.ndarray, is_judged: bool = T
         is_rival = against != groups
         observed = np.nan_to_num(ratio(rates, rates[against]), nan=_LARGEST_RATIO)
         upper_tail = 0.025 / np.maximum(is_rival.sum(axis=0), 1)
-        independent = sizes / design_effect(arm, "favourable_rate")
+        independent = sizes / widening(arm, "favourable_rate")
         lows = _furthest(_plausibility_test(by_run, independent, against, 0.025), observed, 1 / _LARGEST_RATIO)
         highs = _furthest(_plausibility_test(by_run, independent, against, upper_tail), observed, _LARGEST_RATIO)
         low = np.minimum(lows.min(axis=0, where=is_rival, initial=np.inf), ratios)

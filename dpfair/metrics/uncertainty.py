@@ -70,8 +70,8 @@ def change(before: GroupMetrics, after: GroupMetrics, metric: str, among: np.nda
     """Return the change in one of ``METRICS_AND_GAPS``, with the basic interval [2d − q97.5, 2d − q2.5].
 
     A range is biased upward, more so in a resample and more for some arms than for others. The basic
-    interval subtracts that bias, where the percentile interval would add it a second time. Out of fold, the basic
-    interval of a gap holds the truth too seldom in simulations, so it is widened to cover the percentile one as well.
+    interval subtracts that bias, where the percentile interval would add it a second time. Out of fold and
+    for people, a gap's basic interval holds the truth too seldom in simulations, so it covers the percentile one too.
     """
     _check_paired(before, after)
     means, resamples = [], []
@@ -84,7 +84,8 @@ def change(before: GroupMetrics, after: GroupMetrics, metric: str, among: np.nda
         resamples.append(_over_runs(resampled, side))
     tails = _tails(resamples[1] - resamples[0])
     high, low = 2 * (means[1] - means[0]) - tails
-    if metric not in METRICS and (before.scores.is_out_of_fold or after.scores.is_out_of_fold):
+    is_out_of_fold = before.scores.is_out_of_fold or after.scores.is_out_of_fold
+    if metric not in METRICS and (is_out_of_fold or before.scores.people is not None):
         low, high = np.minimum(low, tails[0]), np.maximum(high, tails[1])
     return Change(means[0], means[1], float(low), float(high))
 
@@ -120,7 +121,7 @@ def _changes(
     count, counted = before.counts(metric).mean(axis=0), _counted_in_both(before, after, metric)
     comparisons = sum(_counted_in_both(before, after, each).sum() for each in WHO_PAYS_METRICS)
     without_outcome = _counted_in_both(before, after, "selection_rate").sum()
-    margin = _margin(resampled, (first, second), count, max(1, comparisons, without_outcome))
+    margin = _margin(resampled, (first, second), count, _freedom(before), max(1, comparisons, without_outcome))
     difference, margin = defined_mean(second) - defined_mean(first), np.where(counted, margin, np.nan)
     low, high = difference - margin, difference + margin
     columns = {
@@ -138,14 +139,25 @@ def _changes(
     return pd.DataFrame(columns)
 
 
-def _margin(resampled: np.ndarray, by_run: Sequence[np.ndarray], count: np.ndarray, comparisons: int) -> np.ndarray:
+def _freedom(arm: GroupMetrics) -> np.ndarray:
+    """Return the degrees of freedom of each group's variance, which are few where a few people have most rows."""
+    if arm.scores.people is None:
+        return np.full(len(arm.grouping.names), 1e6)
+    groups = arm.scores.group_ids(arm.grouping)
+    sizes = [np.bincount(arm.scores.people[groups == each]).astype(float) for each in range(len(arm.grouping.names))]
+    return np.array([(each**2).sum() ** 2 / max((each**4).sum(), 1) for each in sizes])
+
+
+def _margin(
+    resampled: np.ndarray, by_run: Sequence[np.ndarray], count: np.ndarray, most_freedom: np.ndarray, comparisons: int
+) -> np.ndarray:
     """Return half the width of 95% intervals that hold for so many comparisons at once."""
     from scipy.special import stdtrit  # a quarter of a second that the dashboard can start without
 
     # Where all of a small group's rows change alike, or none does, the bootstrap sees no error: allow one row's worth.
     error = np.maximum(np.sqrt(defined_mean((resampled - defined_mean(resampled)) ** 2)), ratio(np.ones(1), count))
     # Student's t with Satterthwaite's degrees of freedom, since a few runs tell their own spread poorly.
-    freedom = np.fmin(ratio(error**4, sum(map(_satterthwaite_term, by_run), np.zeros(1))), 1e6).clip(min=4)
+    freedom = np.fmin(ratio(error**4, sum(map(_satterthwaite_term, by_run), np.zeros(1))), most_freedom).clip(min=4)
     return np.asarray(stdtrit(freedom, 1 - 0.025 / comparisons) * error)
 
 
@@ -162,7 +174,8 @@ def parity_gap_interval(arm: GroupMetrics) -> tuple[float, float]:
     by_run, resampled = arm.values("selection_rate"), _over_runs(METRICS["selection_rate"].value(arm.resampled), 0)
     differences, again = (each[:, first] - each[:, second] for each in (by_run, resampled))
     size, rows = np.abs(differences.mean(axis=0)), np.minimum(arm.group_people[first], arm.group_people[second])
-    jointly, alone = (_margin(again, [differences], rows, comparisons) for comparisons in (len(size), 1))
+    freedom = _freedom(arm)[[first, second]].min(axis=0)
+    jointly, alone = (_margin(again, [differences], rows, freedom, comparisons) for comparisons in (len(size), 1))
     return float((size - jointly).max(initial=0)), float((size + alone).max())
 
 
@@ -185,7 +198,7 @@ def group_intervals(arm: GroupMetrics, metric: str) -> np.ndarray:
     mean = defined_mean(arm.values(metric))
     if metric == "auc" or METRICS[metric].is_rate:
         candidates = np.linspace(0, 1, 2001)[:, None]
-        variance = _variance(arm, metric, candidates) * design_effect(arm, metric)
+        variance = _variance(arm, metric, candidates) * widening(arm, metric)
         plausible = np.where((mean - candidates) ** 2 <= _Z**2 * variance, candidates, np.nan)
         tails = np.concatenate([tails, plausible])
     bounds = np.array([np.fmin.reduce(tails), np.fmax.reduce(tails)])
@@ -196,7 +209,16 @@ def _rows_behind(arm: GroupMetrics, metric: str) -> np.ndarray:
     return np.asarray(METRICS[metric].count(arm.group_counts).mean(axis=0))
 
 
-def design_effect(arm: GroupMetrics, metric: str) -> np.ndarray:
+def widening(arm: GroupMetrics, metric: str) -> np.ndarray:
+    """Return what a score interval's variance is multiplied by for people, as in Korn and Graubard (1998)."""
+    if arm.scores.people is None:
+        return np.ones(len(arm.grouping.names))
+    from scipy.special import stdtrit
+
+    return np.asarray(_design_effect(arm, metric) * (stdtrit(_freedom(arm).clip(min=4), 0.975) / _Z) ** 2)
+
+
+def _design_effect(arm: GroupMetrics, metric: str) -> np.ndarray:
     """Return how many times larger each group's variance is than that of independent rows.
 
     The bootstrap of people measures that. Where few people have the rarer result, it is drawn towards the worst case,
@@ -225,7 +247,7 @@ def gap_expected_by_chance(arm: GroupMetrics, gap: str) -> float:
     """Return the gap's mean size if all groups were alike and differed by sampling noise alone."""
     generator, ranges = np.random.default_rng(2), []
     for metric in arm.metrics_of(gap):
-        shared, effect = arm.mean(metric), design_effect(arm, metric)
+        shared, effect = arm.mean(metric), _design_effect(arm, metric)
         counts = (_rows_behind(arm, metric) / effect).round().astype(int)
         shape = _SIMULATIONS, len(counts)
         if math.isnan(shared):

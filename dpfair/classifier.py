@@ -112,7 +112,8 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         y : array of shape (rows,)
             Labels with exactly two values.
         groups : array of shape (rows,), optional
-            Each row's person. ε then protects all of a person's rows together.
+            Each row's person. ε then protects all of a person's rows together. A search or a cross-validation passes
+            this on only under scikit-learn's metadata routing, after ``set_fit_request(groups=True)``.
 
         Returns
         -------
@@ -219,7 +220,7 @@ def _people(groups: Any, labels: np.ndarray) -> People | None:
     if groups is None:
         return None
     check_consistent_length(groups, labels)
-    persons, _ = pd.factorize(pd.Series(column_or_1d(np.asarray(groups))))
+    persons, _ = pd.factorize(pd.Series(column_or_1d(np.asarray(groups, dtype=object))))
     if (persons < 0).any():
         raise DataError(f"groups= names no person for row {int((persons < 0).argmax())}. Fill that in.")
     return People.of(persons)

@@ -28,7 +28,8 @@ if __name__ == "__main__":
             results.append(
                 dpfair.train(dataset, **{SETTING_OPTIONS[name].keyword: each for name, each in values.items()})
             )
+        print(f"\n{preset}", *dpfair.compare(results).sentences(), sep="\n")
         for group_by, match in product((None, "SEX", "RAC1P"), (False, True)):
-            both = dpfair.compare(results, group_by=group_by, match_selection_rate=match)
-            print(f"\n{preset}, {group_by=}, {match=}", *both.sentences()[:2], sep="\n")
-            print(both.verdicts().query("verdict != 'unclear'")[["before", "after", "verdict"]].round(3))
+            verdicts = dpfair.compare(results, group_by=group_by, match_selection_rate=match).verdicts()
+            for gap, row in verdicts.query("verdict != 'unclear'").iterrows():
+                print(f"{group_by=}, {match=}: {gap} {row['verdict']}, {row['before']:.3f} to {row['after']:.3f}")

@@ -58,15 +58,19 @@ def unfold(page, *titles):
     page.wait_for_timeout(600)  # they slide open
 
 
+def pick(page, label, option):
+    page.get_by_role("combobox", name=label).scroll_into_view_if_needed()
+    page.wait_for_timeout(400)
+    page.get_by_role("combobox", name=label).click()
+    page.keyboard.type(option)
+    page.get_by_role("option", name=option, exact=True).click()
+    page.locator("h1").click()
+
+
 def select(page, label, *options):
     for option in options:
         settle(page)  # a list closes if the page moves under it
-        page.get_by_role("combobox", name=label).scroll_into_view_if_needed()
-        page.wait_for_timeout(400)
-        page.get_by_role("combobox", name=label).click()
-        page.keyboard.type(option)
-        page.get_by_role("option", name=option, exact=True).click()
-        page.locator("h1").click()
+        pick(page, label, option)
         settle(page)
 
 

@@ -6,9 +6,10 @@ import made_up
 import numpy as np
 import pandas as pd
 import pytest
-from browsing import COMPARED, select, settle, visit
+from browsing import COMPARED, pick, select, settle, visit
 from playwright.sync_api import expect
 from processes import dashboard
+from test_people import visits
 
 pytestmark = pytest.mark.slow
 
@@ -170,9 +171,7 @@ def choose_the_decisions(page, file, column, sensitive="sex"):
     page.locator("input[type=file]").set_input_files(file)
     page.get_by_text("Decisions with no known outcome").click()
     select(page, "Sensitive columns", sensitive)
-    page.get_by_role("combobox", name="Columns of decisions or scores").click()
-    page.get_by_role("option", name=column, exact=True).click()
-    page.locator("h1").click()
+    pick(page, "Columns of decisions or scores", column)
 
 
 def test_a_table_of_counts_and_a_column_of_ticks_are_audited(browser, tmp_path):
@@ -190,7 +189,39 @@ def test_a_table_of_counts_and_a_column_of_ticks_are_audited(browser, tmp_path):
         page = visit(browser, form)
         choose_the_decisions(page, tmp_path / "ticks.csv", "hired")
         expect(page.get_by_test_id("stAlertContentError")).to_contain_text("Counts as a no")
-        page.get_by_role("combobox", name="A blank decision or score").click()
-        page.get_by_role("option", name="Counts as a no").click()
+        pick(page, "A blank decision or score", "Counts as a no")
         page.get_by_role("button", name="Add this dataset").click()
         expect(page.locator(".answer")).to_contain_text(re.compile("a third|0.33"))
+
+
+def test_patients_are_protected_tested_on_a_second_file_and_compared_without_a_column(browser, tmp_path):
+    rows = visits(1500)
+    is_later = rows["patient"].str[1:].astype(int) >= 1000
+    rows[~is_later].to_csv(tmp_path / "visits.csv", index=False)
+    rows[is_later].to_csv(tmp_path / "later.csv", index=False)
+    with dashboard() as server:
+        page = visit(browser, f"{server.url}/Data?data_tab=Add your own")
+        page.locator("input[type=file]").first.set_input_files(tmp_path / "visits.csv")
+        select(page, "Target", "back")
+        select(page, "Sensitive columns", "sex")
+        page.screenshot(path="/tmp/s1.png")  # S
+        select(page, "Column that names the person", "patient")
+        page.get_by_text("Measure on your own test rows").click()
+        page.locator("input[type=file]").last.set_input_files(tmp_path / "later.csv")
+        expect(page.get_by_text(f"{len(rows):,} rows of 1,500 people")).to_be_visible()
+        page.screenshot(path="/tmp/s2.png")  # S
+        page.get_by_role("button", name="Add this dataset").click()
+        page.get_by_role("button", name="Train (about").click()
+        expect(page.locator(".answer")).to_contain_text(COMPARED)
+        expect(page.get_by_text(f"{is_later.sum():,} test rows from later.csv (500 people)")).to_be_visible()
+        page.screenshot(path="/tmp/s3.png")  # S
+
+        page.goto(f"{page.url}&drop=frailty&baseline=all_inputs")
+        page.get_by_role("button", name="Train (about").click()
+        expect(page.locator(".answer")).to_contain_text("less accurate than the model with all inputs")
+        settle(page)
+        page.screenshot(path="/tmp/s4.png")  # S
+        page.get_by_role("link", name="Privacy").click()
+        expect(page.get_by_text("number of people").first).to_be_attached()
+        settle(page)
+        page.screenshot(path="/tmp/s5.png")  # S

@@ -121,3 +121,11 @@ def test_an_address_holds_dropped_inputs_whatever_their_names():
     assert (request.changes["dropped"], invalid) == (("income", 'debt, "net"'), [])
     assert from_address(to_address(request, info), info)[0] == request
     assert from_address({"drop": "nothing", "baseline": "all_inputs"}, info)[1] == ["drop", "baseline"]
+
+
+def test_how_the_splitting_column_is_read_is_stated_or_named_as_a_guess(tmp_path):
+    table = LOANS.drop(columns="day").assign(day=np.resize(["01/02/2023", "02/01/2023", "25/03/2023"], len(LOANS)))
+    table.to_csv(file := tmp_path / "loans.csv", index=False)
+    for day_first in (None, True):
+        dataset = dpfair.load(file, **READ, test_from={"day": "2023-02-01"}, day_first=day_first)
+        assert ("day_first" in dataset.origin.guessed) == (day_first is None)

@@ -6,9 +6,11 @@ import dp_accounting
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import torch
 from dp_accounting.pld import PLDAccountant
 from scipy.special import expit
+from sklearn.model_selection import GridSearchCV
 
 import dpfair
 from dpfair.analysis.exposure import summed_up
@@ -183,12 +185,20 @@ def test_an_export_keeps_a_person_together_and_says_what_it_protects(cli, tmp_pa
         improved, "fit", lambda rows, plans, *rest: seen.append((rows, *plans)) or fit(rows, plans, *rest)
     )
     flags = ("--preset", "improved", "--epochs", 2, "--approve", 0.3, "-o", tmp_path / "model")
-    assert cli("export", file, *FLAGS, *flags).status == 0
+    done = cli("export", file, *FLAGS, *flags)
+    assert (done.status, "counts for over 1." in done.err) == (0, True)
     ((rows, plan),) = seen
     patients = pd.read_csv(file)["patient"]
     assert not set(patients[rows.features.index]) & set(patients[rows.to_score.index])
     assert (plan.unit, plan.releases[0].sample_rate) == (PERSON, 16 / rows.people.count)
     assert "| Protects one | person |" in (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8")
+
+
+def test_an_exports_encoding_knows_what_only_later_visits_have(cli, tmp_path):
+    table = visits()
+    table.assign(kind=np.where(table.duplicated("patient"), "later", "first")).to_csv(tmp_path / "v.csv", index=False)
+    assert cli("export", tmp_path / "v.csv", *FLAGS, "--epochs", 1, "-o", tmp_path / "model").status == 0
+    assert '"later"' in (tmp_path / "model" / "encoding.json").read_text("utf-8")
 
 
 def test_the_classifier_takes_people_as_groups():
@@ -306,3 +316,19 @@ def test_protecting_people_ranks_as_well_as_one_row_each_and_is_calibrated_on_ro
         found.append((dpfair.compare(result).overall()["auc"].item(), result.scores().mean(axis=None)))
     assert found[1][0] > found[0][0] - 0.003
     assert abs(found[1][1] - test["back"].mean()) < 0.01 < test["back"].mean() - found[0][1]
+
+
+def test_a_column_that_never_repeats_does_not_hide_the_one_that_does():
+    table = visits().rename(columns={"patient": "patient_id"}).rename_axis("visit_id").reset_index()
+    with pytest.warns(UserWarning, match="patient_id"):
+        dpfair.load(table, **READ | {"person": "visit_id"})
+
+
+def test_the_classifier_keeps_large_identifiers_apart_also_in_a_search():
+    table, people = visits(200, most=1), [*range(2**60, 2**60 + 199), 2**63 + 5]
+    inputs, labels = table[["frailty"]], table["back"]
+    model = dpfair.DPClassifier(epsilon=3, epochs=1, batch_size=20)
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = GridSearchCV(model.set_fit_request(groups=True), {}, cv=2).fit(inputs, labels, groups=people)
+    assert search.best_estimator_.receipt_["unit"] == PERSON
+    assert search.best_estimator_.receipt_["sample_rate"] == 20 / 200

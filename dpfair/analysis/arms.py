@@ -67,7 +67,7 @@ ARM_NAMES = {
     Role.BOOSTED_TREES: "Boosted trees",
     Role.INCUMBENT: "Current model",
     Role.UNCONSTRAINED: "Without the constraint",
-    Role.ALL_INPUTS: "With all inputs",
+    Role.ALL_INPUTS: "All inputs",
     Role.SELECTED: "Your setting",
 }
 """The study's names, which the Study page, the command line and Python use."""

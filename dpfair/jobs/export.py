@@ -169,6 +169,8 @@ def review(cache: Cache, info: DatasetInfo, job: ExportJob, receipt: Receipt | N
         return found
     dataset = cache.load(info.about.name).without(setting.dropped)
     check_export(dataset, setting.with_sensitive, schema)
+    if receipt and receipt.covers_cut_off and (people := dataset.people_among(dataset.split()[0])):
+        found += _uncounted_rows(people, receipt)
     if schema is not None:
         found += unlisted_values(dataset, setting.with_sensitive, schema)
     guesses = guessed_choices(dataset, setting.with_sensitive, schema)
@@ -180,12 +182,26 @@ def review(cache: Cache, info: DatasetInfo, job: ExportJob, receipt: Receipt | N
     return found
 
 
-def _noisy_cut_off(receipt: Receipt, train_rows: int) -> list[str]:
-    error = next(each.noise_multiplier for each in receipt.releases if each.what == CUT_OFF) / train_rows
+def _cut_off_noise(receipt: Receipt) -> float:
+    return next(each.noise_multiplier for each in receipt.releases if each.what == CUT_OFF)
+
+
+def _uncounted_rows(people: People, receipt: Receipt) -> list[str]:
+    weights, bound = people.weights(_cut_off_noise(receipt))
+    if 1 - weights.mean() <= _NOTABLE_SHARE:
+        return []
+    return [
+        f"In finding the cut-off, no person counts for over {bound:.1f} rows. If people with more rows score "
+        "differently, the model will miss the share of rows to approve. Set a threshold instead to avoid that."
+    ]
+
+
+def _noisy_cut_off(receipt: Receipt, population: int) -> list[str]:
+    error = _cut_off_noise(receipt) / population
     if error <= _NOTABLE_SHARE:
         return []
     return [
-        f"With so few rows at this ε, the model may miss the share to approve by about {100 * min(error, 0.5):.0f} "
+        f"With so little data at this ε, the model may miss the share to approve by about {100 * min(error, 0.5):.0f} "
         "points. Set a threshold instead to avoid this noise."
     ]
 

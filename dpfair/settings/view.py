@@ -173,7 +173,7 @@ class View(HasOptions):
         terms, rule = self.terms, self.describe_rule()
         if not terms.are_default:
             rule += f", where “{terms.favourable}” means predicted {'yes' if terms.favours_positive else 'no'}"
-        return f"{rule}{others}; gaps count groups with at least {self.min_count} rows behind the rate"
+        return f"{rule}{others}; gaps count groups with at least {self.min_count} people behind the rate"
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class StudyPreset(Preset):
 
         with_sensitive = plan.setting.with_sensitive
         check_export(dataset, with_sensitive, schema)
-        features = raw_split(dataset, with_sensitive).one_row_each()
+        features = raw_split(dataset, with_sensitive).one_row_each(np.random.default_rng().random)
         if schema is None:
             encoding = fit_encoding(features, dict.fromkeys(dataset.info.sensitive, min_count))
         else:

@@ -244,7 +244,7 @@ def _worse_than_constant(comparison: Comparison) -> Iterator[str]:
 
 def _furthest_off(calibration: quality.Calibration) -> str:
     return (
-        f"It predicts {calibration.predicted:.2%} on average for {calibration.rows:,.0f} people of whom "
+        f"It predicts {calibration.predicted:.2%} on average for {calibration.rows:,.0f} rows, of which "
         f"{calibration.observed:.1%} have the outcome."
     )
 

@@ -65,7 +65,7 @@ def misses_its_share(on_test_rows: Comparison, rule: CutOff) -> list[str]:
         return []
     return [
         f"The cut-off aims at {100 * wanted:g}% {rule.favourable_name}, and gives {reached:.1%} on the test rows. "
-        "Noise on few rows can do that, and so can tied scores or test rows that differ from the training rows."
+        "Noise, tied scores, people with many rows, or test rows unlike the training rows can do that."
     ]
 
 

@@ -58,7 +58,7 @@ _LABELS = {
 
 AUDIT_LIMITS = (
     "An audit can refute a guarantee, but never prove one. This audit checks only the sampling and the noise of the "
-    "training steps. dpfair's test suite checks the clipping against Opacus, and the noisy counts by adding a row."
+    "training steps. dpfair's test suite checks the clipping against Opacus, and the rest by adding a row or a person."
 )
 
 ATTACK_LIMITS = (

@@ -117,7 +117,7 @@ def prepare(given: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     about_people = {name: kind for name, kind in types.items() if name != recipe.incumbent}
     serious = [*about_counts, *checks.survey_weights(given.types, recipe.count or recipe.out_of)]
     serious += [] if recipe.scores else checks.leaks(dataset)
-    if people:
+    if people and people.count < len(labels):
         serious += own_split.on_both_sides(dataset) if test_set else []
     elif not (recipe.count or recipe.out_of):
         serious += checks.repeats(table, about_people, is_audit=bool(recipe.scores))
@@ -302,6 +302,9 @@ def _origin(
     inputs: dict[str, ColumnType],
     left_out: dict[str, str],
 ) -> Origin:
+    if recipe.test_from:  # how its cells are read decides which rows are trained on
+        split_by = recipe.test_from[0]
+        parsed = {**parsed, split_by: "date" if table.types[split_by] == "date" else "number"}
     from_text = {kind for name, kind in parsed.items() if not _is_stored_as(table.columns[name], kind)}
     if any(as_number(mark) is not None for name in table.columns for mark in marks_for(name, table.reading.missing)):
         from_text.add("number")  # the decimal mark decides which cells hold that number

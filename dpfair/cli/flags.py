@@ -105,7 +105,8 @@ def _is_single_switch(option: Option) -> bool:
 def _parameter(option: Option, panel: str | None) -> inspect.Parameter:
     words = option.flag_help
     if option.choices and option.type is str:
-        words += f" One of: {' | '.join(option.choices)}"
+        shown = (each if each[0].isalnum() else f'"{each}"' for each in option.choices)
+        words += f" One of: {' | '.join(shown)}"
     flag = typer.Option(option.flag, help=words, rich_help_panel=panel)
     annotation: Any = Annotated[option.type | None, flag]
     default = False if _is_single_switch(option) else option.default

@@ -21,6 +21,7 @@ Names = tuple[str, ...]
 INTERVAL = {"low_text": "95% from", "high_text": "95% to"}
 NARROW_WINDOW = 1200
 """Below this width in pixels, a page stacks panels that share their rows' names, and each shows the names itself."""
+IS_PHONE = "windowSize()[0] < 500"
 _LEAST_HEIGHT = 130
 _LONGEST_NAME = 60
 _LONGEST_LINE = 26
@@ -84,7 +85,8 @@ class Rows:
 
     def y(self) -> alt.Y:
         is_shown = "true" if self.shows_names else f"windowSize()[0] < {NARROW_WINDOW}"
-        lines = f"split(datum.value, '{_LINE_BREAK}')"
+        is_crowded = f"{IS_PHONE} && indexof(datum.value, '{_LINE_BREAK}') < 0"
+        lines = f"split({is_crowded} ? replace(datum.value, ' · ', '{_LINE_BREAK}') : datum.value, '{_LINE_BREAK}')"
         axis = alt.Axis(
             title=None,
             ticks=False,
@@ -94,7 +96,7 @@ class Rows:
             labelExpr=f"{is_shown} ? {lines} : ''",
             labelLineHeight=self.font_size,
             labelOffset=alt.ExprRef(f"(1 - length({lines})) * {self.font_size / 2}"),
-            minExtent=alt.ExprRef(f"{is_shown} ? {self.label_width} : 0"),
+            minExtent=alt.ExprRef(f"{is_shown} && !({IS_PHONE}) ? {self.label_width} : 0"),
         )
         return alt.Y("label:N", scale=alt.Scale(domain=list(self.labels), padding=0), axis=axis)
 
@@ -391,7 +393,8 @@ def _around_zero(names: Rows, reach: float) -> AltairChart:
 def bars(table: pd.DataFrame, title: str, font_size: int, line: tuple[float, str] | None = None) -> Panel:
     """Draw each row's "share" as a bar with its "label", "text" and "colour", and perhaps a named line across."""
     rows = table.assign(label=[in_lines(label) if len(table) > 4 else wrapped(label) for label in table["label"]])
-    x = alt.X("share:Q", scale=alt.Scale(nice=False, range=[0, alt.ExprRef(f"width - {8 * font_size}")]), axis=None)
+    margin = round(0.6 * font_size * (rows["text"].str.len().max() + 1))
+    x = alt.X("share:Q", scale=alt.Scale(nice=False, range=[0, alt.ExprRef(f"width - {margin}")]), axis=None)
     base = alt.Chart(rows, height=40 * len(rows) + 50).encode(x=x, y=Rows(tuple(rows["label"]), font_size).y())
     layers = [
         base.mark_bar(height=alt.RelativeBandSize(0.7), cornerRadiusEnd=3).encode(

@@ -1,7 +1,9 @@
 """Serving the dashboard, which is what ``dpfair`` does without a command."""
 
+import ctypes
 import gc
 import os
+import platform
 import signal
 import socket
 import sys
@@ -12,12 +14,17 @@ from dpfair.errors import SettingError
 from dpfair.jobs.slot import JobSlot
 from dpfair.paths import READ_ONLY_VARIABLE, is_loopback
 
+_M_ARENA_MAX = -8
+
 
 def serve(read_only: bool | None, host: str, port: int) -> None:
     """Listen as soon as Streamlit can, so that the browser loads its part while the pages' code is imported."""
     _check_port(host, port)
     if read_only is not None:  # Streamlit gives a page no arguments, so each reads the environment
         os.environ[READ_ONLY_VARIABLE] = str(int(read_only))
+
+    if platform.libc_ver()[0] == "glibc":  # which would keep freed memory for each thread, a tenth more in all
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
     from streamlit.web.cli import main as streamlit
 

@@ -9,7 +9,7 @@ from typing import Any, assert_never
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from dpfair.charts.groups import NARROW_WINDOW
+from dpfair.charts.groups import IS_PHONE, NARROW_WINDOW
 from dpfair.charts.panels import Panel, drawing, join_panels, render_image
 from dpfair.errors import DpfairError
 from dpfair.text import as_csv, for_markdown
@@ -129,7 +129,12 @@ def draw_panel(chart: Chart, panel: Panel, size: int, with_legend: bool = False,
     config = {
         "axis": {"labelFontSize": size, "titleFontSize": size, "labelColor": "currentColor", "labelOpacity": 0.85},
         "axisX": {"labelPadding": 5, "titlePadding": 8},
-        "axisY": {"labelFlush": False, "labelLimit": 0, "maxExtent": 1000},
+        "axisY": {
+            "labelFlush": False,
+            "labelFontSize": {"expr": f"{IS_PHONE} ? 11 : {size}"},
+            "labelLimit": 0,
+            "maxExtent": 1000,
+        },
         "mark": {"tooltip": False},  # or a mark with no tooltip of its own would show its raw columns
         "text": {"fontSize": size},
         "legend": {"disable": not with_legend, "labelFontSize": size, "labelLimit": 0},

@@ -39,13 +39,13 @@ def _share(
 METRICS = {
     "fpr": _share(
         "False positive rate",
-        "Of the people whose true outcome is no, the share that the model selects anyway. Lower is better.",
+        "Of the people whose true outcome is no, the share that the model selects anyway.",
         lambda counts: counts.false_positives,
         lambda counts: counts.negatives,
     ),
     "fnr": _share(
         "False negative rate",
-        "Of the people whose true outcome is yes, the share that the model misses. Lower is better.",
+        "Of the people whose true outcome is yes, the share that the model misses.",
         lambda counts: counts.positives - counts.true_positives,
         lambda counts: counts.positives,
     ),

@@ -105,7 +105,9 @@ def what_was_searched(choices: Choices) -> Note:
     if tried := [f"{count} {'has' if count == 1 else 'have'} {remedy}" for remedy, count in remedies.items() if count]:
         words += f" Of these, {text.join_with_and(tried)}."
     if choices.untrained:
-        words += f" It lacks {text.counted(len(choices.untrained), 'untrained setting')} that might do better."
+        words += (
+            f" It leaves out {text.counted(len(choices.untrained), 'setting')} not yet trained, which might do better."
+        )
     return Note(
         words,
         "It takes every stored setting that has your inputs and no larger δ. It leaves out a threshold for each group, "

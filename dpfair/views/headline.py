@@ -258,7 +258,9 @@ def rule_dependence(findings: Findings) -> list[str]:
 
 def rule_dependence_in_one_line(findings: Findings) -> Notice:
     view = findings.comparison.view
-    summary = f"A gap's verdict may only reflect that more people are {view.terms.favourable} under one model."
+    summary = (
+        f"More people are {view.terms.favourable} under one model, which alone can change the gaps between groups."
+    )
     if view.match_selection_rate:
         summary = "A gap's verdict changes when both models use the same threshold."
     return Notice(rule_dependence(findings), summary)

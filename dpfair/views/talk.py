@@ -162,4 +162,4 @@ def best_choice(choices: Choices) -> Slide:
 
 
 def _left_out(groups: int) -> str:
-    return f"The chart leaves out {counted(groups, 'smaller group')}." if groups else ""
+    return f"The chart leaves out {counted(groups, 'other group')}." if groups else ""

@@ -225,7 +225,7 @@ def flags(command: str) -> dict[str, dict[str, Any]]:
     found = {}
     for names, words in re.findall(r"^│[ *]+((?:--?[a-z-]+ +)+)(.*)│$", text, re.MULTILINE):
         default, listed = re.search(r"\[default: (.*?)]", words), re.search(r"One of: (\S+(?: \| \S+)*)", words)
-        choices = dict.fromkeys(listed[1].split(" | "), True) if listed else {}
+        choices = dict.fromkeys(listed[1].replace('"', "").split(" | "), True) if listed else {}
         for name in names.split():
             found[name] = {"default": default and default[1], **choices}
     return found

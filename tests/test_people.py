@@ -23,7 +23,7 @@ from dpfair.engine.runs import RunPlan, ignore_progress
 from dpfair.engine.stacked_engine import Trainer
 from dpfair.jobs import export
 from dpfair.jobs.kinds import _train_pair
-from dpfair.metrics import uncertainty
+from dpfair.metrics import quality, uncertainty
 from dpfair.metrics.group_metrics import GroupMetrics
 from dpfair.metrics.impact import impact_ratios
 from dpfair.metrics.scores import Grouping, Scores
@@ -332,3 +332,9 @@ def test_the_classifier_keeps_large_identifiers_apart_also_in_a_search():
         search = GridSearchCV(model.set_fit_request(groups=True), {}, cv=2).fit(inputs, labels, groups=people)
     assert search.best_estimator_.receipt_["unit"] == PERSON
     assert search.best_estimator_.receipt_["sample_rate"] == 20 / 200
+
+
+def test_calibration_reports_rows_and_is_judged_by_people():
+    cells, people = np.array([[320, 80]]), np.arange(400) // 40
+    found = [quality.calibration(Scores(np.zeros((1, 400)), cells, "", people=each)) for each in (None, people)]
+    assert [(each.rows, each.is_far_off) for each in found] == [(400, True), (400, False)]

@@ -48,7 +48,8 @@ class Calibration:
     observed: float
     """The share of that band whose true outcome is yes."""
     rows: float
-    """The people in that band, in an average run."""
+    """The rows in that band, in an average run."""
+    rows_a_person: float
 
     @property
     def is_worse_than_constant(self) -> bool:
@@ -56,7 +57,7 @@ class Calibration:
 
     @property
     def is_far_off(self) -> bool:
-        largest_error = 0.5 / math.sqrt(self.rows)
+        largest_error = 0.5 / math.sqrt(self.rows / self.rows_a_person)
         return abs(self.predicted - self.observed) > max(FAR_OFF, _STANDARD_ERRORS * largest_error)
 
 
@@ -75,7 +76,8 @@ def calibration(scores: Scores) -> Calibration | None:
         constant_brier=base_rate * (1 - base_rate),
         predicted=float(predicted[worst].mean()),
         observed=float(labels[worst].mean()),
-        rows=int(worst.sum()) / scores.runs / scores.rows_a_person,
+        rows=int(worst.sum()) / scores.runs,
+        rows_a_person=scores.rows_a_person,
     )
 
 

@@ -220,7 +220,10 @@ class GroupThresholds:
 
 
 def group_thresholds(metrics: GroupMetrics, notion: str) -> GroupThresholds | None:
-    """Fit thresholds for one of Fairlearn's constraints, on halves that would divide a person with several rows."""
+    """Fit thresholds for one of Fairlearn's constraints.
+
+    That takes enough runs, both outcomes in both halves, and one row a person, since the halves would divide a person.
+    """
     if not enough_runs(metrics) or metrics.scores.people is not None or metrics.scores.cells.sum(axis=0).min() < 2:
         return None
     before, after, passed_over = with_group_thresholds(metrics, notion)

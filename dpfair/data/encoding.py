@@ -204,8 +204,8 @@ class RawSplit:
             groups, group_count = column.codes.to_numpy(np.int64), len(column.categories)
         return Examples(encode(encoding, self.features), self.labels, groups, group_count, self.people)
 
-    def one_row_each(self, draw_uniform: Callable[[int], np.ndarray] = np.zeros) -> pd.DataFrame:
-        """Return the features of one row of each person: the first or, given a source of numbers, a random one."""
+    def one_row_each(self, draw_uniform: Callable[[int], np.ndarray]) -> pd.DataFrame:
+        """Return the features of one random row of each person."""
         if not self.people:
             return self.features
         return self.features.iloc[self.people.one_row_each(draw_uniform(self.people.count))]

@@ -7,6 +7,8 @@ from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
+import numpy as np
+
 from dpfair.analysis.search import fit_metrics
 from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset
@@ -183,6 +185,16 @@ class Runner:
     def _holding_out(self) -> Callable[[int], Dataset]:
         return lru_cache(self.dataset.holding_out)
 
+    @cached_property
+    def _scored(self) -> Callable[[int, int | None], tuple[np.ndarray, np.ndarray | None]]:
+        """By part and fold, the cells and the persons of the rows that a run scores."""
+
+        def of(part: int, fold: int | None) -> tuple[np.ndarray, np.ndarray | None]:
+            _, rows = self._holding_out(part).split(fold)
+            return self.dataset.cells(rows), self.dataset.people_of_scores(rows)
+
+        return lru_cache(of)
+
     def _receipt(self, setting: Setting, train_rows: int) -> Receipt | None:
         """Only an answer that the accountant has to work out counts as progress."""
         if not setting.privacy:
@@ -226,8 +238,7 @@ class Runner:
 
     def _save(self, spec: RunSpec, fitted: Fitted, receipt: Receipt | None) -> None:
         """Store a run with its scores, or a search's fit with its metrics alone."""
-        info, (_, scored) = self.dataset.info, self._holding_out(spec.part).split(spec.fold)
-        cells, people = self.dataset.cells(scored), self.dataset.people_of_scores(scored)
+        info, (cells, people) = self.dataset.info, self._scored(spec.part, spec.fold)
         if spec.fold is not None:
             self.store.save_fit(info, spec, fit_metrics(fitted.logits, cells, info, people))
             return

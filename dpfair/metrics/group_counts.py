@@ -28,19 +28,16 @@ class Resampler:
     units: np.ndarray | None = None
     """For people, the column of ``weights`` of each row in that order. Groups that share a person share the column."""
 
-    @property
-    def starts(self) -> np.ndarray:
-        """Where each bundle starts in ``dealing``."""
-        if self.units is not None:
-            return np.unique(self.units, return_index=True)[1]
-        return np.linspace(0, len(np.asarray(self.dealing)), self.weights.shape[1], endpoint=False).astype(int)
-
     def sums(self, terms: np.ndarray) -> np.ndarray:
         """Sum terms shaped (..., rows) in each resample, giving (resamples, ...)."""
         flat = terms.reshape(math.prod(terms.shape[:-1]), terms.shape[-1]).astype(np.float32)
-        if self.dealing is not None and len(self.dealing):
-            flat = np.add.reduceat(flat[:, self.dealing], self.starts, axis=1)
-        columns = slice(None) if self.units is None else np.unique(self.units)
+        columns: np.ndarray | slice = slice(None)
+        if self.dealing is not None:
+            if self.units is None:
+                starts = np.linspace(0, len(self.dealing), self.weights.shape[1], endpoint=False).astype(int)
+            else:
+                columns, starts = np.unique(self.units, return_index=True)
+            flat = np.add.reduceat(flat[:, self.dealing], starts, axis=1)
         sums = [block[:, columns].astype(np.float32) @ flat.T for block in np.split(self.weights, _BLOCKS)]
         return np.concatenate(sums).reshape(RESAMPLES, *terms.shape[:-1])
 

@@ -200,7 +200,8 @@ def _facts(answer: Answer) -> dict[str, str]:
 
 def _excluded(info: DatasetInfo, setting: Setting) -> list[str]:
     every = dict.fromkeys((*info.sensitive, *info.columns, *info.about.excluded))
-    return [column for column in every if column not in info.inputs_under(setting)]
+    inputs = set(info.inputs_under(setting))
+    return [column for column in every if column not in inputs]
 
 
 def _columns(names: list[str]) -> str:

@@ -71,8 +71,13 @@ def chosen_rows(table: Table, recipe: Recipe) -> tuple[np.ndarray | None, str]:
     return is_test, which
 
 
+def read_as(table: Table, name: str) -> ColumnType:
+    """Return the type by which a column that splits the rows is read."""
+    return "date" if table.types[name] == "date" else "number"
+
+
 def _from_value(table: Table, name: str, value: str) -> np.ndarray:
-    kind: ColumnType = "date" if table.types[name] == "date" else "number"
+    kind = read_as(table, name)
     numbers, first = table.numbers(name, kind), PARSERS[kind](pa.array([value.strip()]))
     way = stated_convention(table.reading, kind)
     if not first.readable[0] or (first.ambiguous[0] and not way):
@@ -88,8 +93,8 @@ def _from_value(table: Table, name: str, value: str) -> np.ndarray:
 
 def on_both_sides(dataset: Dataset) -> Iterator[str]:
     """Warn of people who are trained on and then measured."""
-    _, trained, measured = dataset.info.people
-    if shared := trained + measured - dataset.info.people[0]:
+    in_all, trained, measured = dataset.info.people
+    if shared := trained + measured - in_all:
         yield (
             f"Of the {measured:,} people in the test rows, {shared:,} are also in the training rows. A model may "
             "remember them, and so look better than it would on new people."

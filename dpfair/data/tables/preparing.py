@@ -304,7 +304,7 @@ def _origin(
 ) -> Origin:
     if recipe.test_from:  # how its cells are read decides which rows are trained on
         split_by = recipe.test_from[0]
-        parsed = {**parsed, split_by: "date" if table.types[split_by] == "date" else "number"}
+        parsed = {**parsed, split_by: own_split.read_as(table, split_by)}
     from_text = {kind for name, kind in parsed.items() if not _is_stored_as(table.columns[name], kind)}
     if any(as_number(mark) is not None for name in table.columns for mark in marks_for(name, table.reading.missing)):
         from_text.add("number")  # the decimal mark decides which cells hold that number

@@ -76,6 +76,18 @@ def test_the_network_tuned_for_privacy_is_said_to_differ_when_privacy_is_off(wor
     )
 
 
+def test_a_difference_is_worded_alike_before_and_after_training(cli, workspace):
+    def notice():
+        changes = {"noise_multiplier": 1, "width": 8, "epochs": 1}
+        answer = workspace.open("adult").answer(Request("adult", changes))
+        return headline.what_differs(answer.comparison, answer.selected)
+
+    before = notice()
+    cli("train", "adult", "--noise", 1, "--width", 8, "--epochs", 1)
+    assert before.summary
+    assert before.summary == notice().summary
+
+
 def test_a_constraints_headline_has_every_clear_cost(workspace):
     choices = {"preset": "improved", "notion": "parity"}
     findings = shipped_findings(workspace, "adult", **choices)

@@ -160,7 +160,7 @@ def what_differs(comparison: Comparison, arm: Arm) -> Notice:
     sentences = [f"{arm.subject} differs from {baseline.mention} in {text.join_with_and(values)}."]
     if baseline.role is Role.ALL_INPUTS and len(found) == 1:  # which is what was asked for
         return Notice([])
-    if arm.receipt or baseline.receipt:
+    if arm.privacy or baseline.privacy:
         sentences.append("Those differences may cause some of what looks like the cost of privacy.")
         return Notice(sentences, f"The two models differ in more than privacy: {text.join_with_and(list(found))}.")
     tuned = [each.setting.model for each in comparison.study_arms if each.role is Role.TUNED_DP]

@@ -11,6 +11,7 @@ from dpfair.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from dpfair.api.loading import evaluate, load
+    from dpfair.api.release import check, export, ledger
     from dpfair.api.results import Comparison, Result, compare
     from dpfair.api.training import choose, from_scores, split, train
     from dpfair.classifier import DPClassifier
@@ -20,10 +21,13 @@ __all__ = [
     "DPClassifier",
     "DpfairError",
     "Result",
+    "check",
     "choose",
     "compare",
     "evaluate",
+    "export",
     "from_scores",
+    "ledger",
     "load",
     "split",
     "train",
@@ -36,6 +40,9 @@ _MODULES = {
     "choose": "dpfair.api.training",
     "split": "dpfair.api.training",
     "from_scores": "dpfair.api.training",
+    "export": "dpfair.api.release",
+    "ledger": "dpfair.api.release",
+    "check": "dpfair.api.release",
     "compare": "dpfair.api.results",
     "Comparison": "dpfair.api.results",
     "Result": "dpfair.api.results",

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from dpfair.analysis import arms, exposure, remedies
+from dpfair.analysis import arms, exposure, remedies, saved_request
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import (
     EPSILON_STOPS,
@@ -35,6 +36,8 @@ from dpfair.analysis.request import (
     resolve_setting,
     resolve_view,
 )
+from dpfair.analysis.saved_request import Keywords
+from dpfair.data.catalog import CATALOG
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.schema import Schema
 from dpfair.errors import SettingError
@@ -45,7 +48,7 @@ from dpfair.jobs.kinds import AUDITS
 from dpfair.jobs.runner import Runner
 from dpfair.jobs.worker import Worker
 from dpfair.privacy.attacks import Audit
-from dpfair.privacy.receipt import Receipt
+from dpfair.privacy.receipt import Budget, BudgetQuery, Receipt
 from dpfair.settings.clipping import STANDARD_RULE
 from dpfair.settings.setting import (
     DEFAULT_EPSILON,
@@ -57,12 +60,14 @@ from dpfair.settings.setting import (
     run_specs,
 )
 from dpfair.settings.view import EVERY_ROW, TEST_ROWS, View
-from dpfair.store import export_folders, receipts
+from dpfair.store import export_folders, files, ledger, receipts
 from dpfair.store.cache import Cache
+from dpfair.store.ledger import ExportRecord, Ledger
 from dpfair.store.results import Store
 from dpfair.training.improved_preset import IMPROVED
 from dpfair.training.options import PRESETS, preset_of
 from dpfair.training.preset import Preset
+from dpfair.views import checks, exports
 
 
 @dataclass(frozen=True)
@@ -124,7 +129,7 @@ class Experiment:
         improved = self._improved_pair(info, selected) if request.lineup is Lineup.OVERVIEW else ()
         comparison = Comparison(info, every, request.view, of_study, improved)
         attack = self._attack(comparison, selected) if request.lineup is Lineup.OVERVIEW else None
-        return Answer(request, comparison, selected, attack, export_folders.records(self.cache, info, selected.setting))
+        return Answer(request, comparison, selected, attack, self.ledger())
 
     def train(self, request: Request, hardware: Hardware) -> Answer:
         """Train what the selected arm lacks, in this process and without taking the job slot, and answer."""
@@ -230,16 +235,32 @@ class Experiment:
                 self.store.save_study(self.info, deeper)
 
     def receipt(self, arm: Arm) -> Receipt | None:
-        """Return what an arm's runs spent or, by asking the accountant, will spend; None without privacy.
-
-        The accountant can take twenty seconds, so a read-only cache, which strangers may reach, never asks it.
-        """
+        """Return what an arm's runs spent or, by asking the accountant, will spend; None without privacy."""
         if arm.receipt or not (arm.setting and arm.privacy):
             return arm.receipt
-        population, unit = self.info.population(), self.info.unit
-        if self.cache.read_only:
-            return receipts.stored_receipt(self.store, arm.setting, population, unit)
-        return Receipt.of(self.worker.budget_for(receipts.query_for(arm.setting, population)), arm.setting, unit)
+        budget = self._budget(receipts.query_for(arm.setting, self.info.population()))
+        return Receipt.of(budget, arm.setting, self.info.unit) if budget else None
+
+    def ledger(self) -> Ledger:
+        return ledger.read(self.cache, self.name, self.given_rows, self._budget)
+
+    def _budget(self, query: BudgetQuery) -> Budget | None:
+        """The accountant can take twenty seconds, so a read-only cache, which strangers may reach, never asks it."""
+        return self.store.budget(query) if self.cache.read_only else self.worker.budget_for(query)
+
+    def saved(self, keywords: Keywords, folder: Path | None = None, **front: Any) -> bytes:
+        """Return a request on these rows as a TOML file, which will lie in this folder."""
+        is_stored = self.cache.is_dataset_name(self.name)
+        recipe = {} if self.name in CATALOG else self.rows.origin.recipe
+        if not ("data" in recipe or is_stored):
+            raise SettingError("These rows came from a DataFrame, so a saved request would have no file to name.")
+        source = {**recipe, "stored_as": self.name} if "data" in recipe else {"data": self.name}
+        return saved_request.as_file(self.store, self.info, keywords, source, folder, **front)
+
+    def save(self, keywords: Keywords, file: Path, **front: Any) -> None:
+        if not saved_request.is_saved(file):
+            raise SettingError(f"A saved request's name must end in .toml; got {file}.")
+        files.replace_users_file(file, self.saved(keywords, file.absolute().parent, **front))
 
     def audit(self, setting: Setting) -> Audit | None:
         stored = self.store.setting_result(self.info, AUDITS, setting)
@@ -249,8 +270,8 @@ class Experiment:
         """Check an export, to a folder or else into the cache, before any ε is spent on it."""
         answer = self.answer(replace(request, lineup=Lineup.SETTING, baseline=None, plain_names=False))
         setting, view, receipt = self.setting(request), replace(answer.view, match_selection_rate=False), None
-        place = folder.resolve() if folder else export_folders.new_folder(self.cache, self.info, setting, schema)
-        job = ExportJob(self.name, setting, str(place), schema, view)
+        place = folder.resolve() if folder else export_folders.new_folder(self.cache, self.info, setting)
+        job = ExportJob(self.name, setting, str(place), schema, view, request.limits, request.max_total_epsilon)
         job.check(has_own_folder=bool(folder))
         if setting.privacy:
             query = receipts.query_for(setting, self.info.population(), schema is not None, bool(view.approve))
@@ -258,7 +279,11 @@ class Experiment:
             run = self.store.run(self.info, RunSpec(setting)) if spends_as_a_run else None
             receipt = run.receipt if run else Receipt.of(self.worker.budget_for(query), setting, self.info.unit)
         stored = replace(answer.all_arms, arms=[answer.selected], view=view)
-        return PreparedExport(job, receipt, stored, export.review(self.cache, self.info, job, receipt))
+        is_reviewed = self.given_rows or (self.cache.is_available(self.name) and (schema or self.name not in CATALOG))
+        warnings = [*checks.doubtful_side(stored), *[exports.DAMAGED_RECORD] * answer.ledger.is_damaged]
+        warnings += export.review(self.rows if is_reviewed else None, self.info, job, receipt)
+        afterwards = answer.ledger.after(ExportRecord.of(receipt), request.max_total_epsilon, self._budget)
+        return PreparedExport(job, receipt, stored, warnings, afterwards)
 
     def _measured(self, request: Request) -> DatasetInfo:
         return self.info.measured_on(request.evaluate_on)

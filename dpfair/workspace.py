@@ -6,11 +6,13 @@ It opens an experiment, owns the worker, and looks after the datasets.
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from dpfair import paths
+from dpfair.analysis.saved_request import SOURCE, Keywords
 from dpfair.data import catalog
 from dpfair.data.catalog import CATALOG, Download
 from dpfair.data.dataset import Dataset, DatasetInfo, with_unique_name
@@ -19,8 +21,9 @@ from dpfair.experiment import Experiment
 from dpfair.jobs.worker import Worker
 from dpfair.settings.option import check_choice
 from dpfair.settings.view import NAMING_OPTIONS
-from dpfair.store import export_folders
+from dpfair.store import ledger
 from dpfair.store.cache import Cache
+from dpfair.store.ledger import ExportRecord
 from dpfair.store.results import Store
 from dpfair.store.stored_form import Study
 from dpfair.training.improved_preset import IMPROVED
@@ -80,6 +83,16 @@ class Workspace(Cache):
                 return self.load(name)
         return None
 
+    def copy_of_absent_file(self, keywords: Keywords) -> str | None:
+        """Return the stored dataset that a saved request was made on, if its file is absent and is to be read alike."""
+        name = keywords.get("stored_as")
+        if name not in self.own_names() or Path(keywords["data"]).exists():
+            return None
+        recipe = self.load(name).origin.recipe
+        return (
+            name if all(keywords.get(key) == recipe.get(key) for key in SOURCE if key not in ("data", "test")) else None
+        )
+
     def would_change_incumbent(self, dataset: Dataset) -> bool:
         """Say whether the same rows are kept with a current model's scores that adding these would change."""
         name = dataset.about.name
@@ -90,7 +103,11 @@ class Workspace(Cache):
 
     def has_results(self, info: DatasetInfo) -> bool:
         """Say whether anything has been trained on a dataset or exported from it."""
-        return bool(self.store.run_files(info) or export_folders.in_cache(self, info.about.name))
+        return bool(self.store.run_files(info) or any(ledger.under_name(self, info.about.name)))
+
+    def exports_under(self, name: str) -> list[ExportRecord]:
+        """Return the exports that the ledger forgets when this dataset is deleted."""
+        return ledger.under_name(self, name)[0]
 
     def change_dataset(self, old: Dataset, new: Dataset) -> Dataset:
         """Keep a user's dataset under a new title, with new labels or with new groups, and return it as it is kept.

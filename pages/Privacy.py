@@ -1,23 +1,17 @@
 """The Privacy page: the guarantee in plain terms, whom it protects, its receipt, an audit, and a model to release."""
 
-from dataclasses import replace
-from functools import partial
-
 import streamlit as st
 
 from dpfair import text
 from dpfair.analysis.exposure import Attack
 from dpfair.data.dataset import DatasetInfo
-from dpfair.data.schema import parse_schema
-from dpfair.jobs.export import draft_schema
 from dpfair.jobs.kinds import AttackJob, AuditJob
 from dpfair.privacy.attacks import PAIRS
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.setting import Setting
-from dpfair.store.export_folders import in_cache, zipped
-from dpfair.ui import controls, frame, render
+from dpfair.ui import controls, frame, release, render
 from dpfair.ui.context import PageContext, Viewer
-from dpfair.views import checks, model_card, parts, phrases, privacy
+from dpfair.views import parts, privacy
 from dpfair.views.blocks import Details, Heading, Note, Notice, Paragraph, Statement
 
 
@@ -28,6 +22,7 @@ def draw_title(viewer: Viewer, info: DatasetInfo, topic: str) -> None:
 def draw_guarantee(page: PageContext, setting: Setting, receipt: Receipt) -> None:
     assert setting.privacy
     draw_title(page.viewer, page.info, f"what does privacy at {setting.privacy.describe()} buy?")
+    release.draw_total(page)
     render.draw(
         page.viewer,
         Notice(privacy.weaknesses(receipt, page.info)),
@@ -66,53 +61,6 @@ def draw_audit(page: PageContext, setting: Setting) -> None:
         controls.offer_job(page, "Run the audit", AuditJob(info.about.name, setting), explanation)
 
 
-def offer_export(page: PageContext, setting: Setting) -> None:
-    viewer, info, view = page.viewer, page.info, page.request.view
-    rule = replace(view, match_selection_rate=False)
-    stored = replace(page.answer.all_arms, arms=[page.answer.selected], view=rule)
-    render.draw(viewer, Heading("Release a model"), checks.folded(model_card.about_model(stored), "this model"))
-    schema = st.expander("Use a schema of public ranges and categories (optional)")
-    upload = schema.file_uploader(
-        "Schema",
-        type="json",
-        help='Such as `{"age": {"low": 17, "high": 90}, "job": ["clerk", "cook"]}`. '
-        "Without one, the Improved network spends a part of ε on finding its encoding, and the Study network's is not "
-        "covered.",
-    )
-    if page.workspace.is_available(info.about.name):
-        make = partial(draft_schema, page.workspace, info, setting)
-        file_name = f"{info.about.name}-schema.json"
-        with schema:
-            render.download_button("Draft a schema from the data, to edit", make, file_name, key="draft-schema")
-    prepared = page.experiment.prepare_export(page.request, parse_schema(upload.getvalue()) if upload else None)
-    render.draw(viewer, Notice(prepared.warnings))
-    explanation = (
-        "This trains one fresh model, with noise that nobody can rebuild, and spends ε again. Its decision rule is "
-        f"{rule.describe_rule()}. {phrases.favourable_decision(stored)}"
-    )
-    if view.matches_baseline:
-        explanation += " An export cannot follow the baseline's selection rate: give it a share to approve instead."
-    if view.approve and prepared.receipt and not prepared.receipt.covers_cut_off:
-        explanation += " ε will not cover its cut-off; the Improved network finds it within ε."
-    controls.offer_job(page, "Train a model to release", prepared.job, explanation)
-
-
-def list_exports(viewer: Viewer, info: DatasetInfo) -> None:
-    """List every model exported from the dataset, whatever its setting, so that nobody spends ε to get one again."""
-    found = in_cache(viewer.workspace, info.about.name)
-    if found:
-        render.draw(viewer, Heading("Models exported from this dataset"))
-    for export in found:
-        with st.container(border=True):
-            render.draw(viewer, *model_card.export_entry(export))
-            render.download_button(
-                "Download the model and its card",
-                partial(zipped, export.folder),
-                f"{info.about.name}-model.zip",
-                key=f"export-{export.folder.name}",
-            )
-
-
 def explain_missing_receipt(viewer: Viewer, info: DatasetInfo, setting: Setting | None) -> None:
     if setting and setting.privacy:
         draw_title(viewer, info, "no stored receipt")
@@ -132,8 +80,9 @@ with frame.page(frame.Page.PRIVACY) as page:
                 draw_exposure(page, page.answer.attack)
             draw_audit(page, setting)
             if page.viewer.may_train:
-                offer_export(page, setting)
+                release.offer_export(page, setting)
         else:
             explain_missing_receipt(page.viewer, page.info, setting)
+            release.draw_total(page)
     if page.viewer.may_train:
-        list_exports(page.viewer, page.info)
+        release.list_exports(page)

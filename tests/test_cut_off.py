@@ -19,7 +19,7 @@ from dpfair.privacy.receipt import CUT_OFF, CUT_OFF_COUNTS
 from dpfair.settings.view import View
 from dpfair.store import export_folders
 from dpfair.store.receipts import receipt_for
-from dpfair.views.model_card import described_by_report
+from dpfair.views.exports import described_by_report
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -12,7 +12,7 @@ from paging import opened, text
 
 from dpfair.errors import StoreError
 from dpfair.store import files
-from dpfair.views.model_card import DAMAGED_RECORD
+from dpfair.views.exports import DAMAGED_RECORD
 from dpfair.views.privacy import REPEATS
 
 pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("reports_without_charts")]

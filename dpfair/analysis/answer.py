@@ -11,7 +11,7 @@ from dpfair.analysis.limits import LimitResult, judge_limits
 from dpfair.analysis.request import Lineup, Request
 from dpfair.data.dataset import DatasetInfo
 from dpfair.settings.view import View
-from dpfair.store.export_folders import ExportHistory
+from dpfair.store.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ class Answer:
     """The arm that was asked about."""
     attack: Attack | None = None
     """What is stored of the membership attack on the selected arm."""
-    exported: ExportHistory = field(default_factory=ExportHistory)
-    """What the cache remembers of the selected arm's exports."""
+    ledger: Ledger = field(default_factory=Ledger)
     features_every_arm: bool = False
     """Every arm on show gets findings, tables and a receipt, and not only the selected one."""
 

@@ -57,6 +57,9 @@ class Request:
     limits: Limits = field(default_factory=Limits)
     version: str | None = None
     """The fingerprint of the rows, where a dataset has several versions."""
+    max_total_epsilon: float | None = None
+    command: tuple[str, ...] = ()
+    """If a file holds the request, the words of the command that makes its report."""
 
     # Programs rely on the ways in which the dashboard, the command line and the API differ, so each states its own.
     lineup: Lineup = Lineup.OVERVIEW

@@ -1,14 +1,17 @@
 """``dpfair.load`` and ``dpfair.evaluate``: from a name, a file or a DataFrame to a dataset or to results."""
 
+import inspect
 import os
 import warnings
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from narwhals.typing import IntoFrame
 
+from dpfair.analysis import saved_request
 from dpfair.analysis.request import Request
 from dpfair.api import arguments
 from dpfair.api.arguments import Column, Columns, by_option_name, takes_options
@@ -52,7 +55,7 @@ def load(
     ----------
     source : str, path or DataFrame
         A name from ``dpfair data list``, such as "adult"; or a table, which may also be a polars or an Arrow table.
-        The other parameters apply to a table only.
+        The other parameters apply to a table only. A saved request (.toml) gives them, and the setting too.
     target : column name
         The column to predict.
     sensitive : column name or list of them
@@ -99,6 +102,10 @@ def load(
     >>> dpfair.load("adult")
     <Dataset Adult: 48,842 rows, 13 columns, groups by sex and race; predicts: earns over $50,000 a year>
     """
+    if saved_request.is_saved(source):
+        stated = {"target": target, "sensitive": sensitive, "positive": positive, "drop": drop, "types": types}
+        stated |= {"bands": bands, "missing": missing, "labels": labels, "incumbent": incumbent, "if_blank": if_blank}
+        return _saved(load, Path(source), stated | {"person": person, "test": test, "test_from": test_from, **options})
     reading = ReadingOptions(
         **by_option_name(load, _READING_OPTIONS, options), missing=arguments.missing_marks(missing)
     )
@@ -106,7 +113,7 @@ def load(
         columns = {"target": target, "incumbent": incumbent, "person": person}
         more = {"drop": drop, "test": test, "test_from": test_from}
         return _import(source, reading, columns, sensitive, positive, bands, labels, types, if_blank, **more)
-    source = _checked(source)
+    source = checked_source(source)
     workspace = Workspace.from_environment()
     if not isinstance(source, str) or workspace.is_file_path(source):
         raise DataError("A table needs target= (the column to predict) and sensitive= (the columns that form groups).")
@@ -129,8 +136,8 @@ def evaluate(
     source: Source,
     *,
     target: Column | None = None,
-    scores: Columns,
-    sensitive: Columns,
+    scores: Columns = (),
+    sensitive: Columns = (),
     positive: object = None,
     bands: Mapping[Any, Sequence[float]] | None = None,
     types: Mapping[Any, ColumnType] | None = None,
@@ -147,7 +154,7 @@ def evaluate(
     Parameters
     ----------
     source : path or DataFrame
-        A table of people, or of counts.
+        A table of people or of counts, or a saved request for one.
     target : column name, optional
         The true outcome. Without it, only each group's rate and `Comparison.impact_ratios` are defined, and
         ``positive`` may name the decisions that mean yes.
@@ -180,6 +187,10 @@ def evaluate(
     >>> dpfair.evaluate(rows, target="paid", sensitive="sex", scores="old")
     [<Result old: your own scores>]
     """
+    if saved_request.is_saved(source):
+        stated = {"target": target, "scores": scores, "sensitive": sensitive, "positive": positive, "bands": bands}
+        stated |= {"types": types, "missing": missing, "labels": labels, "count": count, "out_of": out_of}
+        return _saved(evaluate, Path(source), stated | {"if_blank": if_blank, "person": person, **options})
     reading = ReadingOptions(
         **by_option_name(evaluate, _READING_OPTIONS, options), missing=arguments.missing_marks(missing)
     )
@@ -187,17 +198,39 @@ def evaluate(
         raise DataError("Name at least one column of scores.")
     columns = {"target": target, "count": count, "out_of": out_of, "person": person}
     dataset = _import(source, reading, columns, sensitive, positive, bands, labels, types, if_blank, scores=scores)
+    return _evaluated(dataset)
+
+
+def _evaluated(dataset: Dataset) -> list[Result]:
     comparison = Workspace.from_environment().open_rows(dataset).answer(Request(dataset.about.name)).comparison
     for warning in checks.about_ranking(comparison):
-        warnings.warn(warning, stacklevel=2)
+        warnings.warn(warning, stacklevel=3)
     return [Result(dataset.info, arm, _dataset=dataset) for arm in comparison.arms]
+
+
+def _saved(function: Callable[..., Any], file: Path, stated: Mapping[str, Any]) -> Any:
+    """Call ``load`` or ``evaluate`` as a saved request says, and let what it returns remember the request."""
+    workspace, stated = Workspace.from_environment(), {key: value for key, value in stated.items() if _is_given(value)}
+    keywords = saved_request.overlaid(saved_request.read(file), stated)
+    name = workspace.copy_of_absent_file(keywords) or keywords["data"]
+    if workspace.is_dataset_name(name) and not stated:
+        dataset = workspace.load(name)
+        found: Any = dataset if function is load else _evaluated(dataset)
+    else:
+        own = inspect.signature(function).parameters
+        found = function(name, **{key: value for key, value in keywords.items() if key in own or key in stated})
+    if function is not load:
+        return [replace(result, _saved=keywords) for result in found]
+    for warning in () if stated else saved_request.other_rows(keywords, found.info):
+        warnings.warn(warning, stacklevel=3)
+    return replace(found, saved=keywords)
 
 
 def _is_given(value: object) -> bool:
     return len(value) > 0 if isinstance(value, Sized) else value is not None
 
 
-def _checked(source: object) -> str | os.PathLike[str] | pd.DataFrame:
+def checked_source(source: object) -> str | os.PathLike[str] | pd.DataFrame:
     source = arguments.as_pandas(source)
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise ArgumentError(
@@ -225,12 +258,12 @@ def _import(
 
     ``columns`` holds the keywords that each name one column, or None.
     """
-    table = _checked(source)
+    table = checked_source(source)
     if isinstance(table, str) and not Path(table).exists() and Workspace.from_environment().is_dataset_name(table):
         raise DataError(f"{table} is a ready-made dataset. Call dpfair.load({table!r}) with no other arguments.")
     opened = importing.open_table(table if isinstance(table, pd.DataFrame) else Path(table), reading)
     if test is not None:
-        second = _checked(test)
+        second = checked_source(test)
         opened = importing.with_test_rows(opened, second if isinstance(second, pd.DataFrame) else Path(second))
     starts = arguments.by_column("test_from", test_from, example='{"admitted": "2024-01-01"}')
     if len(starts) > 1:

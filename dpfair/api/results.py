@@ -11,23 +11,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from dpfair.analysis import comparison
+from dpfair.analysis import comparison, saved_request
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import Arm, Role, TrainedArm, incumbent_arm
 from dpfair.analysis.findings import Findings
 from dpfair.analysis.limits import NO_LIMIT, check_limits, judge_limits
 from dpfair.analysis.request import resolve_view
+from dpfair.analysis.saved_request import Keywords
 from dpfair.api import arguments
 from dpfair.api.arguments import by_option_name, takes_options
 from dpfair.charts.panels import join_panels, safe_to_save
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.errors import ArgumentError, DataError, SettingError
+from dpfair.experiment import Experiment
 from dpfair.metrics import by_fairlearn
 from dpfair.metrics.definitions import GAP_METRICS, HEADLINE_METRICS, LISTED_METRICS, METRICS
 from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.view import Limits, View
-from dpfair.store import export_folders
-from dpfair.store.export_folders import ExportHistory
 from dpfair.views import as_json, checks, headline, html, parts, phrases, tables
 from dpfair.workspace import Workspace
 
@@ -61,6 +61,8 @@ class Result:
     _notes: tuple[str, ...] = field(default=(), repr=False, compare=False)
     _dataset: Dataset | None = field(default=None, repr=False, compare=False)
     """None where the dataset was given by its name, so that its rows are loaded only if they are needed."""
+    _saved: Keywords = field(default_factory=dict, repr=False, compare=False)
+    """Those of the saved request that it came from."""
 
     @property
     def name(self) -> str:
@@ -149,6 +151,8 @@ class Comparison:
     """
 
     _inner: comparison.Comparison = field(repr=False)
+    _dataset: Dataset | None = field(default=None, repr=False, compare=False)
+    _saved: Keywords = field(default_factory=dict, repr=False, compare=False)
 
     def __repr__(self) -> str:
         return f"<Comparison on {self._inner.info.about.title}: {', '.join(self._inner.metrics)}>"
@@ -302,7 +306,9 @@ class Comparison:
         >>> dpfair.compare(dpfair.train("adult")).limits(min_auc=0.85, min_ratio=0.8)["outcome"].to_dict()
         {'min_auc': 'met', 'min_ratio': 'broken'}
         """
-        limits = Limits(**by_option_name(self.limits, options_of(Limits).values(), options))
+        limits = saved_request.of(
+            Limits, {**self._saved, **by_option_name(self.limits, options_of(Limits).values(), options)}
+        )
         if not limits.given:
             raise SettingError(NO_LIMIT)
         check_limits(self._inner.info, limits)
@@ -418,9 +424,9 @@ class Comparison:
         >>> dpfair.compare(dpfair.train("adult")).report().startswith("<!doctype html>")
         True
         """
-        arm, cache = self._inner.arms[-1], Workspace.from_environment()
-        exported = export_folders.records(cache, self._inner.info, arm.setting) if arm.setting else ExportHistory()
-        return html.report(Answer(None, self._inner, arm, exported=exported))
+        workspace = Workspace.from_environment()
+        ledger = Experiment(workspace, workspace.worker, self._inner.info, self._dataset).ledger()
+        return html.report(Answer(None, self._inner, self._inner.arms[-1], ledger=ledger))
 
     @property
     def _metrics(self) -> tuple[str, ...]:
@@ -445,6 +451,8 @@ class Comparison:
 @takes_options(_VIEW_OPTIONS)
 def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Result], **options: Any) -> Comparison:
     """Set results side by side under one decision rule. Nothing is trained.
+
+    Results that came from a saved request follow its rule and its limits, unless others are given.
 
     Parameters
     ----------
@@ -472,8 +480,9 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
     >>> dpfair.compare(baseline, private, group_by="sex").overall().index.tolist()
     ['Baseline', 'ε 1, clip 1']
     """
-    view = View(**by_option_name(compare, _VIEW_OPTIONS, options))
-    results = list(_each_result([baseline, *others]))
+    given, results = by_option_name(compare, _VIEW_OPTIONS, options), list(_each_result([baseline, *others]))
+    saved = next((result._saved for result in reversed(results) if result._saved), {})
+    view = saved_request.of(View, saved_request.overlaid(saved, given))
     if not results:
         raise ArgumentError("compare needs at least one result; got an empty list.")
     first = results[0]
@@ -507,7 +516,7 @@ def compare(baseline: Result | Iterable[Result], *others: Result | Iterable[Resu
     ]
     for caution in (*idle, *checks.about_arms(inner)):
         warnings.warn(caution, stacklevel=2)
-    return Comparison(inner)
+    return Comparison(inner, results[-1]._dataset, saved)
 
 
 def _each_result(given: Iterable[object]) -> Iterator[Result]:

@@ -2,17 +2,21 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dpfair.analysis import saved_request
 from dpfair.analysis.arms import ARM_NAMES, Arm, Role
-from dpfair.analysis.request import Lineup, Request, require_trainable
+from dpfair.analysis.request import Lineup, require_trainable
+from dpfair.analysis.saved_request import DROPPED_INPUTS, Keywords
 from dpfair.api import arguments
 from dpfair.api.arguments import by_option_name, takes_options
+from dpfair.api.loading import load
 from dpfair.api.results import Result
 from dpfair.data.dataset import Dataset
 from dpfair.errors import ArgumentError, DataError
@@ -49,6 +53,7 @@ def train(
     *,
     runs: int = DEFAULT_RUNS,
     name: str | None = None,
+    save: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Result:
     """Train several runs of one setting, or take them from the cache if they are there.
@@ -60,11 +65,13 @@ def train(
     Parameters
     ----------
     dataset : Dataset or str
-        What `load` returned, or a name from ``dpfair data list``.
+        What `load` returned, a name from ``dpfair data list``, or a saved request, whose options those given override.
     runs : int, default 5
         How many models to train, with seeds from 0. A verdict needs five.
     name : str, optional
         What tables and charts call the result; by default, its privacy.
+    save : path, optional
+        A .toml file to write the whole request to.
     **options
 
     Returns
@@ -85,29 +92,28 @@ def train(
     >>> result.name, round(result.receipt["epsilon"], 2)
     ('ε 1, clip 1', 1.0)
     """
-    given = by_option_name(train, _OPTIONS, options)
-    changes, hardware = _of(SETTING_OPTIONS, given), Hardware(**_of(_HARDWARE_OPTIONS, given))
-    rule = View(approve=given.get("approve"), favourable=given.get("favourable"))
-    experiment, evaluate_on = _open(dataset), given.get(EVALUATE_ON.name, EVALUATE_ON.default)
-    request = Request(
-        experiment.name,
-        changes,
-        rule,
-        RUNS.checked(runs),
-        evaluate_on,
-        lineup=Lineup.SETTING,
-        keeps_private_network=False,
-    )
+    experiment, keywords, hardware = open_request(train, _OPTIONS, dataset, options, runs)
+    front: dict[str, Any] = {"lineup": Lineup.SETTING, "keeps_private_network": False}
+    request = replace(saved_request.request_of(experiment.name, keywords, **front), baseline=None, limits=Limits())
     setting = experiment.setting(request)
-    if rule != View() and not setting.constraint:
+    if not (setting.constraint or save) and any(options.get(each.keyword) for each in _RULE_OPTIONS):
         raise ArgumentError(
             "Without a constraint, approve= and favourable= do not change training. Give them to compare."
         )
+    if save:
+        experiment.save(keywords, Path(save), **front)
 
     answer, (name, role) = experiment.train(request, hardware), _name_and_role(setting, name)
     arm = replace(answer.selected, name=name, role=role)
     notes = checks.about_other_interfaces(answer, experiment.settings_without_privacy(request), "runs={}")
-    return Result(answer.info, arm, tuple(answer.all_arms.study_arms), tuple(notes), experiment.given_rows)
+    return Result(
+        answer.info,
+        arm,
+        tuple(answer.all_arms.study_arms),
+        tuple(notes),
+        experiment.given_rows,
+        keywords if is_saved(dataset) else {},
+    )
 
 
 @takes_options(_CHOICE_OPTIONS)
@@ -142,13 +148,8 @@ def choose(dataset: Dataset | str, *, runs: int = DEFAULT_RUNS, **options: Any) 
     >>> table.query("choice")["options"].item()
     {'preset': 'improved', 'epsilon': 1.0}
     """
-    given = by_option_name(choose, _CHOICE_OPTIONS, options)
-    view, limits = View(**_of(options_of(View), given)), Limits(**_of(options_of(Limits), given))
-    hardware = Hardware(**_of(_HARDWARE_OPTIONS, given))
-    experiment, evaluate_on = _open(dataset), given.get(EVALUATE_ON.name, EVALUATE_ON.default)
-    request = Request(
-        experiment.name, _of(SETTING_OPTIONS, given), view, RUNS.checked(runs), evaluate_on, limits=limits
-    )
+    experiment, keywords, hardware = open_request(choose, _CHOICE_OPTIONS, dataset, options, runs)
+    request = saved_request.request_of(experiment.name, saved_request.with_setting(keywords, {}))
     choices = experiment.choose(request, lambda specs: experiment.train_here(specs, hardware))
     if choices.untrained:
         warnings.warn(choice.what_was_searched(choices).text, stacklevel=2)
@@ -160,8 +161,26 @@ def choose(dataset: Dataset | str, *, runs: int = DEFAULT_RUNS, **options: Any) 
     )
 
 
-def _of(options: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in given.items() if name in options}
+def open_request(
+    function: Callable[..., Any],
+    options: Collection[Option],
+    dataset: object,
+    given: Keywords,
+    runs: int = DEFAULT_RUNS,
+) -> tuple[Experiment, Keywords, Hardware]:
+    """Return the experiment that a function was called on, and its keywords over those of any saved request."""
+    by_option_name(function, options, given)
+    stated = {DROPPED_INPUTS if key == DROPPED.keyword else key: value for key, value in given.items()}
+    stated |= {RUNS.keyword: runs} if RUNS.checked(runs) != DEFAULT_RUNS else {}
+    saved = dataset.saved if isinstance(dataset, Dataset) else {}
+    if saved_request.is_saved(dataset):
+        saved = saved_request.read(Path(dataset))
+        dataset = load(dataset) if "sensitive" in saved else saved["data"]
+    return _open(dataset), saved_request.overlaid(saved, stated), saved_request.of(Hardware, given)
+
+
+def is_saved(dataset: object) -> bool:
+    return bool(dataset.saved) if isinstance(dataset, Dataset) else saved_request.is_saved(dataset)
 
 
 def _open(dataset: object) -> Experiment:
@@ -285,11 +304,13 @@ def from_scores(
         runs=RUNS.checked(len(values)),
         declared_epsilon=SETTING_OPTIONS["target_epsilon"].checked(epsilon),
     )
-    return Result(info, arm, _dataset=dataset)
+    return Result(info, arm, _dataset=dataset, _saved=dataset.saved)
 
 
 def _trainable(dataset: object) -> Dataset:
-    if isinstance(dataset, str):
+    if saved_request.is_saved(dataset):
+        dataset = load(dataset)
+    elif isinstance(dataset, str):
         dataset = Workspace.from_environment().load(dataset)
     if not isinstance(dataset, Dataset):
         given = arguments.type_name(dataset)

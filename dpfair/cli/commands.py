@@ -16,7 +16,7 @@ from dpfair.privacy.receipt import BudgetQuery
 from dpfair.settings.option import check_choice, options_of
 from dpfair.settings.setting import DEFAULT_DELTA, SAMPLE_RATE, STEPS, Network, Privacy
 from dpfair.store.receipts import budget_for
-from dpfair.views import privacy
+from dpfair.views import exports, privacy
 from dpfair.views.blocks import Paragraph, Statement, Table
 from dpfair.workspace import Workspace
 
@@ -60,8 +60,10 @@ def fetch(
 
 
 def delete(workspace: Workspace, name: str) -> None:
-    """Remove one of your own datasets, with all its results."""
+    """Remove one of your own datasets, with all its results and the record of its exports."""
+    forgotten = exports.to_be_forgotten(workspace.exports_under(name))
     workspace.delete_dataset(name)
+    output.warn(*filter(None, [forgotten]))
     output.say(f"Deleted {name} and its results.")
 
 

@@ -1,4 +1,4 @@
-"""The commands that take DATA and ask a question about it, from train and choose to export."""
+"""The commands that take DATA and ask a question about it, from train and choose to attack."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from dpfair.analysis import saved_request
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import ARM_NAMES, Role
 from dpfair.analysis.limits import LimitOutcome
@@ -15,24 +16,21 @@ from dpfair.cli.data_argument import open_data, open_with_setting
 from dpfair.cli.flags import (
     AttackViewFlags,
     Baseline,
-    DataFlags,
+    Data,
     DecisionFlags,
     EvaluateOn,
     Force,
     HardwareFlags,
     Json,
     LimitFlags,
-    ReadingFlags,
     Runs,
     Scores,
     SettingFlags,
     ViewFlags,
 )
-from dpfair.data.schema import parse_schema
 from dpfair.errors import DataError, DpfairError, SettingError
 from dpfair.experiment import Experiment
 from dpfair.jobs.estimate import Hardware
-from dpfair.jobs.export import draft_schema
 from dpfair.jobs.kinds import AttackJob, AuditJob, TrainJob
 from dpfair.jobs.retrain import StudyJob, is_stored
 from dpfair.settings.setting import (
@@ -40,12 +38,11 @@ from dpfair.settings.setting import (
     is_deeper,
     run_specs,
 )
-from dpfair.settings.view import BASELINE, EXTRA_ARMS, View
+from dpfair.settings.view import BASELINE, EXTRA_ARMS, MAX_TOTAL_EPSILON, View
 from dpfair.store import files
-from dpfair.store.export_folders import read_export
 from dpfair.text import duration
 from dpfair.training.options import SETTING_OPTIONS
-from dpfair.views import as_json, checks, choice, layouts, model_card, phrases, privacy
+from dpfair.views import as_json, checks, choice, layouts, phrases, privacy
 from dpfair.views.blocks import Note, Paragraph, Statement
 from dpfair.workspace import Workspace
 
@@ -54,8 +51,7 @@ _WITH_SENSITIVE, _PRESET = SETTING_OPTIONS["with_sensitive"], SETTING_OPTIONS["p
 
 def train(
     workspace: Workspace,
-    data: DataFlags,
-    reading: ReadingFlags,
+    data: Data,
     changes: SettingFlags,
     view: ViewFlags,
     limits: LimitFlags,
@@ -67,7 +63,7 @@ def train(
     json: Json = False,
 ) -> None:
     """Show one setting's metrics for each group, training the runs that are not stored."""
-    experiment, changes = open_with_setting(workspace, data, reading, changes)
+    experiment, changes = open_with_setting(workspace, data, changes)
     request = Request(experiment.name, changes, view, runs, evaluate_on, baseline, limits=limits, lineup=Lineup.SETTING)
     answer = _trained(experiment, _ask(experiment, request), hardware, force)
     if json:
@@ -76,13 +72,12 @@ def train(
         output.show(*layouts.terminal(answer))
     for note in checks.about_other_interfaces(answer, experiment.settings_without_privacy(request), "--runs {}"):
         output.inform(f"Note: {note}")
-    _exit_if_broken(answer)
+    exit_if_broken(answer)
 
 
 def choose(
     workspace: Workspace,
-    data: DataFlags,
-    reading: ReadingFlags,
+    data: Data,
     limits: LimitFlags,
     view: DecisionFlags,
     hardware: HardwareFlags,
@@ -92,13 +87,16 @@ def choose(
     json: Json = False,
 ) -> None:
     """Find the strongest privacy within your limits, over every network, training the ε stops that are missing."""
-    experiment, changes = open_with_setting(workspace, data, reading, {"with_sensitive": with_sensitive})
+    experiment, changes = open_with_setting(workspace, data, {"with_sensitive": with_sensitive})
     request = Request(experiment.name, changes, view, runs, evaluate_on, limits=limits)
-    _warn_of_idle_flags(view)
+    warn_of_idle_flags(view)
     choices = experiment.choose(
         request, lambda specs: output.run_job(workspace.worker, TrainJob(experiment.name, specs, hardware=hardware))
     )
     output.warn(*checks.doubtful_side(choices.comparison), *choice.cautions(choices).sentences)
+    if choices.best is not None:
+        chosen = saved_request.with_setting(data.keywords, choice.keywords(choices, choices.best["arm"]))
+        data_argument.save(experiment, data, chosen)
     if json:
         output.show_json(choice.as_json(choices))
     else:
@@ -107,8 +105,7 @@ def choose(
 
 def study(
     workspace: Workspace,
-    data: DataFlags,
-    reading: ReadingFlags,
+    data: Data,
     view: ViewFlags,
     hardware: HardwareFlags,
     depth: Annotated[str, SEARCH_DEPTH],
@@ -126,7 +123,7 @@ def study(
 
     Under the improved preset, boosted trees take the place of Baseline + DP.
     """
-    experiment = open_data(workspace, data, reading)
+    experiment = open_data(workspace, data)
     info, store, changes = experiment.info, experiment.store, {"preset": preset, "with_sensitive": with_sensitive}
     request = Request(experiment.name, changes, view, evaluate_on=evaluate_on, baseline=baseline, lineup=Lineup.STUDY)
     require_trainable(info)
@@ -160,8 +157,7 @@ def study(
 
 def evaluate(
     workspace: Workspace,
-    data: DataFlags,
-    reading: ReadingFlags,
+    data: Data,
     view: ViewFlags,
     limits: LimitFlags,
     scores: Scores = None,
@@ -171,27 +167,27 @@ def evaluate(
 
     Without --target, it audits the decisions alone: each group's rate and impact ratio.
     """
-    dataset = None
-    if data_argument.check_is_file(workspace, data, reading, scores):
-        dataset = data_argument.import_file(data, reading, scores).dataset if scores else None
-    elif workspace.is_available(data.data):
-        dataset = workspace.load(data.data)
-        output.warn(*dataset.about.warnings)
-    if dataset is None or dataset.info.is_trainable:
+    name = data_argument.stored_name(workspace, data, None)
+    is_trainable = (
+        not workspace.is_available(name) or workspace.load(name).info.is_trainable
+        if name
+        else not (scores or "scores" in data.saved)
+    )
+    if is_trainable:
         raise DataError("Give a file, and name its column of scores or decisions with --score.")
-    answer = _ask(workspace.open_rows(dataset), Request(dataset.about.name, view=view, limits=limits))
+    experiment = open_data(workspace, data, scores, keep=False)
+    answer = _ask(experiment, Request(experiment.name, view=view, limits=limits))
     output.warn(*checks.about_arms(answer.comparison))
     if json:
         output.show_json(as_json.of_one_arm(answer, with_others=True))
     else:
         output.show(*layouts.terminal(replace(answer, features_every_arm=True)))
-    _exit_if_broken(answer)
+    exit_if_broken(answer)
 
 
 def report(
     workspace: Workspace,
-    data: DataFlags,
-    reading: ReadingFlags,
+    data: Data,
     changes: SettingFlags,
     view: ViewFlags,
     limits: LimitFlags,
@@ -207,12 +203,15 @@ def report(
     """Write one self-contained HTML file: a page for a committee to sign, and then the Overview."""
     from dpfair.views import html  # loads Altair
 
-    if not file.parent.is_dir() or file.is_dir() or (file.exists() and file.resolve() == Path(data.data).resolve()):
-        raise SettingError(f"Cannot write the report to {file}. Name a new file in a folder that exists.")
-    experiment, changes = open_with_setting(workspace, data, reading, changes, scores)
+    check_report_file(file, data.flags.data, data.keywords["data"])
+    experiment, changes = open_with_setting(workspace, data, changes, scores)
     keys = None if extra_arms is None else tuple(key.strip() for key in extra_arms.split(",") if key.strip())
     request = Request(experiment.name, changes, view, runs, evaluate_on, baseline, keys, limits, plain_names=True)
-    answer = _ask(experiment, request)
+    cap, command = (
+        data.keywords.get(MAX_TOTAL_EPSILON.keyword),
+        () if scores and not data.save else data_argument.report_command(data),
+    )
+    answer = _ask(experiment, request := replace(request, max_total_epsilon=cap, command=command))
     if unknown := [key for key in keys or () if key not in (*answer.extra_arms, answer.selected.id)]:
         offered = ", ".join(answer.extra_arms) or "none"
         raise SettingError(f"There is no arm {unknown[0]!r} to add. The arms that can be added here: {offered}.")
@@ -233,15 +232,17 @@ def report(
 
 def audit(
     workspace: Workspace,
-    data: DataFlags,
-    reading: ReadingFlags,
+    data: Data,
     changes: SettingFlags,
     force: Force = False,
     json: Json = False,
 ) -> None:
     """Attack the engine's training step with canaries, for a lower bound on ε."""
-    experiment, changes = open_with_setting(workspace, data, reading, changes)
+    experiment, changes = open_with_setting(workspace, data, changes)
     setting = experiment.setting(Request(experiment.name, changes))
+    if setting.constraint and "constraint" not in data.given:
+        output.inform("Note: The audit tests this setting without its constraint.")
+        setting = setting.unconstrained
     job = AuditJob(experiment.name, setting)
     if force or not experiment.audit(setting):
         output.run_job(workspace.worker, job)
@@ -256,8 +257,7 @@ def audit(
 
 def attack(
     workspace: Workspace,
-    data: DataFlags,
-    reading: ReadingFlags,
+    data: Data,
     changes: SettingFlags,
     view: AttackViewFlags,
     hardware: HardwareFlags,
@@ -265,7 +265,7 @@ def attack(
     json: Json = False,
 ) -> None:
     """Attack Baseline, boosted trees and a private setting, to see which groups they give away."""
-    experiment, changes = open_with_setting(workspace, data, reading, changes)
+    experiment, changes = open_with_setting(workspace, data, changes)
     request = Request(experiment.name, changes, view)
     setting, found = experiment.setting(request), experiment.answer(request).attack
     if not found:
@@ -285,49 +285,14 @@ def attack(
         output.show(subject, sentences, privacy.attack_table(found), Note(privacy.ATTACK_LIMITS))
 
 
-def export(
-    workspace: Workspace,
-    data: DataFlags,
-    reading: ReadingFlags,
-    changes: SettingFlags,
-    view: DecisionFlags,
-    folder: Annotated[Path | None, typer.Option("-o", "--output", help="A new or empty folder.")] = None,
-    schema: Annotated[Path | None, typer.Option(help="A JSON file of public ranges and categories.")] = None,
-    draft: Annotated[
-        Path | None,
-        typer.Option(
-            "--draft-schema", help="Train nothing, and write a schema to edit, read from the data, to this file."
-        ),
-    ] = None,
-) -> None:
-    """Train one fresh model with noise that nobody can rebuild, and write it with its cut-off and its card."""
-    if (folder is None) == (draft is None) or (draft and schema):
-        raise SettingError("Give either -o FOLDER, to export a model, or --draft-schema FILE alone.")
-    experiment, changes = open_with_setting(workspace, data, reading, changes)
-    request = Request(experiment.name, changes, view)
-    _warn_of_idle_flags(view)
-    if draft:
-        if draft.exists():
-            raise SettingError(f"{draft} already exists. Name a new file, so that no edited schema is lost.")
-        files.replace_users_file(draft, draft_schema(workspace, experiment.info, experiment.setting(request)))
-        output.say(f"Wrote {draft}. It was read from the data: edit it to what is public before you use it.")
-        return
-    prepared = experiment.prepare_export(request, parse_schema(schema.read_bytes()) if schema else None, folder)
-    beforehand = [*checks.doubtful_side(prepared.stored), *prepared.warnings]
-    output.warn(*beforehand)
-    output.run_job(workspace.worker, prepared.job)
-    written = read_export(Path(prepared.job.folder))
-    afterwards = [*model_card.about_setting(prepared.stored, prepared.receipt, bool(schema)), *written.warnings]
-    output.warn(*(warning for warning in afterwards if warning not in beforehand))
-    output.say(phrases.favourable_decision(prepared.stored))
-    output.say(phrases.sensitive_inputs(experiment.info, prepared.job.setting))
-    output.say(written.decisions)
-    output.say(f"Wrote {folder}. Read MODEL_CARD.md before you release it.")
+def check_report_file(file: Path, *sources: str | Path) -> None:
+    if not file.parent.is_dir() or file.is_dir() or file.resolve() in [Path(each).resolve() for each in sources]:
+        raise SettingError(f"Cannot write the report to {file}. Name a new file in a folder that exists.")
 
 
 def _ask(experiment: Experiment, request: Request) -> Answer:
     answer = experiment.answer(request)
-    _warn_of_idle_flags(request.view, answer)
+    warn_of_idle_flags(request.view, answer)
     changed = [
         SETTING_OPTIONS[name] for name, value in request.changes.items() if value != SETTING_OPTIONS[name].default
     ]
@@ -337,13 +302,13 @@ def _ask(experiment: Experiment, request: Request) -> Answer:
     return answer
 
 
-def _exit_if_broken(answer: Answer) -> None:
+def exit_if_broken(answer: Answer) -> None:
     if broken := [each for each in answer.limits if each.outcome is LimitOutcome.BROKEN]:
         output.inform(" ".join(choice.about_limits(broken)))
         raise typer.Exit(1)
 
 
-def _warn_of_idle_flags(view: View, answer: Answer | None = None) -> None:
+def warn_of_idle_flags(view: View, answer: Answer | None = None) -> None:
     for option, why in checks.without_effect(view, answer.all_arms if answer else None).items():
         output.warn(f"{option.flag} has no effect, because {why}.")
 

@@ -2,24 +2,35 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, is_dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
 
+from dpfair.analysis import saved_request
+from dpfair.analysis.saved_request import Keywords
 from dpfair.jobs.estimate import Hardware
-from dpfair.settings.option import Option, options_of
+from dpfair.settings.option import Option, as_flags, options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.setting import RUNS
-from dpfair.settings.view import BASELINE, EVALUATE_ON, Limits, View
+from dpfair.settings.view import BASELINE, EVALUATE_ON, MAX_TOTAL_EPSILON, Limits, View
 from dpfair.training.options import CONSTRAINT_OPTIONS, DROPPED, MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
 from dpfair.workspace import Workspace
 
 _CONTEXT = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
 
-_OWN_FILE = "Your own file"
+_SAVE = inspect.Parameter(
+    "save",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=None,
+    annotation=Annotated[
+        Path | None, typer.Option(help="Write the whole request to this .toml file, for use as DATA.")
+    ],
+)
+
+_OWN_FILE, _LIMITS = "Your own file", "Your limits"
 
 _MODEL = {name: option for name, option in MODEL_OPTIONS.items() if option is not DROPPED}
 """``--drop`` is among a file's flags."""
@@ -51,28 +62,60 @@ class OptionGroup:
 
 
 @dataclass(frozen=True)
-class _Flags:
-    """The parameters that Typer sees in place of one of a command's own, and how to make that one from them."""
+class Data:
+    """What DATA stands for: a dataset's name, a file with the flags that say how to read it, or a saved request."""
 
-    parameters: list[inspect.Parameter]
+    flags: "DataFlags"
+    saved: Keywords
+    """What DATA holds, if it is a saved request."""
+    given: Keywords
+    """The options that were given as flags, by their keywords."""
+    words: tuple[str, ...]
+    """The same, as flags."""
+    save: Path | None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return saved_request.overlaid({"data": self.flags.data, **self.saved}, self.given)
+
+
+@dataclass(frozen=True)
+class _Flags:
+    """What Typer sees in place of one of a command's own parameters, and how to make that one from their values."""
+
     value: Callable[[Mapping[str, Any]], Any]
+    parameters: Sequence[inspect.Parameter] = ()
+    options: Mapping[Option, str | None] = field(default_factory=dict)
+    """Each with the heading that ``--help`` lists it under."""
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the one flat signature that Typer needs. Its own parameters may be annotated as:
 
     - ``Workspace``, which comes from the main command;
+    - ``Data``, in which case a saved request gives the options that no flag does;
     - ``Annotated[..., Option]`` or ``Annotated[..., OptionGroup]``;
-    - a dataclass, whose fields are annotated for Typer;
     - anything that Typer takes as it is.
     """
     flags = {name: _flags_for(parameter) for name, parameter in inspect.signature(command).parameters.items()}
+    options = [option for each in flags.values() for option in each.options]
 
     @functools.wraps(command)
     def flat(**given: Any) -> None:
-        command(**{name: each.value(given) for name, each in flags.items()})
+        source_of = given[_CONTEXT.name].get_parameter_source
+        stated = {each: _value(each, given) for each in options if source_of(each.name).name != "DEFAULT"}
+        saved = saved_request.read(Path(given["data"])) if saved_request.is_saved(given.get("data")) else {}
+        by_keyword = {option.keyword: value for option, value in stated.items()}
+        keywords = saved_request.in_effect(saved_request.overlaid(saved, by_keyword))
+        words = [word for option, value in stated.items() for word in as_flags({"": option}, {"": value})]
+        values = {option.name: keywords.get(option.keyword, option.default) for option in options}
+        values |= {"saved": saved, "given": by_keyword, "words": tuple(words)}
+        command(**{name: each.value(given | values) for name, each in flags.items()})
 
-    parameters = [one.replace(kind=one.KEYWORD_ONLY) for each in flags.values() for one in each.parameters]
+    parameters = [_CONTEXT]
+    for each in flags.values():
+        parameters += [one.replace(kind=one.KEYWORD_ONLY) for one in each.parameters]
+        parameters += [_parameter(option, panel) for option, panel in each.options.items()]
     flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return flat
@@ -81,20 +124,23 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 def _flags_for(parameter: inspect.Parameter) -> _Flags:
     annotation: Any = parameter.annotation
     if annotation is Workspace:
-        return _Flags([_CONTEXT], lambda given: given[_CONTEXT.name].obj)
-    if isinstance(annotation, type) and is_dataclass(annotation):
-        fields = inspect.signature(annotation).parameters
-        return _Flags(list(fields.values()), lambda given: annotation(**{name: given[name] for name in fields}))
+        return _Flags(lambda given: given[_CONTEXT.name].obj)
+    if annotation is Data:
+        fields = inspect.signature(DataFlags).parameters
+
+        def data(given: Mapping[str, Any]) -> Data:
+            flags = DataFlags(**{name: given[name] for name in fields})
+            return Data(flags, given["saved"], given["given"], given["words"], given[_SAVE.name])
+
+        options = dict.fromkeys(options_of(ReadingOptions).values(), _OWN_FILE) | {MAX_TOTAL_EPSILON: _LIMITS}
+        return _Flags(data, [*fields.values(), _SAVE], options)
     match get_args(annotation):
         case (_, Option() as option):
-            return _Flags([_parameter(option, None)], lambda given: option.checked(_value(option, given)))
+            return _Flags(lambda given: option.checked(given[option.name]), options={option: None})
         case (_, OptionGroup(build, panels)):
             options = {option: panel for panel, members in panels.items() for option in members.values()}
-            return _Flags(
-                [_parameter(option, panel) for option, panel in options.items()],
-                lambda given: build(**{option.name: _value(option, given) for option in options}),
-            )
-    return _Flags([parameter], lambda given: given[parameter.name])
+            return _Flags(lambda given: build(**{each.name: given[each.name] for each in options}), options=options)
+    return _Flags(lambda given: given[parameter.name], [parameter])
 
 
 def _is_single_switch(option: Option) -> bool:
@@ -123,9 +169,14 @@ SettingFlags = Annotated[SettingChanges, OptionGroup(dict, _SETTING_PANELS)]
 ViewFlags = Annotated[View, OptionGroup(View, {"View": options_of(View)})]
 DecisionFlags = Annotated[View, OptionGroup(View, {"Decisions and groups": _OWN_RULE})]
 AttackViewFlags = Annotated[View, OptionGroup(View, {"Groups, and a constraint's rule": _ATTACKED_VIEW})]
-LimitFlags = Annotated[Limits, OptionGroup(Limits, {"Your limits": options_of(Limits)})]
+LimitFlags = Annotated[Limits, OptionGroup(Limits, {_LIMITS: options_of(Limits)})]
 HardwareFlags = Annotated[Hardware, OptionGroup(Hardware, {"Hardware": options_of(Hardware)})]
-ReadingFlags = Annotated[ReadingOptions, OptionGroup(ReadingOptions, {_OWN_FILE: options_of(ReadingOptions)})]
+_OF_A_CHECK = {
+    _LIMITS: options_of(Limits),
+    "Groups": {name: replace(options_of(View)[name], default=None) for name in ("group_by", "min_count", "reference")},
+    _OWN_FILE: options_of(ReadingOptions),
+}
+CheckFlags = Annotated[Keywords, OptionGroup(dict, _OF_A_CHECK)]
 
 
 def _file_flag(words: str, *names: str) -> Any:
@@ -136,7 +187,9 @@ def _file_flag(words: str, *names: str) -> Any:
 class DataFlags:
     """A dataset's name, or a file with the recipe that makes a dataset of it."""
 
-    data: Annotated[str, typer.Argument(help="A file, or a name from `dpfair data list`, such as adult.")]
+    data: Annotated[
+        str, typer.Argument(help="A file, a saved request, or a name from `dpfair data list`, such as adult.")
+    ]
     target: Annotated[str | None, _file_flag("The column to predict.")] = None
     positive: Annotated[
         list[str] | None, _file_flag("A value that means yes: the target's or, with none, a decision's; repeats.")

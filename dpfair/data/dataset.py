@@ -74,6 +74,12 @@ class Origin:
     """Where each row names its own columns, as in JSON Lines, all the names that occur."""
     is_known: bool = True
     """False for a dataset of version 0.1, which did not record how its file was read."""
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+    """The file, and all that the user stated about it, as keywords of a saved request. Version 0.2 kept none."""
+    dates: tuple[str, ...] = ()
+    """The columns that were read as dates."""
+    conventions: Mapping[str, str] = field(default_factory=dict)
+    """How an input's numbers or dates are written, where that is known, as in "a decimal comma"."""
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Origin":
@@ -279,6 +285,8 @@ class Dataset:
     incumbent: np.ndarray | None = None
     """The current model's score for each row. It is no input and no part of the fingerprint."""
     people: People | None = None
+    saved: Mapping[str, Any] = field(default_factory=dict)
+    """In Python, the keywords of the saved request that it was loaded from. They are not stored."""
 
     def __repr__(self) -> str:
         """Describe the dataset without showing anyone's row, since notebooks get shared with their output."""

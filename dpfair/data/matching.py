@@ -1,4 +1,4 @@
-"""When two spellings are one category. Training, schemas and an exported model's loader all decide that here.
+"""How a cell may spell a category, a number or a date. Training, schemas and an export's loader all go by this.
 
 An export's loader carries a copy of this file, so it imports only the standard library.
 """
@@ -15,8 +15,50 @@ MISSING_MARKS = _NOT_AVAILABLE + _SHEET_ERRORS
 PLACEHOLDERS = ("-", "--", "–", "—", ".", "..", "none", "missing", "unknown")
 """Missing among numbers and dates, though each may be a true label in a column of categories."""
 
+_UNIT = r"%|(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
+FORMATTED_NUMBER = (
+    rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT})? ?"
+    rf"(?P<figure>[-+]?[\d.,](?:[\d.,' eE+-]*[\d.,])?)(?P<trail>-?) ?(?P<after>{_UNIT})?(?P<close>\)?)$"
+)
+
+DAY_FIRST, MONTH_FIRST = "the day first", "the month first"
+STAMP = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>[-/.,a-z\d ]{6,30}?)"
+    r"(?:(?:t|,? +)(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?) ?(?:z|utc|gmt)?(?P<zone>[-+][\d:]{2,5})?)?$"
+)
+DAY_SPELLINGS = {
+    r"^[^.]*\.[^.\-/ ]*$|^\d+,\d+$|^.*-$": "",  # 2020.1 and 2020,1- are numbers
+    r"(\d)(?:st|nd|rd|th)\b": r"\1",
+    r"(\d+|[a-z]+)[-/., ]*": r"\1 ",
+    r"\bsept\b": "sep",
+    r"^(\d\d? \w+|[a-z]+ \d+) ([0-2]\d) $": r"\1 20\2 ",  # two-digit years are 1930 to 2029, as in spreadsheets
+    r"^(\d\d? \w+|[a-z]+ \d+) ([3-9]\d) $": r"\1 19\2 ",
+}
+"""What makes a day's many spellings into its parts, with a space after each."""
+_NAMED_MONTH = ("%Y {} %d ", "{} %d %Y ", "%d {} %Y ", "%Y {} ", "{} %Y ")
+_ONE_WAY = ("%Y %m %d ", "%Y %m ", "%m %Y ", *(form.format(month) for form in _NAMED_MONTH for month in ("%b", "%B")))
+DAY_FORMATS = {DAY_FIRST: ("%d %m %Y ", *_ONE_WAY), MONTH_FIRST: ("%m %d %Y ", *_ONE_WAY)}
+
+POINT, COMMA = "a decimal point", "a decimal comma"
+NUMBER_MARKS = {POINT: (".", ","), COMMA: (",", ".")}
+"""Under each convention, the mark for decimals and that for thousands."""
+
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b")) | dict.fromkeys(map(ord, "\xa0\u2009\u202f"), " ")
 _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
+
+
+def figure_pattern(decimal: str, thousands: str) -> str:
+    """Return the pattern of a number that has no unit."""
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"
+    if decimal == ".":
+        grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # as in India: 12,34,567
+    figure = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?|(?:{grouped})(?:[{decimal}]\d*)?"
+    return rf"^[-+]?(?:{figure})$"
+
+
+def plain_signs(text: str) -> str:
+    """Return a number with its digits, minus sign and apostrophes as a keyboard has them."""
+    return unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
 
 
 def tidy(text: str) -> str:

@@ -165,7 +165,7 @@ def guessed_choices(dataset: Dataset, with_sensitive: bool, schema: Schema | Non
         if rule.is_grouping_guessed or (rule.is_type_guessed and name not in confirmed):
             found.append(f'how the values of "{name}" form groups')
     if not has_schema and origin.groups:
-        found.append("which columns are inputs, and their types")
+        found.append("which columns are inputs, their types, and how the groups' names are spelled")
         found.append("how unusual cells were read, such as a dash or $5 among numbers, or a stray quotation mark")
     return found
 

@@ -19,11 +19,16 @@ _TEST_SALT, _FOLD_SALT, _SAMPLE_SALT = 1, 2, 3
 
 
 def shuffled(count: int, salt: int) -> np.ndarray:
-    """Return a permutation of ``range(count)``: positions sorted by their SplitMix64 hash."""
-    x = (np.arange(1, count + 1, dtype=np.uint64) + np.uint64(salt << 40)) * np.uint64(0x9E3779B97F4A7C15)
+    """Return a permutation of ``range(count)``: positions sorted by their hash."""
+    return np.argsort(hashed(np.arange(1, count + 1, dtype=np.uint64) + np.uint64(salt << 40)), kind="stable")
+
+
+def hashed(numbers: np.ndarray) -> np.ndarray:
+    """Return the SplitMix64 hash of each unsigned 64-bit integer."""
+    x = numbers * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.argsort(x ^ (x >> np.uint64(31)), kind="stable")
+    return np.asarray(x ^ (x >> np.uint64(31)))
 
 
 def sample(count: int, size: int) -> np.ndarray:

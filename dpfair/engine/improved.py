@@ -14,22 +14,14 @@ from dpfair.engine import fitting
 from dpfair.engine.random_streams import RandomStreams
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan
 from dpfair.engine.stack import Layout
+from dpfair.privacy.card_counts import SCORE_CENTRES, histogram
 from dpfair.privacy.receipt import CATEGORIES, NUMBERS, SCORES
 
-_EDGES = 3 * np.sinh(np.linspace(-2, 2, 25))
-_CENTRES = (_EDGES[1:] + _EDGES[:-1]) / 2
-SHAPE = (2, len(_CENTRES))
 _USUAL_CHANGE = np.array([0.5, 1.0])
 """Of the slope's logarithm and of the shift. Where noise drowns the counts, the scores stay as they are."""
 
 _COUNTS_SEED = 2**32
 """Added to a run's seed for the noise on counts, which must be independent of the noise on gradients."""
-
-
-def histogram(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Count the rows by label and by fixed bins of their logit. A row is in one count, with its weight."""
-    bins = np.searchsorted(_EDGES[1:-1], logits)
-    return np.bincount(labels.astype(int) * len(_CENTRES) + bins, weights, 2 * len(_CENTRES)).reshape(SHAPE)
 
 
 def slope_and_shift(noisy_counts: np.ndarray, noise: float) -> tuple[float, float]:
@@ -38,7 +30,7 @@ def slope_and_shift(noisy_counts: np.ndarray, noise: float) -> tuple[float, floa
     rows = np.maximum(negatives + positives, 0)
 
     def misses(change: np.ndarray) -> np.ndarray:
-        p = expit(np.exp(change[0]) * _CENTRES + change[1])
+        p = expit(np.exp(change[0]) * SCORE_CENTRES + change[1])
         variance = noise**2 * (p**2 + (1 - p) ** 2) + rows * p * (1 - p) + 1
         return np.append(((1 - p) * positives - p * negatives) / np.sqrt(variance), change / _USUAL_CHANGE)
 
@@ -77,7 +69,7 @@ def fit(
 
     if not constraint and (on_scores := plan.noise_on(SCORES)):  # it would move the cut-off that was trained for
         row_weights, bound = weights_of(rows.people, len(rows.labels), on_scores)
-        added = bound * on_scores * streams.normal(SHAPE)
+        added = bound * on_scores * streams.normal((2, len(SCORE_CENTRES)))
         for run, logits in zip(weights, fitting.logits_of(layout, weights, examples.inputs, device), strict=True):
             slope, shift = slope_and_shift(histogram(logits, rows.labels, row_weights) + added, bound * on_scores)
             run[layout.head :] *= slope

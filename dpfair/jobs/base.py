@@ -74,8 +74,8 @@ class Progress:
 class Job(ABC):
     """Work for the worker process. Its fields travel there as JSON, and are kept so that it can be resumed.
 
-    A field is any value that JSON holds, a ``Setting``, a ``RunSpec``, a ``Hardware``, a ``View``, or a tuple of
-    those. A job must be safe to kill at any moment and to run again.
+    A field is any value that JSON holds, a ``Setting``, a ``RunSpec``, a ``Hardware``, a ``View``, ``Limits``, or a
+    tuple of those. A job must be safe to kill at any moment and to run again.
     """
 
     kind: ClassVar[str]

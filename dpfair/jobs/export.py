@@ -1,54 +1,53 @@
 """What an export contains, and the job that trains one fresh model for release and writes those files.
 
-- model.safetensors, encoding.json and load_model.py: the network, from its preset's ``export``.
+- model.safetensors, encoding.json and load_model.py: the model, from its preset's ``export``.
 - decision.json: the cut-off and the names of the two decisions, from ``find_cut_off``.
-- MODEL_CARD.md: the guarantee and the figures on held-out rows, from ``views.model_card``.
-- summary.json: the setting and the warnings, by which the dashboard lists the export.
+- summary.json: the receipt, the noisy counts of the test rows, and what a check of new rows needs.
+- MODEL_CARD.md: the same for a reader, from ``views.model_card``.
 
-The cache records each export before it is handed over, so that a report can name it.
+The files may be published, so none rests on an exact count. Those go into the ledger's record, for the report.
 """
 
-import hashlib
 import json
-import math
-from dataclasses import dataclass, field, replace
-from datetime import date
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dpfair.analysis.arms import Arm, TrainedArm, load_arm
 from dpfair.analysis.comparison import Comparison
 from dpfair.data import splits
-from dpfair.data.catalog import CATALOG
-from dpfair.data.dataset import DatasetInfo
+from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.encoding import input_features
+from dpfair.data.matching import Matcher, canonical
 from dpfair.data.people import People, weights_of
 from dpfair.data.schema import Schema, check_export, draft, guessed_choices, unlisted_values
-from dpfair.engine.runs import RunPlan
+from dpfair.engine.runs import OnProgress, RunPlan
 from dpfair.errors import SettingError
 from dpfair.jobs.base import DatasetJob, Progress
 from dpfair.jobs.estimate import Estimate, training_workload
 from dpfair.metrics.scores import Scores
+from dpfair.privacy.card_counts import CardCounts, input_counts
 from dpfair.privacy.receipt import CUT_OFF, CUT_OFF_COUNTS, Receipt, too_few_rows
-from dpfair.settings.setting import DEFAULT_RUNS, RunSpec, Setting
-from dpfair.settings.view import NEGATIVE, POSITIVE, View
-from dpfair.store import export_folders
+from dpfair.settings.option import options_of
+from dpfair.settings.reading import ReadingOptions
+from dpfair.settings.setting import DEFAULT_DELTA, DEFAULT_RUNS, RunSpec, Setting
+from dpfair.settings.view import NEGATIVE, POSITIVE, Limits, View
+from dpfair.store import export_folders, ledger
 from dpfair.store.cache import Cache
-from dpfair.store.export_folders import CutOff
-from dpfair.store.receipts import receipt_for
+from dpfair.store.export_folders import CARD, ENCODING, SUMMARY, WEIGHTS, CutOff, as_file
+from dpfair.store.ledger import ExportRecord, Ledger
+from dpfair.store.receipts import budget_for, receipt_for
 from dpfair.training.options import kind_of
-from dpfair.views import checks
-from dpfair.views.model_card import (
-    DAMAGED_RECORD,
-    about_model,
-    below_stored_runs,
-    decision_rule,
-    misses_its_share,
-    model_card,
-    publishable,
-)
+from dpfair.views import checks, exports
+from dpfair.views.model_card import Card
+
+if TYPE_CHECKING:
+    from dpfair.training.load_model import Model
 
 _NOTABLE_SHARE = 0.02
 _WIDEST = 16.0
@@ -67,6 +66,9 @@ class ExportJob(DatasetJob):
     schema: Schema | None = None
     view: View = field(default_factory=View)
     """How the exported model decides, and how its card groups people."""
+    limits: Limits = field(default_factory=Limits)
+    """What a check of new rows holds it against."""
+    max_total_epsilon: float | None = None
 
     def check(self, has_own_folder: bool = True) -> None:
         """Refuse what would fail, before any time is spent on training."""
@@ -80,57 +82,160 @@ class ExportJob(DatasetJob):
         return Estimate.of(cache.cache_dir, [training_workload(info, [[RunSpec(self.setting)]], store=None)])
 
     def run(self, cache: Cache, progress: Progress) -> None:
+        self.write(cache, cache.load(self.dataset), progress.set_share)
+
+    def write(self, cache: Cache, studied: Dataset, on_progress: OnProgress) -> None:
+        """Train on these rows, enter the export in the ledger, and only then let its files appear."""
+        from dpfair.training.load_model import Model
+
         self.check()
-        studied = cache.load(self.dataset)
-        dataset = studied.without(self.setting.dropped)
+        dataset, setting, view = studied.without(self.setting.dropped), self.setting, self.view
         if not dataset.about.test_set:
             in_secret = splits.by_person(
                 lambda each: splits.held_out_in_secret(len(each)), dataset.labels, dataset.people
             )
             dataset = replace(dataset, held_out=in_secret)
-        info, (train, test) = dataset.info, dataset.split()
-        has_schema, is_private = self.schema is not None, bool(self.setting.privacy)
-        receipt = receipt_for(
-            cache.store, self.setting, info.population(), has_schema, bool(self.view.approve), info.unit
-        )
-        run_plan = RunPlan.from_receipt(self.setting, seed=0, receipt=receipt)
-        model = kind_of(self.setting).export(dataset, run_plan, self.schema, progress.set_share, self.view.min_count)
-        is_covered = bool(receipt and receipt.covers_cut_off)
-        rule = find_cut_off(model.train_logits, run_plan, self.view, is_covered, dataset.people_among(train))
+        info, (train, test), has_schema = dataset.info, dataset.split(), self.schema is not None
+        receipt = receipt_for(cache.store, setting, info.population(), has_schema, bool(view.approve), info.unit)
+        plan = RunPlan.from_receipt(setting, seed=0, receipt=receipt)
+        files = kind_of(setting).export(dataset, plan, self.schema, on_progress, view.min_count)
+        model = Model(files[ENCODING], files[WEIGHTS])
+        values = model.read(dataset.features, warn=lambda _: None)
+        logits, is_covered = model.logits(values), bool(receipt and receipt.covers_cut_off)
+        rule = find_cut_off(logits[train], plan, view, is_covered, dataset.people_among(train))
 
-        people = dataset.people_of_scores(test)
-        scores = Scores(model.test_logits[None], np.array(info.test_cells), info.test_digest, people=people)
-        arm = TrainedArm("This model", scores, setting=self.setting, receipt=receipt, cut_off=rule.cut_off)
-        whole, by_group = publishable(Comparison(info, [arm], self.view))
-        metrics, misses = whole.metrics.get(arm.id), misses_its_share(whole, rule)
-        guesses = guessed_choices(dataset, self.setting.with_sensitive, self.schema)
-        on_card = [*about_model(whole), *misses]
-        card = model_card(arm, whole, by_group, has_schema, guesses, rule, on_card)
-        stored = load_arm(cache.store, studied.info, self.setting, DEFAULT_RUNS)
-        warnings = [*on_card, *(below_stored_runs(metrics.scores, stored.scores) if metrics else [])]
-        decisions = decision_rule(rule, is_private)
-        summary = export_folders.summary_file(
-            self.setting, receipt, has_schema, warnings, decisions, self.view.min_count
+        counts = self._noisy_counts(dataset, model, values, rule, receipt)
+        learned = (
+            []
+            if dataset.about.test_set
+            else [each["name"] for each in model.columns if _has_learned_blanks(each, counts)]
         )
+        files |= {ENCODING: as_file(model.spec | {"learned_blanks": learned}), **rule.file()}
+        guesses, recipe = (
+            guessed_choices(dataset, setting.with_sensitive, self.schema),
+            _recipe_to_check(dataset, counts),
+        )
+        card = Card(info, setting, view, receipt, rule, counts, has_schema, guesses, recipe)
+        summary = {
+            "setting": setting.describe(),
+            "made": datetime.now(UTC).isoformat(timespec="seconds"),
+            "has_schema": has_schema,
+            "has_private_encoding": bool(receipt and receipt.covers_encoding),
+            "warnings": card.warnings,
+            "decisions": exports.decision_rule(rule, is_private=bool(receipt)),
+            "privacy": receipt and {**receipt.summary(), "leaves_out": card.left_out},
+            "outcome": card.outcome,
+            "check": recipe
+            | {name: getattr(view, name) for name in ("group_by", "min_count", "reference")}
+            | vars(self.limits),
+            "counts": asdict(counts),
+        }
+        scores = Scores(
+            logits[None, test], np.array(info.test_cells), info.test_digest, people=dataset.people_of_scores(test)
+        )
+        arm = TrainedArm("This model", scores, setting=setting, receipt=receipt, cut_off=rule.cut_off)
+        record = self._record(cache, studied, Comparison(info, [arm], view), rule, files, guesses if receipt else [])
+        add_record = partial(
+            ledger.add, cache, studied, record, self.max_total_epsilon, partial(budget_for, cache.store)
+        )
+        contents = export_folders.with_sums({**files, CARD: card.text().encode(), SUMMARY: as_file(summary)})
+        export_folders.write_folder(Path(self.folder), contents, add_record)
 
-        deciding = {**model.files, **rule.file()}
-        hashes = {name: hashlib.sha256(content).hexdigest() for name, content in deciding.items()}
-        record = export_folders.ExportRecord(
-            made=date.today().isoformat(),
-            weights_sha256=hashes["model.safetensors"],
-            epsilon=receipt.epsilon if receipt else None,
-            auc=metrics.mean("auc") if metrics else math.nan,
-            favourable_rate=metrics.mean("favourable_rate") if metrics else math.nan,
+    def _noisy_counts(
+        self, dataset: Dataset, model: "Model", values: list[np.ndarray], rule: CutOff, receipt: Receipt | None
+    ) -> CardCounts:
+        """Count the test rows or, where ε protects people, one random row of each person who was not trained on."""
+        from dpfair.data.tables.groups import public_names
+        from dpfair.engine.random_streams import SecureRandomStreams  # these load torch
+        from dpfair.privacy.accountant import noise_for_test_rows
+
+        (train, rows), secret = dataset.split(), SecureRandomStreams()
+        if dataset.people:
+            rows = rows[~np.isin(dataset.people.of_row[rows], dataset.people.of_row[train])]
+            people = dataset.people.among(rows)
+            rows = rows[people.one_row_each(secret.uniform(people.count))]
+        values = [each[rows] for each in values]
+        groups = np.array(public_names(dataset, self.view.group_by, self.schema), object)[dataset.group_ids[rows]]
+        inputs = {
+            column["name"]: input_counts(column, each) for column, each in zip(model.columns, values, strict=True)
+        }
+        exact = CardCounts.exact(
+            groups, dataset.labels[rows], model.scores(values) > rule.cut_off, model.logits(values), inputs
+        )
+        delta = receipt.delta if receipt else DEFAULT_DELTA
+        return exact.released(noise_for_test_rows(receipt), delta, self.view.min_count, secret.normal)
+
+    def _record(
+        self,
+        cache: Cache,
+        studied: Dataset,
+        tested: Comparison,
+        rule: CutOff,
+        files: Mapping[str, bytes],
+        guesses: list[str],
+    ) -> ExportRecord:
+        ((arm, metrics),), hashes = tested.measured, export_folders.hashes(files)
+        stored, misses = (
+            load_arm(cache.store, studied.info, self.setting, DEFAULT_RUNS),
+            exports.misses_its_share(tested, rule),
+        )
+        return ExportRecord.of(
+            arm.receipt,
+            hashes[WEIGHTS],
+            auc=metrics.mean("auc"),
+            favourable_rate=metrics.mean("favourable_rate"),
             cut_off=rule,
             misses_its_share=bool(misses),
             sha256=hashes,
-            warnings=warnings,
-            not_covered=guesses if receipt else (),
+            warnings=[*exports.about_model(tested), *misses, *exports.below_stored_runs(metrics.scores, stored.scores)],
+            not_covered=guesses,
+            setting=self.setting.describe(),
+            folder=self.folder,
+            marks=ledger.marks_of(studied),
+            key=ledger.key_of(studied.info, self.setting),
         )
-        add_record = partial(export_folders.add_record, cache, studied.info, self.setting, record)
-        export_folders.write_folder(
-            Path(self.folder), {**deciding, export_folders.CARD: card.encode(), **summary}, add_record
-        )
+
+
+def _has_learned_blanks(column: Mapping[str, Any], counts: CardCounts) -> bool:
+    is_listed = "values" in column and Matcher(column["values"]).find(None) is not None
+    has_input = is_listed or "knots" in column or column.get("marks_missing") or column.get("pools_others")
+    return bool(has_input) and counts.has_blanks(column["name"])
+
+
+def _recipe_to_check(dataset: Dataset, counts: CardCounts) -> dict[str, Any]:
+    """Return the keywords by which a check reads new rows' outcomes and groups. The card covers or names each."""
+    from dpfair.data.tables.groups import ungrouped_columns
+
+    origin, about, rules = dataset.origin, dataset.about, ungrouped_columns(dataset)[1]
+    _, has_values, values = about.outcome.partition(f"{dataset.target} is ")
+    positive = origin.recipe.get("positive") or [canonical(value) for value in values.split(" or ") if has_values]
+    labels = {name: named for name, named in dataset.labels_of_codes.items() if name in (dataset.target, *rules)}
+    if "value_labels" in origin.guessed or not origin.is_known:  # a file may have a label for one person's value
+        listed = Matcher([*positive, *(value for group in counts.groups for value in group.split(" · "))])
+        stated = origin.recipe.get("labels", {})
+        labels = {
+            name: {
+                code: label
+                for code, label in named.items()
+                if listed.find(label) is not None or listed.find(code) is not None
+            }
+            | stated.get(name, {})
+            for name, named in labels.items()
+        }
+    return {
+        "target": dataset.target,
+        "positive": positive,
+        "sensitive": list(rules),
+        "person": about.person or None,
+        "bands": {name: rule.cuts for name, rule in rules.items() if rule.cuts},
+        "types": {
+            name: "date" if name in origin.dates else "number" if rule.cuts else "category"
+            for name, rule in rules.items()
+        },
+        "labels": labels,
+        "missing": origin.missing,
+        **{keyword: origin.recipe.get(keyword) for keyword in options_of(ReadingOptions)},
+    }
 
 
 @dataclass(frozen=True)
@@ -143,31 +248,38 @@ class PreparedExport:
     stored: Comparison
     """The stored runs of its setting alone, under its decision rule."""
     warnings: list[str]
+    ledger: Ledger
+    """As it will stand afterwards."""
+
+    def record_in(self, ledger: Ledger) -> ExportRecord:
+        return next(each for each in reversed(ledger.records) if each.folder == self.job.folder)
+
+    def later_warnings(self, record: ExportRecord) -> list[str]:
+        """Return what the operator should know of the finished export, besides ``warnings``."""
+        found = [*exports.about_setting(self.stored, self.receipt, self.job.schema is not None), *record.warnings]
+        return [warning for warning in found if warning not in self.warnings]
 
 
-def draft_schema(cache: Cache, info: DatasetInfo, setting: Setting) -> bytes:
+def draft_schema(rows: Dataset, setting: Setting) -> bytes:
     """Return a schema file to edit. It is read from the rows without noise, and says so."""
-    features = input_features(cache.load(info.about.name).without(setting.dropped), setting.with_sensitive)
+    features = input_features(rows.without(setting.dropped), setting.with_sensitive)
     return json.dumps(draft(features), indent=1, ensure_ascii=False).encode()
 
 
-def review(cache: Cache, info: DatasetInfo, job: ExportJob, receipt: Receipt | None) -> list[str]:
+def review(rows: Dataset | None, info: DatasetInfo, job: ExportJob, receipt: Receipt | None) -> list[str]:
     """Return what the operator should know before spending ε, or raise the error that would stop the export."""
     setting, schema, view = job.setting, job.schema, job.view
-    found = [DAMAGED_RECORD] if export_folders.records(cache, info, setting).is_damaged else []
+    found = []
     if view.min_count < View.min_count:
-        found.append(
-            f"The minimum count is {view.min_count}, so the export may reveal the outcomes of people in groups that "
-            "small."
-        )
+        found.append(f"The minimum count is {view.min_count}, so the export may name groups that small.")
     if receipt and (warning := too_few_rows(receipt, info.population(), len(info.columns))):
         found.append(f"{warning} Export with a schema of public ranges and categories to avoid this.")
     found += checks.nobody_to_steer(Comparison(info, [Arm("", None, setting, receipt=receipt)], view))
     if receipt and receipt.covers_cut_off:
         found += _noisy_cut_off(receipt, info.population())
-    if not cache.is_available(info.about.name) or (schema is None and info.about.name in CATALOG):
+    if not rows:
         return found
-    dataset = cache.load(info.about.name).without(setting.dropped)
+    dataset = rows.without(setting.dropped)
     check_export(dataset, setting.with_sensitive, schema)
     if receipt and receipt.covers_cut_off and (people := dataset.people_among(dataset.split()[0])):
         found += _uncounted_rows(people, receipt)

@@ -21,7 +21,7 @@ from dpfair.jobs.runner import Runner, as_they_finish
 from dpfair.privacy.attacks import FEWEST_PAIRS, PAIRS, first_half
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.setting import RunSpec, Setting
-from dpfair.settings.view import View
+from dpfair.settings.view import Limits, View
 from dpfair.store import stored_form
 from dpfair.store.cache import Cache
 from dpfair.store.receipts import receipt_for
@@ -230,7 +230,7 @@ def _to_json(value: Any) -> Any:
             return stored_form.setting_to_json(value)
         case RunSpec():
             return stored_form.spec_to_json(value)
-        case Hardware() | View():
+        case Hardware() | View() | Limits():
             return asdict(value)
         case tuple():
             return [_to_json(item) for item in value]
@@ -248,7 +248,7 @@ def _from_json(value: Any, field_type: Any) -> Any:
         return stored_form.setting_from_json(value)
     if field_type is RunSpec:
         return stored_form.spec_from_json(value)
-    return field_type(**value) if field_type in (Hardware, View) else value
+    return field_type(**value) if field_type in (Hardware, View, Limits) else value
 
 
 def _with_todays_fields(stored: Json) -> Json:

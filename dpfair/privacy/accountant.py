@@ -16,6 +16,7 @@ from scipy.optimize import brentq
 from scipy.special import log_ndtr, ndtr
 
 from dpfair.errors import SettingError
+from dpfair.privacy.card_counts import SHARE_OF_DELTA
 from dpfair.privacy.receipt import GRADIENTS, Budget, BudgetQuery, Release
 from dpfair.settings.option import options_of
 from dpfair.settings.setting import NOISE_LIMITS, SAMPLE_RATE, STEPS, Privacy
@@ -65,6 +66,21 @@ def _with_shares(query: BudgetQuery) -> Budget:
     budget = account(replace(rest, other_releases=(*query.other_releases, *releases)))
     curve = tuple((epsilon, min(1.0, delta + set_aside)) for epsilon, delta in budget.curve)
     return replace(budget, delta=query.delta, curve=curve, threshold_delta=set_aside)
+
+
+def noise_for_test_rows(budget: Budget | None) -> float:
+    """Return the noise multiplier of a Gaussian release that tells no more about a row than training on it does.
+
+    Its whole curve δ(ε) lies under the budget's. Its μ is also no more than that of the budget's releases if every row
+    were in every batch, with the sample rate as its weight. Without a budget, and at the least, the noise is 1.
+    """
+    if not budget:
+        return 1.0
+    set_aside = SHARE_OF_DELTA * budget.delta
+    pairs = (budget.epsilon, budget.delta), *budget.curve
+    within_curve = (_gaussian_mu(epsilon, delta - set_aside) for epsilon, delta in pairs if set_aside < delta < 0.99)
+    squares = sum(each.count * (each.sample_rate / each.noise_multiplier) ** 2 for each in budget.releases)
+    return 1 / min(1.0, 0.99 * math.sqrt(squares), *within_curve)
 
 
 def _gaussian_mu(epsilon: float, delta: float) -> float:

@@ -72,6 +72,16 @@ EXTRA_ARMS = Option(
     "More models to show, separated by commas: baseline, baseline_dp, tuned_dp, boosted_trees, incumbent, "
     "unconstrained, all_inputs. Score columns between your first and last are numbered from 0.",
 )
+MAX_TOTAL_EPSILON = Option(
+    "max_total_epsilon",
+    float,
+    None,
+    "Cap on the total ε",
+    "Refuse an export that would take the ε of all exports of these rows above this.",
+    limits=(0, 1e6),
+    noun="The cap on the total ε",
+)
+SCHEMA = Option("schema", str, None, "Schema", "For an export: a JSON file of public ranges and categories.")
 NAMING_OPTIONS = ("favourable", "favourable_name", "unfavourable_name")
 """Those of a view's options that a dataset can be stored with."""
 LONGEST_DECISION_NAME = 24

@@ -215,7 +215,8 @@ class Cache:
     def delete_dataset(self, name: str) -> None:
         """Remove a user's dataset with all its results and exports. One trained from Python has results but no rows."""
         with_results = {folder.parent.name for folder in self.cache_dir.glob(f"results/*/{ANY_FINGERPRINT}")}
-        own = sorted({*self.own_names(), *with_results} - set(catalog.CATALOG))
+        exported = {folder.name for folder in self.cache_dir.glob("exports/*/")}
+        own = sorted({*self.own_names(), *with_results, *exported} - set(catalog.CATALOG))
         if name not in own:
             raise DataError(f"{name!r} is not one of your own datasets: {', '.join(own) or 'there are none'}.")
         self._remove(_results_of(name))

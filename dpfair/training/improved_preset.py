@@ -11,15 +11,14 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.data.encoding import Encoding, RawSplit, encode_split, raw_split, with_aliases
+from dpfair.data.encoding import Encoding, RawSplit, raw_split, with_aliases
 from dpfair.data.people import People
 from dpfair.data.private_encoding import LEVELS, MOST_KNOTS
 from dpfair.data.schema import Schema, check_export, knots_from
 from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
 from dpfair.privacy.receipt import CATEGORIES, CUT_OFF, CUT_OFF_COUNTS, NUMBERS, SCORES, Share
 from dpfair.settings.setting import DEPTHS, Network, RunSpec, Setting, default_privacy
-from dpfair.training.model_kind import ExportedModel
-from dpfair.training.preset import Preset, exported_network
+from dpfair.training.preset import Preset, export_files
 
 _CLIP_NORM = 8.0
 _SLOWER = 1.5  # for its three inputs a number, its average and its calibration
@@ -104,7 +103,7 @@ class ImprovedPreset(Preset):
 
     def export(
         self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress, min_count: int
-    ) -> ExportedModel:
+    ) -> dict[str, bytes]:
         from dpfair.engine import fitting, improved
 
         check_export(dataset, plan.setting.with_sensitive, schema)
@@ -112,8 +111,8 @@ class ImprovedPreset(Preset):
         rows = replace(rows, fewest_rows=dict.fromkeys(dataset.info.sensitive, min_count))
         public = None if schema is None else with_aliases(knots_from(schema, rows.features), rows.labels_of_codes)
         trained = improved.fit(rows, [plan], "cpu", on_progress, fitting.streams_maker(is_secret=True), public)
-        encoded = encode_split(dataset, plan.setting.with_sensitive, encoding=trained.encoding)
-        return exported_network(trained.runs[0], plan.setting.network, encoded, dataset)
+        module, _ = fitting.as_module(trained.layout, trained.runs[0])
+        return export_files(module, plan.setting.network, trained.encoding, dataset)
 
     def fit_module(
         self, inputs: pd.DataFrame, labels: np.ndarray, people: People | None, plan: RunPlan, is_secret: bool

@@ -2,10 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
-
-import numpy as np
 
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.schema import Schema
@@ -13,15 +10,6 @@ from dpfair.engine.runs import Fitted, OnProgress, RunPlan
 from dpfair.errors import SettingError
 from dpfair.privacy.receipt import BudgetQuery
 from dpfair.settings.setting import Model, RunSpec, Setting
-
-
-@dataclass(frozen=True)
-class ExportedModel:
-    """A freshly trained model: the files that load it, by name, and its logits in full precision."""
-
-    files: dict[str, bytes]
-    train_logits: np.ndarray
-    test_logits: np.ndarray
 
 
 class ModelKind(ABC):
@@ -77,7 +65,7 @@ class ModelKind(ABC):
 
     def export(
         self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress, min_count: int
-    ) -> ExportedModel:
+    ) -> dict[str, bytes]:
         """Train one model with randomness that nobody can replay, and return the files that load it.
 
         Unless a schema lists it, they name no value of a sensitive column that has fewer than ``min_count`` rows.

@@ -16,18 +16,18 @@ import numpy as np
 
 from dpfair.data import matching
 from dpfair.data.dataset import Dataset, DatasetInfo
-from dpfair.data.encoding import RANK_SPREAD, EncodedSplit, Encoding
+from dpfair.data.encoding import RANK_SPREAD, Encoding
 from dpfair.data.people import People
-from dpfair.engine.runs import Fitted, RunPlan
+from dpfair.engine.runs import RunPlan
 from dpfair.errors import SettingError
 from dpfair.privacy.receipt import SCORES, BudgetQuery, Share
 from dpfair.settings.setting import Model, Network, RunSpec, Setting, default_network
-from dpfair.training.model_kind import ExportedModel, ModelKind
+from dpfair.training.model_kind import ModelKind
 
 _MOST_RUNS = 12  # beyond this a stack outgrows the processor's cache and gains nothing
 _MOST_ACTIVATIONS = _MOST_RUNS * 512 * 64 * 4
 
-_LOADER = Path(__file__).parent / "templates" / "load_model.py"
+_LOADER = Path(__file__).with_name("load_model.py")
 
 
 class Preset(ModelKind):
@@ -142,28 +142,20 @@ class Preset(ModelKind):
             raise SettingError("The Opacus engine cannot draw cryptographically secure noise. Leave out --engine.")
 
 
-def exported_network(fitted: Fitted, network: Network, rows: EncodedSplit, dataset: Dataset) -> ExportedModel:
-    """Return a network that was trained on these rows, or raise ``SettingError`` if it diverged."""
-    from dpfair.engine import fitting  # these load torch
-    from dpfair.engine.stack import Layout
-
-    layout = Layout(rows.to_score.size, network)
-    module, _ = fitting.as_module(layout, fitted)
-    weights = np.asarray(fitted.weights)[None]
-    train, test = (fitting.logits_of(layout, weights, each, "cpu")[0] for each in (rows.examples.inputs, rows.to_score))
-    return ExportedModel(_export_files(module, network, rows.encoding, dataset), train, test)
-
-
-def _export_files(module: Any, network: Network, encoding: Encoding, dataset: Dataset) -> dict[str, bytes]:
+def export_files(module: Any, network: Network, encoding: Encoding, dataset: Dataset) -> dict[str, bytes]:
+    """Return the files that load a trained torch module."""
     from safetensors.torch import save  # loads torch
 
+    origin, names = dataset.origin, [column.name for column in encoding]
     description = {
         "hidden_blocks": network.hidden_blocks,
         "width": network.width,
         "activation": network.activation,
         "inputs": module[0].in_features,
         "columns": [asdict(column) for column in encoding],
-        "missing": dataset.origin.missing,
+        "missing": origin.missing,
+        "dates": [name for name in names if name in origin.dates],
+        "conventions": {name: origin.conventions[name] for name in names if name in origin.conventions},
         "rank_spread": RANK_SPREAD,
     }
     return {
@@ -176,5 +168,5 @@ def _export_files(module: Any, network: Network, encoding: Encoding, dataset: Da
 def _loader() -> str:
     """Return an export's load_model.py. It must run without dpfair, so the module that it imports is copied into it."""
     shared = Path(matching.__file__).read_text(encoding="utf-8").split('"""', 2)[2].strip()
-    before, after = re.split(r"(?m)^from dpfair.data.matching import .*$", _LOADER.read_text(encoding="utf-8"))
-    return f"{before}# How dpfair matches categories in training:\n{shared}\n\n{after}"
+    before, after = re.split(r"from dpfair.data.matching import \([^)]*\)", _LOADER.read_text(encoding="utf-8"))
+    return f"{before}# How dpfair reads cells in training:\n{shared}\n{after}"

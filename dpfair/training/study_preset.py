@@ -24,8 +24,7 @@ from dpfair.settings.setting import (
     default_network,
     default_privacy,
 )
-from dpfair.training.model_kind import ExportedModel
-from dpfair.training.preset import Preset, exported_network
+from dpfair.training.preset import Preset, export_files
 
 LEARNING_RATES = (1e-4, 1e-3, 1e-2, 1e-1)
 DROPOUTS = (0.0, 0.1, 0.2)
@@ -65,7 +64,7 @@ class StudyPreset(Preset):
 
     def export(
         self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress, min_count: int
-    ) -> ExportedModel:
+    ) -> dict[str, bytes]:
         from dpfair.engine import fitting
 
         with_sensitive = plan.setting.with_sensitive
@@ -76,9 +75,8 @@ class StudyPreset(Preset):
         else:
             encoding = encoding_from(schema, features)
         rows = encode_split(dataset, with_sensitive, encoding=with_aliases(encoding, dataset.labels_of_codes))
-        secret = fitting.streams_maker(is_secret=True)
-        (fitted,) = fitting.fit(rows.examples, rows.to_score, [plan], "cpu", on_progress, secret)
-        return exported_network(fitted, plan.setting.network, rows, dataset)
+        module, _ = fitting.fit_one(rows.examples, rows.to_score, plan, is_secret=True, on_progress=on_progress)
+        return export_files(module, plan.setting.network, rows.encoding, dataset)
 
     def fit_module(
         self, inputs: Inputs, labels: np.ndarray, people: People | None, plan: RunPlan, is_secret: bool

@@ -11,12 +11,22 @@ from enum import StrEnum
 from functools import partial
 from typing import Any
 
+from dpfair.analysis.limits import PARITY_GAP
 from dpfair.analysis.request import Request, baseline_choices, resolve_view
 from dpfair.data.dataset import DatasetInfo
 from dpfair.settings.clipping import RULES, STANDARD_RULE
 from dpfair.settings.option import Option, options_of
 from dpfair.settings.setting import DEFAULT_EPSILON, RUNS, Constraint, Network, Privacy, Setting
-from dpfair.settings.view import BASELINE, EVALUATE_ON, EVERY_ROW, EXTRA_ARMS, NAMING_OPTIONS, Limits, View
+from dpfair.settings.view import (
+    BASELINE,
+    EVALUATE_ON,
+    EVERY_ROW,
+    EXTRA_ARMS,
+    MAX_TOTAL_EPSILON,
+    NAMING_OPTIONS,
+    Limits,
+    View,
+)
 from dpfair.training.options import DROPPED, PRESET, PRESETS, PRIVATE, SETTING_OPTIONS, option_values
 
 Address = Mapping[str, str]
@@ -43,7 +53,7 @@ DASHBOARD_OPTIONS = {
 
 SETTING_PARAMETERS = ["privacy", RUNS.parameter, *(option.parameter for option in DASHBOARD_OPTIONS.values())]
 _DATASET_OPTIONS = [*options_of(Network).values(), PRESET, THRESHOLD, GROUP_BY, EXTRA_ARMS, MIN_AUC, MAX_GAP, MIN_RATIO]
-_DATASET_OPTIONS += [BASELINE, APPROVE, REFERENCE, *NAMING, NOTION, CONSTRAIN_BY, TOLERANCE, DROPPED]
+_DATASET_OPTIONS += [BASELINE, APPROVE, REFERENCE, *NAMING, NOTION, CONSTRAIN_BY, TOLERANCE, DROPPED, MAX_TOTAL_EPSILON]
 DATASET_PARAMETERS = ["rows", "remedy_by", *(option.parameter for option in _DATASET_OPTIONS)]
 """The choices that mean something else on another dataset, or nothing."""
 OF_ONE_PRESET = dict.fromkeys(option.parameter for option in (*options_of(Network).values(), CLIP, NOTION))
@@ -73,6 +83,11 @@ def from_address(address: Address, info: DatasetInfo) -> tuple[Request, list[str
     )
     if info.is_trainable:
         request = replace(request, changes=_read_changes(reader, info), runs=reader.option(RUNS))
+        is_on_parity = address.get("gap", PARITY_GAP) == PARITY_GAP  # Best choices can put the limit on another gap
+        limits = Limits(
+            reader.option(MIN_AUC), reader.option(MAX_GAP) if is_on_parity else None, reader.option(MIN_RATIO)
+        )
+        request = replace(request, limits=limits, max_total_epsilon=reader.option(MAX_TOTAL_EPSILON))
         baselines = baseline_choices(info, request.drops_inputs)
         request = replace(request, baseline=reader.one_of(BASELINE.parameter, BASELINE.default, baselines))
     return request, reader.invalid
@@ -82,6 +97,8 @@ def to_address(request: Request, info: DatasetInfo) -> dict[str, str]:
     """Return an address from which ``from_address`` gives a request back. It leaves out what is at its default."""
     values = {option: request.changes.get(name) for name, option in DASHBOARD_OPTIONS.items()}
     values |= {option: getattr(request.view, name) for name, option in options_of(View).items()}
+    values |= {option: getattr(request.limits, name) for name, option in options_of(Limits).items()}
+    values |= {MAX_TOTAL_EPSILON: request.max_total_epsilon}
     values |= {RUNS: request.runs, EVALUATE_ON: request.evaluate_on, BASELINE: request.baseline}
     chosen = {option.parameter: value for option, value in values.items() if value != option.default}
     chosen |= {"data": request.data, "rows": request.version, EXTRA_ARMS.parameter: request.extra_arms}

@@ -20,7 +20,7 @@ from dpfair.text import duration, for_markdown
 from dpfair.ui import render, state, widgets
 from dpfair.ui.context import PageContext, Viewer
 from dpfair.ui.state import attempt
-from dpfair.views import checks, phrases
+from dpfair.views import checks, exports, phrases
 from dpfair.views.blocks import Block, Note, Notice
 from dpfair.workspace import Workspace
 
@@ -132,6 +132,8 @@ def offer_deletion(workspace: Workspace, name: str) -> None:
 
     with st.popover("Delete this dataset", icon=":material/delete:", key=f"ask-{name}", disabled=workspace.read_only):
         st.write("This removes dpfair's copy of the rows, and every result and export made from them.")
+        if forgotten := exports.to_be_forgotten(workspace.exports_under(name)):
+            st.warning(for_markdown(forgotten))
         running = workspace.worker.running()
         st.button(
             "Delete for good",

@@ -30,7 +30,7 @@ _IF_SCORES_RUN_BACKWARDS = (
 _IF_APPROVALS_RUN_BACKWARDS = (
     " Its approvals go to those with the unfavourable outcome, so check which one is favourable."
 )
-_FAR_MORE_APPROVED = 0.4
+FAR_MORE_APPROVED = 0.4
 
 
 class Severity(StrEnum):
@@ -280,7 +280,7 @@ def doubtful_side(comparison: Comparison) -> Iterator[str]:
     """
     info, view = comparison.info, comparison.view
     deserving = view.terms.favourable_rate(sum(positives for _, positives in info.measured_cells) / info.measured_rows)
-    if info.has_outcome and view.approve and view.approve - deserving > _FAR_MORE_APPROVED:
+    if info.has_outcome and view.approve and view.approve - deserving > FAR_MORE_APPROVED:
         yield (
             f"{100 * view.approve:g}% are {view.terms.favourable}, but far fewer have the outcome that is taken for "
             f"the favourable one. {phrases.favourable_decision(comparison)} If it is not, every ratio and gain here "

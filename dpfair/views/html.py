@@ -90,10 +90,10 @@ def _content(cell: Cell) -> str:
     return text + elements("small", cell.details)
 
 
-def report(answer: Answer) -> str:
-    """Return the report on an answer. It holds no data about any row."""
+def report(answer: Answer, layout: tuple[list[Block], list[Block]] | None = None) -> str:
+    """Return the report on an answer, by default in ``layouts.report``. It holds no data about any row."""
     with drawing() as submit:
-        summary, body = (_render(blocks, submit) for blocks in layouts.report(answer))
+        summary, body = (_render(blocks, submit) for blocks in layout or layouts.report(answer))
     environment = Environment(loader=PackageLoader("dpfair.views"), autoescape=True, keep_trailing_newline=True)
     return environment.get_template("report.html").render(title=answer.info.about.title, summary=summary, body=body)
 

@@ -12,7 +12,7 @@ from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import Role
 from dpfair.settings.option import as_flags, options_of
 from dpfair.settings.setting import RUNS
-from dpfair.settings.view import BASELINE, EVALUATE_ON, EXTRA_ARMS, Limits, View
+from dpfair.settings.view import BASELINE, EVALUATE_ON, EXTRA_ARMS, MAX_TOTAL_EPSILON, Limits, View
 from dpfair.text import join_with_and
 from dpfair.training.options import SETTING_OPTIONS, option_values
 from dpfair.version import __version__
@@ -44,9 +44,9 @@ PAGE: tuple[Callable[[Answer], list[Block]], ...] = (
 """The Overview's sections. One that has nothing to show gives no blocks."""
 
 
-def report(answer: Answer) -> tuple[list[Block], list[Block]]:
+def report(answer: Answer, signed: list[Block] | None = None) -> tuple[list[Block], list[Block]]:
     """Return the page for a committee to sign, and the detail that follows it."""
-    first_page, answer = signed_page.build(answer), replace(answer, features_every_arm=True)
+    first_page, answer = signed or signed_page.build(answer), replace(answer, features_every_arm=True)
     title, basis = overview.title(answer)
     return [title, replace(basis, help=""), *first_page], [
         Note(basis.help),
@@ -127,7 +127,9 @@ def _provenance(answer: Answer) -> list[Block]:
 
 
 def report_command(answer: Answer) -> Command:
-    """Return the command for the report on an answer. It states every option, so that no default can change it."""
+    """Return the command for the report on an answer. Without a saved request, it states every option."""
+    if answer.request and answer.request.command:
+        return Command([*answer.request.command, "-o", "report.html"])
     comparison, arm = answer.all_arms, answer.selected
     words = ["dpfair", "report", comparison.info.about.name]
     if arm.setting:
@@ -139,6 +141,8 @@ def report_command(answer: Answer) -> Command:
         words += [BASELINE.flag, str(comparison.baseline.role)]
     words += as_flags(options_of(View), vars(comparison.view))
     words += as_flags(options_of(Limits), answer.request.limits.given if answer.request else {})
+    if answer.request and answer.request.max_total_epsilon is not None:
+        words += [MAX_TOTAL_EPSILON.flag, f"{answer.request.max_total_epsilon:g}"]
     if (shown := answer.shown_extra_arms) != answer.usual_extra_arms:
         words += [EXTRA_ARMS.flag, ",".join(shown)]
     return Command([*words, "-o", "report.html"])

@@ -42,6 +42,8 @@ CONDITIONS = "Another setting, grouping or threshold can give another verdict."
 def describe_arm(arm: Arm) -> str:
     if arm.column:
         return f"your own scores, from the column “{arm.column}”"
+    if not arm.setting and arm.cut_off is not None:
+        return "run on new rows, with its own cut-off"
     if not arm.setting:
         runs = f"; {arm.runs} runs" if arm.runs > 1 else ""
         declared = f", declared as ε {arm.declared_epsilon:g} and not checked" if arm.declared_epsilon else ""

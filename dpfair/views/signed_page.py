@@ -1,6 +1,6 @@
 """The page that opens a report, for a committee to sign, and the section of the detail that bears it out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,13 +20,13 @@ from dpfair.metrics.impact import FourFifths
 from dpfair.settings.setting import Setting
 from dpfair.text import counted
 from dpfair.training.options import preset_of
-from dpfair.views import checks, choice, constraint, headline, impact, model_card, parts, phrases, privacy
+from dpfair.views import checks, choice, constraint, exports, headline, impact, parts, phrases, privacy
 from dpfair.views.blocks import Block, Bullets, Cell, Chart, Heading, Notice, Pairs, Paragraph, Statement, Table
 
 _MOST_ROWS, _MOST_COLUMNS_NAMED = 10, 24
 
 
-def build(answer: Answer) -> list[Block]:
+def build(answer: Answer, more: Sequence[Block] = (), own_facts: Mapping[str, str] = {}) -> list[Block]:
     """Return the recommendation, the Overview's headline with its chart, and what exactly is being signed."""
     comparison, arm = _side_by_side(answer), answer.selected
     if not arm.scores:
@@ -34,11 +34,14 @@ def build(answer: Answer) -> list[Block]:
     blocks: list[Block] = [Notice(comparison.info.about.warnings), Statement([" ".join(recommendation(answer))])]
     blocks.append(_cautions(comparison))
     if comparison.info.has_outcome:
-        blocks += [Heading("What it costs, and who pays"), Paragraph(" ".join(_findings(answer)))]
+        blocks += [
+            Heading("What it costs, and who pays" if answer.findings else "How well it does"),
+            Paragraph(" ".join(_findings(answer))),
+        ]
     blocks.append(_chart(answer))
     if comparison.info.has_outcome:
         blocks.append(_models(comparison, arm))
-    return [*blocks, Heading("What is being signed"), Pairs(_facts(answer))]
+    return [*blocks, *more, Heading("What is being signed"), Pairs({**_facts(answer), **own_facts})]
 
 
 def _side_by_side(answer: Answer) -> Comparison:
@@ -57,7 +60,11 @@ def _groupings(comparison: Comparison) -> list[Comparison]:
 def recommendation(answer: Answer) -> tuple[str, str]:
     """Return what to do and why, going by the gravest thing that was found."""
     comparison, arm = _side_by_side(answer), answer.selected
-    metrics, it = comparison.metrics[arm.id], "this model" if arm.setting else "these decisions"
+    metrics, is_in_service = comparison.metrics[arm.id], arm.cut_off is not None
+    it, adopt = (
+        "this model" if arm.setting or is_in_service else "these decisions",
+        "keep" if is_in_service else "adopt",
+    )
     rankings = {each.id: quality.poor_ranking(of.scores, of.grouping) for each, of in comparison.measured}
     if quality.PoorRanking.BACKWARDS in rankings.values() or any(checks.doubtful_side(comparison)):
         return "Do not sign yet.", "The decisions may be the wrong way round, so settle the warning below first."
@@ -66,12 +73,12 @@ def recommendation(answer: Answer) -> tuple[str, str]:
     if metrics.collapse:
         return f"Do not rely on {it} under this decision rule.", f"{arm.subject} {phrases.collapse(metrics.collapse)}."
     if broken := [each for each in answer.limits if each.outcome is LimitOutcome.BROKEN]:
-        return f"Do not adopt {it}.", choice.about_limits(broken)[0]
+        return f"Do not {adopt} {it}.", choice.about_limits(broken)[0]
     if failing := [(each, ratio) for each in _groupings(comparison) for ratio in impact.failing(each, arm)]:
         grouped, lowest = min(failing, key=lambda found: (found[0] is comparison, found[1].high))
         how_often = text.capitalised(impact.how_often(grouped, arm, lowest))
         return (
-            f"Adopt {it} only if you can justify the gap between groups.",
+            f"{adopt.capitalize()} {it} only if you can justify the gap between groups.",
             f"{how_often}{_under_current_model(grouped, lowest.group)}, and the four-fifths rule asks for 0.8.",
         )
     if (found := answer.findings) and found.who_pays and found.who_pays.uneven:
@@ -82,7 +89,7 @@ def recommendation(answer: Answer) -> tuple[str, str]:
         return f"Adopt {it} only if you accept a loss of accuracy.", headline.cost(against)
     if comparison.info.about.warnings:
         return "Settle the warning above before you sign.", "A problem in the data could spoil every figure here."
-    more_rows = f"Measure more rows before you adopt {it}."
+    more_rows = f"Measure more rows before you {'judge' if is_in_service else adopt} {it}."
     if unclear := [each for each in answer.limits if each.outcome is LimitOutcome.UNCLEAR]:
         return more_rows, choice.about_limits(unclear)[0]
     for grouped in _groupings(comparison):
@@ -194,7 +201,7 @@ def _facts(answer: Answer) -> dict[str, str]:
     rule = text.capitalised(phrases.decision_rule(comparison))
     facts |= {"Decision": f"{rule}. {phrases.favourable_decision(comparison)}", "Privacy": _privacy(answer)}
     if arm.setting:
-        facts["Export"] = model_card.described_by_report(answer.exported, comparison.view)
+        facts["Export"] = exports.described_by_report(answer)
     return facts
 
 

@@ -1,7 +1,6 @@
 """A table's column, held as its distinct values, and the numbers and dates that those values may spell."""
 
 import contextlib
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpfair.data.matching import key, tidy
+from dpfair.data import matching
+from dpfair.data.matching import COMMA, DAY_FIRST, MONTH_FIRST, POINT, key, tidy
 from dpfair.errors import DataError
 
 MAX_BYTES = 200 * 2**20
@@ -22,34 +22,8 @@ MAX_GROUPS = 200
 
 ColumnType = Literal["number", "category", "date", "identifier", "text"]
 
-POINT, COMMA = "a decimal point", "a decimal comma"
 NUMBER_CONVENTIONS = {".": POINT, ",": COMMA}
-
-_UNIT = r"%|(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
-_FORMATTED = (
-    rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT})? ?"
-    rf"(?P<figure>[-+]?[\d.,](?:[\d.,' eE+-]*[\d.,])?)(?P<trail>-?) ?(?P<after>{_UNIT})?(?P<close>\)?)$"
-)
-
-DAY_FIRST, MONTH_FIRST = "the day first", "the month first"
 DATE_CONVENTIONS = {True: DAY_FIRST, False: MONTH_FIRST}
-
-_STAMP = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>[-/.,a-z\d ]{6,30}?)"
-    r"(?:(?:t|,? +)(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?) ?(?:z|utc|gmt)?(?P<zone>[-+][\d:]{2,5})?)?$"
-)
-_SPELLINGS = {
-    r"^[^.]*\.[^.\-/ ]*$|^\d+,\d+$|^.*-$": "",  # 2020.1 and 2020,1- are numbers
-    r"(\d)(?:st|nd|rd|th)\b": r"\1",
-    r"(\d+|[a-z]+)[-/., ]*": r"\1 ",
-    r"\bsept\b": "sep",
-    r"^(\d\d? \w+|[a-z]+ \d+) ([0-2]\d) $": r"\1 20\2 ",  # two-digit years are 1930 to 2029, as in spreadsheets
-    r"^(\d\d? \w+|[a-z]+ \d+) ([3-9]\d) $": r"\1 19\2 ",
-}
-"""What makes a day's many spellings into its parts, with a space after each."""
-_NAMED_MONTH = ("%Y {} %d ", "{} %d %Y ", "%d {} %Y ", "%Y {} ", "{} %Y ")
-_ONE_WAY = ("%Y %m %d ", "%Y %m ", "%m %Y ", *(form.format(month) for form in _NAMED_MONTH for month in ("%b", "%B")))
-_FORMATS = {DAY_FIRST: ("%d %m %Y ", *_ONE_WAY), MONTH_FIRST: ("%m %d %Y ", *_ONE_WAY)}
 _EPOCH, _DAY = np.datetime64(0, "D"), np.timedelta64(1, "D")
 
 
@@ -219,7 +193,7 @@ def parse_numbers(values: pa.Array) -> Readings:
     clash = None
     if matches(values, r"[^-+\d.,eE]|-$").any():
         values, clash = _strip_units(values)
-    return Readings({POINT: _read_numbers(values, ".", ","), COMMA: _read_numbers(values, ",", ".")}, clash)
+    return Readings({way: _read_numbers(values, *marks) for way, marks in matching.NUMBER_MARKS.items()}, clash)
 
 
 def _plain(values: pa.Array) -> Readings:
@@ -236,12 +210,9 @@ def _plain(values: pa.Array) -> Readings:
 
 def _strip_units(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
     odd = matches(values, r"[^ -~€£]")
-    plain = [
-        unicodedata.normalize("NFKC", value).replace("−", "-").replace("’", "'")
-        for value in values.filter(odd).to_pylist()
-    ]
+    plain = list(map(matching.plain_signs, values.filter(odd).to_pylist()))
     values = pc.replace_with_mask(values, pa.array(odd), pa.array(plain, values.type))
-    parts = pc.extract_regex(values.cast(pa.string()), _FORMATTED)
+    parts = pc.extract_regex(values.cast(pa.string()), matching.FORMATTED_NUMBER)
     opening, sign, before, figure, trail, after, closing = (part.fill_null("") for part in parts.flatten())
     minus = pc.replace_substring(pc.binary_join_element_wise(opening, closing, ""), "()", "-")
     figures = pc.binary_join_element_wise(minus, trail, sign, figure, "")
@@ -257,11 +228,7 @@ def _strip_units(values: pa.Array) -> tuple[pa.Array, tuple[int, int] | None]:
 
 
 def _read_numbers(values: pa.Array, decimal: str, thousands: str) -> np.ndarray:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"
-    if decimal == ".":
-        grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # as in India: 12,34,567
-    figure = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?|(?:{grouped})(?:[{decimal}]\d*)?"
-    valid = matches(values, rf"^[-+]?(?:{figure})$")
+    valid = matches(values, matching.figure_pattern(decimal, thousands))
     text = values.filter(valid)
     if matches(text, rf"[{thousands} ']").any():
         text = pc.replace_substring_regex(text, rf"[{thousands} ']", "")
@@ -277,14 +244,17 @@ def parse_dates(values: pa.Array) -> Readings:
 
     Each value is held against every format. Left to itself, pandas would take the first row's for all of them.
     """
-    day, clock, zone = (part.fill_null("") for part in pc.extract_regex(pc.ascii_lower(values), _STAMP).flatten())
+    day, clock, zone = (
+        part.fill_null("") for part in pc.extract_regex(pc.ascii_lower(values), matching.STAMP).flatten()
+    )
     days, times = Column.of(day), Column.of(pc.binary_join_element_wise(clock, zone, pa.scalar("", clock.type)))
     texts = days.values
-    for pattern, replacement in _SPELLINGS.items():
+    for pattern, replacement in matching.DAY_SPELLINGS.items():
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     moments = pd.to_datetime("1970-01-01 " + times.values.to_pandas(), format="mixed", utc=True, errors="coerce")
     fraction = _as_fraction(moments.dt.tz_localize(None).to_numpy() - _EPOCH)[times.codes]
-    return Readings({way: _days(texts.to_pandas(), forms)[days.codes] + fraction for way, forms in _FORMATS.items()})
+    formats = matching.DAY_FORMATS.items()
+    return Readings({way: _days(texts.to_pandas(), forms)[days.codes] + fraction for way, forms in formats})
 
 
 def as_days(moments: pa.Array) -> np.ndarray:

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from dpfair.data.dataset import Dataset, GroupNames, GroupRule, Labels, gives_no_answer
-from dpfair.data.matching import MISSING, Matcher, key
+from dpfair.data.matching import MISSING, Matcher, canonical, key
+from dpfair.data.schema import Schema
 from dpfair.data.tables import column
 from dpfair.data.tables.advice import Advice, Doubt
 from dpfair.data.tables.column import Column, ColumnType
 from dpfair.errors import DataError
-from dpfair.text import counted, listed, name_parts, quoted, spelled
+from dpfair.text import capitalised, counted, listed, name_parts, quoted, spelled
 
 MOST_VALUES_UNCUT = 12
 _QUANTITY_WORDS = re.compile(
@@ -176,6 +177,28 @@ def grouped(ungrouped: pd.DataFrame, rules: Mapping[str, GroupRule], labels: Lab
     return sensitive, tuple(names)
 
 
+def public_names(dataset: Dataset, group_by: str | None, schema: Schema | None) -> list[str]:
+    """Return the name that a model card gives each of the dataset's groups. With a schema, no other row changes it.
+
+    Elsewhere a group has its commonest spelling, and one fraction among the ages would rename every band.
+    """
+    rules, entries = ungrouped_columns(dataset)[1], {key(name): entry for name, entry in (schema or {}).items()}
+
+    def public(name: str, shown: str) -> str:
+        if cuts := rules[name].cuts:
+            whole, general = (banded(np.array([number]), cuts)[1] for number in (0.0, 0.5))
+            return dict(zip(whole, general, strict=True)).get(shown, shown)
+        if schema is None or shown == MISSING:
+            return shown
+        entry = entries.get(key(name))
+        known = [*dataset.labels_of_codes.get(name, {}).values(), *map(str, entry if isinstance(entry, list) else ())]
+        return capitalised(canonical(shown)) if (at := Matcher(known).find(shown)) is None else known[at]
+
+    names = dataset.info.sensitive
+    wanted = [at for at, name in enumerate(names) if key(group_by or name) == key(name)]
+    return [" · ".join(public(names[at], group[at]) for at in wanted) for group in dataset.info.shown_groups]
+
+
 def _check_count(groups: int, columns: list[str]) -> None:
     if groups > column.MAX_GROUPS:
         raise DataError(
@@ -265,13 +288,17 @@ def ungrouped_columns(dataset: Dataset) -> tuple[pd.DataFrame, Mapping[str, Grou
 def regrouped(dataset: Dataset, cuts: Mapping[str, tuple[float, ...]], labels: Labels) -> Dataset:
     """Return a dataset with other bands or labels for some of its sensitive columns."""
     ungrouped, rules = ungrouped_columns(dataset)
-    rules = dict(rules)
+    rules, recipe = dict(rules), dict(dataset.origin.recipe)
     for name, points in cuts.items():
         if (checked := checked_cuts(name, points)) != rules[name].cuts:
             rules[name] = replace(rules[name], cuts=checked, is_grouping_guessed=False)
+            recipe["bands"] = {**recipe.get("bands", {}), name: checked}
+    for name, named in labels.items():
+        if named != dataset.labels_of_codes.get(name, {}):
+            recipe["labels"] = {**recipe.get("labels", {}), name: dict(named)}
     labels = {name: each for name, each in {**dataset.labels_of_codes, **labels}.items() if each}
     sensitive, names = grouped(ungrouped, rules, labels)
-    origin = replace(dataset.origin, groups=rules)
+    origin = replace(dataset.origin, groups=rules, recipe=recipe)
     about = replace(dataset.about, group_names=names)
     new = replace(dataset, about=about, sensitive=sensitive, ungrouped=ungrouped, origin=origin, labels_of_codes=labels)
     outdated = about_groups(dataset)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
 import pandas as pd
@@ -16,6 +16,9 @@ from dpfair.data.tables.table import Table
 from dpfair.errors import DataError, Front
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import NAMING_OPTIONS
+
+OF_FILES_ALONE = ("header", "sheet", "encoding", "separator", "skip_lines")
+"""The reading options that do not apply to a DataFrame."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class OpenedTable:
     table: Table
     title: str
     source: str
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The paths of its "data" and any "test" file. An upload has only a name, and a DataFrame nothing."""
 
 
 @dataclass(frozen=True)
@@ -76,13 +81,14 @@ class ImportedTable:
 def open_table(source: Path | Upload | pd.DataFrame, reading: ReadingOptions) -> OpenedTable:
     """Read a table, or raise a ``DataError`` that names what is wrong with it."""
     if isinstance(source, pd.DataFrame):
-        if replace(reading, decimal=None, day_first=None, missing=()) != ReadingOptions():
+        if any(getattr(reading, keyword) is not None for keyword in OF_FILES_ALONE):
             raise DataError(
                 "header=, sheet=, encoding=, separator= and skip_lines= do not apply to a DataFrame. Leave them out."
             )
         return OpenedTable(tables.table_from_frame(source, reading), "DataFrame", "A DataFrame")
     table = tables.read_table(source.content if isinstance(source, Upload) else source, reading)
-    return OpenedTable(table, PurePath(source.name).stem, source.name)
+    path = source.name if isinstance(source, Upload) else str(source.absolute())
+    return OpenedTable(table, PurePath(source.name).stem, source.name, {"data": path})
 
 
 def with_test_rows(opened: OpenedTable, source: Path | Upload | pd.DataFrame) -> OpenedTable:
@@ -92,7 +98,8 @@ def with_test_rows(opened: OpenedTable, source: Path | Upload | pd.DataFrame) ->
     except DataError as error:
         raise DataError("The test file cannot be read.", error.messages) from error
     name = "a second DataFrame" if isinstance(source, pd.DataFrame) else test.source
-    return replace(opened, table=own_split.appended(opened.table, test.table, name))
+    files = {**opened.files, "test": test.files["data"]} if opened.files and test.files else {}
+    return replace(opened, table=own_split.appended(opened.table, test.table, name), files=files)
 
 
 def sensitive_columns(opened: OpenedTable, recipe: Recipe) -> dict[str, tuple[pd.Series, GroupRule]]:
@@ -112,7 +119,10 @@ def import_table(opened: OpenedTable, recipe: Recipe, title: str | None = None) 
         for name, labels in prepared.dataset.labels_of_codes.items()
     }
     stated = {name: labels for name, labels in stated.items() if labels}
-    return ImportedTable(with_unique_name(prepared.dataset), prepared.advice, prepared.idle, stated)
+    keywords = {**opened.files, **recipe.resolved(opened.table).keywords, **vars(opened.table.reading)}
+    keywords = {keyword: value for keyword, value in keywords.items() if value not in (None, (), {})}
+    dataset = replace(prepared.dataset, origin=replace(prepared.dataset.origin, recipe=keywords))
+    return ImportedTable(with_unique_name(dataset), prepared.advice, prepared.idle, stated)
 
 
 def titled(dataset: Dataset, title: str) -> Dataset:

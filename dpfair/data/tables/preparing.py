@@ -18,7 +18,7 @@ from dpfair.data.tables import checks, counts, groups, own_split, scores, target
 from dpfair.data.tables.advice import Advice, Doubt, Offer
 from dpfair.data.tables.column import Column, ColumnType
 from dpfair.data.tables.recipe import Recipe, no_effect
-from dpfair.data.tables.table import PARSERS, Table
+from dpfair.data.tables.table import PARSERS, Table, stated_convention
 from dpfair.errors import DataError, Front
 
 _FEWEST_OF_A_LABEL = splits.FOLDS + 1
@@ -46,9 +46,9 @@ def prepare(given: Table, recipe: Recipe, title: str, source: str = "") -> Prepa
     warnings: list[str] = []
     own_split.check_columns(given, recipe)
     table, code_names = rows_to_use(given, recipe, warnings), recipe.all_labels(given)
-    goal, outcome = _read_target(table, recipe, code_names, warnings)
+    goal, outcome = read_outcome(table, recipe, code_names, warnings)
     labels = goal.labels if goal else np.zeros(len(table.lines), np.uint8)
-    people = _people(table, recipe.person) if recipe.person else None
+    people = read_people(table, recipe.person) if recipe.person else None
     is_test, test_set = own_split.chosen_rows(table, recipe)
     if goal and not recipe.scores:
         _check_enough(labels, people, np.ones(len(labels), bool) if is_test is None else ~is_test, outcome)
@@ -182,7 +182,7 @@ def _kind(recipe: Recipe) -> Kind:
     return "predictions" if recipe.scores else "training"
 
 
-def _read_target(
+def read_outcome(
     table: Table, recipe: Recipe, code_names: Labels, warnings: list[str]
 ) -> tuple[target.Target | None, str]:
     """The target, if there is one, and what its positive value means."""
@@ -228,7 +228,7 @@ def sensitive_column(table: Table, name: str, recipe: Recipe) -> tuple[pd.Series
     return pd.Series(groups.categories(labels), name=name), GroupRule((), labels.order, is_type_guessed)
 
 
-def _people(table: Table, name: str) -> People:
+def read_people(table: Table, name: str) -> People:
     """Number the people as they first appear. Which person a cell names depends on no other cell."""
     column = table.columns[name]
     spellings = [re.sub(r"^0+(?=\d)|(?<=\d)\.0+$", "", key(value)) for value in column.values.to_pylist()]
@@ -316,6 +316,13 @@ def _origin(
     as_labels = [recipe.target, *(name for name, kind in inputs.items() if kind == "category"), *as_groups]
     dependences = [table.label_dependence(name, name in as_groups) for name in dict.fromkeys(as_labels) if name]
     stated_out = {name for name in left_out if recipe.types.get(name) in _LEFT_OUT}
+    written = {
+        name: stated_convention(table.reading, kind)
+        if _is_stored_as(table.columns[name], kind)
+        else table.convention(name, kind)
+        for name, kind in inputs.items()
+        if kind in PARSERS
+    }
     return Origin(
         groups=rules,
         guessed=tuple(guessed),
@@ -324,6 +331,8 @@ def _origin(
         overruled=" ".join(filter(None, (table.overruling(name, kind) for name, kind in parsed.items()))),
         depends_on_others=" ".join(filter(None, [*dependences, table.joined_lines])),
         keys=tuple(table.columns) if table.has_keys else (),
+        dates=tuple(name for name, kind in parsed.items() if kind == "date"),
+        conventions={name: way for name, way in written.items() if way},
     )
 
 

@@ -1,8 +1,8 @@
 """A recipe, which holds a user's choices about a table's columns, and what is wrong or without effect in it."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import get_args
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, get_args
 
 from dpfair import text
 from dpfair.data.dataset import Labels
@@ -45,6 +45,17 @@ class Recipe:
     """A column that says whose row it is. It is no input."""
     test_from: tuple[str, str] | None = None
     """A column, which is no input, and the value from which on its rows are the test rows."""
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Recipe":
+        """Return the recipe among a saved request's keywords."""
+        given = {each.name: keywords[each.name] for each in fields(cls) if each.name in keywords}
+        test_from = next(iter(keywords.get("test_from", {}).items()), None)
+        return cls(**{"target": None, "sensitive": (), **given, "test_from": test_from})
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return vars(self) | {"test_from": dict([self.test_from] if self.test_from else [])}
 
     @property
     def not_inputs(self) -> tuple[str, ...]:

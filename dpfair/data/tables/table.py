@@ -262,6 +262,10 @@ class Table:
         """What a column's bands divide: its numbers, or the years of its dates."""
         return years(self.numbers(name, kind, otherwise)) if kind == "date" else self.numbers(name, "number", otherwise)
 
+    def convention(self, name: str, kind: ColumnType) -> str | None:
+        """How a column's numbers or dates are written, if the user or the file says."""
+        return self._convention(name, kind, parse_column(self.columns[name], kind))
+
     def overruling(self, name: str, kind: ColumnType) -> str:
         """If the user's convention can read no value of a column, which is then read in the other, a sentence."""
         stated = stated_convention(self.reading, kind)

@@ -17,7 +17,6 @@ from dpfair.jobs import export as export_module
 from dpfair.jobs.export import ExportJob
 from dpfair.privacy.receipt import CUT_OFF, CUT_OFF_COUNTS
 from dpfair.settings.view import View
-from dpfair.store import export_folders
 from dpfair.store.receipts import receipt_for
 from dpfair.views.exports import described_by_report
 
@@ -102,12 +101,12 @@ def test_the_improved_network_finds_its_cut_off_within_epsilon(export, monkeypat
 
 
 def test_the_studys_network_says_that_its_cut_off_is_not_covered(export, workspace, dataset):
-    rule, card, loader, setting = export(APPROVE, noise_multiplier=1)
+    rule, card, loader, _ = export(APPROVE, noise_multiplier=1)
     assert not rule["within_epsilon"]
     assert "ε does not cover the cut-off" in card
     assert np.mean(loader["decide"](LOANS.to_dict("records"))) == pytest.approx(0.8, abs=0.02)
-    (record,) = export_folders.records(workspace, dataset.info, setting).records
-    assert f"{record.favourable_rate:.1%}" in card
+    (record,) = workspace.open(dataset.about.name).ledger().records
+    assert record.favourable_rate == pytest.approx(0.8, abs=0.08)
 
 
 def test_without_a_share_the_stated_threshold_decides(export):
@@ -121,13 +120,10 @@ def test_without_a_share_the_stated_threshold_decides(export):
 @pytest.mark.slow
 def test_a_cut_off_that_noise_puts_far_off_is_foretold_and_the_report_says_so(export, workspace, dataset, monkeypatch):
     monkeypatch.setattr(export_module, "noisy_cut_off", lambda logits, *_: float(np.median(logits)))
-    _, card, _, setting = export(APPROVE, preset="improved", target_epsilon=0.3)
+    export(APPROVE, preset="improved", target_epsilon=0.3)
     request = Request(dataset.about.name, {"epochs": 4, "preset": "improved", "target_epsilon": 0.3}, APPROVE)
     assert "miss the share to approve" in " ".join(workspace.open(request.data).prepare_export(request, None).warnings)
-    assert "The cut-off aims at 80% approved, and gives" in card
-    assert "It misses the share" in described_by_report(
-        export_folders.records(workspace, dataset.info, setting), APPROVE
-    )
+    assert "It misses the share" in described_by_report(workspace.open(request.data).answer(request))
 
 
 def test_an_export_is_judged_by_the_share_that_was_asked_for(export):
@@ -141,9 +137,6 @@ def test_an_export_that_approves_the_riskiest_warns_before_and_on_its_card(cli, 
     assert "the wrong way round" in (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8")
 
 
-def test_clearing_the_cache_keeps_the_record_of_an_export(export, cli, workspace, dataset):
-    *_, setting = export(APPROVE, noise_multiplier=1)
-    cli("cache", "clear")
-    assert len(export_folders.records(workspace, dataset.info, setting).records) == 1
-    cli("data", "delete", dataset.about.name)
-    assert not (workspace.cache_dir / "exports").exists()
+def test_the_card_tells_from_its_noisy_counts_that_the_cut_off_misses(export, monkeypatch):
+    monkeypatch.setattr(export_module, "noisy_cut_off", lambda logits, *_: float(np.median(logits)))
+    assert "The cut-off aims at 80% approved, and gives" in export(APPROVE, preset="improved")[1]

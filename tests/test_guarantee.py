@@ -2,29 +2,23 @@
 
 import json
 import re
-import subprocess
-import sys
 from dataclasses import replace
 
 import made_up
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
 
 from dpfair.data import catalog
 from dpfair.data.encoding import encode_split
 from dpfair.engine.canaries import audit, audit_with_controls
 from dpfair.engine.random_streams import RandomStreams
-from dpfair.engine.runs import RunPlan, ignore_progress
 from dpfair.errors import DataError
 from dpfair.jobs.base import Progress
 from dpfair.jobs.export import ExportJob
 from dpfair.privacy.attacks import Audit, lower_bound
 from dpfair.settings.setting import Network, Privacy, Setting
-from dpfair.store import export_folders
 from dpfair.store.receipts import receipt_for
-from dpfair.training.options import kind_of
 from dpfair.views.privacy import audit_sentences
 
 SMALL = Setting(Network(batch_size=64, epochs=3, hidden_blocks=2), Privacy(noise_multiplier=1))
@@ -104,43 +98,15 @@ def test_an_audit_stored_without_controls_opens_and_says_what_it_lacks():
 
 
 def test_a_poor_export_is_warned_of_by_the_command_and_on_its_card(cli, tmp_path):
-    untaught = ["--noise", 50, "--epochs", 1, "--learning-rate", 1e-5]
-    rows = made_up.frame(3000).assign(paid=np.arange(3000) % 20 == 0)
+    untaught = ["--noise", 0.5, "--epochs", 1, "--learning-rate", 1e-5]
+    rows = made_up.frame(6000).assign(paid=np.arange(6000) % 20 == 0)
     rows.to_csv(file := tmp_path / "rows.csv", index=False)
     result = cli("export", file, "--target", "paid", "--sensitive", "sex", *untaught, "-o", tmp_path / "model")
     card = (tmp_path / "model" / "MODEL_CARD.md").read_text(encoding="utf-8")
     for shown in (result.err, card.partition("## Privacy")[0]):
         assert "must not be read as probabilities" in shown
     assert (warnings := json.loads((tmp_path / "model" / "summary.json").read_bytes())["warnings"])
-    assert [warning for warning in warnings if warning not in result.err] == []
-
-
-def test_exports_are_listed_with_their_settings_also_without_a_summary(workspace, stored):
-    for schema in (None, SCHEMA):
-        export(workspace, stored, export_folders.new_folder(workspace, stored.info, SMALL, schema), schema)
-    with_summaries = export_folders.in_cache(workspace, stored.about.name)
-    for each in with_summaries:
-        (each.folder / "summary.json").unlink()  # as version 0.1 wrote them
-    for listed in (with_summaries, export_folders.in_cache(workspace, stored.about.name)):
-        assert {(each.setting, each.has_schema) for each in listed} == {
-            (SMALL.describe(), has) for has in (False, True)
-        }
-
-
-@pytest.mark.parametrize("schema", [None, SCHEMA], ids=["fitted", "public"])
-def test_an_export_gives_the_same_scores_in_a_clean_process(tmp_path, schema):
-    dataset = made_up.dataset()
-    dataset.features.loc[::7, "debt"] = np.nan
-    plan = RunPlan.from_receipt(SMALL, 0, receipt_for(None, SMALL, dataset.info.train_rows))
-    model = kind_of(SMALL).export(dataset, plan, schema, ignore_progress, 20)
-    export_folders.write_folder(tmp_path / "model", model.files)
-    rows = dataset.features.iloc[dataset.split()[1]].to_json(orient="records")
-    code = "import json, sys, load_model; print(load_model.score(json.load(sys.stdin)))"
-    code += "; assert 'dpfair' not in sys.modules"
-    scored = subprocess.run(
-        [sys.executable, "-c", code], input=rows, cwd=tmp_path / "model", capture_output=True, text=True, check=True
-    )
-    np.testing.assert_allclose(json.loads(scored.stdout), expit(model.test_logits.astype(float)), atol=5e-4)
+    assert [warning for warning in warnings if warning not in card] == []
 
 
 @pytest.mark.parametrize("schema", [None, SCHEMA], ids=["fitted", "public"])
@@ -148,8 +114,7 @@ def test_the_card_says_whether_epsilon_covers_the_encoding(workspace, tmp_path, 
     export(workspace, dataset := made_up.dataset(), tmp_path / "model", schema)
     card = (tmp_path / "model" / "MODEL_CARD.md").read_text(encoding="utf-8")
     assert ("ε does not cover `encoding.json`" in card) == (schema is None)
-    assert "Female" in card
-    assert "The size of the table is treated as public" in card
+    assert "The number of rows trained on" in card
     assert dataset.info.fingerprint not in card
 
 

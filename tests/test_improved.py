@@ -1,6 +1,5 @@
 """The improved preset: its private releases, its engine, its export, and the fronts that offer it."""
 
-import importlib.util
 import json
 import pickle
 from dataclasses import replace
@@ -30,7 +29,6 @@ from dpfair.engine.stacked_engine import Trainer
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import CATEGORIES, NUMBERS, SCORES
-from dpfair.store import export_folders
 from dpfair.store.receipts import receipt_for
 from dpfair.training.improved_preset import IMPROVED
 from dpfair.training.options import kind_of
@@ -185,7 +183,7 @@ def test_calibration_recovers_a_slope_and_a_shift_and_leaves_noise_alone():
     logits = rng.normal(0, 4, 50_000)
     counts = improved.histogram(logits, rng.random(len(logits)) < expit(0.5 * logits + 1))
     assert improved.slope_and_shift(counts + rng.normal(0, 20, counts.shape), 20) == pytest.approx((0.5, 1), abs=0.06)
-    drowned = improved.slope_and_shift(np.zeros(improved.SHAPE), 1000)
+    drowned = improved.slope_and_shift(np.zeros((2, len(improved.SCORE_CENTRES))), 1000)
     assert drowned == pytest.approx((1, 0), abs=1e-6)
 
 
@@ -209,26 +207,6 @@ def test_a_run_does_not_depend_on_its_stack():
     plans = [plan_for(SHORT.with_privacy(clip_norm=1)), plan_for(at_noise(SHORT, 2)), plan_for(SHORT)]
     together, alone = (kind.fit(rows, each, "cpu", ignore_progress)[-1].logits for each in (plans, plans[-1:]))
     np.testing.assert_allclose(together, alone, atol=0.01)
-
-
-@pytest.mark.parametrize("schema", [False, True], ids=["private encoding", "schema"])
-def test_an_export_is_loaded_in_plain_pytorch_and_draws_no_seeded_noise(tmp_path, monkeypatch, schema):
-    dataset = made_up.dataset(2000)
-    dataset.features.loc[::7, "debt"] = np.nan
-    for seeded in ("noise", "_batch_bits"):
-        monkeypatch.setattr(RandomStreams, seeded, lambda *_: pytest.fail("drew from a seeded generator"))
-    public = {"income": {"low": 0, "high": 99, "knots": [40, 50, 60]}, "debt": {"low": -3, "high": 3}}
-    public |= {"job": ["clerk"], "town": ["north", "south"], "sex": ["Female", "Male"]}
-    model = kind_of(SHORT).export(
-        dataset, plan_for(SHORT, has_schema=schema), public if schema else None, ignore_progress, 20
-    )
-    export_folders.write_folder(tmp_path / "model", model.files)
-    spec = importlib.util.spec_from_file_location("load_model", tmp_path / "model" / "load_model.py")
-    spec.loader.exec_module(loader := importlib.util.module_from_spec(spec))
-    rows = dataset.features.iloc[dataset.split()[1]].to_dict("records")
-    with pytest.warns(UserWarning, match="as a rare value"):
-        scores = loader.score([*rows, rows[0] | {"job": "astronaut"}])
-    np.testing.assert_allclose(scores[:-1], expit(model.test_logits.astype(float)), atol=1e-3)
 
 
 @pytest.mark.slow

@@ -249,9 +249,9 @@ def test_the_loader_matches_categories_as_training_does_and_warns_of_others(cli,
     exported(cli, tmp_path, CODED, *flags, "--no-privacy", "--learning-rate", 0.01)
     model = loader(tmp_path)
     same = [{"sex": sex, "region": region} for sex in (2, "2", "women") for region in ("01", 1, 1.0, " 1")]
-    assert len({tuple(model.encode(row)) for row in same}) == 1
+    assert len({model.score([row])[0] for row in same}) == 1
     assert model.score(same[:1])[0] > 0.8 > 0.2 > model.score([{"sex": 2, "region": "02"}])[0]
-    assert model.encode({"sex": 1, "region": "exempt"}) == model.encode({"sex": 1, "region": float("nan")})
+    assert model.score([{"sex": 1, "region": "exempt"}]) == model.score([{"sex": 1, "region": float("nan")}])
     with pytest.warns(UserWarning, match="'Exempt' in column 'sex'"):
         model.score([{"sex": "Exempt", "region": "01"}])
     with pytest.warns(UserWarning, match="'07' in column 'region'"):

@@ -1,5 +1,7 @@
 """The user's own test rows, and models with different inputs on the same rows."""
 
+import json
+
 import made_up
 import numpy as np
 import pandas as pd
@@ -47,7 +49,9 @@ def test_every_arm_is_measured_on_the_test_file(cli, files):
 def test_an_export_trains_on_all_training_rows_and_is_measured_on_the_test_file(cli, files, tmp_path):
     assert cli("export", *files, *FLAGS, "--epochs", 2, "-o", tmp_path / "model").status == 0
     card = (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8")
-    assert ("| Everyone | 500 |" in card, "| Sample rate | 0.032 |" in card, "secret" in card) == (True, True, False)
+    assert ("exposed twice" in card, "| Sample rate | 0.032 |" in card, "secret" in card) == (True, True, False)
+    counts = json.loads((tmp_path / "model" / "summary.json").read_bytes())["counts"]
+    assert np.sum(counts["everyone"]) == pytest.approx(500, abs=12 * counts["noise"]["everyone"])
     assert cli("report", *files, *FLAGS, *QUICK, "-o", tmp_path / "report.html").status == 0
     assert "500 test rows from late.csv" in (tmp_path / "report.html").read_text("utf-8")
 

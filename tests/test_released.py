@@ -6,6 +6,7 @@ and numbers, and may change words and layout. A released value may change only a
 
 import json
 import re
+import runpy
 import zipfile
 from collections import defaultdict
 from pathlib import Path
@@ -24,14 +25,17 @@ FIRST["exports"] = {f"{FIRST_DATASET} --noise 1": FIRST["export"]}
 FIRST["flags"] = {command: {flag: {} for flag in flags} for command, flags in FIRST["flags"].items()}
 
 ONE_OF_TWO = r"[.,|](Female|Male|Women|Men|under 40|40 and over)[.|]"
+FROM_A_SAVED_REQUEST = "signatures", r"evaluate\.(scores|sensitive) was 'keyword' and is 'keyword = \(\)'"
 CORRECTED = {
     "6b55ba8": [
         # A collapsed model cannot show that there is "no clear difference", in a gap or in who pays.
         (f"study {FIRST_DATASET}", r"(demographic_parity|equalized_odds|precision)\.withheld was None"),
         # Decisions can be audited without an outcome.
         ("signatures", r"evaluate\.target was 'keyword' and is 'keyword = None'"),
+        FROM_A_SAVED_REQUEST,
     ],
     "0e8889f": [
+        FROM_A_SAVED_REQUEST,
         # The reference group may not be the truly most favoured one, so its own ratio has an interval too.
         ("", r"impact_ratio.low was 1\.0 "),
         # A ratio's interval holds against every large group. With two groups, or a named reference, it is as it was.
@@ -339,6 +343,27 @@ def test_the_dashboard_offers_the_model_that_the_release_exported(no_training):
     words = "".join(each.value for each in (*app.caption, *app.markdown)).replace("\\", "")
     assert f"{json.loads(decision.read_bytes())['cut_off']:.4g}" in words
     assert [button for button in app.get("download_button") if "model" in button.label]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_export_of_the_release_is_run_alike_by_its_own_loader_and_by_a_check(no_training):
+    (folder,) = (file.parent for file in Path("cache/exports", OWN).rglob("decision.json"))
+    rows = dpfair.split(OWN)[0]
+    decided = np.array(runpy.run_path(str(folder / "load_model.py"))["decide"](rows.to_dict("records")))
+    found = dpfair.check(folder, rows, sensitive="sex")
+    assert {each["group"]: each["favourable_rate"] for each in found["groups"]} == pytest.approx(
+        {group: decided[rows["sex"] == group].mean() for group in set(rows["sex"])}
+    )
+    with pytest.raises(dpfair.DpfairError, match="sensitive="):
+        dpfair.check(folder, rows)
+
+
+def test_the_ledger_adds_up_the_exports_that_the_release_recorded(no_training):
+    records = [record for file in Path("cache/exports", OWN).glob("*.npz") for record in meta(file)["exports"]]
+    found = dpfair.ledger(OWN)
+    assert sorted(each["sha256"] for each in found["exports"]) == sorted(each["weights_sha256"] for each in records)
+    assert (found["epsilon"], found["is_bound"]) == (pytest.approx(sum(each["epsilon"] for each in records)), True)
+    assert dpfair.ledger(dpfair.load("adult"))["exports"] == []
 
 
 def stored_fits(*kinds):

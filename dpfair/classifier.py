@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
+from dpfair.analysis.request import resolve_monotone
 from dpfair.api.arguments import as_pandas, by_option_name, takes_options, with_documented_options
 from dpfair.data.encoding import INPUT_LIMIT, Category, Encoding, Inputs, Knots, encode
 from dpfair.data.matching import MISSING
@@ -23,13 +24,15 @@ from dpfair.privacy.receipt import Receipt, delta_warning, too_few_rows
 from dpfair.settings.option import options_of
 from dpfair.settings.setting import DEFAULT_PRESET, Network
 from dpfair.store.receipts import receipt_for
-from dpfair.training.options import PRESET, PRESETS, PRIVACY_OPTIONS, PRIVATE, with_changes
+from dpfair.training.options import MONOTONE, PRESET, PRESETS, PRIVACY_OPTIONS, PRIVATE, with_changes
+from dpfair.training.scorecard_preset import check_monotone
 from dpfair.training.study_preset import STUDY
 
 _OPTIONS = [
     *(option for option in PRIVACY_OPTIONS.values() if option.name != "clipping"),  # one rule needs each row's group
     *(replace(option, default=None) if option.depends_on_data else option for option in options_of(Network).values()),
-    replace(PRESET, help='The "improved" network takes raw columns, and encodes them within ε.'),
+    replace(PRESET, help='The "improved" network and the "scorecard" take raw columns, and encode them within ε.'),
+    MONOTONE,
 ]
 _SET_BY_PRESET = ("activation", "dropout", "learning_rate")
 """The options whose defaults differ between the presets, and do not depend on the rows."""
@@ -69,8 +72,9 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
     """
 
     __doc__ = with_documented_options(__doc__, _OPTIONS)
-    # A classifier that version 0.1 pickled has neither of these.
+    # A classifier that an earlier version pickled may lack these.
     preset: str = DEFAULT_PRESET
+    monotone: Any = ()
     _encoding: Encoding | None = None
 
     @takes_options(_OPTIONS)
@@ -138,12 +142,23 @@ class DPClassifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) != 2:
             raise DataError(f"Only binary classification is supported. The target has {len(self.classes_)} class(es).")
         changes = {option.name: getattr(self, option.keyword) for option in _OPTIONS}
+        usual = {option.name: option.default for option in _OPTIONS} | _preset_defaults(
+            self.preset, changes[PRIVATE.name]
+        )
+        for name in options_of(Network).keys() - options_of(preset.model_type).keys():
+            changes[name] = None if changes[name] == usual[name] else changes[name]
         seed = None if self.random_state is None else int(check_random_state(self.random_state).randint(2**31 - 1))
         is_private, people = PRIVATE.checked(changes[PRIVATE.name]), _people(groups, labels)
         units, unit = (people.count, PERSON) if people and is_private else (len(labels), ROW)
         setting = with_changes(
             preset.default_setting(units, is_private or preset.keeps_private_network), changes, units
         )
+        if setting.monotone:  # the columns are known by their positions from here on
+            names = list(map(str, getattr(self, "feature_names_in_", range(self.n_features_in_))))
+            setting = replace(setting, monotone=resolve_monotone(names, setting))
+            check_monotone(setting, X.set_axis(names, axis=1))
+            by_position = (f"{names.index(name)}={way}" for name, way in setting.directions.items())
+            setting = replace(setting, monotone=tuple(by_position))
         receipt = receipt_for(None, setting, units, unit=unit)
         inputs, plan = X if preset.takes_raw_columns else _inputs(X), RunPlan.from_receipt(setting, seed or 0, receipt)
         module, self._encoding = preset.fit_module(inputs, labels.astype(np.uint8), people, plan, seed is None)

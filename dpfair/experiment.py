@@ -67,6 +67,7 @@ from dpfair.store.results import Store
 from dpfair.training.improved_preset import IMPROVED
 from dpfair.training.options import PRESETS, preset_of
 from dpfair.training.preset import Preset
+from dpfair.training.scorecard_preset import check_monotone
 from dpfair.views import checks, exports
 
 
@@ -92,8 +93,15 @@ class Experiment:
     def rows(self) -> Dataset:
         return self.given_rows or self.cache.load(self.name)
 
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.given_rows) or self.cache.is_available(self.name)
+
     def setting(self, request: Request) -> Setting:
-        return resolve_setting(self.store, self.info, request)
+        setting = resolve_setting(self.store, self.info, request)
+        if setting.monotone and self.has_rows:
+            check_monotone(setting, self.rows.features)
+        return setting
 
     def settings_without_privacy(self, request: Request) -> tuple[Setting, Setting] | None:
         """Return what a request that switches privacy off comes to on the command line, and in Python."""
@@ -170,6 +178,7 @@ class Experiment:
         answer, like = self.answer(request), self.setting(request)
         assert like.privacy, "a choice is among private settings"
         starts = [self._default(each, True, like).with_privacy(delta=like.privacy.delta) for each in PRESETS.values()]
+        starts = [start for start in starts if start.monotone == like.monotone]
         load = partial(self._as_shown, answer.info, runs=request.runs)
         return Choices(
             answer.all_arms.only(),
@@ -279,7 +288,7 @@ class Experiment:
             run = self.store.run(self.info, RunSpec(setting)) if spends_as_a_run else None
             receipt = run.receipt if run else Receipt.of(self.worker.budget_for(query), setting, self.info.unit)
         stored = replace(answer.all_arms, arms=[answer.selected], view=view)
-        is_reviewed = self.given_rows or (self.cache.is_available(self.name) and (schema or self.name not in CATALOG))
+        is_reviewed = self.has_rows and (schema or self.name not in CATALOG)
         warnings = [*checks.doubtful_side(stored), *[exports.DAMAGED_RECORD] * answer.ledger.is_damaged]
         warnings += export.review(self.rows if is_reviewed else None, self.info, job, receipt)
         afterwards = answer.ledger.after(ExportRecord.of(receipt), request.max_total_epsilon, self._budget)
@@ -290,11 +299,13 @@ class Experiment:
 
     def _default(self, preset: Preset, private: bool, like: Setting) -> Setting:
         usual = default_setting(self.store, self.info, preset, private, like.with_sensitive)
-        return replace(usual, dropped=like.dropped)
+        return replace(usual, dropped=like.dropped, monotone=like.monotone if preset.takes_monotone else ())
 
     def _study_arms(self, request: Request, like: Setting) -> list[TrainedArm]:
         info = self._measured(request)
-        found = [] if like.dropped else arms.study_arms(self.store, info, like.preset, like.with_sensitive)
+        found = (
+            [] if like.dropped or like.monotone else arms.study_arms(self.store, info, like.preset, like.with_sensitive)
+        )
         if info.is_out_of_fold and request.lineup is Lineup.OVERVIEW:  # more runs help only if both arms have them
             return [load_arm(self.store, info, arm.setting, max(request.runs, arm.runs), arm.role) for arm in found]
         return found
@@ -324,6 +335,8 @@ class Experiment:
             lineup.append(load(setting.unconstrained, request.runs, Role.UNCONSTRAINED))
         if setting.dropped:
             lineup.append(load(replace(setting, dropped=()), request.runs, Role.ALL_INPUTS))
+        if setting.monotone:
+            lineup.append(load(replace(setting, monotone=()), request.runs, Role.NOT_MONOTONE))
         return [*lineup, selected] if selected.role is Role.SELECTED else lineup, selected
 
     def _setting_alone(self, request: Request, setting: Setting) -> tuple[list[TrainedArm], TrainedArm]:
@@ -333,6 +346,8 @@ class Experiment:
             lineup.insert(0, load(setting.unconstrained, request.runs, Role.UNCONSTRAINED))
         if setting.dropped:
             lineup.insert(-1, load(replace(setting, dropped=()), request.runs, Role.ALL_INPUTS))
+        if setting.monotone:
+            lineup.insert(-1, load(replace(setting, monotone=()), request.runs, Role.NOT_MONOTONE))
         baseline = request.baseline or (Role.BASELINE if request.view.matches_baseline else Role.INCUMBENT)
         if baseline not in (Role.INCUMBENT, Role.ALL_INPUTS):
             others, _ = self._overview(replace(request, lineup=Lineup.OVERVIEW), setting)

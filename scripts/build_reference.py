@@ -13,7 +13,7 @@ from dpfair import paths
 from dpfair.analysis import arms, exposure, remedies
 from dpfair.analysis.arms import Role, runs_of, study_settings
 from dpfair.data import catalog
-from dpfair.data.dataset import Dataset
+from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.splits import PARTS
 from dpfair.jobs.base import Progress
 from dpfair.jobs.kinds import AttackJob
@@ -24,6 +24,7 @@ from dpfair.store.results import Store
 from dpfair.store.stored_form import Study
 from dpfair.training.improved_preset import IMPROVED
 from dpfair.training.options import PRESETS
+from dpfair.training.scorecard_preset import SCORECARD
 from dpfair.workspace import Workspace
 
 DEPTH = "screened"
@@ -48,6 +49,12 @@ def shipped_on_every_row(study: Study) -> list[RunSpec]:
     for role, setting in settings.items():
         specs += run_specs([setting], runs_of(role, study.preset, is_out_of_fold=True), PARTS)
     return specs
+
+
+def scorecards(info: DatasetInfo) -> list[Setting]:
+    """Return the default scorecard without privacy, and at each stop of the ε slider."""
+    plain, private = (SCORECARD.default_setting(info.train_rows, each) for each in (False, True))
+    return [plain, *arms.epsilon_stops(private)]
 
 
 def replace_searches(local: Store, dataset: Dataset) -> None:
@@ -88,6 +95,7 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
         for with_sensitive, notion in product((True, False), NOTIONS):
             start = improved.winner(private=True, with_sensitive=with_sensitive)
             wanted += run_specs(remedies.tolerance_stops(start, Constraint(notion)), DEFAULT_RUNS)
+    wanted += run_specs(scorecards(info), DEFAULT_RUNS, PARTS)
     missing = [spec for spec in dict.fromkeys(wanted) if not REFERENCE.has(info, spec)]
     Runner(local, dataset).ensure_trained(missing)
     for spec in missing:
@@ -98,7 +106,7 @@ def add_missing_runs(local: Store, dataset: Dataset) -> None:
 
 def add_missing_attacks(workspace: Workspace, dataset: Dataset) -> None:
     """Attack and ship the boosted trees, and each preset's Baseline and Tuned DP at each stop of the ε slider."""
-    info, settings = dataset.info, [arms.trees_setting(with_sensitive=True)]
+    info, settings = dataset.info, [arms.trees_setting(with_sensitive=True), *scorecards(dataset.info)]
     for study in filter(None, (REFERENCE.study(info, preset) for preset in PRESETS)):
         baseline, tuned = (study.winner(private, with_sensitive=True) for private in (False, True))
         settings += [baseline, *arms.epsilon_stops(tuned)]

@@ -13,6 +13,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import dpfair
+from dpfair.data.tables.groups import label_of
 from dpfair.engine import improved
 from dpfair.jobs import export
 from dpfair.privacy import accountant
@@ -97,6 +98,13 @@ def test_one_more_test_row_or_person_changes_no_file_and_moves_the_counts_by_at_
     ]
     moved = np.sqrt(sum(np.sum((each - counts.get(name, 0)) ** 2) for name, each in other_counts.items()))
     assert moved == pytest.approx(1 / noise)
+    published = whitened(CardCounts(**files["summary.json"]["counts"]), files["summary.json"]["counts"]["noise"])
+    assert np.std(np.concatenate([each - counts[name] for name, each in published.items()])) == pytest.approx(
+        1, abs=0.3
+    )
+    receipt = files["summary.json"]["privacy"]
+    gaussian = dp_accounting.pld.PLDAccountant().compose(dp_accounting.GaussianDpEvent(noise))
+    assert 0.5 * receipt["epsilon"] < gaussian.get_epsilon(0.9 * receipt["delta"]) <= receipt["epsilon"]
 
 
 def test_another_training_row_changes_no_file_and_no_count(exported):
@@ -111,6 +119,23 @@ def test_with_the_users_own_test_rows_nobody_who_was_trained_on_is_counted(expor
     files, counts, _ = exported(table, "own", person="who", test_from={"day": 1})
     assert counts["everyone"].sum() * files["summary.json"]["counts"]["noise"]["everyone"] == pytest.approx(400)
     assert json.loads(files["encoding.json"])["learned_blanks"] == []
+
+
+def test_a_band_keeps_its_label_and_can_be_the_reference_whatever_its_name(tmp_path):
+    assert [label_of(band, {"1": "One child"}) for band in ("1", "1 to under 2", "1 to 2")] == ["One child"] * 2 + [
+        "1 to 2"
+    ]
+    dataset = dpfair.load(ROWS, target="paid", sensitive="income", bands={"income": [45, 55]})
+    folder = dpfair.export(dataset, tmp_path / "model", reference="45 to under 55", epochs=2)
+    (line,) = (line for line in (folder / "MODEL_CARD.md").read_text("utf-8").splitlines() if "| reference |" in line)
+    assert line.startswith("| 45 to under 55 |")
+
+
+def test_the_interval_of_auc_allows_for_scores_that_share_a_bin():
+    rng = np.random.default_rng(0)
+    labels = rng.logistic(size=50_000) < (logits := rng.normal(0.25, 0.15, 50_000))
+    auc = CardCounts.exact(np.zeros(50_000), labels, labels, logits, {}).auc()
+    assert auc.low < roc_auc_score(labels, logits) < auc.high
 
 
 def simulated(rng, rows, drift=0.0):

@@ -12,6 +12,7 @@ import pytest
 from paging import offers, opened, text
 
 import dpfair
+from dpfair.data.marks import are_same, marks_of
 from dpfair.data.tables import groups
 from dpfair.store import ledger
 
@@ -59,13 +60,26 @@ def test_the_total_is_that_of_another_accountant_for_exports_from_every_front(cl
         (lambda: loaded(target="job", positive="cook"), True),
         (lambda: loaded(ROWS.sort_values("debt")), True),
         (lambda: loaded(pd.concat([ROWS, made_up.frame(100, seed=1)])), True),
+        (lambda: loaded(ROWS.assign(late=(ROWS["debt"] > 2).where(ROWS.index != 5)), target="late", drop="job"), True),
+        (lambda: loaded(made_up.frame(1000, seed=1), test=ROWS), True),
         (lambda: loaded(made_up.frame(1000, seed=1)), False),
         (lambda: loaded(made_up.frame(1000, seed=1).assign(sex=ROWS["sex"])), False),
     ],
-    ids=["bands", "inputs", "names", "target", "order", "more rows", "other people", "one column alike"],
+    ids=[
+        "bands",
+        "inputs",
+        "names",
+        "target",
+        "order",
+        "more rows",
+        "rare target with a blank",
+        "as test rows",
+        "other people",
+        "one column alike",
+    ],
 )
 def test_the_same_rows_are_known_again(other, is_same):
-    assert ledger._are_same(ledger.marks_of(loaded()), ledger.marks_of(other())) == is_same
+    assert are_same(marks_of(loaded()), marks_of(other())) == is_same
 
 
 def test_of_two_exports_at_once_only_one_passes_the_cap(tmp_path, monkeypatch):
@@ -100,7 +114,7 @@ def test_no_cap_is_passed_by_a_larger_delta_a_model_without_privacy_or_a_damaged
     for file in cache.glob("exports/*/*.npz"):
         file.write_bytes(b"damaged")
     with pytest.raises(dpfair.DpfairError, match="damaged"):
-        dpfair.export(dataset, tmp_path / "second", max_total_epsilon=1000, **QUICK)
+        dpfair.export(loaded(sensitive="town"), tmp_path / "second", max_total_epsilon=1000, **QUICK)
     assert not (tmp_path / "second").exists()
 
 

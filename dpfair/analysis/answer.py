@@ -47,7 +47,7 @@ class Answer:
     @property
     def usual_extra_arms(self) -> list[str]:
         """The keys of the extra arms that are shown unasked: a user's own scores, and what a cost is taken from."""
-        roles = Role.BASELINE, Role.UNCONSTRAINED, Role.ALL_INPUTS
+        roles = Role.BASELINE, Role.UNCONSTRAINED, Role.ALL_INPUTS, Role.NOT_MONOTONE
         return [key for key, arm in self.extra_arms.items() if not arm.setting or arm.role in roles]
 
     @property

@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from dpfair.data.dataset import Dataset, DatasetInfo
+from dpfair.engine.runs import Shapes
 from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import Receipt
 from dpfair.settings.setting import (
@@ -55,6 +56,8 @@ class Role(StrEnum):
     """The user's setting without its constraint."""
     ALL_INPUTS = "all_inputs"
     """The user's setting with the columns that it drops."""
+    NOT_MONOTONE = "not_monotone"
+    """The user's scorecard with no column held monotone."""
     SELECTED = "selected"
     """The setting that the user chose."""
 
@@ -68,6 +71,7 @@ ARM_NAMES = {
     Role.INCUMBENT: "Current model",
     Role.UNCONSTRAINED: "Without the constraint",
     Role.ALL_INPUTS: "All inputs",
+    Role.NOT_MONOTONE: "Not monotone",
     Role.SELECTED: "Your setting",
 }
 """The study's names, which the Study page, the command line and Python use."""
@@ -79,6 +83,7 @@ PLAIN_NAMES = {
     Role.INCUMBENT: "Current model",
     Role.UNCONSTRAINED: "Unconstrained model",
     Role.ALL_INPUTS: "Model with all inputs",
+    Role.NOT_MONOTONE: "Scorecard that is not monotone",
 }
 """The names for a reader who does not know the study, on the other pages and in the report."""
 
@@ -167,6 +172,8 @@ class Arm:
     """For a column in words such as Approved, 1 for each favourable decision. ``scores`` follow from it."""
     cut_off: float | None = None
     """For an exported model, the score above which it selects, whatever the view."""
+    shapes: Sequence[Shapes] = field(default=(), compare=False)
+    """For an additive model, each run's."""
     name_is_description: bool = False
     """The name is one such as "Private model", which takes an article in a sentence."""
     id: str = ""
@@ -242,7 +249,10 @@ def gather_arm(
     # The parts' sizes can differ by a row, and so their ε a little.
     receipt = max((part.receipt for part in by_seed[0] if part.receipt), key=attrgetter("epsilon"), default=None)
     diverged = runs - len(converged)
-    return TrainedArm(name, scores, setting=setting, runs=runs, receipt=receipt, diverged=diverged, role=role)
+    shapes = [first.shapes for first, *_ in converged if first.shapes]
+    return TrainedArm(
+        name, scores, setting=setting, runs=runs, receipt=receipt, diverged=diverged, role=role, shapes=shapes
+    )
 
 
 def study_arms(store: Store, info: DatasetInfo, preset: str, with_sensitive: bool) -> list[TrainedArm]:

@@ -29,8 +29,8 @@ _COLUMNS = ["arm", "preset", "epsilon", "auc", "gap", "ratio", "collapsed"]
 def stored_arms(store: Store, info: DatasetInfo, like: Setting, view: View, runs: int) -> list[TrainedArm]:
     """Return every stored setting that can stand in for a private one, each with the runs that it would be shown with.
 
-    Other inputs are left out, because a user may be forbidden them; a larger δ, because its ε would look too good; and
-    a constraint that was trained for another decision rule.
+    Other inputs are left out, because a user may be forbidden them; a larger δ, because its ε would look too good; what
+    is less monotone; and a constraint that was trained for another decision rule.
     """
     assert like.privacy, "a choice is among private settings"
     of_studies = [arm for preset in PRESETS for arm in study_arms(store, info, preset, like.with_sensitive)]
@@ -40,6 +40,7 @@ def stored_arms(store: Store, info: DatasetInfo, like: Setting, view: View, runs
         arm
         for arm in complete
         if arm.setting.inputs == like.inputs
+        and set(arm.setting.monotone) >= set(like.monotone)
         and (not arm.constraint or arm.constraint.holds_under(view))
         and (not arm.receipt or arm.receipt.delta <= like.privacy.delta)
     ]

@@ -330,7 +330,11 @@ def differences(comparison: Comparison, arm: Arm) -> dict[str, tuple[object, obj
     if second.privacy and not first.privacy and (first.model, second.model) == (plain.model, private.model):
         second = replace(second, model=first.model)
     before, after = option_values(first), option_values(second)
-    names = [name for name in MODEL_OPTIONS if name != "engine" and before.get(name) != after.get(name)]
+    names = [
+        name
+        for name in MODEL_OPTIONS
+        if name != "engine" and before.get(name, after.get(name)) != after.get(name, before.get(name))
+    ]
     return {MODEL_OPTIONS[name].label.lower(): (before[name], after[name]) for name in names}
 
 

@@ -1,5 +1,6 @@
 """A request: the whole question that a user asks, and the setting and the view that it comes to on some rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
@@ -93,6 +94,8 @@ def resolve_setting(store: Store, info: DatasetInfo, request: Request) -> Settin
     setting = with_changes(start, request.changes, info.train_rows)
     if setting.dropped:
         setting = replace(setting, dropped=_resolve_dropped(info, setting))
+    if setting.monotone:
+        setting = replace(setting, monotone=resolve_monotone(info.inputs_under(setting), setting))
     if setting.constraint:
         view = resolve_view(info, request.view)
         setting = replace(setting, constraint=resolve_constraint(info, setting.constraint, view))
@@ -108,6 +111,19 @@ def _resolve_dropped(info: DatasetInfo, setting: Setting) -> tuple[str, ...]:
     if not info.inputs_under(replace(setting, dropped=dropped)):
         raise SettingError(NO_COLUMN_LEFT)
     return dropped
+
+
+def resolve_monotone(inputs: Sequence[str], setting: Setting) -> tuple[str, ...]:
+    """Return the monotone columns in the inputs' own spelling and order, so that they make one key."""
+    wanted: dict[str, str] = {}
+    for name, _, way in (each.rpartition("=") for each in setting.monotone):
+        if key(name) not in map(key, inputs):
+            raise SettingError(
+                f"{name!r} is not an input, and so cannot be monotone. Choose from: {', '.join(inputs)}."
+            )
+        if wanted.setdefault(key(name), way) != way:
+            raise SettingError(f"Column {name!r} cannot go both up and down. Choose one.")
+    return tuple(f"{name}={wanted[key(name)]}" for name in inputs if key(name) in wanted)
 
 
 def changes_for(store: Store, info: DatasetInfo, setting: Setting) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from dpfair.settings.setting import RUNS, Privacy
 from dpfair.settings.view import BASELINE, EVALUATE_ON, EXTRA_ARMS, MAX_TOTAL_EPSILON, POSITIVE, SCHEMA, Limits, View
 from dpfair.store.results import Store
 from dpfair.training.options import CONSTRAINT_OPTIONS, DROPPED, SETTING_OPTIONS, option_values
+from dpfair.training.scorecard_preset import SCORECARD
 
 Keywords = Mapping[str, Any]
 
@@ -141,9 +142,10 @@ def overlaid(saved: Keywords, given: Keywords) -> dict[str, Any]:
 
 
 def with_setting(keywords: Keywords, setting: Keywords) -> dict[str, Any]:
-    """Return a request's keywords with another setting on the same inputs."""
-    of_old = {*_SETTING, "defaults"} - {DROPPED_INPUTS, "with_protected"}
-    return {key: value for key, value in keywords.items() if key not in of_old} | dict(setting)
+    """Return a request's keywords with another setting on the same inputs, and as monotone."""
+    of_old = {*_SETTING, "defaults"} - {DROPPED_INPUTS, "with_protected", "monotone"}
+    kept = {key: value for key, value in keywords.items() if key not in of_old}
+    return kept | ({"preset": SCORECARD.name} if kept.get("monotone") else {}) | dict(setting)
 
 
 def in_effect(keywords: Keywords) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from dpfair.data.dataset import DatasetInfo
 from dpfair.metrics.definitions import SUMMARY_METRICS
 from dpfair.metrics.group_metrics import collapsed_rates
 from dpfair.metrics.scores import Grouping, Scores
+from dpfair.settings.option import options_of
 from dpfair.settings.setting import RunSpec, Setting
 from dpfair.settings.view import View
 from dpfair.store.results import Store
@@ -89,7 +90,8 @@ def search(
     winner = finalists[best_first(metrics[finalists], preset)[0]]
 
     positions = np.arange(len(settings))
-    trials = pd.DataFrame([asdict(setting.model) for setting in settings]).assign(
+    options = list(options_of(preset.model_type))
+    trials = pd.DataFrame([asdict(setting.model) for setting in settings], columns=options).assign(
         clip_norm=[setting.privacy.clip_norm if setting.privacy else math.nan for setting in settings],
         private=private,
         with_sensitive=with_sensitive,
@@ -113,7 +115,7 @@ def importance(trials: pd.DataFrame) -> pd.DataFrame:
     auc = "auc" if trials["folds"].nunique() == 1 else "first_fold_auc"  # so that like is compared with like
     rows = []
     for private, tried in trials.groupby("private"):
-        for option in SEARCHED:
+        for option in (name for name in SEARCHED if name in tried):
             best = tried.groupby(option)[auc].max().dropna()
             if len(best) > 1:
                 rows.append((private, option, best.max() - best.min(), str(best.idxmax()), str(best.idxmin())))

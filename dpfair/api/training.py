@@ -27,7 +27,7 @@ from dpfair.settings.option import Option, options_of
 from dpfair.settings.setting import DEFAULT_RUNS, RUNS, Network, Setting
 from dpfair.settings.view import EVALUATE_ON, Limits, View
 from dpfair.training.boosted_trees import BoostedTrees
-from dpfair.training.options import DROPPED, SETTING_OPTIONS, preset_of
+from dpfair.training.options import DROPPED, MONOTONE, SETTING_OPTIONS, preset_of
 from dpfair.views import checks, choice
 from dpfair.workspace import Workspace
 
@@ -43,6 +43,7 @@ _CHOICE_OPTIONS = [
     *(option for name, option in options_of(View).items() if name != "match_selection_rate"),
     SETTING_OPTIONS["with_sensitive"],
     DROPPED,
+    MONOTONE,
     *_HOW_TO_TRAIN,
 ]
 
@@ -60,7 +61,8 @@ def train(
 
     Give ``epsilon`` or ``noise``, but not both. An option that is left out keeps the value of the dataset's Tuned DP
     network, whose ε is 5, or with ``private=False`` that of its Baseline. ``preset="improved"`` takes
-    both from the improved network.
+    both from the improved network, and ``preset="scorecard"`` from an additive model. That one also takes
+    ``monotone={"income": "up"}``.
 
     Parameters
     ----------
@@ -118,7 +120,7 @@ def train(
 
 @takes_options(_CHOICE_OPTIONS)
 def choose(dataset: Dataset | str, *, runs: int = DEFAULT_RUNS, **options: Any) -> pd.DataFrame:
-    """Find the strongest privacy within your limits, over every network. Missing stops of the ε slider are trained.
+    """Find the strongest privacy within your limits, over every preset. Missing stops of the ε slider are trained.
 
     Give at least one of ``min_auc``, ``max_gap`` and ``min_ratio``.
 
@@ -207,6 +209,8 @@ def _name_and_role(setting: Setting, given_name: str | None) -> tuple[str, Role 
     if setting.dropped:
         name, _ = _name_and_role(replace(setting, dropped=()), None)
         return f"{name}, without {', '.join(setting.dropped)}", None
+    if setting.monotone:
+        return f"{_name_and_role(replace(setting, monotone=()), None)[0]}, monotone", None
     preset = preset_of(setting)
     if setting.constraint:
         return f"{setting.constraint.notion}, {setting.privacy.describe() if setting.privacy else 'no privacy'}", None

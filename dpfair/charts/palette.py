@@ -36,6 +36,7 @@ _BY_ROLE = {
     Role.INCUMBENT: WEDGE,
     Role.UNCONSTRAINED: TRIANGLE,
     Role.ALL_INPUTS: SQUARE,
+    Role.NOT_MONOTONE: SQUARE,
 }
 SERIES_MARKS: dict[str, Mark] = {
     **dict(zip(PRESETS, (DIAMOND, SQUARE, TRIANGLE, WEDGE), strict=False)),

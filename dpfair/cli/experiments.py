@@ -41,7 +41,8 @@ from dpfair.settings.setting import (
 from dpfair.settings.view import BASELINE, EXTRA_ARMS, MAX_TOTAL_EPSILON, View
 from dpfair.store import files
 from dpfair.text import duration
-from dpfair.training.options import SETTING_OPTIONS
+from dpfair.training.options import MONOTONE, SETTING_OPTIONS
+from dpfair.training.scorecard_preset import SCORECARD
 from dpfair.views import as_json, checks, choice, layouts, phrases, privacy
 from dpfair.views.blocks import Note, Paragraph, Statement
 from dpfair.workspace import Workspace
@@ -83,11 +84,13 @@ def choose(
     hardware: HardwareFlags,
     runs: Runs,
     with_sensitive: Annotated[bool, _WITH_SENSITIVE],
+    monotone: Annotated[tuple[str, ...], MONOTONE],
     evaluate_on: EvaluateOn,
     json: Json = False,
 ) -> None:
-    """Find the strongest privacy within your limits, over every network, training the ε stops that are missing."""
-    experiment, changes = open_with_setting(workspace, data, {"with_sensitive": with_sensitive})
+    """Find the strongest privacy within your limits, over every preset, training the ε stops that are missing."""
+    of_scorecard = {MONOTONE.name: monotone, _PRESET.name: SCORECARD.name} if monotone else {}
+    experiment, changes = open_with_setting(workspace, data, {"with_sensitive": with_sensitive, **of_scorecard})
     request = Request(experiment.name, changes, view, runs, evaluate_on, limits=limits)
     warn_of_idle_flags(view)
     choices = experiment.choose(
@@ -121,7 +124,7 @@ def study(
 ) -> None:
     """Compare Baseline, Baseline + DP and Tuned DP, searching and training where nothing is stored.
 
-    Under the improved preset, boosted trees take the place of Baseline + DP.
+    Under any preset but the study's, boosted trees take the place of Baseline + DP.
     """
     experiment = open_data(workspace, data)
     info, store, changes = experiment.info, experiment.store, {"preset": preset, "with_sensitive": with_sensitive}

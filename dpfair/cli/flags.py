@@ -149,20 +149,21 @@ def _is_single_switch(option: Option) -> bool:
 
 
 def _parameter(option: Option, panel: str | None) -> inspect.Parameter:
-    words = option.flag_help
+    words = option.flag_help + " It repeats." * (option.type is tuple)
     if option.choices and option.type is str:
         shown = (each if each[0].isalnum() else f'"{each}"' for each in option.choices)
         words += f" One of: {' | '.join(shown)}"
     flag = typer.Option(option.flag, help=words, rich_help_panel=panel)
-    annotation: Any = Annotated[option.type | None, flag]
-    default = False if _is_single_switch(option) else option.default
+    kind: Any = list[str] if option.type is tuple else option.type
+    annotation: Any = Annotated[kind | None, flag]
+    default = False if _is_single_switch(option) else None if option.type is tuple else option.default
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def _value(option: Option, given: Mapping[str, Any]) -> Any:
     if _is_single_switch(option):
         return not option.default if given[option.name] else option.default
-    return given[option.name]
+    return tuple(given[option.name]) if option.type is tuple else given[option.name]
 
 
 SettingFlags = Annotated[SettingChanges, OptionGroup(dict, _SETTING_PANELS)]

@@ -80,6 +80,8 @@ class Origin:
     """The columns that were read as dates."""
     conventions: Mapping[str, str] = field(default_factory=dict)
     """How an input's numbers or dates are written, where that is known, as in "a decimal comma"."""
+    marks: tuple[tuple[str, ...], ...] = ()
+    """Hashes of every column's first rows, in the file and in any test file, for the ledger."""
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Origin":

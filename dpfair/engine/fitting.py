@@ -7,7 +7,7 @@ from torch import nn
 
 from dpfair.data.encoding import Examples, Inputs
 from dpfair.engine.random_streams import RandomStreams, SecureRandomStreams
-from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
+from dpfair.engine.runs import Adjust, Fitted, OnProgress, RunPlan, ignore_progress
 from dpfair.engine.stack import Layout, Stack, kernels_for
 from dpfair.engine.stacked_engine import Trainer
 from dpfair.engine.threads import one_thread
@@ -33,16 +33,21 @@ def train(
     device: str,
     on_progress: OnProgress,
     streams_for: Callable[[int], RandomStreams],
+    adjust: Adjust | None = None,
 ) -> np.ndarray:
     """Return each run's weights."""
     kernels_for(device)  # refuses a device that is not there
     if plans[0].setting.engine == "stacked":
         trainer = Trainer(examples, plans, device, streams_for)
-        trainer.train(on_progress)
-        return trainer.stack.params.cpu().numpy()
-    from dpfair.engine import opacus_engine  # Opacus takes seconds to import
+        trainer.train(on_progress, adjust)
+        weights = trainer.stack.params.cpu().numpy()
+    else:
+        from dpfair.engine import opacus_engine  # Opacus takes seconds to import
 
-    return np.stack([opacus_engine.train(examples, plan, device, on_progress) for plan in plans])
+        weights = np.stack([opacus_engine.train(examples, plan, device, on_progress, adjust) for plan in plans])
+    if adjust:
+        adjust(weights)
+    return weights
 
 
 def logits_of(layout: Layout, weights: np.ndarray, inputs: Inputs, device: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Training under the improved preset: find the encoding, train, average and calibrate, all within one receipt."""
+"""Training on a private encoding: find the encoding, train, average and calibrate, all within one receipt."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from dpfair.data.encoding import Encoding, RawSplit, encode, with_aliases
 from dpfair.data.people import weights_of
 from dpfair.engine import fitting
 from dpfair.engine.random_streams import RandomStreams
-from dpfair.engine.runs import Fitted, OnProgress, RunPlan
+from dpfair.engine.runs import Adjust, Fitted, OnProgress, RunPlan
 from dpfair.engine.stack import Layout
 from dpfair.privacy.card_counts import SCORE_CENTRES, histogram
 from dpfair.privacy.receipt import CATEGORIES, NUMBERS, SCORES
@@ -52,6 +52,7 @@ def fit(
     on_progress: OnProgress,
     streams_for: Callable[[int], RandomStreams] = RandomStreams,
     encoding: Encoding | None = None,
+    adjust_for: Callable[[Encoding], Adjust | None] = lambda _: None,
 ) -> Trained:
     """Train runs that share their seed and their noise on counts, and so their encoding, unless one is given."""
     plan, streams = plans[0], streams_for(_COUNTS_SEED + plans[0].seed)
@@ -65,7 +66,7 @@ def fit(
     examples = rows.examples(encoding, constraint.column if constraint else None)
     layout = Layout(examples.inputs.size, plan.setting.network)
     plans = [replace(each, averages_weights=True) for each in plans]
-    weights = fitting.train(examples, plans, device, on_progress, streams_for)
+    weights = fitting.train(examples, plans, device, on_progress, streams_for, adjust_for(encoding))
 
     if not constraint and (on_scores := plan.noise_on(SCORES)):  # it would move the cut-off that was trained for
         row_weights, bound = weights_of(rows.people, len(rows.labels), on_scores)

@@ -278,13 +278,13 @@ def take(array: ndarray, rows: ndarray) -> ndarray:
 
 def logits(networks: Networks, rows: Rows) -> ndarray:
     found = np.zeros((len(networks.params), rows.index.shape[1]), float32)
-    _passes(_LOGITS, networks, rows, _NOTHING, _NOTHING, _NOTHING, found)
+    _passes_of(networks)(_LOGITS, networks, rows, _NOTHING, _NOTHING, _NOTHING, found)
     return found
 
 
 def row_norms(networks: Networks, rows: Rows, targets: ndarray) -> ndarray:
     found = np.zeros_like(targets)
-    _passes(_NORMS, networks, rows, targets, _NOTHING, _NOTHING, found)
+    _passes_of(networks)(_NORMS, networks, rows, targets, _NOTHING, _NOTHING, found)
     return found
 
 
@@ -293,7 +293,7 @@ def weighted_sum(
 ) -> None:
     grads.fill(0)
     clip_norms = _NOTHING if clip_norms is None else clip_norms
-    _passes(_SUM, networks, rows, targets, factors, clip_norms, grads)
+    _passes_of(networks)(_SUM, networks, rows, targets, factors, clip_norms, grads)
 
 
 def scratch(blocks: int, width: int) -> _Tile:
@@ -308,6 +308,38 @@ def _aligned(*shape: int) -> ndarray:
     memory = np.empty(math.prod(shape) + CACHE_LINE, float32)
     start = -memory.ctypes.data // memory.itemsize % CACHE_LINE
     return memory[start : start + math.prod(shape)].reshape(shape)
+
+
+def _passes_of(networks: Networks) -> Any:
+    return _passes if len(networks.weight_ends) else _passes_without_blocks
+
+
+@kernel
+def _passes_without_blocks(
+    last: int, networks: Networks, rows: Rows, targets: ndarray, factors: ndarray, clip_norms: ndarray, out: ndarray
+) -> None:
+    """Do as ``_passes`` does for a logistic regression, where a row's gradient is its slope times its inputs."""
+    bias = networks.width
+    for k in range(len(networks.params)):
+        params, result, seed = networks.params[k], out[k], rows.seed_index[k]
+        index, value = rows.index[seed], rows.value[seed]
+        for r in range(rows.sizes[seed]):
+            logit, a_sq = params[bias], ONE
+            for f in range(index.shape[1]):
+                logit += params[uint32(index[r, f])] * value[r, f]
+                a_sq += value[r, f] * value[r, f]
+            if last == _LOGITS:
+                result[r] = logit
+                continue
+            slope = ONE / (ONE + np.exp(-logit)) - targets[k, r]
+            norm = abs(slope) * np.sqrt(a_sq)
+            if last == _NORMS:
+                result[r] = norm
+                continue
+            slope *= factors[k, r] * (_clip_factor(norm, clip_norms[k, 0]) if len(clip_norms) else ONE)
+            result[bias] += slope
+            for f in range(index.shape[1]):
+                result[uint32(index[r, f])] += slope * value[r, f]
 
 
 @kernel

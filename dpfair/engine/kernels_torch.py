@@ -59,7 +59,7 @@ def take(array: Tensor, rows: Tensor) -> Tensor:
 
 
 def logits(networks: Networks, rows: Rows) -> Tensor:
-    return _forward(networks, rows)[1]
+    return _forward(networks, rows)[-1]
 
 
 def row_norms(networks: Networks, rows: Rows, targets: Tensor) -> Tensor:
@@ -93,9 +93,12 @@ def adam(params: Tensor, grads: Tensor, scale: float, mean: Tensor, square: Tens
     params.sub_(rates / (1 - 0.9**step) * mean / ((square / (1 - 0.999**step)).sqrt() + 1e-8))
 
 
-def _forward(networks: Networks, rows: Rows) -> tuple[list[_Block], Tensor]:
+def _forward(networks: Networks, rows: Rows) -> tuple[list[_Block], Tensor, Tensor]:
+    """Return the blocks, what the output layer reads, and the logits."""
     params, width, blocks = networks.params, networks.width, []
-    one_hot = rows.value.new_zeros(*rows.index.shape[:2], networks.weight_ends[0] // width)
+    one_hot = rows.value.new_zeros(
+        *rows.index.shape[:2], networks.weight_ends[0] // width if len(networks.weight_ends) else width
+    )
     a = one_hot.scatter_add_(2, rows.index.long(), rows.value)[rows.seed_index]
     for end, bits in zip(networks.weight_ends.tolist(), rows.dropout_bits, strict=True):
         inputs, weight = a, params[:, end - a.shape[2] * width : end].unflatten(1, (-1, width))
@@ -109,14 +112,14 @@ def _forward(networks: Networks, rows: Rows) -> tuple[list[_Block], Tensor]:
         a = dropped.tanh() if networks.tanh else dropped.relu()
         blocks.append(_Block(inputs, weight, gain, inverse_std, x_hat, kept, a))
     head_weight, head_bias = _head(networks)
-    return blocks, (a * head_weight).sum(2) + head_bias
+    return blocks, a, (a * head_weight).sum(2) + head_bias
 
 
 def _backward(networks: Networks, rows: Rows, targets: Tensor) -> list[_Layer]:
     """Return the layers in the order of their parameters."""
-    blocks, row_logits = _forward(networks, rows)
+    blocks, a, row_logits = _forward(networks, rows)
     slopes = (row_logits.sigmoid() - targets)[..., None]
-    layers, at_activations = [_Layer(blocks[-1].a, slopes)], slopes * _head(networks)[0]
+    layers, at_activations = [_Layer(a, slopes)], slopes * _head(networks)[0]
     for block in reversed(blocks):
         g = at_activations * block.kept * (1 - block.a.square() if networks.tanh else block.a > 0)
         scaled = g * block.gain
@@ -129,7 +132,7 @@ def _backward(networks: Networks, rows: Rows, targets: Tensor) -> list[_Layer]:
 
 
 def _head(networks: Networks) -> tuple[Tensor, Tensor]:
-    start = int(networks.weight_ends[-1]) + 3 * networks.width
+    start = int(networks.weight_ends[-1]) + 3 * networks.width if len(networks.weight_ends) else 0
     end = start + networks.width
     return networks.params[:, None, start:end], networks.params[:, end, None]
 

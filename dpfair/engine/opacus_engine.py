@@ -11,7 +11,7 @@ from torch.optim.swa_utils import AveragedModel
 
 from dpfair.data.encoding import Examples
 from dpfair.engine.random_streams import RandomStreams
-from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
+from dpfair.engine.runs import STEPS_BETWEEN_ADJUSTMENTS, Adjust, OnProgress, RunPlan, ignore_progress
 from dpfair.engine.stack import Layout, flatten
 from dpfair.engine.threads import one_thread
 from dpfair.settings.setting import Network
@@ -23,7 +23,11 @@ def optimizer_for(module: torch.nn.Module, network: Network) -> torch.optim.Opti
 
 
 def train(
-    examples: Examples, plan: RunPlan, device: str = "cpu", on_progress: OnProgress = ignore_progress
+    examples: Examples,
+    plan: RunPlan,
+    device: str = "cpu",
+    on_progress: OnProgress = ignore_progress,
+    adjust: Adjust | None = None,
 ) -> np.ndarray:
     """Train one run and return its parameters as one flat vector.
 
@@ -54,6 +58,9 @@ def train(
             optimizer.zero_grad()
             (loss if privacy else loss / expected_size).backward()  # DPOptimizer divides after the noise
             optimizer.step()
+            if adjust and (step + 1) % STEPS_BETWEEN_ADJUSTMENTS == 0:
+                adjust(params := flatten(module)[None])
+                module.load_state_dict(layout.module(params[0]).state_dict())
             if step + 1 >= plan.first_averaged_step(steps):
                 averaged.update_parameters(module)
             if step % 16 == 0:

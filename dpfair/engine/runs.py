@@ -14,6 +14,10 @@ from dpfair.settings.setting import Setting
 OnProgress = Callable[[float], None]
 """Called now and then with the share of the work that is done, from 0 to 1."""
 
+Adjust = Callable[[np.ndarray], None]
+"""Changes each run's parameters in place, every few steps and at the end. It reads no row, and so costs no privacy."""
+STEPS_BETWEEN_ADJUSTMENTS = 10
+
 LAYER_NORM_EPS = 1e-5
 CACHE_LINE = 16
 """In floats. The CPU's passes are up to a third faster on arrays that start at a multiple of it."""
@@ -21,6 +25,10 @@ CACHE_LINE = 16
 
 def ignore_progress(share: float) -> None:
     """The ``OnProgress`` of a caller that shows none."""
+
+
+Shapes = dict[str, dict[str, Any]]
+"""For each column of an additive model: some usual values ("at"), what each "adds" to the logit, and its "spread"."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +108,7 @@ class Fitted:
     """Its float16 logit for each row that was to be scored; None if the run diverged."""
     weights: np.ndarray | None = None
     """Its parameters as one flat vector, for a model that has them in that form."""
+    shapes: Shapes | None = None
 
 
 class Networks(NamedTuple):
@@ -110,6 +119,7 @@ class Networks(NamedTuple):
     weight_ends: Any
     """For each block, the position at which its weight ends and its bias, gain and shift begin. A NumPy array."""
     width: int
+    """With no block, the number of inputs."""
     tanh: bool
     """Otherwise the activation is ReLU."""
     drop_below: Any

@@ -38,7 +38,7 @@ class Layout:
     def blocks(self) -> list[slice]:
         """The place of each block's weight. The block's bias, gain and shift follow it."""
         width, start, blocks = self.network.width, 0, []
-        for fan_in in [self.inputs] + [width] * self.network.hidden_blocks:
+        for fan_in in [self.inputs, *[width] * self.network.blocks][:-1]:
             blocks.append(slice(start, start + fan_in * width))
             start += (fan_in + 3) * width
         return blocks
@@ -46,14 +46,24 @@ class Layout:
     @property
     def head(self) -> int:
         """Where the output layer starts."""
-        return self.blocks[-1].stop + 3 * self.network.width
+        return self.blocks[-1].stop + 3 * self.width if self.blocks else 0
+
+    @property
+    def width(self) -> int:
+        """How many values the output layer reads."""
+        return self.network.width if self.blocks else self.inputs
 
     @property
     def size(self) -> int:
-        return self.head + self.network.width + 1
+        return self.head + self.width + 1
 
     def initial(self, streams: RandomStreams) -> np.ndarray:
-        """Draw initial parameters as PyTorch does: linear layers uniform within 1/√inputs, gains 1 and shifts 0."""
+        """Draw initial parameters as PyTorch does: linear layers uniform within 1/√inputs, gains 1 and shifts 0.
+
+        A logistic regression has no symmetry to break, and starts at 0.
+        """
+        if not self.blocks:
+            return np.zeros(self.size, np.float32)
         width, flat = self.network.width, streams.initial(self.size)
         for block in self.blocks:
             flat[block.start : block.stop + width] /= math.sqrt((block.stop - block.start) // width)
@@ -71,7 +81,7 @@ class Layout:
                 nn.Dropout(network.dropout),
                 nn.ReLU() if network.activation == "relu" else nn.Tanh(),
             ]
-        module = nn.Sequential(*layers, nn.Linear(network.width, 1))
+        module = nn.Sequential(*layers, nn.Linear(self.width, 1))
         parameters = [parameter.data.t() for parameter in module.parameters()]
         for parameter, values in zip(
             parameters, torch.tensor(flat).split([p.numel() for p in parameters]), strict=True
@@ -174,8 +184,8 @@ class Stack:
         network = self.layout.network
         return Networks(
             self._params,
-            weight_ends=np.array([block.stop for block in self.layout.blocks]),
-            width=network.width,
+            weight_ends=np.array([block.stop for block in self.layout.blocks], np.int64),
+            width=self.layout.width,
             tanh=network.activation == "tanh",
             drop_below=self.array((np.round(dropouts * 2**16) - 2**15).astype(np.int16)),
             keep_scale=self.array((1 / (1 - dropouts)).astype(np.float32)),

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from dpfair.data.encoding import Examples
 from dpfair.engine.random_streams import RandomStreams
-from dpfair.engine.runs import OnProgress, RunPlan, ignore_progress
+from dpfair.engine.runs import STEPS_BETWEEN_ADJUSTMENTS, Adjust, OnProgress, RunPlan, ignore_progress
 from dpfair.engine.stack import Layout, Stack
 from dpfair.engine.threads import one_thread
 from dpfair.privacy.receipt import fewest_rows_to_steer
@@ -131,13 +131,16 @@ class Trainer:
             fewest = np.array([[fewest_rows_to_steer(each, self.sample_rate, self.steps)] for (each,) in noise])
             self.multipliers = Multipliers(constraints, examples.group_count, noise, fewest * self.sample_rate)
 
-    def train(self, on_progress: OnProgress = ignore_progress) -> None:
+    def train(self, on_progress: OnProgress = ignore_progress, adjust: Adjust | None = None) -> None:
         """Take exactly the planned number of steps. Averaging reads no row, and so costs no privacy."""
         total = torch.zeros_like(self.stack.params)
         with one_thread():
             while self.steps_taken < self.steps:
                 self.noisy_sum()
                 self.update()
+                if adjust and self.steps_taken % STEPS_BETWEEN_ADJUSTMENTS == 0:
+                    adjust(params := self.stack.params.cpu().numpy())
+                    self.stack.params.copy_(torch.from_numpy(params))
                 if self.steps_taken >= self._first_averaged:
                     total += self.stack.params
                 if self.steps_taken % 64 == 0:

@@ -23,6 +23,7 @@ from dpfair.analysis.comparison import Comparison
 from dpfair.data import splits
 from dpfair.data.dataset import Dataset, DatasetInfo
 from dpfair.data.encoding import input_features
+from dpfair.data.marks import marks_of
 from dpfair.data.matching import Matcher, canonical
 from dpfair.data.people import People, weights_of
 from dpfair.data.schema import Schema, check_export, draft, guessed_choices, unlisted_values
@@ -42,7 +43,7 @@ from dpfair.store.cache import Cache
 from dpfair.store.export_folders import CARD, ENCODING, SUMMARY, WEIGHTS, CutOff, as_file
 from dpfair.store.ledger import ExportRecord, Ledger
 from dpfair.store.receipts import budget_for, receipt_for
-from dpfair.training.options import kind_of
+from dpfair.training.options import kind_of, preset_of
 from dpfair.views import checks, exports
 from dpfair.views.model_card import Card
 
@@ -110,7 +111,11 @@ class ExportJob(DatasetJob):
             if dataset.about.test_set
             else [each["name"] for each in model.columns if _has_learned_blanks(each, counts)]
         )
-        files |= {ENCODING: as_file(model.spec | {"learned_blanks": learned}), **rule.file()}
+        model.spec |= {
+            "learned_blanks": learned,
+            "reference": {each["name"]: counts.typical(each) for each in model.columns},
+        }
+        files |= {ENCODING: as_file(model.spec), **rule.file()}
         guesses, recipe = (
             guessed_choices(dataset, setting.with_sensitive, self.schema),
             _recipe_to_check(dataset, counts),
@@ -138,7 +143,9 @@ class ExportJob(DatasetJob):
         add_record = partial(
             ledger.add, cache, studied, record, self.max_total_epsilon, partial(budget_for, cache.store)
         )
-        contents = export_folders.with_sums({**files, CARD: card.text().encode(), SUMMARY: as_file(summary)})
+        contents = export_folders.with_sums(
+            {**files, **preset_of(setting).more_files(model), CARD: card.text().encode(), SUMMARY: as_file(summary)}
+        )
         export_folders.write_folder(Path(self.folder), contents, add_record)
 
     def _noisy_counts(
@@ -191,7 +198,7 @@ class ExportJob(DatasetJob):
             not_covered=guesses,
             setting=self.setting.describe(),
             folder=self.folder,
-            marks=ledger.marks_of(studied),
+            marks=marks_of(studied),
             key=ledger.key_of(studied.info, self.setting),
         )
 

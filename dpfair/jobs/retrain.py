@@ -112,7 +112,7 @@ class StudyJob(Job):
     @property
     def title(self) -> str:
         if not (preset := PRESETS[self.preset]).is_published:
-            return f"{'Retraining' if self.full else 'Tuning'} the {preset.title} network"
+            return f"{'Retraining' if self.full else 'Tuning'} the {preset.noun}"
         return "Retraining" if self.full else "Running the study"
 
     @property

@@ -243,5 +243,13 @@ class Runner:
             self.store.save_fit(info, spec, fit_metrics(fitted.logits, cells, info, people))
             return
         own_cells = tuple(cells.ravel().tolist()) if spec.part else ()
-        run = Run(spec, info.test_digest, fitted.logits, receipt, own_cells, people=people)
+        run = Run(
+            spec,
+            info.test_digest,
+            fitted.logits,
+            receipt,
+            own_cells,
+            people=people,
+            shapes=None if spec.part else fitted.shapes,
+        )
         self.store.save_run(info, run, None if spec.part else fitted.weights)

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -36,10 +37,19 @@ def histogram(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
 
 
 def _edges(column: Column) -> np.ndarray:
-    """They come from the encoding, and so tell nothing more about any row."""
-    if "knots" in column:
-        return np.unique(np.quantile(column["knots"], np.linspace(0, 1, _MOST_EDGES), method="nearest"))
-    return np.asarray(column["centre"] + column["scale"] * np.linspace(-2, 2, 9))
+    """They come from the encoding, and so tell nothing more about any row. A very common value is always one."""
+    if "knots" not in column:
+        even = column["centre"] + column["scale"] * np.linspace(-2, 2, 9)
+        return np.array([_rounded(edge, column["scale"] / 20) for edge in even])
+    knots = column["knots"]
+    rounded = [_rounded(knot, min(0.003 * abs(knot) + 1e-5, (knots[-1] - knots[0]) / 100)) for knot in knots]
+    common = [knot for knot in rounded if rounded.count(knot) > 1]
+    return np.union1d(np.quantile(rounded, np.linspace(0, 1, _MOST_EDGES), method="nearest"), common)
+
+
+def _rounded(number: float, tolerance: float) -> float:
+    shorter = (0.0, *(float(f"{number:.{digits}g}") for digits in range(1, 18)))
+    return next(each for each in shorter if abs(each - number) <= tolerance)
 
 
 def input_counts(column: Column, values: np.ndarray) -> np.ndarray:
@@ -148,25 +158,27 @@ class CardCounts:
         return totals[0] / totals.sum() if totals.any() else math.nan, yes / (yes + no)
 
     def auc(self) -> Estimate:
-        """Rows in one bin of the score count as tied."""
+        """Rows in one bin of the score count as tied. The interval's upper end allows for their being in order."""
 
-        def auc_of(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
-            right = (positives * (negatives.cumsum(-1) - negatives / 2)).sum(-1)
+        def auc_of(negatives: np.ndarray, positives: np.ndarray, of_ties: float = 0.5) -> np.ndarray:
+            right = (positives * (negatives.cumsum(-1) - (1 - of_ties) * negatives)).sum(-1)
             return np.asarray(np.clip(right / np.maximum(negatives.sum(-1) * positives.sum(-1), 1e-9), 0, 1))
 
-        return self._of_scores(auc_of)
+        tied = self._of_scores(auc_of)
+        return tied._replace(high=max(tied.high, self._of_scores(partial(auc_of, of_ties=1)).high))
 
-    def brier(self, less_constant: bool = False) -> Estimate:
-        """Estimate the Brier score or, with ``less_constant``, how far it is above that of one score for everybody."""
+    def is_worse_than_constant(self) -> bool:
+        """Say whether the Brier score is above that of one score for everybody, by more than the bins can explain."""
         scores = 1 / (1 + np.exp(-SCORE_CENTRES))
 
-        def brier_of(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
+        def excess(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
             rows = np.maximum((negatives + positives).sum(-1), 1)
-            brier = np.clip((negatives @ scores**2 + positives @ (1 - scores) ** 2) / rows, 0, 1)
             base_rate = np.clip(positives.sum(-1) / rows, 0, 1)
-            return np.asarray(brier - less_constant * base_rate * (1 - base_rate))
+            return np.asarray(
+                (negatives @ scores**2 + positives @ (1 - scores) ** 2) / rows - base_rate * (1 - base_rate)
+            )
 
-        return self._of_scores(brier_of)
+        return self._of_scores(excess).low > 0.01
 
     def _of_scores(self, measure: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Estimate:
         counts = np.array(self.scores)
@@ -177,6 +189,15 @@ class CardCounts:
     def has_blanks(self, name: str) -> bool:
         """Say whether an input is clearly blank in some test rows, and so in about four times as many training rows."""
         return bool(self.inputs[name][-1] > 2 + 3.5 * self.noise["inputs"])
+
+    def typical(self, column: Column) -> float | str | None:
+        """Return an input's commonest category, or the edge at which half of its numbers are reached."""
+        counts = np.array(self.inputs[column["name"]])
+        if "values" in column:
+            listed = {value: count for value, count in zip(column["values"], counts, strict=False) if value != MISSING}
+            return max(listed, key=listed.__getitem__, default=None)
+        edges, at_most = _edges(column), np.maximum(counts[:-1], 0).cumsum()
+        return float(edges[min(at_most.searchsorted(at_most[-1] / 2), len(edges) - 1)])
 
     def shifts(self, columns: Sequence[Column], values: Sequence[np.ndarray]) -> list[Shift]:
         """Return the inputs in which some share of new rows has surely moved by over two points, the furthest first."""

@@ -232,9 +232,9 @@ def hit_rate(budget: Budget, false_alarms: np.ndarray | float) -> np.ndarray:
     return np.minimum(bounds.min(axis=-1), 1.0)
 
 
-def rounded_up(epsilon: float) -> float:
-    """Return an ε in two digits, rounded up so that it is still a bound."""
-    return float(decimal.Context(prec=2, rounding=decimal.ROUND_CEILING).create_decimal(repr(float(epsilon))))
+def rounded_up(epsilon: float, digits: int = 2) -> float:
+    """Return an ε in few digits, rounded up so that it is still a bound."""
+    return float(decimal.Context(prec=digits, rounding=decimal.ROUND_CEILING).create_decimal(repr(float(epsilon))))
 
 
 def out_of_a_hundred(bound: float) -> int:

@@ -72,6 +72,7 @@ class Option:
         if self.limits:
             return self._checked_number(value, *self.limits)
         if self.type is tuple:
+            value = [f"{name}={each}" for name, each in value.items()] if isinstance(value, Mapping) else value
             is_one = isinstance(value, str) or not isinstance(value, Iterable)
             return () if value is None else (str(value),) if is_one else tuple(map(str, value))
         if self.type is bool:

@@ -68,6 +68,11 @@ class Network(Model):
         depends_on_data=True,
     )
 
+    @property
+    def blocks(self) -> int:
+        """With none, the output layer reads the inputs, and the model is a logistic regression."""
+        return self.hidden_blocks + 1
+
     def sampling(self, train_rows: int) -> tuple[float, int]:
         """Return the sample rate and the number of steps for training on so many rows."""
         batch_size = min(self.batch_size, train_rows)
@@ -80,10 +85,9 @@ class Network(Model):
 
     def describe(self) -> str:
         described = ("hidden_blocks", "width", "activation", "dropout", "optimizer", "learning_rate", "batch_size")
-        return (
-            f"{self.hidden_blocks} × {self.width} {ACTIVATIONS[self.activation]}, dropout {self.dropout:g}, "
-            f"{OPTIMIZERS[self.optimizer]} at {self.learning_rate:g}, batch {self.batch_size}, {self.epochs} epochs"
-        ) + self.describe_other_options((*described, "epochs"))
+        layers = f"{self.hidden_blocks} × {self.width} {ACTIVATIONS[self.activation]}, dropout {self.dropout:g}, "
+        steps = f"{OPTIMIZERS[self.optimizer]} at {self.learning_rate:g}, batch {self.batch_size}, {self.epochs} epochs"
+        return layers * bool(self.blocks) + steps + self.describe_other_options((*described, "epochs"))
 
 
 def default_network(train_rows: int) -> Network:
@@ -181,7 +185,7 @@ class Constraint(HasOptions):
         PARITY,
         "Train towards",
         "Parity evens out the groups' approval rates. Equal opportunity does so among people whose true outcome is "
-        "the good one. Both need the Improved network, and cost no extra ε.",
+        "the good one. Both need Improved or Scorecard, and cost no extra ε.",
         choices=NOTIONS,
         keyword="constraint",
         noun="The constraint",
@@ -266,9 +270,9 @@ class Setting(HasOptions):
     )
     preset: str = option_field(
         DEFAULT_PRESET,
-        "Network",
+        "Model",
         "Study is the published study's network. Improved encodes the columns more finely, within ε, and loses far "
-        "less accuracy to privacy.",
+        "less accuracy to privacy. Scorecard adds up one value for each column, so people can read it.",
         noun="The preset",
     )
     constraint: Constraint | None = None
@@ -277,6 +281,12 @@ class Setting(HasOptions):
         "Inputs to drop",
         "Columns that the model may not see. It is then shown beside the same model with all inputs.",
         keyword="drop",
+    )
+    monotone: tuple[str, ...] = option_field(
+        (),
+        "Monotone columns",
+        "For a scorecard: a larger value of the column never lowers the score (up), or never raises it (down).",
+        flag_help="For a scorecard: a larger value never lowers the score (COL=up) or never raises it (COL=down).",
     )
 
     def __post_init__(self) -> None:
@@ -310,12 +320,17 @@ class Setting(HasOptions):
         """What settings must have in common to be trained together as one stack."""
         clipping = self.privacy.clipping if self.privacy else None
         constraint = replace(self.constraint, tolerance=0) if self.constraint else None
-        return self.model.shape, clipping, self.inputs, self.engine, self.preset, constraint
+        return self.model.shape, clipping, self.inputs, self.engine, self.preset, constraint, self.monotone
 
     @property
     def inputs(self) -> tuple[bool, tuple[str, ...]]:
         """What settings on the same columns have in common."""
         return self.with_sensitive, self.dropped
+
+    @property
+    def directions(self) -> dict[str, str]:
+        """Each monotone column, with "up" or "down"."""
+        return {column: way for column, _, way in (each.rpartition("=") for each in self.monotone)}
 
     @property
     def unconstrained(self) -> "Setting":
@@ -333,16 +348,20 @@ class Setting(HasOptions):
         """Return the whole setting in one line."""
         parts = [self.privacy.describe() if self.privacy else "no privacy", self.model.describe()]
         if self.preset != DEFAULT_PRESET:
-            parts[1] = f"{self.preset} network, {parts[1]}"
+            parts[1] = f"{self.preset}{' network' * bool(self.network.blocks)}, {parts[1]}"
         if self.constraint:
             parts.append(self.constraint.describe())
         if not self.with_sensitive:
             parts.append("sensitive columns not among the inputs")
         if self.dropped:
             parts.append(f"without {', '.join(self.dropped)}")
+        if self.monotone:
+            parts.append(f"monotone in {', '.join(f'{column} ({way})' for column, way in self.directions.items())}")
         if self.engine == "opacus":
             parts.append("Opacus engine")
-        return "; ".join(parts) + self.describe_other_options(("with_sensitive", "engine", "preset", "dropped"))
+        return "; ".join(parts) + self.describe_other_options(
+            ("with_sensitive", "engine", "preset", "dropped", "monotone")
+        )
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ EXTRA_ARMS = Option(
     None,
     "Also show",
     "More models to show, separated by commas: baseline, baseline_dp, tuned_dp, boosted_trees, incumbent, "
-    "unconstrained, all_inputs. Score columns between your first and last are numbered from 0.",
+    "unconstrained, all_inputs, not_monotone. Score columns between your first and last are numbered from 0.",
 )
 MAX_TOTAL_EPSILON = Option(
     "max_total_epsilon",

@@ -7,7 +7,6 @@ import hashlib
 import math
 import re
 import uuid
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
@@ -15,13 +14,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from filelock import FileLock
 
-from dpfair.data import splits
 from dpfair.data.dataset import Dataset, DatasetInfo, frozen
-from dpfair.data.matching import MISSING, as_number, canonical
+from dpfair.data.marks import Marks, are_same, marks_of
 from dpfair.data.people import ROW
 from dpfair.errors import DpfairError, SettingError
 from dpfair.privacy.card_counts import SHARE_OF_DELTA
@@ -33,10 +29,6 @@ from dpfair.store.export_folders import CARD, WEIGHTS, CutOff
 from dpfair.store.stored_form import ANY_KEY, run_key
 
 AskAccountant = Callable[[BudgetQuery], Budget | None]
-Marks = Mapping[str, tuple[str, ...]]
-"""Hashes of a table's columns, by which its rows are known again."""
-
-_FIRST_ROWS, _FEWEST_CHANGES = 256, 20
 
 
 @dataclass(frozen=True)
@@ -64,7 +56,7 @@ class ExportRecord:
     delta: float = DEFAULT_DELTA
     unit: str = ROW
     releases: Sequence[Release] = ()
-    marks: Marks = field(default_factory=dict)
+    marks: Marks = ()
     key: str = ""
     """That of its setting on its dataset."""
 
@@ -110,7 +102,7 @@ class Ledger:
         if cap is None or (new.epsilon <= cap and not new.is_damaged):
             return new
         if new.is_damaged:
-            why = "a record of these rows' exports is damaged, so their total is not known"
+            why = "a record of exports is damaged, so the total is not known"
         elif math.isinf(new.epsilon):
             why = "a model without privacy has no bound on ε" + ", and one was exported" * math.isinf(self.epsilon)
         else:
@@ -133,14 +125,16 @@ def read(cache: Cache, name: str, rows: Dataset | None, ask: AskAccountant) -> L
     found, is_damaged = [], False
 
     def is_these_rows(other: str, marks: Marks) -> bool:
-        return other == name or _are_same(
+        return other == name or are_same(
             marks_of(rows) if rows else _stored_marks(cache, name), marks or _stored_marks(cache, other)
         )
 
     for folder in (cache.cache_dir / "exports").glob("*/"):
         records, has_damage = under_name(cache, folder.name)
         found += [each for each in records if is_these_rows(folder.name, each.marks)]
-        is_damaged |= has_damage and is_these_rows(folder.name, {})
+        if has_damage:  # it counts unless its rows are known to be others
+            marks = next((each.marks for each in records if each.marks), ()) or _stored_marks(cache, folder.name)
+            is_damaged |= not marks or is_these_rows(folder.name, marks)
     return Ledger.of(sorted(found, key=lambda each: (each.made, each.time)), is_damaged, ask)
 
 
@@ -209,50 +203,13 @@ def add(cache: Cache, rows: Dataset, record: ExportRecord, cap: float | None, as
             files.write_entry(file, {"exports": [asdict(each) for each in (*(earlier or ()), record)]})
 
 
-@lru_cache(maxsize=4)
-def marks_of(rows: Dataset) -> Marks:
-    """Hash each column in any order, and in its first rows, which stay the same when others are added below."""
-    before_bands = rows.sensitive if rows.ungrouped is None else rows.ungrouped
-    columns = [rows.labels.astype(float), *map(_as_numbers, {**before_bands, **rows.features}.values())]
-    hashed = [splits.hashed(np.nan_to_num(each + 0.0, nan=np.inf).view(np.uint64)) for each in columns]
-    starts = [each[:_FIRST_ROWS] for each in hashed]
-    in_order = [
-        hashlib.sha256(each.astype("<u8").tobytes()).hexdigest()[:16]
-        if np.count_nonzero(np.diff(each)) >= _FEWEST_CHANGES
-        else ""
-        for each in starts
-    ]
-    return {
-        "labels": tuple(filter(None, in_order[:1])),
-        "in order": tuple(filter(None, in_order)),
-        "in any order": tuple(f"{each.sum():016x}" for each in hashed),
-    }
-
-
-def _as_numbers(cells: pd.Series) -> np.ndarray:
-    """A column of codes gives the same numbers whether it was read as categories or not."""
-    if not isinstance(cells.dtype, pd.CategoricalDtype):
-        return cells.to_numpy(float)
-    numbers = [
-        math.nan if name == MISSING else zlib.crc32(name.encode()) if (number := as_number(name)) is None else number
-        for name in map(canonical, cells.cat.categories)
-    ]
-    return np.array(numbers, float)[cells.cat.codes]
-
-
 def _stored_marks(cache: Cache, name: str) -> Marks:
     try:
-        return _loaded_marks(cache, name) if cache.is_available(name) else {}
+        return _loaded_marks(cache, name) if cache.is_available(name) else ()
     except DpfairError:
-        return {}
+        return ()
 
 
 @lru_cache(maxsize=64)
 def _loaded_marks(cache: Cache, name: str) -> Marks:
     return marks_of(cache.load(name))
-
-
-def _are_same(first: Marks, second: Marks) -> bool:
-    """Say whether, by some kind of hash, most of the narrower table's columns are in the other."""
-    pairs = [(set(first[kind]), set(second[kind])) for kind in first.keys() & second.keys()]
-    return any(2 * len(one & other) > min(len(one), len(other)) for one, other in pairs)

@@ -17,9 +17,10 @@ import pandas as pd
 
 from dpfair.data.dataset import DatasetInfo
 from dpfair.data.people import ROW
+from dpfair.engine.runs import Shapes
 from dpfair.privacy.receipt import Budget, BudgetQuery, Receipt, Release
 from dpfair.settings.setting import Constraint, Network, Privacy, RunSpec, Setting
-from dpfair.training.options import MODEL, MODEL_KINDS, PRESET
+from dpfair.training.options import MODEL, MODEL_KINDS, PRESET, PRESETS
 
 Json = dict[str, Any]
 B = TypeVar("B", bound=Budget)
@@ -86,8 +87,8 @@ def setting_from_json(stored: Mapping[str, Any]) -> Setting:
     network, privacy = rest.pop("network"), rest.pop("privacy")
     model = dict(rest.pop("model", None) or {"kind": Network.kind, **network})
     model_type = MODEL_KINDS[MODEL.checked(model.pop("kind"))].model_type
-    with_sensitive = rest.pop("with_protected")
-    PRESET.checked(rest.get("preset", PRESET.default))
+    with_sensitive, preset = rest.pop("with_protected"), PRESETS[PRESET.checked(rest.get("preset", PRESET.default))]
+    model_type = preset.model_type if network else model_type
     if "constraint" in rest:
         rest["constraint"] = Constraint(**rest["constraint"])
     return Setting(model_type(**model), Privacy(**privacy) if privacy else None, with_sensitive, **rest)
@@ -156,6 +157,8 @@ class Run:
     """Each group's AUC on the test rows, by ``Grouping.shown_as``. Only a run from the index comes with them."""
     people: np.ndarray | None = None
     """Where a person may have several rows, the number of each logit's person."""
+    shapes: Shapes | None = None
+    """An additive model has them for the test rows' part, unless the run comes from the index."""
 
     def pack(self) -> tuple[Json, Arrays]:
         meta: Json = {
@@ -166,6 +169,8 @@ class Run:
         }
         if self.cells:
             meta["cells"] = self.cells
+        if self.shapes:
+            meta["shapes"] = self.shapes
         if self.logits is None:
             return meta, {}
         # Low bytes, then high bytes: apart, they compress by a fifth.
@@ -178,7 +183,13 @@ class Run:
         logits = None if meta["diverged"] else arrays["logits"].T.copy().view("<f2").ravel()
         receipt = budget_from_json(meta["receipt"], Receipt) if meta["receipt"] else None
         return cls(
-            spec, meta["test_digest"], logits, receipt, tuple(meta.get("cells", ())), people=arrays.get("people")
+            spec,
+            meta["test_digest"],
+            logits,
+            receipt,
+            tuple(meta.get("cells", ())),
+            people=arrays.get("people"),
+            shapes=meta.get("shapes"),
         )
 
 

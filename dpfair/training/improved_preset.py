@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,13 @@ from dpfair.data.encoding import Encoding, RawSplit, raw_split, with_aliases
 from dpfair.data.people import People
 from dpfair.data.private_encoding import LEVELS, MOST_KNOTS
 from dpfair.data.schema import Schema, check_export, knots_from
-from dpfair.engine.runs import Fitted, OnProgress, RunPlan, ignore_progress
+from dpfair.engine.runs import Adjust, Fitted, OnProgress, RunPlan, ignore_progress
 from dpfair.privacy.receipt import CATEGORIES, CUT_OFF, CUT_OFF_COUNTS, NUMBERS, SCORES, Share
 from dpfair.settings.setting import DEPTHS, Network, RunSpec, Setting, default_privacy
 from dpfair.training.preset import Preset, export_files
+
+if TYPE_CHECKING:
+    from dpfair.engine.improved import Trained
 
 _CLIP_NORM = 8.0
 _SLOWER = 1.5  # for its three inputs a number, its average and its calibration
@@ -26,7 +29,7 @@ _SLOWER = 1.5  # for its three inputs a number, its average and its calibration
 
 class ImprovedPreset(Preset):
     name, title = "improved", "Improved"
-    clip_stops = (1.0, _CLIP_NORM, 32.0)
+    clip_stops: tuple[float, ...] = (1.0, _CLIP_NORM, 32.0)
     depths = DEPTHS | {
         "quick": "Try a few settings near the default, and cross-validate the default and the best two.",
         "screened": "The same as quick, for this network.",
@@ -76,8 +79,6 @@ class ImprovedPreset(Preset):
 
     def fit(self, rows: RawSplit, plans: Sequence[RunPlan], device: str, on_progress: OnProgress) -> list[Fitted]:
         """Each run has an encoding of its own, as an export would. Only those with the same one are trained at once."""
-        from dpfair.engine import improved
-
         alike = defaultdict(list)
         for plan in plans:
             alike[plan.seed, plan.releases[1:], plan.threshold_delta].append(plan)
@@ -87,9 +88,27 @@ class ImprovedPreset(Preset):
             on_progress((done + share * size) / len(plans))
 
         for together in alike.values():
-            trained = improved.fit(rows, together, device, partial(report, len(fitted), len(together)))
+            trained = self.train(rows, together, device, partial(report, len(fitted), len(together)))
             fitted.update(zip(together, trained.runs, strict=True))
         return [fitted[plan] for plan in plans]
+
+    def train(
+        self,
+        rows: RawSplit,
+        plans: Sequence[RunPlan],
+        device: str,
+        on_progress: OnProgress,
+        is_secret: bool = False,
+        encoding: Encoding | None = None,
+    ) -> "Trained":
+        """Train runs that share one encoding, for the store, for an export or for the classifier."""
+        from dpfair.engine import fitting, improved
+
+        adjust_for = partial(self.adjustment, plans[0])
+        return improved.fit(rows, plans, device, on_progress, fitting.streams_maker(is_secret), encoding, adjust_for)
+
+    def adjustment(self, plan: RunPlan, encoding: Encoding) -> Adjust | None:
+        return None
 
     def cost(self, info: DatasetInfo, stack: Sequence[RunSpec]) -> float:
         return _SLOWER * sum(Preset.cost(self, info, [spec]) for spec in stack)
@@ -104,23 +123,23 @@ class ImprovedPreset(Preset):
     def export(
         self, dataset: Dataset, plan: RunPlan, schema: Schema | None, on_progress: OnProgress, min_count: int
     ) -> dict[str, bytes]:
-        from dpfair.engine import fitting, improved
+        from dpfair.engine import fitting
 
         check_export(dataset, plan.setting.with_sensitive, schema)
         rows = raw_split(dataset, plan.setting.with_sensitive)
         rows = replace(rows, fewest_rows=dict.fromkeys(dataset.info.sensitive, min_count))
         public = None if schema is None else with_aliases(knots_from(schema, rows.features), rows.labels_of_codes)
-        trained = improved.fit(rows, [plan], "cpu", on_progress, fitting.streams_maker(is_secret=True), public)
+        trained = self.train(rows, [plan], "cpu", on_progress, is_secret=True, encoding=public)
         module, _ = fitting.as_module(trained.layout, trained.runs[0])
         return export_files(module, plan.setting.network, trained.encoding, dataset)
 
     def fit_module(
         self, inputs: pd.DataFrame, labels: np.ndarray, people: People | None, plan: RunPlan, is_secret: bool
     ) -> tuple[Any, Encoding]:
-        from dpfair.engine import fitting, improved
+        from dpfair.engine import fitting
 
         rows = RawSplit(inputs, labels, np.zeros(len(labels), np.int64), 1, inputs, {}, people=people)
-        trained = improved.fit(rows, [plan], "cpu", ignore_progress, fitting.streams_maker(is_secret))
+        trained = self.train(rows, [plan], "cpu", ignore_progress, is_secret)
         module, _ = fitting.as_module(trained.layout, trained.runs[0])
         return module, trained.encoding
 

@@ -2,6 +2,7 @@
 
 `score(rows)` gives each row a score from 0 to 1, which is higher where yes is likelier.
 `decide(rows)` says whether each row gets the favourable decision, by the cut-off in decision.json.
+`reasons(rows)` gives each row's columns with what they contribute to its logit, the most unfavourable first.
 
 The rows are a DataFrame, or a list of mappings such as `[{"age": 39, "income": "90,000"}]`.
 """
@@ -46,7 +47,7 @@ Values = list[np.ndarray]
 UNKNOWN, UNLISTED_BLANK = -1, -2
 """The positions of a category, and of a blank, that the model has no input for."""
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE, _ORDERS = 4096, 32
 _CURRENCIES = "".join(sign for sign in map(chr, range(2**16)) if unicodedata.category(sign) == "Sc")
 _FORMATTED = re.compile(FORMATTED_NUMBER.replace(r"\p{Sc}", f"[{_CURRENCIES}]"), re.ASCII)
 
@@ -99,6 +100,8 @@ class Model:
         self.spec = json.loads(encoding)
         self.columns: list[dict[str, Any]] = self.spec["columns"]
         self.weights = {name: values.astype(float) for name, values in load(weights).items()}
+        self.is_additive = len(self.weights) == 2
+        """A scorecard has one linear layer, and nothing after it."""
 
     def read(self, rows: Any, warn: Callable[[str], None] = partial(warnings.warn, stacklevel=3)) -> Values:  # noqa: B008
         """Read each input as training did, and warn of the values that the model has not learned from."""
@@ -189,14 +192,61 @@ class Model:
         return np.column_stack([scaled, blank] if column["marks_missing"] else [scaled])
 
     def logits(self, values: Values) -> np.ndarray:
-        logits = np.empty(len(values[0]))
-        for start in range(0, len(logits), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            inputs = np.hstack(
-                [self.encode(column, each[rows]) for column, each in zip(self.columns, values, strict=True)]
-            )
-            logits[rows] = self._after_first_layer(self._linear(0, inputs))
-        return logits
+        return self._in_parts(self._logits, values)
+
+    def _logits(self, values: Values) -> np.ndarray:
+        if self.is_additive:
+            return np.asarray(sum(self._by_column(values), self.weights["0.bias"]))[:, 0]
+        inputs = np.hstack([self.encode(column, each) for column, each in zip(self.columns, values, strict=True)])
+        return self._after_first_layer(self._linear(0, inputs))
+
+    def _in_parts(self, function: Callable[[Values], np.ndarray], values: Values) -> np.ndarray:
+        starts = range(0, max(len(values[0]), 1), _ROWS_AT_ONCE)
+        return np.concatenate([function([each[start : start + _ROWS_AT_ONCE] for each in values]) for start in starts])
+
+    def _by_column(self, values: Values) -> list[np.ndarray]:
+        """Return what each column adds to the first layer's units."""
+        parts, start = [], 0
+        for column, each in zip(self.columns, values, strict=True):
+            inputs = self.encode(column, each)
+            weights = self.weights["0.weight"][:, start : (start := start + inputs.shape[1])].T
+            parts.append(inputs @ weights)
+            if (
+                self.is_additive and "knots" in column
+            ):  # the same, but no rounding can make a level stretch rise or fall
+                at_knots = (self.encode(column, np.array(column["knots"])) @ weights)[:, 0]
+                parts[-1][~np.isnan(each), 0] = np.interp(each[~np.isnan(each)], column["knots"], at_knots)
+        return parts
+
+    def reference(self) -> Values:
+        """Return the row that contributions are measured from."""
+        return self.read([self.spec["reference"]], warn=lambda _: None)
+
+    def contributions(self, values: Values) -> np.ndarray:
+        """Return, shaped (rows, columns), each column's part in a row's logit less the reference's.
+
+        A scorecard's are exact. A network's are Shapley values, estimated from some orders of the columns.
+        """
+        return self._in_parts(self._contributions, values)
+
+    def _contributions(self, values: Values) -> np.ndarray:
+        of_reference = np.array(self._by_column(self.reference()))
+        changes = np.array(self._by_column(values)) - of_reference
+        if self.is_additive:
+            return np.asarray(changes[..., 0].T)
+        start, total = of_reference.sum(axis=0) + self.weights["0.bias"], np.zeros(changes.shape[:2])
+        orders = np.random.default_rng(0).random((_ORDERS, len(changes))).argsort()
+        for order in (*orders, *orders[:, ::-1]):
+            units, before = start, self._after_first_layer(start)
+            for column in order:
+                after = self._after_first_layer(units := units + changes[column])
+                total[column], before = total[column] + after - before, after
+        return np.asarray(total.T / (2 * _ORDERS))
+
+    def reasons(self, values: Values, favourable: str) -> list[list[tuple[str, float]]]:
+        names = [column["name"] for column in self.columns]
+        by_row = (zip(names, row, strict=True) for row in self.contributions(values).tolist())
+        return [sorted(pairs, key=lambda pair: pair[1], reverse=favourable != "positive") for pairs in by_row]
 
     def _linear(self, layer: int, inputs: np.ndarray) -> np.ndarray:
         return np.asarray(inputs @ self.weights[f"{layer}.weight"].T + self.weights[f"{layer}.bias"])
@@ -258,7 +308,7 @@ def _here() -> tuple[Model, dict[str, Any]]:
 
 
 def score(rows: Any) -> list[float]:
-    """Return each row's score. MODEL_CARD.md says how far the scores can be read as probabilities."""
+    """Return each row's score."""
     model, _ = _here()
     return list(model.scores(model.read(rows)).tolist())
 
@@ -267,3 +317,12 @@ def decide(rows: Any) -> list[bool]:
     """Return True for each row that gets the favourable decision."""
     model, rule = _here()
     return list(((model.scores(model.read(rows)) > rule["cut_off"]) == (rule["favourable"] == "positive")).tolist())
+
+
+def reasons(rows: Any) -> list[list[tuple[str, float]]]:
+    """Return each row's (column, contribution) pairs, the most unfavourable first. For a network they are estimates.
+
+    They add up to the row's logit less that of the "reference" in encoding.json, so a positive one raises the score.
+    """
+    model, rule = _here()
+    return model.reasons(model.read(rows), rule["favourable"])

@@ -11,9 +11,10 @@ from dpfair.training.boosted_trees import BOOSTED_TREES
 from dpfair.training.improved_preset import IMPROVED
 from dpfair.training.model_kind import ModelKind
 from dpfair.training.preset import Preset
+from dpfair.training.scorecard_preset import SCORECARD
 from dpfair.training.study_preset import STUDY
 
-PRESETS: dict[str, Preset] = {preset.name: preset for preset in (STUDY, IMPROVED)}
+PRESETS: dict[str, Preset] = {preset.name: preset for preset in (STUDY, IMPROVED, SCORECARD)}
 MODEL_KINDS: dict[str, ModelKind] = {kind.model_type.kind: kind for kind in (BOOSTED_TREES, STUDY)}
 
 
@@ -44,14 +45,14 @@ MODEL = Option(
     "model",
     str,
     Network.kind,
-    "Model",
+    "Kind of model",
     "The kind of model. Some kinds train only without privacy.",
     choices={name: name for name in MODEL_KINDS},
     in_dashboard=False,
 )
 
 PRESET = replace(options_of(Setting)["preset"], choices={name: each.title for name, each in PRESETS.items()})
-DROPPED = options_of(Setting)["dropped"]
+DROPPED, MONOTONE = options_of(Setting)["dropped"], options_of(Setting)["monotone"]
 
 
 def _without_defaults(holder: type) -> dict[str, Option]:
@@ -101,12 +102,21 @@ def with_changes(start: Setting, changes: SettingChanges, train_rows: int) -> Se
     )
     if setting.constraint and not (preset_of(setting).takes_constraint and setting.engine == "stacked"):
         raise SettingError(
-            "Only the Improved network, in dpfair's own engine, can be trained towards parity.",
+            "Only the Improved network or a scorecard, in dpfair's own engine, can be trained towards parity.",
             {
                 Front.COMMAND: "Add --preset improved.",
                 Front.PYTHON: 'Add preset="improved".',
                 Front.PAGE: "Choose Improved in the sidebar.",
             },
+        )
+    if setting.monotone and not preset_of(setting).takes_monotone:
+        raise SettingError(
+            "Only a scorecard can be monotone, because other models mix their columns.",
+            {Front.COMMAND: "Add --preset scorecard.", Front.PYTHON: 'Add preset="scorecard".'},
+        )
+    if any(way not in ("up", "down") or not column for column, way in setting.directions.items()):
+        raise SettingError(
+            f"A monotone column is given as COLUMN=up or COLUMN=down; got {', '.join(setting.monotone)}."
         )
     return setting
 
@@ -143,7 +153,8 @@ def _changed_model(model: Model, given: SettingChanges, train_rows: int) -> Mode
         model = MODEL_KINDS[kind].default(train_rows)
     applicable = {MODEL.name, *PRIVACY_OPTIONS, *CONSTRAINT_OPTIONS, *options_of(Setting), *options_of(type(model))}
     if others := [SETTING_OPTIONS[name].label.lower() for name in given if name not in applicable]:
-        raise SettingError(f"The model {kind} has no {' or '.join(others)} to set. Leave that out.")
+        named = type(model).__name__.lower() if kind == Network.kind else kind
+        raise SettingError(f"The model {named} has no {' or '.join(others)} to set. Leave that out.")
     return replace(model, **_among(given, type(model)))
 
 

@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from dpfair.errors import SettingError
 from dpfair.privacy.receipt import SCORES, BudgetQuery, Share
 from dpfair.settings.setting import Model, Network, RunSpec, Setting, default_network
 from dpfair.training.model_kind import ModelKind
+
+if TYPE_CHECKING:
+    from dpfair.training.load_model import Model as LoadedModel
 
 _MOST_RUNS = 12  # beyond this a stack outgrows the processor's cache and gains nothing
 _MOST_ACTIVATIONS = _MOST_RUNS * 512 * 64 * 4
@@ -55,8 +58,18 @@ class Preset(ModelKind):
     keeps_private_network: bool = False
     """The dashboard and the command line switch privacy off without switching to the network meant for that."""
     takes_constraint: bool = False
+    takes_monotone: bool = False
     takes_raw_columns: bool = False
     """``fit_module`` takes a data frame and encodes it, in place of numbers that are already scaled."""
+
+    @property
+    def noun(self) -> str:
+        """What its model is called in a sentence, after "the"."""
+        return f"{self.title} network"
+
+    def more_files(self, model: "LoadedModel") -> dict[str, bytes]:
+        """Return, by name, what an export holds besides the files that load this model."""
+        return {}
 
     @abstractmethod
     def default_setting(self, train_rows: int, private: bool, with_sensitive: bool = True) -> Setting:

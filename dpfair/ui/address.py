@@ -27,7 +27,7 @@ from dpfair.settings.view import (
     Limits,
     View,
 )
-from dpfair.training.options import DROPPED, PRESET, PRESETS, PRIVATE, SETTING_OPTIONS, option_values
+from dpfair.training.options import DROPPED, MONOTONE, PRESET, PRESETS, PRIVATE, SETTING_OPTIONS, option_values
 
 Address = Mapping[str, str]
 
@@ -53,10 +53,21 @@ DASHBOARD_OPTIONS = {
 
 SETTING_PARAMETERS = ["privacy", RUNS.parameter, *(option.parameter for option in DASHBOARD_OPTIONS.values())]
 _DATASET_OPTIONS = [*options_of(Network).values(), PRESET, THRESHOLD, GROUP_BY, EXTRA_ARMS, MIN_AUC, MAX_GAP, MIN_RATIO]
-_DATASET_OPTIONS += [BASELINE, APPROVE, REFERENCE, *NAMING, NOTION, CONSTRAIN_BY, TOLERANCE, DROPPED, MAX_TOTAL_EPSILON]
+_DATASET_OPTIONS += [
+    BASELINE,
+    APPROVE,
+    REFERENCE,
+    *NAMING,
+    NOTION,
+    CONSTRAIN_BY,
+    TOLERANCE,
+    DROPPED,
+    MONOTONE,
+    MAX_TOTAL_EPSILON,
+]
 DATASET_PARAMETERS = ["rows", "remedy_by", *(option.parameter for option in _DATASET_OPTIONS)]
 """The choices that mean something else on another dataset, or nothing."""
-OF_ONE_PRESET = dict.fromkeys(option.parameter for option in (*options_of(Network).values(), CLIP, NOTION))
+OF_ONE_PRESET = dict.fromkeys(option.parameter for option in (*options_of(Network).values(), CLIP, NOTION, MONOTONE))
 """The choices that a change of preset drops: each has its own network and clip norm, and not all have constraints."""
 
 
@@ -181,6 +192,14 @@ def _inputs_named(info: DatasetInfo, text: str) -> tuple[str, ...] | None:
     return tuple(names) or None
 
 
+def _monotone_named(inputs: Collection[str], text: str) -> tuple[str, ...] | None:
+    """Of two directions for one column, the later holds."""
+    ways = {name: way for name, _, way in (each.rpartition("=") for each in next(csv.reader(io.StringIO(text)), []))}
+    if not (ways.keys() <= set(inputs) and set(ways.values()) <= {"up", "down"}):
+        raise KeyError(text)
+    return tuple(f"{name}={way}" for name, way in ways.items()) or None
+
+
 def _read_changes(reader: Reader, info: DatasetInfo) -> dict[str, Any]:
     mode = reader.one_of("privacy", PrivacyMode.EPSILON, list(PrivacyMode))
     options = DASHBOARD_OPTIONS | {
@@ -189,8 +208,14 @@ def _read_changes(reader: Reader, info: DatasetInfo) -> dict[str, Any]:
     }
     changes = {name: reader.option(option) for name, option in options.items()}
     changes[DROPPED.name] = reader.read(DROPPED.parameter, None, partial(_inputs_named, info))
+    preset = PRESETS[changes[PRESET.name]]
+    for name in options_of(Network).keys() - options_of(preset.model_type).keys():
+        changes[name] = reader.one_of(options[name].parameter, None, allowed=())
+    hidden = (*(changes[DROPPED.name] or ()), *(() if changes["with_sensitive"] else info.sensitive))
+    may_be_monotone = [name for name in info.columns if preset.takes_monotone and name not in hidden]
+    changes[MONOTONE.name] = reader.read(MONOTONE.parameter, None, partial(_monotone_named, may_be_monotone))
     rule = RULES[changes["clipping"] or STANDARD_RULE]
-    if rule.releases_counts or not PRESETS[changes[PRESET.name]].takes_constraint:
+    if rule.releases_counts or not preset.takes_constraint:
         changes[NOTION.name] = reader.one_of(NOTION.parameter, None, allowed=())
     if not changes[NOTION.name]:
         changes[CONSTRAIN_BY.name] = changes[TOLERANCE.name] = None

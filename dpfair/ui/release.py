@@ -10,11 +10,13 @@ import streamlit as st
 from dpfair.analysis.limits import PARITY_GAP
 from dpfair.analysis.saved_request import keywords_of
 from dpfair.data.schema import parse_schema
+from dpfair.errors import DataError
 from dpfair.jobs.export import draft_schema
 from dpfair.settings.setting import Setting
 from dpfair.settings.view import MAX_TOTAL_EPSILON, SCHEMA
 from dpfair.store.export_folders import zipped
 from dpfair.store.ledger import ExportRecord, key_of
+from dpfair.text import for_markdown
 from dpfair.ui import controls, frame, render, state, widgets
 from dpfair.ui.address import MAX_GAP, MIN_AUC, MIN_RATIO
 from dpfair.ui.context import PageContext
@@ -111,7 +113,37 @@ def list_exports(page: PageContext) -> None:
             is_latest_there = not any(each.folder == record.folder for each in records[records.index(record) + 1 :])
             if record.time and folder.is_dir() and is_latest_there:
                 with frame.errors_as_messages():
+                    _offer_reasons(page, record)
+                with frame.errors_as_messages():
                     _offer_check(page, record)
+
+
+def _offer_reasons(page: PageContext, record: ExportRecord) -> None:
+    """The row starts as the model's reference, which is nobody's."""
+    from dpfair.analysis.monitoring import open_model  # loads the readers of every format
+    from dpfair.training.load_model import InputError
+
+    key = record.weights_sha256
+    if not st.toggle("Explain a decision", key=f"explain-{key}"):
+        return
+    model, rule, *_ = open_model(Path(record.folder))
+    row: dict[str, Any] = {}
+    with st.grid(4, min_column_width=160):
+        for column in model.columns:
+            name, typical = column["name"], model.spec["reference"][column["name"]]
+            if values := column.get("values"):
+                start = values.index(typical) if typical in values else 0
+                row[name] = st.selectbox(
+                    for_markdown(name), values, start, key=f"{key}-{name}", accept_new_options=True
+                )
+            else:
+                row[name] = st.text_input(
+                    for_markdown(name), exports.written(model, name, typical), key=f"{key}-{name}"
+                )
+    try:
+        render.draw(page.viewer, *exports.explanation(model, rule, row))
+    except InputError as error:
+        raise DataError(str(error).replace(" in row 0", "")) from error
 
 
 def _offer_check(page: PageContext, record: ExportRecord) -> None:

@@ -19,7 +19,7 @@ from dpfair.settings.option import Option, options_of
 from dpfair.settings.setting import NOTIONS, RUNS, SEARCH_DEPTH, Privacy, Setting, is_deeper
 from dpfair.settings.view import BASELINE, EVALUATE_ON, LONGEST_DECISION_NAME, POSITIVE, View
 from dpfair.text import duration, for_markdown
-from dpfair.training.options import DROPPED, PRESET, PRESETS, option_values
+from dpfair.training.options import DROPPED, MONOTONE, PRESET, PRESETS, option_values
 from dpfair.ui import controls, state, widgets
 from dpfair.ui.address import (
     APPROVE,
@@ -83,7 +83,7 @@ def draw_controls(page: PageContext) -> DeltaGenerator | None:
             _retrain_dialog(page)
         if not page.viewer.presenting:
             values = option_values(page.private_setting) | option_values(page.setting)
-            _draw_more_settings(page.info, privacy_mode(page.request), {**values, RUNS.name: page.request.runs})
+            _draw_more_settings(page, {**values, RUNS.name: page.request.runs})
     _draw_view_controls(page)
     return placeholder
 
@@ -147,12 +147,14 @@ def _draw_slider(page: PageContext, setting: Setting, option: Option, stops: Seq
     widgets.stop_slider(option.parameter, value, label, offered, help=option.help)
 
 
-def _draw_more_settings(info: DatasetInfo, mode: PrivacyMode, values: dict[str, Any]) -> None:
+def _draw_more_settings(page: PageContext, values: dict[str, Any]) -> None:
     """Draw an input for every option that has no control above, and exact inputs for those that have sliders."""
+    info, mode, preset = page.info, privacy_mode(page.request), page.request.preset
     rest = [
         option
         for option in DASHBOARD_OPTIONS.values()
-        if option not in (EPSILON, NOISE, PRESET, _WITH_SENSITIVE, DROPPED, NOTION, CONSTRAIN_BY, TOLERANCE)
+        if option not in (EPSILON, NOISE, PRESET, _WITH_SENSITIVE, DROPPED, MONOTONE, NOTION, CONSTRAIN_BY, TOLERANCE)
+        and option.name in values
     ]
     of_privacy = [option for option in rest if option.name in options_of(Privacy)]
     of_model = [RUNS, *(option for option in rest if option not in of_privacy)]
@@ -166,11 +168,22 @@ def _draw_more_settings(info: DatasetInfo, mode: PrivacyMode, values: dict[str, 
         widgets.option_input(_WITH_SENSITIVE, values[_WITH_SENSITIVE.name], label)
         shown = DROPPED.parameter, list(values[DROPPED.name]), DROPPED.label, info.columns
         widgets.bound(st.multiselect, *shown, to_choice=lambda names: names or None, help=DROPPED.help)
-        if PRESETS[values[PRESET.name]].takes_constraint:
+        if preset.takes_monotone and page.setting and page.experiment.has_rows:
+            _draw_monotone(page, page.setting)
+        if preset.takes_constraint:
             _draw_constraint(info, values)
         for option in of_model:
             widgets.option_input(option, values[option.name])
         st.button("Back to the defaults", on_click=select_defaults, width="stretch")
+
+
+def _draw_monotone(page: PageContext, setting: Setting) -> None:
+    numbers = page.experiment.rows.features[page.info.inputs_under(setting)].select_dtypes("number").columns
+    labels = {f"{name}={way}": f"{name}: {way}" for name in numbers for way in ("up", "down")}
+    shown = MONOTONE.parameter, list(page.request.changes.get(MONOTONE.name, ())), MONOTONE.label, labels
+    widgets.bound(
+        st.multiselect, *shown, format_func=labels.get, to_choice=lambda each: each or None, help=MONOTONE.help
+    )
 
 
 def _draw_constraint(info: DatasetInfo, values: dict[str, Any]) -> None:
@@ -293,7 +306,7 @@ def _draw_reference(info: DatasetInfo, view: View) -> None:
 def _retrain_dialog(page: PageContext) -> None:
     workspace, preset = page.workspace, page.request.preset
     st.write(
-        f"Runs the search chosen below, then trains the {preset.title} network at every slider position. Old results "
+        f"Runs the search chosen below, then trains the {preset.noun} at every slider position. Old results "
         "stay until it finishes."
     )
     if controls.offer_deeper_study(page, "retrain"):

@@ -90,14 +90,15 @@ def _wanted(choices: Choices) -> str:
 
 
 def _kind_of(arm: TrainedArm) -> str:
-    return f"{preset_of(arm.setting).title} network{' and a fairness constraint' if arm.constraint else ''}"
+    return f"{preset_of(arm.setting).noun}{' and a fairness constraint' if arm.constraint else ''}"
 
 
 def what_was_searched(choices: Choices) -> Note:
     arms = [arm for arm in choices.points["arm"] if arm.privacy]
-    presets = Counter(preset_of(arm.setting).title for arm in arms)
-    kinds = [f"{count} of the {title} network" for title, count in sorted(presets.items())]
-    words = f"The search covers {text.counted(len(arms), 'private setting')}{': ' * bool(kinds)}{' and '.join(kinds)}."
+    presets = Counter(preset_of(arm.setting).noun for arm in arms)
+    kinds = [f"{count} of the {noun}" for noun, count in sorted(presets.items())]
+    words = f"The search covers {text.counted(len(arms), 'private setting')}"
+    words += f"{': ' * bool(kinds)}{text.join_with_and(kinds)}."
     remedies = {
         "a fairness constraint": sum(bool(arm.constraint) for arm in arms),
         "another clipping rule": sum(arm.privacy.clipping != STANDARD_RULE for arm in arms),
@@ -134,7 +135,7 @@ def on_a_terminal(choices: Choices) -> list[Block]:
         ]
         for each in choices.alternatives.to_dict("records")
     ]
-    header = ["ε", "Network", "AUC", "Gap", *(["Lowest ratio"] if with_ratio else []), "Within limits", "Flags"]
+    header = ["ε", "Model", "AUC", "Gap", *(["Lowest ratio"] if with_ratio else []), "Within limits", "Flags"]
     blocks: list[Block] = [
         *parts.title(comparison.info, "the strongest privacy within your limits", phrases.basis(comparison)),
         Statement(sentences(choices)),

@@ -1,20 +1,28 @@
 """What the operator is told of exports: their warnings, their ledger, and their entries on a page and in a report."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.comparison import Comparison
+from dpfair.data.matching import COMMA
 from dpfair.metrics.definitions import format_metric
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
-from dpfair.privacy.receipt import Receipt
+from dpfair.privacy.receipt import Receipt, rounded_up
 from dpfair.settings.view import POSITIVE, View
 from dpfair.store.export_folders import CutOff
 from dpfair.store.ledger import ExportRecord, Ledger, key_of
 from dpfair.text import counted
 from dpfair.views import checks, constraint, privacy
-from dpfair.views.blocks import Block, Note, Paragraph, Statement, Table
+from dpfair.views.blocks import Block, Note, Notice, Paragraph, Statement, Table
+
+if TYPE_CHECKING:
+    from dpfair.training.load_model import Model
 
 SHARE_TOLERANCE = 0.02
 CUT_OFF_NOT_COVERED = "ε does not cover the cut-off, which was read from the training rows without noise."
@@ -22,7 +30,7 @@ CANNOT_MATCH = (
     "An export cannot follow another model's selection rate, so it uses the threshold. Give a share to approve."
 )
 DAMAGED_RECORD = (
-    "A record of these rows' exports is damaged, so there may be more exports than dpfair can list. The damaged file "
+    "A record of exports is damaged, so these rows may have more exports than dpfair can list. The damaged file "
     "is kept in the cache, under exports/."
 )
 UNSEEN = (
@@ -105,7 +113,8 @@ def total(ledger: Ledger) -> list[str]:
         sentences = [f"{models}, and no guarantee is left, because {'it' if count == 1 else 'one'} had no privacy."]
     else:
         spend = "It spends" if count == 1 else f"Together they spend{' at most' * bool(ledger.added_in_full)}"
-        sentences = [f"{models}. {spend} ε {ledger.epsilon:.3g} at δ {ledger.delta:.3g}."]
+        epsilon = rounded_up(ledger.epsilon, 3) if ledger.added_in_full else ledger.epsilon
+        sentences = [f"{models}. {spend} ε {epsilon:.3g} at δ {ledger.delta:.3g}."]
         if earlier := sum(not each.releases for each in ledger.records):
             sentences.append(
                 f"An earlier dpfair kept no receipt for {earlier} of them, so each one's whole ε is added, and its "
@@ -161,6 +170,43 @@ def entry(record: ExportRecord) -> list[Block]:
         ),
         checks.folded([*record.warnings, *[_EXACT_CARD] * (not record.time)], "this export"),
     ]
+
+
+def explanation(model: "Model", rule: CutOff, row: Mapping[str, Any]) -> list[Block]:
+    """Give the decision on a row that a user typed, and each column's part in it."""
+    doubts: list[str] = []
+    values, side = model.read([row], doubts.append), 1 if rule.favourable == POSITIVE else -1
+    (score,), (reasons,) = model.scores(values), model.reasons(values, rule.favourable)
+    decision = rule.favourable_name if (score > rule.cut_off) == (side > 0) else rule.unfavourable_name
+    rows = [
+        [
+            name,
+            str(row[name]),
+            written(model, name, model.spec["reference"][name]),
+            f"{'for' if side * size > 0 else 'against'}, by {abs(size):.2f}",
+        ]
+        for name, size in reasons
+        if abs(size) >= 0.005
+    ]
+    how = "They are exact." if model.is_additive else "For a network they are estimates (Shapley values)."
+    return [
+        Notice([doubt.partition(" That is so in row")[0] for doubt in doubts]),
+        Statement(
+            [f"This person is {decision}, with a score of {score:.3f} against the cut-off of {rule.cut_off:.3f}."]
+        ),
+        *([Table.of(["Column", "This person", "Typical value", "Counts"], rows)] if rows else []),
+        Note(f"Each reason says how far a value moves the log-odds from those of a person with typical values. {how}"),
+    ]
+
+
+def written(model: "Model", name: str, value: float | str | None) -> str:
+    """Write one of a model's own values of a column, in a way that the model can read again."""
+    if not isinstance(value, float):
+        return value or ""
+    if name in model.spec["dates"] and abs(value) < 10**5:
+        return str(date(1970, 1, 1) + timedelta(math.floor(value)))
+    number = np.format_float_positional(value, trim="-")
+    return number.replace(".", ",") if model.spec["conventions"].get(name) == COMMA else number
 
 
 def described_by_report(answer: Answer) -> str:

@@ -158,7 +158,7 @@ def what_differs(comparison: Comparison, arm: Arm) -> Notice:
         return Notice([])
     values = [f"{label} ({_value(after)} against {_value(before)})" for label, (before, after) in found.items()]
     sentences = [f"{arm.subject} differs from {baseline.mention} in {text.join_with_and(values)}."]
-    if baseline.role is Role.ALL_INPUTS and len(found) == 1:  # which is what was asked for
+    if baseline.role in (Role.ALL_INPUTS, Role.NOT_MONOTONE) and len(found) == 1:  # which is what was asked for
         return Notice([])
     if arm.privacy or baseline.privacy:
         sentences.append("Those differences may cause some of what looks like the cost of privacy.")

@@ -16,7 +16,7 @@ from dpfair.settings.view import BASELINE, EVALUATE_ON, EXTRA_ARMS, MAX_TOTAL_EP
 from dpfair.text import join_with_and
 from dpfair.training.options import SETTING_OPTIONS, option_values
 from dpfair.version import __version__
-from dpfair.views import checks, impact, overview, signed_page
+from dpfair.views import checks, impact, overview, scorecard, signed_page
 from dpfair.views.blocks import Block, Command, Heading, Note, Notice, Pairs
 
 _MOST_COMBINATIONS = 24
@@ -30,7 +30,7 @@ PAGE: tuple[Callable[[Answer], list[Block]], ...] = (
     overview.group_charts,
     lambda answer: [checks.minor_cautions(answer.comparison)],
     overview.what_privacy_buys,
-    overview.improved_preset,
+    lambda answer: [*overview.improved_preset(answer), *scorecard.cost_of_monotone(answer), *scorecard.shapes(answer)],
     partial(overview.constraint_blocks, folded=True),
     overview.gap_charts,
     overview.ratio_chart,
@@ -58,6 +58,8 @@ def report(answer: Answer, signed: list[Block] | None = None) -> tuple[list[Bloc
         *overview.overall(answer),
         *overview.what_privacy_buys(answer),
         *overview.improved_preset(answer),
+        *scorecard.cost_of_monotone(answer),
+        *scorecard.shapes(answer, with_the_rest=False),
         *overview.constraint_blocks(answer, folded=False),
         *_by_grouping(answer),
         *overview.receipts(answer, folded=False),
@@ -95,6 +97,7 @@ def terminal(answer: Answer) -> list[Block]:
         *overview.title(answer),
         *overview.settings(answer),
         *overview.findings_in_words(answer),
+        *scorecard.cost_of_monotone(answer),
         *overview.constraint_blocks(answer, folded=False),
         *overview.gap_tables(answer),
         *overview.ratio_tables(answer, with_single_columns=not answer.info.has_outcome),

@@ -1,6 +1,7 @@
 """An export's model card. It may be published, so it rests on the receipt, noisy counts and public choices alone."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,8 +68,9 @@ class Card:
         return [
             *(exclusions[key] for key in ("search", "runs")),
             exclusions["rows"] if self.info.about.person else f"Several rows from one person: {PROTECTS_A_ROW}.",
-            f"The number of {'people' if self.info.about.person else 'rows'} trained on, which is the batch size over "
-            "the sample rate. Someone who knows all the others could tell from it whether one more is there.",
+            f"The number of {'people' if self.info.about.person else 'rows'} trained on, here and in dpfair's own "
+            "runs. The sample rate and the default setting give it away, so someone who knows all the others could "
+            "tell whether one more is there.",
             "The columns' names and, under a constraint or per-group clipping, the list of groups, which are public.",
         ]
 
@@ -98,7 +100,7 @@ class Card:
         if self.setting.constraint:
             arm = Arm("", None, self.setting, receipt=self.receipt)
             found += [constraint.NOT_PROBABILITIES, constraint.unsteered(arm, self.info)]
-        elif counts.brier(less_constant=True).low > 0:
+        elif counts.is_worse_than_constant():
             found.append("The scores are poorly calibrated, and must not be read as probabilities.")
         if receipt := self.receipt:
             population = self.info.population()
@@ -111,11 +113,19 @@ class Card:
     @cached_property
     def reference(self) -> str | None:
         """The listed group that the user named or, failing that, the most favoured one that is known and large."""
-        counts = self.counts
+        from dpfair.data.tables.groups import label_of  # which knows a band under either of its names
+
+        counts, wanted = self.counts, re.split(" ?[·,] ?", self.view.reference or "")
+        named = [
+            group
+            for group in counts.groups
+            if all(any(not label_of(part, {name: ""}) for part in group.split(" · ")) for name in wanted)
+        ]
+        if self.view.reference and 0 < len(named) < len(counts.groups):
+            return max(named, key=counts.size)
         known = [group for group in counts.groups if MISSING not in group and not gives_no_answer(group)]
         large = [group for group in known if counts.size(group) > 0.02 * counts.size()]
-        most_favoured = max(large, key=lambda group: counts.rate(group, favoured(self.view.terms)).value, default=None)
-        return counts.find(self.view.reference or "") or most_favoured
+        return max(large, key=lambda group: counts.rate(group, favoured(self.view.terms)).value, default=None)
 
     def table(self) -> Table:
         counts, terms = self.counts, self.view.terms
@@ -153,5 +163,5 @@ class Card:
             and {**privacy.receipt_lines(self.receipt).items, "Noise on counts of test rows": noise},
             decision=exports.decision_rule(self.rule, is_private=bool(self.receipt)),
             auc=written(self.counts.auc(), ".2f"),
-            brier=written(self.counts.brier(), ".2f"),
+            is_additive=not self.setting.network.blocks,
         )

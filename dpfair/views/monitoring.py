@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
 from dpfair import text
@@ -110,23 +109,21 @@ def _about_inputs(checked: Checked) -> list[str]:
     if not checked.counts:
         return ["An earlier dpfair made this export, so it has no counts to compare with, and no hashes to verify."]
     if checked.shifts:
-        return [_shift(shift, shift.column in checked.model.spec["dates"]) for shift in checked.shifts]
+        return [_shift(checked, shift) for shift in checked.shifts]
     points = checked.counts.smallest_shift(checked.answer.info.rows)
     if points > 0.5:
         return ["The card's noisy counts, or these rows, are too few to tell whether an input has moved."]
     return [f"No input has clearly moved. A move of under about {100 * points:.0f} points in a share could go unseen."]
 
 
-def _shift(shift: Shift, is_date: bool) -> str:
+def _shift(checked: Checked, shift: Shift) -> str:
     if shift.among == MISSING:
         which = "is blank"
     elif shift.among is None:
         which = "has a value that the model does not know"
     elif isinstance(shift.among, str):
         which = f"is {text.quoted(shift.among)}"
-    elif is_date and abs(shift.among) < 10**5:
-        which = f"is before {date(1970, 1, 2) + timedelta(math.floor(shift.among))}"
     else:
-        which = f"is at most {float(f'{shift.among:.4g}'):,.12g}"
+        which = f"is {exports.written(checked.model, shift.column, shift.among)} or less"
     shares = f"{shift.now:.0%} of the new rows, against about {shift.before:.0%} of the model's test rows"
     return f"Column {text.quoted(shift.column)} {which} in {shares}."

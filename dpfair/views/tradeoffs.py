@@ -148,7 +148,7 @@ def _series_entry(series: str, arm: Arm) -> LegendEntry:
     if not arm.privacy:
         return LegendEntry(SERIES_MARKS[series], arm.name, phrases.describe_arm(arm))
     _, _, rest = phrases.describe_arm(arm).partition(", ")  # all but its ε
-    return LegendEntry(SERIES_MARKS[series], f"Private, {PRESETS[series].title} network", rest)
+    return LegendEntry(SERIES_MARKS[series], f"Private, {PRESETS[series].noun}", rest)
 
 
 def groups_against_epsilon(comparison: Comparison, stops: Sequence[TrainedArm], metric: str, chosen: Arm) -> Chart:

@@ -147,7 +147,13 @@ def divided(values: pd.Series, rule: GroupRule) -> pd.Categorical:
 
 def label_of(value: str, labels: Mapping[str, str]) -> str:
     """A band is known by its start, since one fraction among the rows turns "25 to 39" into "25 to under 40"."""
-    start, *codes = (re.sub(r"^(-?[\d.]+) to (under )?-?[\d.]+$", r"\1 to", text) for text in (value, *labels))
+
+    def start_of(text: str) -> str:
+        if not (band := re.fullmatch(r"(-?\d+(?:\.\d+)?) to (under )?(-?\d+(?:\.\d+)?)", text)):
+            return text
+        return band[1] if band[2] and float(band[3]) == float(band[1]) + 1 else f"{band[1]} to"
+
+    start, *codes = map(start_of, (value, *labels))
     found = Matcher(codes).find(start)
     return value if found is None else list(labels.values())[found]
 

@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
+from dpfair.data import marks
 from dpfair.data.dataset import Dataset, GroupRule, Labels, slug, with_unique_name
 from dpfair.data.tables import formats as tables
 from dpfair.data.tables import groups, own_split, preparing
@@ -121,8 +122,20 @@ def import_table(opened: OpenedTable, recipe: Recipe, title: str | None = None) 
     stated = {name: labels for name, labels in stated.items() if labels}
     keywords = {**opened.files, **recipe.resolved(opened.table).keywords, **vars(opened.table.reading)}
     keywords = {keyword: value for keyword, value in keywords.items() if value not in (None, (), {})}
-    dataset = replace(prepared.dataset, origin=replace(prepared.dataset.origin, recipe=keywords))
+    dataset = replace(
+        prepared.dataset, origin=replace(prepared.dataset.origin, recipe=keywords, marks=_marks(opened.table))
+    )
     return ImportedTable(with_unique_name(dataset), prepared.advice, prepared.idle, stated)
+
+
+def _marks(table: Table) -> marks.Marks:
+    starts = [0, int((table.lines > table.test_file.offset).argmax())] if table.test_file else [0]
+    return tuple(
+        marks.of_first_rows(
+            replace(column, codes=column.codes[start:]).text(marks.FIRST_ROWS) for column in table.columns.values()
+        )
+        for start in starts
+    )
 
 
 def titled(dataset: Dataset, title: str) -> Dataset:

@@ -74,10 +74,10 @@ def test_the_interval_of_a_gap_holds_the_true_gap(rates):
 def test_the_choice_is_over_every_network_and_its_command_gives_its_figures(cli):
     found = cli("choose", "lsac", "--min-auc", 0.8, "--json").json
     choice, alternatives = found["choice"], pd.DataFrame(found["alternatives"])
-    assert (choice["preset"], choice["epsilon"] <= 0.5) == ("improved", True)
+    assert (choice["preset"], choice["epsilon"] <= 0.5) == ("scorecard", True)
     assert (alternatives["within_limits"] == (alternatives["auc"] >= 0.8)).all()
     assert choice["epsilon"] == pytest.approx(alternatives.query("within_limits")["epsilon"].min(), rel=0.02)
-    assert (alternatives["preset"].value_counts()[["study", "improved"]] >= len(EPSILON_STOPS)).all()
+    assert (alternatives["preset"].value_counts()[["study", "improved", "scorecard"]] >= len(EPSILON_STOPS)).all()
 
     again = cli(*shlex.split(choice["command"])[1:], "--json").json
     figures = again["privacy"]["epsilon"], again["overall"]["auc"], again["gaps"]["demographic_parity"]
@@ -117,7 +117,7 @@ def test_missing_stops_are_trained_and_a_constraint_is_tried_where_only_the_gap_
     dataset = dpfair.load(made_up.credit(6000), target="default", sensitive="sex", drop="old")
     table = dpfair.choose(dataset, max_gap=0.08, min_auc=0.7, favourable="negative", approve=0.7, runs=2)
     is_constrained = table["options"].map(lambda options: "constraint" in options)
-    assert (~is_constrained).sum() == 2 * len(EPSILON_STOPS)
+    assert (~is_constrained).sum() == 3 * len(EPSILON_STOPS)
     assert is_constrained.any()
     (chosen,) = table.query("choice").to_dict("records")
     again = dpfair.compare(dpfair.train(dataset, runs=2, **chosen["options"]), favourable="negative", approve=0.7)

@@ -178,7 +178,7 @@ def test_a_retrained_improved_run_agrees_with_the_shipped_one(workspace, cache):
 
 def test_the_reference_is_small_and_holds_no_weights():
     entries = list(paths.REFERENCE.rglob("*.npz"))
-    assert sum(entry.stat().st_size for entry in entries) < 45e6
+    assert sum(entry.stat().st_size for entry in entries) < 52e6
     assert not any(b"weights.npy" in entry.read_bytes() for entry in entries)
 
 

@@ -148,7 +148,7 @@ def choose(dataset: Dataset | str, *, runs: int = DEFAULT_RUNS, **options: Any) 
     >>> import dpfair
     >>> table = dpfair.choose("adult", min_auc=0.905)
     >>> table.query("choice")["options"].item()
-    {'preset': 'improved', 'epsilon': 1.0}
+    {'preset': 'scorecard', 'epsilon': 0.5}
     """
     experiment, keywords, hardware = open_request(choose, _CHOICE_OPTIONS, dataset, options, runs)
     request = saved_request.request_of(experiment.name, saved_request.with_setting(keywords, {}))

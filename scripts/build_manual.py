@@ -53,6 +53,7 @@ SCREENS = {
     "gaps": (f"/?data=acs-employment&preset=improved&group_by=sex&{EVERY_ROW}", f".st-key-section-9 {CHART}"),
     "trade-offs": (f"/Trade-offs?data=lsac&{EVERY_ROW}", None),
     "talk": (f"/?data=lsac&match=1&present=1&step=who-pays&{EVERY_ROW}", None),
+    "scorecard": ("/?data=adult&preset=scorecard&epsilon=0.5", ".st-key-section-7"),
     "retrain": ("/?data=adult", "[role=dialog]"),
     "privacy": ("/Privacy?data=adult&preset=improved&epsilon=1", None),
 }
@@ -60,8 +61,8 @@ SCREENS = {
 REPORTS = {"report": ("offer.html", "section"), "audit": ("berkeley.html", "figure")}
 
 
-def run(arguments: Sequence[str]) -> str:
-    """Run a command, and return all that it printed."""
+def run(arguments: Sequence[str], status: int = 0) -> str:
+    """Run a command that must exit with this status, and return all that it printed."""
     with (
         mock.patch("sys.argv", ["dpfair", *arguments]),
         redirect_stdout(io.StringIO()) as printed,
@@ -70,7 +71,7 @@ def run(arguments: Sequence[str]) -> str:
         try:
             cli.main()
         except SystemExit as ending:
-            if ending.code:
+            if (ending.code or 0) != status:
                 raise RuntimeError(f"{arguments} failed: {printed.getvalue()}") from ending
     return printed.getvalue()
 
@@ -91,7 +92,9 @@ def with_outputs(page: str) -> str:
         if example["language"] == "csv":
             Path(example["file"]).write_text(example["code"], "utf-8")
         elif example["language"] == "sh":
-            printed.writelines(map(run, commands(example["code"])))
+            for line in example["code"].splitlines():
+                status = re.search(r"# exits with (\d)", line)
+                printed.writelines(run(words, int(status[1]) if status else 0) for words in commands(line))
         else:
             with redirect_stdout(printed), warnings.catch_warnings(action="ignore"):
                 exec(example["code"], names)

@@ -16,10 +16,12 @@ from interpret.privacy import DPExplainableBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 import dpfair
+from dpfair.analysis.arms import at_epsilon, load_arm
 from dpfair.data import catalog
 from dpfair.data.dataset import Dataset
 from dpfair.engine.runs import RunPlan, ignore_progress
-from dpfair.settings.setting import DEFAULT_RUNS
+from dpfair.jobs.runner import Runner
+from dpfair.settings.setting import DEFAULT_RUNS, run_specs
 from dpfair.store.receipts import receipt_for
 from dpfair.training.options import PRESETS
 from dpfair.workspace import Workspace
@@ -32,9 +34,13 @@ EBM_SETTINGS = [
 """The first is its default."""
 
 
-def our_aucs(dataset: Dataset, preset: str, epsilon: float) -> list[float]:
-    result = dpfair.train(dataset, preset=preset, epsilon=epsilon)
-    return list(dpfair.compare(result).overall(runs="each")["auc"])
+def our_aucs(workspace: Workspace, dataset: Dataset, preset: str, epsilon: float) -> list[float]:
+    """Train the preset's default, and never the winner of a stored search."""
+    setting = at_epsilon(PRESETS[preset].default_setting(dataset.info.train_rows, private=True), epsilon)
+    Runner(workspace.store, dataset).ensure_trained(run_specs([setting], DEFAULT_RUNS))
+    scores = load_arm(workspace.store, dataset.info, setting, DEFAULT_RUNS).scores
+    assert scores, "every run diverged"
+    return [float(roc_auc_score(scores.labels, run)) for run in scores.values]
 
 
 def processor_seconds(workspace: Workspace, dataset: Dataset, name: str) -> float:
@@ -84,5 +90,5 @@ if __name__ == "__main__":
     print(f"Five runs of Adult: {network:.2f} s and {scorecard:.2f} s, a ratio of {scorecard / network:.2f}\n")
     print("| Dataset | ε | Improved network | Scorecard | DP-EBM |\n| --- | --- | --- | --- | --- |")
     for dataset, epsilon in product(datasets, EPSILONS):
-        columns = [*(our_aucs(dataset, preset, epsilon) for preset in OURS), ebm_aucs(dataset, epsilon)]
+        columns = [*(our_aucs(workspace, dataset, preset, epsilon) for preset in OURS), ebm_aucs(dataset, epsilon)]
         print(f"| {dataset.about.title} | {epsilon:g} | {' | '.join(map(cell, columns))} |", flush=True)

@@ -30,8 +30,11 @@ def values_of(*names):
 
 @st.composite
 def changes(draw):
-    always = {"with_sensitive": st.booleans(), **values_of("preset")}
-    maybe = values_of("hidden_blocks", "width", "activation", "dropout", "optimizer", "learning_rate", "epochs")
+    preset = draw(values_of("preset")["preset"])
+    always = {"with_sensitive": st.booleans(), "preset": st.just(preset)}
+    maybe = values_of("optimizer", "learning_rate", "epochs")
+    if preset != "scorecard":
+        maybe |= values_of("hidden_blocks", "width", "activation", "dropout")
     if amount := draw(one_of("target_epsilon", "noise_multiplier", None)):
         always, maybe = always | values_of(amount), maybe | values_of("clip_norm", "delta", "clipping", "batch_size")
     else:

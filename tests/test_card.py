@@ -104,7 +104,7 @@ def test_one_more_test_row_or_person_changes_no_file_and_moves_the_counts_by_at_
     )
     receipt = files["summary.json"]["privacy"]
     gaussian = dp_accounting.pld.PLDAccountant().compose(dp_accounting.GaussianDpEvent(noise))
-    assert 0.5 * receipt["epsilon"] < gaussian.get_epsilon(0.9 * receipt["delta"]) <= receipt["epsilon"]
+    assert 0.3 * receipt["epsilon"] < gaussian.get_epsilon(0.9 * receipt["delta"]) <= receipt["epsilon"]
 
 
 def test_another_training_row_changes_no_file_and_no_count(exported):

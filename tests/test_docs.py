@@ -1,7 +1,9 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import hashlib
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -31,7 +33,7 @@ def test_the_manual_and_the_study_page_name_the_same_departures():
 
 def in_outline(page):
     """What is trained here differs a little from one processor to another, and an export is random."""
-    return re.sub(r"\s+", " ", re.sub(r"[−+]?\d+\.\d+", "#", page))
+    return re.sub(r"\s+", " ", re.sub(r"[−+]?\d+\.\d+|\d+%|(?<=is )\d+(?= or less)", "#", page))
 
 
 @pytest.mark.slow
@@ -45,6 +47,13 @@ def test_the_examples_run_and_print_what_the_manual_shows(page, tmp_path, monkey
         shutil.copy(next(request.getfixturevalue("real_data").rglob("bank-additional.csv")), ".")
     compared = in_outline if page.stem in ("own-data", "python", "release") else str
     assert compared(manual.with_outputs(PAGES[page])) == compared(PAGES[page])
+    if page.stem == "release":  # the lender's signed page names the export, whose service needs no torch
+        weights = hashlib.sha256(Path("model/model.safetensors").read_bytes()).hexdigest()
+        assert (weights[:16] in Path("signed.html").read_text("utf-8"), Path("third").exists()) == (True, False)
+        code = "import sys; sys.modules.update(torch=None, dpfair=None); import load_model as m, pandas as p"
+        code += "; print(sum(m.decide(p.read_csv('../loans.csv'))))"
+        approved = subprocess.run([sys.executable, "-c", code], cwd="model", capture_output=True, check=True).stdout
+        assert int(approved) == pytest.approx(16_000, abs=600)
 
 
 def test_the_generated_tables_are_those_of_the_code():

@@ -22,11 +22,10 @@ _COLOUR = alt.Color(
 def trials(table: pd.DataFrame, gap: str, min_auc: float) -> AltairChart:
     """Draw cross-validated AUC against a gap, with each winner as a diamond and each collapsed fit as a cross."""
     table = table[table["auc"] >= min_auc].assign(kind=table["private"].map(_KINDS), gap=table[gap])
-    tooltip = [
-        alt.Tooltip(f"{name}:N", title=label)
-        for name, label in {**_LABELS, "folds": "Folds", "collapsed": "Collapsed"}.items()
-    ]
-    base = alt.Chart(table[[*SEARCHED, "folds", "kind", "auc", "gap", "winner", "collapsed"]], height=420).encode(
+    labels = {**_LABELS, "folds": "Folds", "collapsed": "Collapsed"}
+    shown = [name for name in labels if name in table]
+    tooltip = [alt.Tooltip(f"{name}:N", title=labels[name]) for name in shown]
+    base = alt.Chart(table[[*shown, "kind", "auc", "gap", "winner"]], height=420).encode(
         x=alt.X(
             "gap:Q",
             axis=panels.value_axis(gap, title=METRICS_AND_GAPS[gap].label, tickCount=8),

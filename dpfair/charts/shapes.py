@@ -8,7 +8,8 @@ import pandas as pd
 from dpfair.charts.palette import Palette
 from dpfair.charts.panels import INK, AltairChart, Panel, cached_design, colour_by_arm, mark_size, shape_by_arm, title
 
-_HEIGHT = 150
+_HEIGHT = 180
+_ZERO = alt.Chart().transform_aggregate(rows="count()").mark_rule(color=INK, opacity=0.5, aria=False)
 _TOOLTIP = ["arm:N", alt.Tooltip("label:N", title="value"), alt.Tooltip("adds:Q", format="+.2f")]
 
 
@@ -21,7 +22,8 @@ def shape(
 
 
 def _axis(reach: tuple[int, int]) -> dict[str, Any]:
-    return {"scale": alt.Scale(domain=reach), "axis": alt.Axis(format="+d", tickMinStep=1, tickCount=4), "title": None}
+    axis = alt.Axis(format="+d", labelExpr="datum.value ? datum.label : '0'", tickMinStep=1, tickCount=4)
+    return {"scale": alt.Scale(domain=reach), "axis": axis, "title": None}
 
 
 @cached_design
@@ -30,7 +32,7 @@ def _curve(name: str, heading: str, palette: Palette, reach: tuple[int, int], fo
     base = alt.Chart().encode(x=x, color=colour_by_arm(palette))
     band = base.mark_area(opacity=0.25, aria=False).encode(y=alt.Y("low:Q", **_axis(reach)), y2="high:Q")
     line = base.mark_line(strokeWidth=2).encode(y="adds:Q", tooltip=_TOOLTIP)
-    zero = alt.Chart().mark_rule(color=INK, opacity=0.03, aria=False).encode(y=alt.datum(0))
+    zero = _ZERO.encode(y=alt.datum(0))
     return alt.layer(
         zero, band, line, data=alt.NamedData(name), height=_HEIGHT, title=title(heading, "", font_size, 10**5)
     )
@@ -38,12 +40,14 @@ def _curve(name: str, heading: str, palette: Palette, reach: tuple[int, int], fo
 
 @cached_design
 def _dots(name: str, heading: str, palette: Palette, reach: tuple[int, int], font_size: int) -> AltairChart:
-    y, offset = alt.Y("label:N", sort=None, title=None), alt.YOffset("arm:N", sort=list(palette.names))
+    axis = alt.Axis(labelOverlap=False, labelLimit=10 * font_size)
+    y = alt.Y("label:N", sort=None, title=None, axis=axis, scale=alt.Scale(padding=0.35))
+    offset = alt.YOffset("arm:N", sort=list(palette.names))
     base = alt.Chart().encode(y=y, yOffset=offset, color=colour_by_arm(palette))
     line = base.mark_rule(strokeWidth=4, opacity=0.4, aria=False).encode(x=alt.X("low:Q", **_axis(reach)), x2="high:Q")
     mark = base.mark_point(filled=True, opacity=1, size=mark_size(font_size) * 0.7)
     mark = mark.encode(x="adds:Q", shape=shape_by_arm(palette), tooltip=_TOOLTIP)
-    zero = alt.Chart().mark_rule(color=INK, opacity=0.1, aria=False).encode(x=alt.datum(0))
+    zero = _ZERO.encode(x=alt.datum(0))
     return alt.layer(
         zero, line, mark, data=alt.NamedData(name), height=_HEIGHT, title=title(heading, "", font_size, 10**5)
     )

@@ -73,7 +73,8 @@ def test_a_lender_saves_a_scorecard_explains_it_checks_it_and_is_refused_a_third
         page.get_by_text("default: no").click()
         settle(page)
         page.get_by_role("button", name="Add this dataset").click()
-        expect(page).to_have_url(re.compile("data=loans"))
+        expect(page.locator("h1")).to_contain_text("loans")
+        settle(page)
         page.goto(f"{page.url}&epsilon=1&approve=0.8&protected=0")
         page.get_by_test_id("stSidebar").get_by_text("Scorecard", exact=True).click()
         expect(page).to_have_url(re.compile("preset=scorecard"))
@@ -85,9 +86,11 @@ def test_a_lender_saves_a_scorecard_explains_it_checks_it_and_is_refused_a_third
 
         page.get_by_role("link", name="Privacy").click()
         page.get_by_text("Limits to save with the model").click()
-        for label, value in (("Lowest impact ratio", 0.6), ("Cap on the total ε", 1.6)):
+        typed = ("Largest gap", 5), ("Lowest impact ratio", 0.6), ("Cap on the total ε", 1.6), ("Largest gap", "")
+        for label, value in typed:
             type_number(page, label, value)
             settle(page)
+        expect(page).not_to_have_url(re.compile("max_gap"))
         (tmp_path / "loan.toml").write_bytes(download(page, "Save this request"))
         page.get_by_role("button", name="Train a model to release").click()
         expect(page.locator(".st-key-ledger")).to_contain_text("1 model has been exported")

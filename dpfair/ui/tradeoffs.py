@@ -77,7 +77,7 @@ def ask_limits(page: PageContext) -> Choices:
         max_gap = _ask_limit(MAX_GAP, gap, baseline.mean(gap) + _GAP_TO_SPARE)
         with state.checked() as reader:
             min_ratio = reader.option(MIN_RATIO)
-        widgets.option_input(MIN_RATIO, min_ratio, step=0.05, placeholder="No limit", width=_BOX_WIDTH)
+        widgets.option_input(MIN_RATIO, min_ratio, step=0.05, width=_BOX_WIDTH, **widgets.LIMIT_BOX)
     return page.experiment.choices(replace(page.private_request, limits=Limits(min_auc, max_gap, min_ratio)), gap)
 
 

@@ -20,11 +20,15 @@ _KEYS, _BEING_MOVED, _LABELS = "widget keys", "widget being moved", "labels of c
 _STARTS, _KEPT, _OPEN_FOLDS = "starting values", "kept values", "open folds"
 _MOST_LABELLED_STOPS = 9
 
+LIMIT_BOX: dict[str, Any] = {"value": None, "placeholder": "No limit"}
+"""The options of a box that may be emptied. Without that ``value``, emptying it would give the least number."""
+
 
 def bound(
     widget: Callable[..., Any],
     parameter: str,
     value: Any,
+    /,
     *arguments: Any,
     to_choice: Callable[[Any], Any] = lambda value: value,
     after_change: Callable[[], None] | None = None,
@@ -139,7 +143,7 @@ def is_open(title: str) -> bool:
     return bool(st.session_state.setdefault(_OPEN_FOLDS, defaultdict(bool))[title])
 
 
-def option_input(option: Option, value: Any, label: str | None = None, **options: Any) -> None:
+def option_input(option: Option, value: Any, /, label: str | None = None, **options: Any) -> None:
     """Draw the usual widget for a declared option: a toggle, a list, or a box for a number or for text."""
     shown = option.parameter, value, label or option.label
     options = {"help": option.help or None, **options}
@@ -156,17 +160,17 @@ def option_input(option: Option, value: Any, label: str | None = None, **options
         bound(st.text_input, *shown, **options)
 
 
-def points_input(option: Option, value: float, **options: Any) -> None:
+def points_input(option: Option, value: float | None, /, **options: Any) -> None:
     """Draw a box in percentage points for an option that runs from 0 to at most 1."""
     _, most = option.limits or (0, 1)
     scale: dict[str, Any] = {"min_value": 0.0, "max_value": 100.0 * most, "step": 0.5, "format": "%.1f"}
-    label, points = f"{option.label} (points)", round(100 * value, 8)
+    label, points = f"{option.label} (points)", value and round(100 * value, 8)
     bound(
         st.number_input,
         option.parameter,
         points,
         label,
-        to_choice=lambda typed: round(typed / 100, 10),
+        to_choice=lambda typed: typed and round(typed / 100, 10),
         **scale,
         **options,
     )

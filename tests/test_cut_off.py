@@ -123,7 +123,7 @@ def test_a_cut_off_that_noise_puts_far_off_is_foretold_and_the_report_says_so(ex
     export(APPROVE, preset="improved", target_epsilon=0.3)
     request = Request(dataset.about.name, {"epochs": 4, "preset": "improved", "target_epsilon": 0.3}, APPROVE)
     assert "miss the share to approve" in " ".join(workspace.open(request.data).prepare_export(request, None).warnings)
-    assert "It misses the share" in described_by_report(workspace.open(request.data).answer(request))
+    assert "It misses the share" in described_by_report(workspace.open(request.data).answer(request))["Export"]
 
 
 def test_an_export_is_judged_by_the_share_that_was_asked_for(export):

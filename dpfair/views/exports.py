@@ -209,7 +209,7 @@ def written(model: "Model", name: str, value: float | str | None) -> str:
     return number.replace(".", ",") if model.spec["conventions"].get(name) == COMMA else number
 
 
-def described_by_report(answer: Answer) -> str:
+def described_by_report(answer: Answer) -> dict[str, str]:
     """Name the latest export of a report's setting that decides by the report's rule, and give the ledger's total."""
     assert answer.selected.setting
     key, ledger = key_of(answer.info, answer.selected.setting), answer.ledger
@@ -225,8 +225,9 @@ def described_by_report(answer: Answer) -> str:
     else:
         none = "No export can be named." if ledger.is_damaged else "No model has been exported yet."
         sentences = [f"{none} The runs in this report only test the setting, and must not be released."]
-    sentences += total(ledger) if ledger.records else [DAMAGED_RECORD] * ledger.is_damaged
-    return " ".join([*sentences, *_cap(answer.request.max_total_epsilon if answer.request else None)])
+    spent = total(ledger) if ledger.records else [DAMAGED_RECORD] * ledger.is_damaged
+    spent += _cap(answer.request.max_total_epsilon if answer.request else None)
+    return {name: " ".join(words) for name, words in (("Export", sentences), ("Total ε", spent)) if words}
 
 
 def _cap(cap: float | None) -> list[str]:

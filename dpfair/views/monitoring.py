@@ -16,6 +16,7 @@ from dpfair.views.blocks import Block, Bullets, Cell, Heading, Note, Notice, Sta
 from dpfair.views.model_card import favoured, written
 
 if TYPE_CHECKING:
+    from dpfair.analysis.answer import Answer
     from dpfair.analysis.monitoring import Checked
 
 _UNKNOWN = Estimate(math.nan, math.nan, math.nan)
@@ -27,7 +28,8 @@ def blocks(checked: Checked) -> list[Block]:
     answer = checked.answer
     limits = choice.about_limits(answer.limits) or ["No limit was saved with the export or given, so none can break."]
     return [
-        *overview.title(answer),
+        _heading(answer),
+        *overview.title(answer)[1:],
         Notice(checks.all_cautions(answer.comparison)),
         Statement([" ".join(signed_page.recommendation(answer))]),
         *_beside_the_card(checked),
@@ -58,8 +60,9 @@ def report(checked: Checked) -> tuple[list[Block], list[Block]]:
     signed = signed_page.build(
         checked.answer, [Table(table.header, [row for row in table.rows if row in largest])], facts
     )
-    first_page, detail = layouts.report(checked.answer, signed)
-    return first_page, [Heading("Beside the card"), table, note, Bullets(_about_inputs(checked)), *detail]
+    (_, *first_page), detail = layouts.report(checked.answer, signed)
+    beside = [Heading("Beside the card"), table, note, Bullets(_about_inputs(checked))]
+    return [_heading(checked.answer), *first_page], [*beside, *detail]
 
 
 def record(checked: Checked) -> dict[str, Any]:
@@ -69,6 +72,10 @@ def record(checked: Checked) -> dict[str, Any]:
         rate, on_card = _on_card(checked, ratio)
         group |= {"card_favourable_rate": rate.value, "card_impact_ratio": on_card.value}
     return {"limits": [], **found, "shifted_inputs": [shift.column for shift in checked.shifts]}
+
+
+def _heading(answer: Answer) -> Heading:
+    return Heading(f"{answer.info.about.title}: a check of the exported model", level=1)
 
 
 def _ratios(checked: Checked) -> list[ImpactRatio]:

@@ -201,7 +201,7 @@ def _facts(answer: Answer) -> dict[str, str]:
     rule = text.capitalised(phrases.decision_rule(comparison))
     facts |= {"Decision": f"{rule}. {phrases.favourable_decision(comparison)}", "Privacy": _privacy(answer)}
     if arm.setting:
-        facts["Export"] = exports.described_by_report(answer)
+        facts |= exports.described_by_report(answer)
     return facts
 
 

@@ -290,6 +290,7 @@ class Experiment:
         stored = replace(answer.all_arms, arms=[answer.selected], view=view)
         is_reviewed = self.has_rows and (schema or self.name not in CATALOG)
         warnings = [*checks.doubtful_side(stored), *[exports.DAMAGED_RECORD] * answer.ledger.is_damaged]
+        warnings += exports.broken_limits(stored, request.limits, "This setting")
         warnings += export.review(self.rows if is_reviewed else None, self.info, job, receipt)
         afterwards = answer.ledger.after(ExportRecord.of(receipt), request.max_total_epsilon, self._budget)
         return PreparedExport(job, receipt, stored, warnings, afterwards)

@@ -15,7 +15,7 @@ from dpfair.analysis.request import Request
 from dpfair.analysis.saved_request import keywords_of, request_of
 from dpfair.data.tables import groups, importing
 from dpfair.settings.view import Limits, View
-from dpfair.views import html
+from dpfair.views import html, signed_page
 
 pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("reports_without_charts")]
 
@@ -131,6 +131,21 @@ def test_an_audit_and_a_choice_can_be_saved(cli):
     assert dpfair.compare(dpfair.evaluate("audit.toml")).limits()["value"].item() == first["limits"][0]["value"]
     choice = cli("choose", "adult", "--min-auc", 0.905, "--save", "adult.toml", "--json").json["choice"]
     assert cli("train", "adult.toml", "--json").json["overall"]["auc"] == pytest.approx(choice["auc"])
+    cli("choose", "adult", "--min-auc", 0.99, "--save", "none.toml")
+    assert not Path("none.toml").exists()
+
+
+def test_a_broken_limit_warns_of_an_export_and_a_broken_cap_stops_the_signing(cli, saved, workspace):
+    done = cli("export", "decisions/loan.toml", "--min-auc", 0.99, "-o", "model")
+    assert "0.99" in done.err
+    (name,) = (name for name in workspace.list_datasets() if name.startswith("loans"))
+    experiment = workspace.open(name)
+    (record,) = experiment.ledger().records
+    assert any("0.99" in warning for warning in record.warnings)
+    request = request_of(name, tomllib.loads(Path("decisions/loan.toml").read_text("utf-8")))
+    for share, is_stopped in ((0.9, True), (1.1, False)):
+        answer = experiment.answer(replace(request, max_total_epsilon=share * record.epsilon))
+        assert ("cap" in signed_page.recommendation(answer)[1]) == is_stopped
 
 
 def test_the_dashboards_file_holds_an_upload_as_it_was_renamed_and_regrouped(cli, workspace):

@@ -151,6 +151,7 @@ def test_a_spreadsheet_reproduces_the_score_and_the_reasons_from_the_table(tmp_p
     model, _ = exported(tmp_path / "model", epsilon=8, **CARD)
     table = pd.read_csv(tmp_path / "model" / "scorecard.csv", dtype={"category": str}, encoding="utf-8-sig")
     assert {"'=job", "'=1+1", "'-2"} <= {*table["column"], *table["category"]}
+    assert {0, 1, 2, 5} <= set(table.query("column == 'late'")["number"])
     table[["column", "category"]] = table[["column", "category"]].apply(lambda cells: cells.str.removeprefix("'"))
 
     def adds(name, value):
@@ -215,6 +216,8 @@ def test_the_page_explains_a_typed_row_as_the_export_does(tmp_path, workspace):
     assert f"{model['score']([row])[0]:.3f}" in statements(app)[-1][0]
     assert [each["Column"] for each in table_with(app, "Typical value")] == ["income"]
     assert f"against, by {model['reasons']([row])[0][0][1]:.2f}" in text(app)
+    next(each for each in app.text_input if each.label == "income").set_value("").run()
+    assert any("'income'" in each.value and "row" not in each.value for each in app.warning)
     next(each for each in app.text_input if each.label == "income").set_value("lots").run()
     assert (len(app.error), len(app.exception)) == (1, 0)
 

@@ -12,7 +12,9 @@ import pandas as pd
 import pytest
 
 import dpfair
+from dpfair.analysis import monitoring
 from dpfair.store import export_folders
+from dpfair.views import signed_page
 
 pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("reports_without_charts")]
 
@@ -134,3 +136,18 @@ def test_no_code_in_the_folder_is_run_even_with_matching_hashes(check, model, tm
     export_folders.write_folder(tmp_path / "copy", export_folders.with_sums(files))
     assert check(NEW, "-o", tmp_path / "report.html", folder=tmp_path / "copy").json == check(NEW).json
     assert ((tmp_path / "ran").exists(), (tmp_path / "report.html").exists()) == (False, True)
+
+
+def test_a_check_warns_of_what_the_service_would_misread_and_not_of_a_rare_value(check, cli, model, tmp_path):
+    rare = NEW.assign(region=NEW["region"].mask(NEW.index < 5, "Elsewhere"))
+    assert "data" not in str([each["code"] for each in check(rare).json["checks"]])
+    NEW.to_csv(file := tmp_path / "commas.csv", index=False, sep=";", decimal=",")
+    done = cli("check", model, file, "--json")
+    assert done.json["groups"] == check(NEW).json["groups"]
+    assert '"debt"' in done.err
+
+
+def test_without_outcomes_a_limit_on_auc_asks_for_no_more_rows(model):
+    alike = pd.concat([NEW.assign(sex=sex) for sex in (1, 2)]).drop(columns="default")
+    checked = monitoring.check(model, alike, {"group_by": "sex"})
+    assert signed_page.recommendation(checked.answer)[0].startswith("Nothing")

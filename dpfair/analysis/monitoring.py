@@ -22,12 +22,12 @@ from dpfair.analysis.comparison import Comparison
 from dpfair.analysis.request import Request, resolve_view
 from dpfair.analysis.saved_request import Keywords
 from dpfair.data.dataset import About, Dataset, Origin, frozen, slug
-from dpfair.data.matching import key
+from dpfair.data.matching import POINT, key
 from dpfair.data.tables import groups, importing, preparing
 from dpfair.data.tables.column import ColumnType
 from dpfair.data.tables.importing import OpenedTable, Upload
 from dpfair.data.tables.recipe import Recipe
-from dpfair.data.tables.table import Table
+from dpfair.data.tables.table import Table, parse_column
 from dpfair.errors import DataError, Front, SettingError
 from dpfair.metrics.scores import Grouping, Scores
 from dpfair.privacy.card_counts import CardCounts, Shift
@@ -35,7 +35,7 @@ from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.view import LONGEST_DECISION_NAME, POSITIVE, Limits, View
 from dpfair.store import export_folders
 from dpfair.store.export_folders import DECISION, ENCODING, SUMMARY, WEIGHTS, CutOff
-from dpfair.training.load_model import Model
+from dpfair.training.load_model import Model, UnknownCategory
 
 _FIRST_RULE = CutOff(0.5, POSITIVE, "selected", "not selected", None, False)
 """Version 0.1 exported no rule."""
@@ -89,7 +89,8 @@ def check(
         raise DataError("An earlier dpfair made this export, and did not record its sensitive columns.", advice)
     opened, doubts = importing.open_table(source, saved_request.of(ReadingOptions, keywords)), list[str]()
     table, recipe = _rows_and_recipe(opened.table, keywords, "target" in given, doubts)
-    values = model.read(_inputs(table, model), doubts.append)
+    unlearned: list[Warning] = []
+    values = model.read(_inputs(table, model, doubts), unlearned.append)
     rows = _dataset(replace(opened, table=table), recipe, model.logits(values))
 
     counts = CardCounts(**summary["counts"]) if "counts" in summary else None
@@ -97,6 +98,9 @@ def check(
         rows.people.one_row_each(np.random.default_rng(0).random(rows.people.count)) if rows.people else slice(None)
     )
     shifts = counts.shifts(model.columns, [each[one_each] for each in values]) if counts else []
+    unmoved = {column["name"] for column in model.columns if counts} - {shift.column for shift in shifts}
+    # The test rows had rare values too, so those are news only where the column has moved.
+    doubts += [str(each) for each in unlearned if not (isinstance(each, UnknownCategory) and each.column in unmoved)]
     if shifts:
         moved = text.join_with_and([text.quoted(shift.column) for shift in shifts])
         doubts.insert(0, f"The new rows clearly differ in {moved} from those that the model was tested on.")
@@ -155,9 +159,10 @@ def _rows_and_recipe(table: Table, keywords: Keywords, needs_target: bool, doubt
     return table, replace(recipe, target=target, sensitive=sensitive, person=person, labels=labels, **choices)  # type: ignore[arg-type]
 
 
-def _inputs(table: Table, model: Model) -> pd.DataFrame:
+def _inputs(table: Table, model: Model, doubts: list[str]) -> pd.DataFrame:
     """Read the model's columns. Where this file leaves a convention open, it is that of the training rows."""
     columns: dict[str, Any] = {}
+    respelled = []
     for column in model.columns:
         name, own = column["name"], table.find(column["name"])
         if "values" in column:
@@ -167,6 +172,17 @@ def _inputs(table: Table, model: Model) -> pd.DataFrame:
         kind: ColumnType = "date" if was_date and table.types[own] != "number" else "number"
         in_training = model.spec.get("conventions", {}).get(name) if was_date == (kind == "date") else None
         columns[name] = replace(table, usual={kind: table.usual.get(kind) or in_training}).numbers(own, kind)
+        by_the_loader = in_training or (POINT if kind == "number" else None)
+        readings = parse_column(cells := table.columns[own], kind)
+        if by_the_loader and not np.array_equal(
+            cells.per_row(readings.conventions[by_the_loader], np.nan), columns[name], equal_nan=True
+        ):
+            respelled.append(text.quoted(name))
+    if respelled:
+        doubts.append(
+            f"The numbers or dates in {text.join_with_and(respelled)} are written another way than in training. This "
+            "check allows for that, but load_model.py may misread or refuse them."
+        )
     return pd.DataFrame(columns, table.lines)
 
 

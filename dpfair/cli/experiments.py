@@ -90,7 +90,9 @@ def choose(
 ) -> None:
     """Find the strongest privacy within your limits, over every preset, training the ε stops that are missing."""
     of_scorecard = {MONOTONE.name: monotone, _PRESET.name: SCORECARD.name} if monotone else {}
-    experiment, changes = open_with_setting(workspace, data, {"with_sensitive": with_sensitive, **of_scorecard})
+    experiment, changes = open_with_setting(
+        workspace, replace(data, save=None), {"with_sensitive": with_sensitive, **of_scorecard}
+    )
     request = Request(experiment.name, changes, view, runs, evaluate_on, limits=limits)
     warn_of_idle_flags(view)
     choices = experiment.choose(
@@ -100,6 +102,8 @@ def choose(
     if choices.best is not None:
         chosen = saved_request.with_setting(data.keywords, choice.keywords(choices, choices.best["arm"]))
         data_argument.save(experiment, data, chosen)
+    elif data.save:
+        output.warn(f"{data.save} was not written, because no setting is within your limits.")
     if json:
         output.show_json(choice.as_json(choices))
     else:

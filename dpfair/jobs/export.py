@@ -194,7 +194,12 @@ class ExportJob(DatasetJob):
             cut_off=rule,
             misses_its_share=bool(misses),
             sha256=hashes,
-            warnings=[*exports.about_model(tested), *misses, *exports.below_stored_runs(metrics.scores, stored.scores)],
+            warnings=[
+                *exports.about_model(tested),
+                *misses,
+                *exports.below_stored_runs(metrics.scores, stored.scores),
+                *exports.broken_limits(tested, self.limits, "The exported model"),
+            ],
             not_covered=guesses,
             setting=self.setting.describe(),
             folder=self.folder,
@@ -310,7 +315,7 @@ def _uncounted_rows(people: People, receipt: Receipt) -> list[str]:
     if 1 - weights.mean() <= _NOTABLE_SHARE:
         return []
     return [
-        f"In finding the cut-off, no person counts for over {bound:.1f} rows. If people with more rows score "
+        f"In finding the cut-off, at most {bound:.2g} of a person's rows count. If people with more rows score "
         "differently, the model will miss the share of rows to approve. Set a threshold instead to avoid that."
     ]
 

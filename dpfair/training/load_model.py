@@ -58,6 +58,12 @@ class InputError(ValueError, KeyError):
     __str__ = Exception.__str__  # a KeyError would put its message in quotation marks
 
 
+class UnknownCategory(UserWarning):
+    """The model has no input of its own for some value of ``column``."""
+
+    column = ""
+
+
 def read_number(text: str, convention: str) -> float:
     """Read a number such as 90,000, $5, 12% or (5). A plain numeral is read under either convention."""
     if parts := _FORMATTED.match(plain_signs(text)):
@@ -103,7 +109,7 @@ class Model:
         self.is_additive = len(self.weights) == 2
         """A scorecard has one linear layer, and nothing after it."""
 
-    def read(self, rows: Any, warn: Callable[[str], None] = partial(warnings.warn, stacklevel=3)) -> Values:  # noqa: B008
+    def read(self, rows: Any, warn: Callable[[Warning], None] = partial(warnings.warn, stacklevel=3)) -> Values:  # noqa: B008
         """Read each input as training did, and warn of the values that the model has not learned from."""
         rows = rows if hasattr(rows, "columns") else list(rows)
         labels = rows.index if hasattr(rows, "iloc") else range(len(rows))
@@ -115,13 +121,20 @@ class Model:
                 effect = "treats it as a rare value" if column.get("pools_others") else "ignores it"
                 value = cells[unknown[0]]
                 value = value.item() if isinstance(value, np.generic) else value
-                warn(f"The model does not know {value!r} in column {name!r}, and {effect}. {_which(unknown, labels)}")
+                warning = UnknownCategory(
+                    f"Column {name!r} has an unknown value such as {value!r} in {_which(unknown, labels)}. "
+                    f"The model {effect}."
+                )
+                warning.column = name
+                warn(warning)
             if (blank := np.flatnonzero(is_blank(column, found))).size and name not in self.spec.get(
                 "learned_blanks", ()
             ):
                 warn(
-                    f"Column {name!r} is blank, and the model is not known to have learned from blanks there, so its "
-                    f"score may mean nothing. {_which(blank, labels)}"
+                    UserWarning(
+                        f"Column {name!r} is blank in {_which(blank, labels)}. The model is not known to have learned "
+                        "from blanks there, so its score may mean nothing."
+                    )
                 )
         return values
 
@@ -296,7 +309,7 @@ def _spellings(name: str, names: Iterable[Any]) -> list[Any]:
 
 def _which(rows: np.ndarray, labels: Sequence[Any]) -> str:
     more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
-    return f"That is so in row {labels[rows[0]]}{more}."
+    return f"row {labels[rows[0]]}{more}"
 
 
 @cache

@@ -122,7 +122,9 @@ class ScorecardPreset(ImprovedPreset):
         rows: list[dict[str, Any]] = [{"column": "(base)", "adds": model.logits(reference)[0]}]
         for at, column in enumerate(model.columns):
             if "knots" in column:
-                values, cells = np.array([*column["knots"], np.nan]), [{"number": knot} for knot in column["knots"]]
+                knots = np.array(column["knots"])  # those that crowd around a whole number hide it, so it is listed too
+                numbers = np.union1d(knots, knots.round()[abs(knots - knots.round()) < 0.01] + 0.0)
+                values, cells = np.append(numbers, np.nan), [{"number": number} for number in numbers]
                 cells.append({"category": MISSING})
             else:
                 values = np.append(np.arange(len(column["values"])), -1)

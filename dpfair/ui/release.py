@@ -71,7 +71,7 @@ def offer_export(page: PageContext, setting: Setting) -> None:
 
 
 def _ask_limits(page: PageContext) -> None:
-    limits, box = page.request.limits, widgets.LIMIT_BOX | {"width": 180}
+    limits, box = page.request.limits, dict[str, Any](widgets.LIMIT_BOX, width=180)
     with widgets.fold("Limits to save with the model (optional)"), st.container(horizontal=True):
         widgets.option_input(MIN_AUC, limits.min_auc, step=0.01, **box)
         widgets.points_input(MAX_GAP, limits.max_gap, after_change=partial(state.choose, gap=PARITY_GAP), **box)

@@ -48,7 +48,11 @@ def _about_limit(result: LimitResult) -> str:
     write = {"min_auc": "{:.3f}".format, "max_gap": phrases.points, "min_ratio": impact.written}[result.limit]
     if math.isnan(result.value):
         return f"{measure} cannot be measured here, so your limit on it is not judged."
-    bound = f"{100 * result.bound:g} points" if result.limit == "max_gap" else f"{result.bound:g}"
+    bound = (
+        f"{100 * result.bound:g} point{'s' * (result.bound != 0.01)}"
+        if result.limit == "max_gap"
+        else f"{result.bound:g}"
+    )
     low, high = (write(end).removesuffix(" points") for end in (result.low, result.high))
     return (
         f"{measure} is {write(result.value)} (95% interval {low} to {high}), which {_OUTCOMES[result.outcome]} your "
@@ -98,7 +102,9 @@ def what_was_searched(choices: Choices) -> Note:
     presets = Counter(preset_of(arm.setting).noun for arm in arms)
     kinds = [f"{count} of the {noun}" for noun, count in sorted(presets.items())]
     words = f"The search covers {text.counted(len(arms), 'private setting')}"
-    words += f"{': ' * bool(kinds)}{text.join_with_and(kinds)}."
+    words += (
+        f": {text.join_with_and(kinds)}." if len(kinds) > 1 else "".join(f" of the {noun}" for noun in presets) + "."
+    )
     remedies = {
         "a fairness constraint": sum(bool(arm.constraint) for arm in arms),
         "another clipping rule": sum(arm.privacy.clipping != STANDARD_RULE for arm in arms),

@@ -9,16 +9,17 @@ import numpy as np
 
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.comparison import Comparison
+from dpfair.analysis.limits import LimitOutcome, judge_limits
 from dpfair.data.matching import COMMA
 from dpfair.metrics.definitions import format_metric
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import Receipt, rounded_up
-from dpfair.settings.view import POSITIVE, View
+from dpfair.settings.view import POSITIVE, Limits, View
 from dpfair.store.export_folders import CutOff
 from dpfair.store.ledger import ExportRecord, Ledger, key_of
 from dpfair.text import counted
-from dpfair.views import checks, constraint, privacy
+from dpfair.views import checks, choice, constraint, privacy
 from dpfair.views.blocks import Block, Note, Notice, Paragraph, Statement, Table
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ DAMAGED_RECORD = (
 )
 UNSEEN = (
     "The ledger sees only this cache. It cannot see another computer's exports, a DPClassifier, or the same people in "
-    "a table with other rows. Its total also leaves out whatever each model's card says that ε does not cover."
+    "a table whose rows mostly differ. Its total also leaves out whatever each model's card says that ε does not cover."
 )
 _EXACT_CARD = "An earlier dpfair made this export. Its card has exact figures about real people, so do not publish it."
 
@@ -59,6 +60,13 @@ def below_stored_runs(exported: Scores, stored: Scores | None) -> list[str]:
         "This model's AUC is clearly below that of its setting's stored runs, so their results do not describe it. "
         "If it has a schema, check that its ranges and categories fit the data."
     ]
+
+
+def broken_limits(on_test_rows: Comparison, limits: Limits, subject: str) -> list[str]:
+    """Warn of each limit that a comparison's one arm clearly breaks."""
+    results = judge_limits(on_test_rows, on_test_rows.arms[0], limits)
+    broken = choice.about_limits([each for each in results if each.outcome is LimitOutcome.BROKEN])
+    return [f"{subject} falls short on the test rows. {words}" for words in broken]
 
 
 def misses_its_share(on_test_rows: Comparison, rule: CutOff) -> list[str]:
@@ -128,7 +136,7 @@ def total(ledger: Ledger) -> list[str]:
 def ledger_blocks(ledger: Ledger, cap: float | None) -> list[Block]:
     rows = [[each.made, _spent(each), each.weights_sha256[:16], each.setting] for each in ledger.records]
     table = [Table.of(["Date", "Spends", "SHA-256 of the weights", "Setting"], rows)] if rows else []
-    return [Statement([*total(ledger), *_cap(cap)]), *table, Note(UNSEEN)]
+    return [Statement([*total(ledger), *_cap(ledger, cap)]), *table, Note(UNSEEN)]
 
 
 def ledger_json(ledger: Ledger) -> dict[str, Any]:
@@ -174,7 +182,7 @@ def entry(record: ExportRecord) -> list[Block]:
 
 def explanation(model: "Model", rule: CutOff, row: Mapping[str, Any]) -> list[Block]:
     """Give the decision on a row that a user typed, and each column's part in it."""
-    doubts: list[str] = []
+    doubts: list[Warning] = []
     values, side = model.read([row], doubts.append), 1 if rule.favourable == POSITIVE else -1
     (score,), (reasons,) = model.scores(values), model.reasons(values, rule.favourable)
     decision = rule.favourable_name if (score > rule.cut_off) == (side > 0) else rule.unfavourable_name
@@ -190,7 +198,7 @@ def explanation(model: "Model", rule: CutOff, row: Mapping[str, Any]) -> list[Bl
     ]
     how = "They are exact." if model.is_additive else "For a network they are estimates (Shapley values)."
     return [
-        Notice([doubt.partition(" That is so in row")[0] for doubt in doubts]),
+        Notice([str(doubt).replace(" in row 0", "") for doubt in doubts]),
         Statement(
             [f"This person is {decision}, with a score of {score:.3f} against the cut-off of {rule.cut_off:.3f}."]
         ),
@@ -226,12 +234,14 @@ def described_by_report(answer: Answer) -> dict[str, str]:
         none = "No export can be named." if ledger.is_damaged else "No model has been exported yet."
         sentences = [f"{none} The runs in this report only test the setting, and must not be released."]
     spent = total(ledger) if ledger.records else [DAMAGED_RECORD] * ledger.is_damaged
-    spent += _cap(answer.request.max_total_epsilon if answer.request else None)
+    spent += _cap(ledger, answer.request.max_total_epsilon if answer.request else None)
     return {name: " ".join(words) for name, words in (("Export", sentences), ("Total ε", spent)) if words}
 
 
-def _cap(cap: float | None) -> list[str]:
-    return [] if cap is None else [f"Your cap on all exports together is ε {cap:g}."]
+def _cap(ledger: Ledger, cap: float | None) -> list[str]:
+    if cap is None:
+        return []
+    return [f"That breaks your cap of ε {cap:g}." if ledger.epsilon > cap else f"Your cap on that total is ε {cap:g}."]
 
 
 def _described(record: ExportRecord, rule: CutOff) -> list[str]:

@@ -24,6 +24,7 @@ from dpfair.text import for_markdown
 from dpfair.views import checks, constraint, exports, phrases, privacy
 from dpfair.views.blocks import Table
 
+_WIDEST_AUC = 0.3
 _SELECTED, _POSITIVE = np.array([[0, 1], [0, 1]]), np.array([[0, 0], [1, 1]])
 _ERRORS = {"fpr": (_SELECTED, 1 - _POSITIVE), "fnr": (1 - _SELECTED, _POSITIVE), "accuracy": (np.eye(2), 1)}
 """The cells that each rate counts, and those among which it counts them."""
@@ -155,6 +156,7 @@ class Card:
             loader=PackageLoader("dpfair.views"), finalize=for_markdown, trim_blocks=True, keep_trailing_newline=True
         )
         noise = ", ".join(f"{deviation:.3g} ({part})" for part, deviation in self.counts.noise.items())
+        auc = self.counts.auc()
         return environment.get_template("model_card.md").render(
             card=self,
             about=self.info.about,
@@ -162,6 +164,6 @@ class Card:
             receipt=self.receipt
             and {**privacy.receipt_lines(self.receipt).items, "Noise on counts of test rows": noise},
             decision=exports.decision_rule(self.rule, is_private=bool(self.receipt)),
-            auc=written(self.counts.auc(), ".2f"),
+            auc=written(auc, ".2f") if auc.high - auc.low < _WIDEST_AUC else "lost in the noise",
             is_additive=not self.setting.network.blocks,
         )

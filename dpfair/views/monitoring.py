@@ -61,7 +61,7 @@ def report(checked: Checked) -> tuple[list[Block], list[Block]]:
         checked.answer, [Table(table.header, [row for row in table.rows if row in largest])], facts
     )
     (_, *first_page), detail = layouts.report(checked.answer, signed)
-    beside = [Heading("Beside the card"), table, note, Bullets(_about_inputs(checked))]
+    beside: list[Block] = [Heading("Beside the card"), table, note, Bullets(_about_inputs(checked))]
     return [_heading(checked.answer), *first_page], [*beside, *detail]
 
 
@@ -105,6 +105,8 @@ def _beside_the_card(checked: Checked) -> tuple[Table, Note]:
     share = definitions.label_of("favourable_rate", comparison.view.terms)
     header = ["Group", "Rows", f"{share} now", "On the card", "Impact ratio now", "On the card"]
     words = f"{impact.how_to_read(comparison)} The card's figures carry noise, and it lists only the larger groups."
+    if not comparison.info.has_outcome and (target := checked.summary.get("check", {}).get("target")):
+        words += f" Errors and AUC need each row's outcome, in a column named {text.quoted(target)}."
     if comparison.info.about.person:
         words += " The card counts one row of each person."
     if any(not each.is_counted for each in _ratios(checked)):
@@ -131,6 +133,7 @@ def _shift(checked: Checked, shift: Shift) -> str:
     elif isinstance(shift.among, str):
         which = f"is {text.quoted(shift.among)}"
     else:
-        which = f"is {exports.written(checked.model, shift.column, shift.among)} or less"
+        less = "earlier" if shift.column in checked.model.spec["dates"] else "less"
+        which = f"is {exports.written(checked.model, shift.column, shift.among)} or {less}"
     shares = f"{shift.now:.0%} of the new rows, against about {shift.before:.0%} of the model's test rows"
     return f"Column {text.quoted(shift.column)} {which} in {shares}."

@@ -74,6 +74,8 @@ def recommendation(answer: Answer) -> tuple[str, str]:
         return f"Do not rely on {it} under this decision rule.", f"{arm.subject} {phrases.collapse(metrics.collapse)}."
     if broken := [each for each in answer.limits if each.outcome is LimitOutcome.BROKEN]:
         return f"Do not {adopt} {it}.", choice.about_limits(broken)[0]
+    if (cap := answer.request and answer.request.max_total_epsilon) and answer.ledger.epsilon > cap:
+        return "Do not sign yet.", f"The models exported from these rows together break your cap of ε {cap:g}."
     if failing := [(each, ratio) for each in _groupings(comparison) for ratio in impact.failing(each, arm)]:
         grouped, lowest = min(failing, key=lambda found: (found[0] is comparison, found[1].high))
         how_often = text.capitalised(impact.how_often(grouped, arm, lowest))
@@ -88,19 +90,21 @@ def recommendation(answer: Answer) -> tuple[str, str]:
     if against and against.is_judged("accuracy") and against.accuracy.direction < 0:
         return f"Adopt {it} only if you accept a loss of accuracy.", headline.cost(against)
     if comparison.info.about.warnings:
-        return "Settle the warning above before you sign.", "A problem in the data could spoil every figure here."
+        return (
+            f"Settle the warning above before you {f'keep {it}' if is_in_service else 'sign'}.",
+            "A problem in the data could spoil every figure here.",
+        )
     more_rows = f"Measure more rows before you {'judge' if is_in_service else adopt} {it}."
-    if unclear := [each for each in answer.limits if each.outcome is LimitOutcome.UNCLEAR]:
+    unjudged = [each for each in answer.limits if each.limit == "min_auc" and not comparison.info.has_outcome]
+    if unclear := [each for each in answer.limits if each.outcome is LimitOutcome.UNCLEAR and each not in unjudged]:
         return more_rows, choice.about_limits(unclear)[0]
     for grouped in _groupings(comparison):
         ratios = impact.judged(grouped, grouped.impact_ratios[arm.id])
         if not ratios or any(each.four_fifths is not FourFifths.ABOVE for each in ratios):
             return more_rows, "The rows are too few to tell whether every group passes the four-fifths rule."
-    limits = ", and your limits are met" if answer.limits else ""
-    return (
-        f"Nothing that was measured speaks against {it}.",
-        f"Every group with enough rows passes the four-fifths rule{limits}.",
-    )
+    limits = ", and your limits are met" if answer.limits and not unjudged else ""
+    passes = f"Every group with enough rows passes the four-fifths rule{limits}."
+    return f"Nothing that was measured speaks against {it}.", " ".join([passes, *choice.about_limits(unjudged)])
 
 
 def _under_current_model(grouped: Comparison, group: str) -> str:

@@ -1,6 +1,7 @@
 """Training towards parity: its step, its guarantee, what it achieves, and how its price is told."""
 
 import json
+import re
 import runpy
 from dataclasses import replace
 
@@ -241,6 +242,5 @@ def test_a_constraint_with_nobody_to_steer_says_that_it_does_nothing(cli, worksp
     flags = name, "--preset", "improved", "--epsilon", 0.5, "--epochs", 2, "--constraint", "equal-opportunity"
     assert cli("export", *flags, "-o", tmp_path / "model").err.count("The constraint does nothing here") == 1
     card = (tmp_path / "model" / "MODEL_CARD.md").read_text("utf-8")
-    assert "The constraint does nothing here" in card
-    assert "the gap in wrong refusals is" in card
-    assert "As probabilities" not in card
+    assert "The constraint does nothing here" not in card  # which only the groups' exact sizes could tell
+    assert int(re.search(r"cannot act on a group with under about ([\d,]+)", card)[1].replace(",", "")) > 200

@@ -204,24 +204,19 @@ def test_patients_are_protected_tested_on_a_second_file_and_compared_without_a_c
         page.locator("input[type=file]").first.set_input_files(tmp_path / "visits.csv")
         select(page, "Target", "back")
         select(page, "Sensitive columns", "sex")
-        page.screenshot(path="/tmp/s1.png")  # S
         select(page, "Column that names the person", "patient")
         page.get_by_text("Measure on your own test rows").click()
         page.locator("input[type=file]").last.set_input_files(tmp_path / "later.csv")
         expect(page.get_by_text(f"{len(rows):,} rows of 1,500 people")).to_be_visible()
-        page.screenshot(path="/tmp/s2.png")  # S
         page.get_by_role("button", name="Add this dataset").click()
         page.get_by_role("button", name="Train (about").click()
         expect(page.locator(".answer")).to_contain_text(COMPARED)
         expect(page.get_by_text(f"{is_later.sum():,} test rows from later.csv (500 people)")).to_be_visible()
-        page.screenshot(path="/tmp/s3.png")  # S
 
         page.goto(f"{page.url}&drop=frailty&baseline=all_inputs")
         page.get_by_role("button", name="Train (about").click()
         expect(page.locator(".answer")).to_contain_text("less accurate than the model with all inputs")
         settle(page)
-        page.screenshot(path="/tmp/s4.png")  # S
         page.get_by_role("link", name="Privacy").click()
         expect(page.get_by_text("number of people").first).to_be_attached()
         settle(page)
-        page.screenshot(path="/tmp/s5.png")  # S

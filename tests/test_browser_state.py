@@ -123,7 +123,7 @@ def test_an_export_with_a_schema_is_still_listed_after_leaving_the_page(browser,
         expect(page.get_by_text("schema.json")).to_be_visible()
         settle(page)
         page.get_by_role("button", name="Train a model to release").click()
-        expect(page.get_by_text("comes from a schema")).to_be_visible()
+        expect(page.get_by_text("Models exported from these rows")).to_be_visible()
 
         page = visit(browser, f"{server.url}/Privacy?data={stored.about.name}&privacy=none")
         expect(page.get_by_text("σ 2, clip 1")).to_be_visible()

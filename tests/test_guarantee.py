@@ -131,6 +131,13 @@ def test_exports_never_draw_seeded_randomness_and_a_public_encoding_ignores_the_
     assert not list(cache.rglob("runs"))
 
 
+def test_the_ledger_records_whether_an_exports_encoding_is_covered(workspace, tmp_path):
+    for folder, schema in (("a", SCHEMA), ("b", None)):
+        export(workspace, made_up.dataset(), tmp_path / folder, schema)
+    records = workspace.open_rows(made_up.dataset()).ledger().records
+    assert ["the encoding" in record.not_covered for record in records] == [False, True]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

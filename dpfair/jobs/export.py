@@ -139,7 +139,8 @@ class ExportJob(DatasetJob):
             logits[None, test], np.array(info.test_cells), info.test_digest, people=dataset.people_of_scores(test)
         )
         arm = TrainedArm("This model", scores, setting=setting, receipt=receipt, cut_off=rule.cut_off)
-        record = self._record(cache, studied, Comparison(info, [arm], view), rule, files, guesses if receipt else [])
+        uncovered = [*["the encoding"] * (not (has_schema or receipt.covers_encoding)), *guesses] if receipt else []
+        record = self._record(cache, studied, Comparison(info, [arm], view), rule, files, uncovered)
         add_record = partial(
             ledger.add, cache, studied, record, self.max_total_epsilon, partial(budget_for, cache.store)
         )
@@ -179,7 +180,7 @@ class ExportJob(DatasetJob):
         tested: Comparison,
         rule: CutOff,
         files: Mapping[str, bytes],
-        guesses: list[str],
+        not_covered: list[str],
     ) -> ExportRecord:
         ((arm, metrics),), hashes = tested.measured, export_folders.hashes(files)
         stored, misses = (
@@ -200,7 +201,7 @@ class ExportJob(DatasetJob):
                 *exports.below_stored_runs(metrics.scores, stored.scores),
                 *exports.broken_limits(tested, self.limits, "The exported model"),
             ],
-            not_covered=guesses,
+            not_covered=not_covered,
             setting=self.setting.describe(),
             folder=self.folder,
             marks=marks_of(studied),

@@ -176,8 +176,12 @@ def entry(record: ExportRecord) -> list[Block]:
             f"It was exported on {record.made}, with {_spent(record)}. {rule_of(record)}",
             f"The SHA-256 of its weights starts {record.weights_sha256[:16]}.",
         ),
-        checks.folded([*record.warnings, *[_EXACT_CARD] * (not record.time)], "this export"),
+        checks.folded([*record.warnings, *_not_covered(record), *[_EXACT_CARD] * (not record.time)], "this export"),
     ]
+
+
+def _not_covered(record: ExportRecord) -> list[str]:
+    return [f"Its guarantee does not cover {'; '.join(record.not_covered)}."] if record.not_covered else []
 
 
 def explanation(model: "Model", rule: CutOff, row: Mapping[str, Any]) -> list[Block]:
@@ -257,8 +261,7 @@ def _described(record: ExportRecord, rule: CutOff) -> list[str]:
     ]
     if record.misses_its_share:
         sentences.append("It misses the share that it aims at, so the figures on decisions below do not describe it.")
-    if record.not_covered:
-        sentences.append(f"Its guarantee does not cover {'; '.join(record.not_covered)}.")
+    sentences += _not_covered(record)
     if not record.sha256:
         sentences.append("An earlier dpfair made it and recorded no warnings, so read its card before you sign.")
     return sentences

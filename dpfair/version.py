@@ -5,7 +5,7 @@ make and pip run this file before anything is installed, so it imports nothing a
 
 import sys
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if sys.version_info < (3, 11):  # noqa: UP036
     sys.exit(

@@ -15,7 +15,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from numbers import Number
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,11 @@ class UnknownCategory(UserWarning):
     column = ""
 
 
+def _warn(warning: Warning) -> None:
+    """A plain warning can be passed to a process that cannot import this file."""
+    warnings.warn(str(warning), stacklevel=4)
+
+
 def read_number(text: str, convention: str) -> float:
     """Read a number such as 90,000, $5, 12% or (5). A plain numeral is read under either convention."""
     if parts := _FORMATTED.match(plain_signs(text)):
@@ -109,7 +114,7 @@ class Model:
         self.is_additive = len(self.weights) == 2
         """A scorecard has one linear layer, and nothing after it."""
 
-    def read(self, rows: Any, warn: Callable[[Warning], None] = partial(warnings.warn, stacklevel=3)) -> Values:  # noqa: B008
+    def read(self, rows: Any, warn: Callable[[Warning], None] = _warn) -> Values:
         """Read each input as training did, and warn of the values that the model has not learned from."""
         rows = rows if hasattr(rows, "columns") else list(rows)
         labels = rows.index if hasattr(rows, "iloc") else range(len(rows))

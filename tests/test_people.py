@@ -186,7 +186,7 @@ def test_an_export_keeps_a_person_together_and_says_what_it_protects(cli, tmp_pa
     )
     flags = ("--preset", "improved", "--epochs", 2, "--approve", 0.3, "-o", tmp_path / "model")
     done = cli("export", file, *FLAGS, *flags)
-    assert (done.status, "counts for over 1." in done.err) == (0, True)
+    assert (done.status, "at most 1" in done.err) == (0, True)
     ((rows, plan),) = seen
     patients = pd.read_csv(file)["patient"]
     assert not set(patients[rows.features.index]) & set(patients[rows.to_score.index])

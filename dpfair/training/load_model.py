@@ -126,21 +126,19 @@ class Model:
                 effect = "treats it as a rare value" if column.get("pools_others") else "ignores it"
                 value = cells[unknown[0]]
                 value = value.item() if isinstance(value, np.generic) else value
+                more = f" That column has unknown values in {len(unknown):,} rows." * (len(unknown) > 1)
                 warning = UnknownCategory(
-                    f"Column {name!r} has an unknown value such as {value!r} in {_which(unknown, labels)}. "
-                    f"The model {effect}."
+                    f"The model does not know {value!r} in column {name!r} in row {labels[unknown[0]]}, and "
+                    f"{effect}.{more}"
                 )
                 warning.column = name
                 warn(warning)
             if (blank := np.flatnonzero(is_blank(column, found))).size and name not in self.spec.get(
                 "learned_blanks", ()
             ):
-                warn(
-                    UserWarning(
-                        f"Column {name!r} is blank in {_which(blank, labels)}. The model is not known to have learned "
-                        "from blanks there, so its score may mean nothing."
-                    )
-                )
+                where = f"row {labels[blank[0]]}" + f" and {len(blank) - 1:,} more" * (len(blank) > 1)
+                why = "The model is not known to have learned from blanks there, so its score may mean nothing."
+                warn(UserWarning(f"Column {name!r} is blank in {where}. {why}"))
         return values
 
     def _read_column(self, column: Mapping[str, Any], cells: Any, labels: Sequence[Any]) -> np.ndarray:
@@ -310,11 +308,6 @@ def _cells(rows: Any, name: str) -> Any:
 def _spellings(name: str, names: Iterable[Any]) -> list[Any]:
     names = list(names)
     return [name] if name in names else [each for each in names if key(str(each)) == key(name)]
-
-
-def _which(rows: np.ndarray, labels: Sequence[Any]) -> str:
-    more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
-    return f"row {labels[rows[0]]}{more}"
 
 
 @cache

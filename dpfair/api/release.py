@@ -20,7 +20,7 @@ from dpfair.engine.runs import ignore_progress
 from dpfair.errors import ArgumentError
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
-from dpfair.settings.view import MAX_TOTAL_EPSILON, SCHEMA, Limits, View
+from dpfair.settings.view import CHECK_OPTIONS, MAX_TOTAL_EPSILON, SCHEMA, Limits, View
 from dpfair.store import files
 from dpfair.training.options import SETTING_OPTIONS
 from dpfair.views import checks, exports, html
@@ -37,7 +37,7 @@ _EXPORT_OPTIONS = [
 ]
 _CHECK_OPTIONS = [
     *_LIMITS,
-    *(replace(_VIEW[name], default=None) for name in ("group_by", "min_count", "reference")),
+    *CHECK_OPTIONS.values(),
     *options_of(ReadingOptions).values(),
 ]
 

@@ -9,7 +9,6 @@ import typer
 from dpfair.analysis import saved_request
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.arms import ARM_NAMES, Role
-from dpfair.analysis.limits import LimitOutcome
 from dpfair.analysis.request import Lineup, Request, check_baseline, require_trainable, resolve_view
 from dpfair.cli import data_argument, output
 from dpfair.cli.data_argument import open_data, open_with_setting
@@ -310,8 +309,8 @@ def _ask(experiment: Experiment, request: Request) -> Answer:
 
 
 def exit_if_broken(answer: Answer) -> None:
-    if broken := [each for each in answer.limits if each.outcome is LimitOutcome.BROKEN]:
-        output.inform(" ".join(choice.about_limits(broken)))
+    if broken := choice.about_broken(answer.limits):
+        output.inform(" ".join(broken))
         raise typer.Exit(1)
 
 

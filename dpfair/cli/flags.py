@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -15,7 +15,7 @@ from dpfair.jobs.estimate import Hardware
 from dpfair.settings.option import Option, as_flags, options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.setting import RUNS
-from dpfair.settings.view import BASELINE, EVALUATE_ON, MAX_TOTAL_EPSILON, Limits, View
+from dpfair.settings.view import BASELINE, CHECK_OPTIONS, EVALUATE_ON, MAX_TOTAL_EPSILON, Limits, View
 from dpfair.training.options import CONSTRAINT_OPTIONS, DROPPED, MODEL_OPTIONS, PRIVACY_OPTIONS, SettingChanges
 from dpfair.workspace import Workspace
 
@@ -174,7 +174,7 @@ LimitFlags = Annotated[Limits, OptionGroup(Limits, {_LIMITS: options_of(Limits)}
 HardwareFlags = Annotated[Hardware, OptionGroup(Hardware, {"Hardware": options_of(Hardware)})]
 _OF_A_CHECK = {
     _LIMITS: options_of(Limits),
-    "Groups": {name: replace(options_of(View)[name], default=None) for name in ("group_by", "min_count", "reference")},
+    "Groups": CHECK_OPTIONS,
     _OWN_FILE: options_of(ReadingOptions),
 }
 CheckFlags = Annotated[Keywords, OptionGroup(dict, _OF_A_CHECK)]

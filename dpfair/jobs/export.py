@@ -37,7 +37,7 @@ from dpfair.privacy.receipt import CUT_OFF, CUT_OFF_COUNTS, Receipt, too_few_row
 from dpfair.settings.option import options_of
 from dpfair.settings.reading import ReadingOptions
 from dpfair.settings.setting import DEFAULT_DELTA, DEFAULT_RUNS, RunSpec, Setting
-from dpfair.settings.view import NEGATIVE, POSITIVE, Limits, View
+from dpfair.settings.view import CHECK_OPTIONS, NEGATIVE, POSITIVE, Limits, View
 from dpfair.store import export_folders, ledger
 from dpfair.store.cache import Cache
 from dpfair.store.export_folders import CARD, ENCODING, SUMMARY, WEIGHTS, CutOff, as_file
@@ -130,9 +130,7 @@ class ExportJob(DatasetJob):
             "decisions": exports.decision_rule(rule, is_private=bool(receipt)),
             "privacy": receipt and {**receipt.summary(), "leaves_out": card.left_out},
             "outcome": card.outcome,
-            "check": recipe
-            | {name: getattr(view, name) for name in ("group_by", "min_count", "reference")}
-            | vars(self.limits),
+            "check": recipe | {name: getattr(view, name) for name in CHECK_OPTIONS} | vars(self.limits),
             "counts": asdict(counts),
         }
         scores = Scores(
@@ -205,7 +203,7 @@ class ExportJob(DatasetJob):
             setting=self.setting.describe(),
             folder=self.folder,
             marks=marks_of(studied),
-            key=ledger.key_of(studied.info, self.setting),
+            key=export_folders.key_of(studied.info, self.setting),
         )
 
 

@@ -1,9 +1,9 @@
 """How scores are looked at: the rows measured, the decision rule and the groups. None of it changes a stored run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dpfair.errors import SettingError
-from dpfair.settings.option import HasOptions, Option, option_field
+from dpfair.settings.option import HasOptions, Option, option_field, options_of
 
 POSITIVE, NEGATIVE = "positive", "negative"
 
@@ -210,3 +210,7 @@ class Limits(HasOptions):
     @property
     def given(self) -> dict[str, float]:
         return {name: bound for name, bound in vars(self).items() if bound is not None}
+
+
+CHECK_OPTIONS = {name: replace(options_of(View)[name], default=None) for name in ("group_by", "min_count", "reference")}
+"""The options of a view that an export saves for its checks. They have no default, so that the saved ones hold."""

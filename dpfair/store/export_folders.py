@@ -112,9 +112,14 @@ def write_folder(folder: Path, contents: Mapping[str, bytes], record: Callable[[
                 written.replace(folder)
 
 
+def key_of(info: DatasetInfo, setting: Setting) -> str:
+    """Return the name of a setting's exports in the cache: of their folder, and of the ledger's record."""
+    return run_key(info, RunSpec(setting))
+
+
 def new_folder(cache: Cache, info: DatasetInfo, setting: Setting) -> Path:
     """Return an unused place in the cache for an export of this setting."""
-    return cache.cache_dir / "exports" / info.about.name / run_key(info, RunSpec(setting)) / uuid.uuid4().hex
+    return cache.cache_dir / "exports" / info.about.name / key_of(info, setting) / uuid.uuid4().hex
 
 
 def zipped(folder: Path) -> bytes:

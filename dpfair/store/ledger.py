@@ -16,17 +16,17 @@ from typing import Any
 
 from filelock import FileLock
 
-from dpfair.data.dataset import Dataset, DatasetInfo, frozen
+from dpfair.data.dataset import Dataset, frozen
 from dpfair.data.marks import Marks, are_same, marks_of
 from dpfair.data.people import ROW
 from dpfair.errors import DpfairError, SettingError
 from dpfair.privacy.card_counts import SHARE_OF_DELTA
 from dpfair.privacy.receipt import Budget, BudgetQuery, Receipt, Release
-from dpfair.settings.setting import DEFAULT_DELTA, NOISE_LIMITS, RunSpec, Setting
+from dpfair.settings.setting import DEFAULT_DELTA, NOISE_LIMITS
 from dpfair.store import files
 from dpfair.store.cache import Cache
 from dpfair.store.export_folders import CARD, WEIGHTS, CutOff
-from dpfair.store.stored_form import ANY_KEY, run_key
+from dpfair.store.stored_form import ANY_KEY
 
 AskAccountant = Callable[[BudgetQuery], Budget | None]
 
@@ -182,10 +182,6 @@ def _read_records(file: Path) -> list[ExportRecord] | None:
         return list(map(record, files.read_entry(file)[0]["exports"])) if file.exists() else []
     except (OSError, files.DamagedError, KeyError, TypeError):
         return None
-
-
-def key_of(info: DatasetInfo, setting: Setting) -> str:
-    return run_key(info, RunSpec(setting))
 
 
 def add(cache: Cache, rows: Dataset, record: ExportRecord, cap: float | None, ask: AskAccountant) -> None:

@@ -14,8 +14,8 @@ from dpfair.errors import DataError
 from dpfair.jobs.export import draft_schema
 from dpfair.settings.setting import Setting
 from dpfair.settings.view import MAX_TOTAL_EPSILON, SCHEMA
-from dpfair.store.export_folders import zipped
-from dpfair.store.ledger import ExportRecord, key_of
+from dpfair.store.export_folders import key_of, zipped
+from dpfair.store.ledger import ExportRecord
 from dpfair.text import for_markdown
 from dpfair.ui import controls, frame, render, state, widgets
 from dpfair.ui.address import MAX_GAP, MIN_AUC, MIN_RATIO

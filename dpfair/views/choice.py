@@ -43,6 +43,11 @@ def about_limits(results: Sequence[LimitResult]) -> list[str]:
     return list(map(_about_limit, results))
 
 
+def about_broken(results: Sequence[LimitResult]) -> list[str]:
+    """Return a sentence for each limit that is clearly broken."""
+    return about_limits([each for each in results if each.outcome is LimitOutcome.BROKEN])
+
+
 def _about_limit(result: LimitResult) -> str:
     measure = text.capitalised(_MEASURES[result.limit])
     write = {"min_auc": "{:.3f}".format, "max_gap": phrases.points, "min_ratio": impact.written}[result.limit]

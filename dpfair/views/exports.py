@@ -9,15 +9,15 @@ import numpy as np
 
 from dpfair.analysis.answer import Answer
 from dpfair.analysis.comparison import Comparison
-from dpfair.analysis.limits import LimitOutcome, judge_limits
+from dpfair.analysis.limits import judge_limits
 from dpfair.data.matching import COMMA
 from dpfair.metrics.definitions import format_metric
 from dpfair.metrics.quality import is_clearly_below
 from dpfair.metrics.scores import Scores
 from dpfair.privacy.receipt import Receipt, rounded_up
 from dpfair.settings.view import POSITIVE, Limits, View
-from dpfair.store.export_folders import CutOff
-from dpfair.store.ledger import ExportRecord, Ledger, key_of
+from dpfair.store.export_folders import CutOff, key_of
+from dpfair.store.ledger import ExportRecord, Ledger
 from dpfair.text import counted
 from dpfair.views import checks, choice, constraint, privacy
 from dpfair.views.blocks import Block, Note, Notice, Paragraph, Statement, Table
@@ -64,8 +64,7 @@ def below_stored_runs(exported: Scores, stored: Scores | None) -> list[str]:
 
 def broken_limits(on_test_rows: Comparison, limits: Limits, subject: str) -> list[str]:
     """Warn of each limit that a comparison's one arm clearly breaks."""
-    results = judge_limits(on_test_rows, on_test_rows.arms[0], limits)
-    broken = choice.about_limits([each for each in results if each.outcome is LimitOutcome.BROKEN])
+    broken = choice.about_broken(judge_limits(on_test_rows, on_test_rows.arms[0], limits))
     return [f"{subject} falls short on the test rows. {words}" for words in broken]
 
 

@@ -72,8 +72,8 @@ def recommendation(answer: Answer) -> tuple[str, str]:
         return f"Do not rely on {it}.", "The scores rank people no better than a coin toss."
     if metrics.collapse:
         return f"Do not rely on {it} under this decision rule.", f"{arm.subject} {phrases.collapse(metrics.collapse)}."
-    if broken := [each for each in answer.limits if each.outcome is LimitOutcome.BROKEN]:
-        return f"Do not {adopt} {it}.", choice.about_limits(broken)[0]
+    if broken := choice.about_broken(answer.limits):
+        return f"Do not {adopt} {it}.", broken[0]
     if (cap := answer.request and answer.request.max_total_epsilon) and answer.ledger.epsilon > cap:
         return "Do not sign yet.", f"The models exported from these rows together break your cap of ε {cap:g}."
     if failing := [(each, ratio) for each in _groupings(comparison) for ratio in impact.failing(each, arm)]:

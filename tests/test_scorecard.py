@@ -5,6 +5,7 @@ import json
 import math
 import runpy
 import warnings
+from types import SimpleNamespace
 
 import made_up
 import numpy as np
@@ -43,6 +44,15 @@ def loans(rows=3000):
 
 
 LOANS = loans()
+
+
+@pytest.fixture(autouse=True)
+def _seeded_exports(monkeypatch):
+    """An export draws from the operating system, so each run would test another model."""
+    rng = np.random.default_rng(0)
+    for module in ("engine.random_streams", "data.splits"):
+        monkeypatch.setattr(f"dpfair.{module}.os", SimpleNamespace(urandom=rng.bytes))
+    monkeypatch.setattr("dpfair.engine.random_streams.secrets", SimpleNamespace(randbits=lambda _: 0))
 
 
 def exported(folder, **options):
@@ -148,10 +158,11 @@ def test_the_classifier_is_a_monotone_scorecard():
 
 
 def test_a_spreadsheet_reproduces_the_score_and_the_reasons_from_the_table(tmp_path):
-    model, _ = exported(tmp_path / "model", epsilon=8, **CARD)
+    model, encoding = exported(tmp_path / "model", epsilon=8, **CARD)
     table = pd.read_csv(tmp_path / "model" / "scorecard.csv", dtype={"category": str}, encoding="utf-8-sig")
     assert {"'=job", "'=1+1", "'-2"} <= {*table["column"], *table["category"]}
-    assert {0, 1, 2, 5} <= set(table.query("column == 'late'")["number"])
+    knots = next(column["knots"] for column in encoding["columns"] if column["name"] == "late")
+    assert set(table.query("column == 'late'")["number"].dropna().round(9)) == {*np.round(knots, 9), *np.round(knots)}
     table[["column", "category"]] = table[["column", "category"]].apply(lambda cells: cells.str.removeprefix("'"))
 
     def adds(name, value):

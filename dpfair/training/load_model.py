@@ -251,13 +251,15 @@ class Model:
         if self.is_additive:
             return np.asarray(changes[..., 0].T)
         start, total = of_reference.sum(axis=0) + self.weights["0.bias"], np.zeros(changes.shape[:2])
-        orders = np.random.default_rng(0).random((_ORDERS, len(changes))).argsort()
+        # Each random order is used in all its rotations, so that every column comes equally often in every place.
+        drawn = np.random.default_rng(0).random((math.ceil(_ORDERS / len(changes)), len(changes))).argsort()
+        orders = np.vstack([np.roll(drawn, shift, axis=1) for shift in range(len(changes))])
         for order in (*orders, *orders[:, ::-1]):
             units, before = start, self._after_first_layer(start)
             for column in order:
                 after = self._after_first_layer(units := units + changes[column])
                 total[column], before = total[column] + after - before, after
-        return np.asarray(total.T / (2 * _ORDERS))
+        return np.asarray(total.T / (2 * len(orders)))
 
     def reasons(self, values: Values, favourable: str) -> list[list[tuple[str, float]]]:
         names = [column["name"] for column in self.columns]
